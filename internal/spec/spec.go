@@ -1,0 +1,210 @@
+// Package spec reads and checks application specs: a superset of Skein's
+// format, in YAML or JSON.
+//
+// A Spec that comes from Load, Parse or Decode is valid and has every default
+// filled in, so its users need check nothing again.
+package spec
+
+import (
+	"maps"
+	"slices"
+)
+
+// Limits on a spec. Input past them is refused before any work is done.
+const (
+	MaxBytes     = 1 << 20 // of the file, and of its text once aliases and variables are expanded
+	MaxServices  = 1000
+	MaxInstances = 100_000 // of one service
+	MaxTasks     = 10_000_000
+	// MaxArgBytes bounds a script, an argument or an environment entry: Linux
+	// passes no longer string to a process.
+	MaxArgBytes = 128<<10 - 1
+)
+
+// Unlimited, as MaxRestarts, restarts a service for ever.
+const Unlimited = -1
+
+// Spec describes one application. With no services and no master script it is
+// an empty master, alive until shut down.
+type Spec struct {
+	Name        string              `json:"name" yaml:"name"`
+	Queue       string              `json:"queue" yaml:"queue"`
+	User        string              `json:"user,omitempty" yaml:"user,omitempty"` // proxy user
+	NodeLabel   string              `json:"node_label,omitempty" yaml:"node_label,omitempty"`
+	Tags        []string            `json:"tags,omitempty" yaml:"tags,omitempty"`
+	FileSystems []string            `json:"file_systems,omitempty" yaml:"file_systems,omitempty"`
+	MaxAttempts int                 `json:"max_attempts" yaml:"max_attempts"`
+	ACLs        ACLs                `json:"acls,omitzero" yaml:"acls,omitempty"`
+	Master      Master              `json:"master" yaml:"master"`
+	Services    map[string]*Service `json:"services,omitempty" yaml:"services,omitempty"`
+}
+
+// New returns the spec of an empty master, with every default set.
+func New() *Spec {
+	return &Spec{
+		Name:        "bobbin",
+		Queue:       "default",
+		MaxAttempts: 2,
+		Master:      Master{Resources: Resources{Memory: 512, VCores: 1}, LogLevel: "info"},
+		Services:    map[string]*Service{},
+	}
+}
+
+// ServiceNames returns the services' names in sorted order.
+func (s *Spec) ServiceNames() []string {
+	return slices.Sorted(maps.Keys(s.Services))
+}
+
+// ACLs say who besides the owner may view or kill the application at the
+// resource manager. They apply only when Enable is set; "*" means everyone.
+type ACLs struct {
+	Enable       bool     `json:"enable" yaml:"enable"`
+	ViewUsers    []string `json:"view_users,omitempty" yaml:"view_users,omitempty"`
+	ViewGroups   []string `json:"view_groups,omitempty" yaml:"view_groups,omitempty"`
+	ModifyUsers  []string `json:"modify_users,omitempty" yaml:"modify_users,omitempty"`
+	ModifyGroups []string `json:"modify_groups,omitempty" yaml:"modify_groups,omitempty"`
+}
+
+// Master describes the master's own container.
+type Master struct {
+	Resources Resources `json:"resources" yaml:"resources"`
+	// Script, if set, runs beside the master, and its exit ends the application.
+	Script string            `json:"script,omitempty" yaml:"script,omitempty"`
+	Files  map[string]File   `json:"files,omitempty" yaml:"files,omitempty"`
+	Env    map[string]string `json:"env,omitempty" yaml:"env,omitempty"`
+	// LogLevel is one of go-hclog's: trace, debug, info, warn, error or off.
+	LogLevel string `json:"log_level" yaml:"log_level"`
+	// Ports is where the master may listen. The zero value means any port.
+	Ports PortRange `json:"ports,omitzero" yaml:"ports,omitempty"`
+}
+
+// Service is a set of like containers.
+type Service struct {
+	// Instances is the number of containers; with Tasks, the most at once.
+	Instances int       `json:"instances" yaml:"instances"`
+	Priority  int       `json:"priority" yaml:"priority"`
+	Resources Resources `json:"resources" yaml:"resources"`
+	// Exactly one of Script and Command is set. Argv serves for both.
+	Script  string            `json:"script,omitempty" yaml:"script,omitempty"`
+	Command []string          `json:"command,omitempty" yaml:"command,omitempty"`
+	Env     map[string]string `json:"env,omitempty" yaml:"env,omitempty"`
+	// Files is keyed by the name in the container's working directory.
+	Files   map[string]File `json:"files,omitempty" yaml:"files,omitempty"`
+	Depends []string        `json:"depends,omitempty" yaml:"depends,omitempty"`
+	Ready   *Ready          `json:"ready,omitempty" yaml:"ready,omitempty"`
+	Tasks   *Tasks          `json:"tasks,omitempty" yaml:"tasks,omitempty"`
+
+	// MaxRestarts is shared by all instances: over the service's life, or
+	// within FailureWindow if that is set.
+	MaxRestarts   int      `json:"max_restarts" yaml:"max_restarts"`
+	FailureWindow Duration `json:"failure_window,omitzero" yaml:"failure_window,omitempty"`
+	AllowFailures bool     `json:"allow_failures" yaml:"allow_failures"`
+
+	// NodeLabel is the application's unless the service names its own.
+	NodeLabel string   `json:"node_label,omitempty" yaml:"node_label,omitempty"`
+	Nodes     []string `json:"nodes,omitempty" yaml:"nodes,omitempty"`
+	Racks     []string `json:"racks,omitempty" yaml:"racks,omitempty"`
+	// RelaxLocality is always true without Nodes or Racks.
+	RelaxLocality bool `json:"relax_locality" yaml:"relax_locality"`
+	AntiAffinity  bool `json:"anti_affinity,omitempty" yaml:"anti_affinity,omitempty"`
+	Gang          bool `json:"gang,omitempty" yaml:"gang,omitempty"`
+	// AllocationTimeout of zero waits for ever.
+	AllocationTimeout Duration `json:"allocation_timeout,omitzero" yaml:"allocation_timeout,omitempty"`
+}
+
+// NewService returns a service with every default set, and nothing to run.
+func NewService() *Service {
+	return &Service{Instances: 1, Priority: 1, Resources: Resources{VCores: 1}, RelaxLocality: true}
+}
+
+// Argv returns the argument list that runs the service's script or command.
+func (s *Service) Argv() []string {
+	if s.Script != "" {
+		return ScriptArgv(s.Script)
+	}
+	return slices.Clone(s.Command)
+}
+
+// ScriptArgv returns the argument list that runs a script.
+func ScriptArgv(script string) []string {
+	return []string{"bash", "-c", script}
+}
+
+// Resources is the size of a container.
+type Resources struct {
+	Memory Memory `json:"memory" yaml:"memory"`
+	VCores int    `json:"vcores" yaml:"vcores"`
+	GPUs   int    `json:"gpus,omitempty" yaml:"gpus,omitempty"`
+	FPGAs  int    `json:"fpgas,omitempty" yaml:"fpgas,omitempty"`
+	// Named holds any other resource, by the cluster's name for it.
+	Named map[string]int64 `json:"named,omitempty" yaml:"named,omitempty"`
+}
+
+// AllNamed returns Named with GPUs and FPGAs added under YARN's names for
+// them, or nil if there is none.
+func (r Resources) AllNamed() map[string]int64 {
+	all := map[string]int64{"yarn.io/gpu": int64(r.GPUs), "yarn.io/fpga": int64(r.FPGAs)}
+	maps.Copy(all, r.Named)
+	maps.DeleteFunc(all, func(_ string, n int64) bool { return n == 0 })
+	if len(all) == 0 {
+		return nil
+	}
+	return all
+}
+
+// FileType says whether a file is unpacked on arrival.
+type FileType string
+
+// The file types.
+const (
+	TypeFile    FileType = "file"
+	TypeArchive FileType = "archive"
+)
+
+// Visibility says who shares a node's cached copy of a file.
+type Visibility string
+
+// The visibilities.
+const (
+	VisibilityApplication Visibility = "application"
+	VisibilityPrivate     Visibility = "private"
+	VisibilityPublic      Visibility = "public"
+)
+
+// File is a file or archive placed in a container's working directory.
+type File struct {
+	// Source is a URL, or an absolute path on the submitter's machine.
+	Source     string     `json:"source" yaml:"source"`
+	Type       FileType   `json:"type" yaml:"type"`
+	Visibility Visibility `json:"visibility" yaml:"visibility"`
+	// Size and Timestamp (milliseconds) of zero mean "look it up".
+	Size      int64 `json:"size,omitempty" yaml:"size,omitempty"`
+	Timestamp int64 `json:"timestamp,omitempty" yaml:"timestamp,omitempty"`
+}
+
+// Ready is the check that an instance must pass before the services that
+// depend on it start. Either Port or Command is set.
+type Ready struct {
+	// Port must accept a connection on the instance's host.
+	Port int `json:"port,omitempty" yaml:"port,omitempty"`
+	// HTTP, with Port, is a path whose GET must succeed.
+	HTTP string `json:"http,omitempty" yaml:"http,omitempty"`
+	// Command must exit 0, run inside the instance's container.
+	Command  []string `json:"command,omitempty" yaml:"command,omitempty"`
+	Interval Duration `json:"interval" yaml:"interval"`
+	// Timeout fails an instance that is not ready in time. Zero waits for ever.
+	Timeout Duration `json:"timeout,omitzero" yaml:"timeout,omitempty"`
+}
+
+// DefaultTaskRetries is how often a failed task runs again unless the spec says.
+const DefaultTaskRetries = 2
+
+// Tasks makes a service run its command once per task, reusing containers.
+// Either Count or File is set.
+type Tasks struct {
+	Count int `json:"count,omitempty" yaml:"count,omitempty"`
+	// File is an absolute path on the submitter's machine: one task's input per line.
+	File string `json:"file,omitempty" yaml:"file,omitempty"`
+	// Retries is how many more times a failed task is run.
+	Retries int `json:"retries" yaml:"retries"`
+}

@@ -1,0 +1,45 @@
+package spec
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+const storedVersion = 1
+
+// stored is the form in which a resolved spec travels to the master.
+type stored struct {
+	Version int             `json:"version"`
+	Spec    json.RawMessage `json:"spec"`
+}
+
+// Encode returns the spec in its stored form, for Decode.
+func (s *Spec) Encode() ([]byte, error) {
+	body, err := json.Marshal(s)
+	if err != nil {
+		return nil, fmt.Errorf("encode spec: %w", err)
+	}
+	return json.Marshal(stored{Version: storedVersion, Spec: body})
+}
+
+// Decode reads what Encode wrote. It looks at no file that the spec names,
+// since they are on the submitter's machine.
+func Decode(data []byte) (*Spec, error) {
+	var envelope stored
+	if err := json.Unmarshal(data, &envelope); err != nil {
+		return nil, fmt.Errorf("read stored spec: %w", err)
+	}
+	switch {
+	case envelope.Version > storedVersion:
+		return nil, fmt.Errorf("the stored spec has version %d, and this bobbin reads up to %d; use a newer one",
+			envelope.Version, storedVersion)
+	case envelope.Version < 1:
+		return nil, errors.New("read stored spec: it has no version")
+	}
+	s := New()
+	if err := json.Unmarshal(envelope.Spec, s); err != nil {
+		return nil, fmt.Errorf("read stored spec: %w", err)
+	}
+	return s, nil
+}
