@@ -1,0 +1,222 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-retryablehttp"
+)
+
+const (
+	idleConnTimeout = 90 * time.Second
+	defaultRetries  = 4
+	defaultTimeout  = 30 * time.Second
+	maxReply        = 256 << 20
+)
+
+// ErrUnreachable marks a call that got no whole reply. It may or may not have taken effect.
+var ErrUnreachable = errors.New("no answer")
+
+// ClientOptions configures a [Client]. The zero value works.
+type ClientOptions struct {
+	// Dial replaces the network, for tests.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	TLS  *tls.Config
+	// Retries is how often a failed call is repeated, after 25 ms doubling up to 1 s. Zero means 4
+	// and a negative number none.
+	Retries int
+	Logger  hclog.Logger
+}
+
+// Client calls JSON APIs over kept connections. It uses no proxy and follows no redirect, so a
+// credential goes only to the address it was meant for.
+type Client struct {
+	retrying *retryablehttp.Client
+}
+
+// NewClient returns a client. Close it to drop its connections.
+func NewClient(options ClientOptions) *Client {
+	dial := options.Dial
+	if dial == nil {
+		dial = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
+	}
+	retrying := &retryablehttp.Client{
+		HTTPClient: &http.Client{
+			Transport: &http.Transport{
+				DialContext:         dial,
+				TLSClientConfig:     options.TLS,
+				TLSHandshakeTimeout: 10 * time.Second,
+				MaxIdleConnsPerHost: 64, // All the embedded cluster's nodes share one address.
+				IdleConnTimeout:     idleConnTimeout,
+				DisableCompression:  true,
+			},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		RetryWaitMin: 25 * time.Millisecond,
+		RetryWaitMax: time.Second,
+		RetryMax:     cmp.Or(options.Retries, defaultRetries),
+		CheckRetry:   checkRetry,
+		Backoff:      retryablehttp.DefaultBackoff,
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+	}
+	if options.Logger != nil {
+		retrying.Logger = quietLogger{options.Logger}
+	}
+	return &Client{retrying}
+}
+
+// Close drops the idle connections.
+func (c *Client) Close() { c.retrying.HTTPClient.CloseIdleConnections() }
+
+// Call is one request. It must be safe to repeat, unless Once is set.
+type Call struct {
+	Method string
+	URL    string
+	// Token is sent as the bearer credential.
+	Token  string
+	Header http.Header
+	// In is sent as JSON, or as it is if a []byte. Out receives the reply in the same way, from a
+	// pointer. Either may be nil.
+	In, Out any
+	// Once forbids retries.
+	Once bool
+	// Timeout bounds Do, retries included. Zero means 30 s; a negative value leaves it to the context.
+	Timeout time.Duration
+}
+
+// Do makes the call. A refusal is an [*Error]; silence wraps [ErrUnreachable], unless ctx ended.
+func (c *Client) Do(ctx context.Context, call Call) error {
+	bounded := ctx
+	if call.Timeout >= 0 {
+		var cancel context.CancelFunc
+		bounded, cancel = context.WithTimeout(ctx, cmp.Or(call.Timeout, defaultTimeout))
+		defer cancel()
+	}
+	req, err := newRequest(bounded, call)
+	if err != nil {
+		return err
+	}
+	// Reading in the handler makes a reply that breaks off count as a failed try.
+	var body bytes.Buffer
+	req.SetResponseHandler(func(resp *http.Response) error {
+		if !succeeded(resp) {
+			return nil
+		}
+		body.Reset()
+		body.Grow(int(min(max(resp.ContentLength, 0), maxPreallocation)) + bytes.MinRead)
+		_, err := body.ReadFrom(io.LimitReader(resp.Body, maxReply+1))
+		return err
+	})
+	resp, err := c.send(ctx, req)
+	if err != nil {
+		return err
+	}
+	resp.Body.Close()
+	if body.Len() > maxReply {
+		return fmt.Errorf("the reply to %s %s is over %d bytes", call.Method, req.URL.Path, maxReply)
+	}
+	switch out := call.Out.(type) {
+	case nil:
+	case *[]byte:
+		*out = body.Bytes()
+	default:
+		if err := json.Unmarshal(body.Bytes(), out); err != nil {
+			return fmt.Errorf("%s gave an unexpected reply to %s %s: %w", req.URL.Host, call.Method, req.URL.Path, err)
+		}
+	}
+	return nil
+}
+
+// Stream makes the call and returns the successful response unread, for the caller to close. Only
+// ctx bounds it, and a body that breaks off is not retried.
+func (c *Client) Stream(ctx context.Context, call Call) (*http.Response, error) {
+	req, err := newRequest(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, req)
+}
+
+// send tells the caller's own cancellation, seen in ctx, from the time-out in req's context.
+func (c *Client) send(ctx context.Context, req *retryablehttp.Request) (*http.Response, error) {
+	resp, err := c.retrying.Do(req)
+	if err == nil && succeeded(resp) {
+		return resp, nil
+	}
+	if resp != nil {
+		defer resp.Body.Close()
+	}
+	switch {
+	case err == nil:
+		return nil, readError(resp)
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("%s %s: %w", req.Method, req.URL.Path, ctx.Err())
+	case req.Context().Err() != nil:
+		return nil, fmt.Errorf("%w from %s: %s %s timed out", ErrUnreachable, req.URL.Host, req.Method, req.URL.Path)
+	default:
+		return nil, fmt.Errorf("%w from %s: %w", ErrUnreachable, req.URL.Host, err)
+	}
+}
+
+type onceKey struct{}
+
+func newRequest(ctx context.Context, call Call) (*retryablehttp.Request, error) {
+	var body any
+	var contentType string
+	switch in := call.In.(type) {
+	case nil:
+	case []byte:
+		body, contentType = in, "application/octet-stream"
+	default:
+		data, err := json.Marshal(in)
+		if err != nil {
+			return nil, fmt.Errorf("encode the request: %w", err)
+		}
+		body, contentType = data, "application/json"
+	}
+	if call.Once {
+		ctx = context.WithValue(ctx, onceKey{}, true)
+	}
+	req, err := retryablehttp.NewRequestWithContext(ctx, call.Method, call.URL, body)
+	if err != nil {
+		return nil, err
+	}
+	if call.Header != nil {
+		req.Header = call.Header.Clone()
+	}
+	if contentType != "" {
+		req.Header.Set("Content-Type", contentType)
+	}
+	if call.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+call.Token)
+	}
+	return req, nil
+}
+
+func succeeded(resp *http.Response) bool { return resp.StatusCode/100 == 2 }
+
+func checkRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
+	if ctx.Value(onceKey{}) != nil {
+		return false, nil
+	}
+	return retryablehttp.DefaultRetryPolicy(ctx, resp, err)
+}
+
+// quietLogger lowers retryablehttp's lines: a failed try is not yet an error, and the caller
+// reports the one that is.
+type quietLogger struct{ logger hclog.Logger }
+
+func (q quietLogger) Error(msg string, args ...any) { q.logger.Debug(msg, args...) }
+func (q quietLogger) Warn(msg string, args ...any)  { q.logger.Debug(msg, args...) }
+func (q quietLogger) Info(msg string, args ...any)  { q.logger.Trace(msg, args...) }
+func (q quietLogger) Debug(msg string, args ...any) { q.logger.Trace(msg, args...) }

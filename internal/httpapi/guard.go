@@ -1,0 +1,45 @@
+package httpapi
+
+import (
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// Bearer returns the credential in the request's Authorization header, or "".
+func Bearer(r *http.Request) string {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(credential)
+}
+
+// HasSecret reports whether the request bears secret. An empty secret admits nobody.
+func HasSecret(r *http.Request, secret string) bool {
+	return secret != "" && subtle.ConstantTimeCompare([]byte(Bearer(r)), []byte(secret)) == 1
+}
+
+// LocalOnly refuses what a web page could make a browser send to a loopback server: a request
+// under a foreign Host (DNS rebinding) or from another Origin.
+func LocalOnly(next http.Handler) http.Handler {
+	return Handler(func(w http.ResponseWriter, r *http.Request) error {
+		if !IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
+			return Errorf(http.StatusForbidden, Forbidden,
+				"Host %.200q is foreign: reach this server as localhost or by its loopback address", r.Host)
+		}
+		if origin := r.Header.Get("Origin"); origin != "" && !strings.EqualFold(origin, "http://"+r.Host) {
+			return Errorf(http.StatusForbidden, Forbidden, "Origin %.200q is foreign: other sites' pages may not call this server", origin)
+		}
+		next.ServeHTTP(w, r)
+		return nil
+	})
+}
+
+// IsLoopback reports whether host names this machine without the help of DNS.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
+}

@@ -1,0 +1,135 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/gorilla/mux"
+	"github.com/hashicorp/go-hclog"
+)
+
+// Handler is an [http.Handler] that may fail before it has written anything; see [WriteError].
+type Handler func(http.ResponseWriter, *http.Request) error
+
+func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := h(w, r); err != nil {
+		WriteError(w, err)
+	}
+}
+
+// NewRouter returns a router that refuses unknown routes and methods in YARN's error shape.
+func NewRouter() *mux.Router {
+	router := mux.NewRouter()
+	// Cleaning a path redirects, which turns a POST into a GET and alters keys that hold "//".
+	router.SkipClean(true)
+	router.NotFoundHandler = Handler(func(_ http.ResponseWriter, r *http.Request) error {
+		return Errorf(http.StatusNotFound, NotFound, "no route %.200q", r.URL.Path)
+	})
+	router.MethodNotAllowedHandler = Handler(func(_ http.ResponseWriter, r *http.Request) error {
+		return Errorf(http.StatusMethodNotAllowed, MethodNotAllowed, "%.200q does not take %s", r.URL.Path, r.Method)
+	})
+	return router
+}
+
+// NewServer returns a server that drops stalled and idle clients, and lets long polls and log
+// streams take their time.
+func NewServer(handler http.Handler, logger hclog.Logger) *http.Server {
+	if logger == nil {
+		logger = hclog.NewNullLogger()
+	}
+	return &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       2 * idleConnTimeout, // The client closes first, so none writes to a closing socket.
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+	}
+}
+
+// WriteJSON answers with body as JSON. It fails only if body cannot be encoded, and has then
+// written nothing.
+func WriteJSON(w http.ResponseWriter, status int, body any) error {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return fmt.Errorf("encode the reply: %w", err)
+	}
+	data = append(data, '\n')
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("Content-Length", strconv.Itoa(len(data)))
+	header.Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_, _ = w.Write(data) // A client that has gone cannot be told.
+	return nil
+}
+
+// ReadBody returns the request's body, or a 413 if it is over limit bytes.
+func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	if r.ContentLength > limit {
+		return nil, bodyTooLarge(limit)
+	}
+	var body bytes.Buffer
+	body.Grow(int(min(max(r.ContentLength, 0), maxPreallocation)) + bytes.MinRead)
+	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, bodyTooLarge(limit)
+	}
+	if err != nil {
+		return nil, BadRequestf("read the request body: %v", err)
+	}
+	return body.Bytes(), nil
+}
+
+// maxPreallocation bounds the memory that a peer can claim by announcing a length.
+const maxPreallocation = 1 << 20
+
+func bodyTooLarge(limit int64) error {
+	return Errorf(http.StatusRequestEntityTooLarge, TooLarge, "the request body is over the limit of %d bytes", limit)
+}
+
+// ReadJSON decodes a body of at most limit bytes, and refuses fields that target lacks, so that a
+// misspelt one is not dropped in silence. An empty body is an empty object.
+func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64, target any) error {
+	data, err := ReadBody(w, r, limit)
+	if err != nil || len(bytes.TrimSpace(data)) == 0 {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(target); err != nil {
+		return BadJSON(err)
+	}
+	if len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		return BadRequestf("the request body has text after its JSON value")
+	}
+	return nil
+}
+
+// BadJSON turns a decoding error into a 400 that speaks of JSON fields, not Go types.
+func BadJSON(err error) error {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if wrong.Field == "" {
+			return BadRequestf("the request body must be a JSON object, not %s", wrong.Value)
+		}
+		return BadRequestf("field %q cannot hold the JSON %s it was given", wrong.Field, wrong.Value)
+	}
+	return BadRequestf("bad request body: %v", err)
+}
+
+// QueryInt returns a whole-number query parameter, or fallback if it is absent.
+func QueryInt(r *http.Request, name string, fallback int64) (int64, error) {
+	text := r.URL.Query().Get(name)
+	if text == "" {
+		return fallback, nil
+	}
+	value, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0, BadRequestf("%s must be a whole number, not %.100q", name, text)
+	}
+	return value, nil
+}
