@@ -1,0 +1,140 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+)
+
+// Status sums up the application.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return fetch[Status](ctx, c, http.MethodGet, "/status", nil)
+}
+
+// Spec returns the application's resolved spec as JSON.
+func (c *Client) Spec(ctx context.Context) (json.RawMessage, error) {
+	return fetch[json.RawMessage](ctx, c, http.MethodGet, "/spec", nil)
+}
+
+// Containers lists the containers that the master holds, and with ended also
+// the latest that have ended. An empty service means all of them.
+func (c *Client) Containers(ctx context.Context, service string, ended bool) ([]Container, error) {
+	query := url.Values{"ended": {strconv.FormatBool(ended)}}
+	if service != "" {
+		query.Set("service", service)
+	}
+	list, err := fetch[ContainerList](ctx, c, http.MethodGet, "/containers?"+query.Encode(), nil)
+	return list.Containers, err
+}
+
+// Why explains each group of instances that is not running yet.
+func (c *Client) Why(ctx context.Context) ([]Wait, error) {
+	list, err := fetch[WaitList](ctx, c, http.MethodGet, "/why", nil)
+	return list.Waits, err
+}
+
+// Request asks for containers outside any service, and returns at once.
+func (c *Client) Request(ctx context.Context, request Request) (RequestStatus, error) {
+	return fetch[RequestStatus](ctx, c, http.MethodPost, "/requests", request)
+}
+
+// AwaitRequest calls granted with each container of a request as it arrives,
+// until nothing of the request is pending, and returns its last status.
+func (c *Client) AwaitRequest(ctx context.Context, id int, granted func(container string)) (RequestStatus, error) {
+	for seen := 0; ; {
+		query := url.Values{"seen": {strconv.Itoa(seen)}, "wait": {LongPoll.String()}}
+		status, err := fetch[RequestStatus](ctx, c, http.MethodGet, "/requests/"+strconv.Itoa(id)+"?"+query.Encode(), nil)
+		if err != nil {
+			return status, err
+		}
+		for _, container := range status.Containers {
+			granted(container)
+		}
+		seen += len(status.Containers)
+		if status.Pending == 0 {
+			return status, nil
+		}
+	}
+}
+
+// Cancel withdraws pending requests and reports how many it withdrew.
+func (c *Client) Cancel(ctx context.Context, cancel Cancel) (int, error) {
+	reply, err := fetch[Cancelled](ctx, c, http.MethodPost, "/requests/cancel", cancel)
+	return reply.Withdrawn, err
+}
+
+// Release gives containers back to the resource manager.
+func (c *Client) Release(ctx context.Context, removal Removal) error {
+	return c.Call(ctx, http.MethodPost, "/containers/release", removal, nil)
+}
+
+// Stop has the containers' nodes stop them.
+func (c *Client) Stop(ctx context.Context, removal Removal) error {
+	return c.Call(ctx, http.MethodPost, "/containers/stop", removal, nil)
+}
+
+// Scale sets the number of a service's instances.
+func (c *Client) Scale(ctx context.Context, service string, instances int) (ServiceStatus, error) {
+	return fetch[ServiceStatus](ctx, c, http.MethodPost, "/services/"+url.PathEscape(service)+"/scale", Scale{Instances: &instances})
+}
+
+// Shutdown ends the application. It returns once the master has recorded the
+// outcome, which is before the resource manager reports it.
+func (c *Client) Shutdown(ctx context.Context, outcome Outcome) error {
+	return c.Call(ctx, http.MethodPost, "/shutdown", outcome, nil)
+}
+
+// Get returns the value of a key, or ErrNotFound.
+func (c *Client) Get(ctx context.Context, key string) ([]byte, error) {
+	if err := CheckKey(key); err != nil {
+		return nil, err
+	}
+	return c.exchange(ctx, http.MethodGet, keyPath(key), "", nil)
+}
+
+// Await returns the value of a key, waiting until it has one.
+func (c *Client) Await(ctx context.Context, key string) ([]byte, error) {
+	if err := CheckKey(key); err != nil {
+		return nil, err
+	}
+	for {
+		value, err := c.exchange(ctx, http.MethodGet, keyPath(key)+"?wait="+LongPoll.String(), "", nil)
+		if !errors.Is(err, ErrNotFound) {
+			return value, err
+		}
+	}
+}
+
+// Put stores a value. When it returns, the value outlives the master.
+func (c *Client) Put(ctx context.Context, key string, value []byte) error {
+	if err := errors.Join(CheckKey(key), CheckValue(value)); err != nil {
+		return err
+	}
+	_, err := c.exchange(ctx, http.MethodPut, keyPath(key), "application/octet-stream", value)
+	return err
+}
+
+// Delete removes a key, if it is there.
+func (c *Client) Delete(ctx context.Context, key string) error {
+	if err := CheckKey(key); err != nil {
+		return err
+	}
+	return c.Call(ctx, http.MethodDelete, keyPath(key), nil, nil)
+}
+
+// Keys lists, in order, the keys that start with prefix.
+func (c *Client) Keys(ctx context.Context, prefix string) ([]string, error) {
+	list, err := fetch[KeyList](ctx, c, http.MethodGet, "/kv?"+url.Values{"prefix": {prefix}}.Encode(), nil)
+	return list.Keys, err
+}
+
+func keyPath(key string) string { return "/kv/" + url.PathEscape(key) }
+
+func fetch[Reply any](ctx context.Context, c *Client, method, path string, body any) (Reply, error) {
+	var reply Reply
+	err := c.Call(ctx, method, path, body, &reply)
+	return reply, err
+}

@@ -1,0 +1,221 @@
+// Package control is the REST API of the spec-driven master: the values that
+// cross it, its limits, and a client that follows an application from one
+// attempt to the next.
+package control
+
+import "time"
+
+// Limits of the API. The master refuses anything larger.
+const (
+	MaxBodyBytes  = 1 << 20  // a JSON request body
+	MaxKeyBytes   = 1024     // a key of the store
+	MaxValueBytes = 1 << 20  // a value of the store
+	MaxStoreBytes = 16 << 20 // all keys and values together
+	MaxKeys       = 100_000  // keys in the store
+	MaxContainers = 100_000  // containers wanted at once, services and requests together
+	MaxWait       = time.Minute
+)
+
+// Prefix starts the path of every route.
+const Prefix = "/bobbin/v1"
+
+// IdempotencyHeader carries a key of the caller's choosing. The master applies
+// a POST once per key and answers repeats with the first reply.
+const IdempotencyHeader = "Idempotency-Key"
+
+// Resources is the size of one container.
+type Resources struct {
+	MemoryMiB int64            `json:"memory_mib"`
+	VCores    int              `json:"vcores"`
+	Named     map[string]int64 `json:"named,omitempty"`
+}
+
+// Status sums up an application. Its size does not depend on the number of
+// containers.
+type Status struct {
+	ID       string    `json:"id"`
+	Name     string    `json:"name"`
+	Attempt  int       `json:"attempt"`
+	Started  time.Time `json:"started"`
+	Progress float64   `json:"progress"`
+	// Outcome is set once the application is ending.
+	Outcome  *Outcome        `json:"outcome,omitempty"`
+	Services []ServiceStatus `json:"services"`
+	// Requests counts the containers asked for outside any service.
+	Requests Counts `json:"requests"`
+	// Failures holds the latest containers that failed, oldest first.
+	Failures    []Container `json:"failures"`
+	Blacklisted []string    `json:"blacklisted"`
+}
+
+// Outcome is how an application ends.
+type Outcome struct {
+	Status      FinalStatus `json:"status"`
+	Diagnostics string      `json:"diagnostics,omitempty"`
+}
+
+// FinalStatus is the result that the master reports to the resource manager.
+type FinalStatus string
+
+// The final statuses.
+const (
+	Succeeded FinalStatus = "succeeded"
+	Failed    FinalStatus = "failed"
+	Killed    FinalStatus = "killed"
+)
+
+// ServiceState says what a service as a whole is doing.
+type ServiceState string
+
+// The states of a service.
+const (
+	ServiceWaiting  ServiceState = "waiting"  // for the services it depends on
+	ServiceStarting ServiceState = "starting" // some instance is not ready yet
+	ServiceRunning  ServiceState = "running"
+	ServiceIdle     ServiceState = "idle" // scaled to zero
+	ServiceFinished ServiceState = "finished"
+	ServiceFailed   ServiceState = "failed"
+)
+
+// ServiceStatus sums up one service.
+type ServiceStatus struct {
+	Name  string       `json:"name"`
+	State ServiceState `json:"state"`
+	// Instances is the service's scale. Instances that have finished count.
+	Instances int       `json:"instances"`
+	Resources Resources `json:"resources"`
+	Priority  int       `json:"priority"`
+	Counts
+	// Restarts counts the replacements of containers that failed by their own fault.
+	Restarts int           `json:"restarts"`
+	Tasks    *TaskProgress `json:"tasks,omitempty"`
+}
+
+// Counts divides instances by state.
+type Counts struct {
+	Waiting   int `json:"waiting"`  // not asked for yet: dependencies, back-off, anti-affinity
+	Pending   int `json:"pending"`  // asked for
+	Held      int `json:"held"`     // granted, with no process
+	Starting  int `json:"starting"` // being launched
+	Running   int `json:"running"`
+	Ready     int `json:"ready"` // those of Running that passed their check, or have none
+	Succeeded int `json:"succeeded"`
+	Failed    int `json:"failed"` // and not replaced
+}
+
+// ContainerState says where a container is in its life.
+type ContainerState string
+
+// The states of a container. The last four are final.
+const (
+	ContainerHeld      ContainerState = "held"
+	ContainerStarting  ContainerState = "starting"
+	ContainerRunning   ContainerState = "running"
+	ContainerStopping  ContainerState = "stopping"
+	ContainerSucceeded ContainerState = "succeeded"
+	ContainerFailed    ContainerState = "failed"  // by the application's fault
+	ContainerLost      ContainerState = "lost"    // by the cluster's fault
+	ContainerStopped   ContainerState = "stopped" // or released, because the master asked
+)
+
+// Container describes a container that the master holds or recently held.
+type Container struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Service is empty for a container that was asked for by Request.
+	Service     string         `json:"service,omitempty"`
+	Request     int            `json:"request,omitempty"`
+	Index       int            `json:"index"`
+	Node        string         `json:"node"`
+	Resources   Resources      `json:"resources"`
+	State       ContainerState `json:"state"`
+	Ready       bool           `json:"ready"`
+	Granted     time.Time      `json:"granted"`
+	Started     time.Time      `json:"started,omitzero"`
+	Ended       time.Time      `json:"ended,omitzero"`
+	ExitStatus  *int           `json:"exit_status,omitempty"`
+	Diagnostics string         `json:"diagnostics,omitempty"`
+}
+
+// Request asks for containers outside any service. They are never replaced.
+type Request struct {
+	Resources Resources `json:"resources"`
+	// Priority is 1 if absent. Lower numbers go first.
+	Priority *int `json:"priority,omitempty"`
+	// Count is 1 if absent.
+	Count int `json:"count,omitempty"`
+	// Command is run with no shell. Without one the containers are held.
+	Command       []string          `json:"command,omitempty"`
+	Env           map[string]string `json:"env,omitempty"`
+	Nodes         []string          `json:"nodes,omitempty"`
+	Racks         []string          `json:"racks,omitempty"`
+	RelaxLocality bool              `json:"relax_locality,omitempty"`
+	NodeLabel     string            `json:"node_label,omitempty"`
+}
+
+// RequestStatus says how far a Request has been met.
+type RequestStatus struct {
+	ID        int `json:"id"`
+	Priority  int `json:"priority"`
+	Count     int `json:"count"`
+	Pending   int `json:"pending"`
+	Granted   int `json:"granted"`
+	Cancelled int `json:"cancelled"`
+	// Containers lists the granted ids in the order of their grant, without as
+	// many as the caller said it has seen.
+	Containers []string `json:"containers"`
+	// Error is why the cluster refused the rest of the request.
+	Error string `json:"error,omitempty"`
+}
+
+// Cancel withdraws pending requests made with Request: the priorities in the
+// order given, and the newest request first.
+type Cancel struct {
+	Priorities []int `json:"priorities"`
+	// Count is the most to withdraw; all of them if absent.
+	Count *int `json:"count,omitempty"`
+}
+
+// Cancelled answers Cancel.
+type Cancelled struct {
+	Withdrawn int `json:"withdrawn"`
+}
+
+// Removal names containers to stop or release.
+type Removal struct {
+	// Containers holds ids, or names such as web_0.
+	Containers []string `json:"containers"`
+	// Replace keeps a service's scale, so that the instance starts again.
+	Replace bool `json:"replace,omitempty"`
+}
+
+// Scale sets the number of a service's instances.
+type Scale struct {
+	Instances *int `json:"instances"`
+}
+
+// Wait explains why some instances have no container, or have not started.
+type Wait struct {
+	Service   string    `json:"service,omitempty"`
+	Request   int       `json:"request,omitempty"`
+	Count     int       `json:"count"`
+	Priority  int       `json:"priority"`
+	Resources Resources `json:"resources"`
+	Since     time.Time `json:"since"`
+	Reason    string    `json:"reason"`
+}
+
+// ContainerList answers a listing of containers.
+type ContainerList struct {
+	Containers []Container `json:"containers"`
+}
+
+// WaitList answers "why".
+type WaitList struct {
+	Waits []Wait `json:"waits"`
+}
+
+// KeyList answers a listing of the store.
+type KeyList struct {
+	Keys []string `json:"keys"`
+}
