@@ -1,0 +1,97 @@
+package conf
+
+import (
+	"os"
+	"os/user"
+	"regexp"
+	"strings"
+)
+
+const (
+	// maxSubstitutions bounds the work on one value, which ends cycles too.
+	maxSubstitutions = 64
+	maxValueSize     = 1 << 20
+)
+
+// variable matches an innermost reference, so that ${a.${b}} resolves b first.
+var variable = regexp.MustCompile(`\$\{([^}$ ]+)\}`)
+
+// defaults holds the values from Hadoop's built-in files that site files commonly refer to.
+var defaults = map[string]string{
+	"hadoop.tmp.dir":                "/tmp/hadoop-${user.name}",
+	"yarn.resourcemanager.hostname": anyHost,
+	"yarn.nodemanager.hostname":     anyHost,
+}
+
+func expandAll(raw map[string]string) Conf {
+	expanded := make(Conf, len(raw))
+	for key, value := range raw {
+		expanded[key] = expand(value, raw)
+	}
+	return expanded
+}
+
+// expand replaces references until none is left. Like Hadoop, it stops at one that has no value:
+// the files also hold settings for daemons, whose variables are not ours to know. A value that
+// never settles is returned as written, and reported if an address needs it.
+func expand(value string, raw map[string]string) string {
+	result := value
+	for range maxSubstitutions {
+		match := variable.FindStringSubmatchIndex(result)
+		if match == nil {
+			return result
+		}
+		replacement, ok := lookup(result[match[2]:match[3]], raw)
+		if !ok {
+			return result
+		}
+		if result = result[:match[0]] + replacement + result[match[1]:]; len(result) > maxValueSize {
+			break
+		}
+	}
+	return value
+}
+
+func lookup(name string, raw map[string]string) (string, bool) {
+	if reference, ok := strings.CutPrefix(name, "env."); ok {
+		if value, ok := lookupEnv(reference); ok {
+			return value, true
+		}
+	} else if value, ok := javaProperty(name); ok {
+		return value, true
+	}
+	if value, ok := raw[name]; ok {
+		return value, true
+	}
+	value, ok := defaults[name]
+	return value, ok
+}
+
+// lookupEnv resolves NAME, NAME-default (if unset) and NAME:-default (if unset or empty).
+func lookupEnv(reference string) (string, bool) {
+	name, fallback, hasFallback := strings.Cut(reference, "-")
+	if !hasFallback {
+		return os.LookupEnv(name)
+	}
+	name, emptyIsUnset := strings.CutSuffix(name, ":")
+	if value, ok := os.LookupEnv(name); ok && (value != "" || !emptyIsUnset) {
+		return value, true
+	}
+	return fallback, true
+}
+
+// javaProperty stands in for the system properties that a Java client would have.
+func javaProperty(name string) (string, bool) {
+	switch name {
+	case "user.name":
+		if current, err := user.Current(); err == nil {
+			return current.Username, true
+		}
+	case "user.home":
+		home, err := os.UserHomeDir()
+		return home, err == nil
+	case "java.io.tmpdir":
+		return os.TempDir(), true
+	}
+	return "", false
+}
