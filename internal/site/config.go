@@ -1,0 +1,79 @@
+// Package site says how to reach a cluster, and finds the one a user means.
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+// YARN is the cluster that a Hadoop configuration describes.
+const YARN = "yarn"
+
+// DefaultRetryFor is how long calls ride out an absent resource manager,
+// unless the caller says otherwise.
+const DefaultRetryFor = 10 * time.Second
+
+// ErrNoCluster means that no cluster was named and none is running.
+var ErrNoCluster = errors.New("no cluster is running: start one with `bobbin cluster`, or name one with --cluster or BOBBIN_CLUSTER")
+
+// Config mirrors rmclient.Options, which documents the fields and converts to it.
+type Config struct {
+	Cluster       string
+	Secret        string
+	HadoopConfDir string
+	HadoopConf    map[string]string
+	Staging       string
+	User          string
+	Principal     string
+	Keytab        string
+	TokenFile     string
+	RetryFor      time.Duration
+	Logger        hclog.Logger
+	Dial          func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// IsYARN reports whether the cluster is a Hadoop one.
+func (c Config) IsYARN() bool { return c.Cluster == YARN }
+
+// Resolve fills in what was left out. Afterwards Cluster is YARN, with
+// HadoopConf loaded, or http://host:port; and RetryFor, Logger and Dial are set.
+func Resolve(c Config) (Config, error) {
+	if c.Logger == nil {
+		c.Logger = hclog.NewNullLogger()
+	}
+	if c.Dial == nil {
+		c.Dial = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
+	}
+	if c.RetryFor == 0 {
+		c.RetryFor = DefaultRetryFor
+	}
+	if c.Cluster == "" {
+		c.Cluster = os.Getenv("BOBBIN_CLUSTER")
+	}
+	switch c.Cluster {
+	case YARN:
+		return resolveYARN(c)
+	case "":
+		return resolveRunning(c)
+	}
+	address, err := url.Parse(c.Cluster)
+	if err != nil || address.Scheme != "http" || address.Host == "" || address.User != nil || (address.Path != "" && address.Path != "/") {
+		return c, fmt.Errorf("the cluster must be %q or the address of a `bobbin cluster`, such as http://127.0.0.1:8088, not %q", YARN, c.Cluster)
+	}
+	c.Cluster = "http://" + address.Host
+	if c.Secret == "" {
+		c.Secret, err = secretFor(address.Host)
+	}
+	return c, err
+}
+
+func resolveYARN(c Config) (Config, error) {
+	return c, nil
+}

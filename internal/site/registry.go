@@ -1,0 +1,137 @@
+package site
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const announcementVersion = 1
+
+// announcement is the file by which a `bobbin cluster` tells its user's
+// commands where it listens and what its secret is.
+type announcement struct {
+	Version int    `json:"version"`
+	Address string `json:"address"`
+	Secret  string `json:"secret"`
+}
+
+// Announce records a cluster that listens at host:port, in a file that only
+// the user can read. It returns the file, which the cluster removes as it ends.
+func Announce(address, secret string) (file string, err error) {
+	if file, err = announcementFile(address); err != nil {
+		return "", err
+	}
+	data, err := json.Marshal(announcement{Version: announcementVersion, Address: address, Secret: secret})
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return "", err
+	}
+	// Written aside and renamed, so that no command reads half of it.
+	if err := os.WriteFile(file+".new", append(data, '\n'), 0o600); err != nil {
+		return "", err
+	}
+	return file, os.Rename(file+".new", file)
+}
+
+func registryFolder() (string, error) {
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("find the folder for clusters' secrets: %w", err)
+	}
+	return filepath.Join(config, "bobbin", "clusters"), nil
+}
+
+func announcementFile(address string) (string, error) {
+	folder, err := registryFolder()
+	if host, port, splitErr := net.SplitHostPort(address); splitErr == nil {
+		if host == "localhost" {
+			host = "127.0.0.1"
+		}
+		address = host + "_" + port
+	}
+	return filepath.Join(folder, url.QueryEscape(address)+".json"), err
+}
+
+func readAnnouncement(file string) (announcement, error) {
+	var found announcement
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return found, err
+	}
+	if err := json.Unmarshal(data, &found); err != nil {
+		return found, fmt.Errorf("%s is damaged; remove it and restart its cluster: %w", file, err)
+	}
+	if found.Version > announcementVersion {
+		return found, fmt.Errorf("%s was written by a newer Bobbin (format %d)", file, found.Version)
+	}
+	return found, nil
+}
+
+// secretFor finds none for a cluster that is open, or another user's: the
+// server then says what it needs.
+func secretFor(address string) (string, error) {
+	file, err := announcementFile(address)
+	if err != nil {
+		return "", nil //nolint:nilerr // with no config folder there is no secret to find
+	}
+	found, err := readAnnouncement(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return found.Secret, err
+}
+
+// resolveRunning picks the user's one cluster. A killed cluster leaves its
+// file behind, so only those that answer count.
+func resolveRunning(c Config) (Config, error) {
+	folder, err := registryFolder()
+	if err != nil {
+		return c, ErrNoCluster
+	}
+	entries, err := os.ReadDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return c, err
+	}
+	var running []string
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".json" {
+			continue
+		}
+		found, err := readAnnouncement(filepath.Join(folder, entry.Name()))
+		if err != nil {
+			return c, err
+		}
+		if c.answers(found.Address) {
+			c.Cluster, c.Secret = "http://"+found.Address, found.Secret
+			running = append(running, c.Cluster)
+		}
+	}
+	switch len(running) {
+	case 0:
+		return c, ErrNoCluster
+	case 1:
+		return c, nil
+	}
+	return c, fmt.Errorf("several clusters are running (%s): pick one with --cluster or BOBBIN_CLUSTER", strings.Join(running, ", "))
+}
+
+func (c Config) answers(address string) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	conn, err := c.Dial(ctx, "tcp", address)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}

@@ -1,0 +1,91 @@
+// Package transport is what the public clients need of a wire protocol. REST
+// and Hadoop RPC both implement it.
+//
+// Implementations are safe for concurrent use, and wrap the kinds of error in
+// package records. RM and Master calls retry passing faults themselves, within
+// the context and site.Config.RetryFor, and then fail with ErrUnavailable.
+package transport
+
+import (
+	"context"
+	"io"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// RM is a client's view of a resource manager.
+type RM interface {
+	Info(ctx context.Context) (records.ClusterInfo, error)
+	// NewApplication reserves an id, and returns the largest container on offer.
+	NewApplication(ctx context.Context) (records.ApplicationID, records.Resource, error)
+	// Submit is safe to repeat.
+	Submit(ctx context.Context, submission records.Submission) error
+	Application(ctx context.Context, id records.ApplicationID) (records.Application, error)
+	// AwaitChange returns the report once its state, attempt, address or
+	// diagnostics differ from known's. It may return sooner, but never at once
+	// with nothing changed, so callers can loop on it.
+	AwaitChange(ctx context.Context, known records.Application) (records.Application, error)
+	Applications(ctx context.Context, filter records.ApplicationFilter) ([]records.Application, error)
+	// Attempts lists them oldest first, each with its master's node where it can be known.
+	Attempts(ctx context.Context, id records.ApplicationID) ([]records.Attempt, error)
+	// Containers lists those that the RM remembers: on YARN only the live ones.
+	Containers(ctx context.Context, id records.ApplicationID) ([]records.ContainerReport, error)
+	// Kill returns once the application has ended.
+	Kill(ctx context.Context, id records.ApplicationID, diagnostics string) error
+	// Nodes lists them in every state.
+	Nodes(ctx context.Context) ([]records.Node, error)
+	Pools(ctx context.Context) ([]records.Pool, error)
+	Explain(ctx context.Context, id records.ApplicationID) (records.Explanation, error)
+	// MasterToken waits until an unmanaged application's attempt can register.
+	MasterToken(ctx context.Context, id records.ApplicationID) (records.AttemptID, records.Token, error)
+	// Master speaks for an attempt. It makes no call until it is used.
+	Master(attempt records.AttemptID, token records.Token) Master
+	Close() error
+}
+
+// Master is one attempt's line to the resource manager. It switches to a
+// rolled token by itself.
+type Master interface {
+	Register(ctx context.Context, request records.RegisterRequest) (records.Registration, error)
+	// Allocate retries with the identical request, which the RM replays.
+	Allocate(ctx context.Context, request records.AllocateRequest) (records.AllocateResponse, error)
+	// AwaitNews blocks until an Allocate would bring something, or fail, and
+	// reports true; or until a poll of the server's choosing runs out, and
+	// reports false. It runs beside Allocate. On YARN it fails at once with
+	// errors.ErrUnsupported.
+	AwaitNews(ctx context.Context) (bool, error)
+	// Finish reports whether the RM has recorded the result. Callers repeat it until then.
+	Finish(ctx context.Context, request records.FinishRequest) (bool, error)
+	// Nodes and Explain are RM's calls with whatever credential a master has. On
+	// a secure YARN cluster that may be none, and they fail promptly with ErrDenied.
+	Nodes(ctx context.Context) ([]records.Node, error)
+	Explain(ctx context.Context) (records.Explanation, error)
+	Close() error
+}
+
+// Start is one container and what to run in it.
+type Start struct {
+	Container records.Container `json:"container"`
+	Launch    records.Launch    `json:"launch"`
+}
+
+// NM reaches node managers. All the containers of a batch are on one node.
+//
+// Start, Stop and Status give up on a node that cannot be reached within a
+// second or two, with ErrUnavailable: nmclient retries. Their slices hold one
+// entry per container, in order; the lone error is for the whole call.
+type NM interface {
+	// SetToken replaces the credential for a node.
+	SetToken(token records.NodeToken)
+	// Start refuses a container that was started before with ErrAlreadyStarted.
+	Start(ctx context.Context, batch []Start) ([]error, error)
+	// Stop gives ErrNotFound for a container that the node never ran.
+	Stop(ctx context.Context, batch []records.Container) ([]error, error)
+	// Status gives ErrNotFound for a container that the node has forgotten.
+	Status(ctx context.Context, batch []records.Container) ([]records.ContainerStatus, []error, error)
+	// LogFiles and ReadLog use the user's credential, and the container's ID and NodeAddress.
+	LogFiles(ctx context.Context, container records.Container) ([]records.LogFile, error)
+	// ReadLog returns the file's bytes from offset to its present end.
+	ReadLog(ctx context.Context, container records.Container, name string, offset int64) (io.ReadCloser, error)
+	Close() error
+}

@@ -1,0 +1,64 @@
+package records
+
+import "time"
+
+// ClusterInfo describes a resource manager.
+type ClusterInfo struct {
+	// Version is Bobbin's on the embedded cluster, and may be empty on YARN.
+	Version string    `json:"version,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	// Staging is the URL of the folder for staged files, where the cluster provides one.
+	Staging string `json:"staging,omitempty"`
+}
+
+// NodeState is a node's standing with the resource manager.
+type NodeState string
+
+// YARN's node states. A draining node is NodeDecommissioning, and an excluded
+// one NodeDecommissioned.
+const (
+	NodeNew             NodeState = "NEW"
+	NodeRunning         NodeState = "RUNNING"
+	NodeUnhealthy       NodeState = "UNHEALTHY"
+	NodeDecommissioning NodeState = "DECOMMISSIONING"
+	NodeDecommissioned  NodeState = "DECOMMISSIONED"
+	NodeLost            NodeState = "LOST"
+	NodeRebooted        NodeState = "REBOOTED"
+	NodeShutdown        NodeState = "SHUTDOWN"
+)
+
+// Node is a resource manager's report on one node manager.
+type Node struct {
+	ID NodeID `json:"id"`
+	// Address is as Container.NodeAddress.
+	Address    string    `json:"address,omitempty"`
+	Rack       string    `json:"rack"`
+	State      NodeState `json:"state"`
+	Labels     []string  `json:"labels,omitempty"`
+	Capacity   Resource  `json:"capacity"`
+	Used       Resource  `json:"used"`
+	Containers int       `json:"containers"`
+	// Health is the node's own report, or why the cluster avoids it.
+	Health   string    `json:"health,omitempty"`
+	LastSeen time.Time `json:"lastSeen,omitzero"`
+	// BlacklistedFor lists the named resources that the cluster no longer takes
+	// from this node. "*" stands for everything.
+	BlacklistedFor []string `json:"blacklistedFor,omitempty"`
+}
+
+// Pool is a share of the cluster: a queue on YARN. A cluster leaves out the
+// figures that it does not publish.
+type Pool struct {
+	Name   string  `json:"name"`
+	Weight float64 `json:"weight,omitempty"`
+	// Order is "fifo" or "fair".
+	Order string   `json:"order,omitempty"`
+	Min   Resource `json:"min,omitzero"`
+	Max   Resource `json:"max,omitzero"`
+	// Share is what the pool is entitled to now.
+	Share Resource `json:"share"`
+	Used  Resource `json:"used"`
+	// Demand is Used plus what is pending.
+	Demand       Resource `json:"demand"`
+	Applications int      `json:"applications"`
+}

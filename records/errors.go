@@ -1,0 +1,56 @@
+package records
+
+import "errors"
+
+// The kinds of error that clusters return. Test for them with errors.Is.
+var (
+	// ErrNotFound is an unknown application, container, node or log file.
+	ErrNotFound = errors.New("not found")
+	// ErrDenied is a missing, wrong or expired credential, or a refusal by an ACL.
+	ErrDenied = errors.New("access denied")
+	// ErrInvalid is a call that can never succeed as written.
+	ErrInvalid = errors.New("invalid request")
+	// ErrInvalidResource is a size, resource name or label that the cluster
+	// cannot grant. It rejects a whole heartbeat, releases included.
+	ErrInvalidResource = errors.New("invalid resource request")
+	// ErrUnavailable is a server that could not be reached, or is not ready,
+	// after the client's retries. The call may have taken effect.
+	ErrUnavailable = errors.New("unavailable")
+
+	// ErrNotRegistered tells a master to register again: the resource manager restarted.
+	ErrNotRegistered = errors.New("master is not registered")
+	// ErrAlreadyRegistered follows a registration whose reply was lost.
+	ErrAlreadyRegistered = errors.New("master is already registered")
+	// ErrOutOfSync is a heartbeat with the wrong response id.
+	ErrOutOfSync = errors.New("wrong response id")
+	// ErrAttemptEnded tells a master to stop: it was killed, expired or replaced.
+	ErrAttemptEnded = errors.New("the attempt has ended")
+
+	// ErrInvalidContainer is a grant that a node no longer honours: it expired,
+	// or the resource manager has restarted since.
+	ErrInvalidContainer = errors.New("invalid container")
+	// ErrAlreadyStarted is a second start of one container.
+	ErrAlreadyStarted = errors.New("container is already started")
+)
+
+// ServerError is a refusal by a resource manager or a node manager, in its own words.
+type ServerError struct {
+	// Kind is one of this package's Err values, or nil if none applies.
+	Kind error
+	// Exception is the Java class that YARN throws for it.
+	Exception string
+	Message   string
+}
+
+func (e *ServerError) Error() string {
+	switch {
+	case e.Message != "":
+		return e.Message
+	case e.Kind != nil:
+		return e.Kind.Error()
+	}
+	return e.Exception
+}
+
+// Unwrap returns Kind.
+func (e *ServerError) Unwrap() error { return e.Kind }

@@ -1,0 +1,102 @@
+package records
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Launch says what to run in a container. Command and Env arrive unchanged on
+// every cluster: no shell expands them. Output goes to the log files "stdout"
+// and "stderr".
+type Launch struct {
+	// Name labels the container in logs and listings.
+	Name string `json:"name,omitempty"`
+	// Command is the program and its arguments. A program without a slash is
+	// looked up on the container's PATH.
+	Command []string          `json:"command"`
+	Env     map[string]string `json:"env,omitempty"`
+	// Path lists folders to put first on the PATH. Relative ones start at the
+	// container's working folder.
+	Path []string `json:"path,omitempty"`
+	// Files are placed in the working folder before the command starts.
+	Files []File `json:"files,omitempty"`
+	// Credentials is a Hadoop token file for the container. Left empty by a
+	// master, the container gets the master's own, less its resource manager token.
+	Credentials []byte `json:"credentials,omitempty"`
+}
+
+// File is a file or archive that a node fetches for a container.
+type File struct {
+	// Name is where it appears in the working folder. It has no slash.
+	Name string `json:"name"`
+	// URL is where nodes read it: file://, hdfs:// or another Hadoop filesystem.
+	URL string `json:"url"`
+	// Archive unpacks it into a folder called Name. The URL's suffix gives the
+	// format: .zip, .jar, .tar, .tar.gz or .tgz.
+	Archive bool `json:"archive,omitempty"`
+	// Visibility says who may share the node's copy. Empty means the application.
+	Visibility Visibility `json:"visibility,omitempty"`
+	Size       int64      `json:"size,omitempty"`
+	// Modified must match the source's time to the millisecond, or the node refuses it.
+	Modified time.Time `json:"modified,omitzero"`
+}
+
+// Visibility says who may share a node's copy of a file.
+type Visibility string
+
+// The visibilities, narrowest first.
+const (
+	VisibilityApplication Visibility = "APPLICATION"
+	VisibilityPrivate     Visibility = "PRIVATE"
+	VisibilityPublic      Visibility = "PUBLIC"
+)
+
+// Validate reports what no node could run. The error wraps ErrInvalid.
+func (l Launch) Validate() error {
+	if err := errors.Join(l.checkCommand(), l.checkEnv(), l.checkFiles()); err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return nil
+}
+
+func (l Launch) checkCommand() error {
+	if len(l.Command) == 0 || l.Command[0] == "" {
+		return errors.New("the command is empty")
+	}
+	for i, argument := range l.Command {
+		if strings.ContainsRune(argument, 0) {
+			return fmt.Errorf("argument %d holds a NUL byte", i)
+		}
+	}
+	return nil
+}
+
+func (l Launch) checkEnv() error {
+	for name, value := range l.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			return fmt.Errorf("%q cannot name an environment variable", name)
+		}
+		if strings.ContainsRune(value, 0) {
+			return fmt.Errorf("the variable %s holds a NUL byte", name)
+		}
+	}
+	return nil
+}
+
+func (l Launch) checkFiles() error {
+	seen := make(map[string]bool, len(l.Files))
+	for _, file := range l.Files {
+		switch {
+		case file.Name == "" || file.Name == "." || file.Name == ".." || strings.ContainsAny(file.Name, "/\x00"):
+			return fmt.Errorf("%q cannot name a file in the working folder", file.Name)
+		case file.URL == "":
+			return fmt.Errorf("the file %q has no URL", file.Name)
+		case seen[file.Name]:
+			return fmt.Errorf("two files are called %q", file.Name)
+		}
+		seen[file.Name] = true
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package records
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Priority orders an application's requests: lower numbers are served first.
+// The zero value stands for DefaultPriority, so YARN's priority 0 is spelled
+// TopPriority. JSON holds the plain number.
+type Priority int
+
+const (
+	// TopPriority is YARN's priority 0.
+	TopPriority Priority = math.MinInt32
+	// DefaultPriority is what a request gets when it names none.
+	DefaultPriority Priority = 1
+)
+
+// PriorityOf converts a number as a user typed it, in which 0 means 0.
+func PriorityOf(number int) Priority {
+	if number == 0 {
+		return TopPriority
+	}
+	return Priority(number)
+}
+
+// Number is the priority as the resource manager sees it.
+func (p Priority) Number() int {
+	switch p {
+	case 0:
+		return int(DefaultPriority)
+	case TopPriority:
+		return 0
+	}
+	return int(p)
+}
+
+// MarshalJSON writes Number.
+func (p Priority) MarshalJSON() ([]byte, error) { return json.Marshal(p.Number()) }
+
+// UnmarshalJSON reads a number as PriorityOf does.
+func (p *Priority) UnmarshalJSON(data []byte) error {
+	number := p.Number()
+	err := json.Unmarshal(data, &number)
+	*p = PriorityOf(number)
+	return err
+}
+
+// Request describes one wanted container.
+type Request struct {
+	// Resource needs memory; no VCores means one. The grant may be rounded up.
+	Resource Resource `json:"resource"`
+	Priority Priority `json:"priority"`
+	// Hosts and Racks are where the container should run.
+	Hosts []string `json:"hosts,omitempty"`
+	Racks []string `json:"racks,omitempty"`
+	// Strict forbids any other place. Otherwise Hosts and Racks are preferences.
+	Strict bool `json:"strict,omitempty"`
+	// Label restricts the container to nodes with this label.
+	Label string `json:"label,omitempty"`
+	// Tag is the caller's own name for a group of requests. It can select them
+	// for cancelling and comes back in Container.Tag. The cluster never sees it.
+	Tag string `json:"tag,omitempty"`
+}
+
+// Validate reports what makes the request impossible on any cluster. The
+// error wraps ErrInvalidResource.
+func (r Request) Validate() error {
+	if problem := r.problem(); problem != "" {
+		return fmt.Errorf("%w: %s", ErrInvalidResource, problem)
+	}
+	return nil
+}
+
+func (r Request) problem() string {
+	isNoPlace := func(name string) bool { return name == "" || name == AnyLocation }
+	switch number := r.Priority.Number(); {
+	case r.Resource.MemoryMiB < 1:
+		return fmt.Sprintf("memory must be at least 1 MiB, not %d", r.Resource.MemoryMiB)
+	case r.Resource.VCores < 0:
+		return fmt.Sprintf("vcores cannot be %d", r.Resource.VCores)
+	case number < 0 || number > math.MaxInt32:
+		return fmt.Sprintf("priority must be from 0 to %d, not %d", math.MaxInt32, number)
+	case r.Strict && len(r.Hosts)+len(r.Racks) == 0:
+		return "strict locality needs a host or a rack"
+	case slices.ContainsFunc(r.Hosts, isNoPlace) || slices.ContainsFunc(r.Racks, isNoPlace):
+		return `a host or rack cannot be empty or "*"`
+	}
+	for name, amount := range r.Resource.Named {
+		if name == "" || amount < 0 {
+			return fmt.Sprintf("cannot ask for %d of the resource %q", amount, name)
+		}
+	}
+	return ""
+}
+
+// Explanation says why an application, or its requests, are waiting.
+type Explanation struct {
+	// Reasons are sentences that apply to the whole application.
+	Reasons  []string `json:"reasons,omitempty"`
+	Requests []Wait   `json:"requests,omitempty"`
+}
+
+// Wait says why the pending requests of one shape have not been granted.
+type Wait struct {
+	RequestID int64    `json:"requestId"`
+	Priority  int      `json:"priority"`
+	Resource  Resource `json:"resource"`
+	Count     int      `json:"count"`
+	// Tag is set only by the master that made the requests.
+	Tag string `json:"tag,omitempty"`
+	// Reasons are sentences, in a stable order.
+	Reasons []string `json:"reasons,omitempty"`
+}
