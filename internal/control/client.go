@@ -14,6 +14,13 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	return fetch[Status](ctx, c, http.MethodGet, "/status", nil)
 }
 
+// NextStatus is Status, but first waits up to LongPoll for its revision to
+// differ from the given one.
+func (c *Client) NextStatus(ctx context.Context, revision int64) (Status, error) {
+	query := url.Values{"after": {strconv.FormatInt(revision, 10)}, "wait": {LongPoll.String()}}
+	return fetch[Status](ctx, c, http.MethodGet, "/status?"+query.Encode(), nil)
+}
+
 // Spec returns the application's resolved spec as JSON.
 func (c *Client) Spec(ctx context.Context) (json.RawMessage, error) {
 	return fetch[json.RawMessage](ctx, c, http.MethodGet, "/spec", nil)
@@ -92,7 +99,7 @@ func (c *Client) Get(ctx context.Context, key string) ([]byte, error) {
 	if err := CheckKey(key); err != nil {
 		return nil, err
 	}
-	return c.exchange(ctx, http.MethodGet, keyPath(key), "", nil)
+	return fetch[[]byte](ctx, c, http.MethodGet, keyPath(key), nil)
 }
 
 // Await returns the value of a key, waiting until it has one.
@@ -101,7 +108,7 @@ func (c *Client) Await(ctx context.Context, key string) ([]byte, error) {
 		return nil, err
 	}
 	for {
-		value, err := c.exchange(ctx, http.MethodGet, keyPath(key)+"?wait="+LongPoll.String(), "", nil)
+		value, err := fetch[[]byte](ctx, c, http.MethodGet, keyPath(key)+"?wait="+LongPoll.String(), nil)
 		if !errors.Is(err, ErrNotFound) {
 			return value, err
 		}
@@ -113,8 +120,7 @@ func (c *Client) Put(ctx context.Context, key string, value []byte) error {
 	if err := errors.Join(CheckKey(key), CheckValue(value)); err != nil {
 		return err
 	}
-	_, err := c.exchange(ctx, http.MethodPut, keyPath(key), "application/octet-stream", value)
-	return err
+	return c.Call(ctx, http.MethodPut, keyPath(key), value, nil)
 }
 
 // Delete removes a key, if it is there.

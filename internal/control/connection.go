@@ -5,17 +5,17 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
-	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
 const (
@@ -23,10 +23,8 @@ const (
 	LongPoll = 30 * time.Second
 
 	defaultPatience = 2 * time.Minute
-	dialTimeout     = 5 * time.Second
 	minRetryWait    = 10 * time.Millisecond
 	maxRetryWait    = time.Second
-	maxReplyBytes   = 256 << 20
 )
 
 // Endpoint is what it takes to reach one attempt of a master.
@@ -64,16 +62,13 @@ type Client struct {
 // connection is a pool of connections to one attempt.
 type connection struct {
 	Endpoint
-	transport *http.Transport
+	http *httpapi.Client
 }
 
 // NewClient returns a client that calls locate when it first needs the master.
 func NewClient(locate Locator, options Options) *Client {
 	if options.Patience == 0 {
 		options.Patience = defaultPatience
-	}
-	if options.Dial == nil {
-		options.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
 	}
 	return &Client{locate: locate, options: options}
 }
@@ -83,104 +78,48 @@ func (c *Client) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.current != nil {
-		c.current.transport.CloseIdleConnections()
+		c.current.http.Close()
 		c.current = nil
 	}
 }
 
-// Call sends body, unless nil, as JSON to a path under Prefix, and decodes the
-// answer into reply, unless nil.
+// Call sends body to a path under Prefix and decodes the answer into reply.
+// Each is JSON, or raw bytes if a []byte, or nil.
 func (c *Client) Call(ctx context.Context, method, path string, body, reply any) error {
-	var encoded []byte
-	if body != nil {
-		var err error
-		if encoded, err = json.Marshal(body); err != nil {
+	call := httpapi.Call{Method: method, In: body, Out: reply, Timeout: MaxWait + 10*time.Second}
+	if method == http.MethodPost {
+		call.Header = http.Header{IdempotencyHeader: {rand.Text()}}
+	}
+	var giveUp time.Time
+	for tries := 0; ; tries++ {
+		err := c.try(ctx, path, call)
+		if !errors.Is(err, ErrUnavailable) {
 			return err
 		}
+		if tries == 0 {
+			giveUp = time.Now().Add(c.options.Patience)
+		} else if time.Now().After(giveUp) {
+			return fmt.Errorf("gave up after %s: %w", c.options.Patience, err)
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w (%v)", context.Cause(ctx), err.Error())
+		case <-time.After(retryablehttp.DefaultBackoff(minRetryWait, maxRetryWait, tries, nil)):
+		}
 	}
-	answer, err := c.exchange(ctx, method, path, "application/json", encoded)
-	if err != nil || reply == nil {
+}
+
+func (c *Client) try(ctx context.Context, path string, call httpapi.Call) error {
+	conn, err := c.connect(ctx)
+	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(answer, reply); err != nil {
-		return fmt.Errorf("reading the master's reply to %s %s: %w", method, path, err)
-	}
-	return nil
-}
-
-func (c *Client) exchange(ctx context.Context, method, path, contentType string, body []byte) ([]byte, error) {
-	// The host is a placeholder: each try goes to wherever the master then is.
-	request, err := retryablehttp.NewRequestWithContext(ctx, method, "https://master"+Prefix+path, body)
-	if err != nil {
-		return nil, err
-	}
-	if len(body) > 0 {
-		request.Header.Set("Content-Type", contentType)
-	}
-	if method == http.MethodPost {
-		request.Header.Set(IdempotencyHeader, rand.Text())
-	}
-	call := &call{client: c}
-	retrying := retryablehttp.Client{
-		HTTPClient:   &http.Client{Transport: call},
-		RetryWaitMin: minRetryWait,
-		RetryWaitMax: maxRetryWait,
-		RetryMax:     1 << 30, // patience ends the tries, not their number
-		Backoff:      retryablehttp.DefaultBackoff,
-		CheckRetry:   call.shouldRetry,
-		ErrorHandler: retryablehttp.PassthroughErrorHandler,
-	}
-	response, err := retrying.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	return call.answer, response.Body.Close()
-}
-
-// call is one call's tries. It reads each reply whole, so that a master that
-// dies in the middle of one is treated like one that never answered.
-type call struct {
-	client      *Client
-	answer      []byte
-	err         error
-	failedSince time.Time
-}
-
-// RoundTrip makes one try.
-func (c *call) RoundTrip(request *http.Request) (*http.Response, error) {
-	if c.answer, c.err = c.client.try(request); c.err != nil {
-		return nil, c.err
-	}
-	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
-}
-
-func (c *call) shouldRetry(ctx context.Context, _ *http.Response, _ error) (bool, error) {
-	switch {
-	case c.err == nil:
-		return false, nil
-	case ctx.Err() != nil:
-		return false, context.Cause(ctx)
-	case !errors.Is(c.err, ErrUnavailable):
-		return false, c.err
-	case c.failedSince.IsZero():
-		c.failedSince = time.Now()
-	}
-	if patience := c.client.options.Patience; time.Since(c.failedSince) >= patience {
-		return false, fmt.Errorf("gave up after %s: %w", patience, c.err)
-	}
-	return true, nil
-}
-
-func (c *Client) try(request *http.Request) ([]byte, error) {
-	conn, err := c.connect(request.Context())
-	if err != nil {
-		return nil, err
-	}
-	answer, err := conn.send(request)
+	call.URL, call.Token = "https://"+conn.Address+Prefix+path, conn.Secret
+	err = classify(conn.http.Do(ctx, call))
 	if errors.Is(err, ErrUnavailable) {
 		c.forget(conn)
 	}
-	return answer, err
+	return err
 }
 
 func (c *Client) connect(ctx context.Context) (*connection, error) {
@@ -201,54 +140,20 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.current == nil {
-		c.current = &connection{Endpoint: endpoint, transport: &http.Transport{
-			DialContext:           c.options.Dial,
-			TLSClientConfig:       pinned,
-			TLSHandshakeTimeout:   2 * dialTimeout,
-			ResponseHeaderTimeout: MaxWait + dialTimeout,
-			MaxIdleConnsPerHost:   16,
-			IdleConnTimeout:       MaxWait,
-		}}
+		// Call does the retrying, since the next try may be at another address.
+		options := httpapi.ClientOptions{Dial: c.options.Dial, TLS: pinned, Retries: -1}
+		c.current = &connection{Endpoint: endpoint, http: httpapi.NewClient(options)}
 	}
 	return c.current, nil
 }
 
 func (c *Client) forget(conn *connection) {
-	conn.transport.CloseIdleConnections()
+	conn.http.Close()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.current == conn {
 		c.current = nil
 	}
-}
-
-func (conn *connection) send(original *http.Request) ([]byte, error) {
-	request := original.Clone(original.Context())
-	request.URL.Host, request.Host = conn.Address, conn.Address
-	request.Header.Set("Authorization", "Bearer "+conn.Secret)
-	response, err := conn.transport.RoundTrip(request)
-	if err != nil {
-		return nil, Errorf(ErrUnavailable, "cannot reach the master at %s: %v", conn.Address, err)
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
-	switch {
-	case err != nil:
-		return nil, Errorf(ErrUnavailable, "lost the master at %s: %v", conn.Address, err)
-	case len(answer) > maxReplyBytes:
-		return nil, Errorf(ErrTooLarge, "the master's reply is over %d bytes", maxReplyBytes)
-	case response.StatusCode >= http.StatusMultipleChoices:
-		return nil, refusal(response, answer)
-	}
-	return answer, nil
-}
-
-func refusal(response *http.Response, body []byte) error {
-	var reply struct{ RemoteException struct{ Message string } }
-	if json.Unmarshal(body, &reply) != nil || reply.RemoteException.Message == "" {
-		return &Error{Status: response.StatusCode, Reason: "the master answered " + response.Status}
-	}
-	return &Error{Status: response.StatusCode, Reason: reply.RemoteException.Message}
 }
 
 // pinnedTLS trusts one certificate and nothing else. The certificate is made

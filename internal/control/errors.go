@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
 // The kinds of refusal. Errors from a Client wrap one, with the master's reason.
@@ -20,37 +22,44 @@ var (
 	ErrUnavailable = errors.New("the master is unavailable")
 )
 
-var statusOfKind = map[error]int{
-	ErrInvalid:     http.StatusBadRequest,
-	ErrDenied:      http.StatusUnauthorized,
-	ErrNotFound:    http.StatusNotFound,
-	ErrEnding:      http.StatusConflict,
-	ErrTooLarge:    http.StatusRequestEntityTooLarge,
-	ErrUnavailable: http.StatusServiceUnavailable,
+var refusals = map[error]httpapi.Error{
+	ErrInvalid:     {Status: http.StatusBadRequest, Exception: httpapi.BadRequest},
+	ErrDenied:      {Status: http.StatusUnauthorized, Exception: httpapi.Unauthorized},
+	ErrNotFound:    {Status: http.StatusNotFound, Exception: httpapi.NotFound},
+	ErrEnding:      {Status: http.StatusConflict, Exception: "ApplicationEndingException"},
+	ErrTooLarge:    {Status: http.StatusRequestEntityTooLarge, Exception: httpapi.TooLarge},
+	ErrUnavailable: {Status: http.StatusServiceUnavailable, Exception: "ServiceUnavailableException"},
 }
 
-// Error is a refusal with its reason.
-type Error struct {
-	// Status is the HTTP status that carries it.
-	Status int
-	Reason string
+// refusal is an error both in its form on the wire and as one of the kinds.
+type refusal struct {
+	wire *httpapi.Error
+	kind error
 }
 
-// Errorf returns a refusal of the given kind.
+func (r refusal) Error() string   { return r.wire.Message }
+func (r refusal) Unwrap() []error { return []error{r.wire, r.kind} }
+
+// Errorf returns a refusal of the given kind, which a handler may return as it is.
 func Errorf(kind error, format string, args ...any) error {
-	return &Error{Status: statusOfKind[kind], Reason: fmt.Sprintf(format, args...)}
+	wire := refusals[kind]
+	wire.Message = fmt.Sprintf(format, args...)
+	return refusal{&wire, kind}
 }
 
-func (e *Error) Error() string { return e.Reason }
-
-// Unwrap returns the kind of refusal, if the status has one.
-func (e *Error) Unwrap() error {
-	for kind, status := range statusOfKind {
-		if status == e.Status {
-			return kind
+// classify gives a failed call's error its kind.
+func classify(err error) error {
+	if errors.Is(err, httpapi.ErrUnreachable) {
+		return Errorf(ErrUnavailable, "cannot reach the master: %v", err)
+	}
+	if wire, ok := errors.AsType[*httpapi.Error](err); ok {
+		for kind, known := range refusals {
+			if known.Status == wire.Status {
+				return refusal{wire, kind}
+			}
 		}
 	}
-	return nil
+	return err
 }
 
 // CheckKey refuses a key that the store does not take. Keys are listed one to

@@ -17,7 +17,7 @@ const (
 )
 
 // Prefix starts the path of every route.
-const Prefix = "/bobbin/v1"
+const Prefix = "/bobbin/v1/app"
 
 // IdempotencyHeader carries a key of the caller's choosing. The master applies
 // a POST once per key and answers repeats with the first reply.
@@ -38,6 +38,8 @@ type Status struct {
 	Attempt  int       `json:"attempt"`
 	Started  time.Time `json:"started"`
 	Progress float64   `json:"progress"`
+	// Revision changes whenever the rest may have.
+	Revision int64 `json:"revision"`
 	// Outcome is set once the application is ending.
 	Outcome  *Outcome        `json:"outcome,omitempty"`
 	Services []ServiceStatus `json:"services"`
