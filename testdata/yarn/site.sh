@@ -1,0 +1,137 @@
+# Writes the cluster's Hadoop configuration. Sourced by cluster.sh.
+
+# port OFFSET. A cluster uses the hundred ports from $base.
+port() { echo $((base + $1)); }
+
+# The second node has its own host name, so that locality and blacklists can tell the two apart.
+node_host() { if [[ $1 == 1 ]]; then echo localhost; else echo "127.0.0.$1"; fi; }
+
+web_scheme() { if has https; then echo https; else echo http; fi; }
+
+# to_xml turns KEY=VALUE lines into a Hadoop configuration file. The last value of a key wins.
+to_xml() {
+  local key value
+  echo '<?xml version="1.0"?>'
+  echo '<configuration>'
+  sed 's/&/\&amp;/g; s/</\&lt;/g' | while IFS='=' read -r key value; do
+    [[ -z $key ]] || echo "  <property><name>$key</name><value>$value</value></property>"
+  done
+  echo '</configuration>'
+}
+
+# under PREFIX SETTING...
+under() {
+  local setting
+  for setting in "${@:2}"; do echo "$1.$setting"; done
+}
+
+write_site() {
+  core_site | to_xml >"$conf/core-site.xml"
+  hdfs_site | to_xml >"$conf/hdfs-site.xml"
+  yarn_site | to_xml >"$conf/yarn-site.xml"
+  capacity_scheduler | to_xml >"$conf/capacity-scheduler.xml"
+  if has resources; then echo yarn.resource-types=yarn.io/gpu | to_xml >"$conf/resource-types.xml"; fi
+  cp "$here/fair-scheduler.xml" "$here/log4j.properties" "$conf/"
+  # The JVMs resolve names from this file alone, and so never ask DNS.
+  echo "127.0.0.1 localhost $(hostname)" >"$conf/hosts"
+}
+
+core_site() {
+  echo "hadoop.tmp.dir=$dir/tmp"
+  if has nohdfs; then
+    echo "fs.defaultFS=file:///"
+  elif has hdfsha; then
+    echo "fs.defaultFS=hdfs://testfs"
+  else
+    echo "fs.defaultFS=hdfs://localhost:$(port 1)"
+  fi
+  under hadoop.proxyuser.gateway 'hosts=*' users=bob
+  if has secure; then secure_core_site; fi
+}
+
+hdfs_site() {
+  under dfs replication=1 namenode.safemode.extension=0 heartbeat.interval=1 \
+    "datanode.address=127.0.0.1:$(port 10)" "datanode.ipc.address=127.0.0.1:$(port 11)" \
+    "datanode.http.address=127.0.0.1:$(port 12)" "datanode.https.address=127.0.0.1:$(port 12)" \
+    datanode.hostname=localhost
+  if has hdfsha; then
+    under dfs nameservices=testfs ha.namenodes.testfs=nn1,nn2 "namenode.shared.edits.dir=file://$dir/edits" \
+      client.failover.proxy.provider.testfs=org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider
+    namenode_addresses .testfs.nn1 1
+    namenode_addresses .testfs.nn2 3
+  else
+    namenode_addresses "" 1
+  fi
+  if has https; then echo dfs.http.policy=HTTPS_ONLY; fi
+  if has secure; then secure_hdfs_site; fi
+}
+
+# namenode_addresses SUFFIX OFFSET
+namenode_addresses() {
+  under dfs.namenode "rpc-address$1=localhost:$(port "$2")" \
+    "http-address$1=localhost:$(port $(($2 + 1)))" "https-address$1=localhost:$(port $(($2 + 1)))"
+}
+
+# rm_addresses SUFFIX OFFSET
+rm_addresses() {
+  under yarn.resourcemanager "hostname$1=localhost" "address$1=localhost:$(port $(($2 + 2)))" \
+    "scheduler.address$1=localhost:$(port "$2")" "resource-tracker.address$1=localhost:$(port $(($2 + 1)))" \
+    "admin.address$1=localhost:$(port $(($2 + 3)))" \
+    "webapp.address$1=localhost:$(port $(($2 + 8)))" "webapp.https.address$1=localhost:$(port $(($2 + 8)))"
+}
+
+yarn_site() {
+  under yarn scheduler.minimum-allocation-mb=128 "application.classpath=$conf,$lib/*"
+  under yarn.resourcemanager bind-host=127.0.0.1 connect.retry-interval.ms=1000
+  under yarn.nodemanager resource.memory-mb=8192 resource.cpu-vcores=8 \
+    disk-health-checker.max-disk-utilization-per-disk-percentage=100
+  if has ha; then
+    under yarn.resourcemanager ha.enabled=true ha.rm-ids=rm1,rm2 cluster-id=test ha.automatic-failover.enabled=false
+    rm_addresses .rm1 30
+    rm_addresses .rm2 40
+  else
+    rm_addresses "" 30
+  fi
+  yarn_variants
+  if has secure; then secure_yarn_site; fi
+  echo "${YARN_SETTINGS:-}" | tr ' ' '\n'
+}
+
+yarn_variants() {
+  local rm=org.apache.hadoop.yarn.server.resourcemanager
+  if has recovery; then
+    under yarn.resourcemanager recovery.enabled=true "store.class=$rm.recovery.FileSystemRMStateStore" \
+      "fs.state-store.uri=file://$dir/rm-state" work-preserving-recovery.scheduling-wait-ms=2000
+  fi
+  if has fair; then
+    echo "yarn.resourcemanager.scheduler.class=$rm.scheduler.fair.FairScheduler"
+    under yarn.scheduler fair.assignmultiple=true "fair.allocation.file=$conf/fair-scheduler.xml" increment-allocation-mb=128
+  fi
+  if has aggregation; then
+    under yarn log-aggregation-enable=true "nodemanager.remote-app-log-dir=$dir/aggregated"
+  fi
+  if has vmem; then
+    under yarn.nodemanager resource.memory.enforced=false resource-monitor.interval-ms=500
+  fi
+  # The RM refuses to roll a key sooner than three times the expiry of its holders.
+  if has rollover; then
+    under yarn am.liveness-monitor.expiry-interval-ms=10000 resourcemanager.am-rm-tokens.master-key-rolling-interval-secs=31
+  fi
+  if has resources; then echo yarn.nodemanager.resource-type.yarn.io/gpu=2; fi
+  if has labels; then
+    under yarn.node-labels enabled=true "fs-store.root-dir=file://$dir/labels"
+  fi
+  if has https; then echo yarn.http.policy=HTTPS_ONLY; fi
+}
+
+capacity_scheduler() {
+  under yarn.scheduler.capacity maximum-am-resource-percent=0.5 root.queues=default,batch \
+    root.default.{capacity=90,maximum-capacity=100,user-limit-factor=10} \
+    root.batch.{capacity=10,maximum-capacity=100,user-limit-factor=10}
+  if has resources; then
+    echo yarn.scheduler.capacity.resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator
+  fi
+  if has labels; then
+    under yarn.scheduler.capacity root{,.default}.accessible-node-labels.fast.capacity=100
+  fi
+}
