@@ -8,14 +8,16 @@ package spec
 import (
 	"maps"
 	"slices"
+	"time"
 )
 
 // Limits on a spec. Input past them is refused before any work is done.
 const (
-	MaxBytes     = 1 << 20 // of the file, and of its text once aliases and variables are expanded
-	MaxServices  = 1000
-	MaxInstances = 100_000 // of one service
-	MaxTasks     = 10_000_000
+	MaxBytes         = 1 << 20 // of the file
+	MaxExpandedBytes = 4 << 20 // of its text once aliases and variables are expanded
+	MaxServices      = 1000
+	MaxInstances     = 100_000 // of one service
+	MaxTasks         = 10_000_000
 	// MaxArgBytes bounds a script, an argument or an environment entry: Linux
 	// passes no longer string to a process.
 	MaxArgBytes = 128<<10 - 1
@@ -98,6 +100,8 @@ type Service struct {
 	// within FailureWindow if that is set.
 	MaxRestarts   int      `json:"max_restarts" yaml:"max_restarts"`
 	FailureWindow Duration `json:"failure_window,omitzero" yaml:"failure_window,omitempty"`
+	// RestartDelay is the first step of the back-off between restarts.
+	RestartDelay  Duration `json:"restart_delay" yaml:"restart_delay"`
 	AllowFailures bool     `json:"allow_failures" yaml:"allow_failures"`
 
 	// NodeLabel is the application's unless the service names its own.
@@ -106,15 +110,24 @@ type Service struct {
 	Racks     []string `json:"racks,omitempty" yaml:"racks,omitempty"`
 	// RelaxLocality is always true without Nodes or Racks.
 	RelaxLocality bool `json:"relax_locality" yaml:"relax_locality"`
-	AntiAffinity  bool `json:"anti_affinity,omitempty" yaml:"anti_affinity,omitempty"`
-	Gang          bool `json:"gang,omitempty" yaml:"gang,omitempty"`
+	// LocalityWait is how long a replacement holds out for its instance's last node.
+	LocalityWait Duration `json:"locality_wait" yaml:"locality_wait"`
+	AntiAffinity bool     `json:"anti_affinity,omitempty" yaml:"anti_affinity,omitempty"`
+	Gang         bool     `json:"gang,omitempty" yaml:"gang,omitempty"`
 	// AllocationTimeout of zero waits for ever.
 	AllocationTimeout Duration `json:"allocation_timeout,omitzero" yaml:"allocation_timeout,omitempty"`
 }
 
 // NewService returns a service with every default set, and nothing to run.
 func NewService() *Service {
-	return &Service{Instances: 1, Priority: 1, Resources: Resources{VCores: 1}, RelaxLocality: true}
+	return &Service{
+		Instances:     1,
+		Priority:      1,
+		Resources:     Resources{VCores: 1},
+		RestartDelay:  Duration{time.Second},
+		RelaxLocality: true,
+		LocalityWait:  Duration{5 * time.Second},
+	}
 }
 
 // Argv returns the argument list that runs the service's script or command.
@@ -198,6 +211,8 @@ type Ready struct {
 
 // DefaultTaskRetries is how often a failed task runs again unless the spec says.
 const DefaultTaskRetries = 2
+
+const maxTaskRetries = 100
 
 // Tasks makes a service run its command once per task, reusing containers.
 // Either Count or File is set.

@@ -1,0 +1,282 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+var (
+	serviceNamePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,63}$`)
+	envNamePattern     = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+)
+
+// Check reports, as a Problems, what is wrong with a spec that was built or
+// changed in code. It looks for the local files that the spec names.
+func (s *Spec) Check() error {
+	if problems := s.check(); len(problems) > 0 {
+		return problems
+	}
+	return nil
+}
+
+type checker struct{ problems Problems }
+
+func (c *checker) fail(key, format string, args ...any) {
+	c.problems = append(c.problems, Problem{Key: key, Message: fmt.Sprintf(format, args...)})
+}
+
+func (s *Spec) check() Problems {
+	var c checker
+	c.label("name", s.Name)
+	c.label("queue", s.Queue)
+	c.labels("tags", s.Tags)
+	for i, system := range s.FileSystems {
+		if !urlPattern.MatchString(system) {
+			c.fail(fmt.Sprintf("file_systems[%d]", i), "expected a URL such as hdfs://namenode:8020, found %q", system)
+		}
+	}
+	c.between("max_attempts", s.MaxAttempts, 1, math.MaxInt32)
+	c.resources("master.resources", s.Master.Resources)
+	c.argument("master.script", s.Master.Script)
+	c.env("master.env", s.Master.Env)
+	c.files("master.files", s.Master.Files)
+	if len(s.Services) > MaxServices {
+		c.fail("services", "there are %d, over the limit of %d", len(s.Services), MaxServices)
+		return c.problems
+	}
+	for _, name := range s.ServiceNames() {
+		c.service(name, s.Services[name])
+	}
+	c.dependencies(s)
+	return c.problems
+}
+
+func (c *checker) between(key string, n, least, most int) {
+	switch {
+	case n < least:
+		c.fail(key, "must be at least %d, found %d", least, n)
+	case n > most:
+		c.fail(key, "%d is over the limit of %d", n, most)
+	}
+}
+
+// label checks a short text that is shown in listings.
+func (c *checker) label(key, text string) {
+	const longest = 256
+	switch {
+	case strings.TrimSpace(text) == "":
+		c.fail(key, "must not be empty")
+	case len(text) > longest:
+		c.fail(key, "is over the limit of %d bytes", longest)
+	case !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl):
+		c.fail(key, "must be one line of printable text")
+	}
+}
+
+func (c *checker) labels(key string, texts []string) {
+	for i, text := range texts {
+		c.label(fmt.Sprintf("%s[%d]", key, i), text)
+	}
+}
+
+// CheckArgument reports why text could not reach a process unchanged.
+func CheckArgument(text string) error {
+	switch {
+	case len(text) > MaxArgBytes:
+		return fmt.Errorf("is over the limit of %d bytes; ship it as a file", MaxArgBytes)
+	case strings.ContainsRune(text, 0):
+		return errors.New("holds a NUL byte, which no process can be given")
+	case !utf8.ValidString(text):
+		return errors.New("is not UTF-8; ship such data as a file")
+	}
+	return nil
+}
+
+func (c *checker) argument(key, text string) {
+	if err := CheckArgument(text); err != nil {
+		c.fail(key, "%v", err)
+	}
+}
+
+func (c *checker) command(key string, argv []string) {
+	if len(argv) > 0 && argv[0] == "" {
+		c.fail(key, "the program's name is empty")
+	}
+	for i, arg := range argv {
+		c.argument(fmt.Sprintf("%s[%d]", key, i), arg)
+	}
+}
+
+func (c *checker) service(name string, s *Service) {
+	key := childKey("services", name)
+	switch {
+	case !serviceNamePattern.MatchString(name):
+		c.fail(key, `a service's name is up to 64 letters, digits, "_", "." and "-"`)
+	case name == "request":
+		c.fail(key, `the name "request" is kept for the containers of "bobbin request"`)
+	}
+	c.between(key+".instances", s.Instances, 0, MaxInstances)
+	c.between(key+".priority", s.Priority, 0, math.MaxInt32)
+	c.between(key+".max_restarts", s.MaxRestarts, Unlimited, math.MaxInt32)
+	c.resources(key+".resources", s.Resources)
+	switch {
+	case strings.TrimSpace(s.Script) == "" && len(s.Command) == 0:
+		c.fail(key+".script", "required: a service needs a script or a command")
+	case s.Script != "" && len(s.Command) > 0:
+		c.fail(key+".command", "set only one of script, command and commands")
+	}
+	c.argument(key+".script", s.Script)
+	c.command(key+".command", s.Command)
+	c.env(key+".env", s.Env)
+	c.files(key+".files", s.Files)
+	c.labels(key+".nodes", s.Nodes)
+	c.labels(key+".racks", s.Racks)
+	if s.AntiAffinity && !s.RelaxLocality && len(s.Racks) == 0 && s.Instances > len(s.Nodes) {
+		c.fail(key+".anti_affinity", "%d instances cannot each have one of %d nodes", s.Instances, len(s.Nodes))
+	}
+	if s.Ready != nil {
+		c.ready(key+".ready", s.Ready)
+	}
+	if s.Tasks != nil {
+		c.tasks(key+".tasks", s.Tasks)
+		if s.Ready != nil {
+			c.fail(key+".ready", "a service with tasks has no ready check")
+		}
+	}
+}
+
+func (c *checker) resources(key string, r Resources) {
+	if r.Memory < 1 {
+		c.fail(key+".memory", "required: a size of at least 1 MiB, such as 512 MiB")
+	}
+	c.between(key+".vcores", r.VCores, 1, math.MaxInt32)
+	c.between(key+".gpus", r.GPUs, 0, math.MaxInt32)
+	c.between(key+".fpgas", r.FPGAs, 0, math.MaxInt32)
+	for _, name := range slices.Sorted(maps.Keys(r.Named)) {
+		namedKey := key + ".named." + name
+		c.label(namedKey, name)
+		switch {
+		case slices.Contains([]string{"memory", "memory-mb", "vcores"}, name):
+			c.fail(namedKey, "memory and vcores have keys of their own")
+		case r.Named[name] < 0:
+			c.fail(namedKey, "must be at least 0, found %d", r.Named[name])
+		}
+	}
+}
+
+func (c *checker) env(key string, env map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if !envNamePattern.MatchString(name) {
+			c.fail(childKey(key, name), `a variable's name is letters, digits and "_", and starts with no digit`)
+		}
+		c.argument(childKey(key, name), name+"="+env[name])
+	}
+}
+
+func (c *checker) files(key string, files map[string]File) {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		file, fileKey := files[name], childKey(key, name)
+		if name == "" || name == "." || name == ".." || strings.ContainsAny(name, `/\`) {
+			c.fail(fileKey, "a file's name in the container has no slash; ship a folder as an archive")
+		} else {
+			c.label(fileKey, name)
+		}
+		if file.Size < 0 || file.Timestamp < 0 {
+			c.fail(fileKey, "size and timestamp must be at least 0")
+		}
+		switch {
+		case file.Source == "":
+			c.fail(fileKey+".source", "required: a path or a URL")
+		case file.Type == TypeArchive && archiveSuffix(file.Source) == "":
+			c.fail(fileKey, "an archive's source must end in one of %s", strings.Join(archiveSuffixes, ", "))
+		case file.IsLocal():
+			c.localFile(fileKey, file.Source)
+		}
+	}
+}
+
+func (c *checker) localFile(key, path string) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		c.fail(key, "%s does not exist", path)
+	case err != nil:
+		c.fail(key, "%v", err)
+	case info.IsDir():
+		c.fail(key, "%s is a folder; pack it as a .zip or .tar.gz, which is unpacked on arrival", path)
+	case !info.Mode().IsRegular():
+		c.fail(key, "%s is not a regular file", path)
+	}
+}
+
+func (c *checker) ready(key string, r *Ready) {
+	switch {
+	case r.HTTP != "" && (r.Port == 0 || !strings.HasPrefix(r.HTTP, "/")):
+		c.fail(key+".http", "expected a path beside a port, such as {port: 8080, http: /health}")
+	case (r.Port != 0) == (len(r.Command) > 0):
+		c.fail(key, "set exactly one of port, command and script")
+	case r.Port != 0:
+		c.between(key+".port", r.Port, 1, math.MaxUint16)
+	}
+	c.command(key+".command", r.Command)
+	if r.Interval.IsZero() {
+		c.fail(key+".interval", "must be more than 0")
+	}
+}
+
+func (c *checker) tasks(key string, t *Tasks) {
+	switch {
+	case t.File != "" && t.Count != 0:
+		c.fail(key, "set only one of count and file")
+	case t.File != "":
+		c.localFile(key, t.File)
+	default:
+		c.between(key, t.Count, 1, MaxTasks)
+	}
+	c.between(key+".retries", t.Retries, 0, maxTaskRetries)
+}
+
+// dependencies reports unknown names, and each cycle once.
+func (c *checker) dependencies(s *Spec) {
+	names := s.ServiceNames()
+	finished := map[string]bool{}
+	var trail []string
+	var visit func(name string)
+	visit = func(name string) {
+		if finished[name] {
+			return
+		}
+		key := childKey("services", name) + ".depends"
+		trail = append(trail, name)
+		for _, needed := range s.Services[name].Depends {
+			switch {
+			case len(c.problems) > maxProblems || finished[needed]:
+			case s.Services[needed] == nil:
+				if likely := Closest(needed, names); likely != "" {
+					c.fail(key, "there is no service %q; did you mean %q?", needed, likely)
+				} else {
+					c.fail(key, "there is no service %q", needed)
+				}
+			case slices.Contains(trail, needed):
+				cycle := strings.Join(trail[slices.Index(trail, needed):], " -> ")
+				c.fail(key, "services cannot wait for each other: %s -> %s", cycle, needed)
+			default:
+				visit(needed)
+			}
+		}
+		trail = trail[:len(trail)-1]
+		finished[name] = true
+	}
+	for _, name := range names {
+		visit(name)
+	}
+}

@@ -1,0 +1,80 @@
+package spec
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A scheme has two letters or more, so that C:/data is a path.
+var urlPattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+:/`)
+
+// archiveSuffixes are those that YARN can unpack. A jar is unpacked only on request.
+var archiveSuffixes = []string{".zip", ".tar.gz", ".tgz", ".tar", ".jar"}
+
+func archiveSuffix(source string) string {
+	lower := strings.ToLower(source)
+	if i := slices.IndexFunc(archiveSuffixes, func(suffix string) bool { return strings.HasSuffix(lower, suffix) }); i >= 0 {
+		return archiveSuffixes[i]
+	}
+	return ""
+}
+
+// IsLocal reports whether the file is on the submitter's machine.
+func (f File) IsLocal() bool { return !urlPattern.MatchString(f.Source) }
+
+// Resolve fills in the file's defaults and makes a local source absolute,
+// starting from dir. As in Skein, a file: URL names a local file.
+func (f File) Resolve(dir string) File {
+	if parsed, err := url.Parse(f.Source); err == nil && parsed.Scheme == "file" {
+		f.Source = filepath.FromSlash(parsed.Host + parsed.Path + parsed.Opaque)
+	}
+	if f.IsLocal() {
+		f.Source = absolutePath(f.Source, dir)
+	}
+	inferred := TypeFile
+	if suffix := archiveSuffix(f.Source); suffix != "" && suffix != ".jar" {
+		inferred = TypeArchive
+	}
+	f.Type = cmp.Or(f.Type, inferred)
+	f.Visibility = cmp.Or(f.Visibility, VisibilityApplication)
+	return f
+}
+
+// ParseTasks reads the short form of tasks: a count, or else the path, from
+// dir, of a file with one input per line.
+func ParseTasks(text, dir string) *Tasks {
+	tasks := &Tasks{Retries: DefaultTaskRetries}
+	if wholeNumberPattern.MatchString(text) {
+		// Overflow gives the largest int, which Check refuses with the limit.
+		tasks.Count, _ = strconv.Atoi(strings.ReplaceAll(text, "_", ""))
+	} else {
+		tasks.File = absolutePath(text, dir)
+	}
+	return tasks
+}
+
+// absolutePath expands a leading "~/" and resolves path against dir. What it
+// cannot resolve it leaves for Check to report as missing.
+func absolutePath(path, dir string) string {
+	if path == "" {
+		return ""
+	}
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		if home, err := os.UserHomeDir(); err == nil {
+			path = filepath.Join(home, rest)
+		}
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
+	}
+	return path
+}
