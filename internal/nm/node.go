@@ -1,0 +1,243 @@
+// Package nm holds the embedded cluster's node managers. A Node keeps the books
+// of its containers with YARN's semantics. A Machine, shared by all the nodes,
+// gives them folders, files and processes; without one, a container runs
+// nothing and lasts until it is told to end.
+//
+// The package knows nothing of tokens, HTTP or the resource manager: callers
+// check a start's right to happen, and hear of exits through a hook.
+package nm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// rememberedExits is how many ended containers a node answers for. Like
+// YARN's nodes, it forgets older ones.
+const rememberedExits = 10_000
+
+// Config describes a Node.
+type Config struct {
+	ID records.NodeID
+	// HTTPAddress is as records.Node.Address.
+	HTTPAddress string
+	// Machine runs the containers. If it is nil, they run nothing, and the node
+	// uses no goroutine and no disk.
+	Machine *Machine
+	// OnExit is called once for each started container, with no lock held,
+	// after its last process has ended. Without a Machine, the call is made by
+	// the method that ends the container.
+	OnExit func(records.ContainerStatus)
+}
+
+// A StartRequest is a granted container and what to run in it.
+type StartRequest struct {
+	Container records.Container
+	Launch    records.Launch
+	User      string
+	// Tokens is the content of the file that HADOOP_TOKEN_FILE_LOCATION names.
+	// If it is empty, the file holds Launch.Credentials.
+	Tokens []byte
+}
+
+// A Node is one logical node manager. It is safe for concurrent use.
+type Node struct {
+	config    Config
+	processes sync.WaitGroup
+
+	mu     sync.Mutex
+	closed bool
+	live   map[records.ContainerID]*container
+	ended  map[records.ContainerID]outcome
+	// endedOrder holds the keys of ended, oldest first.
+	endedOrder []records.ContainerID
+}
+
+type container struct {
+	launch records.Launch
+	// stop ends the process with a *stopCause. It is nil without a Machine.
+	stop context.CancelCauseFunc
+}
+
+type outcome struct {
+	exit        records.ExitStatus
+	diagnostics string
+	neverRan    bool
+}
+
+// A stopCause is an outcome that overrides the process's own exit code.
+type stopCause struct{ outcome }
+
+func (c *stopCause) Error() string { return c.exit.String() }
+
+func (o outcome) status(id records.ContainerID) records.ContainerStatus {
+	return records.ContainerStatus{ID: id, State: records.ContainerComplete, ExitStatus: o.exit, Diagnostics: o.diagnostics}
+}
+
+func runningStatus(id records.ContainerID) records.ContainerStatus {
+	return records.ContainerStatus{ID: id, State: records.ContainerRunning, ExitStatus: records.ExitUnknown}
+}
+
+// New returns a node with no containers.
+func New(config Config) *Node {
+	if config.OnExit == nil {
+		config.OnExit = func(records.ContainerStatus) {}
+	}
+	return &Node{
+		config: config,
+		live:   make(map[records.ContainerID]*container),
+		ended:  make(map[records.ContainerID]outcome),
+	}
+}
+
+// Start accepts a container and returns at once. As on YARN, a file that
+// cannot be fetched or a command that cannot run shows later, as an exit.
+func (n *Node) Start(request StartRequest) error {
+	if err := request.Launch.Validate(); err != nil {
+		return err
+	}
+	id := request.Container.ID
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	past, ended := n.ended[id]
+	switch {
+	case n.closed:
+		return fmt.Errorf("%w: node %s has shut down", records.ErrUnavailable, n.config.ID)
+	case past.neverRan:
+		return fmt.Errorf("%w: %s was ended before it started", records.ErrInvalidContainer, id)
+	case ended || n.live[id] != nil:
+		return fmt.Errorf("%w: %s on %s", records.ErrAlreadyStarted, id, n.config.ID)
+	}
+	c := &container{launch: request.Launch}
+	n.live[id] = c
+	if n.config.Machine != nil {
+		ctx, stop := context.WithCancelCause(context.Background())
+		c.stop = stop
+		n.processes.Go(func() {
+			defer stop(nil)
+			n.config.Machine.run(ctx, n.config, request, func(result outcome) { n.complete(id, result) })
+		})
+	}
+	return nil
+}
+
+func (n *Node) complete(id records.ContainerID, result outcome) {
+	n.mu.Lock()
+	n.record(id, result)
+	n.mu.Unlock()
+	n.config.OnExit(result.status(id))
+}
+
+// record moves a container to the ended ones. The caller holds mu.
+func (n *Node) record(id records.ContainerID, result outcome) {
+	delete(n.live, id)
+	n.ended[id] = result
+	if n.endedOrder = append(n.endedOrder, id); len(n.endedOrder) > rememberedExits {
+		delete(n.ended, n.endedOrder[0])
+		n.endedOrder = n.endedOrder[1:]
+	}
+}
+
+// Stop ends a container with the given status, without waiting for its
+// processes. The first reason given wins. It reports whether the node ever
+// started the container; if not, a start still on its way will be refused.
+func (n *Node) Stop(id records.ContainerID, exit records.ExitStatus, diagnostics string) (started bool) {
+	result := outcome{exit: exit, diagnostics: diagnostics}
+	n.mu.Lock()
+	if n.live[id] != nil {
+		n.endAndUnlock(id, result)
+		return true
+	}
+	defer n.mu.Unlock()
+	past, ended := n.ended[id]
+	if !ended {
+		n.record(id, outcome{neverRan: true})
+	}
+	return ended && !past.neverRan
+}
+
+// Exit is Stop for a test that plays the container's process: it fails with
+// records.ErrNotFound unless the container is running.
+func (n *Node) Exit(id records.ContainerID, exit records.ExitStatus, diagnostics string) error {
+	n.mu.Lock()
+	if n.live[id] == nil {
+		n.mu.Unlock()
+		return fmt.Errorf("%w: %s is not running on %s", records.ErrNotFound, id, n.config.ID)
+	}
+	n.endAndUnlock(id, outcome{exit: exit, diagnostics: diagnostics})
+	return nil
+}
+
+// endAndUnlock ends a live container, and releases mu before OnExit runs.
+func (n *Node) endAndUnlock(id records.ContainerID, result outcome) {
+	if stop := n.live[id].stop; stop != nil {
+		n.mu.Unlock()
+		stop(&stopCause{result})
+		return
+	}
+	n.record(id, result)
+	n.mu.Unlock()
+	n.config.OnExit(result.status(id))
+}
+
+// Status fails with records.ErrNotFound for a container that the node never
+// started or has forgotten.
+func (n *Node) Status(id records.ContainerID) (records.ContainerStatus, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.live[id] != nil {
+		return runningStatus(id), nil
+	}
+	if past, ended := n.ended[id]; ended && !past.neverRan {
+		return past.status(id), nil
+	}
+	return records.ContainerStatus{}, fmt.Errorf("%w: %s is not handled by node %s", records.ErrNotFound, id, n.config.ID)
+}
+
+// Running lists the containers that have not ended, oldest first.
+func (n *Node) Running() []records.ContainerStatus {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	statuses := make([]records.ContainerStatus, 0, len(n.live))
+	for _, id := range slices.SortedFunc(maps.Keys(n.live), records.ContainerID.Compare) {
+		statuses = append(statuses, runningStatus(id))
+	}
+	return statuses
+}
+
+// Launch returns what a running container was started with.
+func (n *Node) Launch(id records.ContainerID) (records.Launch, bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if c := n.live[id]; c != nil {
+		return c.launch, true
+	}
+	return records.Launch{}, false
+}
+
+// FinishApplication stops the application's containers with
+// records.ExitApplicationFinished.
+func (n *Node) FinishApplication(app records.ApplicationID) {
+	for _, status := range n.Running() {
+		if status.ID.Attempt.Application == app {
+			n.Stop(status.ID, records.ExitApplicationFinished, "the application ended")
+		}
+	}
+}
+
+// Close refuses further starts, ends every container with
+// records.ExitAborted, and waits for their processes and OnExit calls.
+func (n *Node) Close() {
+	n.mu.Lock()
+	n.closed = true
+	n.mu.Unlock()
+	for _, status := range n.Running() {
+		n.Stop(status.ID, records.ExitAborted, fmt.Sprintf("node %s shut down", n.config.ID))
+	}
+	n.processes.Wait()
+}

@@ -1,0 +1,40 @@
+// Package supervisor runs a command so that nothing it starts outlives it.
+//
+// Each command gets a parent of its own: this program, started again under a
+// special name and diverted by this package's init before main or any test
+// runs. On Linux that parent is a subreaper, so orphans and setsid children
+// stay below it. It holds one end of a pipe from the program that started it,
+// and ends the whole tree when the pipe closes, for whatever reason. On macOS
+// it can only signal the command's process group.
+package supervisor
+
+import "time"
+
+// A Job is a command and its surroundings.
+type Job struct {
+	// Args is the command. Args[0] is found on the PATH in Env, or relative
+	// to Dir if it holds a slash.
+	Args []string
+	// Env is the whole environment, as NAME=value.
+	Env []string
+	Dir string
+	// Stdout and Stderr name the files that output is appended to.
+	Stdout, Stderr string
+	// KillDelay is the time between TERM and KILL.
+	KillDelay time.Duration
+}
+
+// An Exit is how a job ended.
+type Exit struct {
+	// Code is as in a shell: the exit code, 128 plus the fatal signal, 127 for
+	// a command that was not found, or 126 for one that could not run.
+	Code int
+	// Reason explains a code that the command did not choose.
+	Reason string
+}
+
+const (
+	codeCannotRun  = 126
+	codeNotFound   = 127
+	codeSignalBase = 128
+)
