@@ -3,16 +3,20 @@ package spec
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Options say how to read a spec.
@@ -38,7 +42,8 @@ func Load(path string, vars map[string]string) (*Spec, []Problem, error) {
 // Parse reads a spec in YAML or JSON, and returns it with any warnings. For a
 // bad spec the error is a Problems.
 func Parse(source io.Reader, opts Options) (*Spec, []Problem, error) {
-	data, err := io.ReadAll(io.LimitReader(source, MaxBytes+1))
+	decoded := transform.NewReader(source, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(decoded, MaxBytes+1))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -48,7 +53,7 @@ func Parse(source io.Reader, opts Options) (*Spec, []Problem, error) {
 		return nil, nil, Problems{*problem}
 	}
 
-	r := newReader(opts)
+	r := newReader(opts, data)
 	s := r.spec(value{node: root})
 	if r.exhausted() {
 		return nil, nil, Problems{{File: opts.Name, Message: fmt.Sprintf(
@@ -75,6 +80,9 @@ func compose(data []byte) (*yaml.Node, *Problem) {
 	if len(data) > MaxBytes {
 		return nil, &Problem{Message: fmt.Sprintf("the spec is over the limit of %d MiB; move large content into files", MaxBytes>>20)}
 	}
+	if json.Valid(data) {
+		data = joinSurrogates(data)
+	}
 	var documents []yaml.Node
 	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
 		return nil, syntaxProblem(err, data)
@@ -97,6 +105,20 @@ func compose(data []byte) (*yaml.Node, *Problem) {
 		return nil, &Problem{Message: "the spec is empty; it needs a service or a master.script"}
 	}
 	return root, nil
+}
+
+var escapePattern = regexp.MustCompile(`(?i)\\\\|\\ud[89ab]..\\ud[c-f]..`)
+
+// joinSurrogates rewrites the one JSON escape that YAML lacks, the pair that
+// Python writes for an emoji.
+func joinSurrogates(data []byte) []byte {
+	return escapePattern.ReplaceAllFunc(data, func(escape []byte) []byte {
+		var char string
+		if string(escape) == `\\` || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &char) != nil {
+			return escape
+		}
+		return []byte(char)
+	})
 }
 
 // syntaxProblem rewords the YAML library's error, adding the usual cause.

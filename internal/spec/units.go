@@ -16,14 +16,14 @@ type Memory int64
 const maxMemory = math.MaxInt32
 
 var (
-	memoryPattern = regexp.MustCompile(`^(\d+(?:\.\d*)?(?:e[+-]?\d+)?)?(b|[kmgtp]i?b?)?$`)
+	memoryPattern = regexp.MustCompile(`^(\d+(?:\.\d*)?(?:e[+-]?\d+)?)? ?(b|[kmgtp]i?b?)?$`)
 	mibPerUnit    = map[byte]float64{'b': 1.0 / (1 << 20), 'k': 1.0 / (1 << 10), 'm': 1, 'g': 1 << 10, 't': 1 << 20, 'p': 1 << 30}
 )
 
 // ParseMemory reads a size such as "512", "2g" or "1.5 GiB". Every unit is
 // binary, a bare number is MiB, and the result is rounded up to whole MiB.
 func ParseMemory(text string) (Memory, error) {
-	compact := strings.ToLower(strings.Join(strings.Fields(text), ""))
+	compact := strings.ToLower(strings.Join(strings.Fields(text), " "))
 	match := memoryPattern.FindStringSubmatch(compact)
 	if match == nil || compact == "" {
 		return 0, fmt.Errorf("%q is not a size; write one such as 512 MiB or 1.5 GiB", text)

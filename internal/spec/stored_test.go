@@ -1,0 +1,28 @@
+package spec
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestStoredVersion1(t *testing.T) {
+	fixture, err := os.ReadFile("testdata/stored-v1.json")
+	require.NoError(t, err)
+	decoded, err := Decode(fixture)
+	require.NoError(t, err)
+	assert.Equal(t, everyKey(), decoded)
+
+	encoded, err := everyKey().Encode()
+	require.NoError(t, err)
+	assert.JSONEq(t, string(fixture), string(encoded))
+}
+
+func TestDecodeRefusesOtherVersions(t *testing.T) {
+	_, err := Decode([]byte(`{"version": 2, "spec": []}`))
+	assert.ErrorContains(t, err, "has version 2")
+	_, err = Decode([]byte(`{"name": "x"}`))
+	assert.ErrorContains(t, err, "no version")
+}
