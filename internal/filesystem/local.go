@@ -1,0 +1,129 @@
+package filesystem
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// Local is this machine's filesystem, which may be one that the nodes share.
+type Local struct{}
+
+// sealedMode marks a sealed file. A local file has no lease to revoke, so its writer looks for the
+// mark after each sync.
+const sealedMode = 0o400
+
+var errSealed = errors.New("the file was sealed by a later writer")
+
+// LocalURL returns the file:// URL of an absolute path in this system's form.
+func LocalURL(path string) string {
+	return Local{}.URL("/" + strings.TrimPrefix(filepath.ToSlash(path), "/"))
+}
+
+// Path converts a name to this system's form, in which a Windows drive has no slash before it.
+func (Local) Path(name string) string {
+	if rest := strings.TrimPrefix(name, "/"); strings.HasSuffix(filepath.VolumeName(rest), ":") {
+		name = rest
+	}
+	return filepath.FromSlash(name)
+}
+
+// URL implements FS.
+func (Local) URL(name string) string { return (&url.URL{Scheme: "file", Path: name}).String() }
+
+// Open implements FS.
+func (l Local) Open(_ context.Context, name string) (Reader, error) {
+	file, err := os.Open(l.Path(name))
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return localReader{file, info.Size()}, nil
+}
+
+type localReader struct {
+	*os.File
+	size int64
+}
+
+func (r localReader) Size() int64 { return r.size }
+
+// Create implements FS.
+func (l Local) Create(_ context.Context, name string, mode fs.FileMode) (Writer, error) {
+	file, err := os.OpenFile(l.Path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return nil, err
+	}
+	return localWriter{file}, nil
+}
+
+type localWriter struct{ *os.File }
+
+// Sync looks for the seal last: if it is absent then, whoever seals the file will read these bytes.
+func (w localWriter) Sync() error {
+	if err := w.File.Sync(); err != nil {
+		return err
+	}
+	info, err := w.Stat()
+	if err == nil && info.Mode().Perm() == sealedMode {
+		return &fs.PathError{Op: "sync", Path: w.Name(), Err: errSealed}
+	}
+	return err
+}
+
+// Seal implements FS.
+func (l Local) Seal(_ context.Context, name string) error { return os.Chmod(l.Path(name), sealedMode) }
+
+// Stat implements FS.
+func (l Local) Stat(_ context.Context, name string) (fs.FileInfo, error) {
+	return os.Stat(l.Path(name))
+}
+
+// List implements FS.
+func (l Local) List(_ context.Context, name string) ([]fs.FileInfo, error) {
+	entries, err := os.ReadDir(l.Path(name))
+	if err != nil {
+		return nil, err
+	}
+	infos := make([]fs.FileInfo, 0, len(entries))
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // removed since the listing
+		} else if err != nil {
+			return nil, err
+		}
+		infos = append(infos, info)
+	}
+	return infos, nil
+}
+
+// MkdirAll implements FS.
+func (l Local) MkdirAll(_ context.Context, name string) error {
+	return os.MkdirAll(l.Path(name), 0o700)
+}
+
+// Rename implements FS.
+func (l Local) Rename(_ context.Context, from, to string) error {
+	return os.Rename(l.Path(from), l.Path(to))
+}
+
+// RemoveAll implements FS.
+func (l Local) RemoveAll(_ context.Context, name string) error { return os.RemoveAll(l.Path(name)) }
+
+// Touch implements FS.
+func (l Local) Touch(_ context.Context, name string, modified time.Time) error {
+	return os.Chtimes(l.Path(name), modified, modified)
+}
+
+// Close implements FS.
+func (Local) Close() error { return nil }

@@ -1,0 +1,92 @@
+// Package staging keeps what an application needs on a filesystem that its nodes can read: one
+// private folder per application, and a cache of programs by content.
+//
+//	ROOT/applications/ID/application.json   the Manifest
+//	ROOT/applications/ID/file-N-NAME        shipped files
+//	ROOT/applications/ID/...                whatever the master keeps there
+//	ROOT/programs/SHA256/program
+package staging
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/bobbin/bobbin/internal/filesystem"
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/records"
+)
+
+// RootKey is the Hadoop property with which a site moves the root. It may use ${user.name}.
+const RootKey = "bobbin.staging"
+
+// RootVariable is the environment variable with which a user moves the root on YARN.
+const RootVariable = "BOBBIN_STAGING"
+
+// Cluster is what staging asks of a resource manager.
+type Cluster interface {
+	Info(ctx context.Context) (records.ClusterInfo, error)
+	Application(ctx context.Context, id records.ApplicationID) (records.Application, error)
+}
+
+// Area is one user's staging root on one cluster.
+type Area struct {
+	cfg     site.Config
+	cluster Cluster
+	files   filesystem.FS
+	root    string
+}
+
+// Open finds the user's staging root. The configuration must be resolved.
+func Open(ctx context.Context, cfg site.Config, cluster Cluster) (*Area, error) {
+	location, err := rootURL(ctx, cfg, cluster)
+	if err != nil {
+		return nil, fmt.Errorf("finding the staging folder: %w", err)
+	}
+	files, root, err := filesystem.Open(cfg, location)
+	if err != nil {
+		return nil, fmt.Errorf("opening the staging folder (%s names another): %w", RootVariable, err)
+	}
+	return &Area{cfg: cfg, cluster: cluster, files: files, root: root}, nil
+}
+
+func rootURL(ctx context.Context, cfg site.Config, cluster Cluster) (string, error) {
+	if cfg.Staging != "" {
+		return cfg.Staging, nil
+	}
+	if !cfg.IsYARN() {
+		info, err := cluster.Info(ctx)
+		if err == nil && info.Staging == "" {
+			err = errors.New("the cluster provides none")
+		}
+		return info.Staging, err
+	}
+	hadoop := conf.Conf(cfg.HadoopConf)
+	for _, named := range []string{os.Getenv(RootVariable), hadoop.Get(RootKey, "")} {
+		if named != "" {
+			return named, nil
+		}
+	}
+	if base, err := filesystem.Resolve(cfg, "/"); err == nil && base.Scheme == "file" {
+		home, err := os.UserHomeDir()
+		return filesystem.LocalURL(filepath.Join(home, ".bobbin")), err
+	}
+	user, err := filesystem.User(cfg)
+	return path.Join(hadoop.Get("dfs.user.home.dir.prefix", "/user"), user, ".bobbin"), err
+}
+
+// Close drops the connection that the area and its folders share.
+func (a *Area) Close() error { return a.files.Close() }
+
+// Folder returns an application's folder, whether or not it exists.
+func (a *Area) Folder(id records.ApplicationID) *Folder {
+	return &Folder{files: a.files, path: path.Join(a.applications(), id.String())}
+}
+
+func (a *Area) applications() string { return path.Join(a.root, "applications") }
+
+func (a *Area) programs() string { return path.Join(a.root, "programs") }

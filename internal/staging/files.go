@@ -1,0 +1,134 @@
+package staging
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/filesystem"
+	"github.com/bobbin/bobbin/records"
+)
+
+// File mirrors am.File, which documents the fields and converts to it.
+type File struct {
+	Name        string
+	Source      string
+	Content     []byte
+	Archive     bool
+	Visibility  records.Visibility
+	Size        int64
+	Modified    time.Time
+	WorkersOnly bool
+}
+
+var (
+	archiveSuffixes = []string{".zip", ".jar", ".tar", ".tar.gz", ".tgz"}
+	urlScheme       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
+	// awkward matches what Hadoop's paths or a node's shell commands might trip on.
+	awkward = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+)
+
+func (f File) isRemote() bool { return urlScheme.MatchString(f.Source) }
+
+// check finds what can be known to be wrong before anything is uploaded.
+func (f File) check() error {
+	switch {
+	case !fs.ValidPath(f.Name) || f.Name == ".":
+		return errors.New("the name must be a path within the working folder")
+	case f.Name == Dir || strings.HasPrefix(f.Name, Dir+"/"):
+		return fmt.Errorf("the name %s is reserved", Dir)
+	case f.Source != "" && f.Content != nil:
+		return errors.New("it has both a source and content")
+	case f.Visibility == records.VisibilityPublic && !f.isRemote():
+		return errors.New("an uploaded file cannot be public, since the staging folder is private: give a URL")
+	}
+	if f.Source != "" && !f.isRemote() {
+		info, err := os.Stat(f.Source)
+		if err != nil || info.IsDir() {
+			return err
+		}
+		if !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is neither a regular file nor a folder", f.Source)
+		}
+	}
+	lower := strings.ToLower(cmp.Or(f.Source, f.Name))
+	if f.Archive && !slices.ContainsFunc(archiveSuffixes, func(s string) bool { return strings.HasSuffix(lower, s) }) {
+		return fmt.Errorf("an archive's name must end in one of %s", strings.Join(archiveSuffixes, " "))
+	}
+	return nil
+}
+
+// upload copies literal content, a local file or a local folder into the staging folder.
+func (f *Folder) upload(ctx context.Context, number int, file File) (records.File, error) {
+	base, fill, isFolder := path.Base(file.Name), copyOf(bytes.NewReader(file.Content)), false
+	if file.Source != "" {
+		source, err := os.Open(file.Source)
+		if err != nil {
+			return records.File{}, err
+		}
+		defer source.Close()
+		info, err := source.Stat()
+		if err != nil {
+			return records.File{}, err
+		}
+		base, fill, isFolder = filepath.Base(file.Source), copyOf(source), info.IsDir()
+	}
+	if isFolder {
+		base, fill = base+".tar.gz", func(w io.Writer) error { return pack(w, os.DirFS(file.Source)) }
+	}
+	// The end of the name is kept, since nodes unpack by suffix.
+	base = awkward.ReplaceAllString(base, "_")
+	name := f.join(fmt.Sprintf("file-%d-%s", number, base[max(0, len(base)-100):]))
+	if err := filesystem.Write(ctx, f.files, name, programMode, fill); err != nil {
+		return records.File{}, err
+	}
+	staged, err := describe(ctx, f.files, name)
+	staged.Archive = isFolder
+	return staged, err
+}
+
+// pack writes a folder as a tar.gz, the one format whose modes and links every node keeps.
+func pack(w io.Writer, folder fs.FS) error {
+	compressed, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
+	if err != nil {
+		return err
+	}
+	archive := tar.NewWriter(compressed)
+	return cmp.Or(archive.AddFS(folder), archive.Close(), compressed.Close())
+}
+
+// locate describes a file that nodes fetch from where it already is.
+func (a *Area) locate(ctx context.Context, file File) (records.File, error) {
+	given := records.File{URL: file.Source, Size: file.Size, Modified: file.Modified}
+	if scheme, _, _ := strings.Cut(strings.ToLower(file.Source), ":"); scheme == "http" || scheme == "https" {
+		return given, nil // Hadoop gives these no time to compare
+	}
+	files, name, err := filesystem.Open(a.cfg, file.Source)
+	if errors.Is(err, filesystem.ErrScheme) {
+		if file.Modified.IsZero() {
+			return given, fmt.Errorf("%w, so its size and modification time must be given", err)
+		}
+		return given, nil
+	} else if err != nil {
+		return given, err
+	}
+	defer files.Close()
+	if !file.Modified.IsZero() {
+		given.URL = files.URL(name)
+		return given, nil
+	}
+	return describe(ctx, files, name)
+}

@@ -1,0 +1,129 @@
+package staging
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/bobbin/bobbin/internal/filesystem"
+	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	// Dir is the folder, within a container's working folder and on its PATH, that holds the
+	// program and the manifest.
+	Dir = ".bobbin"
+
+	manifestName    = "application.json"
+	manifestVersion = 1
+)
+
+// ErrNotShipped means that this process is not in a container that was given a manifest.
+var ErrNotShipped = errors.New("not running in a container of a Bobbin application")
+
+// Manifest is what the submitter tells an application's containers, and later commands of the same
+// user. It holds secrets.
+type Manifest struct {
+	Version     int                   `json:"version"`
+	Application records.ApplicationID `json:"application"`
+	Name        string                `json:"name,omitempty"`
+	// MaxAttempts is what was asked for; the cluster may allow fewer.
+	MaxAttempts int `json:"maxAttempts,omitempty"`
+
+	// Cluster, HadoopConf and User are as in site.Config.
+	Cluster    string            `json:"cluster"`
+	HadoopConf map[string]string `json:"hadoopConf,omitempty"`
+	User       string            `json:"user,omitempty"`
+	// Folder is the URL of the staging folder.
+	Folder string `json:"folder"`
+
+	Identity
+	// Program is the master's program, named as it appears in Dir.
+	Program records.File `json:"program"`
+	// Files are the shipped files, by the names that the submitter gave them.
+	Files map[string]records.File `json:"files,omitempty"`
+}
+
+// String keeps the secrets out of logs.
+func (m Manifest) String() string { return "manifest of " + m.Application.String() }
+
+func parseManifest(data []byte) (*Manifest, error) {
+	var header struct{ Version int }
+	if err := json.Unmarshal(data, &header); err == nil && header.Version != manifestVersion {
+		return nil, fmt.Errorf("%s has version %d, and this build reads version %d: use the Bobbin that submitted the application",
+			manifestName, header.Version, manifestVersion)
+	}
+	var m Manifest
+	if err := json.Unmarshal(data, &m); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", manifestName, err)
+	}
+	return &m, nil
+}
+
+// Current returns the manifest of the container that this process runs in. Scripts change folder,
+// so it looks in the Dir on the PATH before the one in the current folder.
+func Current() (*Manifest, error) {
+	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return filepath.Base(dir) != Dir })
+	for _, dir := range append(dirs, Dir) {
+		data, err := os.ReadFile(filepath.Join(dir, manifestName))
+		if err == nil {
+			return parseManifest(data)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return nil, ErrNotShipped
+}
+
+// Site returns how a container reaches the cluster. It is not yet resolved.
+func (m *Manifest) Site() site.Config {
+	return site.Config{Cluster: m.Cluster, HadoopConf: m.HadoopConf, User: m.User, Staging: m.rootURL()}
+}
+
+// rootURL undoes Area.Folder.
+func (m *Manifest) rootURL() string {
+	return m.Folder[:max(0, len(m.Folder)-len("/applications/"+m.Application.String()))]
+}
+
+// OpenFolder opens the application's folder from one of its containers. Close it after use.
+func (m *Manifest) OpenFolder() (*Folder, error) {
+	files, name, err := filesystem.Open(m.Site(), m.Folder)
+	if err != nil {
+		return nil, err
+	}
+	return &Folder{files: files, path: name, ownsFiles: true}, nil
+}
+
+// Kit returns the files that give a container the program and the manifest, both in Dir. Put Dir in
+// the launch's Path as well. Each alias is one more name for the program.
+func (f *Folder) Kit(ctx context.Context, m *Manifest, aliases ...string) ([]records.File, error) {
+	manifest, err := describe(ctx, f.files, f.join(manifestName))
+	if err != nil {
+		return nil, err
+	}
+	manifest.Name = path.Join(Dir, manifestName)
+	kit := []records.File{manifest, m.Program}
+	for _, alias := range aliases {
+		program := m.Program
+		if program.Name = path.Join(Dir, alias); program.Name != m.Program.Name {
+			kit = append(kit, program)
+		}
+	}
+	return kit, nil
+}
+
+// describe returns what a node needs to fetch a file.
+func describe(ctx context.Context, files filesystem.FS, name string) (records.File, error) {
+	info, err := files.Stat(ctx, name)
+	if err != nil {
+		return records.File{}, err
+	}
+	return records.File{URL: files.URL(name), Size: info.Size(), Modified: info.ModTime().UTC()}, nil
+}

@@ -1,0 +1,156 @@
+package staging
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"debug/elf"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/filesystem"
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	programName = "program"
+	programMode = 0o500
+	// touchAfter is how stale a cached program's mark of use may be before a submit renews it.
+	touchAfter = time.Hour
+)
+
+// ErrNotLinux is a program that YARN's nodes could not run.
+var ErrNotLinux = errors.New("cannot run on Linux")
+
+// checkLinux accepts an ELF executable for Linux, or a script with an interpreter line.
+func checkLinux(file *os.File) error {
+	head := make([]byte, elf.EI_NIDENT)
+	if _, err := file.ReadAt(head, 0); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	kind := "neither an executable nor a script that starts with #!"
+	switch {
+	case starts("#!"):
+		return nil
+	case starts(elf.ELFMAG):
+		system := elf.OSABI(head[elf.EI_OSABI])
+		if system == elf.ELFOSABI_NONE || system == elf.ELFOSABI_LINUX {
+			return nil
+		}
+		kind = "built for another Unix (" + system.String() + ")"
+	case starts("MZ"):
+		kind = "a Windows program"
+	case starts("\xcf\xfa\xed\xfe"), starts("\xca\xfe\xba\xbe"):
+		kind = "a macOS program"
+	}
+	return fmt.Errorf("%s %w: it is %s; name a build made with GOOS=linux", file.Name(), ErrNotLinux, kind)
+}
+
+// stageProgram puts the master's program where nodes can fetch it.
+func (a *Area) stageProgram(ctx context.Context, folder *Folder, source string) (records.File, error) {
+	file, err := os.Open(source)
+	if err != nil {
+		return records.File{}, err
+	}
+	defer file.Close()
+	if !a.cfg.IsYARN() {
+		return a.placeProgram(ctx, folder.join(programName), file)
+	}
+	if err := checkLinux(file); err != nil {
+		return records.File{}, err
+	}
+	staged, err := a.cacheProgram(ctx, file)
+	staged.Visibility = records.VisibilityPrivate // so that nodes keep it between applications
+	return staged, err
+}
+
+// placeProgram serves the embedded cluster, where hashing would cost more than it saves. The running
+// executable cannot be rewritten in place, so a hard link to it is as good as a copy.
+func (a *Area) placeProgram(ctx context.Context, name string, file *os.File) (records.File, error) {
+	local, isLocal := a.files.(filesystem.Local)
+	if self := runningAs(file); !isLocal || self == "" || os.Link(self, local.Path(name)) != nil {
+		if err := filesystem.Write(ctx, a.files, name, programMode, copyOf(file)); err != nil {
+			return records.File{}, err
+		}
+	}
+	return describe(ctx, a.files, name)
+}
+
+// runningAs returns the file's real path if it is this process's executable.
+func runningAs(file *os.File) string {
+	self, err := os.Executable()
+	if err != nil || self != file.Name() {
+		return ""
+	}
+	real, _ := filepath.EvalSymlinks(self)
+	return real
+}
+
+// cacheProgram uploads a program unless its content is there already. Nodes refuse a file whose
+// time has changed, so a published program is never written again, and its folder's time records
+// its last use.
+func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, error) {
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return records.File{}, err
+	}
+	dir := path.Join(a.programs(), hex.EncodeToString(hash.Sum(nil)))
+	info, err := a.files.Stat(ctx, dir)
+	if err == nil && time.Since(info.ModTime()) > touchAfter {
+		err = a.files.Touch(ctx, dir, time.Now())
+	}
+	if err == nil {
+		var staged records.File
+		if staged, err = describe(ctx, a.files, path.Join(dir, programName)); err == nil {
+			return staged, nil
+		}
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return records.File{}, err
+	}
+	a.cfg.Logger.Info("uploading the program", "from", file.Name(), "to", a.files.URL(dir))
+	return a.publishProgram(ctx, dir, file, hash.Sum(nil))
+}
+
+// publishProgram renames a whole folder into place. That fails if another submitter was first,
+// where renaming the file alone would replace theirs under their running application.
+func (a *Area) publishProgram(ctx context.Context, dir string, file *os.File, sum []byte) (records.File, error) {
+	partial := path.Join(a.programs(), partialPrefix+rand.Text())
+	if err := a.files.MkdirAll(ctx, partial); err != nil {
+		return records.File{}, err
+	}
+	defer a.discard(ctx, partial)
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return records.File{}, err
+	}
+	hash := sha256.New()
+	if err := filesystem.Write(ctx, a.files, path.Join(partial, programName), programMode, copyOf(io.TeeReader(file, hash))); err != nil {
+		return records.File{}, err
+	}
+	if !bytes.Equal(hash.Sum(nil), sum) {
+		return records.File{}, fmt.Errorf("%s changed while it was being uploaded", file.Name())
+	}
+	renameErr := a.files.Rename(ctx, partial, dir)
+	staged, err := describe(ctx, a.files, path.Join(dir, programName))
+	if err != nil && renameErr != nil {
+		err = renameErr
+	}
+	return staged, err
+}
+
+func copyOf(source io.Reader) func(io.Writer) error {
+	return func(w io.Writer) error {
+		// Hiding WriteTo keeps the buffer, which spares HDFS many small packets.
+		_, err := io.CopyBuffer(w, struct{ io.Reader }{source}, make([]byte, 256<<10))
+		return err
+	}
+}

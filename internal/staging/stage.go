@@ -1,0 +1,161 @@
+package staging
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bobbin/bobbin/internal/filesystem"
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	parallelCalls = 8
+	// cleanupTime bounds the removal of what a failed or interrupted step left. Sweep gets the rest.
+	cleanupTime = 5 * time.Second
+)
+
+// Shipment is what one application takes to the cluster.
+type Shipment struct {
+	Name        string
+	MaxAttempts int
+	// Program is the local path of the master's program.
+	Program string
+	Files   []File
+}
+
+// Check reports every fault in the files that needs no cluster to find. The error wraps
+// records.ErrInvalid.
+func (s Shipment) Check() error {
+	var faults []error
+	seen := map[string]bool{}
+	for _, file := range s.Files {
+		err := file.check()
+		if seen[file.Name] {
+			err = errors.New("two files have this name")
+		}
+		if seen[file.Name] = true; err != nil {
+			faults = append(faults, fmt.Errorf("file %q: %w", file.Name, err))
+		}
+	}
+	if len(faults) > 0 {
+		return fmt.Errorf("%w: %w", records.ErrInvalid, errors.Join(faults...))
+	}
+	return nil
+}
+
+// Stage makes an application's folder and fills it. If it fails, it leaves nothing behind.
+func (a *Area) Stage(ctx context.Context, id records.ApplicationID, shipment Shipment) (*Manifest, error) {
+	folder := a.Folder(id)
+	manifest, err := a.newManifest(id, shipment)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.files.MkdirAll(ctx, folder.path); err != nil {
+		return nil, fmt.Errorf("making the staging folder %s (%s names another): %w", folder.URL(), RootVariable, err)
+	}
+	if err := a.fill(ctx, folder, manifest, shipment); err != nil {
+		a.discard(ctx, folder.path)
+		return nil, err
+	}
+	return manifest, nil
+}
+
+func (a *Area) newManifest(id records.ApplicationID, shipment Shipment) (*Manifest, error) {
+	identity, err := NewIdentity()
+	if err != nil {
+		return nil, err
+	}
+	manifest := &Manifest{
+		Version: manifestVersion, Application: id, Name: shipment.Name, MaxAttempts: shipment.MaxAttempts,
+		Cluster: a.cfg.Cluster, Folder: a.Folder(id).URL(), Identity: identity,
+		Files: map[string]records.File{},
+	}
+	if a.cfg.IsYARN() {
+		// Without security, containers run as the node's user, yet must act as the submitter.
+		manifest.HadoopConf = conf.Conf(a.cfg.HadoopConf).Portable()
+		manifest.User, err = filesystem.User(a.cfg)
+	}
+	return manifest, err
+}
+
+func (a *Area) fill(ctx context.Context, folder *Folder, manifest *Manifest, shipment Shipment) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelCalls)
+	group.Go(func() (err error) {
+		if manifest.Program, err = a.stageProgram(groupCtx, folder, shipment.Program); err != nil {
+			return fmt.Errorf("shipping the master's program: %w", err)
+		}
+		manifest.Program.Name = path.Join(Dir, commandName(shipment.Program))
+		return nil
+	})
+	staged := a.stageFiles(groupCtx, group, folder, shipment.Files)
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, file := range shipment.Files {
+		entry := *staged[i]
+		entry.Name, entry.Visibility, entry.Archive = file.Name, file.Visibility, entry.Archive || file.Archive
+		manifest.Files[file.Name] = entry
+	}
+	return filesystem.Write(ctx, a.files, folder.join(manifestName), 0o600, func(w io.Writer) error {
+		return json.NewEncoder(w).Encode(manifest)
+	})
+}
+
+// stageFiles starts one job per distinct source. The results are ready when the group is.
+func (a *Area) stageFiles(ctx context.Context, group *errgroup.Group, folder *Folder, files []File) []*records.File {
+	staged := make([]*records.File, len(files))
+	bySource := map[string]*records.File{}
+	for i, file := range files {
+		if staged[i] = bySource[file.Source]; staged[i] != nil && file.Source != "" {
+			continue
+		}
+		result := new(records.File)
+		staged[i], bySource[file.Source] = result, result
+		group.Go(func() (err error) {
+			if file.isRemote() {
+				*result, err = a.locate(ctx, file)
+			} else {
+				*result, err = folder.upload(ctx, i, file)
+			}
+			if err != nil {
+				return fmt.Errorf("shipping the file %q: %w", file.Name, err)
+			}
+			return nil
+		})
+	}
+	return staged
+}
+
+// commandName is what a program is called in containers.
+func commandName(program string) string {
+	name := awkward.ReplaceAllString(filepath.Base(program), "_")
+	if name == manifestName || strings.Trim(name, ".") == "" {
+		return programName
+	}
+	return name
+}
+
+// Discard removes the folder of an application that was refused or killed, even if the context has
+// ended. A failure is only logged, since a later Sweep will try again.
+func (a *Area) Discard(ctx context.Context, id records.ApplicationID) {
+	a.discard(ctx, a.Folder(id).path)
+}
+
+func (a *Area) discard(ctx context.Context, name string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
+	defer cancel()
+	if err := a.files.RemoveAll(ctx, name); err != nil {
+		a.cfg.Logger.Warn("could not remove staged files; a later submit will", "url", a.files.URL(name), "error", err)
+	}
+}
