@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/filesystem"
 	"github.com/bobbin/bobbin/internal/site"
@@ -23,6 +24,9 @@ const (
 
 	manifestName    = "application.json"
 	manifestVersion = 1
+
+	// outageTime is how long a container's calls ride out a name node's restart or failover.
+	outageTime = 5 * time.Minute
 )
 
 // ErrNotShipped means that this process is not in a container that was given a manifest.
@@ -94,7 +98,13 @@ func (m *Manifest) rootURL() string {
 
 // OpenFolder opens the application's folder from one of its containers. Close it after use.
 func (m *Manifest) OpenFolder() (*Folder, error) {
-	files, name, err := filesystem.Open(m.Site(), m.Folder)
+	cfg := m.Site()
+	cfg.RetryFor = outageTime
+	cfg, err := site.Resolve(cfg)
+	if err != nil {
+		return nil, err
+	}
+	files, name, err := filesystem.Open(cfg, m.Folder)
 	if err != nil {
 		return nil, err
 	}
