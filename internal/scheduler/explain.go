@@ -1,0 +1,208 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// Pools reports every pool's share against its use and demand, by name.
+func (s *Scheduler) Pools() []records.Pool {
+	due := s.entitlements()
+	reports := make([]records.Pool, len(s.pools))
+	for i, p := range s.pools {
+		reports[i] = records.Pool{
+			Name: p.name, Weight: p.weight, Order: string(p.order),
+			Min: s.resourceOf(p.min), Max: s.resourceOf(p.max),
+			Share: s.shareOf(due[p]), Used: s.resourceOf(p.used), Demand: s.resourceOf(due[p].demand),
+		}
+		for _, a := range p.apps {
+			if !a.removed {
+				reports[i].Applications++
+			}
+		}
+	}
+	slices.SortFunc(reports, func(a, b records.Pool) int { return cmp.Compare(a.Name, b.Name) })
+	return reports
+}
+
+func (s *Scheduler) shareOf(c *claimant) records.Resource {
+	return s.resourceOf(c.demand.scaled(c.share))
+}
+
+// Why says what holds each of an application's pending asks, as of the last
+// Schedule. What holds its master's container is in the application's Reasons.
+func (s *Scheduler) Why(id records.ApplicationID) records.Explanation {
+	var why records.Explanation
+	a := s.apps[id]
+	if a == nil || len(a.asks) == 0 {
+		return why
+	}
+	for _, k := range a.asks {
+		if k.master {
+			why.Reasons = append(why.Reasons, fmt.Sprintf("The master is waiting for a container of %s.", k.resource))
+			why.Reasons = append(why.Reasons, s.explainAsk(k)...)
+			continue
+		}
+		why.Requests = append(why.Requests, records.Wait{
+			RequestID: k.requestID, Priority: k.priority, Resource: k.resource, Count: k.count, Reasons: s.explainAsk(k),
+		})
+	}
+	why.Reasons = append(why.Reasons, s.explainStanding(a)...)
+	return why
+}
+
+func (s *Scheduler) explainStanding(a *app) []string {
+	p := a.pool
+	due := s.entitlements()[p]
+	reasons := []string{fmt.Sprintf("Pool %s holds %s; its fair share is %s.", p.name, s.resourceOf(p.used), s.shareOf(due))}
+	ahead := 0
+	for _, other := range p.line {
+		if other.compare(&a.rank) < 0 {
+			ahead++
+		}
+	}
+	if ahead > 0 {
+		reasons = append(reasons, fmt.Sprintf("In its %s order, it serves %s before this one.", p.order, counted(ahead, "application")))
+	}
+	switch policy := s.config.Preemption; {
+	case due.belowMin(p.used) && policy.BelowMin != nil:
+		reasons = append(reasons, fmt.Sprintf("It is below its minimum, and may preempt after %s of that.", *policy.BelowMin))
+	case due.belowShare(p.used) && policy.BelowShare != nil:
+		reasons = append(reasons, fmt.Sprintf("It is below its share, and may preempt after %s of that.", *policy.BelowShare))
+	case due.belowShare(p.used) && len(s.pools) > 1:
+		reasons = append(reasons, "It is below its share, but is not set to preempt for that, so it waits for containers to end.")
+	}
+	return reasons
+}
+
+func (s *Scheduler) explainAsk(k *ask) []string {
+	var reasons []string
+	limit := s.explainLimit(k)
+	if limit != "" {
+		reasons = append(reasons, limit)
+	}
+	fitting, ruledOut := s.survey(k)
+	switch {
+	case len(s.nodes) == 0:
+		reasons = append(reasons, "The cluster has no nodes.")
+	case fitting == 0:
+		reasons = append(reasons, fmt.Sprintf("No node can take it. Of %s, %s.", counted(len(s.nodes), "node"), ruledOut))
+	case limit != "":
+	case k.holdingOut:
+		where := map[scope]string{hostScope: "hosts", rackScope: "racks"}[k.reach]
+		reasons = append(reasons, fmt.Sprintf("It waits up to %s for the %s it prefers; there is room on %s elsewhere.",
+			s.config.LocalityWait.within(k.reach), where, counted(fitting, "node")))
+	default:
+		reasons = append(reasons, fmt.Sprintf("There is room on %s, and it has not been handed out yet.", counted(fitting, "node")))
+	}
+	if claims := s.claimed(k); claims > 0 {
+		reasons = append(reasons, fmt.Sprintf("Preemption is making room for %s.", counted(claims, "container")))
+	}
+	for _, r := range s.reservations {
+		if r.ask == k && r.node != nil && !r.preempting {
+			reasons = append(reasons, fmt.Sprintf("Room on %s is kept for it as containers there end.", r.node.host))
+		}
+	}
+	return reasons
+}
+
+func (s *Scheduler) explainLimit(k *ask) string {
+	p, percent := k.app.pool, 100*s.config.MasterShare
+	switch s.limitOn(k) {
+	case clusterMasterShare:
+		return fmt.Sprintf("Masters may hold %.4g%% of the cluster's %s, and already hold %s.", percent, s.Capacity(), s.resourceOf(s.masters))
+	case poolMasterShare:
+		return fmt.Sprintf("Masters may hold %.4g%% of pool %s's maximum, and already hold %s.", percent, p.name, s.resourceOf(p.masters))
+	case poolMaximum:
+		if dim := p.max.exceeds(nil, k.size); dim >= 0 {
+			return fmt.Sprintf("It can never run in pool %s, whose maximum is %s.", p.name, s.amount(dim, p.max[dim]))
+		}
+		dim := p.max.exceeds(p.used, k.size)
+		return fmt.Sprintf("It would take pool %s past its maximum of %s; the pool holds %s.", p.name, s.amount(dim, p.max[dim]), s.amount(dim, p.used.at(dim)))
+	case poolReserved:
+		return fmt.Sprintf("The room under pool %s's maximum is kept for a larger request of %s.", p.name, p.keptFor.ask.app.id)
+	}
+	return ""
+}
+
+func (s *Scheduler) amount(dim int, amount int64) string {
+	if dim == memoryDim {
+		return fmt.Sprintf("%d MiB", amount)
+	}
+	return fmt.Sprintf("%d %s", amount, s.names[dim])
+}
+
+// An objection is the first thing that rules a node out for an ask.
+type objection struct {
+	one, many string // predicates for one node and for several
+	detail    string // follows either
+}
+
+// survey counts the nodes that could take an ask now, and lists how many of the
+// others each objection rules out, commonest first.
+func (s *Scheduler) survey(k *ask) (fitting int, ruledOut string) {
+	counts := map[objection]int{}
+	for _, n := range s.nodes {
+		counts[s.objectionTo(n, k)]++
+	}
+	fitting = counts[objection{}]
+	delete(counts, objection{})
+	var clauses []string
+	for _, o := range slices.SortedFunc(maps.Keys(counts), func(a, b objection) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a.many, b.many), cmp.Compare(a.detail, b.detail))
+	}) {
+		predicate := o.many
+		if counts[o] == 1 {
+			predicate = o.one
+		}
+		clauses = append(clauses, fmt.Sprintf("%d %s%s", counts[o], predicate, o.detail))
+	}
+	return fitting, strings.Join(clauses, ", ")
+}
+
+func (s *Scheduler) objectionTo(n *node, k *ask) objection {
+	_, allowed := k.match(n)
+	switch {
+	case n.partition.label != k.label && k.label == "":
+		return objection{"is ", "are ", "kept for requests with a label"}
+	case n.partition.label != k.label:
+		return objection{"lacks the label ", "lack the label ", k.label}
+	case !allowed:
+		return objection{"is ", "are ", "outside its strict locality"}
+	case n.closed:
+		return objection{"is ", "are ", "draining or excluded"}
+	case !n.inService():
+		return objection{"is ", "are ", "blacklisted by the cluster"}
+	case k.shunned().covers(n):
+		return objection{"is ", "are ", "blacklisted by the application"}
+	}
+	if dim := n.offer.shortOf(k.size); dim >= 0 {
+		switch name := s.names[dim]; {
+		case slices.Contains(n.banned, name):
+			return objection{"is blacklisted for ", "are blacklisted for ", name}
+		case n.capacity.at(dim) >= k.size[dim]:
+			return objection{"is ", "are ", "too small once the memory reserve is set aside"}
+		default:
+			return objection{"is too small in ", "are too small in ", name}
+		}
+	}
+	if n.room.holds(k.size) {
+		return objection{}
+	}
+	if dim := n.free().shortOf(k.size); dim >= 0 {
+		return objection{"is short of free ", "are short of free ", s.names[dim]}
+	}
+	return objection{"is ", "are ", "reserved for a request that has waited longer"}
+}
+
+func counted(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}

@@ -1,0 +1,92 @@
+package scheduler
+
+import (
+	"maps"
+	"time"
+)
+
+// findNode returns the node on which an ask's next container should go: a host
+// that it names, else one in a rack that it names, else any. It moves on from
+// one to the next only after the locality wait.
+func (s *Scheduler) findNode(k *ask) *node {
+	k.holdingOut = false
+	nodes := s.partitions[k.label]
+	if nodes == nil {
+		return nil
+	}
+	for within := hostScope; within < anyScope && len(k.places) > 0; within++ {
+		n, named := k.findNamed(nodes, within)
+		if n != nil {
+			return n
+		}
+		if named && !s.waitedOut(k, within) {
+			k.holdingOut = true
+			return nil
+		}
+	}
+	if !k.relax {
+		return nil
+	}
+	shunned := k.shunned()
+	if strict := k.strictRacks(); strict != nil {
+		maps.Copy(strict, shunned)
+		shunned = strict
+	}
+	return nodes.all.find(k.size, shunned, nodes.averageLoad())
+}
+
+// findNamed returns the least loaded of the nodes that the ask's hosts, or its
+// racks, offer, and whether it still names any such place.
+func (k *ask) findNamed(nodes *partition, within scope) (best *node, named bool) {
+	for _, p := range k.places {
+		if p.scope != within || !p.wanted() || within == rackScope && !p.relax {
+			continue
+		}
+		named = true
+		n := nodes.byName[p.name].find(k.size, k.shunned(), nodes.averageLoad())
+		if n == nil || best != nil && best.load <= n.load {
+			continue
+		}
+		if reached, allowed := k.match(n); allowed && reached <= within {
+			best = n
+		}
+	}
+	return best, named
+}
+
+// strictRacks returns the racks in which only the hosts named will do.
+func (k *ask) strictRacks() blacklist {
+	var racks blacklist
+	for _, p := range k.places {
+		if p.scope == rackScope && p.wanted() && !p.relax {
+			if racks == nil {
+				racks = blacklist{}
+			}
+			racks[p.name] = true
+		}
+	}
+	return racks
+}
+
+// waitedOut notes a miss within one scope, and reports whether the ask may look
+// in the next.
+func (s *Scheduler) waitedOut(k *ask, within scope) bool {
+	if k.reach > within {
+		return true
+	}
+	k.missed.set(true, s.pass.now)
+	end := k.missed.since.Add(s.config.LocalityWait.within(within))
+	if s.pass.now.Before(end) {
+		s.pass.wakeAt(end)
+		return false
+	}
+	k.reach, k.missed.since = within+1, end
+	return true
+}
+
+func (w LocalityWait) within(s scope) time.Duration {
+	if s == hostScope {
+		return w.Node
+	}
+	return w.Rack
+}

@@ -1,0 +1,155 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// Node describes a node to AddNode.
+type Node struct {
+	ID       records.NodeID
+	Rack     string // starts with a slash; empty means /default-rack
+	Label    string
+	Capacity records.Resource
+}
+
+type node struct {
+	id         records.NodeID
+	host, rack string
+	capacity   vector
+	closed     bool
+	strikes    []strike
+	banned     []string // resources it is blacklisted for; wholeNode stands for all
+
+	offer    vector // capacity less the memory reserve and what is blacklisted; nil out of service
+	used     vector
+	masters  vector // the part of used that masters hold
+	reserved vector // kept for particular asks
+	doomed   vector // the part of used that is under notice of preemption
+	grants   []*Grant
+
+	room      vector // what any ask may take: offer less used and reserved, at least zero
+	load      int64
+	partition *partition
+	indexes   [scopes]*index
+	leaf      [scopes]int // its place in each
+}
+
+func (n *node) inService() bool { return n.offer != nil }
+
+// free is what no grant holds. It is negative where the node has shrunk.
+func (n *node) free() vector { return n.offer.plus(n.used, -1) }
+
+// AddNode puts an empty node in service.
+func (s *Scheduler) AddNode(spec Node) error {
+	if s.nodesByID[spec.ID] != nil {
+		return fmt.Errorf("node %s is %w", spec.ID, ErrDuplicate)
+	}
+	n := &node{
+		id: spec.ID, host: spec.ID.Host(), rack: cmp.Or(spec.Rack, records.DefaultRack),
+		capacity: s.vectorOf(spec.Capacity), load: closedLoad,
+	}
+	if !isRack(n.rack) || isRack(n.host) {
+		return fmt.Errorf("host %q, rack %q: a rack's name starts with a slash, and a host's does not", n.host, n.rack)
+	}
+	if s.partitions[spec.Label] == nil {
+		s.partitions[spec.Label] = newPartition(spec.Label)
+	}
+	s.partitions[spec.Label].add(n)
+	s.nodes = append(s.nodes, n)
+	s.nodesByID[n.id] = n
+	s.reoffer(n)
+	return nil
+}
+
+// RemoveNode forgets a node, with its strikes. It releases the node's grants,
+// and returns them oldest first.
+func (s *Scheduler) RemoveNode(id records.NodeID) []*Grant {
+	n := s.nodesByID[id]
+	if n == nil {
+		return nil
+	}
+	s.SetNodeOpen(id, false)
+	lost := slices.SortedFunc(slices.Values(n.grants), func(a, b *Grant) int { return cmp.Compare(a.arrival, b.arrival) })
+	for _, g := range lost {
+		s.Release(g)
+	}
+	for _, r := range slices.Clone(s.reservations) {
+		if r.node == n {
+			s.unreserve(r)
+		}
+	}
+	n.partition.remove(n)
+	if len(n.partition.all.nodes) == 0 {
+		delete(s.partitions, n.partition.label)
+	}
+	s.nodes, s.struck, s.largest = without(s.nodes, n), without(s.struck, n), nil
+	delete(s.nodesByID, id)
+	return lost
+}
+
+// SetNodeOpen says whether a node takes new containers. A node that is draining
+// or excluded is closed; it keeps those it has.
+func (s *Scheduler) SetNodeOpen(id records.NodeID, open bool) {
+	if n := s.nodesByID[id]; n != nil && n.closed == open {
+		n.closed = !open
+		s.reoffer(n)
+	}
+}
+
+// Capacity is what the nodes in service offer in all.
+func (s *Scheduler) Capacity() records.Resource { return s.resourceOf(s.capacity) }
+
+// Largest is, for each resource, the most that any one node could grant. Closed
+// and blacklisted nodes count, since they may come back.
+func (s *Scheduler) Largest() records.Resource {
+	if s.largest == nil {
+		s.largest = make(vector, len(s.names))
+		for _, n := range s.nodes {
+			for dim, amount := range n.capacity {
+				s.largest[dim] = max(s.largest[dim], amount)
+			}
+		}
+		s.largest[memoryDim] -= s.config.MemoryReserve
+	}
+	return s.resourceOf(s.largest)
+}
+
+// reoffer works out what a node offers, after a change of state or settings.
+func (s *Scheduler) reoffer(n *node) {
+	s.capacity.add(n.offer, -1)
+	n.offer, n.banned = nil, n.bans(s.config.Strikes.Limit)
+	if !n.closed && !slices.Contains(n.banned, wholeNode) {
+		n.offer = slices.Clone(n.capacity)
+		n.offer[memoryDim] = max(0, n.offer[memoryDim]-s.config.MemoryReserve)
+		for dim := range n.offer {
+			if slices.Contains(n.banned, s.names[dim]) {
+				n.offer[dim] = 0
+			}
+		}
+	}
+	s.capacity.add(n.offer, 1)
+	s.staleRanks, s.largest = true, nil
+	s.reindex(n)
+}
+
+// reindex brings a node's indexes up to date with its vectors.
+func (s *Scheduler) reindex(n *node) {
+	n.partition.count(n.load, -1)
+	s.free.add(n.room, -1)
+	n.room, n.load = n.room[:0], closedLoad
+	if n.inService() {
+		for dim, amount := range n.offer {
+			n.room = append(n.room, max(0, amount-n.used.at(dim)-n.reserved.at(dim)))
+		}
+		n.load = int64(n.used.dominant(n.capacity[:vcoresDim+1]) * fullLoad)
+	}
+	s.free.add(n.room, 1)
+	n.partition.count(n.load, 1)
+	for _, x := range n.indexes {
+		x.update(n)
+	}
+}

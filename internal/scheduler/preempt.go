@@ -1,0 +1,270 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	// reviewEvery is how often shares are compared with use while asks wait.
+	reviewEvery = 250 * time.Millisecond
+	// These bound one pool's round: the containers it makes room for, and the
+	// asks for which it may search in vain.
+	maxClaims, maxFruitless = 256, 16
+)
+
+// reviewStarvation times how long each pool has been starved, and gives notice
+// on behalf of those starved for too long.
+func (s *Scheduler) reviewStarvation() {
+	policy, now := s.config.Preemption, s.pass.now
+	if s.waiting == 0 || policy.BelowMin == nil && policy.BelowShare == nil {
+		return
+	}
+	if !now.Before(s.nextReview) {
+		s.nextReview = now.Add(reviewEvery)
+		s.review(policy, now)
+	}
+	s.pass.wakeAt(s.nextReview)
+}
+
+func (s *Scheduler) review(policy Preemption, now time.Time) {
+	r := round{Scheduler: s, due: s.entitlements()}
+	for _, p := range slices.SortedFunc(slices.Values(s.line), func(a, b *pool) int { return a.compare(&b.rank) }) {
+		due := r.due[p]
+		p.underMin.set(due.belowMin(p.used), now)
+		p.underShare.set(due.belowShare(p.used), now)
+		r.forMin = policy.BelowMin != nil && p.underMin.reached(*policy.BelowMin, now)
+		r.forShare = policy.BelowShare != nil && p.underShare.reached(*policy.BelowShare, now)
+		coolingDown := p.lastPreempted.running && !p.lastPreempted.reached(policy.Cooldown, now)
+		if (r.forMin || r.forShare) && !coolingDown && r.preemptFor(p) {
+			p.lastPreempted = stopwatch{running: true, since: now}
+		}
+	}
+}
+
+// A round is the state of one review's search for victims.
+type round struct {
+	*Scheduler
+	due              map[*pool]*claimant
+	forMin, forShare bool // why the pool at hand may preempt
+
+	candidates []*Grant         // in the order they would be taken
+	expected   map[*pool]vector // use, once every notice has run its course
+}
+
+func (r *round) prepare() {
+	r.expected = map[*pool]vector{}
+	for _, p := range r.pools {
+		r.expected[p] = slices.Clone(p.used)
+	}
+	for _, g := range r.victims {
+		r.expect(g.app.pool, g.size, -1)
+	}
+	for _, kept := range r.reservations {
+		if kept.preempting {
+			r.expect(kept.ask.app.pool, kept.size, 1)
+		}
+	}
+	for _, n := range r.nodes {
+		for _, g := range n.grants {
+			if p := g.app.pool; g.notice == nil && r.due[p].aboveShare(r.expected[p]) {
+				r.candidates = append(r.candidates, g)
+			}
+		}
+	}
+	slices.SortFunc(r.candidates, func(a, b *Grant) int {
+		switch {
+		case a.Master && !b.Master:
+			return 1
+		case b.Master && !a.Master:
+			return -1
+		}
+		return cmp.Compare(b.arrival, a.arrival)
+	})
+}
+
+func (r *round) expect(p *pool, size vector, times int64) {
+	r.expected[p] = r.expected[p].plus(size, times)
+}
+
+// preemptFor makes room for a starved pool's asks, in the order it would serve
+// them, until it has its due. It reports whether it made any.
+func (r *round) preemptFor(p *pool) bool {
+	if r.expected == nil {
+		r.prepare()
+	}
+	claims, fruitless := 0, 0
+	for _, a := range slices.SortedFunc(slices.Values(p.line), func(a, b *app) int { return a.compare(&b.rank) }) {
+		for _, k := range a.asks {
+			for r.claimed(k) < k.count && r.limitOn(k) == noLimit && p.max.exceeds(r.expected[p], k.size) < 0 {
+				toMin := r.forMin && r.due[p].belowMin(r.expected[p])
+				toShare := r.forShare && r.due[p].belowShare(r.expected[p])
+				if !toMin && !toShare || claims == maxClaims || fruitless == maxFruitless {
+					return claims > 0
+				}
+				if !r.claim(k, toMin) {
+					fruitless++
+					break
+				}
+				claims++
+			}
+		}
+	}
+	return claims > 0
+}
+
+// claimed counts the containers of an ask that preemption is making room for.
+func (s *Scheduler) claimed(k *ask) int {
+	count := 0
+	for i := 0; i < len(s.reservations) && k.reserved > 0; i++ {
+		if r := s.reservations[i]; r.ask == k && r.preempting {
+			count++
+		}
+	}
+	return count
+}
+
+// claim finds a node on which preemption lets one container of k fit, gives
+// notice to the victims, and reserves the room.
+func (r *round) claim(k *ask, toMin bool) bool {
+	n, victims := r.plan(k, toMin)
+	if n == nil {
+		return false
+	}
+	deadline := r.pass.now.Add(r.config.Preemption.Notice)
+	for _, g := range victims {
+		g.notice = &notice{deadline: deadline}
+		n.doomed.add(g.size, 1)
+		r.expect(g.app.pool, g.size, -1)
+	}
+	r.victims = append(r.victims, victims...)
+	r.pass.Noticed = append(r.pass.Noticed, victims...)
+	r.pass.wakeAt(deadline)
+	r.dropReservations(k, func(old *reservation) bool { return !old.preempting })
+	r.reserve(&reservation{ask: k, node: n, size: k.size, preempting: true})
+	r.expect(k.app.pool, k.size, 1)
+	return true
+}
+
+// plan goes down the candidates, and stops as soon as those it has passed on
+// some one node would make room there.
+func (r *round) plan(k *ask, toMin bool) (*node, []*Grant) {
+	// An earlier notice may be freeing more than its own claim needs.
+	for _, g := range r.victims {
+		if k.couldUse(g.node) && g.node.prospect(k).holds(k.size) {
+			return g.node, nil
+		}
+	}
+	chosen := map[*node][]*Grant{}
+	for _, g := range r.candidates {
+		n := g.node
+		if g.notice != nil || g.app.pool == k.app.pool || !k.couldUse(n) {
+			continue
+		}
+		room := n.prospect(k)
+		for _, earlier := range chosen[n] {
+			room.add(earlier.size, 1)
+		}
+		if !relieves(g.size, room, k.size) || !r.expendable(g, chosen[n], toMin) {
+			continue
+		}
+		chosen[n] = append(chosen[n], g)
+		if room.add(g.size, 1); room.holds(k.size) {
+			return n, fewest(chosen[n], room, k.size)
+		}
+	}
+	return nil, nil
+}
+
+// prospect is the room that k could have on the node once its victims are gone.
+func (n *node) prospect(k *ask) vector {
+	room := n.free()
+	room.add(n.doomed, 1)
+	room.add(n.reserved, -1)
+	if k.reserved > 0 && k.lastNode == n {
+		room.add(k.size, 1) // its own reservation, which a claim replaces
+	}
+	return room
+}
+
+// relieves reports whether freed has any of what room lacks for size.
+func relieves(freed, room, size vector) bool {
+	for dim, amount := range size {
+		if amount > 0 && amount > room.at(dim) && freed.at(dim) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// expendable reports whether g's pool can lose it as well as others. The pool
+// must be over its share, and be left with its share; or, to give another pool
+// its minimum, with its own minimum. So no victim can take the room back.
+func (r *round) expendable(g *Grant, others []*Grant, toMin bool) bool {
+	p := g.app.pool
+	due, left := r.due[p], slices.Clone(r.expected[p])
+	for _, other := range others {
+		if other.app.pool == p {
+			left.add(other.size, -1)
+		}
+	}
+	after := left.plus(g.size, -1)
+	return due.aboveShare(left) && !due.belowMin(after) && (toMin || !due.belowShare(after))
+}
+
+// fewest drops the victims without which size still fits, last chosen first.
+// Room is what the node has with all of them gone.
+func fewest(victims []*Grant, room, size vector) []*Grant {
+	for i, g := range slices.Backward(victims) {
+		if less := room.plus(g.size, -1); less.holds(size) {
+			room, victims = less, slices.Delete(victims, i, i+1)
+		}
+	}
+	return victims
+}
+
+// enforceNotices spares the victims that are no longer needed, and preempts
+// those whose time is up.
+func (s *Scheduler) enforceNotices() {
+	var due map[*pool]*claimant
+	for _, g := range slices.Backward(slices.Clone(s.victims)) {
+		n, p := g.node, g.app.pool
+		if g.notice.enforced {
+			continue
+		}
+		roomWithout := n.free().plus(n.doomed, 1).plus(g.size, -1)
+		spare := roomWithout.holds(n.reserved)
+		if !spare && s.pass.now.Before(g.notice.deadline) {
+			s.pass.wakeAt(g.notice.deadline)
+			continue
+		}
+		if !spare && due == nil {
+			due = s.entitlements()
+		}
+		if spare || !due[p].aboveShare(p.used) {
+			s.withdrawNotice(g)
+			s.pass.Spared = append(s.pass.Spared, g)
+			s.dropHopelessClaims(n)
+			continue
+		}
+		g.notice.enforced = true
+		s.pass.Preempted = append(s.pass.Preempted, g)
+	}
+}
+
+// dropHopelessClaims ends, newest first, the claims on a node that its remaining
+// victims cannot satisfy.
+func (s *Scheduler) dropHopelessClaims(n *node) {
+	for _, r := range slices.Backward(slices.Clone(s.reservations)) {
+		if r.node == n && r.preempting && !n.free().plus(n.doomed, 1).holds(n.reserved) {
+			s.unreserve(r)
+		}
+	}
+}
+
+func (s *Scheduler) withdrawNotice(g *Grant) {
+	g.notice = nil
+	g.node.doomed.add(g.size, -1)
+	s.victims = without(s.victims, g)
+}

@@ -1,0 +1,195 @@
+package scheduler
+
+import "time"
+
+// Unlimited is the limit that lets Schedule grant all it can.
+const Unlimited = -1
+
+// Decisions is what the resource manager must do after a call of Schedule.
+type Decisions struct {
+	// Granted are new containers, in the order they were placed.
+	Granted []*Grant
+	// Noticed will be preempted unless their masters give them up first, or
+	// the need passes.
+	Noticed []*Grant
+	// Spared had notice, and are no longer needed.
+	Spared []*Grant
+	// Preempted must be ended now, and then released like any other.
+	Preempted []*Grant
+	// Wake is when to call Schedule again if nothing else happens, or zero.
+	Wake time.Time
+}
+
+// A pass is the state of one call of Schedule.
+type pass struct {
+	Decisions
+	number uint64
+	now    time.Time
+	limit  int
+
+	passedOver []*ask // the first few asks that were short of room
+	setAside   []*app // out of line, since nothing they want can be granted
+	again      bool   // reserved room came free, so those may now fit
+}
+
+func (p *pass) wakeAt(t time.Time) {
+	if p.Wake.IsZero() || t.Before(p.Wake) {
+		p.Wake = t
+	}
+}
+
+func (p *pass) allows(k *ask) bool { return k.master || p.limit != 0 }
+
+// Schedule grants what it can, at most limit containers besides masters, and
+// moves preemption on. Call it after any change, and at the last Wake.
+func (s *Scheduler) Schedule(now time.Time, limit int) Decisions {
+	s.pass.now, s.pass.limit = now, limit
+	s.expireStrikes()
+	s.refreshRanks()
+	for s.pass.again = true; s.pass.again; {
+		s.serveReservations()
+		s.enforceNotices()
+		s.pass.again = false
+		s.serveLine()
+	}
+	if s.pass.limit != 0 {
+		s.reviewStarvation()
+	}
+	decisions := s.pass.Decisions
+	s.pass.Decisions = Decisions{}
+	return decisions
+}
+
+// serveLine places one container at a time for whoever is first in line. Room
+// only shrinks meanwhile, so an ask that fails once is not tried again.
+func (s *Scheduler) serveLine() {
+	p := &s.pass
+	p.number++
+	placedSinceCheck := true
+	for len(s.line) > 0 {
+		first := s.line[0]
+		a := first.line[0]
+		if s.serveApp(a) {
+			placedSinceCheck = true
+			continue
+		}
+		if placedSinceCheck && !s.roomForAnything() {
+			break
+		}
+		placedSinceCheck = false
+		first.line.set(a, false)
+		s.line.set(first, len(first.line) > 0)
+		p.setAside = append(p.setAside, a)
+	}
+	for _, a := range p.setAside {
+		s.rerank(a)
+	}
+	clear(p.setAside)
+	clear(p.passedOver)
+	p.setAside, p.passedOver = p.setAside[:0], p.passedOver[:0]
+}
+
+// roomForAnything lets a pass over a full cluster end without visiting every
+// application.
+func (s *Scheduler) roomForAnything() bool {
+	for _, nodes := range s.partitions {
+		if nodes.all.find(s.smallest, nil, closedLoad) != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// serveApp places one container for the application's first ask that can have
+// one.
+func (s *Scheduler) serveApp(a *app) bool {
+	if a.pass != s.pass.number {
+		a.pass, a.cursor = s.pass.number, 0
+	}
+	for ; a.cursor < len(a.asks) && s.pass.allows(a.asks[a.cursor]); a.cursor++ {
+		if s.serveAsk(a.asks[a.cursor]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Scheduler) serveAsk(k *ask) bool {
+	for {
+		switch s.limitOn(k) {
+		case noLimit:
+		case poolMaximum:
+			s.passOver(k)
+			return false
+		default:
+			return false
+		}
+		n := s.findNode(k)
+		if n == nil {
+			s.passOver(k)
+			return false
+		}
+		if !s.reserveAhead(k, n) {
+			s.grant(k, n)
+			return true
+		}
+	}
+}
+
+// A limit is what stops an ask from being granted, however much room there is.
+type limit int
+
+const (
+	noLimit limit = iota
+	poolMaximum
+	poolReserved
+	clusterMasterShare
+	poolMasterShare
+)
+
+func (s *Scheduler) limitOn(k *ask) limit {
+	p := k.app.pool
+	switch {
+	case k.master && s.overMasterShare(s.masters, k.size, s.capacity):
+		return clusterMasterShare
+	case k.master && s.overMasterShare(p.masters, k.size, p.max):
+		return poolMasterShare
+	case p.max.exceeds(p.used, k.size) >= 0:
+		return poolMaximum
+	case p.keptFor != nil && p.keptFor.ask != k:
+		return poolReserved
+	}
+	return noLimit
+}
+
+// overMasterShare always admits a first master: nothing could run otherwise.
+func (s *Scheduler) overMasterShare(masters, size, whole vector) bool {
+	if masters.isZero() {
+		return false
+	}
+	for dim, amount := range whole {
+		if amount > 0 && size.at(dim) > 0 && float64(masters.at(dim)+size[dim]) > s.config.MasterShare*float64(amount) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Scheduler) grant(k *ask, n *node) {
+	reached, _ := k.match(n)
+	if reached == hostScope {
+		k.placesByName[n.host].count--
+	}
+	if reached <= rackScope {
+		k.placesByName[n.rack].count--
+	}
+	k.reach, k.missed = reached, stopwatch{}
+	k.overtaken, k.lastHold, k.lastNode = stopwatch{}, 0, nil
+	if !k.master && s.pass.limit > 0 {
+		s.pass.limit--
+	}
+	s.setCount(k, k.count-1)
+	// A reservation that is not for preemption is for the ask's next container.
+	s.dropReservations(k, func(r *reservation) bool { return !r.preempting })
+	s.pass.Granted = append(s.pass.Granted, s.newGrant(k, n))
+}
