@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"time"
@@ -35,7 +36,11 @@ type ClientOptions struct {
 	// Retries is how often a failed call is repeated, after 25 ms doubling up to 1 s. Zero means 4
 	// and a negative number none.
 	Retries int
-	Logger  hclog.Logger
+	// RetryFor, if set, replaces Retries: a call is repeated for this long after its first failure.
+	RetryFor time.Duration
+	// TryTimeout, if set, fails a try whose reply has not begun by then.
+	TryTimeout time.Duration
+	Logger     hclog.Logger
 }
 
 // Client calls JSON APIs over kept connections. It uses no proxy and follows no redirect, so a
@@ -53,21 +58,25 @@ func NewClient(options ClientOptions) *Client {
 	retrying := &retryablehttp.Client{
 		HTTPClient: &http.Client{
 			Transport: &http.Transport{
-				DialContext:         dial,
-				TLSClientConfig:     options.TLS,
-				TLSHandshakeTimeout: 10 * time.Second,
-				MaxIdleConnsPerHost: 64, // All the embedded cluster's nodes share one address.
-				IdleConnTimeout:     idleConnTimeout,
-				DisableCompression:  true,
+				DialContext:           dial,
+				TLSClientConfig:       options.TLS,
+				TLSHandshakeTimeout:   10 * time.Second,
+				MaxIdleConnsPerHost:   64, // All the embedded cluster's nodes share one address.
+				IdleConnTimeout:       idleConnTimeout,
+				DisableCompression:    true,
+				ResponseHeaderTimeout: options.TryTimeout,
 			},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 		RetryWaitMin: 25 * time.Millisecond,
 		RetryWaitMax: time.Second,
 		RetryMax:     cmp.Or(options.Retries, defaultRetries),
-		CheckRetry:   checkRetry,
+		CheckRetry:   retryPolicy(options.RetryFor),
 		Backoff:      retryablehttp.DefaultBackoff,
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+	}
+	if options.RetryFor > 0 {
+		retrying.RetryMax = math.MaxInt
 	}
 	if options.Logger != nil {
 		retrying.Logger = quietLogger{options.Logger}
@@ -88,6 +97,9 @@ type Call struct {
 	// In is sent as JSON, or as it is if a []byte. Out receives the reply in the same way, from a
 	// pointer. Either may be nil.
 	In, Out any
+	// MaxBody, if set, is the server's limit on JSON. A longer body is refused here, because a
+	// server that stops reading may reset the connection before its own refusal arrives.
+	MaxBody int64
 	// Once forbids retries.
 	Once bool
 	// Timeout bounds Do, retries included. Zero means 30 s; a negative value leaves it to the context.
@@ -168,7 +180,13 @@ func (c *Client) send(ctx context.Context, req *retryablehttp.Request) (*http.Re
 	}
 }
 
-type onceKey struct{}
+// retries is one call's state, which reaches the retry policy through the context.
+type retries struct {
+	forbidden    bool
+	firstFailure time.Time
+}
+
+type retriesKey struct{}
 
 func newRequest(ctx context.Context, call Call) (*retryablehttp.Request, error) {
 	var body any
@@ -182,11 +200,12 @@ func newRequest(ctx context.Context, call Call) (*retryablehttp.Request, error) 
 		if err != nil {
 			return nil, fmt.Errorf("encode the request: %w", err)
 		}
+		if call.MaxBody > 0 && int64(len(data)) > call.MaxBody {
+			return nil, bodyTooLarge(call.MaxBody)
+		}
 		body, contentType = data, "application/json"
 	}
-	if call.Once {
-		ctx = context.WithValue(ctx, onceKey{}, true)
-	}
+	ctx = context.WithValue(ctx, retriesKey{}, &retries{forbidden: call.Once})
 	req, err := retryablehttp.NewRequestWithContext(ctx, call.Method, call.URL, body)
 	if err != nil {
 		return nil, err
@@ -205,11 +224,22 @@ func newRequest(ctx context.Context, call Call) (*retryablehttp.Request, error) 
 
 func succeeded(resp *http.Response) bool { return resp.StatusCode/100 == 2 }
 
-func checkRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
-	if ctx.Value(onceKey{}) != nil {
-		return false, nil
+func retryPolicy(retryFor time.Duration) retryablehttp.CheckRetry {
+	return func(ctx context.Context, resp *http.Response, err error) (bool, error) {
+		state := ctx.Value(retriesKey{}).(*retries)
+		// Our servers say 503 for what will pass, so a 500 would only come again.
+		if state.forbidden || err == nil && resp.StatusCode == http.StatusInternalServerError {
+			return false, nil
+		}
+		retry, err := retryablehttp.DefaultRetryPolicy(ctx, resp, err)
+		if !retry || retryFor <= 0 {
+			return retry, err
+		}
+		if state.firstFailure.IsZero() {
+			state.firstFailure = time.Now()
+		}
+		return time.Since(state.firstFailure) < retryFor, nil
 	}
-	return retryablehttp.DefaultRetryPolicy(ctx, resp, err)
 }
 
 // quietLogger lowers retryablehttp's lines: a failed try is not yet an error, and the caller

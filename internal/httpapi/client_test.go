@@ -60,7 +60,7 @@ func TestDoRepeatsTheSameRequestUntilAWholeReply(t *testing.T) {
 }
 
 func TestRefusalsKeepTheServersReason(t *testing.T) {
-	for status, wantTries := range map[int]int{http.StatusConflict: 1, http.StatusServiceUnavailable: 5} {
+	for status, wantTries := range map[int]int{http.StatusConflict: 1, http.StatusInternalServerError: 1, http.StatusServiceUnavailable: 5} {
 		client, url, tries := serveTries(t, refuse(status))
 		var refusal *httpapi.Error
 		require.ErrorAs(t, client.Do(t.Context(), httpapi.Call{Method: http.MethodGet, URL: url}), &refusal)
