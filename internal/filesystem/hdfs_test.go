@@ -21,12 +21,12 @@ func siteOf(t *testing.T, cluster *yarntest.Cluster) site.Config {
 }
 
 func TestHDFS(t *testing.T) {
-	checkContract(t, siteOf(t, yarntest.Shared(t)), "/tmp/contract-"+rand.Text())
+	checkContract(t, siteOf(t, yarntest.Shared(t)), "hdfs:///tmp/contract-"+rand.Text())
 }
 
 func TestHDFSFailover(t *testing.T) {
 	cluster := yarntest.Start(t, yarntest.Options{Variants: []yarntest.Variant{yarntest.HDFSHA}})
-	files, _, err := Open(siteOf(t, cluster), "/")
+	files, _, err := Open(siteOf(t, cluster), "hdfs:///")
 	require.NoError(t, err)
 	defer files.Close()
 	put(t, files, "/first", "1")

@@ -64,8 +64,8 @@ func (c Conf) rmAddress(id, service, port, knownHost string) (string, error) {
 	if value := c.Get(key, ""); value != "" {
 		return hostPort(key, value, port, knownHost)
 	}
-	host := c.Get(hostKey, knownHost)
-	if host == "" && id != "" {
+	host := c.Get(hostKey, "")
+	if host == "" && knownHost == "" && id != "" {
 		return "", fmt.Errorf("resource manager %q has no address: set %s or %s", id, hostKey, key)
 	}
 	return hostPort(hostKey, cmp.Or(host, anyHost), port, knownHost)

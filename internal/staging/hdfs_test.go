@@ -1,0 +1,18 @@
+//go:build yarn
+
+package staging
+
+import (
+	"crypto/rand"
+	"testing"
+
+	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/yarntest"
+)
+
+func TestRacingSubmittersShareOneProgramOnHDFS(t *testing.T) {
+	cfg := site.Config{Cluster: site.YARN, HadoopConfDir: yarntest.Shared(t).ConfDir, Staging: "hdfs:///tmp/staging-" + rand.Text()}
+	area := openArea(t, cfg, states{})
+	defer area.discard(t.Context(), area.root)
+	checkRacingSubmitters(t, area)
+}
