@@ -152,9 +152,7 @@ func (c *fileCache) copyTree(source, local string, info os.FileInfo, depth int) 
 }
 
 func (c *fileCache) copyFile(source, local string, info os.FileInfo) error {
-	// A file that already looks localised is shared instead. That spares each
-	// application a copy of the master's binary.
-	if mode := info.Mode().Perm(); mode&0o222 == 0 && mode&0o500 == 0o500 {
+	if shareable(info) {
 		if resolved, err := filepath.EvalSymlinks(source); err == nil && os.Link(resolved, local) == nil {
 			return nil
 		}
@@ -165,6 +163,15 @@ func (c *fileCache) copyFile(source, local string, info os.FileInfo) error {
 	}
 	defer content.Close()
 	return writeExecutable(local, content)
+}
+
+// shareable reports whether a hard link can stand in for a copy, which spares
+// each application a copy of the master's binary. A link keeps the source's
+// mode, so small writable files, which containers might edit, are not shared.
+func shareable(info os.FileInfo) bool {
+	const programSize = 1 << 20
+	mode := info.Mode().Perm()
+	return mode&0o500 == 0o500 && (mode&0o222 == 0 || info.Size() >= programSize)
 }
 
 func (c *fileCache) download(source *url.URL, local string, file records.File) error {

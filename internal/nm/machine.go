@@ -206,13 +206,26 @@ func prepare(ctx context.Context, dirs folders, cache *fileCache, request StartR
 	for _, file := range request.Launch.Files {
 		path, err := cache.get(ctx, file)
 		if err == nil {
-			err = os.Symlink(path, filepath.Join(dirs.work, file.Name))
+			err = link(path, dirs.work, file.Name)
 		}
 		if err != nil {
 			return fmt.Errorf("localise %s: %w", file.Name, err)
 		}
 	}
 	return ctx.Err()
+}
+
+// link makes name, which may lie in a subfolder of workDir, lead to target.
+func link(target, workDir, name string) error {
+	root, err := os.OpenRoot(workDir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	return root.Symlink(target, name)
 }
 
 // noTokens is a Hadoop token file of version 0 with no tokens and no secrets.

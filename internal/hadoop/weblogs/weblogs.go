@@ -1,0 +1,195 @@
+// Package weblogs reads container logs from the web service of a YARN
+// NodeManager, which wraps each file in a header and a trailer and can send a
+// file's last bytes, but none from a given offset.
+package weblogs
+
+import (
+	"bufio"
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	maxListing = 16 << 20
+	maxHeader  = 16 << 10
+	// firstWindow is how much of a file's end the first request asks for.
+	firstWindow = 4 << 10
+	// maxTries bounds the race with a file that grows between two requests.
+	// The last try fetches the whole file, which cannot miss.
+	maxTries = 5
+)
+
+// Client reads logs from any node of one cluster.
+type Client struct {
+	// HTTP adds the cluster's authentication. It must not follow redirects: a
+	// node sends one to a log server for logs that it no longer has.
+	HTTP interface {
+		Do(*http.Request) (*http.Response, error)
+	}
+	HTTPS bool
+	// User is who to claim to be, on a cluster without Kerberos.
+	User string
+}
+
+// LogFiles lists the files that the node still holds for a container.
+func (c Client) LogFiles(ctx context.Context, container records.Container) ([]records.LogFile, error) {
+	// The JSON changes shape with the number of entries and Hadoop's version. The XML does not.
+	body, err := c.get(ctx, container, "", "application/xml", url.Values{})
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	var listing struct {
+		Sets []struct {
+			Kind  string `xml:"logAggregationType"`
+			Files []struct {
+				Name string `xml:"fileName"`
+				Size int64  `xml:"fileSize"`
+			} `xml:"containerLogInfo"`
+		} `xml:"containerLogsInfo"`
+	}
+	if err := xml.NewDecoder(io.LimitReader(body, maxListing)).Decode(&listing); err != nil {
+		return nil, fmt.Errorf("read the list of logs from %s: %w", container.NodeAddress, err)
+	}
+	var files []records.LogFile
+	for _, set := range listing.Sets {
+		if set.Kind != "LOCAL" {
+			continue
+		}
+		for _, file := range set.Files {
+			files = append(files, records.LogFile{Name: file.Name, Size: file.Size})
+		}
+	}
+	return files, nil
+}
+
+// ReadLog returns a file's bytes from offset to its present end. It asks for
+// a window at the file's end, and widens that until it reaches back to offset.
+func (c Client) ReadLog(ctx context.Context, container records.Container, name string, offset int64) (io.ReadCloser, error) {
+	window, slack := int64(firstWindow), int64(firstWindow)
+	for try := 1; ; try++ {
+		query := url.Values{}
+		whole := offset <= window || try == maxTries
+		if !whole {
+			query.Set("size", strconv.FormatInt(-window, 10))
+		}
+		log, err := c.open(ctx, container, name, query)
+		if err != nil {
+			return nil, err
+		}
+		length := log.remaining
+		if !whole {
+			log.remaining = min(length, window)
+		}
+		if start := length - log.remaining; start <= offset {
+			if _, err := io.CopyN(io.Discard, log, min(offset-start, log.remaining)); err != nil {
+				log.Close()
+				return nil, err
+			}
+			return log, nil
+		}
+		log.Close()
+		slack *= 8
+		window = length - offset + max(slack, (length-offset)/8)
+	}
+}
+
+// open reads the header, and leaves the file's whole length in remaining.
+func (c Client) open(ctx context.Context, container records.Container, name string, query url.Values) (*content, error) {
+	body, err := c.get(ctx, container, "/"+url.PathEscape(name), "text/plain", query)
+	if err != nil {
+		return nil, err
+	}
+	log := &content{body: body, reader: bufio.NewReader(body)}
+	if log.remaining, err = readHeader(log.reader); err != nil {
+		body.Close()
+		return nil, fmt.Errorf("read %s from %s: %w", name, container.NodeAddress, err)
+	}
+	return log, nil
+}
+
+func readHeader(reader *bufio.Reader) (length int64, err error) {
+	length = -1
+	for total := 0; total < maxHeader; {
+		line, err := reader.ReadSlice('\n')
+		if err != nil {
+			break
+		}
+		total += len(line)
+		switch key, text, _ := strings.Cut(strings.TrimSpace(string(line)), ":"); {
+		case key == "LogLength":
+			if length, err = strconv.ParseInt(text, 10, 64); err != nil {
+				return 0, err
+			}
+		case key == "LogContents" && length >= 0:
+			return length, nil
+		}
+	}
+	return 0, errors.New("the reply has no log header")
+}
+
+// content is the bytes between header and trailer. They are told apart by
+// count, since a log may hold anything, a trailer included.
+type content struct {
+	body      io.Closer
+	reader    *bufio.Reader
+	remaining int64
+}
+
+func (c *content) Read(p []byte) (int, error) {
+	if c.remaining == 0 {
+		return 0, io.EOF
+	}
+	n, err := c.reader.Read(p[:min(int64(len(p)), c.remaining)])
+	if c.remaining -= int64(n); err != nil && c.remaining > 0 {
+		return n, fmt.Errorf("%w: the log broke off %d bytes early (%s)", records.ErrUnavailable, c.remaining, err.Error())
+	}
+	return n, nil
+}
+
+// Close reads a short remainder, so that the connection can be used again.
+func (c *content) Close() error {
+	if c.remaining <= firstWindow {
+		_, _ = c.reader.Discard(2 * firstWindow) // meeting the end is the aim
+	}
+	return c.body.Close()
+}
+
+func (c Client) get(ctx context.Context, container records.Container, suffix, accept string, query url.Values) (io.ReadCloser, error) {
+	if container.NodeAddress == "" {
+		return nil, fmt.Errorf("%w: the node of %s is not known", records.ErrNotFound, container.ID)
+	}
+	scheme := "http"
+	if c.HTTPS {
+		scheme = "https"
+	}
+	if c.User != "" {
+		query.Set("user.name", c.User)
+	}
+	address := fmt.Sprintf("%s://%s/ws/v1/node/containers/%s/logs%s?%s", scheme, container.NodeAddress, container.ID, suffix, query.Encode())
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", accept)
+	response, err := c.HTTP.Do(request)
+	switch {
+	case err == nil && response.StatusCode == http.StatusOK:
+		return response.Body, nil
+	case err == nil:
+		defer response.Body.Close()
+		return nil, refusal(container.NodeAddress, response)
+	case ctx.Err() != nil, errors.Is(err, records.ErrDenied):
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w: %w", records.ErrUnavailable, err)
+}
