@@ -83,6 +83,11 @@ func (c *Client) Stop(ctx context.Context, removal Removal) error {
 	return c.Call(ctx, http.MethodPost, "/containers/stop", removal, nil)
 }
 
+// Ready tells the master that a container has passed its ready check.
+func (c *Client) Ready(ctx context.Context, container string) error {
+	return c.Call(ctx, http.MethodPost, "/containers/"+url.PathEscape(container)+"/ready", nil, nil)
+}
+
 // Scale sets the number of a service's instances.
 func (c *Client) Scale(ctx context.Context, service string, instances int) (ServiceStatus, error) {
 	return fetch[ServiceStatus](ctx, c, http.MethodPost, "/services/"+url.PathEscape(service)+"/scale", Scale{Instances: &instances})

@@ -191,7 +191,7 @@ type Removal struct {
 	Replace bool `json:"replace,omitempty"`
 }
 
-// Scale sets the number of a service's instances.
+// Scale sets the number of a service's instances, not counting those that have finished.
 type Scale struct {
 	Instances *int `json:"instances"`
 }

@@ -1,0 +1,151 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	// SpecFile is the shipped file that holds the spec. Only an application
+	// that has one has a master with this API.
+	SpecFile = ".bobbin-spec.json"
+	// AddressVariable tells a container where the master that launched it listens.
+	AddressVariable = "BOBBIN_MASTER_ADDRESS"
+
+	// addressPrefix, then the attempt, names the file in which a master leaves its address.
+	addressPrefix  = "address-"
+	addressVersion = 1
+
+	// containerPatience outlasts the ten minutes that YARN takes to notice a
+	// master whose node has gone.
+	containerPatience = 15 * time.Minute
+)
+
+var (
+	// ErrEnded means that the application has ended, and has no master to call.
+	ErrEnded = errors.New("has ended")
+	// ErrNoAPI means that the application's master is not the spec-driven one.
+	ErrNoAPI = errors.New("its master has no control API")
+)
+
+// Cluster is what it takes to follow an application. An rmclient.Client is one.
+type Cluster interface {
+	Application(ctx context.Context, id records.ApplicationID) (records.Application, error)
+	AwaitChange(ctx context.Context, known records.Application) (records.Application, error)
+}
+
+// ForApplication returns a client for an application of the user whose staging
+// area is given. Its calls wait for as long as the application waits for a master.
+func ForApplication(cluster Cluster, area *staging.Area, id records.ApplicationID, options Options) *Client {
+	return NewClient(func(ctx context.Context) (Endpoint, error) {
+		manifest, unreadable := area.Folder(id).Manifest(ctx)
+		report, err := cluster.Application(ctx, id)
+		for ; err == nil; report, err = cluster.AwaitChange(ctx, report) {
+			switch {
+			// The folder goes between the master's last word and the final state.
+			case report.State.Ended() || report.FinalStatus != records.Undefined && errors.Is(unreadable, fs.ErrNotExist):
+				return Endpoint{}, fmt.Errorf("%s %w (%s)", id, ErrEnded, strings.ToLower(string(report.FinalStatus)))
+			case errors.Is(unreadable, fs.ErrNotExist):
+				return Endpoint{}, fmt.Errorf("%s was submitted by another user (it is %s's) or another program, so to you %w", id, report.User, ErrNoAPI)
+			case unreadable != nil:
+				return Endpoint{}, fmt.Errorf("reading the secret of %s: %w", id, unreadable)
+			case manifest.Files[SpecFile].URL == "":
+				return Endpoint{}, fmt.Errorf("%s was not started from a spec, so %w", id, ErrNoAPI)
+			case report.State == records.ApplicationRunning && report.Port > 0:
+				return endpointOf(manifest, net.JoinHostPort(report.Host, strconv.Itoa(report.Port))), nil
+			}
+		}
+		return Endpoint{}, err
+	}, options)
+}
+
+// Current returns a client for the application in whose container this process
+// runs, or staging.ErrNotShipped.
+func Current() (*Client, error) {
+	manifest, err := staging.Current()
+	if err != nil {
+		return nil, err
+	}
+	return ForContainer(manifest, os.Getenv(AddressVariable), Options{Patience: containerPatience})
+}
+
+// ForContainer returns a client that tries the given address first, unless it
+// is empty, and then whichever the latest attempt has published. Containers
+// cannot ask the resource manager, since they hold no credential for it.
+func ForContainer(manifest *staging.Manifest, address string, options Options) (*Client, error) {
+	if manifest.Files[SpecFile].URL == "" {
+		return nil, fmt.Errorf("%s was not started from a spec, so %w", manifest.Application, ErrNoAPI)
+	}
+	var tried atomic.Bool
+	return NewClient(func(ctx context.Context) (Endpoint, error) {
+		if address != "" && !tried.Swap(true) {
+			return endpointOf(manifest, address), nil
+		}
+		latest, err := published(ctx, manifest)
+		return endpointOf(manifest, latest), err
+	}, options), nil
+}
+
+func endpointOf(manifest *staging.Manifest, address string) Endpoint {
+	return Endpoint{Address: address, Secret: manifest.Secret, Certificate: []byte(manifest.Certificate)}
+}
+
+type addressFile struct {
+	Version int    `json:"version"`
+	Address string `json:"address"`
+}
+
+// Publish leaves an attempt's address for containers to find. Each attempt has
+// a file of its own, so a master that has been replaced cannot hide its successor.
+func Publish(ctx context.Context, folder *staging.Folder, attempt int, address string) error {
+	data, err := json.Marshal(addressFile{addressVersion, address})
+	if err != nil {
+		return err
+	}
+	return folder.WriteFile(ctx, fmt.Sprintf("%s%010d.json", addressPrefix, attempt), data)
+}
+
+func published(ctx context.Context, manifest *staging.Manifest) (string, error) {
+	folder, err := manifest.OpenFolder()
+	if err != nil {
+		return "", err
+	}
+	defer folder.Close()
+	files, err := folder.List(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%s %w", manifest.Application, ErrEnded)
+	} else if err != nil {
+		return "", Errorf(ErrUnavailable, "looking for the master: %v", err)
+	}
+	for _, file := range slices.Backward(files) {
+		if !strings.HasPrefix(file.Name(), addressPrefix) {
+			continue
+		}
+		data, err := folder.ReadFile(ctx, file.Name())
+		if err != nil {
+			return "", Errorf(ErrUnavailable, "looking for the master: %v", err)
+		}
+		var content addressFile
+		if err := json.Unmarshal(data, &content); err != nil {
+			return "", fmt.Errorf("%s is damaged: %w", file.Name(), err)
+		}
+		if content.Version != addressVersion {
+			return "", fmt.Errorf("%s has version %d, and this bobbin reads version %d", file.Name(), content.Version, addressVersion)
+		}
+		return content.Address, nil
+	}
+	return "", Errorf(ErrUnavailable, "no master of %s has published its address", manifest.Application)
+}
