@@ -3,6 +3,7 @@ package records
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"time"
 )
@@ -29,7 +30,7 @@ type Launch struct {
 
 // File is a file or archive that a node fetches for a container.
 type File struct {
-	// Name is where it appears in the working folder. It has no slash.
+	// Name is where it appears: a clean path within the working folder.
 	Name string `json:"name"`
 	// URL is where nodes read it: file://, hdfs:// or another Hadoop filesystem.
 	URL string `json:"url"`
@@ -89,7 +90,7 @@ func (l Launch) checkFiles() error {
 	seen := make(map[string]bool, len(l.Files))
 	for _, file := range l.Files {
 		switch {
-		case file.Name == "" || file.Name == "." || file.Name == ".." || strings.ContainsAny(file.Name, "/\x00"):
+		case !fs.ValidPath(file.Name) || file.Name == "." || strings.ContainsRune(file.Name, 0):
 			return fmt.Errorf("%q cannot name a file in the working folder", file.Name)
 		case file.URL == "":
 			return fmt.Errorf("the file %q has no URL", file.Name)

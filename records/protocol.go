@@ -96,6 +96,8 @@ type AllocateResponse struct {
 	// Headroom is how much more the application could be granted now.
 	Headroom  Resource `json:"headroom"`
 	NodeCount int      `json:"nodeCount"`
+	// Maximum, when set, replaces Registration.Maximum. YARN never sets it.
+	Maximum Resource `json:"maximum,omitzero"`
 	// Shutdown asks the master to end.
 	Shutdown bool `json:"shutdown,omitempty"`
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
 )
 
 // YARN is the cluster that a Hadoop configuration describes.
@@ -24,19 +26,20 @@ const DefaultRetryFor = 10 * time.Second
 var ErrNoCluster = errors.New("no cluster is running: start one with `bobbin cluster`, or name one with --cluster or BOBBIN_CLUSTER")
 
 // Config mirrors rmclient.Options, which documents the fields and converts to it.
+// Its JSON holds only what means the same on another machine, and no credential.
 type Config struct {
-	Cluster       string
-	Secret        string
-	HadoopConfDir string
-	HadoopConf    map[string]string
-	Staging       string
-	User          string
-	Principal     string
-	Keytab        string
-	TokenFile     string
-	RetryFor      time.Duration
-	Logger        hclog.Logger
-	Dial          func(ctx context.Context, network, address string) (net.Conn, error)
+	Cluster       string                                                               `json:"cluster"`
+	Secret        string                                                               `json:"-"`
+	HadoopConfDir string                                                               `json:"-"`
+	HadoopConf    map[string]string                                                    `json:"hadoopConf,omitempty"`
+	Staging       string                                                               `json:"staging,omitempty"`
+	User          string                                                               `json:"user,omitempty"`
+	Principal     string                                                               `json:"-"`
+	Keytab        string                                                               `json:"-"`
+	TokenFile     string                                                               `json:"-"`
+	RetryFor      time.Duration                                                        `json:"-"`
+	Logger        hclog.Logger                                                         `json:"-"`
+	Dial          func(ctx context.Context, network, address string) (net.Conn, error) `json:"-"`
 }
 
 // IsYARN reports whether the cluster is a Hadoop one.
@@ -75,5 +78,9 @@ func Resolve(c Config) (Config, error) {
 }
 
 func resolveYARN(c Config) (Config, error) {
-	return c, nil
+	var err error
+	if c.HadoopConf == nil {
+		c.HadoopConf, err = conf.Load(c.HadoopConfDir)
+	}
+	return c, err
 }

@@ -1,0 +1,57 @@
+package am
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// auditDelay gives nodes time to report to a restarted resource manager.
+const auditDelay = 2 * time.Minute
+
+// audit asks nodes about the containers that outlived a restart of the resource
+// manager. It never hears of those whose node died meanwhile, so it would never
+// report their end.
+func (m *Master) audit(ctx context.Context, containers []*Container) {
+	if !sleep(ctx, auditDelay) {
+		return
+	}
+	byNode := map[records.NodeID][]*Container{}
+	for _, c := range containers {
+		if _, held := m.Container(c.ID); held {
+			byNode[c.Node] = append(byNode[c.Node], c)
+		}
+	}
+	var nodes sync.WaitGroup
+	for _, onNode := range byNode {
+		nodes.Go(func() { m.auditNode(ctx, onNode) })
+	}
+	nodes.Wait()
+}
+
+func (m *Master) auditNode(ctx context.Context, containers []*Container) {
+	var err error
+	for _, c := range containers {
+		var status records.ContainerStatus
+		// A node that stayed away once is not waited for again.
+		if !errors.Is(err, records.ErrUnavailable) {
+			err = m.persist(ctx, func(ctx context.Context) (err error) {
+				status, err = c.Status(ctx)
+				return err
+			})
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil && !errors.Is(err, records.ErrUnavailable) && !errors.Is(err, records.ErrNotFound) {
+			m.log.Warn("cannot check a container that outlived the resource manager", "container", c.ID, "error", err)
+			continue
+		}
+		m.mu.Lock()
+		m.ledger.audited(c, status, err)
+		m.unlockAndSend()
+	}
+}

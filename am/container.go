@@ -1,0 +1,98 @@
+package am
+
+import (
+	"context"
+	"time"
+
+	"github.com/bobbin/bobbin/callbacks"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Container is a grant that the master holds. Launch something in it, or
+// release it: a cluster takes back one left idle for about ten minutes.
+type Container struct {
+	records.Container
+
+	owner *Master
+	// The owner's lock guards the fields from here to the futures.
+	phase        phase
+	launchAsked  bool
+	stopAsked    bool
+	releaseAsked bool
+	name         string
+	startedAt    time.Time
+
+	launched Future[struct{}]
+	stopped  Future[struct{}]
+	exit     Future[callbacks.Exit]
+}
+
+// Launch runs a command in the container. The future settles when the node has
+// accepted it. A launch that fails ends the container, so Exit is enough to wait on.
+func (c *Container) Launch(launch records.Launch) *Future[struct{}] {
+	m := c.owner
+	m.mu.Lock()
+	err := m.ledger.launch(c, launch.Name)
+	m.mu.Unlock()
+	if err != nil {
+		return settled(struct{}{}, err)
+	}
+	if m.hooks.equip != nil {
+		launch = m.hooks.equip(launch)
+	}
+	m.nodes.Start(c.Container, launch, func(err error) {
+		m.mu.Lock()
+		stop := m.ledger.launchAnswered(c, err)
+		m.unlockAndSend()
+		m.expectNews()
+		if stop {
+			c.sendStop()
+		}
+	})
+	return &c.launched
+}
+
+// Stop has the node end the container's processes, with TERM and then KILL.
+// The future settles when the node has accepted that, or the container has
+// ended. If the node cannot be told, the container is released instead.
+func (c *Container) Stop() *Future[struct{}] {
+	c.owner.mu.Lock()
+	send := c.owner.ledger.stop(c)
+	c.owner.unlockAndSend()
+	if send {
+		c.sendStop()
+	}
+	return &c.stopped
+}
+
+func (c *Container) sendStop() {
+	m := c.owner
+	m.nodes.Stop(c.Container, func(err error) {
+		if err != nil {
+			m.log.Debug("releasing a container that could not be stopped", "container", c.ID, "error", err)
+		}
+		m.mu.Lock()
+		m.ledger.stopAnswered(c, err)
+		m.unlockAndSend()
+		m.expectNews()
+	})
+}
+
+// Release gives the container back to the resource manager, which ends
+// whatever runs in it. It returns the same future as Exit.
+func (c *Container) Release() *Future[callbacks.Exit] {
+	c.owner.mu.Lock()
+	defer c.owner.unlockAndSend()
+	c.owner.ledger.release(c)
+	return &c.exit
+}
+
+// Exit settles when the container has ended, in success or not. Its error is
+// set only if the master ended first.
+func (c *Container) Exit() *Future[callbacks.Exit] { return &c.exit }
+
+// Status asks the container's node. It fails with records.ErrNotFound if
+// nothing was ever launched there, which an adopted container cannot otherwise tell.
+func (c *Container) Status(ctx context.Context) (records.ContainerStatus, error) {
+	return c.owner.nodes.Status(ctx, c.Container)
+}

@@ -1,0 +1,79 @@
+package am
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// Explain says why each kind of pending request waits, most urgent first.
+// Requests with different tags are listed apart.
+func (m *Master) Explain(ctx context.Context) records.Explanation {
+	fromCluster := m.askWhy(ctx)
+	byID := reasonsByID(fromCluster)
+	explanation := records.Explanation{Reasons: fromCluster.Reasons}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.ledger.sortedShapes() {
+		counts := map[string]int{}
+		for _, p := range s.queue.requests {
+			if p.shape != nil {
+				counts[p.tag]++
+			}
+		}
+		reasons := m.ledger.reasons(s, byID)
+		for _, tag := range slices.Sorted(maps.Keys(counts)) {
+			explanation.Requests = append(explanation.Requests, records.Wait{
+				RequestID: s.id, Priority: s.key.priority, Resource: s.request.Resource,
+				Count: counts[tag], Tag: tag, Reasons: reasons,
+			})
+		}
+	}
+	slices.SortStableFunc(explanation.Requests, func(a, b records.Wait) int { return cmp.Compare(a.Priority, b.Priority) })
+	return explanation
+}
+
+// askWhy treats a resource manager that does not answer as a reason in itself.
+func (m *Master) askWhy(ctx context.Context) records.Explanation {
+	explanation, err := m.session.Explain(ctx)
+	if err != nil {
+		return records.Explanation{Reasons: []string{fmt.Sprintf("The resource manager gave no reasons: %v.", err)}}
+	}
+	return explanation
+}
+
+func reasonsByID(explanation records.Explanation) map[int64][]string {
+	byID := make(map[int64][]string, len(explanation.Requests))
+	for _, wait := range explanation.Requests {
+		byID[wait.RequestID] = append(byID[wait.RequestID], wait.Reasons...)
+	}
+	return byID
+}
+
+// reasons prefers the cluster's own, and otherwise gives what the master can tell.
+func (l *ledger) reasons(s *shape, fromCluster map[int64][]string) []string {
+	if reasons := fromCluster[s.id]; len(reasons) > 0 {
+		return slices.Clone(reasons)
+	}
+	var reasons []string
+	if s.request.Strict {
+		for _, host := range s.request.Hosts {
+			if _, listed := l.blacklist[host]; listed {
+				reasons = append(reasons, fmt.Sprintf("It needs the host %q, which this application has blacklisted.", host))
+			} else if l.rackOf[host] == "" && len(l.rackOf) > 0 {
+				reasons = append(reasons, fmt.Sprintf("It needs the host %q, and the cluster has no node of that name.", host))
+			}
+		}
+	}
+	if !s.request.Resource.FitsIn(l.headroom) {
+		reasons = append(reasons, fmt.Sprintf("It needs %s, and the application's headroom is %s.", s.request.Resource, l.headroom))
+	}
+	if len(reasons) == 0 {
+		reasons = append(reasons, "The resource manager has not yet offered it a node.")
+	}
+	return reasons
+}

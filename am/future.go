@@ -1,0 +1,71 @@
+package am
+
+import (
+	"context"
+	"sync"
+)
+
+// Future is a result to come. It settles exactly once, and any number of
+// goroutines may wait on it.
+type Future[T any] struct {
+	mu sync.Mutex
+	// done is made on demand, as a channel is larger than the rest of a request.
+	done  chan struct{}
+	value T
+	err   error
+}
+
+// alreadyDone marks a settled future, and serves those who ask afterwards.
+var alreadyDone = func() chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	return done
+}()
+
+// Done returns a channel that is closed when the future settles.
+func (f *Future[T]) Done() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.done == nil {
+		f.done = make(chan struct{})
+	}
+	return f.done
+}
+
+// Wait returns the result, or the context's error if that comes first. A wait
+// that expires withdraws nothing. A settled future answers whatever the context.
+func (f *Future[T]) Wait(ctx context.Context) (T, error) {
+	select {
+	case <-f.Done():
+	case <-ctx.Done():
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.done != alreadyDone {
+		return f.value, ctx.Err()
+	}
+	return f.value, f.err
+}
+
+// settle reports whether this call was the one that settled the future.
+func (f *Future[T]) settle(value T, err error) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.done == alreadyDone {
+		return false
+	}
+	if f.done != nil {
+		close(f.done)
+	}
+	f.done, f.value, f.err = alreadyDone, value, err
+	return true
+}
+
+func (f *Future[T]) fail(err error) bool {
+	var none T
+	return f.settle(none, err)
+}
+
+func settled[T any](value T, err error) *Future[T] {
+	return &Future[T]{done: alreadyDone, value: value, err: err}
+}

@@ -1,0 +1,267 @@
+package am
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	// YARN cannot wake a master, and its resource manager is shared. So changes
+	// wait up to pollGap for company, and polls slow from fastestPoll as the
+	// quiet lasts: to slowestAwaitedPoll while something is awaited, else to
+	// Options.Heartbeat.
+	pollGap            = 10 * time.Millisecond
+	fastestPoll        = 25 * time.Millisecond
+	slowestAwaitedPoll = 250 * time.Millisecond
+	quietPerPoll       = 8
+
+	// callTimeout ends a call that hangs, so that it can be tried again.
+	callTimeout = time.Minute
+)
+
+// pulse is the state of the goroutines that talk to the resource manager.
+type pulse struct {
+	// changed has a signal when there is something to send, or to fetch.
+	changed chan struct{}
+	// expecting has a signal when a node was asked for something that will cause news.
+	expecting chan struct{}
+	// beaten has a signal after each heartbeat.
+	beaten chan struct{}
+	// windUp is closed to have the changes sent and the heartbeats end; over is closed when they have.
+	windUp, over chan struct{}
+	cancel       context.CancelFunc
+	goroutines   sync.WaitGroup
+}
+
+func signal(to chan struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}
+
+func (m *Master) startPulse() {
+	ctx, cancel := context.WithCancel(context.Background())
+	p := &m.pulse
+	p.changed, p.expecting, p.beaten = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
+	p.windUp, p.over, p.cancel = make(chan struct{}), make(chan struct{}), cancel
+	p.goroutines.Go(func() {
+		defer close(p.over)
+		if err := m.heartbeats(ctx); err != nil && ctx.Err() == nil {
+			m.settleAll(err)
+		}
+		cancel()
+	})
+	if !m.onYARN {
+		p.goroutines.Go(func() { m.listen(ctx) })
+	}
+}
+
+// unlockAndSend ends a change to the ledger.
+func (m *Master) unlockAndSend() {
+	unsent := !m.ledger.unsent.empty()
+	m.mu.Unlock()
+	if unsent {
+		signal(m.pulse.changed)
+	}
+}
+
+func (m *Master) expectNews() {
+	if m.onYARN {
+		signal(m.pulse.expecting)
+	}
+}
+
+func (m *Master) heartbeats(ctx context.Context) error {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	var lastBeat time.Time
+	lastActivity := time.Now()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-m.pulse.windUp:
+			return m.flush(ctx)
+		case <-m.pulse.expecting:
+			lastActivity = time.Now()
+			timer.Reset(time.Until(lastBeat.Add(m.pause(0))))
+			continue
+		case <-m.pulse.changed:
+			lastActivity = time.Now()
+			if m.onYARN && !sleep(ctx, time.Until(lastBeat.Add(pollGap))) {
+				return nil
+			}
+		case <-timer.C:
+		}
+		lastBeat = time.Now()
+		hadNews, err := m.beat(ctx)
+		if err != nil {
+			return err
+		}
+		if hadNews {
+			lastActivity = time.Now()
+		}
+		signal(m.pulse.beaten)
+		timer.Reset(m.pause(time.Since(lastActivity)))
+	}
+}
+
+func (m *Master) pause(quiet time.Duration) time.Duration {
+	longest := m.options.Heartbeat
+	if !m.onYARN {
+		return longest
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ledger.awaiting() {
+		longest = min(longest, slowestAwaitedPoll)
+	}
+	return min(max(quiet/quietPerPoll, fastestPoll), longest)
+}
+
+// flush sends the last changes, and those that their replies cause. It is
+// bounded, because callbacks can keep making more.
+func (m *Master) flush(ctx context.Context) error {
+	for range 64 {
+		m.mu.Lock()
+		sent := m.ledger.unsent.empty()
+		m.mu.Unlock()
+		if sent {
+			break
+		}
+		if _, err := m.beat(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Master) beat(ctx context.Context) (hadNews bool, err error) {
+	request := m.nextHeartbeat(ctx)
+	var response records.AllocateResponse
+	err = m.persist(ctx, func(ctx context.Context) (err error) {
+		response, err = m.session.Allocate(ctx, request)
+		return err
+	})
+	if errors.Is(err, records.ErrNotRegistered) {
+		return true, m.resync(ctx)
+	}
+	// Tokens first: whoever receives a grant may launch at once.
+	m.useTokens(response.NodeTokens)
+	m.mu.Lock()
+	defer m.unlockAndSend()
+	switch {
+	case errors.Is(err, records.ErrInvalidResource) && m.ledger.rejected(err):
+		return true, nil
+	case err != nil:
+		return false, fmt.Errorf("heartbeat: %w", err)
+	}
+	if m.ledger.accepted(response); response.Shutdown {
+		return false, ErrShutdown
+	}
+	return len(response.Granted)+len(response.Completed) > 0, nil
+}
+
+func (m *Master) nextHeartbeat(ctx context.Context) records.AllocateRequest {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for m.ledger.needsRacks {
+		m.ledger.needsRacks = false
+		m.mu.Unlock()
+		nodes := m.topology(ctx)
+		m.mu.Lock()
+		m.ledger.learnRacks(nodes)
+	}
+	// This heartbeat answers every signal so far.
+	select {
+	case <-m.pulse.changed:
+	default:
+	}
+	return m.ledger.heartbeat()
+}
+
+func (m *Master) topology(ctx context.Context) (nodes []records.Node) {
+	err := m.persist(ctx, func(ctx context.Context) (err error) {
+		nodes, err = m.session.Nodes(ctx)
+		return err
+	})
+	if err != nil {
+		m.log.Warn("cannot list nodes, so hosts are taken to be in "+records.DefaultRack, "error", err)
+	}
+	return nodes
+}
+
+func (m *Master) resync(ctx context.Context) error {
+	m.log.Info("the resource manager restarted; registering again")
+	registration, err := m.register(ctx)
+	if err != nil && !errors.Is(err, records.ErrAlreadyRegistered) {
+		return fmt.Errorf("register again: %w", err)
+	}
+	m.mu.Lock()
+	running := m.ledger.registered(registration)
+	m.mu.Unlock()
+	signal(m.pulse.changed)
+	if len(running) > 0 {
+		m.pulse.goroutines.Go(func() { m.audit(ctx, running) })
+	}
+	return nil
+}
+
+// listen lets the embedded resource manager wake the master.
+func (m *Master) listen(ctx context.Context) {
+	for {
+		news, err := m.session.AwaitNews(ctx)
+		if err == nil && !news {
+			continue
+		}
+		select {
+		case <-m.pulse.beaten:
+		default:
+		}
+		if news {
+			signal(m.pulse.changed)
+		}
+		// Until a heartbeat has fetched the news, asking again would answer at once.
+		select {
+		case <-m.pulse.beaten:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// persist repeats a call while its server is away, up to Options.GiveUpAfter.
+func (m *Master) persist(ctx context.Context, call func(context.Context) error) error {
+	began := time.Now()
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		bounded, cancel := context.WithTimeout(ctx, callTimeout)
+		err := call(bounded)
+		if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+			err = fmt.Errorf("%w: no answer in %s", records.ErrUnavailable, callTimeout)
+		}
+		cancel()
+		if !errors.Is(err, records.ErrUnavailable) || time.Since(began) >= m.options.GiveUpAfter {
+			return err
+		}
+		m.log.Warn("no answer; trying again", "error", err)
+		if !sleep(ctx, pause) {
+			return fmt.Errorf("%w: %w", ctx.Err(), err)
+		}
+	}
+}
+
+// sleep reports false if the context ended first.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,205 @@
+package am
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bobbin/bobbin/callbacks"
+	"github.com/bobbin/bobbin/internal/roster"
+	"github.com/bobbin/bobbin/records"
+)
+
+type phase uint8
+
+const (
+	phaseGranted phase = iota
+	// phaseStarting lasts until the node answers the launch.
+	phaseStarting
+	phaseRunning
+	phaseEnded
+)
+
+func (l *ledger) knows(id records.ContainerID) bool { return l.held[id] != nil || l.ended.has(id) }
+
+func (l *ledger) grant(granted records.Container) {
+	s := l.shapesByID[granted.RequestID]
+	if s != nil {
+		// The resource manager counts down as it grants, and a count that
+		// crossed this grant on the wire has put it back up.
+		l.touch(s)
+	}
+	if l.knows(granted.ID) {
+		return
+	}
+	if s == nil || s.queue.live == 0 {
+		l.giveBack(granted.ID)
+		return
+	}
+	p := s.queue.oldest()
+	l.dequeue(p)
+	granted.Tag = p.tag
+	c := &Container{Container: granted, owner: l.owner}
+	l.held[granted.ID] = c
+	p.settle(c, nil)
+	l.notify.Allocated(granted)
+}
+
+// giveBack releases a container that no future waits on.
+func (l *ledger) giveBack(id records.ContainerID) {
+	l.ended.add(id)
+	l.unconfirmed[id] = struct{}{}
+	l.unsent.releases = append(l.unsent.releases, id)
+}
+
+func (l *ledger) adopt(survivors []records.Container) (adopted []*Container) {
+	for _, survivor := range survivors {
+		if l.knows(survivor.ID) {
+			continue
+		}
+		c := &Container{Container: survivor, owner: l.owner, phase: phaseRunning}
+		c.launched.settle(struct{}{}, nil)
+		l.held[c.ID] = c
+		adopted = append(adopted, c)
+	}
+	return adopted
+}
+
+// launch returns an error if the node must not be asked.
+func (l *ledger) launch(c *Container, name string) error {
+	switch {
+	case l.closed != nil:
+		return l.closed
+	case c.phase == phaseEnded || c.stopAsked || c.releaseAsked:
+		return fmt.Errorf("launch %s: %w", c.ID, ErrEnded)
+	case c.phase != phaseGranted:
+		return fmt.Errorf("launch %s: %w", c.ID, records.ErrAlreadyStarted)
+	}
+	c.phase, c.name, c.launchAsked = phaseStarting, name, true
+	return nil
+}
+
+// launchAnswered reports whether a stop was waiting for the answer, and is now due.
+func (l *ledger) launchAnswered(c *Container, err error) (stop bool) {
+	if c.phase != phaseStarting {
+		return false
+	}
+	if err == nil {
+		l.started(c)
+		return c.stopAsked
+	}
+	c.launched.fail(fmt.Errorf("launch %s: %w", c.ID, err))
+	status := records.ExitAborted
+	if errors.Is(err, records.ErrInvalid) {
+		status = records.ExitUnknown
+	}
+	l.abandon(c, status, "could not be launched: "+err.Error())
+	return false
+}
+
+func (l *ledger) started(c *Container) {
+	c.phase = phaseRunning
+	c.launched.settle(struct{}{}, nil)
+	l.notify.Started(c.Container)
+	if l.roster != nil {
+		c.startedAt = time.Now()
+		l.roster.Add(roster.Entry{Name: c.name, Container: c.Container, Started: c.startedAt})
+	}
+}
+
+// stop reports whether to ask the node now. A stop must not overtake its launch.
+func (l *ledger) stop(c *Container) (send bool) {
+	if c.phase == phaseEnded || c.stopAsked {
+		return false
+	}
+	l.markLeaving(c)
+	c.stopAsked = true
+	if c.phase == phaseGranted {
+		l.release(c)
+	}
+	return c.phase == phaseRunning
+}
+
+func (l *ledger) stopAnswered(c *Container, err error) {
+	switch {
+	case c.phase == phaseEnded:
+	case err != nil:
+		l.release(c)
+	case c.stopped.settle(struct{}{}, nil):
+		l.notify.Stopped(c.Container)
+	}
+}
+
+// release reports whether this call was the one that released the container.
+func (l *ledger) release(c *Container) bool {
+	if c.phase == phaseEnded || c.releaseAsked {
+		return false
+	}
+	l.markLeaving(c)
+	c.releaseAsked = true
+	l.unsent.releases = append(l.unsent.releases, c.ID)
+	return true
+}
+
+func (l *ledger) markLeaving(c *Container) {
+	if !c.stopAsked && !c.releaseAsked {
+		l.leaving++
+	}
+}
+
+// abandon ends a container on our own word, as no report of it may ever come.
+func (l *ledger) abandon(c *Container, status records.ExitStatus, diagnostics string) {
+	l.end(c, status, diagnostics)
+	l.giveBack(c.ID)
+}
+
+func (l *ledger) complete(status records.ContainerStatus) {
+	delete(l.unconfirmed, status.ID)
+	if c := l.held[status.ID]; c != nil {
+		if c.phase == phaseStarting && hasRun(status.ExitStatus) {
+			// A short process can end before its node's reply reaches us.
+			l.started(c)
+		}
+		l.end(c, status.ExitStatus, status.Diagnostics)
+		return
+	}
+	if !l.ended.has(status.ID) && status.ID.Attempt != l.attempt {
+		exit := exitOf(records.Container{ID: status.ID}, status.ExitStatus, status.Diagnostics, false)
+		l.notify.Completed(exit)
+	}
+	l.ended.add(status.ID)
+}
+
+func hasRun(status records.ExitStatus) bool {
+	return status >= 0 || status == records.ExitVirtualMemory || status == records.ExitPhysicalMemory
+}
+
+func exitOf(container records.Container, status records.ExitStatus, diagnostics string, asked bool) callbacks.Exit {
+	return callbacks.Exit{Container: container, Status: status, Diagnostics: diagnostics, Fault: callbacks.Classify(status, asked)}
+}
+
+func (l *ledger) end(c *Container, status records.ExitStatus, diagnostics string) {
+	asked := c.stopAsked || c.releaseAsked
+	if asked {
+		l.leaving--
+	}
+	exit := exitOf(c.Container, status, diagnostics, asked)
+	if c.phase == phaseStarting {
+		c.launched.fail(fmt.Errorf("%w before its launch: %w", ErrEnded, exit.Err()))
+	}
+	if l.roster != nil && (c.launchAsked || c.phase == phaseRunning) {
+		recorded := status
+		l.roster.Add(roster.Entry{
+			Name: c.name, Container: c.Container, Started: c.startedAt,
+			Finished: time.Now(), ExitStatus: &recorded, Diagnostics: diagnostics,
+		})
+	}
+	c.phase = phaseEnded
+	delete(l.held, c.ID)
+	l.ended.add(c.ID)
+	if c.stopped.settle(struct{}{}, nil) && c.stopAsked {
+		l.notify.Stopped(c.Container)
+	}
+	c.exit.settle(exit, nil)
+	l.notify.Completed(exit)
+}

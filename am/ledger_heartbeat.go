@@ -1,0 +1,181 @@
+package am
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// A heartbeat carries at most this much, to stay well inside servers' size
+// limits. The rest follows at once.
+const shapesPerHeartbeat, releasesPerHeartbeat = 2048, 16384
+
+// changes is what the resource manager has not been told.
+type changes struct {
+	shapes       []*shape
+	releases     []records.ContainerID
+	blacklist    []string
+	nodeFailures []records.NodeFailure
+}
+
+func (c *changes) empty() bool {
+	return len(c.shapes)+len(c.releases)+len(c.blacklist)+len(c.nodeFailures) == 0
+}
+
+func takeFront[T any](queue *[]T, limit int) []T {
+	front := *queue
+	if len(front) <= limit {
+		*queue = nil
+		return front
+	}
+	*queue = front[limit:]
+	return front[:limit:limit]
+}
+
+// heartbeat builds the next request. One of accepted, rejected or registered
+// must follow before the next; until then the request is resent as it is.
+func (l *ledger) heartbeat() records.AllocateRequest {
+	l.inFlight = changes{
+		shapes:       takeFront(&l.unsent.shapes, l.shapeLimit),
+		releases:     takeFront(&l.unsent.releases, releasesPerHeartbeat),
+		blacklist:    sortedSet(l.unsent.blacklist),
+		nodeFailures: l.unsent.nodeFailures,
+	}
+	l.unsent.blacklist, l.unsent.nodeFailures = nil, nil
+	request := records.AllocateRequest{
+		ResponseID: l.responseID, Progress: l.progress,
+		Release: l.inFlight.releases, NodeFailures: l.inFlight.nodeFailures,
+	}
+	for _, s := range l.inFlight.shapes {
+		s.dirty = false
+		request.Asks = s.appendRows(request.Asks, l.rackOf)
+	}
+	for _, name := range l.inFlight.blacklist {
+		if _, listed := l.blacklist[name]; listed {
+			request.BlacklistAdd = append(request.BlacklistAdd, name)
+		} else {
+			request.BlacklistRemove = append(request.BlacklistRemove, name)
+		}
+	}
+	return request
+}
+
+// accepted applies a heartbeat's reply.
+func (l *ledger) accepted(response records.AllocateResponse) {
+	if l.closed != nil {
+		return
+	}
+	l.responseID, l.headroom = response.ResponseID, response.Headroom
+	for _, s := range l.inFlight.shapes {
+		if s.queue.live == 0 && !s.dirty {
+			l.forget(s)
+		}
+	}
+	if l.inFlight = (changes{}); len(l.unsent.shapes) == 0 {
+		l.shapeLimit = shapesPerHeartbeat
+	}
+	if !response.Maximum.IsZero() {
+		l.maximum = response.Maximum
+	}
+	if len(response.UpdatedNodes) > 0 {
+		l.learnRacks(response.UpdatedNodes)
+		l.notify.NodesUpdated(response.UpdatedNodes)
+	}
+	l.adoptLate(response.Previous)
+	// Completions come first, so that a grant that has already ended uses up no request.
+	for _, status := range response.Completed {
+		l.complete(status)
+	}
+	for _, granted := range response.Granted {
+		l.grant(granted)
+	}
+	if len(response.Preemption.Strict)+len(response.Preemption.Negotiable) > 0 {
+		l.notify.Preemption(response.Preemption)
+	}
+}
+
+func (l *ledger) adoptLate(survivors []records.Container) {
+	for _, c := range l.adopt(survivors) {
+		l.notify.Adopted(c.Container)
+	}
+}
+
+// rejected handles a heartbeat refused for a bad row. Nothing in it took
+// effect, and the error does not say which row, so the shapes are sent again in
+// halves until one stands alone. It reports false if no row can be to blame.
+func (l *ledger) rejected(cause error) bool {
+	suspects := l.inFlight.shapes
+	if len(suspects) == 0 {
+		return false
+	}
+	l.inFlight.shapes = nil
+	l.takeBackInFlight()
+	switch only := suspects[0]; {
+	case len(suspects) > 1:
+		l.shapeLimit = len(suspects) / 2
+		for _, s := range suspects {
+			l.touch(s)
+		}
+	case only.refused:
+		l.forget(only)
+	default:
+		l.refuse(only, cause)
+	}
+	return true
+}
+
+func (l *ledger) takeBackInFlight() {
+	for _, s := range l.inFlight.shapes {
+		l.touch(s)
+	}
+	l.unsent.releases = append(l.inFlight.releases, l.unsent.releases...)
+	l.unsent.blacklist = append(l.unsent.blacklist, l.inFlight.blacklist...)
+	l.unsent.nodeFailures = append(l.inFlight.nodeFailures, l.unsent.nodeFailures...)
+	l.inFlight = changes{}
+}
+
+// registered starts over with a restarted resource manager, which knows only
+// the containers that nodes report running. It returns those we think are.
+func (l *ledger) registered(registration records.Registration) (running []*Container) {
+	if l.closed != nil {
+		return nil
+	}
+	l.responseID = 0
+	l.takeBackInFlight()
+	for _, s := range l.sortedShapes() {
+		l.touch(s)
+	}
+	l.unsent.blacklist = append(l.unsent.blacklist, slices.Sorted(maps.Keys(l.blacklist))...)
+	l.unsent.releases = slices.SortedFunc(maps.Keys(l.unconfirmed), records.ContainerID.Compare)
+	for _, c := range l.sortedContainers() {
+		if c.phase == phaseGranted {
+			l.abandon(c, records.ExitAborted, "the resource manager restarted before the container was launched")
+			continue
+		}
+		running = append(running, c)
+		if c.releaseAsked {
+			l.unsent.releases = append(l.unsent.releases, c.ID)
+		}
+	}
+	// Releases of containers that it never heard of are never confirmed.
+	clear(l.unconfirmed)
+	// Its limit follows the largest node, and nodes are still coming back.
+	if l.maximum.FitsIn(registration.Maximum) {
+		l.maximum = registration.Maximum
+	}
+	l.adoptLate(registration.Previous)
+	return running
+}
+
+// audited applies a node's word on a container that outlived a restart of the
+// resource manager, which reports nothing if the node never came back to it.
+func (l *ledger) audited(c *Container, status records.ContainerStatus, err error) {
+	switch {
+	case c.phase != phaseRunning:
+	case err != nil:
+		l.abandon(c, records.ExitAborted, "lost while the resource manager restarted: "+err.Error())
+	case status.State == records.ContainerComplete:
+		l.abandon(c, status.ExitStatus, status.Diagnostics)
+	}
+}

@@ -1,0 +1,181 @@
+package am
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/callbacks"
+	"github.com/bobbin/bobbin/internal/roster"
+	"github.com/bobbin/bobbin/nmclient"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+// Options configure a Master. The zero value works.
+type Options struct {
+	// Callbacks can run before the call that makes the Master returns, but
+	// only those that no request of this master caused.
+	Callbacks callbacks.Handler
+	// Host, Port and TrackingURL appear in the application's report.
+	Host        string
+	Port        int
+	TrackingURL string
+	// Heartbeat is the longest pause between heartbeats. Zero means a second.
+	// Changes are sent at once whatever it is.
+	Heartbeat time.Duration
+	// GiveUpAfter is how long the resource manager may stay unreachable before
+	// the master fails. Zero means 15 minutes.
+	GiveUpAfter time.Duration
+	// Nodes tunes the queues of launches and stops.
+	Nodes nmclient.Options
+	// Logger left nil discards the log.
+	Logger hclog.Logger
+}
+
+// Master is a registered application master. It is safe for concurrent use,
+// and only the methods that take a context, and Close, ever block.
+type Master struct {
+	options Options
+	hooks   hooks
+	log     hclog.Logger
+	onYARN  bool
+	session *rmclient.Session
+	nodes   *nmclient.Client
+	adopted []*Container
+
+	mu     sync.Mutex
+	ledger *ledger
+
+	pulse          pulse
+	drainCallbacks func()
+	done           chan struct{}
+	ending         ending
+}
+
+// hooks are what differs between the ways to become a master.
+type hooks struct {
+	// unmanaged masters have no next attempt, so Close finishes the application.
+	unmanaged bool
+	// logFolder, if set, receives the roster.
+	logFolder string
+	// equip completes a launch before it goes to the node.
+	equip func(records.Launch) records.Launch
+	// finished runs once the resource manager has recorded the result.
+	finished func(context.Context) error
+	// closed runs last, however the master ends. It does not run if start fails.
+	closed func() error
+}
+
+// start registers the attempt and begins to heartbeat.
+func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, token records.Token, options Options, hooks hooks) (*Master, error) {
+	options.Heartbeat = cmp.Or(options.Heartbeat, time.Second)
+	options.GiveUpAfter = cmp.Or(options.GiveUpAfter, 15*time.Minute)
+	if options.Heartbeat < 0 {
+		return nil, fmt.Errorf("%w: the heartbeat cannot be %s", records.ErrInvalid, options.Heartbeat)
+	}
+	nodes, err := nmclient.New(rm, options.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	notify, drain := options.Callbacks.Ordered()
+	m := &Master{
+		options: options, hooks: hooks, log: cmp.Or(options.Logger, hclog.NewNullLogger()),
+		onYARN: rm.Options().Cluster == rmclient.YARN, session: rm.Session(attempt, token), nodes: nodes,
+		ledger: newLedger(attempt, notify), drainCallbacks: drain, done: make(chan struct{}),
+	}
+	m.ledger.owner = m
+	if err := m.open(ctx); err != nil {
+		return nil, errors.Join(err, nodes.Close(), m.session.Close())
+	}
+	m.startPulse()
+	return m, nil
+}
+
+func (m *Master) open(ctx context.Context) error {
+	attempt := m.ledger.attempt
+	registration, err := m.register(ctx)
+	// The lost reply of a later attempt listed its survivors. Going on without
+	// them would leak them, whereas the next attempt is told again.
+	if errors.Is(err, records.ErrAlreadyRegistered) && attempt.Number == 1 {
+		err = nil
+	}
+	if err != nil {
+		return fmt.Errorf("register %s: %w", attempt, err)
+	}
+	m.ledger.maximum = registration.Maximum
+	m.adopted = m.ledger.adopt(registration.Previous)
+	m.log.Debug("registered", "attempt", attempt, "maximum", registration.Maximum, "adopted", len(m.adopted))
+	if m.hooks.logFolder != "" {
+		m.ledger.roster, err = roster.Create(m.hooks.logFolder)
+	}
+	return err
+}
+
+func (m *Master) register(ctx context.Context) (registration records.Registration, err error) {
+	request := records.RegisterRequest{Host: m.options.Host, Port: m.options.Port, TrackingURL: m.options.TrackingURL}
+	err = m.persist(ctx, func(ctx context.Context) (err error) {
+		registration, err = m.session.Register(ctx, request)
+		return err
+	})
+	m.useTokens(registration.NodeTokens)
+	return registration, err
+}
+
+func (m *Master) useTokens(tokens []records.NodeToken) {
+	for _, token := range tokens {
+		m.nodes.SetToken(token)
+	}
+}
+
+// Attempt names this run of the master, and its application.
+func (m *Master) Attempt() records.AttemptID { return m.ledger.attempt }
+
+// Adopted lists the containers that earlier attempts left, as found at
+// registration. Any found later reach the Adopted callback.
+func (m *Master) Adopted() []*Container { return slices.Clone(m.adopted) }
+
+// Container finds a container that the master holds. One that has ended is not found.
+func (m *Master) Container(id records.ContainerID) (*Container, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	c, held := m.ledger.held[id]
+	return c, held
+}
+
+// Maximum is the largest container that the cluster grants.
+func (m *Master) Maximum() records.Resource {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.ledger.maximum
+}
+
+// Nodes asks the resource manager for its nodes, in every state.
+func (m *Master) Nodes(ctx context.Context) ([]records.Node, error) { return m.session.Nodes(ctx) }
+
+// SetProgress sets the fraction done, from 0 to 1, for the next heartbeat.
+func (m *Master) SetProgress(fraction float64) {
+	if math.IsNaN(fraction) {
+		fraction = 0
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.ledger.progress = min(max(fraction, 0), 1)
+}
+
+// Done is closed when the master has ended, for any reason, and every future has settled.
+func (m *Master) Done() <-chan struct{} { return m.done }
+
+// Err is nil until Done, and then ErrClosed, ErrShutdown or what went wrong.
+func (m *Master) Err() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.ledger.closed
+}

@@ -1,0 +1,131 @@
+package am
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bobbin/bobbin/operations"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Pending is the future of one request. It settles with the container, with
+// ErrCancelled, or with the reason why it can never be granted.
+type Pending struct {
+	Future[*Container]
+	owner *Master
+	// shape is nil once the request has settled.
+	shape *shape
+	tag   string
+}
+
+// Request asks for one container. Requests that differ only in their tags are
+// granted first come, first served.
+func (m *Master) Request(request records.Request) *Pending {
+	m.mu.Lock()
+	defer m.unlockAndSend()
+	return m.ledger.request(request)
+}
+
+// Cancel withdraws the request, and reports whether it was still pending.
+// After false, Wait returns at once, perhaps with a container that is now the caller's.
+func (p *Pending) Cancel() bool {
+	p.owner.mu.Lock()
+	defer p.owner.unlockAndSend()
+	return p.owner.ledger.withdraw(p, ErrCancelled)
+}
+
+// Why says in sentences what holds the request. A settled one has no reasons.
+func (p *Pending) Why(ctx context.Context) []string {
+	fromCluster := p.owner.askWhy(ctx)
+	p.owner.mu.Lock()
+	defer p.owner.mu.Unlock()
+	if p.shape == nil {
+		return nil
+	}
+	return append(p.owner.ledger.reasons(p.shape, reasonsByID(fromCluster)), fromCluster.Reasons...)
+}
+
+// Cancel withdraws up to count pending requests, and returns how many it
+// withdrew. It takes the priorities in the order given, and the newest request
+// first in each. With none given it takes them all, least urgent first.
+func (m *Master) Cancel(count int, priorities ...records.Priority) int {
+	return m.cancel(operations.Cancel{Count: count, Priorities: priorities})
+}
+
+func (m *Master) cancel(which operations.Cancel) int {
+	m.mu.Lock()
+	defer m.unlockAndSend()
+	return m.ledger.cancel(which.Count, which.Tag, which.Priorities)
+}
+
+// Blacklist changes which hosts or racks the application refuses grants on.
+// Containers that already run there stay.
+func (m *Master) Blacklist(add, remove []string) error {
+	m.mu.Lock()
+	defer m.unlockAndSend()
+	return m.ledger.changeBlacklist(add, remove)
+}
+
+// ReportNodeFailure says that a node failed the application. The embedded
+// cluster stops using the node, or its one named resource, when enough
+// applications agree. On YARN it blacklists the node for this application.
+func (m *Master) ReportNodeFailure(failure records.NodeFailure) error {
+	if m.onYARN {
+		return m.Blacklist([]string{failure.Node.Host()}, nil)
+	}
+	m.mu.Lock()
+	defer m.unlockAndSend()
+	if m.ledger.closed == nil {
+		m.ledger.unsent.nodeFailures = append(m.ledger.unsent.nodeFailures, failure)
+	}
+	return m.ledger.closed
+}
+
+// Handle carries out an operation, which makes a Master an operations.Handler.
+// A request that is impossible from the start is an error here, and reaches no callback.
+func (m *Master) Handle(operation operations.Operation) (result operations.Result, err error) {
+	switch operation := operation.(type) {
+	case operations.Request:
+		result.Count, err = m.requestMany(operation)
+	case operations.Cancel:
+		result.Count = m.cancel(operation)
+	case operations.Release:
+		result.Count, err = m.releaseByID(operation.Container)
+	case operations.Blacklist:
+		err = m.Blacklist(operation.Add, operation.Remove)
+	default:
+		err = fmt.Errorf("%w: %T is not an operation that a master knows", records.ErrInvalid, operation)
+	}
+	return result, err
+}
+
+func (m *Master) requestMany(many operations.Request) (int, error) {
+	if many.Count < 1 {
+		return 0, nil
+	}
+	m.mu.Lock()
+	defer m.unlockAndSend()
+	s, err := m.ledger.shapeFor(many.Request)
+	if err != nil {
+		return 0, err
+	}
+	for range many.Count {
+		m.ledger.enqueue(s, many.Request.Tag)
+	}
+	return many.Count, nil
+}
+
+func (m *Master) releaseByID(id records.ContainerID) (int, error) {
+	m.mu.Lock()
+	defer m.unlockAndSend()
+	c := m.ledger.held[id]
+	switch {
+	case m.ledger.closed != nil:
+		return 0, m.ledger.closed
+	case c != nil && m.ledger.release(c):
+		return 1, nil
+	case !m.ledger.knows(id):
+		return 0, fmt.Errorf("%w: this master never held %s", records.ErrNotFound, id)
+	}
+	return 0, nil
+}

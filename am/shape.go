@@ -1,0 +1,89 @@
+package am
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// shape is all the pending requests that any one grant could satisfy. They
+// share a request id, because YARN's schedulers walk every id on each offer.
+type shape struct {
+	queue lane
+	// dirty means that the resource manager's count may differ from ours.
+	dirty bool
+	// refused means that the resource manager rejects the shape's rows.
+	refused bool
+	// priorityLane is shared with the other shapes of its priority.
+	priorityLane *lane
+	id           int64
+	key          shapeKey
+	// request is normalised, and has no tag.
+	request records.Request
+}
+
+type shapeKey struct {
+	priority  int
+	memoryMiB int64
+	vcores    int
+	// rest spells out the other fields, and is empty for most requests.
+	rest string
+}
+
+// normalise makes requests that mean the same look the same, and copies what
+// the caller might change later.
+func normalise(request records.Request) records.Request {
+	request.Tag = ""
+	request.Priority = records.PriorityOf(request.Priority.Number())
+	request.Resource = records.Resource{}.Add(request.Resource)
+	request.Resource.VCores = max(request.Resource.VCores, 1)
+	request.Hosts, request.Racks = sortedSet(request.Hosts), sortedSet(request.Racks)
+	return request
+}
+
+func sortedSet(names []string) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+func keyOf(request records.Request) shapeKey {
+	key := shapeKey{priority: request.Priority.Number(), memoryMiB: request.Resource.MemoryMiB, vcores: request.Resource.VCores}
+	if len(request.Hosts)+len(request.Racks)+len(request.Resource.Named)+len(request.Label) > 0 {
+		key.rest = fmt.Sprintf("%q %q %t %q %#v", request.Hosts, request.Racks, request.Strict, request.Label, request.Resource.Named)
+	}
+	return key
+}
+
+// appendRows writes the shape's demand as YARN wants it: a host is considered
+// only if its rack and the total have rows too.
+func (s *shape) appendRows(rows []records.Ask, rackOf map[string]string) []records.Ask {
+	row := records.Ask{Priority: s.key.priority, RequestID: s.id, Count: s.queue.live, Resource: s.request.Resource}
+	total := row
+	total.Location, total.Strict, total.Label = records.AnyLocation, s.request.Strict, s.request.Label
+	if s.refused {
+		// Even a row of zero is checked against the limits.
+		total.Resource, total.Label = records.Resource{MemoryMiB: 1, VCores: 1}, ""
+	}
+	if row.Count == 0 || len(s.request.Hosts)+len(s.request.Racks) == 0 {
+		return append(rows, total)
+	}
+	rackIsStrict := map[string]bool{}
+	for _, host := range s.request.Hosts {
+		row.Location = host
+		rows = append(rows, row)
+		rackIsStrict[cmp.Or(rackOf[host], records.DefaultRack)] = s.request.Strict
+	}
+	for _, rack := range s.request.Racks {
+		rackIsStrict[rack] = false
+	}
+	for _, rack := range slices.Sorted(maps.Keys(rackIsStrict)) {
+		row.Location, row.Strict = rack, rackIsStrict[rack]
+		rows = append(rows, row)
+	}
+	return append(rows, total)
+}

@@ -1,0 +1,124 @@
+// Package nmclient talks to node managers, over REST or Hadoop's RPC.
+//
+// Starts and stops go through background queues, one of each per node, which
+// batch and retry them. A slow or dead node holds up only its own.
+package nmclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/rest"
+	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/transport"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+var (
+	// ErrQueueFull is a stop refused because its node has too many waiting.
+	ErrQueueFull = errors.New("the node's queue is full")
+	// ErrClosed is a start or stop that Close cut short.
+	ErrClosed = errors.New("the node manager client is closed")
+)
+
+// Options tune the queues. The zero value suits most masters.
+type Options struct {
+	// StopQueue is how many stops may wait for one node. Zero means 4,096.
+	StopQueue int
+	// RetryFor is how long a node may take over a batch, retries included,
+	// before all that waits for it fails. Zero means 30 seconds.
+	RetryFor time.Duration
+}
+
+// Launches can be large, so their batches are smaller.
+const startBatch, stopBatch = 128, 1024
+
+// Client is safe for concurrent use.
+type Client struct {
+	nm     transport.NM
+	starts *queues[transport.Start]
+	stops  *queues[records.Container]
+}
+
+// New returns a client for the nodes of rm's cluster.
+func New(rm *rmclient.Client, options Options) (*Client, error) {
+	var nm transport.NM
+	var err error
+	if config := site.Config(rm.Options()); config.IsYARN() {
+		err = errors.ErrUnsupported
+	} else {
+		nm = rest.NewNM(config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return newClient(nm, options), nil
+}
+
+func newClient(nm transport.NM, options Options) *Client {
+	patience := cmp.Or(options.RetryFor, 30*time.Second)
+	return &Client{
+		nm: nm,
+		// Starts need no bound of their own: each holds a granted container.
+		starts: newQueues(nm.Start, queueLimits{batch: startBatch, patience: patience}),
+		stops:  newQueues(nm.Stop, queueLimits{batch: stopBatch, patience: patience, waiting: cmp.Or(options.StopQueue, 4096)}),
+	}
+}
+
+// SetToken supplies a node's credential, which arrives with its first grant
+// and again when it rolls. Start, Stop and Status need it.
+func (c *Client) SetToken(token records.NodeToken) { c.nm.SetToken(token) }
+
+// Start queues a launch, and calls done exactly once, with nil when the node
+// has accepted it. Done must not block. A container that is already started
+// counts as accepted, since that is how a node answers after a lost reply.
+func (c *Client) Start(container records.Container, launch records.Launch, done func(error)) {
+	if err := launch.Validate(); err != nil {
+		done(err)
+		return
+	}
+	c.starts.add(container.Node, transport.Start{Container: container, Launch: launch}, func(err error) {
+		if errors.Is(err, records.ErrAlreadyStarted) {
+			err = nil
+		}
+		done(err)
+	})
+}
+
+// Stop queues a stop, and calls done exactly once, with nil when the node has
+// accepted it. Done must not block. After an error the container may still be
+// running, so release it at the resource manager.
+func (c *Client) Stop(container records.Container, done func(error)) {
+	c.stops.add(container.Node, container, done)
+}
+
+// Status asks the container's node. It fails with records.ErrNotFound for a
+// container that was never started, or that ended some time ago.
+func (c *Client) Status(ctx context.Context, container records.Container) (records.ContainerStatus, error) {
+	statuses, errs, err := c.nm.Status(ctx, []records.Container{container})
+	if err != nil {
+		return records.ContainerStatus{}, err
+	}
+	return statuses[0], errs[0]
+}
+
+// LogFiles lists the logs that the container's node still holds.
+func (c *Client) LogFiles(ctx context.Context, container records.Container) ([]records.LogFile, error) {
+	return c.nm.LogFiles(ctx, container)
+}
+
+// ReadLog returns a log file from offset to its present end.
+func (c *Client) ReadLog(ctx context.Context, container records.Container, name string, offset int64) (io.ReadCloser, error) {
+	return c.nm.ReadLog(ctx, container, name, offset)
+}
+
+// Close fails what is queued with ErrClosed, and waits for the queues to end.
+func (c *Client) Close() error {
+	c.starts.close()
+	c.stops.close()
+	return c.nm.Close()
+}

@@ -1,0 +1,152 @@
+package nmclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+const firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
+
+type queueLimits struct {
+	batch    int
+	waiting  int // per node; zero for no limit
+	patience time.Duration
+}
+
+type job[T any] struct {
+	item T
+	done func(error)
+}
+
+// queues sends items to nodes in batches. A node has a goroutine only while it
+// has an entry in waiting.
+type queues[T any] struct {
+	send   func(context.Context, []T) ([]error, error)
+	limits queueLimits
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	waiting map[records.NodeID][]job[T]
+}
+
+func newQueues[T any](send func(context.Context, []T) ([]error, error), limits queueLimits) *queues[T] {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &queues[T]{send: send, limits: limits, ctx: ctx, cancel: cancel, waiting: map[records.NodeID][]job[T]{}}
+}
+
+func (q *queues[T]) add(node records.NodeID, item T, done func(error)) {
+	if err := q.admit(node, job[T]{item, done}); err != nil {
+		done(err)
+	}
+}
+
+func (q *queues[T]) admit(node records.NodeID, next job[T]) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	jobs, served := q.waiting[node]
+	switch {
+	case q.ctx.Err() != nil:
+		return ErrClosed
+	case q.limits.waiting > 0 && len(jobs) >= q.limits.waiting:
+		return fmt.Errorf("node %s: %w at %d", node, ErrQueueFull, len(jobs))
+	case !served:
+		q.workers.Go(func() { q.serve(node) })
+	}
+	q.waiting[node] = append(jobs, next)
+	return nil
+}
+
+// take removes up to limit jobs. Finding none retires the node's goroutine.
+func (q *queues[T]) take(node records.NodeID, limit int) []job[T] {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	jobs := q.waiting[node]
+	if len(jobs) == 0 {
+		delete(q.waiting, node)
+		return nil
+	}
+	count := min(limit, len(jobs))
+	q.waiting[node] = jobs[count:]
+	return jobs[:count]
+}
+
+func (q *queues[T]) takeAll(node records.NodeID) []job[T] {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	jobs := q.waiting[node]
+	q.waiting[node] = nil
+	return jobs
+}
+
+func (q *queues[T]) serve(node records.NodeID) {
+	for batch := q.take(node, q.limits.batch); len(batch) > 0; batch = q.take(node, q.limits.batch) {
+		q.deliver(node, batch)
+	}
+}
+
+func (q *queues[T]) deliver(node records.NodeID, batch []job[T]) {
+	items := make([]T, len(batch))
+	for i, next := range batch {
+		items[i] = next.item
+	}
+	errs, err := q.persist(items)
+	switch {
+	case err == nil:
+		for i, next := range batch {
+			next.done(onNode(node, errs[i]))
+		}
+	case errors.Is(err, records.ErrUnavailable) || errors.Is(err, ErrClosed):
+		// Those behind would each wait as long again for the same answer.
+		for _, next := range append(batch[:len(batch):len(batch)], q.takeAll(node)...) {
+			next.done(onNode(node, err))
+		}
+	case len(batch) > 1:
+		// One bad token, or sheer size, fails a whole call, so find who is at fault.
+		q.deliver(node, batch[:len(batch)/2])
+		q.deliver(node, batch[len(batch)/2:])
+	default:
+		batch[0].done(onNode(node, err))
+	}
+}
+
+func onNode(node records.NodeID, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("node %s: %w", node, err)
+}
+
+func (q *queues[T]) persist(items []T) ([]error, error) {
+	ctx, cancel := context.WithTimeout(q.ctx, q.limits.patience)
+	defer cancel()
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		errs, err := q.send(ctx, items)
+		if err == nil || (ctx.Err() == nil && !errors.Is(err, records.ErrUnavailable)) {
+			return errs, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			if q.ctx.Err() != nil {
+				return nil, ErrClosed
+			}
+			return nil, fmt.Errorf("%w for %s: %s", records.ErrUnavailable, q.limits.patience, err.Error())
+		}
+	}
+}
+
+func (q *queues[T]) close() {
+	// Under the lock, so that no worker starts after the wait begins.
+	q.mu.Lock()
+	q.cancel()
+	q.mu.Unlock()
+	q.workers.Wait()
+}

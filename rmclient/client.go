@@ -1,0 +1,113 @@
+// Package rmclient talks to a resource manager: the embedded cluster's over
+// REST, or Hadoop's over its RPC. Calls retry passing faults and are safe to
+// repeat. Errors keep the server's reason, as a *records.ServerError, and match
+// the kinds in package records with errors.Is.
+//
+// To write an application master, use package am, which builds on this one.
+package rmclient
+
+import (
+	"context"
+	"errors"
+
+	"github.com/bobbin/bobbin/internal/rest"
+	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/transport"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Client is safe for concurrent use.
+type Client struct {
+	options Options
+	rm      transport.RM
+}
+
+// New finds the cluster. It connects at the first call.
+func New(options Options) (*Client, error) {
+	config, err := site.Resolve(site.Config(options))
+	if err != nil {
+		return nil, err
+	}
+	client := &Client{options: Options(config)}
+	if config.IsYARN() {
+		err = errors.ErrUnsupported
+	} else {
+		client.rm = rest.NewRM(config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+// Options returns the client's options with the blanks filled in.
+func (c *Client) Options() Options { return c.options }
+
+// Close drops the client's connections.
+func (c *Client) Close() error { return c.rm.Close() }
+
+// Info describes the resource manager.
+func (c *Client) Info(ctx context.Context) (records.ClusterInfo, error) { return c.rm.Info(ctx) }
+
+// Nodes lists the cluster's nodes, in every state.
+func (c *Client) Nodes(ctx context.Context) ([]records.Node, error) { return c.rm.Nodes(ctx) }
+
+// Pools lists the cluster's pools or queues.
+func (c *Client) Pools(ctx context.Context) ([]records.Pool, error) { return c.rm.Pools(ctx) }
+
+// NewApplication reserves an id for Submit, and returns the largest container on offer.
+func (c *Client) NewApplication(ctx context.Context) (records.ApplicationID, records.Resource, error) {
+	return c.rm.NewApplication(ctx)
+}
+
+// Submit starts an application whose files are already where nodes can read
+// them. am.Submit ships the files too.
+func (c *Client) Submit(ctx context.Context, submission records.Submission) error {
+	return c.rm.Submit(ctx, submission)
+}
+
+// Application reports on one application.
+func (c *Client) Application(ctx context.Context, id records.ApplicationID) (records.Application, error) {
+	return c.rm.Application(ctx, id)
+}
+
+// Applications reports on those that match the filter.
+func (c *Client) Applications(ctx context.Context, filter records.ApplicationFilter) ([]records.Application, error) {
+	return c.rm.Applications(ctx, filter)
+}
+
+// AwaitChange returns a fresh report once the state, attempt, master's address
+// or diagnostics differ from known's. It may return sooner with no change, but
+// never at once, so it can be called in a loop.
+func (c *Client) AwaitChange(ctx context.Context, known records.Application) (records.Application, error) {
+	return c.rm.AwaitChange(ctx, known)
+}
+
+// Wait returns the application's report once it has ended.
+func (c *Client) Wait(ctx context.Context, id records.ApplicationID) (records.Application, error) {
+	report, err := c.rm.Application(ctx, id)
+	for err == nil && !report.State.Ended() {
+		report, err = c.rm.AwaitChange(ctx, report)
+	}
+	return report, err
+}
+
+// Attempts lists an application's attempts, oldest first.
+func (c *Client) Attempts(ctx context.Context, id records.ApplicationID) ([]records.Attempt, error) {
+	return c.rm.Attempts(ctx, id)
+}
+
+// Containers lists an application's containers. YARN remembers only live ones.
+func (c *Client) Containers(ctx context.Context, id records.ApplicationID) ([]records.ContainerReport, error) {
+	return c.rm.Containers(ctx, id)
+}
+
+// Explain says why an application, or its requests, are waiting.
+func (c *Client) Explain(ctx context.Context, id records.ApplicationID) (records.Explanation, error) {
+	return c.rm.Explain(ctx, id)
+}
+
+// Kill ends an application, and returns once it has ended.
+func (c *Client) Kill(ctx context.Context, id records.ApplicationID, diagnostics string) error {
+	return c.rm.Kill(ctx, id, diagnostics)
+}

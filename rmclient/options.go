@@ -1,0 +1,51 @@
+package rmclient
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/internal/site"
+)
+
+// YARN, as Options.Cluster, is the Hadoop cluster that the site's configuration describes.
+const YARN = site.YARN
+
+// ErrNoCluster means that no cluster was named and the user has none running.
+var ErrNoCluster = site.ErrNoCluster
+
+// Options say which cluster to reach, and as whom. The zero value finds the
+// cluster as the bobbin command does.
+type Options struct {
+	// Cluster is YARN, or the http:// address of a `bobbin cluster`. Empty means
+	// $BOBBIN_CLUSTER, or else the user's one running `bobbin cluster`.
+	Cluster string
+	// Secret opens a `bobbin cluster`. Empty means the one it wrote to the
+	// user's config folder.
+	Secret string
+	// HadoopConfDir holds core-site.xml and yarn-site.xml. Empty means
+	// $HADOOP_CONF_DIR or the usual places.
+	HadoopConfDir string
+	// HadoopConf, if set, is the whole configuration, and no folder is read.
+	HadoopConf map[string]string
+	// Staging is the URL of the folder for applications' files. Empty means
+	// the cluster's own, or on YARN .bobbin in the user's home on the default filesystem.
+	Staging string
+	// User is whom to act for. With Kerberos, the logged-in principal must be
+	// allowed to proxy for that user.
+	User string
+	// Principal and Keytab log in to Kerberos. Empty means the ticket cache.
+	Principal string
+	Keytab    string
+	// TokenFile is a Hadoop token file to use in place of a login, as in a container.
+	TokenFile string
+	// RetryFor is how long a call waits for a resource manager that cannot be
+	// reached. Zero means 10 seconds, and a negative value one try.
+	RetryFor time.Duration
+	// Logger left nil discards the log.
+	Logger hclog.Logger
+	// Dial makes every connection, if set.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}

@@ -1,0 +1,56 @@
+package rmclient
+
+import (
+	"context"
+
+	"github.com/bobbin/bobbin/internal/transport"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Session is one attempt's line to the resource manager: the bare protocol,
+// with no accounting. It switches to a rolled token by itself.
+type Session struct {
+	master transport.Master
+}
+
+// MasterToken waits until a submitted unmanaged application can register, and
+// returns what Session needs.
+func (c *Client) MasterToken(ctx context.Context, id records.ApplicationID) (records.AttemptID, records.Token, error) {
+	return c.rm.MasterToken(ctx, id)
+}
+
+// Session speaks for an attempt. Close it before the client.
+func (c *Client) Session(attempt records.AttemptID, token records.Token) *Session {
+	return &Session{master: c.rm.Master(attempt, token)}
+}
+
+// Register comes first, and again whenever a call fails with records.ErrNotRegistered.
+func (s *Session) Register(ctx context.Context, request records.RegisterRequest) (records.Registration, error) {
+	return s.master.Register(ctx, request)
+}
+
+// Allocate is the heartbeat. After records.ErrUnavailable, send the identical
+// request again: if the first arrived, the body of the second is ignored.
+func (s *Session) Allocate(ctx context.Context, request records.AllocateRequest) (records.AllocateResponse, error) {
+	return s.master.Allocate(ctx, request)
+}
+
+// AwaitNews blocks until an Allocate would bring something, and reports true,
+// or for a while, and reports false. On YARN it fails with errors.ErrUnsupported.
+func (s *Session) AwaitNews(ctx context.Context) (bool, error) { return s.master.AwaitNews(ctx) }
+
+// Finish reports whether the result has been recorded. Repeat it until then.
+func (s *Session) Finish(ctx context.Context, request records.FinishRequest) (bool, error) {
+	return s.master.Finish(ctx, request)
+}
+
+// Nodes is Client.Nodes with the master's credentials.
+func (s *Session) Nodes(ctx context.Context) ([]records.Node, error) { return s.master.Nodes(ctx) }
+
+// Explain is Client.Explain with the master's credentials.
+func (s *Session) Explain(ctx context.Context) (records.Explanation, error) {
+	return s.master.Explain(ctx)
+}
+
+// Close drops the session's connections, and tells the resource manager nothing.
+func (s *Session) Close() error { return s.master.Close() }
