@@ -1,0 +1,103 @@
+// Package login decides who a process is to Hadoop, and opens RPC connections and web clients as
+// that user: by name alone, with Kerberos, as a proxy for another, or with a token.
+package login
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/user"
+	"strings"
+	"sync"
+
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/kerberos"
+	"github.com/bobbin/bobbin/internal/hadoop/tokens"
+	"github.com/bobbin/bobbin/internal/site"
+)
+
+// Login is a user of one cluster. It reads credentials only when they are needed, holds nothing
+// that must be closed, and is safe for concurrent use.
+type Login struct {
+	site     site.Config
+	conf     conf.Conf
+	kerberos *kerberos.Client
+	tokens   func() (tokens.Credentials, error)
+}
+
+// New takes a resolved configuration. What it leaves out comes from the environment.
+func New(config site.Config) *Login {
+	return &Login{
+		site: config,
+		conf: config.HadoopConf,
+		kerberos: &kerberos.Client{
+			Keytab:    cmp.Or(config.Keytab, os.Getenv("BOBBIN_KEYTAB"), os.Getenv("KRB5_CLIENT_KTNAME")),
+			Principal: cmp.Or(config.Principal, os.Getenv("BOBBIN_PRINCIPAL")),
+		},
+		tokens: sync.OnceValues(func() (tokens.Credentials, error) {
+			if config.TokenFile != "" {
+				return tokens.ReadFile(config.TokenFile)
+			}
+			return tokens.FromEnvironment()
+		}),
+	}
+}
+
+// Token returns the first token of a kind in the process's token file, or nil.
+func (l *Login) Token(kind string) (*tokens.Token, error) {
+	credentials, err := l.tokens()
+	if token, found := credentials.Find(kind); found {
+		return &token, nil
+	}
+	return nil, err
+}
+
+// User returns the short name that calls act as, which owns their files and applications.
+func (l *Login) User() (string, error) {
+	who, err := l.names()
+	if err != nil && inContainer() {
+		return cmp.Or(l.site.User, os.Getenv("USER")), nil // a container has tokens, but no ticket
+	}
+	return cmp.Or(who.proxied, who.short), err
+}
+
+func inContainer() bool { return os.Getenv("CONTAINER_ID") != "" && os.Getenv("USER") != "" }
+
+type names struct {
+	full, short string // of whoever logs in
+	proxied     string // whom they act for, if anyone
+}
+
+func (l *Login) names() (who names, err error) {
+	if l.conf.Kerberos() {
+		var realm string
+		if who.full, realm, err = l.kerberos.Name(); err != nil {
+			return who, fmt.Errorf("%w: %w", ipc.ErrLogin, err)
+		}
+		who.short, err = kerberos.ShortName(who.full, realm, l.conf.Get("hadoop.security.auth_to_local", ""))
+		who.proxied = cmp.Or(l.site.User, os.Getenv("HADOOP_PROXY_USER"))
+	} else {
+		who.full, err = l.simpleName()
+		who.short, who.proxied = who.full, os.Getenv("HADOOP_PROXY_USER")
+	}
+	if who.proxied == who.short || who.proxied == who.full {
+		who.proxied = ""
+	}
+	return who, err
+}
+
+func (l *Login) simpleName() (string, error) {
+	if name := cmp.Or(l.site.User, os.Getenv("HADOOP_USER_NAME")); name != "" {
+		return name, nil
+	}
+	// With security off, containers run under the node manager's account; USER is the application's owner.
+	if inContainer() {
+		return os.Getenv("USER"), nil
+	}
+	account, err := user.Current()
+	if err != nil {
+		return "", fmt.Errorf("%w: set HADOOP_USER_NAME: %w", ipc.ErrLogin, err)
+	}
+	return account.Username[strings.LastIndex(account.Username, `\`)+1:], nil // Windows puts the domain first
+}

@@ -1,0 +1,153 @@
+package login
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"net"
+	"path"
+	"strings"
+
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/sasl"
+	"github.com/bobbin/bobbin/internal/hadoop/tokens"
+)
+
+// RMPrincipalKey is the property that names the resource manager's principal.
+const RMPrincipalKey = "yarn.resourcemanager.principal"
+
+// Service is one protocol of one server.
+type Service struct {
+	Address  string
+	Protocol string
+	// PrincipalKey is the property that names the server's Kerberos principal.
+	PrincipalKey string
+	// Token logs in instead of the user, if set.
+	Token *tokens.Token
+}
+
+// Client returns an RPC client for a service.
+func (l *Login) Client(service Service) *ipc.Client {
+	return ipc.NewClient(service.Protocol, func(ctx context.Context) (net.Conn, error) { return l.Connect(ctx, service) })
+}
+
+// Connect dials a service and logs in. The result carries plain RPC frames, and outlives ctx.
+func (l *Login) Connect(ctx context.Context, service Service) (net.Conn, error) {
+	identity, err := l.identity(ctx, service)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := l.site.Dial(ctx, "tcp", service.Address)
+	if err != nil {
+		return nil, err
+	}
+	return ipc.Handshake(ctx, conn, service.Protocol, identity)
+}
+
+func (l *Login) identity(ctx context.Context, service Service) (ipc.Identity, error) {
+	identity := ipc.Identity{AllowSimple: !l.conf.Kerberos() || l.conf.Bool("ipc.client.fallback-to-simple-auth-allowed", false)}
+	protections, err := l.protections()
+	if err != nil {
+		return identity, err
+	}
+	if service.Token != nil {
+		identity.Method = ipc.Token
+		identity.Start = func(offer ipc.Offer) (sasl.Mechanism, error) { return digest(offer, *service.Token, protections) }
+		return identity, nil
+	}
+	who, err := l.names()
+	if identity.Method, identity.User = ipc.Simple, who.full; who.proxied != "" {
+		identity.User, identity.RealUser = who.proxied, who.full
+	}
+	if l.conf.Kerberos() {
+		identity.Method = ipc.Kerberos
+		identity.Start = func(offer ipc.Offer) (sasl.Mechanism, error) {
+			name := offer.Protocol + "/" + offer.Server
+			if err := l.checkPrincipal(ctx, service, name); err != nil {
+				return nil, err
+			}
+			ticket, err := l.kerberos.Ticket(ctx, name)
+			return ticket.Mechanism(protections), err
+		}
+	}
+	return identity, err
+}
+
+func (l *Login) protections() (protections []sasl.Protection, err error) {
+	for _, name := range l.conf.Protections() {
+		protection, err := sasl.ParseProtection(name)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ipc.ErrLogin, err)
+		}
+		protections = append(protections, protection)
+	}
+	return protections, nil
+}
+
+func digest(offer ipc.Offer, token tokens.Token, protections []sasl.Protection) (sasl.Mechanism, error) {
+	if offer.Mechanism != "DIGEST-MD5" {
+		return nil, fmt.Errorf("the server takes tokens by %s, but only DIGEST-MD5, Hadoop's default, is supported", offer.Mechanism)
+	}
+	return &sasl.DigestMD5{
+		Username:    base64.StdEncoding.EncodeToString(token.Identifier),
+		Password:    base64.StdEncoding.EncodeToString(token.Password),
+		URI:         offer.Protocol + "/" + offer.Server,
+		Protections: protections,
+	}, nil
+}
+
+// checkPrincipal holds a server to the configured principal. Otherwise anyone with a key in the
+// realm could pose as the server by naming their own.
+func (l *Login) checkPrincipal(ctx context.Context, service Service, claimed string) error {
+	key := service.PrincipalKey
+	if pattern := l.conf.Get(key+".pattern", ""); pattern != "" {
+		// In Hadoop's patterns * matches a slash too. Servers do not name their realm.
+		name, _, _ := strings.Cut(pattern, "@")
+		if matches, _ := path.Match(strings.ReplaceAll(name, "/", " "), strings.ReplaceAll(claimed, "/", " ")); matches {
+			return nil
+		}
+		return fmt.Errorf("the server at %s is %s, which %s.pattern (%s) does not allow", service.Address, claimed, key, pattern)
+	}
+	configured := l.conf.Get(key, "")
+	if configured == "" {
+		return fmt.Errorf("%s is not set: the server at %s says it is %s; if that is right, set it to that", key, service.Address, claimed)
+	}
+	name, _, _ := strings.Cut(configured, "@")
+	host, _, _ := net.SplitHostPort(service.Address)
+	if claimed == withHost(name, host) || strings.Contains(name, hostMark) && claimed == withHost(name, canonicalHost(ctx, host)) {
+		return nil
+	}
+	return fmt.Errorf("the server at %s is %s, but %s is %s: correct that setting, or the server's address", service.Address, claimed, key, configured)
+}
+
+// hostMark stands for the server's host name in a configured principal.
+const hostMark = "_HOST"
+
+func withHost(principal, host string) string {
+	return strings.Replace(principal, hostMark, strings.ToLower(host), 1)
+}
+
+// canonicalHost is the name that Java would put in a principal: that of the host's address.
+func canonicalHost(ctx context.Context, host string) string {
+	if addresses, err := net.DefaultResolver.LookupHost(ctx, host); err == nil {
+		if names, _ := net.DefaultResolver.LookupAddr(ctx, addresses[0]); len(names) > 0 {
+			return strings.TrimSuffix(names[0], ".")
+		}
+	}
+	return host
+}
+
+// Renewer returns the resource manager's principal, which a delegation token must name for the
+// resource manager to renew it.
+func (l *Login) Renewer() (string, error) {
+	principal := l.conf.Get(RMPrincipalKey, "")
+	if principal == "" {
+		return "", fmt.Errorf("%s is not set, so the resource manager could not renew the application's tokens", RMPrincipalKey)
+	}
+	managers, err := l.conf.ResourceManagers()
+	if err != nil {
+		return "", err
+	}
+	host, _, _ := net.SplitHostPort(managers[0].Client)
+	return withHost(principal, host), nil
+}

@@ -1,0 +1,132 @@
+package login
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/kerberos"
+)
+
+// Web returns a client for Hadoop's web endpoints, for requests without a body. It answers a
+// demand for SPNEGO, and otherwise gives the user's name. After its retries it returns the last
+// response. Call its HTTPClient's CloseIdleConnections when done.
+func (l *Login) Web() (*retryablehttp.Client, error) {
+	roots, err := l.trustedRoots()
+	if err != nil {
+		return nil, err
+	}
+	client := retryablehttp.NewClient()
+	client.Logger = l.site.Logger
+	client.RetryMax, client.RetryWaitMin, client.RetryWaitMax = 2, 100*time.Millisecond, time.Second
+	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
+	client.CheckRetry = func(ctx context.Context, response *http.Response, err error) (bool, error) {
+		if errors.Is(err, ipc.ErrLogin) {
+			return false, err
+		}
+		return retryablehttp.DefaultRetryPolicy(ctx, response, err)
+	}
+	client.HTTPClient.Transport = &webTransport{login: l, Transport: &http.Transport{
+		Proxy:                 http.ProxyFromEnvironment,
+		DialContext:           l.site.Dial,
+		TLSClientConfig:       &tls.Config{RootCAs: roots},
+		TLSHandshakeTimeout:   30 * time.Second,
+		ResponseHeaderTimeout: time.Minute,
+		IdleConnTimeout:       30 * time.Second,
+	}}
+	return client, nil
+}
+
+type webTransport struct {
+	*http.Transport
+	login       *Login
+	negotiating sync.Map // the hosts that have demanded SPNEGO
+}
+
+func (t *webTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if _, known := t.negotiating.Load(request.URL.Host); !known {
+		response, err := t.sendAsNamed(request)
+		if err != nil || !demandsSPNEGO(response) {
+			return response, err
+		}
+		discard(response)
+		t.negotiating.Store(request.URL.Host, true)
+	}
+	return t.sendWithTicket(request)
+}
+
+func demandsSPNEGO(response *http.Response) bool {
+	return response.StatusCode == http.StatusUnauthorized &&
+		slices.ContainsFunc(response.Header.Values("WWW-Authenticate"), func(scheme string) bool { return strings.HasPrefix(scheme, "Negotiate") })
+}
+
+// discard reads a short body to its end, which lets the connection be used again.
+func discard(response *http.Response) {
+	_, _ = io.CopyN(io.Discard, response.Body, 64<<10)
+	response.Body.Close()
+}
+
+func (t *webTransport) sendAsNamed(request *http.Request) (*http.Response, error) {
+	user, err := t.login.User()
+	if err != nil {
+		return nil, err
+	}
+	return t.send(withParameter(request, "user.name", user))
+}
+
+func (t *webTransport) sendWithTicket(request *http.Request) (*http.Response, error) {
+	who, err := t.login.names()
+	if err != nil {
+		return nil, err
+	}
+	header, err := t.negotiate(request.Context(), request.URL.Hostname())
+	if err != nil {
+		return nil, fmt.Errorf("%w to %s: %w", ipc.ErrLogin, request.URL.Host, err)
+	}
+	request = withParameter(request, "doAs", who.proxied)
+	request.Header.Set("Authorization", header)
+	return t.send(request)
+}
+
+// negotiate tries the host's name as given and then, as Java does, the name of its address.
+func (t *webTransport) negotiate(ctx context.Context, host string) (string, error) {
+	ticket, err := t.login.kerberos.Ticket(ctx, "HTTP/"+strings.ToLower(host))
+	if errors.Is(err, kerberos.ErrUnknownService) {
+		ticket, err = t.login.kerberos.Ticket(ctx, "HTTP/"+strings.ToLower(canonicalHost(ctx, host)))
+	}
+	if err != nil {
+		return "", err
+	}
+	return ticket.Negotiate()
+}
+
+func (t *webTransport) send(request *http.Request) (*http.Response, error) {
+	response, err := t.Transport.RoundTrip(request)
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return nil, fmt.Errorf("%w to %s: set %s to the site's CA certificate: %w", ipc.ErrLogin, request.URL.Host, caVariable, err)
+	}
+	return response, err
+}
+
+// withParameter returns a copy of request, with the query parameter set unless value is empty.
+func withParameter(request *http.Request, name, value string) *http.Request {
+	request = request.Clone(request.Context())
+	if value != "" {
+		query := request.URL.Query()
+		query.Set(name, cmp.Or(query.Get(name), value))
+		request.URL.RawQuery = query.Encode()
+	}
+	return request
+}

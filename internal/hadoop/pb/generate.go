@@ -1,0 +1,59 @@
+//go:build ignore
+
+// Generate compiles the .proto files beside it to Go, with no need for protoc.
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"os"
+	"path"
+
+	"github.com/bufbuild/protocompile"
+	gengo "google.golang.org/protobuf/cmd/protoc-gen-go/internal_gengo"
+	"google.golang.org/protobuf/compiler/protogen"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/types/pluginpb"
+)
+
+// Each file comes after those it imports.
+var files = []string{"bobbin/ipc.proto", "bobbin/records.proto", "bobbin/client.proto", "bobbin/master.proto", "bobbin/node.proto"}
+
+func main() {
+	if err := generate(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func generate() error {
+	compiler := protocompile.Compiler{Resolver: &protocompile.SourceResolver{
+		Accessor: func(name string) (io.ReadCloser, error) { return os.Open(path.Base(name)) },
+	}}
+	compiled, err := compiler.Compile(context.Background(), files...)
+	if err != nil {
+		return err
+	}
+	request := &pluginpb.CodeGeneratorRequest{FileToGenerate: files}
+	for _, file := range compiled {
+		request.ProtoFile = append(request.ProtoFile, protodesc.ToFileDescriptorProto(file))
+	}
+	plugin, err := protogen.Options{}.New(request)
+	if err != nil {
+		return err
+	}
+	for _, file := range plugin.Files {
+		gengo.GenerateFile(plugin, file)
+	}
+	response := plugin.Response()
+	if response.Error != nil {
+		return errors.New(response.GetError())
+	}
+	for _, file := range response.File {
+		if err := os.WriteFile(path.Base(file.GetName()), []byte(file.GetContent()), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
