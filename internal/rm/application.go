@@ -1,0 +1,283 @@
+package rm
+
+import (
+	"cmp"
+	"container/list"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+type application struct {
+	report     records.Application
+	submission records.Submission
+	earlier    []records.Attempt
+	attempt    *attempt // the current one, or the last
+	failures   int      // attempts that count against the limit
+	containers map[records.ContainerID]*container
+	inbox      inbox
+
+	lastHeard time.Time
+	liveness  *list.Element // in Core.masters, while a master is expected to call
+}
+
+type attempt struct {
+	records.Attempt
+	master       *container // nil unless it is running
+	lastSequence int64
+	registered   bool
+	unregistered bool
+	last         records.AllocateResponse
+	generation   int64 // of the token that the master was last given
+	nodeTokens   map[records.NodeID]bool
+}
+
+func (a *application) id() records.ApplicationID { return a.report.ID }
+func (a *application) ended() bool               { return a.report.State.Ended() }
+
+// NewApplication reserves an id, and returns the largest container on offer.
+func (c *Core) NewApplication() (records.ApplicationID, records.Resource) {
+	c.lastSequence++
+	return records.ApplicationID{ClusterTime: c.clusterTime, Sequence: c.lastSequence}, c.largest
+}
+
+// Submit accepts an application for a user, or for Config.User if that is
+// empty. Repeating it changes nothing.
+func (c *Core) Submit(submission records.Submission, user string) error {
+	if c.apps[submission.ID] != nil {
+		return nil
+	}
+	submission, err := c.checkSubmission(submission)
+	if err != nil {
+		return err
+	}
+	if err := c.scheduler.AddApp(submission.ID, submission.Queue); err != nil {
+		return refuse(records.ErrInvalid, "%s was rejected: %v", submission.ID, err)
+	}
+	app := &application{
+		submission: submission,
+		containers: map[records.ContainerID]*container{},
+		report: records.Application{
+			ID: submission.ID, Name: cmp.Or(submission.Name, "N/A"), Type: cmp.Or(submission.Type, "YARN"),
+			User: cmp.Or(user, c.config.User), Queue: submission.Queue, Tags: normalTags(submission.Tags),
+			Unmanaged: submission.Unmanaged, FinalStatus: records.Undefined, Started: c.now, LogAggregation: "DISABLED",
+		},
+	}
+	c.apps[app.id()] = app
+	c.live = append(c.live, app)
+	c.totals.Submitted++
+	c.beginAttempt(app)
+	return nil
+}
+
+// normalTags follows YARN, which keeps tags as a set in lower case.
+func normalTags(tags []string) []string {
+	var normal []string
+	for _, tag := range tags {
+		normal = append(normal, strings.ToLower(tag))
+	}
+	slices.Sort(normal)
+	return slices.Compact(normal)
+}
+
+func (c *Core) beginAttempt(app *application) {
+	if app.attempt != nil {
+		app.earlier = append(app.earlier, app.attempt.Attempt)
+	}
+	id := records.AttemptID{Application: app.id(), Number: int32(len(app.earlier) + 1)}
+	app.attempt = &attempt{
+		Attempt:    records.Attempt{ID: id, Started: c.now},
+		generation: c.generation(),
+		nodeTokens: map[records.NodeID]bool{},
+	}
+	report := &app.report
+	report.State, report.Attempt, report.Progress = records.ApplicationAccepted, id, 0
+	report.Host, report.Port, report.TrackingURL = "", 0, ""
+	if app.submission.Unmanaged {
+		c.heardFrom(app)
+	} else {
+		c.scheduler.AskMaster(app.id(), app.submission.Resource, app.submission.Label)
+		c.stale = true
+	}
+	c.save(app)
+}
+
+func (c *Core) launchMaster(app *application, master *container) {
+	master.started = true
+	a := app.attempt
+	a.master, a.Master, a.generation = master, master.Container, c.generation()
+	c.effects.Launch = append(c.effects.Launch, MasterLaunch{
+		Container: master.Container, Launch: app.submission.Launch,
+		User: app.report.User, Submitted: app.report.Started, Token: c.masterToken(a),
+	})
+	c.heardFrom(app)
+	c.save(app)
+}
+
+// MasterToken returns the credential with which an unmanaged master registers.
+func (c *Core) MasterToken(id records.ApplicationID) (records.AttemptID, records.Token, error) {
+	app, err := c.application(id)
+	switch {
+	case err != nil:
+	case !app.report.Unmanaged:
+		err = refuse(records.ErrInvalid, "%s is managed: only the master that the cluster launches gets its token", id)
+	case app.ended():
+		err = app.endedError(app.attempt.ID)
+	default:
+		return app.attempt.ID, c.masterToken(app.attempt), nil
+	}
+	return records.AttemptID{}, records.Token{}, err
+}
+
+func (c *Core) application(id records.ApplicationID) (*application, error) {
+	if app := c.apps[id]; app != nil {
+		return app, nil
+	}
+	return nil, refuse(records.ErrNotFound, "the cluster has no application %s", id)
+}
+
+func (a *application) endedError(id records.AttemptID) error {
+	if !a.ended() {
+		return refuse(records.ErrAttemptEnded, "%s is not the current attempt: %s is", id, a.attempt.ID)
+	}
+	return refuse(records.ErrAttemptEnded, "%s has ended: %s", id, cmp.Or(a.report.Diagnostics, string(a.report.State)))
+}
+
+func (c *Core) heardFrom(app *application) {
+	app.lastHeard = c.now
+	if app.liveness == nil {
+		app.liveness = c.masters.PushBack(app)
+	} else {
+		c.masters.MoveToBack(app.liveness)
+	}
+}
+
+func (c *Core) stopListening(app *application) {
+	if app.liveness != nil {
+		c.masters.Remove(app.liveness)
+		app.liveness = nil
+	}
+}
+
+func (c *Core) expireMaster(app *application) {
+	if app.ended() {
+		c.reclaim(app.attempt.master, records.ExitKilledByRM,
+			fmt.Sprintf("the master was still running %s after it unregistered", c.config.MasterExpiry))
+		return
+	}
+	c.failAttempt(app, true, fmt.Sprintf("the master of %s timed out: it was silent for %s", app.attempt.ID, c.config.MasterExpiry))
+}
+
+// masterExited handles the end of the master's container. An exit before
+// unregistering is a failure, even with code 0.
+func (c *Core) masterExited(app *application, status records.ContainerStatus) {
+	app.attempt.master = nil
+	if app.ended() {
+		c.settle(app)
+		return
+	}
+	reason := fmt.Sprintf("the master of %s, in %s, ended before it unregistered: %s", app.attempt.ID, status.ID, status.ExitStatus)
+	if status.Diagnostics != "" {
+		reason += ": " + status.Diagnostics
+	}
+	c.failAttempt(app, usesAttempt(status.ExitStatus), reason)
+}
+
+// usesAttempt is YARN's rule: what the cluster did to a master is not held against it.
+func usesAttempt(exit records.ExitStatus) bool {
+	switch exit {
+	case records.ExitAborted, records.ExitDisksFailed, records.ExitPreempted, records.ExitKilledByRM:
+		return false
+	}
+	return true
+}
+
+func (c *Core) failAttempt(app *application, counts bool, reason string) {
+	if counts {
+		app.failures++
+	}
+	app.attempt.Diagnostics = reason
+	if limit := app.submission.MaxAttempts; app.failures >= limit {
+		c.abort(app, records.ApplicationFailed, records.Failed, fmt.Sprintf("attempt %d of %d failed: %s", app.failures, limit, reason))
+		return
+	}
+	app.attempt.Finished = c.now
+	c.stopListening(app)
+	c.killMaster(app, reason)
+	c.scheduler.ClearAsks(app.id())
+	keep := app.submission.KeepContainers
+	carried := app.inbox.completed
+	for _, held := range sorted(app.containers) {
+		if !keep || !held.started {
+			c.reclaim(held, records.ExitAborted, "Container of a failed attempt")
+		}
+	}
+	app.inbox = inbox{}
+	if keep {
+		// The failed master may never have seen its last response.
+		app.inbox.completed = slices.Concat(app.attempt.last.Completed, carried)
+	}
+	c.notify(app)
+	c.beginAttempt(app)
+}
+
+// killMaster ends a master's container for a reason that the caller has dealt with.
+func (c *Core) killMaster(app *application, reason string) {
+	if master := app.attempt.master; master != nil {
+		app.attempt.master = nil
+		c.orderStop(master, completion(master.ID, records.ExitKilledByRM, reason))
+		c.drop(master)
+	}
+}
+
+// Kill ends an application at once. Killing one that has ended does nothing.
+func (c *Core) Kill(id records.ApplicationID, diagnostics string) error {
+	app, err := c.application(id)
+	if err == nil && !app.ended() {
+		c.abort(app, records.ApplicationKilled, records.Killed, cmp.Or(diagnostics, "killed by user "+app.report.User))
+	}
+	return err
+}
+
+// Shutdown ends every application, because the cluster is stopping.
+func (c *Core) Shutdown() {
+	for _, app := range slices.Clone(c.live) {
+		c.abort(app, records.ApplicationKilled, records.Killed, "the cluster was shut down while the application was running")
+	}
+}
+
+func (c *Core) abort(app *application, state records.ApplicationState, result records.FinalStatus, diagnostics string) {
+	c.killMaster(app, diagnostics)
+	c.end(app, state, result, diagnostics)
+}
+
+// end records the result and reclaims the containers. A master that has
+// unregistered keeps its own until it exits, since it has files to remove.
+func (c *Core) end(app *application, state records.ApplicationState, result records.FinalStatus, diagnostics string) {
+	if len(diagnostics) > maxDiagnosticsBytes {
+		diagnostics = "..." + strings.ToValidUTF8(diagnostics[len(diagnostics)-maxDiagnosticsBytes:], "")
+	}
+	report, a := &app.report, app.attempt
+	report.State, report.FinalStatus, report.Diagnostics = state, result, diagnostics
+	report.Finished, report.Progress = c.now, 1
+	a.Finished, a.Diagnostics = c.now, cmp.Or(a.Diagnostics, diagnostics)
+	c.totals.count(state)
+	c.live = slices.DeleteFunc(c.live, func(other *application) bool { return other == app })
+	for _, held := range sorted(app.containers) {
+		if held != a.master {
+			c.reclaim(held, records.ExitApplicationFinished, "Container of a completed application")
+		}
+	}
+	c.scheduler.RemoveApp(app.id())
+	c.stale = true
+	app.submission, app.inbox = records.Submission{}, inbox{}
+	a.last, a.nodeTokens = records.AllocateResponse{}, nil
+	c.notify(app)
+	c.save(app)
+	if a.master == nil {
+		c.settle(app)
+	}
+}

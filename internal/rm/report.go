@@ -1,0 +1,243 @@
+package rm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// Totals counts what has happened since the cluster started.
+type Totals struct {
+	// Submitted, Completed, Failed and Killed count applications. As on YARN,
+	// Completed includes those whose master reported a failure.
+	Submitted, Completed, Failed, Killed int
+	// Granted, Released and Preempted count containers. Released counts every end.
+	Granted, Released, Preempted int64
+	Heartbeats                   int64
+	nodes                        int // that have not departed
+}
+
+func (t *Totals) count(end records.ApplicationState) {
+	switch end {
+	case records.ApplicationFailed:
+		t.Failed++
+	case records.ApplicationKilled:
+		t.Killed++
+	default:
+		t.Completed++
+	}
+}
+
+// Metrics is the state of the whole cluster in figures.
+type Metrics struct {
+	Totals
+	// Accepted and Running count applications.
+	Accepted, Running int
+	// Capacity is what the nodes in service offer. Used includes containers on other nodes.
+	Capacity, Used, Pending       records.Resource
+	Containers, PendingContainers int
+	// Nodes counts them by state, and BlacklistedNodes those with enough strikes for any resource.
+	Nodes            map[records.NodeState]int
+	BlacklistedNodes int
+}
+
+// Holdings is what a master has, and what it still asks for.
+type Holdings struct {
+	Asks []records.Ask
+	// Containers leaves out the master's own, and grants that it has not heard of.
+	Containers []records.ContainerReport
+}
+
+// Info describes the resource manager.
+func (c *Core) Info() records.ClusterInfo {
+	return records.ClusterInfo{Version: c.config.Version, Started: c.started, Staging: c.config.Staging}
+}
+
+// Metrics sums up the cluster.
+func (c *Core) Metrics() Metrics {
+	m := Metrics{Totals: c.totals, Capacity: c.scheduler.Capacity(), Nodes: map[records.NodeState]int{}}
+	for _, app := range c.live {
+		if app.report.State == records.ApplicationRunning {
+			m.Running++
+		} else {
+			m.Accepted++
+		}
+		for _, ask := range c.scheduler.Asks(app.id()) {
+			if ask.Location == records.AnyLocation {
+				m.PendingContainers += ask.Count
+				m.Pending = m.Pending.Add(ask.Resource.Times(ask.Count))
+			}
+		}
+	}
+	for _, n := range c.Nodes() {
+		m.Nodes[n.State]++
+		m.Used, m.Containers = m.Used.Add(n.Used), m.Containers+n.Containers
+		if len(n.BlacklistedFor) > 0 {
+			m.BlacklistedNodes++
+		}
+	}
+	return m
+}
+
+// Application reports on one application.
+func (c *Core) Application(id records.ApplicationID) (records.Application, error) {
+	app, err := c.application(id)
+	if err != nil {
+		return records.Application{}, err
+	}
+	return c.applicationReport(app), nil
+}
+
+func (c *Core) applicationReport(app *application) records.Application {
+	report := app.report
+	if report.State == records.ApplicationAccepted {
+		report.Diagnostics = strings.Join(c.whyAccepted(app), " ")
+	}
+	return report
+}
+
+func (c *Core) whyAccepted(app *application) []string {
+	var reasons []string
+	if len(app.earlier) > 0 {
+		reasons = append(reasons, fmt.Sprintf("This is attempt %d: %s.", app.attempt.ID.Number, app.earlier[len(app.earlier)-1].Diagnostics))
+	}
+	if app.report.Unmanaged || app.attempt.master != nil {
+		return append(reasons, "Waiting for the master to register.")
+	}
+	explanation := c.scheduler.Explain(app.id())
+	reasons = append(append(reasons, "Waiting for the master's container."), explanation.Reasons...)
+	for _, wait := range explanation.Requests {
+		reasons = append(reasons, wait.Reasons...)
+	}
+	return reasons
+}
+
+// Applications lists those that pass the filter, oldest first. A limit keeps the newest.
+func (c *Core) Applications(filter records.ApplicationFilter) []records.Application {
+	var reports []records.Application
+	for _, id := range slices.Backward(slices.SortedFunc(maps.Keys(c.apps), records.ApplicationID.Compare)) {
+		if filter.Limit > 0 && len(reports) == filter.Limit {
+			break
+		}
+		if app := c.apps[id]; passes(app.report, filter) {
+			reports = append(reports, c.applicationReport(app))
+		}
+	}
+	slices.Reverse(reports)
+	return reports
+}
+
+func passes(report records.Application, filter records.ApplicationFilter) bool {
+	isType := func(name string) bool { return strings.EqualFold(name, report.Type) }
+	isTag := func(tag string) bool { return slices.Contains(report.Tags, strings.ToLower(tag)) }
+	return (len(filter.States) == 0 || slices.Contains(filter.States, report.State)) &&
+		(len(filter.Types) == 0 || slices.ContainsFunc(filter.Types, isType)) &&
+		(len(filter.Tags) == 0 || slices.ContainsFunc(filter.Tags, isTag)) &&
+		(filter.User == "" || filter.User == report.User) &&
+		(filter.Queue == "" || filter.Queue == report.Queue)
+}
+
+// Attempts lists an application's attempts, oldest first.
+func (c *Core) Attempts(id records.ApplicationID) ([]records.Attempt, error) {
+	app, err := c.application(id)
+	if err != nil {
+		return nil, err
+	}
+	return app.attempts(), nil
+}
+
+// Containers lists an application's containers, oldest first. Like YARN, the
+// resource manager forgets those that have ended.
+func (c *Core) Containers(id records.ApplicationID) ([]records.ContainerReport, error) {
+	app, err := c.application(id)
+	if err != nil {
+		return nil, err
+	}
+	reports := make([]records.ContainerReport, 0, len(app.containers))
+	for _, held := range sorted(app.containers) {
+		reports = append(reports, held.report())
+	}
+	return reports, nil
+}
+
+func (held *container) report() records.ContainerReport {
+	report := records.ContainerReport{Container: held.Container, State: records.ContainerNew, ExitStatus: records.ExitUnknown, Created: held.created}
+	if held.started {
+		report.State = records.ContainerRunning
+	}
+	return report
+}
+
+// Holdings returns what an application's master has and wants. It is empty for an unknown one.
+func (c *Core) Holdings(id records.ApplicationID) Holdings {
+	holdings := Holdings{Asks: c.scheduler.Asks(id)}
+	if app := c.apps[id]; app != nil {
+		for _, held := range sorted(app.containers) {
+			if !held.delivered.IsZero() {
+				holdings.Containers = append(holdings.Containers, held.report())
+			}
+		}
+	}
+	return holdings
+}
+
+// Explain says why an application, or its requests, are waiting.
+func (c *Core) Explain(id records.ApplicationID) (records.Explanation, error) {
+	app, err := c.application(id)
+	switch {
+	case err != nil:
+		return records.Explanation{}, err
+	case app.ended():
+		return records.Explanation{Reasons: []string{fmt.Sprintf("The application has ended: it is %s.", app.report.State)}}, nil
+	case app.report.State == records.ApplicationAccepted:
+		return records.Explanation{Reasons: c.whyAccepted(app)}, nil
+	}
+	explanation := c.scheduler.Explain(id)
+	if c.faults.grantLimit() == 0 {
+		explanation.Reasons = append(explanation.Reasons, "The test is holding grants back.")
+	}
+	return explanation, nil
+}
+
+// Pools reports each pool's share against its use and demand.
+func (c *Core) Pools() []records.Pool { return c.scheduler.Pools() }
+
+// Nodes lists the nodes in every state, in order of arrival.
+func (c *Core) Nodes() []records.Node {
+	reports := make([]records.Node, len(c.nodes))
+	for i, n := range c.nodes {
+		reports[i] = c.nodeReport(n)
+	}
+	return reports
+}
+
+// Node reports on the node with this id or host name.
+func (c *Core) Node(name string) (records.Node, error) {
+	n, err := c.node(name)
+	if err != nil {
+		return records.Node{}, err
+	}
+	return c.nodeReport(n), nil
+}
+
+func (c *Core) nodeReport(n *node) records.Node {
+	report := records.Node{
+		ID: n.id, Address: n.address, Rack: n.spec.Rack, State: n.state, Health: n.health,
+		Capacity: n.spec.Capacity, Used: n.used, Containers: len(n.containers), LastSeen: c.now,
+	}
+	if n.spec.Label != "" {
+		report.Labels = []string{n.spec.Label}
+	}
+	if n.departed() || n.silence != nil {
+		report.LastSeen = n.lastSeen
+	}
+	whole, resources := c.scheduler.Blacklisted(n.id)
+	if whole {
+		report.BlacklistedFor = []string{records.AnyLocation}
+	}
+	report.BlacklistedFor = append(report.BlacklistedFor, resources...)
+	return report
+}

@@ -1,0 +1,138 @@
+package rm
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"hash"
+
+	"github.com/bobbin/bobbin/internal/hadoop/tokens"
+	"github.com/bobbin/bobbin/records"
+)
+
+// YARN's names for the kinds of token, beside tokens.KindMaster.
+const (
+	kindNode      = "NMToken"
+	kindContainer = "ContainerToken"
+)
+
+const (
+	identifierBytes = 24
+	passwordBytes   = 16
+)
+
+// claim is what a token says of its bearer. The serial is a key generation in
+// master and node tokens, and the container's number in container tokens.
+type claim struct {
+	attempt records.AttemptID
+	serial  int64
+}
+
+// signer issues tokens that can be checked without remembering them. The
+// signature also covers the kind and the node, so no token serves elsewhere.
+type signer struct {
+	mac     hash.Hash
+	scratch []byte
+}
+
+func newSigner(key []byte) *signer { return &signer{mac: hmac.New(sha256.New, key)} }
+
+func (s *signer) issue(kind string, node records.NodeID, c claim) records.Token {
+	both := make([]byte, 0, identifierBytes+passwordBytes)
+	both = binary.BigEndian.AppendUint64(both, uint64(c.attempt.Application.ClusterTime))
+	both = binary.BigEndian.AppendUint32(both, uint32(c.attempt.Application.Sequence))
+	both = binary.BigEndian.AppendUint32(both, uint32(c.attempt.Number))
+	both = binary.BigEndian.AppendUint64(both, uint64(c.serial))
+	both = append(both, s.sign(kind, node, both)...)
+	return records.Token{Identifier: both[:identifierBytes:identifierBytes], Password: both[identifierBytes:], Kind: kind}
+}
+
+func (s *signer) verify(kind string, node records.NodeID, token records.Token) (claim, bool) {
+	id := token.Identifier
+	if len(id) != identifierBytes || !hmac.Equal(token.Password, s.sign(kind, node, id)) {
+		return claim{}, false
+	}
+	application := records.ApplicationID{
+		ClusterTime: int64(binary.BigEndian.Uint64(id)),
+		Sequence:    int32(binary.BigEndian.Uint32(id[8:])),
+	}
+	return claim{
+		attempt: records.AttemptID{Application: application, Number: int32(binary.BigEndian.Uint32(id[12:]))},
+		serial:  int64(binary.BigEndian.Uint64(id[16:])),
+	}, true
+}
+
+// sign returns bytes that the next call overwrites.
+func (s *signer) sign(kind string, node records.NodeID, identifier []byte) []byte {
+	s.scratch = append(append(append(s.scratch[:0], identifier...), kind...), 0)
+	s.scratch = append(s.scratch, node...)
+	s.mac.Reset()
+	s.mac.Write(s.scratch)
+	s.scratch = s.mac.Sum(s.scratch[:0])
+	return s.scratch[:passwordBytes]
+}
+
+// RollTokens starts a new key generation. Each master gets its new token with
+// its next heartbeat, and new node tokens with its next grants. Older master
+// tokens work for Config.TokenGrace more.
+func (c *Core) RollTokens() {
+	c.rolled = append(c.rolled, c.now)
+	for _, app := range c.live {
+		clear(app.attempt.nodeTokens)
+		c.notify(app)
+	}
+}
+
+// generation counts the rolls so far; c.rolled[g] is when generation g ended.
+func (c *Core) generation() int64 { return int64(len(c.rolled)) }
+
+// rollIfDue runs on heartbeats and not on a timer, so that an idle cluster has no timer at all.
+func (c *Core) rollIfDue() {
+	last := c.started
+	if len(c.rolled) > 0 {
+		last = c.rolled[len(c.rolled)-1]
+	}
+	if c.now.Sub(last) >= c.config.TokenLife {
+		c.RollTokens()
+	}
+}
+
+func (c *Core) masterToken(a *attempt) records.Token {
+	return c.signer.issue(tokens.KindMaster, "", claim{a.ID, c.generation()})
+}
+
+// AuthenticateMaster returns the attempt that a master token was issued to,
+// which may have ended since.
+func (c *Core) AuthenticateMaster(token records.Token) (records.AttemptID, error) {
+	bearer, valid := c.signer.verify(tokens.KindMaster, "", token)
+	if !valid {
+		return records.AttemptID{}, refuse(records.ErrDenied, "this cluster did not issue that master token")
+	}
+	if bearer.serial < c.generation() && c.now.Sub(c.rolled[bearer.serial]) >= c.config.TokenGrace {
+		return records.AttemptID{}, refuse(records.ErrDenied,
+			"the token of %s was replaced more than %s ago: use the one that came with a heartbeat", bearer.attempt, c.config.TokenGrace)
+	}
+	return bearer.attempt, nil
+}
+
+// AuthenticateNode returns the attempt that a token for this node was issued
+// to. As on YARN, a node keeps honouring an attempt's older tokens.
+func (c *Core) AuthenticateNode(node records.NodeID, token records.Token) (records.AttemptID, error) {
+	bearer, valid := c.signer.verify(kindNode, node, token)
+	if !valid {
+		return records.AttemptID{}, refuse(records.ErrDenied, "this cluster did not issue that token for the node %s", node)
+	}
+	return bearer.attempt, nil
+}
+
+// nodeTokensFor returns tokens for those of the containers' nodes that the attempt has none for yet.
+func (c *Core) nodeTokensFor(a *attempt, containers []records.Container) []records.NodeToken {
+	var issued []records.NodeToken
+	for i := range containers {
+		if node := containers[i].Node; !a.nodeTokens[node] {
+			a.nodeTokens[node] = true
+			issued = append(issued, records.NodeToken{Node: node, Token: c.signer.issue(kindNode, node, claim{a.ID, c.generation()})})
+		}
+	}
+	return issued
+}
