@@ -33,6 +33,7 @@ type attempt struct {
 	last         records.AllocateResponse
 	generation   int64 // of the token that the master was last given
 	nodeTokens   map[records.NodeID]bool
+	maximum      records.Resource // as the master was last told
 }
 
 func (a *application) id() records.ApplicationID { return a.report.ID }

@@ -108,6 +108,9 @@ func (c *Core) Configure(policy scheduler.Config) {
 	c.config.Policy = policy
 	c.scheduler.Configure(policy)
 	c.refreshLargest()
+	for _, app := range c.live {
+		c.notify(app) // Its maximum may have changed.
+	}
 	c.stale = true
 }
 

@@ -66,7 +66,8 @@ func (c *Core) Register(id records.AttemptID, request records.RegisterRequest) (
 	report.State, report.Host, report.Port, report.TrackingURL = records.ApplicationRunning, request.Host, request.Port, request.TrackingURL
 	c.effects.Changed = append(c.effects.Changed, app.id())
 
-	registration := records.Registration{Maximum: c.maximum(report.Queue), Queue: report.Queue}
+	a.maximum = c.maximum(report.Queue)
+	registration := records.Registration{Maximum: a.maximum, Queue: report.Queue}
 	if keep {
 		// Like YARN's, the list includes the attempt's own when it registers again.
 		for _, held := range sorted(app.containers) {
@@ -162,6 +163,9 @@ func (c *Core) respond(app *application) records.AllocateResponse {
 	for _, n := range news.nodes {
 		response.UpdatedNodes = append(response.UpdatedNodes, c.nodeReport(n))
 	}
+	if maximum := c.maximum(app.report.Queue); !maximum.Equal(a.maximum) {
+		a.maximum, response.Maximum = maximum, maximum
+	}
 	if a.generation != c.generation() {
 		a.generation, response.MasterToken = c.generation(), c.masterToken(a)
 	}
@@ -171,7 +175,8 @@ func (c *Core) respond(app *application) records.AllocateResponse {
 // HasNews reports whether an Allocate would bring something, or fail.
 func (c *Core) HasNews(id records.AttemptID) bool {
 	app, err := c.registered(id)
-	return err != nil || !app.inbox.empty() || app.attempt.generation != c.generation()
+	return err != nil || !app.inbox.empty() || app.attempt.generation != c.generation() ||
+		!app.attempt.maximum.Equal(c.maximum(app.report.Queue))
 }
 
 // Finish records an application's result and reclaims its containers. It is safe to repeat.

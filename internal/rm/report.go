@@ -107,7 +107,7 @@ func (c *Core) whyAccepted(app *application) []string {
 	if app.report.Unmanaged || app.attempt.master != nil {
 		return append(reasons, "Waiting for the master to register.")
 	}
-	explanation := c.scheduler.Explain(app.id())
+	explanation := c.scheduler.Why(app.id())
 	reasons = append(append(reasons, "Waiting for the master's container."), explanation.Reasons...)
 	for _, wait := range explanation.Requests {
 		reasons = append(reasons, wait.Reasons...)
@@ -195,7 +195,7 @@ func (c *Core) Explain(id records.ApplicationID) (records.Explanation, error) {
 	case app.report.State == records.ApplicationAccepted:
 		return records.Explanation{Reasons: c.whyAccepted(app)}, nil
 	}
-	explanation := c.scheduler.Explain(id)
+	explanation := c.scheduler.Why(id)
 	if c.faults.grantLimit() == 0 {
 		explanation.Reasons = append(explanation.Reasons, "The test is holding grants back.")
 	}
@@ -234,10 +234,6 @@ func (c *Core) nodeReport(n *node) records.Node {
 	if n.departed() || n.silence != nil {
 		report.LastSeen = n.lastSeen
 	}
-	whole, resources := c.scheduler.Blacklisted(n.id)
-	if whole {
-		report.BlacklistedFor = []string{records.AnyLocation}
-	}
-	report.BlacklistedFor = append(report.BlacklistedFor, resources...)
+	report.BlacklistedFor = c.scheduler.BlacklistedFor(n.id)
 	return report
 }

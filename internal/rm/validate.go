@@ -32,7 +32,7 @@ func (c *Core) maximum(pool string) records.Resource {
 
 // round checks a size, and returns the size that would be granted for it.
 func (c *Core) round(size, maximum records.Resource) (records.Resource, error) {
-	if !(records.Resource{}).FitsIn(size) || slices.ContainsFunc(slices.Collect(maps.Values(size.Named)), isNegative) {
+	if size.MemoryMiB < 0 || size.VCores < 0 || slices.ContainsFunc(slices.Collect(maps.Values(size.Named)), isNegative) {
 		return size, refuse(records.ErrInvalidResource, "cannot ask for a negative amount: %s", size)
 	}
 	if !size.FitsIn(maximum) {
