@@ -73,7 +73,10 @@ func Open(cfg site.Config, location string) (FS, string, error) {
 		return Local{}, address.Path, nil
 	case "hdfs":
 		remote, err := newHDFS(cfg, address.Host)
-		return remote, address.Path, err
+		if err != nil {
+			return nil, "", err
+		}
+		return remote, address.Path, nil
 	}
 	return nil, "", fmt.Errorf("%s: %w", address.Redacted(), ErrScheme)
 }

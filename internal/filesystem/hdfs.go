@@ -20,7 +20,7 @@ type remoteFS struct {
 	*sessions
 }
 
-func newHDFS(cfg site.Config, authority string) (FS, error) {
+func newHDFS(cfg site.Config, authority string) (*remoteFS, error) {
 	if authority == "" {
 		return nil, errors.New("an hdfs:// URL needs a name node, since fs.defaultFS is not on HDFS")
 	}

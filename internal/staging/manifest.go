@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/filesystem"
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/internal/site"
 	"github.com/bobbin/bobbin/records"
 )
@@ -88,7 +91,15 @@ func Current() (*Manifest, error) {
 
 // Site returns how a container reaches the cluster. It is not yet resolved.
 func (m *Manifest) Site() site.Config {
-	return site.Config{Cluster: m.Cluster, HadoopConf: m.HadoopConf, User: m.User, Staging: m.rootURL()}
+	cfg := site.Config{Cluster: m.Cluster, HadoopConf: conf.Conf{}, Staging: m.rootURL()}
+	// Never nil, or the node's own configuration would be read in its place.
+	maps.Copy(cfg.HadoopConf, m.HadoopConf)
+	if conf.Conf(m.HadoopConf).Kerberos() {
+		cfg.TokenFile = os.Getenv(tokens.FileVariable)
+	} else {
+		cfg.User = m.User
+	}
+	return cfg
 }
 
 // rootURL undoes Area.Folder.
