@@ -136,10 +136,10 @@ func (r *round) claim(k *ask, toMin bool) bool {
 	for _, g := range victims {
 		g.notice = &notice{deadline: deadline}
 		n.doomed.add(g.size, 1)
+		announce(g, &r.pass.Noticed, &r.pass.Spared)
 		r.expect(g.app.pool, g.size, -1)
 	}
 	r.victims = append(r.victims, victims...)
-	r.pass.Noticed = append(r.pass.Noticed, victims...)
 	r.pass.wakeAt(deadline)
 	r.dropReservations(k, func(old *reservation) bool { return !old.preempting })
 	r.reserve(&reservation{ask: k, node: n, size: k.size, preempting: true})
@@ -244,7 +244,7 @@ func (s *Scheduler) enforceNotices() {
 		}
 		if spare || !due[p].aboveShare(p.used) {
 			s.withdrawNotice(g)
-			s.pass.Spared = append(s.pass.Spared, g)
+			announce(g, &s.pass.Spared, &s.pass.Noticed)
 			s.dropHopelessClaims(n)
 			continue
 		}

@@ -1,6 +1,9 @@
 package scheduler
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Unlimited is the limit that lets Schedule grant all it can.
 const Unlimited = -1
@@ -38,6 +41,16 @@ func (p *pass) wakeAt(t time.Time) {
 	}
 }
 
+// announce adds g to one list of decisions, unless that only undoes its entry in
+// the opposite list.
+func announce(g *Grant, list, opposite *[]*Grant) {
+	if slices.Contains(*opposite, g) {
+		*opposite = without(*opposite, g)
+	} else {
+		*list = append(*list, g)
+	}
+}
+
 func (p *pass) allows(k *ask) bool { return k.master || p.limit != 0 }
 
 // Schedule grants what it can, at most limit containers besides masters, and
@@ -51,9 +64,9 @@ func (s *Scheduler) Schedule(now time.Time, limit int) Decisions {
 		s.enforceNotices()
 		s.pass.again = false
 		s.serveLine()
-	}
-	if s.pass.limit != 0 {
-		s.reviewStarvation()
+		if !s.pass.again && s.pass.limit != 0 {
+			s.reviewStarvation()
+		}
 	}
 	decisions := s.pass.Decisions
 	s.pass.Decisions = Decisions{}

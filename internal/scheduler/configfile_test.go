@@ -1,0 +1,81 @@
+package scheduler
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+func TestEverySettingIsReadHoweverTheFileWasSaved(t *testing.T) {
+	batch := PoolConfig{Weight: 1, Order: FIFO, Max: records.Resource{MemoryMiB: 12 << 10, VCores: 6}}
+	nightly := batch
+	nightly.Weight = 0.5
+	want := Config{
+		Pools: map[string]PoolConfig{"batch": batch, "nightly": nightly, "web": {
+			Weight: 3, Order: Fair,
+			Min: records.Resource{MemoryMiB: 2 << 10, Named: map[string]int64{"yarn.io/gpu": 1, "licence": 2}},
+		}},
+		Preemption:  Preemption{BelowMin: new(time.Duration(0)), BelowShare: new(30 * time.Second), Notice: 2 * time.Second, Cooldown: time.Minute},
+		MasterShare: 0.25, ReserveAfter: 3 * time.Second, MemoryReserve: 256,
+		LocalityWait: LocalityWait{Node: time.Second, Rack: 2 * time.Second},
+		Strikes:      Strikes{Limit: 2, Window: time.Hour},
+	}
+	data, err := os.ReadFile("testdata/config.yaml")
+	require.NoError(t, err)
+	clean := string(data)
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	require.NoError(t, err)
+	for name, text := range map[string]string{
+		"clean": clean, "BOM": "\ufeff" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": utf16,
+		"no final newline": strings.TrimSpace(clean), "markers": "---\n" + clean + "---\n",
+	} {
+		path := filepath.Join(t.TempDir(), "config.yaml")
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		got, err := LoadConfig(path)
+		require.NoError(t, err, name)
+		assert.Equal(t, want, got, name)
+	}
+}
+
+func TestEveryProblemIsReportedAtOnce(t *testing.T) {
+	_, err := ParseConfig("c.yaml", []byte(`pools:
+  a: {wieght: 2}
+  b: {min: {memory: 2G}, max: {memory: 1G}}
+  c: {order: lifo}
+preemption: {below_min: 5}
+`))
+	require.EqualError(t, err, `c.yaml:2: pools.a.wieght: unknown key; did you mean "weight"?
+c.yaml:3: pools.b: its min of 2048 MiB is over its max of 1024 MiB
+c.yaml:4: pools.c.order: "lifo" is not an order; write fair or fifo
+c.yaml:5: preemption.below_min: "5" is not a duration; write one with its unit, such as 30s, 5m or 1h30m`)
+}
+
+func TestBadConfigs(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                               "the file is empty",
+		"pools: [a]":                     "pools: must be a mapping",
+		"pools: {a: {}, a: {}}":          "already defined",
+		"pools: {a: {weight: 0}}":        "not a number from 0.001 to 1000000",
+		"pools: {a: {weight: NaN}}":      "not a number",
+		"pools: {a: {weight: }}":         "needs a single value",
+		"pools: {a: {max: {vcores: 0}}}": "not a whole number from 1",
+		"pools: {a: {max: {memory: 0}}}": "must be above zero",
+		"master_share: 1":                "from 0.01 to 0.99",
+		"preemption: {notice: 0s}":       "must be above zero",
+		"zebra: 1":                       "the keys here are locality_wait, master_share",
+		"pools:\n\ta: {}":                "c.yaml:2:",
+		"{}\n---\n{}":                    "a second document",
+		strings.Repeat("#", 1<<20+1):     "over the limit of 1 MiB",
+	} {
+		_, err := ParseConfig("c.yaml", []byte(text))
+		assert.ErrorContains(t, err, want)
+	}
+}
