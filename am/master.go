@@ -14,6 +14,7 @@ import (
 
 	"github.com/bobbin/bobbin/callbacks"
 	"github.com/bobbin/bobbin/internal/roster"
+	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/nmclient"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -66,6 +67,8 @@ type hooks struct {
 	unmanaged bool
 	// logFolder, if set, receives the roster.
 	logFolder string
+	// shipped, if set, lists what was staged for the application.
+	shipped *staging.Manifest
 	// equip completes a launch before it goes to the node.
 	equip func(records.Launch) records.Launch
 	// finished runs once the resource manager has recorded the result.

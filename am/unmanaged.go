@@ -1,43 +1,81 @@
 package am
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
 
-// Application describes what to submit.
-type Application struct {
-	Name  string
-	Queue string
-	Tags  []string
-	Label string
-}
-
-// Unmanaged submits an application whose master is the calling process.
-// Close the master before the client.
+// Unmanaged submits an application whose master is the calling process. Its Files, and its Program
+// if one is named, are shipped for the containers. The fields that describe a master's container
+// and its attempts are not used. Close the master before the client.
 func Unmanaged(ctx context.Context, rm *rmclient.Client, app Application, options Options) (*Master, error) {
+	if err := app.shipment().Check(); err != nil {
+		return nil, err
+	}
 	id, _, err := rm.NewApplication(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = rm.Submit(ctx, records.Submission{ID: id, Name: app.Name, Queue: app.Queue, Tags: app.Tags, Label: app.Label, Unmanaged: true})
+	hooks, credentials, err := app.stageUnmanaged(ctx, rm, id)
 	if err != nil {
-		return nil, fmt.Errorf("submit %s: %w", id, err)
+		return nil, err
+	}
+	m, err := startUnmanaged(ctx, rm, records.Submission{
+		ID: id, Name: app.Name, Type: cmp.Or(app.Type, defaultApplicationType), Queue: app.Queue, Tags: app.Tags, Label: app.Label,
+		View: app.View, Modify: app.Modify, Unmanaged: true, Launch: records.Launch{Credentials: credentials},
+	}, options, hooks)
+	if err != nil && hooks.closed != nil {
+		err = errors.Join(err, hooks.closed())
+	}
+	return m, err
+}
+
+// stageUnmanaged touches no filesystem unless there are files to ship or tokens to fetch.
+func (app Application) stageUnmanaged(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) (hooks, []byte, error) {
+	cfg := site.Config(rm.Options())
+	if len(app.Files) == 0 && app.Program == "" && !conf.Conf(cfg.HadoopConf).Kerberos() {
+		return hooks{unmanaged: true}, nil, nil
+	}
+	area, err := staging.Open(ctx, cfg, rm)
+	if err != nil {
+		return hooks{}, nil, err
+	}
+	defer sweepMeanwhile(ctx, area, cfg.Logger)()
+	tidy := func() error {
+		area.Discard(ctx, id)
+		return area.Close()
+	}
+	manifest, err := area.Stage(ctx, id, app.shipment())
+	if err != nil {
+		return hooks{}, nil, errors.Join(err, area.Close())
+	}
+	credentials, err := area.Credentials(ctx, manifest, app.FileSystems)
+	if err != nil {
+		return hooks{}, nil, errors.Join(err, tidy())
+	}
+	return hooks{unmanaged: true, shipped: manifest, equip: passOn(credentials), closed: tidy}, credentials, nil
+}
+
+func startUnmanaged(ctx context.Context, rm *rmclient.Client, submission records.Submission, options Options, hooks hooks) (*Master, error) {
+	if err := submitOrWithdraw(ctx, rm, submission); err != nil {
+		return nil, fmt.Errorf("submit %s: %w", submission.ID, err)
 	}
 	var m *Master
-	attempt, token, err := rm.MasterToken(ctx, id)
+	attempt, token, err := rm.MasterToken(ctx, submission.ID)
 	if err == nil {
-		m, err = start(ctx, rm, attempt, token, options, hooks{unmanaged: true})
+		m, err = start(ctx, rm, attempt, token, options, hooks)
 	}
 	if err != nil {
 		// Otherwise it would wait for a master until it expired.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
-		defer cancel()
-		return nil, errors.Join(err, rm.Kill(ctx, id, "its master could not register"))
+		return nil, errors.Join(err, withdraw(ctx, rm, submission.ID, "its master could not register"))
 	}
 	return m, nil
 }

@@ -28,7 +28,7 @@ const (
 type Shipment struct {
 	Name        string
 	MaxAttempts int
-	// Program is the local path of the master's program.
+	// Program is the local path of the master's program. An unmanaged master may ship none.
 	Program string
 	Files   []File
 }
@@ -92,6 +92,9 @@ func (a *Area) fill(ctx context.Context, folder *Folder, manifest *Manifest, shi
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCalls)
 	group.Go(func() (err error) {
+		if shipment.Program == "" {
+			return nil
+		}
 		if manifest.Program, err = a.stageProgram(groupCtx, folder, shipment.Program); err != nil {
 			return fmt.Errorf("shipping the master's program: %w", err)
 		}

@@ -38,7 +38,20 @@ func Load(dir string) (Conf, error) {
 			}
 		}
 	}
+	if store := trustStore(dirs[0]); store != "" {
+		props.values[trustStoreKey] = store
+	}
 	return expandAll(props.values), nil
+}
+
+const trustStoreKey = "ssl.client.truststore.location"
+
+// trustStore returns the one property wanted from ssl-client.xml. The rest are passwords, so the
+// file is often closed to users, and a failure to read it is no error.
+func trustStore(dir string) string {
+	props := newProperties()
+	_ = props.readFile(filepath.Join(dir, "ssl-client.xml"))
+	return props.values[trustStoreKey]
 }
 
 func locate(dir string) ([]string, error) {
@@ -88,7 +101,7 @@ func holds(dir, name string) bool {
 // Portable returns the properties that a container needs to reach the cluster. It leaves out other
 // products' settings and anything that looks like a credential, because the result is shipped.
 func (c Conf) Portable() Conf {
-	prefixes := []string{"yarn.", "dfs.", "hadoop.rpc.", "hadoop.security.", "ipc.", "fs.defaultFS", "bobbin."}
+	prefixes := []string{"yarn.", "dfs.", "hadoop.rpc.", "hadoop.security.", "ipc.", "fs.defaultFS", "fs.viewfs.", trustStoreKey, "bobbin."}
 	portable := Conf{}
 	for key, value := range c {
 		lower := strings.ToLower(key)

@@ -1,0 +1,50 @@
+package am
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// File is a file, folder or archive that an Application ships.
+type File struct {
+	// Name is its path in the master's working folder, and its key for Master.File.
+	Name string
+	// Source is a local file or folder, which is uploaded, or the URL of something that nodes can
+	// already read. A folder arrives as a folder.
+	Source string
+	// Content is the file's bytes, if it has no Source.
+	Content []byte
+	// Archive unpacks it into a folder called Name. The suffix of Source, or else of Name, gives the
+	// format: .zip, .jar, .tar, .tar.gz or .tgz.
+	Archive bool
+	// Visibility says who may share a node's copy. Only a URL can be public.
+	Visibility records.Visibility
+	// Size and Modified describe a URL. They are looked up for hdfs:// and file://, not needed for
+	// http:// and https://, and must be given for any other filesystem.
+	Size     int64
+	Modified time.Time
+	// WorkersOnly leaves it out of the master's working folder.
+	WorkersOnly bool
+}
+
+// File returns one of the application's Files, ready for the Files of a launch. Change its Name to
+// place it elsewhere.
+func (m *Master) File(name string) (records.File, error) {
+	if m.hooks.shipped != nil {
+		if file, found := m.hooks.shipped.Files[name]; found {
+			return file, nil
+		}
+	}
+	return records.File{}, fmt.Errorf("%w: no file called %q was shipped", records.ErrNotFound, name)
+}
+
+// Program is File for the application's Program, so that workers can run it too. Its Name serves as
+// the first word of their command.
+func (m *Master) Program() (records.File, error) {
+	if m.hooks.shipped == nil || m.hooks.shipped.Program.URL == "" {
+		return records.File{}, fmt.Errorf("%w: no program was shipped", records.ErrNotFound)
+	}
+	return m.hooks.shipped.Program, nil
+}

@@ -1,0 +1,192 @@
+package am
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+const (
+	defaultApplicationType = "BOBBIN"
+	defaultMasterMemoryMiB = 256
+	// sweepTime bounds what tidying up after other applications may add to a submit.
+	sweepTime = 3 * time.Second
+	// withdrawTime bounds the kill of an application whose submit was cut short.
+	withdrawTime = 5 * time.Second
+)
+
+// Application is what Submit or Unmanaged starts. With the zero value, Submit runs the calling
+// program again as the master, with no arguments.
+type Application struct {
+	// Under Submit, Name defaults to the program's. Type defaults to "BOBBIN".
+	Name string
+	Type string
+	// Queue is the queue or pool. Empty means "default".
+	Queue string
+	Tags  []string
+	// Label is the node label of the master, and of requests that name none.
+	Label string
+	// Resource is the size of the master's container: 256 MiB and one vcore unless set.
+	Resource records.Resource
+	// MaxAttempts is how many masters may fail. Zero leaves it to the cluster.
+	MaxAttempts int
+	// KeepContainers hands a failed master's running containers to the next.
+	KeepContainers bool
+	// View and Modify admit others beside the owner, where the cluster has ACLs on.
+	View, Modify records.ACL
+
+	// Program is the path of the master's executable. Empty means the running one. For YARN it must
+	// be built for Linux, and is uploaded only if its content is new.
+	Program string
+	// Args and Env arrive unchanged. Nodes may log them, so ship secrets as Files.
+	Args []string
+	Env  map[string]string
+	// Files are shipped for the master and its containers.
+	Files []File
+	// FileSystems lists hdfs:// URLs that containers will use. On a secure cluster they get a token
+	// for each, as they do for the default filesystem and those that Files lie on.
+	FileSystems []string
+}
+
+// Submit ships a master and its files to a private staging folder, and starts the application. The
+// master then calls Connect. If Submit fails, it leaves no application and no folder behind, as far
+// as the cluster can be reached.
+//
+// It also removes the staging folders of the user's applications that have ended.
+func Submit(ctx context.Context, rm *rmclient.Client, app Application) (records.ApplicationID, error) {
+	app, err := app.withDefaults()
+	if err == nil {
+		err = app.check()
+	}
+	if err != nil {
+		return records.ApplicationID{}, err
+	}
+	cfg := site.Config(rm.Options())
+	area, err := staging.Open(ctx, cfg, rm)
+	if err != nil {
+		return records.ApplicationID{}, err
+	}
+	defer area.Close()
+	defer sweepMeanwhile(ctx, area, cfg.Logger)()
+	return app.submit(ctx, rm, area)
+}
+
+// sweepMeanwhile tidies up after the user's other applications, and returns a func that waits for that.
+func sweepMeanwhile(ctx context.Context, area *staging.Area, log hclog.Logger) (wait func()) {
+	var sweeper sync.WaitGroup
+	sweeper.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, sweepTime)
+		defer cancel()
+		if err := area.Sweep(ctx); err != nil {
+			log.Debug("left some staged files for the next submit to remove", "error", err)
+		}
+	})
+	return sweeper.Wait
+}
+
+func (app Application) withDefaults() (_ Application, err error) {
+	if app.Program == "" {
+		if app.Program, err = os.Executable(); err != nil {
+			return app, fmt.Errorf("finding the running program: %w", err)
+		}
+	}
+	app.Name = cmp.Or(app.Name, filepath.Base(app.Program))
+	app.Type = cmp.Or(app.Type, defaultApplicationType)
+	app.Resource.MemoryMiB = cmp.Or(app.Resource.MemoryMiB, defaultMasterMemoryMiB)
+	app.Resource.VCores = cmp.Or(app.Resource.VCores, 1)
+	return app, nil
+}
+
+func (app Application) check() error {
+	return errors.Join(
+		records.Request{Resource: app.Resource}.Validate(),
+		records.Launch{Command: append([]string{app.Program}, app.Args...), Env: app.Env}.Validate(),
+		app.shipment().Check(),
+	)
+}
+
+func (app Application) shipment() staging.Shipment {
+	shipment := staging.Shipment{Name: app.Name, MaxAttempts: app.MaxAttempts, Program: app.Program}
+	for _, file := range app.Files {
+		shipment.Files = append(shipment.Files, staging.File(file))
+	}
+	return shipment
+}
+
+func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *staging.Area) (records.ApplicationID, error) {
+	var none records.ApplicationID
+	id, largest, err := rm.NewApplication(ctx)
+	if err != nil {
+		return none, err
+	}
+	// The maximum is zero while no node has joined, and the application may wait for one.
+	if !largest.IsZero() && !app.Resource.FitsIn(largest) {
+		return none, fmt.Errorf("%w: the master needs %s, and the largest container is %s", records.ErrInvalidResource, app.Resource, largest)
+	}
+	manifest, err := area.Stage(ctx, id, app.shipment())
+	if err != nil {
+		return none, err
+	}
+	launch, err := app.launch(ctx, area, manifest)
+	if err == nil {
+		err = submitOrWithdraw(ctx, rm, records.Submission{
+			ID: id, Name: app.Name, Type: app.Type, Queue: app.Queue, Tags: app.Tags, Label: app.Label,
+			Resource: app.Resource, Launch: launch, MaxAttempts: app.MaxAttempts,
+			KeepContainers: app.KeepContainers, View: app.View, Modify: app.Modify,
+		})
+	}
+	if err != nil {
+		area.Discard(ctx, id)
+		return none, err
+	}
+	return id, nil
+}
+
+func (app Application) launch(ctx context.Context, area *staging.Area, manifest *staging.Manifest) (records.Launch, error) {
+	files, err := area.Folder(manifest.Application).Kit(ctx, manifest)
+	if err != nil {
+		return records.Launch{}, err
+	}
+	for _, file := range app.Files {
+		if !file.WorkersOnly {
+			files = append(files, manifest.Files[file.Name])
+		}
+	}
+	credentials, err := area.Credentials(ctx, manifest, app.FileSystems)
+	return records.Launch{
+		Name: "master", Command: append([]string{manifest.Program.Name}, app.Args...), Env: app.Env,
+		Path: []string{staging.Dir}, Files: files, Credentials: credentials,
+	}, err
+}
+
+// submitOrWithdraw starts an application. With no clear answer it may have started, and the caller will never
+// learn its id, so it is killed.
+func submitOrWithdraw(ctx context.Context, rm *rmclient.Client, submission records.Submission) error {
+	err := rm.Submit(ctx, submission)
+	if err == nil || (ctx.Err() == nil && !errors.Is(err, records.ErrUnavailable)) {
+		return err
+	}
+	return errors.Join(err, withdraw(ctx, rm, submission.ID, "its submit was cut short"))
+}
+
+// withdraw kills an application, if it exists, even though the context may have ended.
+func withdraw(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, why string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
+	defer cancel()
+	if err := rm.Kill(ctx, id, why); err != nil && !errors.Is(err, records.ErrNotFound) {
+		return fmt.Errorf("%s may have started, and could not be killed: %w", id, err)
+	}
+	return nil
+}
