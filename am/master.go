@@ -96,13 +96,19 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 	}
 	m.ledger.owner = m
 	if err := m.open(ctx); err != nil {
-		return nil, errors.Join(err, nodes.Close(), m.session.Close())
+		return nil, errors.Join(err, nodes.Close(), m.session.Close(), m.ledger.roster.Close())
 	}
 	m.startPulse()
 	return m, nil
 }
 
-func (m *Master) open(ctx context.Context) error {
+func (m *Master) open(ctx context.Context) (err error) {
+	// The roster comes first, so that a running application always has one.
+	if m.hooks.logFolder != "" {
+		if m.ledger.roster, err = roster.Create(m.hooks.logFolder); err != nil {
+			return err
+		}
+	}
 	attempt := m.ledger.attempt
 	registration, err := m.register(ctx)
 	// The lost reply of a later attempt listed its survivors. Going on without
@@ -116,10 +122,7 @@ func (m *Master) open(ctx context.Context) error {
 	m.ledger.maximum = registration.Maximum
 	m.adopted = m.ledger.adopt(registration.Previous)
 	m.log.Debug("registered", "attempt", attempt, "maximum", registration.Maximum, "adopted", len(m.adopted))
-	if m.hooks.logFolder != "" {
-		m.ledger.roster, err = roster.Create(m.hooks.logFolder)
-	}
-	return err
+	return nil
 }
 
 func (m *Master) register(ctx context.Context) (registration records.Registration, err error) {
