@@ -1,47 +1,83 @@
 package filesystem
 
 import (
-	"cmp"
 	"context"
-	"os"
-	"os/user"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
 
 	"github.com/colinmarc/hdfs/v2"
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
 
-	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
+	"github.com/bobbin/bobbin/records"
 )
 
-// User returns the name under which HDFS knows the caller.
-func User(cfg site.Config) (string, error) {
-	if name := cmp.Or(cfg.User, os.Getenv("HADOOP_USER_NAME")); name != "" {
-		return name, nil
-	}
-	current, err := user.Current()
+const nameNodeProtocol = "org.apache.hadoop.hdfs.protocol.ClientProtocol"
+
+// connect makes a client of the HDFS library over connections that we have logged in ourselves. The
+// library's own login lacks privacy, proxy users and a working token exchange.
+func (p *sessions) connect() (*hdfs.Client, hdfs.ServerDefaults, error) {
+	var defaults hdfs.ServerDefaults
+	token, err := p.token()
 	if err != nil {
-		return "", err
+		return nil, defaults, fmt.Errorf("%w: %w", records.ErrDenied, err)
 	}
-	return current.Username, nil
+	user := login.New(p.cfg)
+	var refusal atomic.Pointer[error] // the library would flatten it to text
+	options := hdfs.ClientOptionsFromConf(hadoopconf.HadoopConf(p.cfg.HadoopConf))
+	options.Addresses, options.KerberosClient, options.User = p.addresses, nil, "never sent"
+	options.NamenodeReadTimeout, options.NamenodeWriteTimeout = ioTimeout, ioTimeout
+	options.DatanodeDialFunc = p.cfg.Dial
+	options.NamenodeDialFunc = func(ctx context.Context, _, address string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+		defer cancel()
+		conn, err := user.Connect(ctx, login.Service{
+			Address: address, Protocol: nameNodeProtocol, PrincipalKey: "dfs.namenode.kerberos.principal", Token: token,
+		})
+		if isRefusal(err) {
+			refusal.Store(&err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return &loggedIn{Conn: conn}, nil
+	}
+	client, err := hdfs.NewClient(options)
+	if err == nil {
+		// Fetched now, because the library caches them without a lock.
+		if defaults, err = client.ServerDefaults(); err == nil {
+			return client, defaults, nil
+		}
+		client.Close()
+	}
+	if refused := refusal.Load(); refused != nil {
+		err = fmt.Errorf("%w by HDFS at %s: %w", records.ErrDenied, p.authority, *refused)
+	}
+	return nil, defaults, err
 }
 
-func (p *sessions) connect(context.Context) (*hdfs.Client, hdfs.ServerDefaults, error) {
-	name, err := User(p.cfg)
-	if err != nil {
-		return nil, hdfs.ServerDefaults{}, err
+// isRefusal tells a failed login from a name node that is down, on standby or starting.
+func isRefusal(err error) bool {
+	if remote, ok := errors.AsType[*ipc.RemoteError](err); ok {
+		return remote.Name() != "StandbyException" && remote.Name() != "RetriableException"
 	}
-	options := hdfs.ClientOptionsFromConf(hadoopconf.HadoopConf(p.cfg.HadoopConf))
-	options.Addresses, options.User = p.addresses, name
-	options.NamenodeDialFunc, options.DatanodeDialFunc = p.cfg.Dial, p.cfg.Dial
-	options.NamenodeReadTimeout, options.NamenodeWriteTimeout = ioTimeout, ioTimeout
-	client, err := hdfs.NewClient(options)
-	if err != nil {
-		return nil, hdfs.ServerDefaults{}, err
+	return errors.Is(err, ipc.ErrLogin)
+}
+
+// loggedIn drops the library's greeting, since the server has had ours. The greeting is its first
+// two writes: the preamble and the connection context.
+type loggedIn struct {
+	net.Conn
+	dropped int
+}
+
+func (c *loggedIn) Write(data []byte) (int, error) {
+	if c.dropped < 2 {
+		c.dropped++
+		return len(data), nil
 	}
-	// Fetched now, because the library caches them without a lock.
-	defaults, err := client.ServerDefaults()
-	if err != nil {
-		client.Close()
-		return nil, defaults, err
-	}
-	return client, defaults, nil
+	return c.Conn.Write(data)
 }

@@ -82,6 +82,9 @@ type remoteWriter struct {
 }
 
 func (w *remoteWriter) Write(data []byte) (n int, err error) {
+	if len(data) == 0 {
+		return 0, nil // the library would open a block that can never be completed
+	}
 	err = w.guard(func() error {
 		if !w.hasData {
 			// Opening a block fills a cache in the library's client that has no lock of its own.

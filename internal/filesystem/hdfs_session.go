@@ -42,7 +42,7 @@ type session struct {
 	holders  int // guarded by owner.mu; being current counts as one
 }
 
-func (p *sessions) acquire(ctx context.Context) (*session, error) {
+func (p *sessions) acquire() (*session, error) {
 	p.connecting.Lock()
 	defer p.connecting.Unlock()
 	p.mu.Lock()
@@ -56,7 +56,7 @@ func (p *sessions) acquire(ctx context.Context) (*session, error) {
 	} else if s != nil {
 		return s, nil
 	}
-	client, defaults, err := p.connect(ctx)
+	client, defaults, err := p.connect()
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ func try[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) 
 	go func() {
 		var r result
 		var s *session
-		if s, r.err = p.acquire(ctx); r.err == nil {
+		if s, r.err = p.acquire(); r.err == nil {
 			if r.value, r.err = op(s); passing(r.err) {
 				s.retire()
 			}

@@ -1,14 +1,16 @@
 package filesystem
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"net"
+	"os"
 	"strings"
 
 	"github.com/colinmarc/hdfs/v2"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/internal/site"
 )
@@ -16,7 +18,7 @@ import (
 // DelegationToken asks the HDFS behind an authority for a token that stands for the user, and that
 // the resource manager may renew.
 func DelegationToken(ctx context.Context, cfg site.Config, authority string) (tokens.Token, error) {
-	renewer, err := renewerOf(cfg.HadoopConf)
+	renewer, err := login.New(cfg).Renewer()
 	if err != nil {
 		return tokens.Token{}, err
 	}
@@ -25,6 +27,12 @@ func DelegationToken(ctx context.Context, cfg site.Config, authority string) (to
 		return tokens.Token{}, err
 	}
 	defer remote.Close()
+	// A process that was itself started with a token cannot get another, so it passes its own on.
+	if held, err := remote.token(); err != nil {
+		return tokens.Token{}, err
+	} else if held != nil {
+		return *held, nil
+	}
 	service, err := remote.tokenService(ctx)
 	if err != nil {
 		return tokens.Token{}, err
@@ -37,19 +45,23 @@ func DelegationToken(ctx context.Context, cfg site.Config, authority string) (to
 	return tokens.Token{Alias: authority, Identifier: issued.Identifier, Password: issued.Password, Kind: issued.Kind, Service: service}, nil
 }
 
-// renewerOf returns the resource manager's principal. The name node keeps only its short name, so
-// any one of an HA group will do.
-func renewerOf(hadoop conf.Conf) (string, error) {
-	principal := hadoop.Get("yarn.resourcemanager.principal", "")
-	if principal == "" {
-		return "", errors.New("yarn.resourcemanager.principal is not set, so nobody could renew the token")
+// token returns the process's delegation token for this filesystem, or nil to log in as the user.
+func (p *sessions) token() (*tokens.Token, error) {
+	path := cmp.Or(p.cfg.TokenFile, os.Getenv(tokens.FileVariable))
+	if path == "" || !conf.Conf(p.cfg.HadoopConf).Kerberos() {
+		return nil, nil
 	}
-	managers, err := hadoop.ResourceManagers()
+	credentials, err := tokens.ReadFile(path)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	host, _, err := net.SplitHostPort(managers[0].Client)
-	return strings.Replace(principal, "_HOST", strings.ToLower(host), 1), err
+	service, _ := p.tokenService(context.Background()) // without it, the alias still serves
+	for _, token := range credentials.Tokens {
+		if token.Kind == tokens.KindHDFS && (token.Alias == p.authority || token.Service == service) {
+			return &token, nil
+		}
+	}
+	return nil, nil
 }
 
 // tokenService returns the name by which Java clients select this filesystem's token.

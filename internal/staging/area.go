@@ -17,6 +17,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/site"
 	"github.com/bobbin/bobbin/records"
 )
@@ -75,7 +76,7 @@ func rootURL(ctx context.Context, cfg site.Config, cluster Cluster) (string, err
 		home, err := os.UserHomeDir()
 		return filesystem.LocalURL(filepath.Join(home, ".bobbin")), err
 	}
-	user, err := filesystem.User(cfg)
+	user, err := login.New(cfg).User()
 	return path.Join(hadoop.Get("dfs.user.home.dir.prefix", "/user"), user, ".bobbin"), err
 }
 

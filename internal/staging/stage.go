@@ -15,6 +15,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -83,7 +84,7 @@ func (a *Area) newManifest(id records.ApplicationID, shipment Shipment) (*Manife
 	if a.cfg.IsYARN() {
 		// Without security, containers run as the node's user, yet must act as the submitter.
 		manifest.HadoopConf = conf.Conf(a.cfg.HadoopConf).Portable()
-		manifest.User, err = filesystem.User(a.cfg)
+		manifest.User, err = login.New(a.cfg).User()
 	}
 	return manifest, err
 }
