@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -32,8 +33,6 @@ func init() {
 	if len(os.Args) != 1 || os.Args[0] != programName {
 		return
 	}
-	syscall.CloseOnExec(controlFD)
-	syscall.CloseOnExec(reportFD)
 	control := os.NewFile(controlFD, "control")
 	var job Job
 	if err := gob.NewDecoder(control).Decode(&job); err != nil {
@@ -88,7 +87,7 @@ func spawn(job Job) (pid int, err error) {
 		}
 	}()
 
-	if err := errors.Join(adoptOrphans(), os.Chdir(job.Dir), usePath(job.Env)); err != nil {
+	if err := errors.Join(adoptOrphans(), hideOpenFiles(), os.Chdir(job.Dir), usePath(job.Env)); err != nil {
 		return 0, err
 	}
 	path, err := exec.LookPath(job.Args[0])
@@ -105,6 +104,23 @@ func spawn(job Job) (pid int, err error) {
 		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})
+}
+
+// hideOpenFiles keeps from the command our two pipes, and whatever the
+// cluster inherited from the shell that started it.
+func hideOpenFiles() error {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	return err
 }
 
 // usePath makes exec.LookPath search the job's PATH instead of ours.

@@ -1,0 +1,117 @@
+//go:build unix
+
+package nm
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+func fileAt(name, path string) records.File {
+	return records.File{Name: name, URL: (&url.URL{Scheme: "file", Path: path}).String()}
+}
+
+// sources makes a folder with a script that has no #! line, and an archive of it.
+func sources(t *testing.T) string {
+	dir := filepath.Join(t.TempDir(), "my files #1")
+	require.NoError(t, os.MkdirAll(filepath.Join(dir, "bin"), 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "bin", "greet"), []byte("echo hello $1\n"), 0o644))
+	tar := exec.Command("tar", "czf", "tools.tgz", "bin")
+	tar.Dir = dir
+	require.NoError(t, tar.Run())
+	return dir
+}
+
+func TestFilesArchivesAndFolders(t *testing.T) {
+	r, dir := newRig(t, MachineConfig{}), sources(t)
+	greet, tools := fileAt("greet", dir+"/bin/greet"), fileAt("tools", dir+"/tools.tgz")
+	tools.Archive = true
+	launch := script(`./greet file; tools/bin/greet archive; folder/greet folder; test -f packed`)
+	launch.Files = []records.File{greet, tools, fileAt("folder", dir+"/bin"), fileAt("packed", dir+"/tools.tgz")}
+	assert.Equal(t, "hello file\nhello archive\nhello folder\n", r.output(launch))
+
+	assert.Equal(t, "hello path\n", r.output(records.Launch{Command: []string{"greet", "path"}, Path: []string{"tools/bin"}, Files: []records.File{tools}}))
+	info, err := os.Stat(dir + "/bin/greet")
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o644), info.Mode(), "the source keeps its mode")
+}
+
+func TestAFileThatCannotBeFetchedEndsTheContainer(t *testing.T) {
+	r, dir := newRig(t, MachineConfig{}), sources(t)
+	changed, notAnArchive := fileAt("f", dir+"/bin/greet"), fileAt("f", dir+"/bin/greet")
+	changed.Modified, notAnArchive.Archive = time.UnixMilli(1234), true
+	for reason, file := range map[string]records.File{
+		"no such file":              fileAt("f", dir+"/absent"),
+		"changed after it was":      changed,
+		"greet is not a .zip":       notAnArchive,
+		"neither a file nor":        fileAt("f", os.DevNull),
+		"not hdfs://localhost/data": {Name: "f", URL: "hdfs://localhost/data"},
+	} {
+		r.start(records.Launch{Command: []string{"true"}, Files: []records.File{file}})
+		status := r.exit()
+		assert.Equal(t, records.ExitUnknown, status.ExitStatus)
+		assert.Contains(t, status.Diagnostics, "localise f: ")
+		assert.Contains(t, status.Diagnostics, reason)
+	}
+}
+
+func TestADownloadIsSharedAndHoldsUpNoStop(t *testing.T) {
+	r, dir := newRig(t, MachineConfig{}), sources(t)
+	var requests atomic.Int32
+	asked, proceed := make(chan struct{}, 10), make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		requests.Add(1)
+		asked <- struct{}{}
+		<-proceed
+		http.ServeFile(w, req, dir+"/tools.tgz")
+	}))
+	defer server.Close()
+	launch := script("tools/bin/greet")
+	launch.Files = []records.File{{Name: "tools", URL: server.URL + "/tools.tgz", Archive: true}}
+
+	first := r.start(launch)
+	<-asked
+	r.node.Stop(first, records.ExitStopped, "")
+	assert.Equal(t, records.ExitStopped, r.exit().ExitStatus)
+	close(proceed)
+	assert.Equal(t, "hello\n", r.output(launch))
+	assert.Equal(t, "hello\n", r.output(launch))
+	assert.EqualValues(t, 1, requests.Load())
+}
+
+func TestOnlyProgramsAreSharedWithTheirSource(t *testing.T) {
+	cache := newFileCache(t.TempDir())
+	defer cache.close()
+	for _, test := range []struct {
+		mode   os.FileMode
+		size   int
+		shared bool
+	}{{0o500, 1, true}, {0o755, 1 << 20, true}, {0o755, 1, false}, {0o644, 1 << 20, false}} {
+		source := filepath.Join(t.TempDir(), "source")
+		require.NoError(t, os.WriteFile(source, make([]byte, test.size), test.mode))
+		local, err := cache.get(t.Context(), fileAt("f", source))
+		require.NoError(t, err)
+		a, _ := os.Stat(source)
+		b, _ := os.Stat(local)
+		assert.Equal(t, test.shared, os.SameFile(a, b), "%+v", test)
+	}
+}
+
+func TestANestedNameCannotReachIntoAnotherFile(t *testing.T) {
+	work, shared := t.TempDir(), t.TempDir()
+	require.NoError(t, link(shared, work, ".bobbin/tools"))
+	assert.Error(t, link(shared, work, ".bobbin/tools/extra"))
+	assert.NoFileExists(t, filepath.Join(shared, "extra"))
+}
