@@ -1,0 +1,182 @@
+package logs
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/roster"
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	maxHeldLine = 1 << 20
+	// lastPollTries is how often a follower asks an unreachable node for an
+	// ended container's last output, in case the node is only restarting.
+	lastPollTries = 3
+)
+
+// A follower is the reading position in one container's logs.
+type follower struct {
+	container *Container
+	files     []*fileFollower
+	// skipOld is set until the container's tail has been found.
+	skipOld  bool
+	due      time.Time
+	interval time.Duration
+	endSeen  time.Time
+	failures int // of last polls
+	done     bool
+
+	// This round's poll.
+	last    bool
+	listing []records.LogFile
+	err     error
+}
+
+// A fileFollower cuts one file into chunks of whole lines.
+type fileFollower struct {
+	name   string
+	offset int64
+	held   []byte // read, but not yet delivered: the start of a line
+	emit   func([]byte) error
+}
+
+func (s *stream) newFollower(container *Container, first bool) *follower {
+	f := &follower{container: container, interval: s.pace.shortest, skipOld: first && s.options.TailLines > 0}
+	if !first {
+		f.due = time.Now().Add(f.interval) // most short containers then need one poll in all
+	}
+	return f
+}
+
+// deliver writes what the poll found to be new. It fails only if the stream must end.
+func (s *stream) deliver(ctx context.Context, f *follower) (grew bool, err error) {
+	failure := f.err
+	for _, file := range s.wanted(f.listing) {
+		advanced, err := s.deliverFile(ctx, f, file)
+		if unwritable, ok := errors.AsType[writeError](err); ok || ctx.Err() != nil {
+			return false, cmp.Or(unwritable.error, ctx.Err())
+		}
+		grew, failure = grew || advanced, cmp.Or(failure, err)
+	}
+	f.skipOld = f.skipOld && errors.Is(failure, records.ErrUnavailable)
+	if f.interval = min(2*f.interval, s.pace.longest); grew {
+		f.interval = s.pace.shortest
+	}
+	f.due = time.Now().Add(f.interval)
+	if !f.last {
+		return grew, nil
+	}
+	if f.failures++; s.options.Follow && errors.Is(failure, records.ErrUnavailable) && f.failures < lastPollTries {
+		f.due = time.Now().Add(silenceMemory)
+		return grew, nil
+	}
+	return grew, s.finish(f, failure)
+}
+
+// wanted keeps the order of Options.Files, or else puts stdout before stderr and the rest.
+func (s *stream) wanted(listing []records.LogFile) []records.LogFile {
+	order := s.options.Files
+	if order == nil {
+		order = []string{"stdout", "stderr"}
+		for _, file := range listing {
+			if file.Name != roster.FileName && !slices.Contains(order, file.Name) {
+				order = append(order, file.Name)
+			}
+		}
+		slices.Sort(order[2:])
+	}
+	var files []records.LogFile
+	for _, name := range order {
+		if size, exists := sizeOf(listing, name); exists {
+			files = append(files, records.LogFile{Name: name, Size: size})
+		}
+	}
+	return files
+}
+
+func (s *stream) deliverFile(ctx context.Context, f *follower, file records.LogFile) (advanced bool, err error) {
+	i := slices.IndexFunc(f.files, func(known *fileFollower) bool { return known.name == file.Name })
+	if i < 0 {
+		next := &fileFollower{name: file.Name, emit: func(data []byte) error {
+			return s.options.Write(Chunk{Container: *f.container, File: file.Name, Data: data})
+		}}
+		if f.skipOld && file.Size > 0 {
+			if next.offset, err = s.app.tailOffset(ctx, s.report, f.container.Container, file, s.options.TailLines); err != nil {
+				return false, err
+			}
+		}
+		i, f.files = len(f.files), append(f.files, next)
+	}
+	known := f.files[i]
+	if file.Size < known.offset {
+		s.options.Missing(fmt.Errorf("%s of %s was truncated: reading it again from the start", file.Name, f.container))
+		known.offset = 0
+	}
+	before := known.offset
+	if file.Size > before {
+		known.offset, err = s.app.copy(ctx, known, s.report, f.container.Container, file.Name, before)
+	}
+	if err == nil && f.last {
+		if err = known.flush(); err != nil {
+			err = writeError{err}
+		}
+	}
+	return known.offset > before, err
+}
+
+// finish delivers what is still held, and names what could not be had.
+func (s *stream) finish(f *follower, failure error) error {
+	f.done = true
+	for _, file := range f.files {
+		if err := file.flush(); err != nil {
+			return err
+		}
+	}
+	// A grant that never ran has no logs to miss, nor has one that is still starting.
+	unstarted := !f.container.launched || !f.container.Ended
+	switch {
+	case errors.Is(failure, records.ErrNotFound) && unstarted && len(f.files) == 0:
+	case failure != nil:
+		s.options.Missing(fmt.Errorf("logs of %s on %s are missing: %w", f.container, f.container.Node, failure))
+	case len(f.files) > 0:
+	case len(f.listing) > 0:
+		var names []string
+		for _, file := range f.listing {
+			names = append(names, file.Name)
+		}
+		s.options.Missing(fmt.Errorf("%s has no %s: its log files are %s", f.container, strings.Join(s.options.Files, " or "), strings.Join(names, ", ")))
+	case f.container.Exit >= 0:
+		s.options.Missing(fmt.Errorf("logs of %s are missing: %s no longer has them", f.container, f.container.Node))
+	}
+	return nil
+}
+
+func (f *fileFollower) Write(p []byte) (int, error) {
+	whole := bytes.LastIndexByte(p, '\n') + 1
+	if whole > 0 {
+		f.held = append(f.held, p[:whole]...)
+		if err := f.flush(); err != nil {
+			return 0, err
+		}
+	}
+	if f.held = append(f.held, p[whole:]...); len(f.held) > maxHeldLine {
+		return len(p), f.flush()
+	}
+	return len(p), nil
+}
+
+// flush keeps no buffer, since thousands of files may be followed at once.
+func (f *fileFollower) flush() error {
+	data := f.held
+	if f.held = nil; len(data) == 0 {
+		return nil
+	}
+	return f.emit(data)
+}

@@ -1,0 +1,151 @@
+// Package logs finds an application's containers and reads their logs, on
+// either cluster: from the nodes while they have them, and afterwards from
+// the files that YARN aggregates them into.
+package logs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/records"
+)
+
+// ErrIncomplete means that some containers may be missing from a listing.
+var ErrIncomplete = errors.New("some containers may be missing")
+
+// RM is the part of a resource manager's client that this package uses.
+type RM interface {
+	Application(ctx context.Context, id records.ApplicationID) (records.Application, error)
+	AwaitChange(ctx context.Context, known records.Application) (records.Application, error)
+	Attempts(ctx context.Context, id records.ApplicationID) ([]records.Attempt, error)
+	Containers(ctx context.Context, id records.ApplicationID) ([]records.ContainerReport, error)
+}
+
+// NM is the part of a node managers' client that this package uses.
+type NM interface {
+	LogFiles(ctx context.Context, container records.Container) ([]records.LogFile, error)
+	ReadLog(ctx context.Context, container records.Container, name string, offset int64) (io.ReadCloser, error)
+}
+
+// Cluster is where an application runs. Site must be resolved.
+type Cluster struct {
+	Site site.Config
+	RM   RM
+	NM   NM
+}
+
+// Container is what is known of one of an application's containers.
+type Container struct {
+	records.Container
+	// Name is the launch's. A master is called "master".
+	Name   string
+	Master bool
+	Ended  bool
+	// Exit is records.ExitUnknown until the container ends, and stays so if
+	// nobody recorded its end.
+	Exit              records.ExitStatus
+	Diagnostics       string
+	Started, Finished time.Time
+
+	// launched is false for a grant that may never have run anything.
+	launched bool
+}
+
+// String names the container for a message.
+func (c Container) String() string {
+	if c.Name == "" {
+		return c.ID.String()
+	}
+	return fmt.Sprintf("%s (%s)", c.Name, c.ID)
+}
+
+// Application reads one application's logs. It is safe for concurrent use.
+type Application struct {
+	cluster    Cluster
+	id         records.ApplicationID
+	aggregated *aggregated
+
+	mu sync.Mutex
+	// silent holds the nodes that lately failed to answer, by address, so that
+	// a dead node costs one time-out and not one for each of its containers.
+	silent map[string]silence
+}
+
+// Open makes no call until the result is used.
+func Open(cluster Cluster, id records.ApplicationID) *Application {
+	return &Application{cluster: cluster, id: id, aggregated: newAggregated(cluster, id), silent: make(map[string]silence)}
+}
+
+// Close releases the filesystem that aggregated logs were read from.
+func (a *Application) Close() error { return a.aggregated.close() }
+
+// Containers lists the application's containers, running and ended, oldest
+// first. With an error that wraps ErrIncomplete, it returns those it found.
+func (a *Application) Containers(ctx context.Context) ([]Container, error) {
+	known, _, err := a.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	containers := make([]Container, 0, len(known.containers))
+	for _, id := range slices.SortedFunc(maps.Keys(known.containers), records.ContainerID.Compare) {
+		containers = append(containers, *known.containers[id])
+	}
+	return containers, errors.Join(known.gaps()...)
+}
+
+// Files lists a container's log files.
+func (a *Application) Files(ctx context.Context, container Container) ([]records.LogFile, error) {
+	report, err := a.report(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return a.list(ctx, report, container.Container)
+}
+
+// Copy writes one of a container's log files to w, from offset to its present end.
+func (a *Application) Copy(ctx context.Context, w io.Writer, container Container, file string, offset int64) error {
+	report, err := a.report(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = a.copy(ctx, w, report, container.Container, file, offset)
+	return err
+}
+
+func (a *Application) survey(ctx context.Context) (*catalog, records.Application, error) {
+	report, err := a.report(ctx)
+	if err != nil {
+		return nil, report, err
+	}
+	known := newCatalog(a)
+	_, err = known.refresh(ctx, report, true)
+	return known, report, err
+}
+
+// report stands in for the resource manager when YARN has forgotten an
+// application of the user's but still has its aggregated logs.
+func (a *Application) report(ctx context.Context) (records.Application, error) {
+	report, err := a.cluster.RM.Application(ctx, a.id)
+	if errors.Is(err, records.ErrNotFound) {
+		if remembered, ok := a.aggregated.recall(ctx); ok {
+			return remembered, nil
+		}
+	}
+	return report, err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

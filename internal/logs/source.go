@@ -1,0 +1,157 @@
+package logs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	// stallLimit is how long a node may send nothing before it counts as gone.
+	stallLimit = 20 * time.Second
+	// silenceMemory is how long a node that failed to answer is then left alone.
+	silenceMemory = 2 * time.Second
+)
+
+var errStalled = fmt.Errorf("%w: the node sent nothing for %v", records.ErrUnavailable, stallLimit)
+
+type silence struct {
+	err   error
+	until time.Time
+}
+
+// A writeError is the destination's failure, which no other source would cure.
+type writeError struct{ error }
+
+func (e writeError) Unwrap() error { return e.error }
+
+// list returns a container's files from wherever they now are.
+func (a *Application) list(ctx context.Context, report records.Application, container records.Container) ([]records.LogFile, error) {
+	if logs := a.aggregated.known(report, container.ID); logs != nil {
+		return filesOf(logs), nil
+	}
+	files, err := a.listOnNode(ctx, container)
+	if !a.aggregated.enabled(report) || ctx.Err() != nil {
+		return files, err
+	}
+	// A node deletes aggregated files one by one, so a listing that lacks
+	// either stream may have lost others too.
+	_, hasOut := sizeOf(files, "stdout")
+	_, hasErr := sizeOf(files, "stderr")
+	if hasOut && hasErr {
+		return files, nil
+	}
+	logs, aggregatedErr := a.aggregated.find(ctx, report, container)
+	switch {
+	case aggregatedErr == nil:
+		return filesOf(logs), nil
+	case len(files) > 0:
+		return files, nil
+	}
+	return nil, bothFailed(err, aggregatedErr)
+}
+
+func (a *Application) listOnNode(ctx context.Context, container records.Container) ([]records.LogFile, error) {
+	a.mu.Lock()
+	last := a.silent[container.NodeAddress]
+	a.mu.Unlock()
+	if time.Now().Before(last.until) {
+		return nil, last.err
+	}
+	bounded, cancel := context.WithTimeoutCause(ctx, stallLimit, errStalled)
+	defer cancel()
+	files, err := a.cluster.NM.LogFiles(bounded, container)
+	if err != nil && bounded.Err() != nil {
+		err = context.Cause(bounded)
+	}
+	// A refusal concerns one container. Silence concerns the node.
+	if _, answered := errors.AsType[*records.ServerError](err); errors.Is(err, records.ErrUnavailable) && !answered {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.silent[container.NodeAddress] = silence{err, time.Now().Add(silenceMemory)}
+	}
+	return files, err
+}
+
+// copy writes a file from offset to its present end, and returns the offset it
+// reached. A transfer that breaks off goes on from the same byte, out of the
+// aggregated logs if the node no longer has the file.
+func (a *Application) copy(ctx context.Context, w io.Writer, report records.Application, container records.Container, name string, offset int64) (int64, error) {
+	var nodeErr error
+	for a.aggregated.known(report, container.ID) == nil {
+		var n int64
+		n, nodeErr = a.copyFromNode(ctx, w, container, name, offset)
+		offset += n
+		if _, unwritable := errors.AsType[writeError](nodeErr); nodeErr == nil || unwritable || ctx.Err() != nil {
+			return offset, nodeErr
+		}
+		if n == 0 {
+			break
+		}
+	}
+	if !a.aggregated.enabled(report) {
+		return offset, nodeErr
+	}
+	content, err := a.aggregated.open(ctx, report, container, name, offset)
+	if err != nil {
+		return offset, bothFailed(nodeErr, err)
+	}
+	defer content.Close()
+	n, err := pump(w, content)
+	return offset + n, err
+}
+
+func (a *Application) copyFromNode(ctx context.Context, w io.Writer, container records.Container, name string, offset int64) (n int64, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(stallLimit, func() { cancel(errStalled) })
+	defer watchdog.Stop()
+	content, err := a.cluster.NM.ReadLog(ctx, container, name, offset)
+	if err == nil {
+		defer content.Close()
+		n, err = pump(w, watchedReader{content, watchdog})
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return n, err
+}
+
+// A watchedReader runs its watchdog only while it reads: a slow destination,
+// such as a pager, is no fault of the node's.
+type watchedReader struct {
+	reader   io.Reader
+	watchdog *time.Timer
+}
+
+func (r watchedReader) Read(p []byte) (int, error) {
+	r.watchdog.Reset(stallLimit)
+	defer r.watchdog.Stop()
+	return r.reader.Read(p)
+}
+
+// pump is io.Copy, with the destination's errors marked.
+func pump(w io.Writer, r io.Reader) (int64, error) {
+	return io.Copy(writerFunc(func(p []byte) (int, error) {
+		n, err := w.Write(p)
+		if err != nil {
+			return n, writeError{err}
+		}
+		return n, nil
+	}), r)
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func bothFailed(nodeErr, aggregatedErr error) error {
+	if nodeErr == nil {
+		return aggregatedErr
+	}
+	return fmt.Errorf("%w; %w", nodeErr, aggregatedErr)
+}
