@@ -16,6 +16,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/hadoop/tfile"
 	"github.com/bobbin/bobbin/records"
 )
@@ -142,7 +143,7 @@ func (g *aggregated) recall(ctx context.Context) (records.Application, bool) {
 	if !g.enabled(records.Application{}) {
 		return records.Application{}, false
 	}
-	user, err := filesystem.User(g.cluster.Site)
+	user, err := login.New(g.cluster.Site).User()
 	if err != nil {
 		return records.Application{}, false
 	}

@@ -78,7 +78,7 @@ func (c Client) ReadLog(ctx context.Context, container records.Container, name s
 	window, slack := int64(firstWindow), int64(firstWindow)
 	for try := 1; ; try++ {
 		query := url.Values{}
-		whole := offset <= window || try == maxTries
+		whole := offset <= slack || try == maxTries
 		if !whole {
 			query.Set("size", strconv.FormatInt(-window, 10))
 		}
