@@ -18,6 +18,9 @@ import (
 	"github.com/bobbin/bobbin/internal/journal"
 )
 
+// recordEvery spaces the journal's batches, each of which costs a sync.
+const recordEvery = 50 * time.Millisecond
+
 // Options describes the tasks of one service.
 type Options struct {
 	Name string
@@ -38,7 +41,9 @@ type Options struct {
 type Service struct {
 	name   string
 	inputs *Inputs
-	dirty  chan struct{}
+	// dirty means that there is something to record, and urgent that the master
+	// is waiting for it, since the last task has been bound.
+	dirty, urgent chan struct{}
 
 	mu       sync.Mutex
 	book     *book
@@ -58,7 +63,7 @@ func NewService(options Options) (*Service, error) {
 		return nil, err
 	}
 	return &Service{
-		name: options.Name, inputs: options.Inputs, dirty: make(chan struct{}, 1),
+		name: options.Name, inputs: options.Inputs, dirty: make(chan struct{}, 1), urgent: make(chan struct{}, 1),
 		book: b, started: started, recorded: b.counts,
 	}, nil
 }
@@ -86,12 +91,17 @@ func (s *Service) Record(ctx context.Context, write func(context.Context, []jour
 		s.recorded = reached
 		s.mu.Unlock()
 		changed()
+		select {
+		case <-ctx.Done():
+		case <-s.urgent:
+		case <-time.After(recordEvery):
+		}
 	}
 }
 
-func (s *Service) markDirty() {
+func signal(event chan<- struct{}) {
 	select {
-	case s.dirty <- struct{}{}:
+	case event <- struct{}{}:
 	default:
 	}
 }
@@ -106,8 +116,11 @@ func (s *Service) TakeTurn(container string, turn Turn) (Assignment, error) {
 	if found && s.started.IsZero() {
 		s.started = time.Now()
 	}
+	if s.book.waiting() == 0 {
+		signal(s.urgent)
+	}
 	s.mu.Unlock()
-	s.markDirty()
+	signal(s.dirty)
 
 	if !found {
 		return Assignment{}, nil
@@ -123,7 +136,7 @@ func (s *Service) TakeTurn(container string, turn Turn) (Assignment, error) {
 // blameTask, that counts as one of the task's tries, and the result says whether
 // there was a task to blame.
 func (s *Service) ContainerEnded(container string, blameTask bool) (blamed bool) {
-	defer s.markDirty()
+	defer signal(s.dirty)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.book.containerEnded(container, blameTask)

@@ -32,11 +32,6 @@ const (
 	exitBySignal  = 128
 )
 
-// WorkerCommand returns the argument list that runs command once for each task.
-func WorkerCommand(command []string) []string {
-	return append([]string{"bobbin", "worker", "--"}, command...)
-}
-
 // RunWorker is the life of a worker in a container that a master launched.
 func RunWorker(ctx context.Context, command []string) error {
 	master, err := control.Current()
