@@ -55,7 +55,19 @@ func (r Resource) FitsIn(limit Resource) bool {
 }
 
 // Equal reports whether the amounts are the same. An absent name counts as zero.
-func (r Resource) Equal(other Resource) bool { return r.FitsIn(other) && other.FitsIn(r) }
+func (r Resource) Equal(other Resource) bool {
+	for name, amount := range r.Named {
+		if other.Named[name] != amount {
+			return false
+		}
+	}
+	for name, amount := range other.Named {
+		if r.Named[name] != amount {
+			return false
+		}
+	}
+	return r.MemoryMiB == other.MemoryMiB && r.VCores == other.VCores
+}
 
 // IsZero reports whether every amount is zero.
 func (r Resource) IsZero() bool { return r.Equal(Resource{}) }
