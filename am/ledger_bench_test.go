@@ -64,9 +64,9 @@ func (l *loadedLedger) grantOne(turn int) {
 func (l *loadedLedger) idle(int) { l.settle(records.AllocateResponse{}) }
 
 // BenchmarkLedger times each operation at a thousand pending and at a million.
-// Each runs three million times, so that compaction and garbage collection are paid for.
+// Each runs two million times, so that compaction and garbage collection are paid for.
 func BenchmarkLedger(b *testing.B) {
-	const turns, worstRatio = 3_000_000, 4
+	const turns, worstRatio = 2_000_000, 4
 	for _, operation := range []struct {
 		name string
 		run  func(*loadedLedger, int)

@@ -1,0 +1,242 @@
+package am
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/callbacks"
+	"github.com/bobbin/bobbin/internal/rm"
+	"github.com/bobbin/bobbin/records"
+)
+
+var (
+	soakFor  = flag.Duration("soak", 0, "run each seeded test on fresh seeds for this long")
+	onlySeed = flag.Uint64("seed", 0, "run the seeded tests on this seed alone")
+)
+
+// ForSeeds runs seeds 1 to count, unless -seed or -soak choose others.
+func ForSeeds(t *testing.T, count uint64, run func(seed uint64)) {
+	first, began := uint64(1), time.Now()
+	switch {
+	case *onlySeed != 0:
+		first, count = *onlySeed, 1
+	case *soakFor > 0:
+		first, count = uint64(began.UnixNano()), 0
+	}
+	seed := first
+	for ; seed-first < count || time.Since(began) < *soakFor; seed++ {
+		if run(seed); t.Failed() {
+			t.Fatalf("to replay: go test ./am -run %s -seed %d", t.Name(), seed)
+		}
+	}
+	t.Logf("%d seeds from %d", seed-first, first)
+}
+
+const simulationSteps = 450
+
+func simulate(t *testing.T, seed uint64, tamper func(*records.AllocateRequest)) ([]string, error) {
+	s, err := newSimulation(seed)
+	require.NoError(t, err)
+	s.tamper = tamper
+	err = s.run(simulationSteps)
+	return s.trace, err
+}
+
+func TestSimulation(t *testing.T) {
+	t.Parallel()
+	ForSeeds(t, 300, func(seed uint64) {
+		_, err := simulate(t, seed, nil)
+		assert.NoError(t, err)
+	})
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	for seed := range uint64(10) {
+		first, _ := simulate(t, seed, nil)
+		second, _ := simulate(t, seed, nil)
+		require.Greater(t, len(first), 50)
+		require.Equal(t, first, second)
+	}
+}
+
+func TestTheSimulationCatchesDefects(t *testing.T) {
+	for complaint, tamper := range map[string]func(*records.AllocateRequest){
+		"the resource manager holds": func(r *records.AllocateRequest) { r.Release = nil },
+		"the resource manager wants": func(r *records.AllocateRequest) {
+			r.Asks = slices.DeleteFunc(r.Asks, func(ask records.Ask) bool { return ask.Count == 0 })
+		},
+		"is too small for": func(r *records.AllocateRequest) {
+			for i := range r.Asks {
+				r.Asks[i].Resource.MemoryMiB = 1
+			}
+		},
+	} {
+		var errs []error
+		for seed := range uint64(10) {
+			_, err := simulate(t, seed, tamper)
+			errs = append(errs, err)
+		}
+		assert.ErrorContains(t, errors.Join(errs...), complaint)
+	}
+}
+
+// watch is the owner's view: what its futures and callbacks have said so far.
+type watch struct {
+	requests   []*watchedRequest
+	containers map[records.ContainerID]*Container
+	// stages holds each container's latest callback, numbered in their due order.
+	stages   map[records.ContainerID]int
+	problems []error
+}
+
+type watchedRequest struct {
+	request   records.Request
+	pending   *Pending
+	settled   bool
+	container *Container
+	err       error
+}
+
+const stageAllocated, stageStarted, stageStopped, stageCompleted = 1, 2, 3, 4
+
+func (w *watch) expect(holds bool, format string, args ...any) {
+	if !holds {
+		w.problems = append(w.problems, fmt.Errorf(format, args...))
+	}
+}
+
+func (w *watch) handler(trace *[]string) callbacks.Handler {
+	w.containers, w.stages = map[records.ContainerID]*Container{}, map[records.ContainerID]int{}
+	reach := func(stage int) func(records.Container) {
+		return func(c records.Container) {
+			before := w.stages[c.ID]
+			w.expect(before < stage && (before > 0 || stage == stageAllocated), "%s had callback %d after %d", c.ID, stage, before)
+			w.stages[c.ID] = stage
+			*trace = append(*trace, fmt.Sprint(stage, c.ID, c.Node))
+		}
+	}
+	handler := recordTo(trace)
+	handler.Allocated, handler.Started, handler.Stopped = reach(stageAllocated), reach(stageStarted), reach(stageStopped)
+	handler.Completed = func(exit callbacks.Exit) { reach(stageCompleted)(exit.Container) }
+	handler.Adopted = func(c records.Container) { w.expect(false, "adopted %s, which is this attempt's", c.ID) }
+	return handler
+}
+
+func (w *watch) check() error {
+	for _, watched := range w.requests {
+		c, err := peek(&watched.pending.Future)
+		switch {
+		case watched.settled:
+			if c != watched.container || !errors.Is(err, watched.err) {
+				w.expect(false, "a future changed from %v to %v", watched.err, err)
+			}
+		case !errors.Is(err, errPending):
+			watched.settled, watched.container, watched.err = true, c, err
+			if err == nil {
+				w.checkGrant(watched.request, c)
+			}
+		}
+	}
+	w.expect(len(w.containers) == len(w.stages), "%d futures have containers, and %d had callbacks", len(w.containers), len(w.stages))
+	for id, c := range w.containers {
+		exit, err := peek(&c.exit)
+		if reported := w.stages[id] == stageCompleted; reported != (err == nil) {
+			w.expect(false, "%s: its exit future says %v, and its callbacks %t", id, err, reported)
+		} else if reported {
+			w.checkExit(c, exit)
+			delete(w.containers, id)
+			delete(w.stages, id)
+		}
+	}
+	return errors.Join(w.problems...)
+}
+
+func (w *watch) checkGrant(request records.Request, c *Container) {
+	w.expect(w.containers[c.ID] == nil, "%s went to two requests", c.ID)
+	w.containers[c.ID] = c
+	w.expect(request.Resource.FitsIn(c.Resource), "%s is too small for %s", c.Resource, request.Resource)
+	w.expect(c.Priority == request.Priority.Number() && c.Tag == request.Tag, "%+v does not match %+v", c.Container, request)
+	inPlace := func(node rm.NodeSpec) bool {
+		return node.Name == c.Node.Host() && (slices.Contains(request.Hosts, node.Name) || slices.Contains(request.Racks, node.Rack))
+	}
+	w.expect(!request.Strict || slices.ContainsFunc(simulatedNodes, inPlace), "%s is not where %+v must be", c.Node, request)
+}
+
+func (w *watch) checkExit(c *Container, exit callbacks.Exit) {
+	w.expect(errOf(&c.stopped) == nil, "%s ended, and a stop would not settle", c.ID)
+	w.expect(!c.launchAsked || !errors.Is(errOf(&c.launched), errPending), "%s ended with its launch unsettled", c.ID)
+	want := callbacks.NoFault
+	switch {
+	case exit.Status == 1 || exit.Status == records.ExitUnknown:
+		want = callbacks.ApplicationFault
+	case exit.Status != 0 && !c.stopAsked && !c.releaseAsked:
+		want = callbacks.ClusterFault
+	}
+	w.expect(exit.Fault == want, "%s is the fault of %s, not %s", exit.Status, want, exit.Fault)
+}
+
+func (w *watch) checkAllSettled() error {
+	for _, watched := range w.requests {
+		w.expect(!errors.Is(errOf(&watched.pending.Future), errPending), "a request outlived Close")
+	}
+	for id, c := range w.containers {
+		w.expect(errors.Is(errOf(&c.exit), ErrClosed), "the exit of %s outlived Close", id)
+	}
+	return errors.Join(w.problems...)
+}
+
+// audit recounts what the ledger only tallies.
+func (l *ledger) audit() error {
+	var w watch
+	recount := func(queue *lane) int {
+		live := len(slices.DeleteFunc(slices.Clone(queue.requests), func(p *Pending) bool { return p.shape == nil }))
+		w.expect(live == queue.live, "a lane counts %d, and has %d", queue.live, live)
+		return live
+	}
+	inShapes, inLanes, leaving := 0, 0, 0
+	for _, s := range l.shapesByID {
+		inShapes += recount(&s.queue)
+	}
+	for key, queue := range l.lanes {
+		if live := recount(queue); key.tag == "" {
+			inLanes += live
+		}
+	}
+	for _, c := range l.held {
+		if c.stopAsked || c.releaseAsked {
+			leaving++
+		}
+	}
+	w.expect(inShapes == l.pending && inLanes == l.pending, "%d are pending, %d in shapes and %d in lanes", l.pending, inShapes, inLanes)
+	w.expect(leaving == l.leaving, "%d are leaving, not %d", leaving, l.leaving)
+	return errors.Join(w.problems...)
+}
+
+// compareWith holds only at rest.
+func (l *ledger) compareWith(holdings rm.Holdings) error {
+	var w watch
+	ours, theirs := map[int64]int{}, map[int64]int{}
+	for id, s := range l.shapesByID {
+		ours[id] = s.queue.live
+	}
+	for _, ask := range holdings.Asks {
+		if ask.Location == records.AnyLocation {
+			theirs[ask.RequestID] = ask.Count
+		}
+	}
+	w.expect(maps.Equal(ours, theirs), "the resource manager wants %v, and the master %v", theirs, ours)
+	for _, report := range holdings.Containers {
+		c := l.held[report.Container.ID]
+		w.expect(c != nil && !c.stopAsked && !c.releaseAsked, "the resource manager holds %s, which the master gave up", report.Container.ID)
+	}
+	w.expect(len(l.held) <= len(holdings.Containers), "the master holds %d containers, and the resource manager %d", len(l.held), len(holdings.Containers))
+	return errors.Join(w.problems...)
+}

@@ -1,0 +1,308 @@
+package am
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/rm"
+	"github.com/bobbin/bobbin/records"
+)
+
+// simulation runs the real ledger against the real resource manager's core, on
+// one goroutine. It plays the owner, the wire and the nodes, from one seed.
+type simulation struct {
+	random *rand.Rand
+	now    time.Time
+	core   *rm.Core
+	ledger *ledger
+	// tamper, if set, spoils each heartbeat, to prove that the checks notice.
+	tamper func(*records.AllocateRequest)
+
+	request   *records.AllocateRequest
+	reply     *heartbeatReply
+	nodeCalls []*nodeCall
+	// onNodes holds what nodes started, with the exit of each that has ended.
+	onNodes map[records.ContainerID]*records.ExitStatus
+	// unaudited lists the containers that outlived a restart.
+	unaudited []*Container
+
+	watch watch
+	trace []string
+}
+
+type heartbeatReply struct {
+	response records.AllocateResponse
+	err      error
+}
+
+type nodeCall struct {
+	container     *Container
+	stop, applied bool
+	err           error
+}
+
+var simulatedNodes = []rm.NodeSpec{
+	{Name: "a", Rack: "/left", Capacity: records.Resource{MemoryMiB: 1024, VCores: 8}},
+	{Name: "b", Rack: "/left", Capacity: records.Resource{MemoryMiB: 1024, VCores: 8}},
+	{Name: "c", Rack: "/right", Capacity: records.Resource{MemoryMiB: 4096, VCores: 8, Named: map[string]int64{"gpu": 2}}},
+}
+
+func newSimulation(seed uint64) (*simulation, error) {
+	s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1_700_000_000, 0), onNodes: map[records.ContainerID]*records.ExitStatus{}}
+	s.core = rm.NewCore(rm.Config{Key: []byte("simulation"), MasterExpiry: 10_000 * time.Hour}, s.now)
+	for _, node := range simulatedNodes {
+		if _, err := s.core.AddNode(node); err != nil {
+			return nil, err
+		}
+	}
+	id, _ := s.core.NewApplication()
+	if err := s.core.Submit(records.Submission{ID: id, Unmanaged: true, KeepContainers: seed%2 == 0}, ""); err != nil {
+		return nil, err
+	}
+	s.core.Flush()
+	attempt, _, err := s.core.MasterToken(id)
+	if err != nil {
+		return nil, err
+	}
+	registration, err := s.core.Register(attempt, records.RegisterRequest{})
+	s.ledger = newLedger(attempt, s.watch.handler(&s.trace))
+	s.ledger.maximum = registration.Maximum
+	s.ledger.learnRacks(s.core.Nodes())
+	return s, err
+}
+
+func (s *simulation) oneIn(n int) bool { return s.random.IntN(n) == 0 }
+
+func pick[T any](s *simulation, choices []T) T { return choices[s.random.IntN(len(choices))] }
+
+// run takes random steps, checking after each, and comes to rest now and then.
+func (s *simulation) run(steps int) error {
+	for step := 1; step <= steps; step++ {
+		var err error
+		switch roll := s.random.IntN(100); {
+		case roll < 35:
+			s.actAsOwner()
+		case roll < 70:
+			err = s.moveHeartbeat(s.oneIn(8))
+		case roll < 85:
+			s.moveNodeCall(true)
+		default:
+			s.injectFault()
+		}
+		s.runCluster(time.Duration(s.random.IntN(50)) * time.Millisecond)
+		if err == nil && step%150 == 0 {
+			err = s.rest()
+		}
+		if err = errors.Join(err, s.core.Check(), s.ledger.audit(), s.watch.check()); err != nil {
+			return fmt.Errorf("step %d: %w", step, err)
+		}
+	}
+	s.ledger.close(ErrClosed)
+	return s.watch.checkAllSettled()
+}
+
+func (s *simulation) randomRequest() records.Request {
+	request := sized(pick(s, []int64{100, 100, 128, 300, 2000, 5000}), records.PriorityOf(s.random.IntN(3)))
+	request.Tag = pick(s, []string{"", "x", "y"})
+	switch s.random.IntN(8) {
+	case 0:
+		request.Hosts, request.Strict = []string{pick(s, simulatedNodes).Name}, s.oneIn(2)
+	case 1:
+		request.Racks, request.Strict = []string{pick(s, simulatedNodes).Rack}, s.oneIn(2)
+	case 2:
+		request.Resource.Named = map[string]int64{"gpu": 1}
+	}
+	return request
+}
+
+func (s *simulation) actAsOwner() {
+	l, held := s.ledger, s.ledger.sortedContainers()
+	switch roll := s.random.IntN(20); {
+	case roll < 5 || len(s.watch.requests) == 0:
+		request := s.randomRequest()
+		for range 1 + s.random.IntN(4) {
+			s.watch.requests = append(s.watch.requests, &watchedRequest{request: request, pending: l.request(request)})
+		}
+	case roll < 7:
+		l.withdraw(pick(s, s.watch.requests).pending, ErrCancelled)
+	case roll < 9:
+		before := l.pending
+		withdrawn := l.cancel(s.random.IntN(9), pick(s, []string{"", "x"}), []records.Priority{2, 1}[:s.random.IntN(3)])
+		s.watch.expect(withdrawn == before-l.pending, "cancel reported %d, and withdrew %d", withdrawn, before-l.pending)
+	case roll < 10:
+		err := l.changeBlacklist([]string{pick(s, simulatedNodes).Name}, []string{pick(s, simulatedNodes).Name})
+		s.watch.expect(err == nil, "blacklist: %v", err)
+	case len(held) == 0:
+	case roll < 15:
+		if c := pick(s, held); l.launch(c, "") == nil {
+			s.nodeCalls = append(s.nodeCalls, &nodeCall{container: c})
+		}
+	case roll < 17:
+		if c := pick(s, held); l.stop(c) {
+			s.nodeCalls = append(s.nodeCalls, &nodeCall{container: c, stop: true})
+		}
+	default:
+		l.release(pick(s, held))
+	}
+}
+
+// moveHeartbeat takes the heartbeat one leg further: built, applied, answered.
+func (s *simulation) moveHeartbeat(lose bool) error {
+	switch reply := s.reply; {
+	case s.request == nil:
+		request := s.ledger.heartbeat()
+		if s.request = &request; s.tamper != nil {
+			s.tamper(s.request)
+		}
+		s.trace = append(s.trace, fmt.Sprint(request))
+	case reply == nil:
+		response, err := s.core.Allocate(s.ledger.attempt, *s.request)
+		s.reply = &heartbeatReply{response, err}
+	case lose:
+		s.reply = nil
+	default:
+		s.request, s.reply = nil, nil
+		return s.receive(reply)
+	}
+	return nil
+}
+
+func (s *simulation) receive(reply *heartbeatReply) error {
+	switch {
+	case reply.err == nil:
+		s.ledger.accepted(reply.response)
+	case errors.Is(reply.err, records.ErrNotRegistered):
+		registration, err := s.core.Register(s.ledger.attempt, records.RegisterRequest{})
+		s.unaudited = append(s.unaudited, s.ledger.registered(registration)...)
+		return err
+	case !errors.Is(reply.err, records.ErrInvalidResource) || !s.ledger.rejected(reply.err):
+		return reply.err
+	}
+	return nil
+}
+
+// moveNodeCall applies or answers any one call, so calls overtake each other.
+func (s *simulation) moveNodeCall(faulty bool) {
+	if len(s.nodeCalls) == 0 {
+		return
+	}
+	call := pick(s, s.nodeCalls)
+	if faulty && s.oneIn(10) {
+		call.applied, call.err = true, records.ErrUnavailable
+	}
+	if !call.applied {
+		call.applied, call.err = true, s.applyOnNode(call)
+		return
+	}
+	s.nodeCalls = slices.DeleteFunc(s.nodeCalls, func(other *nodeCall) bool { return other == call })
+	if call.stop {
+		s.ledger.stopAnswered(call.container, call.err)
+	} else if s.ledger.launchAnswered(call.container, call.err) {
+		s.nodeCalls = append(s.nodeCalls, &nodeCall{container: call.container, stop: true})
+	}
+}
+
+func (s *simulation) applyOnNode(call *nodeCall) error {
+	c := call.container
+	if _, err := s.core.Reach(string(c.Node)); err != nil {
+		return err
+	}
+	if call.stop {
+		s.exit(c.ID, records.ExitStopped)
+		return nil
+	}
+	_, _, err := s.core.StartContainer(s.ledger.attempt, c.Node, c.Container)
+	if err == nil {
+		s.onNodes[c.ID] = nil
+	}
+	return err
+}
+
+func (s *simulation) exit(id records.ContainerID, status records.ExitStatus) {
+	if ended, started := s.onNodes[id]; started && ended == nil {
+		s.onNodes[id] = &status
+		s.core.ContainerExited(records.ContainerStatus{ID: id, State: records.ContainerComplete, ExitStatus: status})
+	}
+}
+
+func (s *simulation) injectFault() {
+	var victim records.ContainerID
+	if held := s.ledger.sortedContainers(); len(held) > 0 {
+		victim = pick(s, held).ID
+	}
+	switch roll := s.random.IntN(24); {
+	case roll < 8:
+		s.exit(victim, records.ExitStatus(s.random.IntN(2)))
+	case roll < 10:
+		s.core.Preempt(victim)
+	case roll < 11:
+		s.core.WarnOfPreemption(victim)
+	case roll < 13:
+		s.core.Restart()
+	case roll < 14:
+		s.core.LoseNode(pick(s, simulatedNodes).Name)
+	case roll < 17:
+		err := s.core.ReviveNode(pick(s, simulatedNodes).Name)
+		s.watch.expect(err == nil, "revive: %v", err)
+	case roll < 18:
+		s.core.SetMinimum(records.Resource{MemoryMiB: pick(s, []int64{1, 128, 256})})
+	case roll < 19:
+		s.core.RollTokens()
+	case roll < 20:
+		s.runCluster(11 * time.Minute)
+	default:
+		s.core.Inject(func(f *rm.Faults) {
+			*f = rm.Faults{
+				Held: s.oneIn(4), Allowance: s.random.IntN(3), Surplus: s.random.IntN(4), FailedLaunches: s.random.IntN(2),
+				RepeatCompletions: s.oneIn(2), ReorderCompletions: s.oneIn(2),
+			}
+		})
+	}
+}
+
+func (s *simulation) runCluster(elapsed time.Duration) {
+	s.now = s.now.Add(elapsed)
+	s.core.Advance(s.now)
+	for _, stop := range s.core.Flush().Stop {
+		s.exit(stop.Status.ID, stop.Status.ExitStatus)
+	}
+}
+
+// rest lets everything in flight land, and then compares the two sides' books.
+func (s *simulation) rest() error {
+	s.core.Inject(func(f *rm.Faults) { *f = rm.Faults{} })
+	for turn := 0; ; turn++ {
+		s.runCluster(0)
+		var err error
+		switch {
+		case turn > 10_000:
+			return errors.New("never came to rest")
+		case len(s.nodeCalls) > 0:
+			s.moveNodeCall(false)
+		case s.request != nil || !s.ledger.unsent.empty() || s.core.HasNews(s.ledger.attempt):
+			err = s.moveHeartbeat(false)
+		case len(s.unaudited) > 0:
+			s.auditSurvivors()
+		default:
+			return s.ledger.compareWith(s.core.Holdings(s.ledger.attempt.Application))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *simulation) auditSurvivors() {
+	for _, c := range s.unaudited {
+		status := records.ContainerStatus{State: records.ContainerRunning}
+		if exit := s.onNodes[c.ID]; exit != nil {
+			status = records.ContainerStatus{State: records.ContainerComplete, ExitStatus: *exit}
+		}
+		_, err := s.core.Reach(string(c.Node))
+		s.ledger.audited(c, status, err)
+	}
+	s.unaudited = nil
+}
