@@ -35,8 +35,8 @@ type ledger struct {
 	pending     int
 
 	held map[records.ContainerID]*Container
-	// unconfirmed holds releases, of containers no longer held, that the
-	// resource manager has yet to report complete.
+	// unconfirmed holds the abandoned containers that may be running, until
+	// their completion. A restarted resource manager must be told again.
 	unconfirmed map[records.ContainerID]struct{}
 	ended       containerSet
 	// leaving counts the held containers that were stopped or released.

@@ -48,7 +48,6 @@ func (l *ledger) grant(granted records.Container) {
 // giveBack releases a container that no future waits on.
 func (l *ledger) giveBack(id records.ContainerID) {
 	l.ended.add(id)
-	l.unconfirmed[id] = struct{}{}
 	l.unsent.releases = append(l.unsent.releases, id)
 }
 
@@ -149,6 +148,9 @@ func (l *ledger) markLeaving(c *Container) {
 
 // abandon ends a container on our own word, as no report of it may ever come.
 func (l *ledger) abandon(c *Container, status records.ExitStatus, diagnostics string) {
+	if c.phase != phaseGranted {
+		l.unconfirmed[c.ID] = struct{}{}
+	}
 	l.end(c, status, diagnostics)
 	l.giveBack(c.ID)
 }

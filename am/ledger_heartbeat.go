@@ -158,8 +158,6 @@ func (l *ledger) registered(registration records.Registration) (running []*Conta
 			l.unsent.releases = append(l.unsent.releases, c.ID)
 		}
 	}
-	// Releases of containers that it never heard of are never confirmed.
-	clear(l.unconfirmed)
 	// Its limit follows the largest node, and nodes are still coming back.
 	if l.maximum.FitsIn(registration.Maximum) {
 		l.maximum = registration.Maximum

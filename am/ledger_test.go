@@ -330,6 +330,17 @@ func TestARestartedRMIsToldEverything(t *testing.T) {
 	assert.Equal(t, "completed, fault cluster, 3", l.events[1])
 }
 
+func TestAReleaseSurvivesTwoRestarts(t *testing.T) {
+	l := newTestLedger(t)
+	c := l.hold(2)
+	require.NoError(t, l.launch(c, ""))
+	l.launchAnswered(c, records.ErrUnavailable)
+	for range 2 {
+		l.registered(records.Registration{})
+		assert.Equal(t, []records.ContainerID{c.ID}, l.heartbeat().Release)
+	}
+}
+
 func TestCloseSettlesEveryFuture(t *testing.T) {
 	l := newTestLedger(t)
 	c := l.hold(2)
