@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin/bobbin/internal/rest"
 	"github.com/bobbin/bobbin/internal/site"
 	"github.com/bobbin/bobbin/internal/transport"
+	"github.com/bobbin/bobbin/internal/yarn"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -47,14 +48,10 @@ type Client struct {
 // New returns a client for the nodes of rm's cluster.
 func New(rm *rmclient.Client, options Options) (*Client, error) {
 	var nm transport.NM
-	var err error
 	if config := site.Config(rm.Options()); config.IsYARN() {
-		err = errors.ErrUnsupported
+		nm = yarn.NewNM(config)
 	} else {
 		nm = rest.NewNM(config)
-	}
-	if err != nil {
-		return nil, err
 	}
 	return newClient(nm, options), nil
 }

@@ -8,11 +8,11 @@ package rmclient
 
 import (
 	"context"
-	"errors"
 
 	"github.com/bobbin/bobbin/internal/rest"
 	"github.com/bobbin/bobbin/internal/site"
 	"github.com/bobbin/bobbin/internal/transport"
+	"github.com/bobbin/bobbin/internal/yarn"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -30,7 +30,7 @@ func New(options Options) (*Client, error) {
 	}
 	client := &Client{options: Options(config)}
 	if config.IsYARN() {
-		err = errors.ErrUnsupported
+		client.rm, err = yarn.NewRM(config)
 	} else {
 		client.rm = rest.NewRM(config)
 	}

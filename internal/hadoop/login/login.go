@@ -50,7 +50,10 @@ func (l *Login) Token(kind string) (*tokens.Token, error) {
 	if token, found := credentials.Find(kind); found {
 		return &token, nil
 	}
-	return nil, err
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ipc.ErrLogin, err)
+	}
+	return nil, nil
 }
 
 // User returns the short name that calls act as, which owns their files and applications.

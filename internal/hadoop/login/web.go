@@ -21,33 +21,44 @@ import (
 )
 
 // Web returns a client for Hadoop's web endpoints, for requests without a body. It answers a
-// demand for SPNEGO, and otherwise gives the user's name. After its retries it returns the last
-// response. Call its HTTPClient's CloseIdleConnections when done.
-func (l *Login) Web() (*retryablehttp.Client, error) {
+// demand for SPNEGO, and otherwise gives the user's name. It retries only when no answer comes,
+// since nodes report a missing log as a server error, and it follows no redirect.
+func (l *Login) Web() (*Web, error) {
 	roots, err := l.trustedRoots()
 	if err != nil {
 		return nil, err
 	}
 	client := retryablehttp.NewClient()
-	client.Logger = l.site.Logger
+	client.Logger = nil // it logs as errors what callers may expect
 	client.RetryMax, client.RetryWaitMin, client.RetryWaitMax = 2, 100*time.Millisecond, time.Second
 	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
 	client.CheckRetry = func(ctx context.Context, response *http.Response, err error) (bool, error) {
-		if errors.Is(err, ipc.ErrLogin) {
+		if err == nil || errors.Is(err, ipc.ErrLogin) {
 			return false, err
 		}
 		return retryablehttp.DefaultRetryPolicy(ctx, response, err)
 	}
+	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	client.HTTPClient.Transport = &webTransport{login: l, Transport: &http.Transport{
-		Proxy:                 http.ProxyFromEnvironment,
 		DialContext:           l.site.Dial,
 		TLSClientConfig:       &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout:   30 * time.Second,
 		ResponseHeaderTimeout: time.Minute,
 		IdleConnTimeout:       30 * time.Second,
 	}}
-	return client, nil
+	return &Web{client}, nil
 }
+
+// Web is an HTTP client that is logged in.
+type Web struct{ client *retryablehttp.Client }
+
+// Do sends a request.
+func (w *Web) Do(request *http.Request) (*http.Response, error) {
+	return w.client.Do(&retryablehttp.Request{Request: request})
+}
+
+// Close drops the idle connections.
+func (w *Web) Close() { w.client.HTTPClient.CloseIdleConnections() }
 
 type webTransport struct {
 	*http.Transport

@@ -1619,15 +1619,15 @@ func (x *GetClusterNodesResponse) GetNodeReports() []*NodeReport {
 }
 
 type QueueStatistics struct {
-	state            protoimpl.MessageState `protogen:"open.v1"`
-	NumAppsRunning   *int64                 `protobuf:"varint,2,opt,name=num_apps_running,json=numAppsRunning" json:"num_apps_running,omitempty"`
-	NumAppsPending   *int64                 `protobuf:"varint,3,opt,name=num_apps_pending,json=numAppsPending" json:"num_apps_pending,omitempty"`
-	PendingMemoryMb  *int64                 `protobuf:"varint,10,opt,name=pending_memory_mb,json=pendingMemoryMb" json:"pending_memory_mb,omitempty"`
-	ReservedMemoryMb *int64                 `protobuf:"varint,11,opt,name=reserved_memory_mb,json=reservedMemoryMb" json:"reserved_memory_mb,omitempty"`
-	PendingVcores    *int64                 `protobuf:"varint,14,opt,name=pending_vcores,json=pendingVcores" json:"pending_vcores,omitempty"`
-	ReservedVcores   *int64                 `protobuf:"varint,15,opt,name=reserved_vcores,json=reservedVcores" json:"reserved_vcores,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	NumAppsRunning    *int64                 `protobuf:"varint,2,opt,name=num_apps_running,json=numAppsRunning" json:"num_apps_running,omitempty"`
+	NumAppsPending    *int64                 `protobuf:"varint,3,opt,name=num_apps_pending,json=numAppsPending" json:"num_apps_pending,omitempty"`
+	AllocatedMemoryMb *int64                 `protobuf:"varint,9,opt,name=allocated_memory_mb,json=allocatedMemoryMb" json:"allocated_memory_mb,omitempty"`
+	PendingMemoryMb   *int64                 `protobuf:"varint,10,opt,name=pending_memory_mb,json=pendingMemoryMb" json:"pending_memory_mb,omitempty"`
+	AllocatedVcores   *int64                 `protobuf:"varint,13,opt,name=allocated_vcores,json=allocatedVcores" json:"allocated_vcores,omitempty"`
+	PendingVcores     *int64                 `protobuf:"varint,14,opt,name=pending_vcores,json=pendingVcores" json:"pending_vcores,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *QueueStatistics) Reset() {
@@ -1674,6 +1674,13 @@ func (x *QueueStatistics) GetNumAppsPending() int64 {
 	return 0
 }
 
+func (x *QueueStatistics) GetAllocatedMemoryMb() int64 {
+	if x != nil && x.AllocatedMemoryMb != nil {
+		return *x.AllocatedMemoryMb
+	}
+	return 0
+}
+
 func (x *QueueStatistics) GetPendingMemoryMb() int64 {
 	if x != nil && x.PendingMemoryMb != nil {
 		return *x.PendingMemoryMb
@@ -1681,9 +1688,9 @@ func (x *QueueStatistics) GetPendingMemoryMb() int64 {
 	return 0
 }
 
-func (x *QueueStatistics) GetReservedMemoryMb() int64 {
-	if x != nil && x.ReservedMemoryMb != nil {
-		return *x.ReservedMemoryMb
+func (x *QueueStatistics) GetAllocatedVcores() int64 {
+	if x != nil && x.AllocatedVcores != nil {
+		return *x.AllocatedVcores
 	}
 	return 0
 }
@@ -1695,24 +1702,20 @@ func (x *QueueStatistics) GetPendingVcores() int64 {
 	return 0
 }
 
-func (x *QueueStatistics) GetReservedVcores() int64 {
-	if x != nil && x.ReservedVcores != nil {
-		return *x.ReservedVcores
-	}
-	return 0
-}
-
 type QueueInfo struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	QueueName       *string                `protobuf:"bytes,1,opt,name=queue_name,json=queueName" json:"queue_name,omitempty"`
-	Capacity        *float32               `protobuf:"fixed32,2,opt,name=capacity" json:"capacity,omitempty"`
-	MaximumCapacity *float32               `protobuf:"fixed32,3,opt,name=maximum_capacity,json=maximumCapacity" json:"maximum_capacity,omitempty"`
-	ChildQueues     []*QueueInfo           `protobuf:"bytes,6,rep,name=child_queues,json=childQueues" json:"child_queues,omitempty"`
-	QueueStatistics *QueueStatistics       `protobuf:"bytes,10,opt,name=queue_statistics,json=queueStatistics" json:"queue_statistics,omitempty"`
-	Weight          *float32               `protobuf:"fixed32,14,opt,name=weight" json:"weight,omitempty"`
-	SchedulerType   *string                `protobuf:"bytes,17,opt,name=scheduler_type,json=schedulerType" json:"scheduler_type,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	QueueName         *string                `protobuf:"bytes,1,opt,name=queue_name,json=queueName" json:"queue_name,omitempty"`
+	Capacity          *float32               `protobuf:"fixed32,2,opt,name=capacity" json:"capacity,omitempty"`
+	MaximumCapacity   *float32               `protobuf:"fixed32,3,opt,name=maximum_capacity,json=maximumCapacity" json:"maximum_capacity,omitempty"`
+	ChildQueues       []*QueueInfo           `protobuf:"bytes,6,rep,name=child_queues,json=childQueues" json:"child_queues,omitempty"`
+	QueueStatistics   *QueueStatistics       `protobuf:"bytes,10,opt,name=queue_statistics,json=queueStatistics" json:"queue_statistics,omitempty"`
+	Weight            *float32               `protobuf:"fixed32,14,opt,name=weight" json:"weight,omitempty"`
+	MinResourceVcore  *int32                 `protobuf:"varint,18,opt,name=min_resource_vcore,json=minResourceVcore" json:"min_resource_vcore,omitempty"`
+	MinResourceMemory *int64                 `protobuf:"varint,19,opt,name=min_resource_memory,json=minResourceMemory" json:"min_resource_memory,omitempty"`
+	MaxResourceVcore  *int32                 `protobuf:"varint,20,opt,name=max_resource_vcore,json=maxResourceVcore" json:"max_resource_vcore,omitempty"`
+	MaxResourceMemory *int64                 `protobuf:"varint,21,opt,name=max_resource_memory,json=maxResourceMemory" json:"max_resource_memory,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *QueueInfo) Reset() {
@@ -1787,11 +1790,32 @@ func (x *QueueInfo) GetWeight() float32 {
 	return 0
 }
 
-func (x *QueueInfo) GetSchedulerType() string {
-	if x != nil && x.SchedulerType != nil {
-		return *x.SchedulerType
+func (x *QueueInfo) GetMinResourceVcore() int32 {
+	if x != nil && x.MinResourceVcore != nil {
+		return *x.MinResourceVcore
 	}
-	return ""
+	return 0
+}
+
+func (x *QueueInfo) GetMinResourceMemory() int64 {
+	if x != nil && x.MinResourceMemory != nil {
+		return *x.MinResourceMemory
+	}
+	return 0
+}
+
+func (x *QueueInfo) GetMaxResourceVcore() int32 {
+	if x != nil && x.MaxResourceVcore != nil {
+		return *x.MaxResourceVcore
+	}
+	return 0
+}
+
+func (x *QueueInfo) GetMaxResourceMemory() int64 {
+	if x != nil && x.MaxResourceMemory != nil {
+		return *x.MaxResourceMemory
+	}
+	return 0
 }
 
 type GetQueueInfoRequest struct {
@@ -2096,15 +2120,15 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x19GetClusterMetricsResponse\"\x18\n" +
 	"\x16GetClusterNodesRequest\"W\n" +
 	"\x17GetClusterNodesResponse\x12<\n" +
-	"\fnode_reports\x18\x01 \x03(\v2\x19.bobbin.hadoop.NodeReportR\vnodeReports\"\x8f\x02\n" +
+	"\fnode_reports\x18\x01 \x03(\v2\x19.bobbin.hadoop.NodeReportR\vnodeReports\"\x93\x02\n" +
 	"\x0fQueueStatistics\x12(\n" +
 	"\x10num_apps_running\x18\x02 \x01(\x03R\x0enumAppsRunning\x12(\n" +
-	"\x10num_apps_pending\x18\x03 \x01(\x03R\x0enumAppsPending\x12*\n" +
+	"\x10num_apps_pending\x18\x03 \x01(\x03R\x0enumAppsPending\x12.\n" +
+	"\x13allocated_memory_mb\x18\t \x01(\x03R\x11allocatedMemoryMb\x12*\n" +
 	"\x11pending_memory_mb\x18\n" +
-	" \x01(\x03R\x0fpendingMemoryMb\x12,\n" +
-	"\x12reserved_memory_mb\x18\v \x01(\x03R\x10reservedMemoryMb\x12%\n" +
-	"\x0epending_vcores\x18\x0e \x01(\x03R\rpendingVcores\x12'\n" +
-	"\x0freserved_vcores\x18\x0f \x01(\x03R\x0ereservedVcores\"\xb8\x02\n" +
+	" \x01(\x03R\x0fpendingMemoryMb\x12)\n" +
+	"\x10allocated_vcores\x18\r \x01(\x03R\x0fallocatedVcores\x12%\n" +
+	"\x0epending_vcores\x18\x0e \x01(\x03R\rpendingVcores\"\xcd\x03\n" +
 	"\tQueueInfo\x12\x1d\n" +
 	"\n" +
 	"queue_name\x18\x01 \x01(\tR\tqueueName\x12\x1a\n" +
@@ -2113,8 +2137,11 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\fchild_queues\x18\x06 \x03(\v2\x18.bobbin.hadoop.QueueInfoR\vchildQueues\x12I\n" +
 	"\x10queue_statistics\x18\n" +
 	" \x01(\v2\x1e.bobbin.hadoop.QueueStatisticsR\x0fqueueStatistics\x12\x16\n" +
-	"\x06weight\x18\x0e \x01(\x02R\x06weight\x12%\n" +
-	"\x0escheduler_type\x18\x11 \x01(\tR\rschedulerType\"\x84\x01\n" +
+	"\x06weight\x18\x0e \x01(\x02R\x06weight\x12,\n" +
+	"\x12min_resource_vcore\x18\x12 \x01(\x05R\x10minResourceVcore\x12.\n" +
+	"\x13min_resource_memory\x18\x13 \x01(\x03R\x11minResourceMemory\x12,\n" +
+	"\x12max_resource_vcore\x18\x14 \x01(\x05R\x10maxResourceVcore\x12.\n" +
+	"\x13max_resource_memory\x18\x15 \x01(\x03R\x11maxResourceMemory\"\x84\x01\n" +
 	"\x13GetQueueInfoRequest\x12\x1d\n" +
 	"\n" +
 	"queue_name\x18\x01 \x01(\tR\tqueueName\x120\n" +

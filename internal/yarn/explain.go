@@ -1,0 +1,168 @@
+package yarn
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// Explain works reasons out from the reports on nodes and queues. YARN itself gives one only for a
+// master that has not started.
+func (r *rm) Explain(ctx context.Context, id records.ApplicationID) (records.Explanation, error) {
+	application, err := r.Application(ctx, id)
+	if err != nil || application.State.Ended() {
+		return records.Explanation{}, err
+	}
+	asks, webErr := r.asksFromWeb(ctx, id)
+	explanation, err := r.explain(ctx, application, asks)
+	if webErr != nil {
+		explanation.Reasons = append(explanation.Reasons, fmt.Sprintf("The resource manager did not list the pending requests: %v.", webErr))
+	}
+	return explanation, err
+}
+
+func (r *rm) explain(ctx context.Context, application records.Application, asks []records.Ask) (records.Explanation, error) {
+	var explanation records.Explanation
+	if application.State != records.ApplicationRunning && application.Diagnostics != "" {
+		explanation.Reasons = []string{application.Diagnostics}
+	}
+	pending := demand{}
+	if pending.update(asks); len(pending) == 0 {
+		return explanation, nil
+	}
+	nodes, err := r.Nodes(ctx)
+	if err != nil {
+		return explanation, err
+	}
+	pools, err := r.pools(ctx, nodes)
+	var pool records.Pool
+	if index := slices.IndexFunc(pools, func(p records.Pool) bool { return inQueue(p.Name, application.Queue) }); index >= 0 {
+		pool = pools[index]
+	}
+	for _, rows := range pending.shapes() {
+		total := rows[0]
+		explanation.Requests = append(explanation.Requests, records.Wait{
+			RequestID: total.RequestID, Priority: total.Priority, Resource: total.Resource, Count: total.Count,
+			Reasons: append(poolReasons(total, pool), nodeReasons(rows, nodes)...),
+		})
+	}
+	return explanation, err
+}
+
+// demand is the resource manager's table of what an application wants: rows by shape and location.
+type demand map[shapeKey]map[string]records.Ask
+
+type shapeKey struct {
+	priority  int
+	requestID int64
+}
+
+func (d demand) update(asks []records.Ask) {
+	for _, ask := range asks {
+		key := shapeKey{ask.Priority, ask.RequestID}
+		if d[key] == nil {
+			d[key] = make(map[string]records.Ask)
+		}
+		d[key][ask.Location] = ask
+	}
+	for _, ask := range asks {
+		key := shapeKey{ask.Priority, ask.RequestID}
+		if d[key][records.AnyLocation].Count == 0 {
+			delete(d, key)
+		} else if d[key][ask.Location].Count == 0 {
+			delete(d[key], ask.Location)
+		}
+	}
+}
+
+// shapes returns the rows of each shape, most urgent first. A shape's total comes before its places.
+func (d demand) shapes() (shapes [][]records.Ask) {
+	for _, key := range slices.SortedFunc(maps.Keys(d), func(a, b shapeKey) int {
+		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.requestID, b.requestID))
+	}) {
+		rows := []records.Ask{d[key][records.AnyLocation]}
+		for _, location := range slices.Sorted(maps.Keys(d[key])) {
+			if location != records.AnyLocation {
+				rows = append(rows, d[key][location])
+			}
+		}
+		shapes = append(shapes, rows)
+	}
+	return shapes
+}
+
+// poolReasons goes by memory alone, as Capacity does unless it is told to count more.
+func poolReasons(total records.Ask, pool records.Pool) []string {
+	switch after := pool.Used.MemoryMiB + total.Resource.MemoryMiB; {
+	case pool.Name == "" || total.Label != "":
+		return nil
+	case pool.Max.MemoryMiB > 0 && after > pool.Max.MemoryMiB:
+		return []string{fmt.Sprintf("The queue %s uses %d MiB, and may use at most %d MiB.", pool.Name, pool.Used.MemoryMiB, pool.Max.MemoryMiB)}
+	case after > pool.Share.MemoryMiB:
+		return []string{fmt.Sprintf("The queue %s uses %d MiB, and its share is %d MiB: other queues come first, and its limit per user may apply.",
+			pool.Name, pool.Used.MemoryMiB, pool.Share.MemoryMiB)}
+	}
+	return nil
+}
+
+func nodeReasons(rows []records.Ask, nodes []records.Node) []string {
+	total, places := rows[0], strictPlaces(rows)
+	var down, mislabelled, elsewhere, small, full, free int
+	for _, node := range nodes {
+		// Capacity may fill a node past its vcores, which it does not count by default.
+		room := node.Capacity.Sub(node.Used)
+		room.VCores = total.Resource.VCores
+		switch {
+		case node.State != records.NodeRunning:
+			down++
+		case strings.Join(node.Labels, ",") != total.Label:
+			mislabelled++
+		case total.Strict && !slices.Contains(places, node.ID.Host()) && !slices.Contains(places, node.Rack):
+			elsewhere++
+		case !total.Resource.FitsIn(node.Capacity):
+			small++
+		case !total.Resource.FitsIn(room):
+			full++
+		default:
+			free++
+		}
+	}
+	if free > 0 {
+		return nil
+	}
+	if len(nodes) == 0 {
+		return []string{"The cluster has no nodes."}
+	}
+	label := "reserved by a label"
+	if total.Label != "" {
+		label = fmt.Sprintf("without the label %q", total.Label)
+	}
+	var counts []string
+	for _, group := range []struct {
+		count int
+		why   string
+	}{
+		{down, "not running"}, {mislabelled, label}, {elsewhere, "outside " + strings.Join(places, ", ")},
+		{small, "too small"}, {full, "without enough free"},
+	} {
+		if group.count > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", group.count, group.why))
+		}
+	}
+	return []string{fmt.Sprintf("No node can take %s: %s.", total.Resource, strings.Join(counts, "; "))}
+}
+
+// strictPlaces lists the hosts and racks whose rows can be granted by themselves.
+func strictPlaces(rows []records.Ask) (places []string) {
+	for _, row := range rows[1:] {
+		if !row.Strict {
+			places = append(places, row.Location)
+		}
+	}
+	return places
+}

@@ -1,0 +1,162 @@
+package yarn
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bobbin/bobbin/internal/hadoop/pb"
+	"github.com/bobbin/bobbin/internal/hadoop/tokens"
+	"github.com/bobbin/bobbin/records"
+)
+
+// encodeLaunch has a node run exactly what the launch says. See shell.go for what stands in the way.
+func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
+	if err := launch.Validate(); err != nil {
+		return nil, err
+	}
+	encoded := &pb.ContainerLaunchContext{}
+	if len(launch.Credentials) > 0 {
+		encoded.Tokens = launch.Credentials
+	}
+	var steps script
+	steps.add(`exec >"<LOG_DIR>/stdout" 2>"<LOG_DIR>/stderr"`)
+	for i, file := range launch.Files {
+		resource, err := encodeFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("%w: the file %q: %w", records.ErrInvalid, file.Name, err)
+		}
+		encoded.LocalResources = append(encoded.LocalResources,
+			&pb.StringLocalResourceMap{Key: new(linkName(&steps, file.Name, i)), Value: resource})
+	}
+	setPath(&steps, launch)
+
+	var assignments []string
+	for _, name := range slices.Sorted(maps.Keys(launch.Env)) {
+		switch {
+		case name == "PATH":
+		case exportable(name):
+			encoded.Environment = append(encoded.Environment, &pb.StringStringMap{Key: &name, Value: new(exportedValue(launch.Env[name]))})
+		default:
+			assignments = append(assignments, name+"="+launch.Env[name])
+		}
+	}
+	argv := launch.Command
+	if len(assignments) > 0 {
+		if strings.Contains(argv[0], "=") || argv[0] == "-" {
+			return nil, fmt.Errorf("%w: on YARN, the program %q cannot be given a variable that bash cannot export", records.ErrInvalid, argv[0])
+		}
+		argv = slices.Concat([]string{"/usr/bin/env", "--"}, assignments, argv)
+	}
+	encoded.Command = []string{steps.exec(argv)}
+	return encoded, nil
+}
+
+// setPath is left to the last, since the node's script finds ln and the like through PATH.
+func setPath(steps *script, launch records.Launch) {
+	own, replaced := launch.Env["PATH"]
+	if !replaced && len(launch.Path) == 0 {
+		return
+	}
+	var folders []string
+	for _, folder := range launch.Path {
+		if path.IsAbs(folder) {
+			folders = append(folders, word(folder))
+		} else {
+			folders = append(folders, `"$PWD"/`+word(folder))
+		}
+	}
+	if replaced {
+		folders = append(folders, word(own))
+	} else {
+		folders = append(folders, `"$PATH"`)
+	}
+	steps.add("export PATH=" + steps.pass(strings.Join(folders, ":")))
+}
+
+// A node parses a name as a URI, and passes its folder to mkdir with no quotes at all.
+var safeLinkName = regexp.MustCompile(`^[\w.][\w./+-]*$`)
+
+// linkName returns the name under which a node can safely link a file. If that is not the wanted
+// one, the script renames it.
+func linkName(steps *script, wanted string, index int) string {
+	if safeLinkName.MatchString(wanted) {
+		return wanted
+	}
+	interim := ".bobbin-link-" + strconv.Itoa(index)
+	if folder := path.Dir(wanted); folder != "." {
+		steps.add("mkdir -p -- " + steps.pass(word(folder)))
+	}
+	steps.add("mv -- " + interim + " " + steps.pass(word("./"+wanted)))
+	return interim
+}
+
+func encodeFile(file records.File) (*pb.LocalResource, error) {
+	source, err := encodeURL(file.URL)
+	if err != nil {
+		return nil, err
+	}
+	visibility, known := pb.LocalResourceVisibility_value[string(cmp.Or(file.Visibility, records.VisibilityApplication))]
+	if !known {
+		return nil, fmt.Errorf("unknown visibility %q", file.Visibility)
+	}
+	resource := &pb.LocalResource{
+		Resource:   source,
+		Size:       &file.Size,
+		Timestamp:  new(int64(0)), // what Hadoop's http filesystem reports for every file
+		Type:       pb.LocalResourceType_FILE.Enum(),
+		Visibility: pb.LocalResourceVisibility(visibility).Enum(),
+	}
+	if !file.Modified.IsZero() {
+		*resource.Timestamp = file.Modified.UnixMilli()
+	}
+	if file.Archive {
+		resource.Type = pb.LocalResourceType_ARCHIVE.Enum()
+	}
+	return resource, nil
+}
+
+func encodeURL(text string) (*pb.URL, error) {
+	parsed, err := url.Parse(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case parsed.Scheme == "" || !path.IsAbs(parsed.Path):
+		return nil, fmt.Errorf("%s needs a scheme and an absolute path", parsed.Redacted())
+	case parsed.RawQuery != "" || parsed.Fragment != "":
+		return nil, fmt.Errorf("YARN cannot fetch a URL that has a query or a fragment, as %s://%s%s has", parsed.Scheme, parsed.Host, parsed.Path)
+	case strings.ContainsAny(path.Base(parsed.Path), "\"$`\\:"):
+		// The node's copy keeps this name, which is the SOURCE of its ln.
+		return nil, fmt.Errorf("YARN cannot fetch %s, whose name has one of \" $ ` \\ : in it; rename it", parsed.Redacted())
+	}
+	port, err := strconv.ParseInt(cmp.Or(parsed.Port(), "-1"), 10, 32)
+	return &pb.URL{
+		Scheme: &parsed.Scheme, UserInfo: optional(parsed.User.Username()), Host: optional(parsed.Hostname()),
+		Port: new(int32(port)), File: &parsed.Path,
+	}, err
+}
+
+// masterOnlyAlias marks the delegation token with which a master asks about nodes and queues.
+const masterOnlyAlias = "bobbin.master"
+
+// workerCredentials removes the tokens with which a worker could speak to the resource manager as
+// the master or its owner.
+func workerCredentials(file []byte) ([]byte, error) {
+	if len(file) == 0 {
+		return nil, nil
+	}
+	credentials, err := tokens.Parse(file)
+	if err != nil {
+		return nil, fmt.Errorf("%w: the container's credentials: %w", records.ErrInvalid, err)
+	}
+	credentials.Tokens = slices.DeleteFunc(credentials.Tokens, func(token tokens.Token) bool {
+		return token.Kind == tokens.KindMaster || token.Alias == masterOnlyAlias
+	})
+	return credentials.Marshal(), nil
+}

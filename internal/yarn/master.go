@@ -1,0 +1,157 @@
+package yarn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
+	"github.com/bobbin/bobbin/internal/hadoop/pb"
+	"github.com/bobbin/bobbin/internal/transport"
+	"github.com/bobbin/bobbin/records"
+)
+
+type master struct {
+	rm      *rm
+	attempt records.AttemptID
+	group   *group
+
+	mu     sync.Mutex
+	token  records.Token
+	demand demand // as last sent, for Explain
+}
+
+func (r *rm) Master(attempt records.AttemptID, token records.Token) transport.Master {
+	m := &master{rm: r, attempt: attempt, token: token, demand: demand{}}
+	m.group = newGroup(r.site, masterProtocol, each(r.managers, func(m conf.ResourceManager) string { return m.Scheduler }), m.connect)
+	return m
+}
+
+func (m *master) connect(ctx context.Context, address string) (net.Conn, error) {
+	m.mu.Lock()
+	token := loginToken(m.token)
+	m.mu.Unlock()
+	return m.rm.login.Connect(ctx, login.Service{Address: address, Protocol: masterProtocol, Token: token})
+}
+
+func (m *master) Register(ctx context.Context, request records.RegisterRequest) (records.Registration, error) {
+	var response pb.RegisterApplicationMasterResponse
+	encoded := &pb.RegisterApplicationMasterRequest{Host: &request.Host, RpcPort: clamped(request.Port), TrackingUrl: optional(request.TrackingURL)}
+	if err := m.group.call(ctx, "registerApplicationMaster", encoded, &response); err != nil {
+		return records.Registration{}, err
+	}
+	m.mu.Lock()
+	clear(m.demand)
+	m.mu.Unlock()
+	return records.Registration{
+		Maximum:    decodeMaximum(response.MaximumCapability),
+		Queue:      decodeQueue(response.GetQueue()),
+		Previous:   each(response.ContainersFromPreviousAttempts, decodeContainer),
+		NodeTokens: each(response.NmTokensFromPreviousAttempts, decodeNodeToken),
+	}, nil
+}
+
+func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) (records.AllocateResponse, error) {
+	var encoded pb.AllocateResponse
+	if err := m.group.call(ctx, "allocate", encodeAllocate(request), &encoded); err != nil {
+		return records.AllocateResponse{}, err
+	}
+	if encoded.AMCommand != nil && *encoded.AMCommand == pb.AMCommand_AM_RESYNC {
+		return records.AllocateResponse{}, records.ErrNotRegistered
+	}
+	response := decodeAllocate(&encoded)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.demand.update(request.Asks)
+	if !response.MasterToken.IsZero() {
+		// The resource manager keeps sending it until a connection has logged in with it.
+		m.token = response.MasterToken
+		m.group.reconnect()
+	}
+	return response, nil
+}
+
+func encodeAllocate(request records.AllocateRequest) *pb.AllocateRequest {
+	encoded := &pb.AllocateRequest{
+		ResponseId: &request.ResponseID,
+		Progress:   new(float32(request.Progress)),
+		Ask:        each(request.Asks, encodeAsk),
+		Release:    each(request.Release, encodeContainerID),
+	}
+	if len(request.BlacklistAdd)+len(request.BlacklistRemove) > 0 {
+		encoded.BlacklistRequest = &pb.ResourceBlacklistRequest{BlacklistAdditions: request.BlacklistAdd, BlacklistRemovals: request.BlacklistRemove}
+	}
+	return encoded
+}
+
+func encodeAsk(ask records.Ask) *pb.ResourceRequest {
+	encoded := &pb.ResourceRequest{
+		Priority:            &pb.Priority{Priority: clamped(ask.Priority)},
+		AllocationRequestId: &ask.RequestID,
+		ResourceName:        &ask.Location,
+		NumContainers:       clamped(ask.Count),
+		Capability:          encodeResource(ask.Resource),
+		RelaxLocality:       new(!ask.Strict),
+	}
+	// YARN refuses a label on any other row, and copies this one's to them.
+	if ask.Location == records.AnyLocation {
+		encoded.NodeLabelExpression = optional(ask.Label)
+	}
+	return encoded
+}
+
+func decodeAllocate(response *pb.AllocateResponse) records.AllocateResponse {
+	idOf := func(container *pb.PreemptionContainer) records.ContainerID {
+		return decodeContainerID(container.GetId())
+	}
+	return records.AllocateResponse{
+		ResponseID:   response.GetResponseId(),
+		Granted:      each(response.AllocatedContainers, decodeContainer),
+		Completed:    each(response.CompletedContainerStatuses, decodeStatus),
+		Previous:     each(response.ContainersFromPreviousAttempts, decodeContainer),
+		UpdatedNodes: each(response.UpdatedNodes, decodeNode),
+		NodeTokens:   each(response.NmTokens, decodeNodeToken),
+		MasterToken:  decodeToken(response.AmRmToken),
+		Preemption: records.Preemption{
+			Strict:     each(response.Preempt.GetStrictContract().GetContainer(), idOf),
+			Negotiable: each(response.Preempt.GetContract().GetContainer(), idOf),
+		},
+		Headroom:  decodeResource(response.Limit),
+		NodeCount: int(response.GetNumClusterNodes()),
+		Shutdown:  response.GetAMCommand() == pb.AMCommand_AM_SHUTDOWN,
+	}
+}
+
+func (m *master) AwaitNews(context.Context) (bool, error) { return false, errors.ErrUnsupported }
+
+func (m *master) Finish(ctx context.Context, request records.FinishRequest) (bool, error) {
+	status, known := pb.FinalApplicationStatus_value["APP_"+string(request.Status)]
+	if !known {
+		return false, fmt.Errorf("%w: %q is not a final status", records.ErrInvalid, request.Status)
+	}
+	var response pb.FinishApplicationMasterResponse
+	err := m.group.call(ctx, "finishApplicationMaster", &pb.FinishApplicationMasterRequest{
+		FinalApplicationStatus: pb.FinalApplicationStatus(status).Enum(),
+		Diagnostics:            &request.Diagnostics,
+	}, &response)
+	return response.GetIsUnregistered(), err
+}
+
+func (m *master) Nodes(ctx context.Context) ([]records.Node, error) { return m.rm.Nodes(ctx) }
+
+func (m *master) Explain(ctx context.Context) (records.Explanation, error) {
+	application, err := m.rm.Application(ctx, m.attempt.Application)
+	if err != nil {
+		return records.Explanation{}, err
+	}
+	m.mu.Lock()
+	asks := slices.Concat(m.demand.shapes()...)
+	m.mu.Unlock()
+	return m.rm.explain(ctx, application, asks)
+}
+
+func (m *master) Close() error { return m.group.close() }

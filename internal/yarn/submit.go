@@ -1,0 +1,142 @@
+package yarn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/pb"
+	"github.com/bobbin/bobbin/internal/hadoop/tokens"
+	"github.com/bobbin/bobbin/records"
+)
+
+func (r *rm) NewApplication(ctx context.Context) (records.ApplicationID, records.Resource, error) {
+	var response pb.GetNewApplicationResponse
+	err := r.group.call(ctx, "getNewApplication", &pb.GetNewApplicationRequest{}, &response)
+	return decodeApplicationID(response.ApplicationId), decodeMaximum(response.MaximumCapability), err
+}
+
+// Submit returns once the resource manager has stored the application. One that fails over before
+// then forgets it, and is sent it again.
+func (r *rm) Submit(ctx context.Context, submission records.Submission) error {
+	request, err := r.submitRequest(ctx, submission)
+	if err != nil {
+		return err
+	}
+	const maxSubmissions = 3
+	for range maxSubmissions {
+		if err := r.group.call(ctx, "submitApplication", request, &pb.SubmitApplicationResponse{}); err != nil {
+			return err
+		}
+		if err = r.awaitStored(ctx, submission.ID); !errors.Is(err, records.ErrNotFound) {
+			break
+		}
+	}
+	return err
+}
+
+func (r *rm) awaitStored(ctx context.Context, id records.ApplicationID) error {
+	for poll := newPoller(); ; {
+		application, err := r.Application(ctx, id)
+		if err != nil || application.State != records.ApplicationNew && application.State != records.ApplicationNewSaving {
+			return err
+		}
+		if err := poll.pause(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *rm) submitRequest(ctx context.Context, submission records.Submission) (*pb.SubmitApplicationRequest, error) {
+	acls, err := encodeACLs(submission.View, submission.Modify)
+	if err != nil {
+		return nil, err
+	}
+	// YARN wants a launch context, for the ACLs and tokens, even when it launches nothing.
+	launch := &pb.ContainerLaunchContext{}
+	if len(submission.Launch.Credentials) > 0 {
+		launch.Tokens = submission.Launch.Credentials
+	}
+	if !submission.Unmanaged {
+		if launch, err = encodeLaunch(submission.Launch); err != nil {
+			return nil, err
+		}
+		if launch.Tokens, err = r.withDelegation(ctx, launch.Tokens); err != nil {
+			return nil, fmt.Errorf("get the master's delegation token: %w", err)
+		}
+		submission.Resource = r.fitMaster(submission.Resource)
+	}
+	launch.ApplicationAcls = acls
+	return &pb.SubmitApplicationRequest{ApplicationSubmissionContext: &pb.ApplicationSubmissionContext{
+		ApplicationId:       encodeApplicationID(submission.ID),
+		ApplicationName:     optional(submission.Name),
+		ApplicationType:     optional(submission.Type),
+		ApplicationTags:     submission.Tags,
+		Queue:               optional(submission.Queue),
+		NodeLabelExpression: optional(submission.Label),
+		Resource:            encodeResource(submission.Resource),
+		AmContainerSpec:     launch,
+		UnmanagedAm:         &submission.Unmanaged,
+		MaxAppAttempts:      clamped(submission.MaxAttempts),
+
+		KeepContainersAcrossApplicationAttempts: &submission.KeepContainers,
+	}}, nil
+}
+
+func (r *rm) fitMaster(size records.Resource) records.Resource {
+	size.VCores = max(size.VCores, 1)
+	if fitted := FitGoProgram(r.site, size.MemoryMiB); fitted > size.MemoryMiB {
+		r.site.Logger.Warn("raised the master's memory to pass the cluster's virtual memory check", "fromMiB", size.MemoryMiB, "toMiB", fitted)
+		size.MemoryMiB = fitted
+	}
+	return size
+}
+
+// withDelegation adds, on a secure cluster, the token with which the master can list nodes and
+// queues. The resource manager renews it, and cancels it when the application ends.
+func (r *rm) withDelegation(ctx context.Context, file []byte) ([]byte, error) {
+	// A token cannot be used to get another.
+	if own, err := r.delegation(); !r.conf.Kerberos() || own != nil || err != nil {
+		return file, err
+	}
+	var credentials tokens.Credentials
+	renewer, err := r.login.Renewer()
+	if err == nil && len(file) > 0 {
+		credentials, err = tokens.Parse(file)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var response pb.GetDelegationTokenResponse
+	if err := r.group.call(ctx, "getDelegationToken", &pb.GetDelegationTokenRequest{Renewer: &renewer}, &response); err != nil {
+		return nil, err
+	}
+	token := loginToken(decodeToken(response.Token))
+	token.Alias = masterOnlyAlias
+	token.Service = strings.Join(each(r.managers, func(m conf.ResourceManager) string { return m.Client }), ",")
+	credentials.Tokens = append(credentials.Tokens, *token)
+	return credentials.Marshal(), nil
+}
+
+func encodeACLs(view, modify records.ACL) ([]*pb.ApplicationACLMap, error) {
+	for _, name := range slices.Concat(view.Users, view.Groups, modify.Users, modify.Groups) {
+		if name == "" || strings.ContainsAny(name, ", ") {
+			return nil, fmt.Errorf("%w: an ACL cannot hold the name %q", records.ErrInvalid, name)
+		}
+	}
+	return []*pb.ApplicationACLMap{
+		{AccessType: pb.ApplicationAccessType_APPACCESS_VIEW_APP.Enum(), Acl: new(encodeACL(view))},
+		{AccessType: pb.ApplicationAccessType_APPACCESS_MODIFY_APP.Enum(), Acl: new(encodeACL(modify))},
+	}, nil
+}
+
+// encodeACL writes users, a space, and groups. A lone space admits only the owner and administrators.
+func encodeACL(acl records.ACL) string {
+	if slices.Contains(acl.Users, "*") || slices.Contains(acl.Groups, "*") {
+		return "*"
+	}
+	return strings.Join(acl.Users, ",") + " " + strings.Join(acl.Groups, ",")
+}

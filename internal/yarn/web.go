@@ -1,0 +1,151 @@
+package yarn
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/bobbin/bobbin/internal/hadoop/login"
+	"github.com/bobbin/bobbin/records"
+)
+
+// lazyWeb makes its client at the first request. Most masters send none, and loading a site's
+// certificates costs time and memory.
+type lazyWeb struct {
+	login *login.Login
+
+	mu     sync.Mutex
+	client *login.Web
+}
+
+func (w *lazyWeb) Do(request *http.Request) (response *http.Response, err error) {
+	w.mu.Lock()
+	if w.client == nil {
+		w.client, err = w.login.Web()
+	}
+	client := w.client
+	w.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	response, err = client.Do(request)
+	return response, translate(err)
+}
+
+func (w *lazyWeb) close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.client != nil {
+		w.client.Close()
+	}
+}
+
+// getJSON reads a route under /ws/v1/cluster, trying first the resource manager that answers RPC.
+func (r *rm) getJSON(ctx context.Context, route string, target any) error {
+	var faults []error
+	for offset := range r.managers {
+		manager := r.managers[(int(r.group.active.Load())+offset)%len(r.managers)]
+		err := r.getJSONFrom(ctx, manager.Web+"/ws/v1/cluster"+route, target)
+		if err == nil {
+			return nil
+		}
+		faults = append(faults, err)
+	}
+	return errors.Join(faults...)
+}
+
+func (r *rm) getJSONFrom(ctx context.Context, url string, target any) error {
+	const maxBody = 64 << 20
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Accept", "application/json")
+	response, err := r.web.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answered %s", url, response.Status)
+	}
+	return json.NewDecoder(io.LimitReader(response.Body, maxBody)).Decode(target)
+}
+
+// list is a JSON array. Some releases write one of a single element as that element.
+type list[T any] []T
+
+func (l *list[T]) UnmarshalJSON(data []byte) error {
+	if data[0] == '{' {
+		*l = make(list[T], 1)
+		return json.Unmarshal(data, &(*l)[0])
+	}
+	return json.Unmarshal(data, (*[]T)(l))
+}
+
+// mastersFromWeb returns what it can: an attempt is worth listing even without its node.
+func (r *rm) mastersFromWeb(ctx context.Context, id records.ApplicationID) map[records.ContainerID]records.Container {
+	var body struct {
+		AppAttempts struct {
+			AppAttempt list[struct{ ContainerID, NodeID, NodeHTTPAddress string }]
+		}
+	}
+	if err := r.getJSON(ctx, "/apps/"+id.String()+"/appattempts", &body); err != nil {
+		r.site.Logger.Warn("cannot learn which nodes the application's masters ran on", "application", id, "error", err)
+	}
+	masters := make(map[records.ContainerID]records.Container)
+	for _, attempt := range body.AppAttempts.AppAttempt {
+		if container, err := records.ParseContainerID(attempt.ContainerID); err == nil {
+			masters[container] = records.Container{ID: container, Node: records.NodeID(attempt.NodeID), NodeAddress: decodeWebAddress(attempt.NodeHTTPAddress)}
+		}
+	}
+	return masters
+}
+
+// webAsk is an Ask as the web service shows it.
+type webAsk struct {
+	Priority            int
+	AllocationRequestID int64
+	ResourceName        string
+	NumContainers       int
+	RelaxLocality       bool
+	NodeLabelExpression string
+	Capability          struct {
+		Memory               int64
+		VCores               int
+		ResourceInformations struct {
+			ResourceInformation list[struct {
+				Name  string
+				Value int64
+			}]
+		}
+	}
+}
+
+func (ask webAsk) decode() records.Ask {
+	size := records.Resource{MemoryMiB: ask.Capability.Memory, VCores: ask.Capability.VCores}
+	for _, named := range ask.Capability.ResourceInformations.ResourceInformation {
+		if isNamedResource(named.Name) {
+			size = size.Add(records.Resource{Named: map[string]int64{named.Name: named.Value}})
+		}
+	}
+	return records.Ask{
+		Priority: ask.Priority, RequestID: ask.AllocationRequestID, Location: ask.ResourceName, Count: ask.NumContainers,
+		Resource: size, Strict: !ask.RelaxLocality, Label: ask.NodeLabelExpression,
+	}
+}
+
+// asksFromWeb returns an application's pending requests, which RPC does not report.
+func (r *rm) asksFromWeb(ctx context.Context, id records.ApplicationID) ([]records.Ask, error) {
+	var body struct {
+		App struct{ ResourceRequests list[webAsk] }
+	}
+	err := r.getJSON(ctx, "/apps/"+id.String(), &body)
+	return each(body.App.ResourceRequests, webAsk.decode), err
+}
