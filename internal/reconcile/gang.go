@@ -1,0 +1,69 @@
+package reconcile
+
+import "time"
+
+// A gang that has had no new grant for a random time between gangPatience and
+// twice that gives back what it holds. Both that and the rest that follows
+// double with each round, up to gangDoublings times.
+const (
+	gangPatience  = 2 * time.Second
+	gangDoublings = 4
+)
+
+// gang is a group's progress towards holding all its containers at once. The
+// cluster reserves nothing, so two gangs can each hold part of what the other
+// needs; only giving back, at different times, gets either through.
+type gang struct {
+	rounds int
+	// size is how many containers it held at the last review.
+	size     int
+	deadline time.Time
+}
+
+// gangComplete reports whether the gang may start, and otherwise keeps the
+// deadline by which it must have grown.
+func (r *Reconciler) gangComplete(g *group, now time.Time) bool {
+	size := g.held.Len()
+	if g.counts.unplaced()+g.counts[replacing] == 0 {
+		g.gang = gang{}
+		return true
+	}
+	if size > g.gang.size {
+		patience := g.gang.patience()
+		deadline := now.Add(patience + r.upTo(patience))
+		g.gang.deadline = deadline
+		r.at(deadline, func(now time.Time) {
+			if g.gang.deadline.Equal(deadline) && g.held.Len() > 0 {
+				r.disband(g, now)
+			}
+		})
+	}
+	g.gang.size = size
+	return false
+}
+
+func (g gang) patience() time.Duration { return gangPatience << min(g.rounds, gangDoublings) }
+
+func (r *Reconciler) upTo(limit time.Duration) time.Duration {
+	return time.Duration(r.random.Int64N(int64(limit)))
+}
+
+// disband gives back a partial gang and withdraws its requests, so that what
+// it frees goes to someone else.
+func (r *Reconciler) disband(g *group, now time.Time) {
+	patience := g.gang.patience()
+	resume := now.Add(patience/2 + r.upTo(patience))
+	g.gang = gang{rounds: g.gang.rounds + 1}
+	for _, in := range g.newestFirst(waiting, pending) {
+		if in.state == pending {
+			r.withdraw(in)
+		}
+		r.rest(in, now, resume)
+	}
+	for _, in := range g.newestFirst(held, held) {
+		r.release(in.container)
+		in.container = nil
+		r.rest(in, now, resume)
+		r.unsaved.instance(in)
+	}
+}

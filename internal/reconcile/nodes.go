@@ -1,0 +1,172 @@
+package reconcile
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bobbin/bobbin/operations"
+	"github.com/bobbin/bobbin/records"
+)
+
+// A host on which one service fails maxStrikes times within strikeWindow is
+// avoided for banLength.
+const (
+	maxStrikes   = 3
+	strikeWindow = 10 * time.Minute
+	banLength    = 10 * time.Minute
+)
+
+// nodeTable is what the master knows of the cluster's nodes.
+type nodeTable struct {
+	// usable is sorted by host, then id.
+	usable  []records.Node
+	strikes map[strikeKey][]time.Time
+	// suspects are the hosts that have earned a ban, and when each ends.
+	suspects map[string]time.Time
+	// banned are the suspects that the application can do without.
+	banned  map[string]bool
+	changed bool
+}
+
+type strikeKey struct{ service, host string }
+
+func newNodeTable() nodeTable {
+	return nodeTable{strikes: map[strikeKey][]time.Time{}, suspects: map[string]time.Time{}, banned: map[string]bool{}}
+}
+
+// UpdateNodes takes reports on nodes that are new or have changed.
+func (r *Reconciler) UpdateNodes(nodes []records.Node) {
+	t := &r.nodes
+	for _, node := range nodes {
+		i, known := slices.BinarySearchFunc(t.usable, node, func(a, b records.Node) int {
+			return cmp.Or(cmp.Compare(a.ID.Host(), b.ID.Host()), cmp.Compare(a.ID, b.ID))
+		})
+		if known {
+			t.usable = slices.Delete(t.usable, i, i+1)
+		}
+		if node.State == records.NodeRunning {
+			t.usable = slices.Insert(t.usable, i, node)
+		}
+	}
+	t.changed = true
+}
+
+// names reports whether the group's nodes or racks include the node.
+func (g *group) names(node records.Node) bool {
+	return slices.Contains(g.spec.Nodes, node.ID.Host()) || slices.Contains(g.spec.Racks, node.Rack)
+}
+
+// suits reports whether the node, if it were empty, could run the group.
+func (g *group) suits(node records.Node) bool {
+	if label := g.spec.NodeLabel; label == "" && len(node.Labels) > 0 || label != "" && !slices.Contains(node.Labels, label) {
+		return false
+	}
+	return (g.spec.RelaxLocality || g.names(node)) && g.resource().FitsIn(node.Capacity)
+}
+
+// open returns the nodes that suit the group and are not banned.
+func (t *nodeTable) open(g *group) []records.Node {
+	return slices.DeleteFunc(slices.Clone(t.usable), func(node records.Node) bool {
+		return t.banned[node.ID.Host()] || !g.suits(node)
+	})
+}
+
+// offers reports whether a host is usable and not banned.
+func (t *nodeTable) offers(host string) bool {
+	_, usable := slices.BinarySearchFunc(t.usable, host, func(node records.Node, host string) int {
+		return cmp.Compare(node.ID.Host(), host)
+	})
+	return usable && !t.banned[host]
+}
+
+// strike counts a failure of the group against a host.
+func (r *Reconciler) strike(g *group, host string, now time.Time) {
+	t, key := &r.nodes, strikeKey{g.key, host}
+	t.strikes[key] = append(within(t.strikes[key], strikeWindow, now), now)
+	if len(t.strikes[key]) < maxStrikes {
+		return
+	}
+	delete(t.strikes, key)
+	t.suspects[host], t.changed = now.Add(banLength), true
+	r.at(t.suspects[host], func(time.Time) { t.changed = true })
+}
+
+// within drops the times that are a window or more before now.
+func within(times []time.Time, window time.Duration, now time.Time) []time.Time {
+	return slices.DeleteFunc(times, func(t time.Time) bool { return now.Sub(t) >= window })
+}
+
+// reviewBlacklist bans as many suspects as the application can spare, oldest
+// first: at most half the hosts, and none that a group cannot do without. It
+// starts afresh each time, so a ban is lifted when other nodes go.
+func (r *Reconciler) reviewBlacklist(now time.Time) {
+	t := &r.nodes
+	t.changed = false
+	maps.DeleteFunc(t.suspects, func(_ string, until time.Time) bool { return !until.After(now) })
+	before := t.banned
+	t.banned = map[string]bool{}
+	suspects := slices.SortedFunc(maps.Keys(t.suspects), func(a, b string) int {
+		return cmp.Or(t.suspects[a].Compare(t.suspects[b]), cmp.Compare(a, b))
+	})
+	for _, host := range suspects {
+		if len(t.banned) < countHosts(t.usable)/2 && r.canSpare(host) {
+			t.banned[host] = true
+		}
+	}
+	if added, lifted := missingFrom(before, t.banned), missingFrom(t.banned, before); len(added)+len(lifted) > 0 {
+		r.emit(operations.Blacklist{Add: added, Remove: lifted})
+	}
+	for _, g := range r.services {
+		if g.spec.AntiAffinity {
+			r.touch(g)
+		}
+	}
+}
+
+func (r *Reconciler) canSpare(host string) bool {
+	onHost := func(node records.Node) bool { return node.ID.Host() == host }
+	for _, g := range r.groups {
+		if g.counts.active() == 0 {
+			continue
+		}
+		open := r.nodes.open(g)
+		if slices.ContainsFunc(open, onHost) && !g.fitsOn(slices.DeleteFunc(open, onHost)) {
+			return false
+		}
+	}
+	return true
+}
+
+// fitsOn reports whether the nodes, if they were empty, would let the group run.
+func (g *group) fitsOn(nodes []records.Node) bool {
+	switch {
+	case g.spec.AntiAffinity:
+		return countHosts(nodes) >= g.counts.active()
+	case g.spec.Gang:
+		size, room := g.resource(), 0
+		for _, node := range nodes {
+			for free := node.Capacity; room < g.counts.active() && size.FitsIn(free); free = free.Sub(size) {
+				room++
+			}
+		}
+		return room == g.counts.active()
+	}
+	return len(nodes) > 0
+}
+
+// countHosts counts the distinct hosts of nodes that are sorted by host.
+func countHosts(nodes []records.Node) (n int) {
+	for i, node := range nodes {
+		if i == 0 || node.ID.Host() != nodes[i-1].ID.Host() {
+			n++
+		}
+	}
+	return n
+}
+
+// missingFrom returns, sorted, the hosts that set lacks.
+func missingFrom(set, hosts map[string]bool) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(hosts)), func(host string) bool { return set[host] })
+}
