@@ -48,8 +48,9 @@ func Application(s *spec.Spec) (am.Application, error) {
 		staged.WorkersOnly = true
 		app.Files = append(app.Files, staged)
 	}
-	app.Files = append(app.Files, taskFiles(s)...)
-	return app, nil
+	inputs, err := taskFiles(s)
+	app.Files = append(app.Files, inputs...)
+	return app, err
 }
 
 // stagedNames names each distinct file of the services, so that one which

@@ -54,7 +54,7 @@ func (m *master) exited(id records.ContainerID, exit reconcile.Exit, now time.Ti
 		m.Logger.Info("container ended", "container", id, "service", service, "status", exit.Status, "diagnostics", exit.Diagnostics)
 	}
 	if book := m.books[service]; book != nil {
-		book.ContainerEnded(id, exit.ClusterFault)
+		exit.TaskFault = book.ContainerEnded(id, exit.ClusterFault)
 		m.core.UpdateTasks(service, book.Progress(), book.Failure)
 	}
 	m.core.Exited(id, exit, now)

@@ -20,11 +20,12 @@ type taskBook interface {
 	// Failure says which tasks failed, once all are settled.
 	Failure() string
 	// ContainerEnded takes back the tasks of a worker, at no charge if it is blameless.
-	ContainerEnded(id records.ContainerID, blameless bool)
+	// It reports whether a task was blamed for the end, rather than the worker.
+	ContainerEnded(id records.ContainerID, blameless bool) (taskBlamed bool)
 }
 
 // taskFiles returns what the submitter ships for the services' tasks.
-func taskFiles(*spec.Spec) []am.File { return nil }
+func taskFiles(*spec.Spec) ([]am.File, error) { return nil, nil }
 
 // openTasks fills m.books from the spec and the journal.
 func (m *master) openTasks(journal.Entries) error {

@@ -15,6 +15,8 @@ type Exit struct {
 	Diagnostics string
 	// ClusterFault means that the application is not to blame.
 	ClusterFault bool
+	// TaskFault means that a task took its worker down, and has paid with a retry.
+	TaskFault bool
 	// verdict is the master's own account, which takes the place of the node's.
 	verdict string
 }
@@ -140,7 +142,7 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 		r.finish(in, succeeded)
 	case g.request != nil || r.ending():
 		r.finish(in, failed)
-	case view.State == control.ContainerFailed:
+	case view.State == control.ContainerFailed && !exit.TaskFault:
 		r.strike(g, host, now)
 		r.restart(in, view, now)
 	case view.State == control.ContainerLost && (exit.Status == records.ExitDisksFailed || exit.Status == records.ExitAborted && launching):

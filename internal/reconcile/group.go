@@ -79,6 +79,8 @@ type group struct {
 	gang    gang
 	overdue bool
 	tasks   *control.TaskProgress
+	// failedTasks names the tasks that failed, once all are settled.
+	failedTasks string
 }
 
 type instance struct {

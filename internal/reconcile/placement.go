@@ -153,14 +153,19 @@ func (r *Reconciler) withdraw(in *instance) {
 		r.closeAsk(a)
 		return
 	}
+	r.cancel(a.tag, 1)
+}
+
+// cancel emits a cancel, as part of the last operation if that is one for the same tag.
+func (r *Reconciler) cancel(tag string, count int) {
 	if last := len(r.effects.Operations) - 1; last >= 0 {
-		if cancel, ok := r.effects.Operations[last].(operations.Cancel); ok && cancel.Tag == a.tag && cancel.Count != operations.All {
-			cancel.Count++
+		if cancel, ok := r.effects.Operations[last].(operations.Cancel); ok && cancel.Tag == tag {
+			cancel.Count += min(count, operations.All-cancel.Count)
 			r.effects.Operations[last] = cancel
 			return
 		}
 	}
-	r.emit(operations.Cancel{Tag: a.tag, Count: 1})
+	r.emit(operations.Cancel{Tag: tag, Count: count})
 }
 
 func (r *Reconciler) withdrawAll(a *ask) {
@@ -175,7 +180,7 @@ func (r *Reconciler) withdrawAll(a *ask) {
 // its way here, and that grant may then meet a later request.
 func (r *Reconciler) closeAsk(a *ask) {
 	delete(r.asks, a.tag)
-	r.emit(operations.Cancel{Tag: a.tag, Count: operations.All})
+	r.cancel(a.tag, operations.All)
 }
 
 // launchHeld lets granted containers start, once their assignment is durable.

@@ -14,6 +14,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/control"
@@ -226,12 +227,19 @@ func (r *Reconciler) endIfDone() {
 	if !r.summary.Done || r.spec.Master.Script != "" || r.wanted > r.requestCounts.active() {
 		return
 	}
+	var allowed []string
 	for _, g := range r.services {
-		if g.owesTasks() {
+		switch {
+		case g.owesTasks():
 			return
+		case g.failedTasks != "":
+			allowed = append(allowed, fmt.Sprintf("Service %s: %s", g.key, g.failedTasks))
+		case g.counts[failed] > 0:
+			allowed = append(allowed, fmt.Sprintf("Service %s: %d of %d instances failed, which allow_failures permits",
+				g.key, g.counts[failed], len(g.instances)))
 		}
 	}
-	r.End(control.Outcome{Status: control.Succeeded})
+	r.End(control.Outcome{Status: control.Succeeded, Diagnostics: strings.Join(allowed, "\n")})
 }
 
 func (r *Reconciler) emit(operation operations.Operation) {

@@ -13,8 +13,11 @@ func (r *Reconciler) UpdateTasks(service string, progress control.TaskProgress, 
 		return
 	}
 	r.summary.Done = true
-	if progress.Failed > 0 && !g.spec.AllowFailures {
-		r.fail("Service %s failed: %s", service, failure())
+	if progress.Failed == 0 {
+		return
+	}
+	if g.failedTasks = failure(); !g.spec.AllowFailures {
+		r.fail("Service %s failed: %s", service, g.failedTasks)
 	}
 }
 
