@@ -113,12 +113,8 @@ func (c *RM) Explain(ctx context.Context, id records.ApplicationID) (records.Exp
 }
 
 func (c *RM) MasterToken(ctx context.Context, id records.ApplicationID) (records.AttemptID, records.Token, error) {
-	for { // An empty reply is a long poll that ran out.
-		reply, err := get[wire.MasterToken](ctx, c, appPath(id)+"/master-token")
-		if err != nil || !reply.Token.IsZero() {
-			return reply.Attempt, reply.Token, err
-		}
-	}
+	reply, err := get[wire.MasterToken](ctx, c, appPath(id)+"/master-token")
+	return reply.Attempt, reply.Token, err
 }
 
 func (c *RM) Master(attempt records.AttemptID, token records.Token) transport.Master {

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,14 +27,19 @@ func memory(mib int64) string {
 }
 
 func size(r control.Resources) string {
-	parts := []string{memory(r.MemoryMiB), count(r.VCores) + " vcores"}
-	if r.VCores == 1 {
-		parts[1] = "1 vcore"
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.Named)) {
-		parts = append(parts, fmt.Sprintf("%d %s", r.Named[name], name))
-	}
-	return strings.Join(parts, ", ")
+	return amount(records.Resource{MemoryMiB: r.MemoryMiB, VCores: r.VCores, Named: r.Named})
+}
+
+// amount rounds memory, which sums and shares make uneven.
+func amount(r records.Resource) string {
+	_, rest, _ := strings.Cut(r.String(), ", ")
+	return memory(r.MemoryMiB) + ", " + rest
+}
+
+// limit names only the resources that a pool's minimum or maximum sets.
+func limit(r records.Resource) string {
+	parts := strings.Split(amount(r), ", ")
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return strings.HasPrefix(part, "0 ") }), ", ")
 }
 
 // elapsed gives the time from start to end in its two largest units.
@@ -87,15 +91,15 @@ type meterPart struct {
 	X, Width     float64
 }
 
-func (m *meter) add(class, label string, amount, whole float64) {
-	if amount <= 0 || whole <= 0 {
+func (m *meter) add(class, label string, part, whole float64) {
+	if part <= 0 || whole <= 0 {
 		return
 	}
 	var x float64
 	if n := len(m.Parts); n > 0 {
 		x = m.Parts[n-1].X + m.Parts[n-1].Width
 	}
-	m.Parts = append(m.Parts, meterPart{class, label, x, min(100*amount/whole, 100-x)})
+	m.Parts = append(m.Parts, meterPart{class, label, x, min(100*part/whole, 100-x)})
 }
 
 // share is one named count among others.

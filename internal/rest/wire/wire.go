@@ -55,6 +55,14 @@ type Nodes struct {
 	Nodes []records.Node `json:"nodes,omitempty"`
 }
 
+// NodeSpec describes a logical node to add. Without a name it gets the next free one.
+type NodeSpec struct {
+	Name     string           `json:"name,omitempty"`
+	Rack     string           `json:"rack,omitempty"`
+	Label    string           `json:"label,omitempty"`
+	Capacity records.Resource `json:"capacity"`
+}
+
 // Pools answers a listing.
 type Pools struct {
 	Pools []records.Pool `json:"pools,omitempty"`
@@ -73,8 +81,8 @@ type AppState struct {
 
 // MasterToken is what an unmanaged master needs to register.
 type MasterToken struct {
-	Attempt records.AttemptID `json:"attempt,omitzero"`
-	Token   records.Token     `json:"token,omitzero"`
+	Attempt records.AttemptID `json:"attempt"`
+	Token   records.Token     `json:"token"`
 }
 
 // News says whether a heartbeat would bring something.
