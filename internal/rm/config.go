@@ -60,6 +60,10 @@ type Observer struct {
 	Heartbeat func(records.AttemptID, records.AllocateRequest)
 	// Finish sees what a master still had when it unregistered.
 	Finish func(records.ApplicationID, Holdings)
+	// Start sees each container that a master starts.
+	Start func(records.Container)
+	// End sees each container leave the books, started or not.
+	End func(records.ContainerID)
 }
 
 func (c Config) withDefaults() Config {

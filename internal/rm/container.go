@@ -90,6 +90,9 @@ func (c *Core) drop(held *container) {
 	app.report.Used, n.used = app.report.Used.Sub(held.Resource), n.used.Sub(held.Resource)
 	app.report.Containers--
 	c.totals.Released++
+	if observe := c.config.Observer.End; observe != nil {
+		observe(held.ID)
+	}
 	c.stale = true
 	if n.state == records.NodeDecommissioning && len(n.containers) == 0 {
 		c.retire(n, records.NodeShutdown, "drained")
@@ -146,6 +149,9 @@ func (c *Core) StartContainer(caller records.AttemptID, node records.NodeID, sho
 	}
 	held.started = true
 	c.stopExpiry(held)
+	if observe := c.config.Observer.Start; observe != nil {
+		observe(held.Container)
+	}
 	c.injectAtStart(held)
 	return held.Container, held.app.report.User, nil
 }

@@ -47,7 +47,8 @@ type Metrics struct {
 // Holdings is what a master has, and what it still asks for.
 type Holdings struct {
 	Asks []records.Ask
-	// Containers leaves out the master's own, and grants that it has not heard of.
+	// Containers leaves out the master's own, grants that it has not heard of,
+	// and those that have exited on a silent node.
 	Containers []records.ContainerReport
 }
 
@@ -176,7 +177,8 @@ func (c *Core) Holdings(id records.ApplicationID) Holdings {
 	holdings := Holdings{Asks: c.scheduler.Asks(id)}
 	if app := c.apps[id]; app != nil {
 		for _, held := range sorted(app.containers) {
-			if !held.delivered.IsZero() {
+			exited := slices.ContainsFunc(held.node.unreported, func(status records.ContainerStatus) bool { return status.ID == held.ID })
+			if !held.delivered.IsZero() && !exited {
 				holdings.Containers = append(holdings.Containers, held.report())
 			}
 		}

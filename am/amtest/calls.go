@@ -1,0 +1,88 @@
+package amtest
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Call is one of the calls that a master makes.
+type Call string
+
+// The calls whose replies can be dropped. Each is the last part of its route.
+const (
+	CallRegister Call = "register"
+	CallAllocate Call = "allocate" // the heartbeat
+	CallFinish   Call = "finish"
+	CallStart    Call = "start"
+	CallStop     Call = "stop"
+)
+
+var calls = []Call{CallRegister, CallAllocate, CallFinish, CallStart, CallStop}
+
+// DropReplies applies the next count calls of a kind, and then cuts their
+// connections instead of replying.
+func (c *Cluster) DropReplies(call Call, count int) {
+	c.t.Helper()
+	if !slices.Contains(calls, call) {
+		c.t.Errorf("amtest: the call must be one of %q, not %q", calls, call)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drops[call] = count
+}
+
+// intercept puts the network's faults in front of the real routes.
+func (c *Cluster) intercept(routes http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		call := Call(path.Base(r.URL.Path))
+		if slices.Contains(calls, call) {
+			c.stir()
+		}
+		drop, delay := c.fate(call, r.URL.Path)
+		if delay > 0 && !c.holdBack(r, delay) {
+			panic(http.ErrAbortHandler)
+		}
+		if drop {
+			routes.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		}
+		routes.ServeHTTP(w, r)
+	})
+}
+
+func (c *Cluster) fate(call Call, route string) (drop bool, delay time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if drop = c.drops[call] > 0; drop {
+		c.drops[call]--
+	}
+	if rest, toNode := strings.CutPrefix(route, "/nodes/"); toNode {
+		host, _, _ := strings.Cut(rest, "/")
+		delay = c.delays[host]
+	}
+	return drop, delay
+}
+
+// holdBack takes the body in first, so that the call outlives a caller who hangs up.
+func (c *Cluster) holdBack(r *http.Request, delay time.Duration) bool {
+	body, err := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return err == nil && sleep(c.ctx, delay)
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

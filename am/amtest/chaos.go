@@ -1,0 +1,259 @@
+package amtest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/rm"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Chaos describes random faults. The zero value works.
+type Chaos struct {
+	// Seed fixes the sequence of faults. What each one hits still depends on
+	// how goroutines interleave, so a failure may need a few runs to repeat.
+	Seed uint64
+	// Rate is the chance that a fault comes just before a master's call. Zero means 0.2.
+	Rate float64
+	// Interval is the mean time between the faults that come by themselves, and
+	// about how long a lasting one lasts. Zero means 200 ms.
+	Interval time.Duration
+	// NoShutdown leaves out AskShutdown, the one fault that no master survives.
+	NoShutdown bool
+}
+
+// faultsShown is how many of the latest faults a failed test lists.
+const faultsShown = 30
+
+// storm is chaos in progress.
+type storm struct {
+	Chaos
+	cluster *Cluster
+	ctx     context.Context
+	began   time.Time
+	timers  sync.WaitGroup
+
+	// turn lets one fault act at a time. It comes before all the cluster's locks.
+	turn sync.Mutex
+	// Faults, calls and pauses each draw from their own stream, so that how many
+	// calls come between two faults does not change which faults come.
+	faults, calls *rand.Rand
+
+	history []string // under cluster.mu
+}
+
+// StartChaos injects every kind of fault at random, until the test ends or stop
+// is called. Each fault heals by itself, and one node always stays. After stop
+// returns, the cluster is healthy again. A failed test logs the seed and the
+// latest faults.
+func (c *Cluster) StartChaos(chaos Chaos) (stop func()) {
+	chaos.Rate, chaos.Interval = cmp.Or(chaos.Rate, 0.2), cmp.Or(chaos.Interval, 200*time.Millisecond)
+	c.t.Helper()
+	if chaos.Interval < 0 {
+		c.t.Fatalf("amtest: Chaos.Interval cannot be %s", chaos.Interval)
+	}
+	ctx, cancel := context.WithCancel(c.ctx)
+	s := &storm{
+		Chaos: chaos, cluster: c, ctx: ctx, began: time.Now(),
+		faults: rand.New(rand.NewPCG(chaos.Seed, 1)), calls: rand.New(rand.NewPCG(chaos.Seed, 2)),
+	}
+	c.mu.Lock()
+	c.storm = s
+	c.mu.Unlock()
+	s.timers.Go(func() {
+		pauses := rand.New(rand.NewPCG(chaos.Seed, 3))
+		for sleep(ctx, s.pause(pauses)) {
+			s.strike(1)
+		}
+	})
+	stop = sync.OnceFunc(func() {
+		s.turn.Lock()
+		cancel()
+		s.turn.Unlock()
+		s.timers.Wait()
+		c.inject(func(f *rm.Faults) { *f = rm.Faults{} })
+		c.RoundSizes(c.options.Minimum)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		clear(c.drops)
+	})
+	c.t.Cleanup(stop)
+	return stop
+}
+
+// stir gives chaos its chance before a master's call. In virtual time a quick
+// master would otherwise be done before the first timer fired.
+func (c *Cluster) stir() {
+	c.mu.Lock()
+	s := c.storm
+	c.mu.Unlock()
+	if s != nil {
+		s.strike(s.Rate)
+	}
+}
+
+func (s *storm) pause(random *rand.Rand) time.Duration {
+	return 1 + time.Duration(random.Int64N(2*int64(s.Interval)))
+}
+
+func (s *storm) strike(chance float64) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if s.ctx.Err() != nil || chance < 1 && s.calls.Float64() >= chance {
+		return
+	}
+	// One fault gets one draw, however many numbers it needs.
+	random := rand.New(rand.NewPCG(s.faults.Uint64(), 0))
+	what := s.pick(random)(s, random)
+	if what == "" {
+		return
+	}
+	c := s.cluster
+	c.mu.Lock()
+	s.history = append(s.history, fmt.Sprintf("%8s  %s", time.Since(s.began).Round(time.Millisecond), what))
+	s.history = s.history[max(0, len(s.history)-faultsShown):]
+	c.mu.Unlock()
+	c.checkBooks()
+}
+
+// heal undoes a fault after a while, or when the chaos stops.
+func (s *storm) heal(random *rand.Rand, undo func()) {
+	pause := s.pause(random)
+	s.timers.Go(func() {
+		sleep(s.ctx, pause)
+		s.turn.Lock()
+		defer s.turn.Unlock()
+		undo()
+	})
+}
+
+func (s *storm) account() string {
+	return fmt.Sprintf("the latest faults of chaos with seed %d:\n%s", s.Seed, strings.Join(s.history, "\n"))
+}
+
+// A fault acts on the cluster and says what it did, or "" if it found nothing to hit.
+type fault func(*storm, *rand.Rand) string
+
+var survivableFaults = []fault{
+	holdGrants, roundSizes, overAllocate, disturbCompletions, dropReply, dropReply,
+	restartRM, rollTokens, harmNode, harmNode, failLaunch, preempt,
+}
+
+// shutdownOdds makes the fault that ends a run rare enough for runs to get somewhere.
+const shutdownOdds = 200
+
+func (s *storm) pick(random *rand.Rand) fault {
+	if random.IntN(shutdownOdds) == 0 && !s.NoShutdown {
+		return askShutdown
+	}
+	return oneOf(random, survivableFaults)
+}
+
+func oneOf[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }
+
+func holdGrants(s *storm, random *rand.Rand) string {
+	count := random.IntN(3)
+	s.cluster.Grant(count)
+	s.heal(random, s.cluster.ResumeGrants)
+	return fmt.Sprintf("hold grants after %d more", count)
+}
+
+func roundSizes(s *storm, random *rand.Rand) string {
+	minimum := records.Resource{MemoryMiB: oneOf(random, []int64{100, 256, 1024}), VCores: s.cluster.options.Minimum.VCores}
+	s.cluster.RoundSizes(minimum)
+	s.heal(random, func() { s.cluster.RoundSizes(s.cluster.options.Minimum) })
+	return fmt.Sprintf("round memory to %d MiB", minimum.MemoryMiB)
+}
+
+func overAllocate(s *storm, random *rand.Rand) string {
+	count := 1 + random.IntN(3)
+	s.cluster.OverAllocate(count)
+	return fmt.Sprintf("over-allocate by %d", count)
+}
+
+func disturbCompletions(s *storm, random *rand.Rand) string {
+	repeat, reorder := random.IntN(3) > 0, random.IntN(3) > 0
+	s.cluster.RepeatCompletions(repeat)
+	s.cluster.ReorderCompletions(reorder)
+	return fmt.Sprintf("repeat completions: %t, reorder them: %t", repeat, reorder)
+}
+
+func dropReply(s *storm, random *rand.Rand) string {
+	call := oneOf(random, append([]Call{CallAllocate, CallAllocate}, calls...))
+	s.cluster.DropReplies(call, 1)
+	return fmt.Sprintf("drop the next reply to %s", call)
+}
+
+func restartRM(s *storm, _ *rand.Rand) string {
+	s.cluster.RestartRM()
+	return "restart the resource manager"
+}
+
+func rollTokens(s *storm, _ *rand.Rand) string {
+	s.cluster.RollTokens()
+	return "roll tokens"
+}
+
+func failLaunch(s *storm, _ *rand.Rand) string {
+	s.cluster.FailLaunches(1)
+	return "fail the next launch"
+}
+
+func askShutdown(s *storm, _ *rand.Rand) string {
+	s.cluster.AskShutdown()
+	return "ask for shutdown"
+}
+
+// harmNode spares the first node in service, so that work can always go on.
+func harmNode(s *storm, random *rand.Rand) string {
+	c := s.cluster
+	var serving []string
+	for _, node := range c.rm.Nodes() {
+		if node.State == records.NodeRunning {
+			serving = append(serving, node.ID.Host())
+		}
+	}
+	if len(serving) == 0 {
+		return ""
+	}
+	victim := random.IntN(len(serving))
+	node := serving[victim]
+	harm := random.IntN(3)
+	if harm == 0 || victim == 0 {
+		delay := s.pause(random)
+		c.SlowNode(node, delay)
+		s.heal(random, func() { c.SlowNode(node, 0) })
+		return fmt.Sprintf("slow %s by %s", node, delay.Round(time.Millisecond))
+	}
+	s.heal(random, func() { s.revive(node) })
+	if harm == 1 {
+		c.SilenceNode(node)
+		return "silence " + node
+	}
+	c.LoseNode(node)
+	return "lose " + node
+}
+
+func (s *storm) revive(node string) {
+	s.cluster.rm.Do(func(core *rm.Core) {
+		_ = core.ReviveNode(node) // It fails only if the test has excluded the node meanwhile, and that stands.
+	})
+}
+
+func preempt(s *storm, random *rand.Rand) string {
+	c := s.cluster
+	held := c.holdings().Containers
+	if len(held) == 0 {
+		return ""
+	}
+	// The container may end first, which is no fault of the test's.
+	id := oneOf(random, held).Container.ID
+	c.rm.Do(func(core *rm.Core) { core.WarnOfPreemption(id) })
+	s.heal(random, func() { c.rm.Do(func(core *rm.Core) { core.Preempt(id) }) })
+	return fmt.Sprintf("preempt %s, after notice", id)
+}

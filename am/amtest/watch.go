@@ -1,0 +1,171 @@
+package amtest
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/rm"
+	"github.com/bobbin/bobbin/records"
+)
+
+// patience is how long the Await methods wait before they fail the test.
+const patience = time.Minute
+
+// Container is a container that a master has launched.
+type Container struct {
+	records.Container
+	Launch records.Launch
+}
+
+// Heartbeat is what a master sent.
+type Heartbeat struct {
+	Attempt records.AttemptID
+	records.AllocateRequest
+}
+
+// Heartbeats lists, in order, the heartbeats that asked for, released,
+// blacklisted or reported something. Replays and refused ones are left out.
+func (c *Cluster) Heartbeats() []Heartbeat {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.heartbeats)
+}
+
+// Asks lists the rows of demand that the resource manager holds now, with
+// rounded sizes: oldest application first, and then in order of service.
+func (c *Cluster) Asks() []records.Ask { return c.holdings().Asks }
+
+// Pending counts the containers that masters still ask for.
+func (c *Cluster) Pending() (count int) {
+	for _, ask := range c.Asks() {
+		if ask.Location == records.AnyLocation {
+			count += ask.Count
+		}
+	}
+	return count
+}
+
+// Running lists the containers that masters have launched and that have not ended, oldest first.
+func (c *Cluster) Running() []Container {
+	var running []Container
+	for _, held := range c.holdings().Containers {
+		if launch, found := c.rm.NodeManager(held.Container.Node).Launch(held.Container.ID); found {
+			running = append(running, Container{held.Container, launch})
+		}
+	}
+	return running
+}
+
+// AwaitPending waits until Pending is exactly count. It ends the test after a minute.
+func (c *Cluster) AwaitPending(count int) {
+	c.t.Helper()
+	if !c.await(func() bool { return c.Pending() == count }) {
+		c.t.Fatalf("amtest: waited %s for %d pending containers, and there are %d", patience, count, c.Pending())
+	}
+}
+
+// AwaitRunning waits until exactly count containers run, and lists them. It ends the test after a minute.
+func (c *Cluster) AwaitRunning(count int) (running []Container) {
+	c.t.Helper()
+	if !c.await(func() bool { running = c.Running(); return len(running) == count }) {
+		c.t.Fatalf("amtest: waited %s for %d running containers, and there are %d, with %d pending", patience, count, len(running), c.Pending())
+	}
+	return running
+}
+
+// Exit ends a running container as if its process had exited with this status.
+func (c *Cluster) Exit(id records.ContainerID, status records.ExitStatus) {
+	c.t.Helper()
+	for _, node := range c.rm.Nodes() {
+		if c.rm.NodeManager(node.ID).Exit(id, status, "") == nil {
+			return
+		}
+	}
+	c.t.Errorf("amtest: %s is not running", id)
+}
+
+func (c *Cluster) await(done func() bool) bool {
+	timeout := time.After(patience)
+	for {
+		c.mu.Lock()
+		changed := c.changed
+		c.mu.Unlock()
+		if done() {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			return done()
+		}
+	}
+}
+
+func (c *Cluster) holdings() (all rm.Holdings) {
+	c.rm.Do(func(core *rm.Core) {
+		for _, app := range unfinished(core) {
+			holdings := core.Holdings(app)
+			all.Asks, all.Containers = append(all.Asks, holdings.Asks...), append(all.Containers, holdings.Containers...)
+		}
+	})
+	return all
+}
+
+func unfinished(core *rm.Core) []records.ApplicationID {
+	var ids []records.ApplicationID
+	states := []records.ApplicationState{records.ApplicationAccepted, records.ApplicationRunning}
+	for _, app := range core.Applications(records.ApplicationFilter{States: states}) {
+		ids = append(ids, app.ID)
+	}
+	return ids
+}
+
+// observe records an event of the resource manager's, and wakes those who
+// await one. They look only once the resource manager has finished with it.
+func (c *Cluster) observe(record func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	record()
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+func (c *Cluster) sawHeartbeat(attempt records.AttemptID, sent records.AllocateRequest) {
+	c.observe(func() {
+		if len(sent.Asks)+len(sent.Release)+len(sent.BlacklistAdd)+len(sent.BlacklistRemove)+len(sent.NodeFailures) > 0 {
+			c.heartbeats = append(c.heartbeats, Heartbeat{attempt, sent})
+		}
+	})
+}
+
+func (c *Cluster) sawStart(granted records.Container) {
+	c.observe(func() {
+		if c.options.Run == nil {
+			return
+		}
+		ctx, cancel := context.WithCancel(c.ctx)
+		c.playing[granted.ID] = cancel
+		c.spawn(func() { c.play(ctx, granted) })
+	})
+}
+
+func (c *Cluster) play(ctx context.Context, granted records.Container) {
+	node := c.rm.NodeManager(granted.Node)
+	launch, running := node.Launch(granted.ID)
+	if !running || ctx.Err() != nil {
+		return
+	}
+	if status := c.options.Run(ctx, Container{granted, launch}); ctx.Err() == nil {
+		node.Stop(granted.ID, status, "")
+	}
+}
+
+func (c *Cluster) sawEnd(id records.ContainerID) {
+	c.observe(func() {
+		if cancel := c.playing[id]; cancel != nil {
+			cancel()
+			delete(c.playing, id)
+		}
+	})
+}
