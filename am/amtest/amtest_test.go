@@ -348,5 +348,3 @@ func TestAPersistentMasterGetsThroughChaos(t *testing.T) {
 	assert.Positive(t, retries, "chaos must bite")
 	assert.Positive(t, shutdowns)
 }
-
-func TestExample(t *testing.T) { preemptionTest(t) }

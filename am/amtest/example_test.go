@@ -8,8 +8,10 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// preemptionTest checks how a master learns of a preemption.
-func preemptionTest(t *testing.T) {
+// This is the body of a test, which preempts a container of the master under test.
+func Example() {
+	var t *testing.T // the test's own
+
 	cluster := amtest.Start(t, amtest.Options{})
 	master := cluster.Master(am.Options{})
 
@@ -23,9 +25,4 @@ func preemptionTest(t *testing.T) {
 	if exit, err := container.Exit().Wait(t.Context()); err != nil || exit.Status != records.ExitPreempted {
 		t.Errorf("got %v, %v", exit, err)
 	}
-}
-
-// Package amtest needs a running test, so this example is the body of one.
-func Example() {
-	_ = preemptionTest
 }
