@@ -13,6 +13,7 @@
 package amtest
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"testing"
@@ -165,7 +166,7 @@ func (c *Cluster) settings() cluster.Options {
 }
 
 func parseConfig(text string) (scheduler.Config, error) {
-	return scheduler.ParseConfig("config", []byte(text))
+	return scheduler.ParseConfig("config", []byte(cmp.Or(text, "{}")))
 }
 
 // report fails the test on an error, and lets it go on.
