@@ -186,7 +186,9 @@ func (c *checker) files(key string, files map[string]File) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		file, fileKey := files[name], childKey(key, name)
 		if name == "" || name == "." || name == ".." || strings.ContainsAny(name, `/\`) {
-			c.fail(fileKey, "a file's name in the container has no slash; ship a folder as an archive")
+			c.fail(fileKey, "a file's name in the container has no slash; ship the whole folder instead")
+		} else if strings.HasPrefix(name, ".bobbin") {
+			c.fail(fileKey, `names that start with ".bobbin" are kept for Bobbin's own files`)
 		} else {
 			c.label(fileKey, name)
 		}
@@ -198,22 +200,22 @@ func (c *checker) files(key string, files map[string]File) {
 			c.fail(fileKey+".source", "required: a path or a URL")
 		case file.Type == TypeArchive && archiveSuffix(file.Source) == "":
 			c.fail(fileKey, "an archive's source must end in one of %s", strings.Join(archiveSuffixes, ", "))
+		case file.IsLocal() && file.Visibility == VisibilityPublic:
+			c.fail(fileKey, "only a URL can be public, since uploads go to a private folder")
 		case file.IsLocal():
-			c.localFile(fileKey, file.Source)
+			c.localFile(fileKey, file.Source, true)
 		}
 	}
 }
 
-func (c *checker) localFile(key, path string) {
+func (c *checker) localFile(key, path string, orFolder bool) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		c.fail(key, "%s does not exist", path)
 	case err != nil:
 		c.fail(key, "%v", err)
-	case info.IsDir():
-		c.fail(key, "%s is a folder; pack it as a .zip or .tar.gz, which is unpacked on arrival", path)
-	case !info.Mode().IsRegular():
+	case !info.Mode().IsRegular() && (!orFolder || !info.IsDir()):
 		c.fail(key, "%s is not a regular file", path)
 	}
 }
@@ -238,7 +240,7 @@ func (c *checker) tasks(key string, t *Tasks) {
 	case t.File != "" && t.Count != 0:
 		c.fail(key, "set only one of count and file")
 	case t.File != "":
-		c.localFile(key, t.File)
+		c.localFile(key, t.File, false)
 	default:
 		c.between(key, t.Count, 1, MaxTasks)
 	}

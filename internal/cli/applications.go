@@ -1,0 +1,231 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin/bobbin/internal/control"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+var (
+	activeStates = []records.ApplicationState{
+		records.ApplicationNew, records.ApplicationNewSaving, records.ApplicationSubmitted,
+		records.ApplicationAccepted, records.ApplicationRunning,
+	}
+	allStates = append(slices.Clone(activeStates),
+		records.ApplicationFinished, records.ApplicationFailed, records.ApplicationKilled)
+)
+
+// stateOf is one word for where an application stands: its result once it has one.
+func stateOf(app records.Application) string {
+	if app.State == records.ApplicationFinished && app.FinalStatus != records.Undefined {
+		return strings.ToLower(string(app.FinalStatus))
+	}
+	return strings.ToLower(string(app.State))
+}
+
+func succeeded(app records.Application) bool {
+	return app.State == records.ApplicationFinished && app.FinalStatus == records.Succeeded
+}
+
+// outcome is the sentence that reports an application's end.
+func outcome(app records.Application) string {
+	verb := stateOf(app)
+	if verb == "killed" {
+		verb = "was killed"
+	}
+	sentence := fmt.Sprintf("%s %s after %s", app.ID, verb, runTime(app.Started, app.Finished))
+	if diagnostics := strings.TrimSpace(app.Diagnostics); diagnostics != "" {
+		return sentence + ": " + diagnostics
+	}
+	return sentence + "."
+}
+
+func (c *cli) listApplications(ctx context.Context, filter records.ApplicationFilter) ([]records.Application, error) {
+	rm, err := c.connect()
+	if err != nil {
+		return nil, err
+	}
+	apps, err := rm.Applications(ctx, filter)
+	slices.SortFunc(apps, func(a, b records.Application) int { return b.ID.Compare(a.ID) })
+	return apps, err
+}
+
+func (c *cli) lsCommand() *cobra.Command {
+	var (
+		filter records.ApplicationFilter
+		all    bool
+		states []string
+		name   string
+	)
+	cmd := &cobra.Command{
+		Use:               "ls",
+		Short:             "List applications, newest first",
+		Args:              argumentCount(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if filter.States, err = statesToFetch(states, all); err != nil {
+				return err
+			}
+			apps, err := c.listApplications(cmd.Context(), filter)
+			if err != nil {
+				return err
+			}
+			apps = slices.DeleteFunc(apps, func(app records.Application) bool {
+				return (name != "" && app.Name != name) || !inStates(app, states)
+			})
+			return c.print(orEmpty(apps), func(w io.Writer) {
+				row(w, "ID", "NAME", "USER", "QUEUE", "STATE", "PROGRESS", "CONTAINERS", "TIME")
+				for _, app := range apps {
+					row(w, app.ID, app.Name, app.User, app.Queue, stateOf(app), percent(app.Progress),
+						max(app.Containers, 0), runTime(app.Started, app.Finished))
+				}
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVarP(&all, "all", "a", false, "include applications that have ended")
+	flags.StringSliceVar(&states, "state", nil, "only those in these `STATES`, such as accepted, running, succeeded, failed, killed")
+	flags.StringVar(&name, "name", "", "only those with this name")
+	flags.StringVar(&filter.User, "owner", "", "only those of this `USER`")
+	flags.StringVar(&filter.Queue, "queue", "", "only those in this queue or pool")
+	flags.StringArrayVar(&filter.Tags, "tag", nil, "only those with this `TAG` (repeatable: any of them)")
+	return c.withJSON(cmd)
+}
+
+// statesToFetch maps --state to the cluster's states, in which every result
+// that a master reported is FINISHED.
+func statesToFetch(words []string, all bool) ([]records.ApplicationState, error) {
+	if len(words) == 0 && !all {
+		return activeStates, nil
+	}
+	var states []records.ApplicationState
+	for _, word := range words {
+		state := records.ApplicationState(strings.ToUpper(word))
+		switch {
+		case state == records.ApplicationState(records.Succeeded):
+			states = append(states, records.ApplicationFinished)
+		case state.Ended():
+			states = append(states, state, records.ApplicationFinished)
+		case slices.Contains(activeStates, state):
+			states = append(states, state)
+		default:
+			return nil, usagef("unknown state %q; the states are %s and succeeded", word, strings.ToLower(fmt.Sprint(allStates)))
+		}
+	}
+	slices.Sort(states)
+	return slices.Compact(states), nil
+}
+
+func inStates(app records.Application, words []string) bool {
+	return len(words) == 0 || slices.ContainsFunc(words, func(word string) bool {
+		return strings.EqualFold(word, stateOf(app)) || strings.EqualFold(word, string(app.State))
+	})
+}
+
+func percent(fraction float64) string { return fmt.Sprintf("%d%%", int(fraction*100)) }
+
+func (c *cli) waitCommand() *cobra.Command {
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:               "wait APP",
+		Short:             "Wait for an application to end, and exit with its result",
+		Args:              argumentCount(1, 1),
+		ValidArgsFunction: c.completeApplication(nil),
+		RunE: c.onApplication(func(ctx context.Context, rm *rmclient.Client, app records.Application, _ []string) error {
+			ctx, cancel := within(ctx, timeout)
+			defer cancel()
+			screen := c.newConsole()
+			ended, err := c.watch(ctx, rm, app.ID, screen, false)
+			if err != nil {
+				return explainEnd(ctx, err, fmt.Sprintf("waiting for %s, which goes on", app.ID))
+			}
+			return c.conclude(ctx, rm, ended, screen)
+		}),
+	}
+	timeoutFlag(cmd, &timeout, "stop waiting after this long")
+	return c.withJSON(cmd)
+}
+
+func (c *cli) killCommand() *cobra.Command {
+	var diagnostics string
+	cmd := &cobra.Command{
+		Use:               "kill APP",
+		Short:             "Have the cluster end an application",
+		Args:              argumentCount(1, 1),
+		ValidArgsFunction: c.completeApplication(nil),
+		RunE: c.onApplication(func(ctx context.Context, rm *rmclient.Client, app records.Application, _ []string) error {
+			if app.State.Ended() {
+				c.newConsole().notef("Nothing to kill: %s", outcome(app))
+				return nil
+			}
+			if err := c.kill(ctx, rm, app.ID, diagnostics); err != nil {
+				return err
+			}
+			fmt.Fprintf(c.stderr, "Killed %s.\n", app.ID)
+			return nil
+		}),
+	}
+	cmd.Flags().StringVar(&diagnostics, "diagnostics", "", "the reason, for the application's report")
+	return cmd
+}
+
+func (c *cli) shutdownCommand() *cobra.Command {
+	result := control.Outcome{Status: control.Succeeded}
+	cmd := &cobra.Command{
+		Use:               "shutdown APP",
+		Short:             "Have an application's master stop its containers and finish",
+		Args:              argumentCount(1, 1),
+		ValidArgsFunction: c.completeApplication(nil),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return c.shutdown(cmd.Context(), args[0], result)
+		},
+	}
+	cmd.Flags().Func("status", "the `RESULT`: succeeded (default), failed or killed", func(text string) error {
+		result.Status = control.FinalStatus(strings.ToLower(text))
+		if !slices.Contains([]control.FinalStatus{control.Succeeded, control.Failed, control.Killed}, result.Status) {
+			return usagef("expected succeeded, failed or killed")
+		}
+		return nil
+	})
+	cmd.Flags().StringVar(&result.Diagnostics, "diagnostics", "", "the reason, for the application's report")
+	return cmd
+}
+
+// shutdown returns once the application has ended, unless it is called from
+// within: the end would then wait for it.
+func (c *cli) shutdown(ctx context.Context, name string, result control.Outcome) error {
+	if isCurrent(name) {
+		master, err := c.master(ctx, name)
+		if err != nil {
+			return err
+		}
+		return master.Shutdown(ctx, result)
+	}
+	rm, app, err := c.application(ctx, name)
+	if err != nil {
+		return err
+	}
+	if !app.State.Ended() {
+		master, err := c.masterOf(ctx, rm, app)
+		if err != nil {
+			return err
+		}
+		if err := master.Shutdown(ctx, result); err != nil && !isEnding(err) {
+			return err
+		}
+		if app, err = rm.Wait(ctx, app.ID); err != nil {
+			return err
+		}
+	}
+	c.newConsole().notef("%s", outcome(app))
+	return nil
+}

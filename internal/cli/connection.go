@@ -1,0 +1,217 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin/bobbin/internal/control"
+	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+// connection is the way to the cluster, opened when a command first needs it.
+type connection struct {
+	options  rmclient.Options
+	logLevel hclog.Level
+	rm       *rmclient.Client
+
+	mu      sync.Mutex
+	closers []func()
+}
+
+func (c *cli) connectionFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&c.options.Cluster, "cluster", "", "\"yarn\", or the `URL` of a bobbin cluster (default $BOBBIN_CLUSTER, or your running one)")
+	flags.StringVar(&c.options.Staging, "staging", "", "`URL` of the folder for applications' files (default $BOBBIN_STAGING, or ~/.bobbin on YARN)")
+	flags.StringVar(&c.options.User, "user", "", "act for this `USER` on YARN")
+	flags.StringVar(&c.options.Principal, "principal", "", "Kerberos principal to log in as, with --keytab")
+	flags.StringVar(&c.options.Keytab, "keytab", "", "log in to Kerberos with this `FILE`, not the ticket cache")
+	flags.Func("log-level", "log at this `LEVEL`: trace, debug, info, warn, error or off", func(text string) error {
+		if c.logLevel = hclog.LevelFromString(text); c.logLevel == hclog.NoLevel {
+			return errors.New("expected trace, debug, info, warn, error or off")
+		}
+		return nil
+	})
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("cluster",
+		cobra.FixedCompletions([]cobra.Completion{rmclient.YARN}, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// logger logs to standard error, at the given level unless --log-level says otherwise.
+func (c *cli) logger(level hclog.Level) hclog.Logger {
+	if c.logLevel != hclog.NoLevel {
+		level = c.logLevel
+	}
+	return hclog.New(&hclog.LoggerOptions{Level: level, Output: c.stderr, TimeFormat: "15:04:05.000"})
+}
+
+func (c *cli) connect() (*rmclient.Client, error) {
+	if c.rm != nil {
+		return c.rm, nil
+	}
+	options := c.options
+	options.Logger = c.logger(hclog.Warn)
+	rm, err := rmclient.New(options)
+	if errors.Is(err, rmclient.ErrNoCluster) && os.Getenv("HADOOP_CONF_DIR") != "" {
+		return nil, fmt.Errorf("%w; for the one in HADOOP_CONF_DIR, use --cluster yarn", err)
+	} else if err != nil {
+		return nil, err
+	}
+	c.rm = rm
+	c.onExit(func() { rm.Close() })
+	return rm, nil
+}
+
+// onExit registers what disconnect must close. Any goroutine may call it.
+func (c *cli) onExit(closer func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closers = append(c.closers, closer)
+}
+
+func (c *cli) disconnect() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, closer := range slices.Backward(c.closers) {
+		closer()
+	}
+	c.closers, c.rm = nil, nil
+}
+
+// isCurrent reports whether name is the application whose container this process is in.
+func isCurrent(name string) bool {
+	if name == "current" {
+		return true
+	}
+	manifest, err := staging.Current()
+	return err == nil && manifest.Application.String() == name
+}
+
+func currentManifest() (*staging.Manifest, error) {
+	manifest, err := staging.Current()
+	if errors.Is(err, staging.ErrNotShipped) {
+		return nil, usagef(`"current" names an application only inside its containers; give its id, from "bobbin ls"`)
+	}
+	return manifest, err
+}
+
+// applicationID reads an APP argument. For "current" it also points the
+// connection at the container's own cluster.
+func (c *cli) applicationID(name string) (records.ApplicationID, error) {
+	if !isCurrent(name) {
+		id, err := records.ParseApplicationID(strings.TrimSpace(name))
+		if err != nil {
+			return id, usageError{err}
+		}
+		return id, nil
+	}
+	manifest, err := currentManifest()
+	if err != nil {
+		return records.ApplicationID{}, err
+	}
+	c.options = rmclient.Options(manifest.Site())
+	return manifest.Application, nil
+}
+
+func (c *cli) application(ctx context.Context, name string) (*rmclient.Client, records.Application, error) {
+	id, err := c.applicationID(name)
+	if err != nil {
+		return nil, records.Application{}, err
+	}
+	rm, err := c.connect()
+	if err != nil {
+		return nil, records.Application{}, err
+	}
+	app, err := rm.Application(ctx, id)
+	return rm, app, err
+}
+
+// onApplication makes a command of a function that takes the report on the
+// first argument's application, and the other arguments.
+func (c *cli) onApplication(run func(context.Context, *rmclient.Client, records.Application, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		rm, app, err := c.application(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), rm, app, args[1:])
+	}
+}
+
+// master returns a client of the named application's master.
+func (c *cli) master(ctx context.Context, name string) (*control.Client, error) {
+	if !isCurrent(name) {
+		rm, app, err := c.application(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		return c.masterOf(ctx, rm, app)
+	}
+	if _, err := currentManifest(); err != nil {
+		return nil, err
+	}
+	return control.Current()
+}
+
+func (c *cli) masterOf(ctx context.Context, rm *rmclient.Client, app records.Application) (*control.Client, error) {
+	if app.State.Ended() {
+		return nil, fmt.Errorf("the application %w: %s", control.ErrEnded, outcome(app))
+	}
+	area, err := staging.Open(ctx, site.Config(rm.Options()), rm)
+	if err != nil {
+		return nil, err
+	}
+	client := control.ForApplication(rm, area, app.ID, control.Options{})
+	c.onExit(func() {
+		client.Close()
+		area.Close()
+	})
+	return client, nil
+}
+
+// isEnding reports whether a call failed because the application is ending, or has ended.
+func isEnding(err error) bool {
+	return errors.Is(err, control.ErrEnding) || errors.Is(err, control.ErrEnded)
+}
+
+// masterFunc is a command that takes the first argument's master, and the other arguments.
+type masterFunc func(ctx context.Context, master *control.Client, args []string) error
+
+func (c *cli) onMaster(run masterFunc) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := c.master(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), client, args[1:])
+	}
+}
+
+// kill ends an application, and removes its staging folder, which its master now cannot.
+func (c *cli) kill(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, diagnostics string) error {
+	if err := rm.Kill(ctx, id, diagnostics); err != nil {
+		return err
+	}
+	discardStaging(ctx, rm, id)
+	return nil
+}
+
+// discardStaging leaves what it cannot remove to the sweep of the next submit.
+func discardStaging(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) {
+	area, err := staging.Open(ctx, site.Config(rm.Options()), rm)
+	if err != nil {
+		rm.Options().Logger.Debug("left the staging folder", "application", id, "error", err)
+		return
+	}
+	defer area.Close()
+	area.Discard(ctx, id)
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// exampleOutputs is what the examples are known to print, beyond succeeding.
+var exampleOutputs = map[string]string{
+	"hello.yaml":     `^(hello from greet [012]\n){3}$`,
+	"skein.yaml":     `^hello from producer_0\n$`,
+	"wordcount.yaml": `^license appears 35 times\n$`,
+}
+
+// shell runs a script at the top of the repository, stopping at the first command that fails.
+func shell(t *testing.T, env []string, script string) string {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = repository, env, t.Output(), patience
+	out, err := cmd.Output()
+	require.NoError(t, err, "%s\n%s", script, out)
+	return string(out)
+}
+
+// runExamples runs each example spec with the command that its comment gives, or else plainly.
+func runExamples(t *testing.T, env []string) {
+	specs, err := filepath.Glob(filepath.Join(repository, "examples", "*.yaml"))
+	require.NoError(t, err)
+	require.GreaterOrEqual(t, len(specs), len(exampleOutputs))
+	for _, path := range specs {
+		name := filepath.Base(path)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(path)
+			require.NoError(t, err)
+			command := "bobbin run examples/" + name
+			if given := regexp.MustCompile(`(?m)^#\s+(` + regexp.QuoteMeta(command) + `.*)`).FindSubmatch(text); given != nil {
+				command = string(given[1])
+			}
+			out := shell(t, env, command)
+			if want, known := exampleOutputs[name]; known {
+				assert.Regexp(t, want, out)
+			}
+		})
+	}
+}
+
+func TestExamples(t *testing.T) {
+	t.Parallel()
+	runExamples(t, userEnv(t))
+}
+
+// TestEveryCommandIsInTheManual keeps docs/cli.md in step with the commands and their flags.
+func TestEveryCommandIsInTheManual(t *testing.T) {
+	data, err := os.ReadFile(filepath.Join(repository, "docs", "cli.md"))
+	require.NoError(t, err)
+	manual := string(data)
+	var check func(cmd *cobra.Command)
+	check = func(cmd *cobra.Command) {
+		if cmd.Hidden {
+			return
+		}
+		if name := strings.TrimPrefix(cmd.CommandPath(), "bobbin "); cmd.Runnable() {
+			assert.True(t, strings.Contains(manual, "`"+name), "the command %q is missing", name)
+		}
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			assert.True(t, regexp.MustCompile("--"+flag.Name+`[^\w-]`).MatchString(manual), "%s --%s is missing", cmd.CommandPath(), flag.Name)
+		})
+		for _, child := range cmd.Commands() {
+			check(child)
+		}
+	}
+	check(new(cli).rootCommand())
+}

@@ -1,0 +1,254 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/bobbin/bobbin/internal/spec"
+)
+
+// commandService names the one service of a job that has no spec.
+const commandService = "main"
+
+// job is what run and submit start.
+type job struct {
+	spec *spec.Spec
+	// program, if set, is the user's own master. The spec then has no services.
+	program string
+	args    []string
+	// binary is the bobbin to ship in place of this one.
+	binary string
+}
+
+// jobFlags are the flags that run and submit share.
+type jobFlags struct {
+	vars            []string
+	program, binary string
+
+	// These override the spec's own keys.
+	name, queue, nodeLabel string
+	tags                   []string
+	maxAttempts            int
+	masterMemory           spec.Memory
+	masterPorts            spec.PortRange
+
+	// These describe a command.
+	instances, priority, maxRestarts, retries int
+	allowFailures                             bool
+	tasks                                     string
+	size                                      sizeFlags
+	env, files                                []string
+}
+
+// sizeFlags give the size of a container or a node.
+type sizeFlags struct{ spec.Resources }
+
+// register takes the present size as the default.
+func (f *sizeFlags) register(flags *pflag.FlagSet, prefix, noun string) {
+	flags.Var(&f.Memory, prefix+"memory", "memory per "+noun+", such as 512MiB or 2g")
+	flags.IntVar(&f.VCores, prefix+"vcores", max(f.VCores, 1), "virtual cores per "+noun)
+	flags.IntVar(&f.GPUs, prefix+"gpus", 0, "GPUs per "+noun)
+	flags.StringToInt64Var(&f.Named, prefix+"resource", nil, "another resource per "+noun+", as `NAME=COUNT` (repeatable)")
+	flags.Lookup(prefix + "resource").DefValue = ""
+}
+
+var (
+	containerFlags = []string{"instances", "memory", "vcores", "gpus", "resource", "priority", "max-restarts", "allow-failures", "tasks", "retries"}
+	contentFlags   = []string{"env", "file"}
+)
+
+func (f *jobFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&f.vars, "var", nil, varUsage)
+
+	flags.IntVarP(&f.instances, "instances", "n", 1, "number of containers that run the command")
+	f.size.Memory = 256
+	f.size.register(flags, "", "container")
+	flags.IntVar(&f.priority, "priority", 1, "priority of the containers; lower goes first")
+	flags.StringArrayVar(&f.files, "file", nil, "ship a file or archive, as `[NAME=]PATH` or a URL (repeatable)")
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
+	flags.IntVar(&f.maxRestarts, "max-restarts", 0, "failed containers to replace; -1 is no limit")
+	flags.BoolVar(&f.allowFailures, "allow-failures", false, "go on when a container fails")
+	flags.StringVar(&f.tasks, "tasks", "", "run the command once per task: a count, or a file with one input per line (`N|FILE`)")
+	flags.IntVar(&f.retries, "retries", spec.DefaultTaskRetries, "times to run a failed task again")
+
+	flags.StringVar(&f.program, "master", "", "run this `PROGRAM`, written on the am package, as the master")
+	flags.StringVar(&f.name, "name", "", "name of the application")
+	flags.StringVar(&f.queue, "queue", "", "queue or pool to run in")
+	flags.StringArrayVar(&f.tags, "tag", nil, "add a `TAG` to the application (repeatable)")
+	flags.StringVar(&f.nodeLabel, "node-label", "", "run on nodes with this `LABEL`")
+	flags.IntVar(&f.maxAttempts, "max-attempts", 0, "how many masters may run (default 2)")
+	flags.Var(&f.masterMemory, "master-memory", "memory of the master's container (default 512 MiB)")
+	flags.Lookup("master-memory").DefValue = ""
+	flags.Var(&f.masterPorts, "master-ports", "ports that the master may listen on, such as 9000-9100")
+	flags.StringVar(&f.binary, "binary", "", "ship this Linux build of bobbin in place of the running one (`PATH`)")
+	cmd.ValidArgsFunction = completeSpec
+}
+
+// job builds the job that a command line describes. With nothing to run, that
+// is an empty master.
+func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) {
+	own, passed := splitAtDash(cmd, args)
+	j := &job{spec: spec.New(), binary: f.binary}
+	var err error
+	switch {
+	case len(own) > 1 || (len(own) == 1 && f.program != ""):
+		return nil, usagef("unexpected argument %q; a command or a master's arguments go after \"--\"", own[len(own)-1])
+	case len(own) == 1 && len(passed) > 0:
+		return nil, usagef("give a spec or a command, not both")
+	case len(own) == 1:
+		if err = refuseFlags(cmd, "applies to a command after \"--\", not to a spec", slices.Concat(containerFlags, contentFlags)); err == nil {
+			j.spec, err = c.loadSpec(own[0], f.vars)
+		}
+	case len(f.vars) > 0:
+		return nil, usagef("--var applies only to a spec")
+	case f.program != "":
+		err = f.useMaster(cmd, j, passed)
+	case len(passed) > 0:
+		err = f.useCommand(cmd, j.spec, passed)
+	default:
+		err = refuseFlags(cmd, "needs a command after \"--\"", slices.Concat(containerFlags, contentFlags))
+	}
+	if err != nil {
+		return nil, err
+	}
+	f.override(cmd, j.spec)
+	if c.options.User != "" {
+		j.spec.User = c.options.User
+	}
+	return j, asFlagErrors(j.spec.Check())
+}
+
+func refuseFlags(cmd *cobra.Command, reason string, names []string) error {
+	if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 {
+		return usagef("--%s %s", names[i], reason)
+	}
+	return nil
+}
+
+func (f *jobFlags) useMaster(cmd *cobra.Command, j *job, args []string) (err error) {
+	if err := refuseFlags(cmd, "does not apply to your own master", append([]string{"master-ports", "binary"}, containerFlags...)); err != nil {
+		return err
+	}
+	if info, err := os.Stat(f.program); err != nil || !info.Mode().IsRegular() {
+		return usagef("--master takes the path of a built program, and %s is not one", f.program)
+	}
+	if err := checkArguments(args); err != nil {
+		return err
+	}
+	j.program, j.args = f.program, args
+	j.spec.Name = filepath.Base(f.program)
+	j.spec.Master.Env, j.spec.Master.Files, err = f.contents()
+	return err
+}
+
+// checkArguments refuses what would be changed on its way to a process.
+func checkArguments(args []string) error {
+	for _, arg := range args {
+		if err := spec.CheckArgument(arg); err != nil {
+			return usagef("the argument %.40q %w", arg, err)
+		}
+	}
+	return nil
+}
+
+func (f *jobFlags) useCommand(cmd *cobra.Command, s *spec.Spec, argv []string) (err error) {
+	service := spec.NewService()
+	service.Command, service.Resources = argv, f.size.Resources
+	service.Instances, service.Priority = f.instances, f.priority
+	service.MaxRestarts, service.AllowFailures = f.maxRestarts, f.allowFailures
+	switch {
+	case cmd.Flags().Changed("tasks"):
+		service.Tasks = spec.ParseTasks(f.tasks, "")
+		service.Tasks.Retries = f.retries
+	case cmd.Flags().Changed("retries"):
+		return usagef("--retries applies only to --tasks; for containers, use --max-restarts")
+	}
+	if argv[0] != "" {
+		s.Name = filepath.Base(argv[0])
+	}
+	s.Services[commandService] = service
+	service.Env, service.Files, err = f.contents()
+	return err
+}
+
+// contents reads --env and --file.
+func (f *jobFlags) contents() (map[string]string, map[string]spec.File, error) {
+	env, err := assignments("env", f.env)
+	if err != nil {
+		return nil, nil, err
+	}
+	files := map[string]spec.File{}
+	for _, text := range f.files {
+		name, source, named := strings.Cut(text, "=")
+		// A path may hold "=" too, as in data/day=1/part.
+		if _, err := os.Stat(text); err == nil || !named || strings.Contains(name, "/") {
+			name, source = path.Base(filepath.ToSlash(text)), text
+		}
+		if _, taken := files[name]; taken {
+			return nil, nil, usagef("two files are named %q; rename one with --file NAME=PATH", name)
+		}
+		files[name] = spec.File{Source: source}.Resolve("")
+	}
+	return env, files, nil
+}
+
+func (f *jobFlags) override(cmd *cobra.Command, s *spec.Spec) {
+	given := cmd.Flags().Changed
+	if given("name") {
+		s.Name = f.name
+	}
+	if given("queue") {
+		s.Queue = f.queue
+	}
+	if given("node-label") {
+		for service := range maps.Values(s.Services) {
+			if service.NodeLabel == s.NodeLabel {
+				service.NodeLabel = f.nodeLabel
+			}
+		}
+		s.NodeLabel = f.nodeLabel
+	}
+	if given("max-attempts") {
+		s.MaxAttempts = f.maxAttempts
+	}
+	if given("master-memory") {
+		s.Master.Resources.Memory = f.masterMemory
+	}
+	if given("master-ports") {
+		s.Master.Ports = f.masterPorts
+	}
+	s.Tags = append(s.Tags, f.tags...)
+}
+
+// flagsByKey names the flag behind each spec key. The first prefix to match wins.
+var flagsByKey = [][2]string{
+	{"master.resources.memory", "--master-memory"}, {"master.env.", "--env "}, {"master.files.", "--file "},
+	{"resources.named.", "--resource "}, {"resources.", "--"}, {"env.", "--env "}, {"files.", "--file "},
+	{"tasks.retries", "--retries"}, {"max_", "--max-"}, {"tags", "--tag"}, {"command", "command"}, {"", "--"},
+}
+
+// asFlagErrors rewords the problems of a spec that was built from flags.
+func asFlagErrors(err error) error {
+	problems, ok := errors.AsType[spec.Problems](err)
+	if !ok {
+		return err
+	}
+	reworded := make([]error, len(problems))
+	for i, problem := range problems {
+		key := strings.TrimPrefix(problem.Key, "services."+commandService+".")
+		match := flagsByKey[slices.IndexFunc(flagsByKey, func(pair [2]string) bool { return strings.HasPrefix(key, pair[0]) })]
+		reworded[i] = fmt.Errorf("%s%s: %s", match[1], strings.TrimPrefix(key, match[0]), problem.Message)
+	}
+	return usageError{errors.Join(reworded...)}
+}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin/bobbin/internal/control"
+)
+
+func (c *cli) requestCommand() *cobra.Command {
+	var (
+		request = control.Request{Priority: new(int)}
+		size    sizeFlags
+		env     []string
+		wait    bool
+		timeout time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "request APP --memory SIZE [-- CMD ARG...]",
+		Short: "Ask for containers outside any service",
+		Long: `Ask for containers outside any service. They are never replaced.
+Without a command they are held, until released or until the cluster takes them back.`,
+		Example:           "  bobbin request $app --memory 256MiB --count 2 --wait -- sleep 60",
+		ValidArgsFunction: c.completeApplication(nil),
+		Args: func(cmd *cobra.Command, args []string) (err error) {
+			var own []string
+			own, request.Command = splitAtDash(cmd, args)
+			switch {
+			case request.Count < 1:
+				return usagef("--count must be at least 1")
+			case size.VCores < 1:
+				return usagef("--vcores must be at least 1")
+			case timeout != 0 && !wait:
+				return usagef("--timeout applies only to --wait")
+			}
+			request.Env, err = assignments("env", env)
+			return errors.Join(argumentCount(1, 1)(cmd, own), err, checkArguments(request.Command), checkArguments(env))
+		},
+		RunE: c.onMaster(func(ctx context.Context, master *control.Client, _ []string) error {
+			request.Resources = control.Resources{MemoryMiB: int64(size.Memory), VCores: size.VCores, Named: size.AllNamed()}
+			status, err := master.Request(ctx, request)
+			if err != nil {
+				return err
+			}
+			if wait {
+				ctx, cancel := within(ctx, timeout)
+				defer cancel()
+				return c.awaitRequest(ctx, master, status.ID)
+			}
+			fmt.Fprintf(c.stderr, "Asked for %s at priority %d.\n", counted(status.Count, "container"), status.Priority)
+			return c.print(status, func(io.Writer) {})
+		}),
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	size.register(flags, "", "container")
+	flags.Lookup("memory").DefValue = ""
+	flags.IntVar(request.Priority, "priority", 1, "lower goes first")
+	flags.IntVar(&request.Count, "count", 1, "number of containers")
+	flags.StringArrayVarP(&env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
+	flags.StringSliceVar(&request.Nodes, "node", nil, "run only on these `HOSTS`")
+	flags.StringSliceVar(&request.Racks, "rack", nil, "run only on these `RACKS`")
+	flags.BoolVar(&request.RelaxLocality, "relax-locality", false, "treat --node and --rack as a preference")
+	flags.StringVar(&request.NodeLabel, "node-label", "", "run on nodes with this `LABEL`")
+	flags.BoolVar(&wait, "wait", false, "print each container's id as it is granted")
+	timeoutFlag(cmd, &timeout, "stop waiting after this long")
+	cobra.CheckErr(cmd.MarkFlagRequired("memory"))
+	return c.withJSON(cmd)
+}
+
+func (c *cli) awaitRequest(ctx context.Context, master *control.Client, id int) error {
+	granted := []string{}
+	status, err := master.AwaitRequest(ctx, id, func(container string) {
+		if granted = append(granted, container); !c.json {
+			fmt.Fprintln(c.stdout, container)
+		}
+	})
+	if err != nil {
+		return explainEnd(ctx, err, `waiting for containers; the rest are still pending, and "bobbin cancel" withdraws them`)
+	}
+	status.Containers = granted
+	if err := c.print(status, func(io.Writer) {}); err != nil {
+		return err
+	}
+	switch {
+	case status.Error != "":
+		return errors.New(status.Error)
+	case status.Cancelled > 0:
+		return fmt.Errorf("the request was cancelled with %d of %d granted", status.Granted, status.Count)
+	}
+	return nil
+}
+
+func (c *cli) cancelCommand() *cobra.Command {
+	var cancel control.Cancel
+	cmd := &cobra.Command{
+		Use:   "cancel APP --priority P[,P2]",
+		Short: "Withdraw pending requests, and print how many",
+		Long: `Withdraw pending requests made with "bobbin request", and print how many.
+Priorities are taken in the order given, and the newest request first.`,
+		Args:              argumentCount(1, 1),
+		ValidArgsFunction: c.completeApplication(nil),
+		RunE: c.onMaster(func(ctx context.Context, master *control.Client, _ []string) error {
+			withdrawn, err := master.Cancel(ctx, cancel)
+			if err != nil {
+				return err
+			}
+			return c.print(control.Cancelled{Withdrawn: withdrawn}, func(w io.Writer) { row(w, withdrawn) })
+		}),
+	}
+	cmd.Flags().IntSliceVar(&cancel.Priorities, "priority", nil, "the `PRIORITIES` to withdraw from")
+	cmd.Flags().Func("count", "withdraw at most `N` (default all)", func(text string) error {
+		n, err := parseCount(text)
+		cancel.Count = &n
+		return err
+	})
+	cobra.CheckErr(cmd.MarkFlagRequired("priority"))
+	return c.withJSON(cmd)
+}
+
+func parseCount(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 {
+		return 0, usagef("expected a whole number, 0 or more, not %q", text)
+	}
+	return n, nil
+}
+
+func (c *cli) releaseCommand() *cobra.Command {
+	return c.removalCommand("release", "Give containers back to the cluster", (*control.Client).Release)
+}
+
+func (c *cli) stopCommand() *cobra.Command {
+	return c.removalCommand("stop", "Stop containers", (*control.Client).Stop)
+}
+
+func (c *cli) removalCommand(name, short string, remove func(*control.Client, context.Context, control.Removal) error) *cobra.Command {
+	var replace bool
+	cmd := &cobra.Command{
+		Use:   name + " APP CONTAINER...",
+		Short: short,
+		Long: short + `, by id or by a name such as web_0.
+A service's count goes down with each, unless --replace is given.`,
+		Args:              argumentCount(2, anyNumber),
+		ValidArgsFunction: c.completeApplication(c.completeContainers),
+		RunE: c.onMaster(func(ctx context.Context, master *control.Client, args []string) error {
+			return remove(master, ctx, control.Removal{Containers: args, Replace: replace})
+		}),
+	}
+	cmd.Flags().BoolVar(&replace, "replace", false, "start a service's instance again in a new container")
+	return cmd
+}
+
+func (c *cli) scaleCommand() *cobra.Command {
+	var instances int
+	return c.withJSON(&cobra.Command{
+		Use:               "scale APP SERVICE N",
+		Short:             "Set the number of a service's instances",
+		ValidArgsFunction: c.completeApplication(c.completeServices),
+		Args: func(cmd *cobra.Command, args []string) (err error) {
+			if err = argumentCount(3, 3)(cmd, args); err == nil {
+				instances, err = parseCount(args[2])
+			}
+			return err
+		},
+		RunE: c.onMaster(func(ctx context.Context, master *control.Client, args []string) error {
+			service, err := master.Scale(ctx, args[0], instances)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(c.stderr, "Scaled %s to %s.\n", service.Name, counted(service.Instances, "instance"))
+			return c.print(service, func(io.Writer) {})
+		}),
+	})
+}

@@ -1,0 +1,211 @@
+// Package cli is the bobbin command: it parses arguments, calls the library and
+// the master's control API, and prints the results.
+//
+// Data goes to standard output; progress, warnings and errors to standard error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin/bobbin/internal/spec"
+)
+
+// The exit codes.
+const (
+	exitSucceeded = 0
+	exitFailed    = 1
+	exitUsage     = 2
+)
+
+var (
+	// errReported is a failure that the command has already explained.
+	errReported    = errors.New("failed")
+	errInterrupted = errors.New("interrupted")
+)
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+// cli is the state of one invocation.
+type cli struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	// json is the --json flag of whichever command runs.
+	json bool
+	connection
+}
+
+// Main runs a command line, program name included, and returns its exit code.
+// Called by the name "skein", the program is the shim for Skein's scripts.
+func Main(args []string) int {
+	ctx, stop := interruptible()
+	defer stop()
+	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	defer c.disconnect()
+	root := c.rootCommand()
+	if filepath.Base(args[0]) == "skein" {
+		root = c.skeinCommand()
+	}
+	return c.execute(ctx, root, args[1:])
+}
+
+// interruptible returns a context that the first Ctrl-C ends, which leaves the
+// command time to clean up. A second one ends the process.
+func interruptible() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	// A signal that the parent ignored, as nohup does, stays ignored.
+	signal.Notify(signals, append(slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored), syscall.SIGTERM)...)
+	go func() {
+		select {
+		case <-signals:
+		case <-ctx.Done():
+		}
+		signal.Stop(signals)
+		cancel(errInterrupted)
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+func (c *cli) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "bobbin",
+		Short: "Run applications on YARN, or on this machine",
+		Long: `Bobbin runs applications on Apache Hadoop YARN, or on a cluster of its own on
+this machine.
+
+APP is an application's id; inside a container it may be "current".
+Exit codes: 0 succeeded, 1 failed or killed, 2 bad usage or spec.`,
+		Example: `  bobbin run -n 3 -- echo hello
+  bobbin run --cluster yarn app.yaml`,
+		Version: buildVersion().Version,
+	}
+	c.connectionFlags(root)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Start", c.runCommand(), c.submitCommand(), c.validateCommand())
+	group("Look", c.lsCommand(), c.statusCommand(), c.waitCommand(), c.logsCommand(), c.containersCommand(),
+		c.whyCommand(), c.uiCommand())
+	group("Control", c.scaleCommand(), c.requestCommand(), c.cancelCommand(), c.releaseCommand(), c.stopCommand(),
+		c.kvCommand(), c.shutdownCommand(), c.killCommand())
+	group("Cluster", c.clusterCommand(), c.nodesCommand(), c.poolsCommand())
+	root.AddCommand(c.versionCommand())
+	root.AddCommand(c.containerCommands()...)
+	return root
+}
+
+func init() { cobra.EnableCommandSorting = false }
+
+func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) int {
+	root.SetArgs(args)
+	root.SetIn(c.stdin)
+	root.SetOut(c.stdout)
+	root.SetErr(c.stderr)
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.InitDefaultCompletionCmd(args...)
+	// Whatever fails before a command's own code starts is cobra refusing the command line.
+	started := false
+	prepare(root, &started)
+	command, err := root.ExecuteContextC(ctx)
+
+	_, badUsage := errors.AsType[usageError](err)
+	problems, badSpec := errors.AsType[spec.Problems](err)
+	switch {
+	case err == nil:
+		return exitSucceeded
+	case errors.Is(err, errReported):
+		return exitFailed
+	case badSpec:
+		fmt.Fprintln(c.stderr, printable(problems.Error()))
+		return exitUsage
+	case badUsage || !started:
+		fmt.Fprintf(c.stderr, "%s: %s\nSee \"%s --help\".\n", root.Name(), printable(strings.TrimSpace(err.Error())), command.CommandPath())
+		return exitUsage
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		err = errInterrupted
+	}
+	fmt.Fprintf(c.stderr, "%s: %s\n", root.Name(), printable(err.Error()))
+	return exitFailed
+}
+
+// prepare has every command under parent note when it starts, and makes a
+// command that only holds others refuse an unknown one, as the root does.
+func prepare(parent *cobra.Command, started *bool) {
+	for _, command := range parent.Commands() {
+		prepare(command, started)
+		if run := command.RunE; run != nil {
+			command.RunE = func(cmd *cobra.Command, args []string) error {
+				*started = true
+				return run(cmd, args)
+			}
+		} else if command.HasSubCommands() {
+			command.Args = cobra.ArbitraryArgs
+			command.RunE = func(cmd *cobra.Command, args []string) error {
+				if len(args) == 0 {
+					return cmd.Help()
+				}
+				return usagef("unknown command %q for %q", args[0], cmd.CommandPath())
+			}
+		}
+	}
+}
+
+// anyNumber, as the most arguments, is no limit.
+const anyNumber = -1
+
+// argumentCount refuses the wrong number of arguments by showing the right ones.
+func argumentCount(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		usage := cmd.Parent().CommandPath() + " " + cmd.Use
+		switch {
+		case len(args) < least:
+			return usagef("too few arguments; usage: %s", usage)
+		case most != anyNumber && len(args) > most:
+			return usagef("unexpected argument %q; usage: %s", args[most], usage)
+		}
+		return nil
+	}
+}
+
+// splitAtDash returns the arguments before and after "--".
+func splitAtDash(cmd *cobra.Command, args []string) (own, passed []string) {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		return args[:dash], args[dash:]
+	}
+	return args, nil
+}
+
+// assignments reads the NAME=VALUE texts given to a flag.
+func assignments(flag string, texts []string) (map[string]string, error) {
+	values := make(map[string]string, len(texts))
+	for _, text := range texts {
+		name, value, found := strings.Cut(text, "=")
+		if !found || name == "" {
+			return nil, usagef("--%s takes NAME=VALUE, not %q", flag, text)
+		}
+		values[name] = value
+	}
+	return values, nil
+}

@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin/bobbin/internal/logs"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+const (
+	// killTimeout bounds the kill that follows Ctrl-C or --timeout.
+	killTimeout = 30 * time.Second
+	// drainTimeout bounds the wait for a killed application's last output.
+	drainTimeout = 5 * time.Second
+	// stderrLines is how much of a failed container's stderr is shown.
+	stderrLines = 10
+)
+
+type runFlags struct {
+	jobFlags
+	timeout       time.Duration
+	quiet, prefix bool
+}
+
+func (c *cli) runCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run {SPEC | -- CMD ARG... | --master PROGRAM -- ARG...}",
+		Short: "Run an application, show its output, and exit with its result",
+		Long: `Run an application, show its progress and output, and exit with its result.
+Ctrl-C and --timeout kill it.
+
+With no cluster named or running, it runs on a private one sized to fit, whose
+logs are kept if it fails.`,
+		Example: `  bobbin run app.yaml --var day=2026-01-31
+  bobbin run -n 4 --memory 256MiB --file job.py -- python3 job.py
+  bobbin run --tasks 1000 -n 8 -- sh -c 'echo $BOBBIN_TASK'
+  bobbin run --master ./my-master -- --its-own-flag`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 && flags.program == "" {
+				return usagef("nothing to run; give a spec, a command after \"--\", or --master")
+			}
+			j, err := c.job(cmd, &flags.jobFlags, args)
+			if err != nil {
+				return err
+			}
+			// Without this, a closed pipe would end us and leave the application running.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			ctx, cancel := within(cmd.Context(), flags.timeout)
+			defer cancel()
+			rm, err := c.connect()
+			if errors.Is(err, rmclient.ErrNoCluster) {
+				return c.runPrivately(ctx, j, &flags)
+			} else if err != nil {
+				return err
+			}
+			return c.run(ctx, rm, j, &flags)
+		},
+	}
+	flags.register(cmd)
+	timeoutFlag(cmd, &flags.timeout, "kill the application after this long")
+	cmd.Flags().BoolVarP(&flags.quiet, "quiet", "q", false, "show only output and failures")
+	cmd.Flags().BoolVar(&flags.prefix, "prefix", false, prefixUsage)
+	cmd.Flags().BoolVar(&c.json, "json", false, "print the final report as JSON, in place of containers' output")
+	return cmd
+}
+
+func (c *cli) run(ctx context.Context, rm *rmclient.Client, j *job, flags *runFlags) error {
+	id, err := j.submit(ctx, rm)
+	if err != nil {
+		return explainEnd(ctx, err, "while submitting")
+	}
+	screen := c.newConsole()
+	if !flags.quiet {
+		screen.notef("Submitted %s (%s).", id, j.spec.Name)
+	}
+
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	// Output outlasts ctx, so that what a killed application last printed is shown.
+	outputCtx, stopOutput := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopOutput()
+	outputDone := make(chan error, 1)
+	go func() { outputDone <- c.followOutput(outputCtx, rm, id, j, flags, screen, abort) }()
+
+	app, err := c.watch(ctx, rm, id, screen, flags.quiet)
+	if err != nil && ctx.Err() != nil {
+		app, err = c.abandon(ctx, rm, id, screen)
+	}
+	if err != nil {
+		stopOutput()
+		<-outputDone
+		return fmt.Errorf("%s may still be running: %w", id, err)
+	}
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(drainTimeout, stopOutput) })()
+	outputErr := <-outputDone
+
+	ctx, cancel := within(context.WithoutCancel(ctx), glanceTimeout)
+	defer cancel()
+	if app.State != records.ApplicationFinished {
+		discardStaging(ctx, rm, id)
+	}
+	if !flags.quiet || !succeeded(app) || c.json {
+		err = c.conclude(ctx, rm, app, screen)
+	}
+	if err == nil && outputErr != nil {
+		return fmt.Errorf("the output is incomplete: %w", outputErr)
+	}
+	return err
+}
+
+// followOutput shows containers' output until the application has ended. If
+// there is nowhere to write it, it calls abort.
+func (c *cli) followOutput(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, j *job, flags *runFlags, screen *console, abort func(error)) error {
+	if c.json {
+		return nil
+	}
+	source, err := c.openLogs(rm, id)
+	if err != nil {
+		return err
+	}
+	// The spec-driven master's own log is not the user's output.
+	showMaster := j.program != "" || j.spec.Master.Script != ""
+	out := &logPrinter{cli: c, screen: screen, prefix: flags.prefix}
+	return source.Stream(ctx, logs.Options{
+		Follow:  true,
+		Files:   []string{stdoutFile, stderrFile},
+		Select:  func(container logs.Container) bool { return showMaster || !container.Master },
+		Missing: func(err error) { screen.notef("warning: %v", err) },
+		Write: func(chunk logs.Chunk) error {
+			err := out.write(chunk)
+			if err != nil {
+				abort(fmt.Errorf("its output could not be written (%w)", err))
+			}
+			return err
+		},
+	})
+}
+
+// abandon kills an application whose run was cut short, and returns its last report.
+func (c *cli) abandon(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, screen *console) (records.Application, error) {
+	reason := context.Cause(ctx)
+	if errors.Is(reason, errInterrupted) {
+		screen.notef("Killing %s. Ctrl-C again exits at once.", id)
+	}
+	ctx, cancel := within(context.WithoutCancel(ctx), killTimeout)
+	defer cancel()
+	if err := rm.Kill(ctx, id, "bobbin run: "+reason.Error()); err != nil {
+		return records.Application{}, err
+	}
+	return rm.Application(ctx, id)
+}
+
+// conclude reports an application's end, and fails unless it succeeded.
+func (c *cli) conclude(ctx context.Context, rm *rmclient.Client, app records.Application, screen *console) error {
+	screen.notef("%s", outcome(app))
+	if err := c.print(app, func(io.Writer) {}); err != nil || succeeded(app) {
+		return err
+	}
+	if app.State != records.ApplicationKilled && app.FinalStatus != records.Killed {
+		if err := c.showLastWords(ctx, rm, app, screen); err != nil {
+			screen.notef("warning: cannot show the failed container's stderr: %v", err)
+		}
+	}
+	return errReported
+}
+
+var containerIDPattern = regexp.MustCompile(`container_(e\d+_)?\d+_\d+_\d+_\d+`)
+
+// showLastWords prints the end of the stderr of the container that an
+// application's diagnostics name. They hold none themselves, being public.
+func (c *cli) showLastWords(ctx context.Context, rm *rmclient.Client, app records.Application, screen *console) error {
+	culprit, err := records.ParseContainerID(containerIDPattern.FindString(app.Diagnostics))
+	if err != nil {
+		if app.State != records.ApplicationFailed {
+			return nil // the master gave a reason that is no container's
+		}
+		attempts, err := rm.Attempts(ctx, app.ID)
+		if err != nil || len(attempts) == 0 || attempts[len(attempts)-1].Master.ID.IsZero() {
+			return err
+		}
+		culprit = attempts[len(attempts)-1].Master.ID
+	}
+	source, err := c.openLogs(rm, app.ID)
+	if err != nil {
+		return err
+	}
+	end, err := source.Tail(ctx, culprit, stderrFile, stderrLines)
+	if text := strings.TrimRight(string(end), "\r\n"); text != "" {
+		screen.notef("Last lines of stderr from %s:\n  %s", culprit, strings.NewReplacer("\r\n", "\n  ", "\n", "\n  ").Replace(text))
+	}
+	return err
+}

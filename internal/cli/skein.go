@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin/bobbin/internal/control"
+)
+
+// skeinCommand is the part of Skein's command line that scripts in containers
+// use, with Skein's own flags and output.
+func (c *cli) skeinCommand() *cobra.Command {
+	var key, value string
+	var wait bool
+	command := func(use, short string, run masterFunc) *cobra.Command {
+		return &cobra.Command{Use: use + " APP", Short: short, Args: argumentCount(1, 1), RunE: c.onMaster(run)}
+	}
+	get := command("get", "Print a key's value and a newline", func(ctx context.Context, master *control.Client, _ []string) error {
+		value, err := getValue(ctx, master, key, wait)
+		if err == nil {
+			_, err = c.stdout.Write(append(value, '\n'))
+		}
+		return err
+	})
+	var put *cobra.Command
+	put = command("put", "Store a value", func(ctx context.Context, master *control.Client, _ []string) error {
+		if put.Flags().Changed("value") {
+			return master.Put(ctx, key, []byte(value))
+		}
+		return c.putStdin(ctx, master, key)
+	})
+	del := command("del", "Remove a key", func(ctx context.Context, master *control.Client, _ []string) error {
+		return master.Delete(ctx, key)
+	})
+	ls := command("ls", "List the keys", func(ctx context.Context, master *control.Client, _ []string) error {
+		return c.printKeys(ctx, master, "")
+	})
+	for _, cmd := range []*cobra.Command{get, put, del} {
+		cmd.Flags().StringVar(&key, "key", "", "the key")
+		cobra.CheckErr(cmd.MarkFlagRequired("key"))
+	}
+	get.Flags().BoolVar(&wait, "wait", false, "wait until the key has a value")
+	put.Flags().StringVar(&value, "value", "", "the value (default standard input)")
+
+	kv := &cobra.Command{Use: "kv", Short: "Use the key-value store"}
+	kv.AddCommand(get, put, del, ls)
+	application := &cobra.Command{Use: "application", Short: `End the application; "bobbin" has the other commands`}
+	application.AddCommand(c.shutdownCommand())
+	root := &cobra.Command{
+		Use:               "skein",
+		Short:             "Skein's kv and shutdown commands, for scripts written for it",
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.AddCommand(kv, application)
+	return root
+}

@@ -1,0 +1,240 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin/bobbin/internal/control"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+// glanceTimeout bounds a question to a master whose answer a command can do without.
+const glanceTimeout = 10 * time.Second
+
+// glance asks a running spec-driven master for more than the cluster knows.
+// One that does not answer costs only a warning.
+func (c *cli) glance(ctx context.Context, rm *rmclient.Client, app records.Application, ask func(context.Context, *control.Client) error) {
+	if app.State != records.ApplicationRunning {
+		return
+	}
+	ctx, cancel := within(ctx, glanceTimeout)
+	defer cancel()
+	master, err := c.masterOf(ctx, rm, app)
+	if err == nil {
+		err = ask(ctx, master)
+	}
+	if err != nil && !isEnding(err) && !errors.Is(err, control.ErrNoAPI) {
+		fmt.Fprintln(c.stderr, "warning: showing only what the cluster knows:", printable(err.Error()))
+	}
+}
+
+type applicationStatus struct {
+	records.Application
+	Master *control.Status `json:"master,omitempty"`
+}
+
+func (c *cli) statusCommand() *cobra.Command {
+	return c.withJSON(&cobra.Command{
+		Use:               "status APP",
+		Short:             "Show an application and its services",
+		Args:              argumentCount(1, 1),
+		ValidArgsFunction: c.completeApplication(nil),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			status, err := c.status(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return c.print(status, func(w io.Writer) {
+				printReport(w, status.Application)
+				if status.Master != nil {
+					printServices(w, status.Master)
+				}
+			})
+		},
+	})
+}
+
+func (c *cli) status(ctx context.Context, name string) (applicationStatus, error) {
+	var status applicationStatus
+	ask := func(ctx context.Context, master *control.Client) error {
+		fetched, err := master.Status(ctx)
+		if err == nil {
+			status.Master = &fetched
+		}
+		return err
+	}
+	if !isCurrent(name) {
+		rm, app, err := c.application(ctx, name)
+		if status.Application = app; err == nil {
+			c.glance(ctx, rm, app, ask)
+		}
+		return status, err
+	}
+	// A container has no credential for the resource manager.
+	master, err := c.master(ctx, name)
+	if err == nil {
+		err = ask(ctx, master)
+	}
+	if err != nil {
+		return status, err
+	}
+	id, err := records.ParseApplicationID(status.Master.ID)
+	status.Application = records.Application{
+		ID: id, Name: status.Master.Name, State: records.ApplicationRunning, FinalStatus: records.Undefined,
+		Progress: status.Master.Progress, Started: status.Master.Started,
+		Attempt: records.AttemptID{Application: id, Number: int32(status.Master.Attempt)},
+	}
+	return status, err
+}
+
+func printReport(w io.Writer, app records.Application) {
+	field := func(name, value string) {
+		if value != "" {
+			row(w, name+":", value)
+		}
+	}
+	field("ID", app.ID.String())
+	field("Name", app.Name)
+	field("State", stateOf(app))
+	field("User", app.User)
+	field("Queue", app.Queue)
+	field("Tags", strings.Join(app.Tags, ", "))
+	if app.Attempt.Number > 1 {
+		field("Attempt", fmt.Sprint(app.Attempt.Number))
+	}
+	field("Time", runTime(app.Started, app.Finished))
+	if !app.State.Ended() {
+		field("Progress", percent(app.Progress))
+		if app.Containers > 0 {
+			field("Holds", fmt.Sprintf("%s (%s)", counted(app.Containers, "container"), app.Used))
+		}
+		field("Tracking", app.TrackingURL)
+	}
+	field("Diagnostics", strings.TrimSpace(app.Diagnostics))
+}
+
+func printServices(w io.Writer, status *control.Status) {
+	if len(status.Services) > 0 {
+		fmt.Fprintln(w)
+		row(w, "SERVICE", "STATE", "INSTANCES", "WAITING", "RUNNING", "READY", "SUCCEEDED", "FAILED", "RESTARTS")
+	}
+	var notes []string
+	for _, s := range status.Services {
+		row(w, s.Name, s.State, s.Instances, s.Waiting+s.Pending+s.Held, s.Starting+s.Running, s.Ready, s.Succeeded, s.Failed, s.Restarts)
+		if s.Tasks != nil {
+			notes = append(notes, s.Name+": "+describeTasks(*s.Tasks, time.Now()))
+		}
+	}
+	if requests := describeCounts(status.Requests); requests != "" {
+		notes = append(notes, "Requests: "+requests)
+	}
+	if len(status.Blacklisted) > 0 {
+		notes = append(notes, "Blacklisted nodes: "+strings.Join(status.Blacklisted, ", "))
+	}
+	for _, failure := range status.Failures {
+		notes = append(notes, describeFailure(failure))
+	}
+	if len(notes) > 0 {
+		fmt.Fprintln(w)
+	}
+	for _, note := range notes {
+		row(w, note)
+	}
+}
+
+// explanation is the answer of "why".
+type explanation struct {
+	// Reasons apply to the whole application.
+	Reasons []string       `json:"reasons"`
+	Waits   []control.Wait `json:"waits"`
+}
+
+func (c *cli) whyCommand() *cobra.Command {
+	return c.withJSON(&cobra.Command{
+		Use:               "why APP",
+		Short:             "Say what an application is waiting for",
+		Args:              argumentCount(1, 1),
+		ValidArgsFunction: c.completeApplication(nil),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			why, err := c.why(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			why.Reasons, why.Waits = orEmpty(why.Reasons), orEmpty(why.Waits)
+			return c.print(why, func(w io.Writer) {
+				lines := why.lines()
+				if len(lines) == 0 {
+					lines = []string{"Nothing is waiting."}
+				}
+				for _, line := range lines {
+					row(w, line)
+				}
+			})
+		},
+	})
+}
+
+func (c *cli) why(ctx context.Context, name string) (explanation, error) {
+	if isCurrent(name) {
+		master, err := c.master(ctx, name)
+		if err != nil {
+			return explanation{}, err
+		}
+		waits, err := master.Why(ctx)
+		return explanation{Waits: waits}, err
+	}
+	rm, app, err := c.application(ctx, name)
+	if err != nil {
+		return explanation{}, err
+	}
+	if app.State.Ended() {
+		return explanation{Reasons: []string{outcome(app)}}, nil
+	}
+	var fromMaster *explanation
+	c.glance(ctx, rm, app, func(ctx context.Context, master *control.Client) error {
+		waits, err := master.Why(ctx)
+		if err == nil {
+			fromMaster = &explanation{Waits: waits}
+		}
+		return err
+	})
+	if fromMaster != nil {
+		return *fromMaster, nil
+	}
+	return explainAtCluster(ctx, rm, app.ID)
+}
+
+func explainAtCluster(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) (explanation, error) {
+	found, err := rm.Explain(ctx, id)
+	why := explanation{Reasons: found.Reasons}
+	for _, wait := range found.Requests {
+		why.Waits = append(why.Waits, control.Wait{
+			Count: wait.Count, Priority: wait.Priority, Resources: control.Resources(wait.Resource),
+			Reason: strings.Join(wait.Reasons, " "),
+		})
+	}
+	return why, err
+}
+
+func (e explanation) lines() []string {
+	lines := append([]string(nil), e.Reasons...)
+	for _, wait := range e.Waits {
+		line := fmt.Sprintf("%s (%s, priority %d) waiting: %s",
+			counted(wait.Count, "container"), records.Resource(wait.Resources), wait.Priority, wait.Reason)
+		switch {
+		case wait.Service != "":
+			line = wait.Service + ": " + line
+		case wait.Request != 0:
+			line = fmt.Sprintf("request %d: %s", wait.Request, line)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bobbin/bobbin/am"
+	"github.com/bobbin/bobbin/internal/master"
+	"github.com/bobbin/bobbin/internal/spec"
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+func (c *cli) submitCommand() *cobra.Command {
+	var flags jobFlags
+	cmd := &cobra.Command{
+		Use:   "submit [SPEC | -- CMD ARG... | --master PROGRAM -- ARG...]",
+		Short: "Start an application, and print its id",
+		Long: `Start an application, print its id and return.
+With nothing to run, start an empty master, which lives until it is shut down.`,
+		Example: "  app=$(bobbin submit app.yaml)\n  bobbin logs $app -f",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			j, err := c.job(cmd, &flags, args)
+			if err != nil {
+				return err
+			}
+			rm, err := c.connect()
+			if err != nil {
+				return err
+			}
+			id, err := j.submit(cmd.Context(), rm)
+			if err != nil {
+				return err
+			}
+			return c.print(struct {
+				ID records.ApplicationID `json:"id"`
+			}{id}, func(w io.Writer) { row(w, id) })
+		},
+	}
+	flags.register(cmd)
+	return c.withJSON(cmd)
+}
+
+func (j *job) submit(ctx context.Context, rm *rmclient.Client) (records.ApplicationID, error) {
+	if j.program != "" {
+		return am.Submit(ctx, rm, j.ownMaster())
+	}
+	app, err := master.Application(j.spec)
+	if err != nil {
+		return records.ApplicationID{}, err
+	}
+	app.Program = j.binary
+	id, err := am.Submit(ctx, rm, app)
+	if errors.Is(err, staging.ErrNotLinux) {
+		err = fmt.Errorf("%w; name a Linux build of bobbin with --binary", err)
+	}
+	return id, err
+}
+
+func (j *job) ownMaster() am.Application {
+	s := j.spec
+	app := am.Application{
+		Name: s.Name, Queue: s.Queue, Tags: s.Tags, Label: s.NodeLabel, Resource: resourceOf(s.Master.Resources),
+		MaxAttempts: s.MaxAttempts, Program: j.program, Args: j.args, Env: s.Master.Env,
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Master.Files)) {
+		file := s.Master.Files[name]
+		app.Files = append(app.Files, am.File{Name: name, Source: file.Source, Archive: file.Type == spec.TypeArchive})
+	}
+	return app
+}
+
+func resourceOf(r spec.Resources) records.Resource {
+	return records.Resource{MemoryMiB: int64(r.Memory), VCores: r.VCores, Named: r.AllNamed()}
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/bobbin/bobbin/internal/spec"
+)
+
+const varUsage = "fill in the spec's ${{ NAME }}, as `NAME=VALUE` (repeatable)"
+
+func (c *cli) validateCommand() *cobra.Command {
+	var vars []string
+	cmd := &cobra.Command{
+		Use:               "validate SPEC",
+		Short:             "Check a spec, and print it with defaults and sizes resolved",
+		Args:              argumentCount(1, 1),
+		ValidArgsFunction: completeSpec,
+		RunE: func(_ *cobra.Command, args []string) error {
+			s, err := c.loadSpec(args[0], vars)
+			if problems, bad := errors.AsType[spec.Problems](err); bad && c.json {
+				return errors.Join(c.print(struct {
+					Problems spec.Problems `json:"problems"`
+				}{problems}, nil), err)
+			}
+			if err != nil {
+				return err
+			}
+			if c.json {
+				return c.print(s, nil)
+			}
+			text, err := yaml.Dump(s, yaml.WithLineWidth(-1))
+			if err == nil {
+				_, err = c.stdout.Write(text)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringArrayVar(&vars, "var", nil, varUsage)
+	return c.withJSON(cmd)
+}
+
+// loadSpec reads the spec at path, or on standard input for "-", and prints its warnings.
+func (c *cli) loadSpec(path string, varFlags []string) (*spec.Spec, error) {
+	vars, err := assignments("var", varFlags)
+	if err != nil {
+		return nil, err
+	}
+	var s *spec.Spec
+	var warnings []spec.Problem
+	if path == "-" {
+		s, warnings, err = spec.Parse(c.stdin, spec.Options{Name: "stdin", Vars: vars})
+	} else {
+		s, warnings, err = spec.Load(path, vars)
+	}
+	for _, warning := range warnings {
+		fmt.Fprintln(c.stderr, "warning:", printable(warning.String()))
+	}
+	if pathErr, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return nil, usagef("cannot read the spec %s: %w", path, pathErr.Err)
+	}
+	return s, err
+}

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/control"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+const (
+	redrawInterval = 200 * time.Millisecond
+	// Plain lines pile up, so they start a second apart and slow down.
+	firstLineInterval = time.Second
+	lastLineInterval  = 30 * time.Second
+	// A wait is explained once it has lasted explainAfter, and again at that interval.
+	explainAfter = 3 * time.Second
+)
+
+// watch shows an application's progress until it ends, and returns its last report.
+func (c *cli) watch(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, screen *console, quiet bool) (records.Application, error) {
+	report, err := rm.Application(ctx, id)
+	if err != nil {
+		return report, err
+	}
+	view := &progressView{cli: c, rm: rm, screen: screen, report: report, reported: map[string]bool{}}
+	if !quiet {
+		ctx, stop := context.WithCancel(ctx)
+		var drawing sync.WaitGroup
+		drawing.Go(func() { view.run(ctx) })
+		defer drawing.Wait()
+		defer stop()
+	}
+	for !report.State.Ended() {
+		known := report
+		if report, err = rm.AwaitChange(ctx, known); err != nil {
+			return known, err
+		}
+		if report.Attempt.Number > max(known.Attempt.Number, 1) && !quiet {
+			screen.notef("The master was lost; attempt %d is starting.", report.Attempt.Number)
+		}
+		view.mu.Lock()
+		view.report = report
+		view.mu.Unlock()
+	}
+	return report, nil
+}
+
+// progressView draws progress on its own goroutine, so that a slow master
+// cannot delay the news of the application's end.
+type progressView struct {
+	cli    *cli
+	rm     *rmclient.Client
+	screen *console
+
+	mu     sync.Mutex
+	report records.Application
+
+	master   *control.Client
+	foreign  bool            // the master has no control API, or none for this user
+	reported map[string]bool // the failed containers already noted
+	// reasons explain the present wait, and are due again at explainAt.
+	reasons   []string
+	explainAt time.Time
+}
+
+func (v *progressView) run(ctx context.Context) {
+	defer v.screen.show(nil)
+	interval := firstLineInterval
+	if v.screen.live() {
+		interval = redrawInterval
+	}
+	for pause(ctx, interval) {
+		v.mu.Lock()
+		report := v.report
+		v.mu.Unlock()
+		lines := v.lines(ctx, report)
+		if ctx.Err() == nil && !report.State.Ended() {
+			v.screen.show(lines)
+		}
+		if !v.screen.live() {
+			interval = min(interval+interval/8, lastLineInterval)
+		}
+	}
+}
+
+func (v *progressView) lines(ctx context.Context, report records.Application) []string {
+	ctx, cancel := within(ctx, glanceTimeout)
+	defer cancel()
+	atCluster := func() (explanation, error) { return explainAtCluster(ctx, v.rm, report.ID) }
+	if report.State != records.ApplicationRunning {
+		line := fmt.Sprintf("Waiting for the master (%s)", stateOf(report))
+		if reason := strings.TrimSpace(report.Diagnostics); reason != "" {
+			return []string{line + ":", "  " + oneLine(reason)}
+		}
+		return append([]string{line}, v.explain(true, atCluster)...)
+	}
+	if status, ok := v.status(ctx, report); ok {
+		v.noteFailures(status.Failures)
+		pending := status.Requests.Pending > 0
+		for _, service := range status.Services {
+			pending = pending || service.Pending > 0
+		}
+		return append(progressLines(status, v.screen.live(), time.Now()), v.explain(pending, func() (explanation, error) {
+			waits, err := v.master.Why(ctx)
+			return explanation{Waits: waits}, err
+		})...)
+	}
+	line := fmt.Sprintf("%s: %s done, holding %s", report.Name, percent(report.Progress), counted(report.Containers, "container"))
+	return append([]string{line}, v.explain(true, func() (explanation, error) {
+		if fresh, err := v.rm.Application(ctx, report.ID); err == nil {
+			v.mu.Lock()
+			v.report.Progress, v.report.Containers = fresh.Progress, fresh.Containers
+			v.mu.Unlock()
+		}
+		why, err := atCluster()
+		if len(why.Waits) == 0 {
+			why.Reasons = nil
+		}
+		return why, err
+	})...)
+}
+
+// status is the master's own account, if it has one and lets us in.
+func (v *progressView) status(ctx context.Context, report records.Application) (control.Status, bool) {
+	if v.foreign {
+		return control.Status{}, false
+	}
+	if v.master == nil {
+		var err error
+		if v.master, err = v.cli.masterOf(ctx, v.rm, report); err != nil {
+			return control.Status{}, false
+		}
+	}
+	status, err := v.master.Status(ctx)
+	v.foreign = errors.Is(err, control.ErrNoAPI)
+	return status, err == nil
+}
+
+func (v *progressView) noteFailures(failures []control.Container) {
+	latest := make(map[string]bool, len(failures))
+	for _, failure := range failures {
+		if latest[failure.ID] = true; !v.reported[failure.ID] {
+			v.screen.notef("%s", describeFailure(failure))
+		}
+	}
+	v.reported = latest
+}
+
+// explain returns the reasons for a wait that has lasted, asking for them sparingly.
+func (v *progressView) explain(waiting bool, ask func() (explanation, error)) []string {
+	now := time.Now()
+	switch {
+	case !waiting || v.explainAt.IsZero():
+		v.reasons, v.explainAt = nil, now.Add(explainAfter)
+	case now.After(v.explainAt):
+		v.reasons, v.explainAt = nil, now.Add(explainAfter)
+		if why, err := ask(); err == nil {
+			for _, line := range why.lines() {
+				v.reasons = append(v.reasons, "  "+line)
+			}
+		}
+	}
+	return v.reasons
+}

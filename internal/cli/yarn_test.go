@@ -1,0 +1,18 @@
+//go:build yarn
+
+package cli
+
+import (
+	"testing"
+
+	"github.com/bobbin/bobbin/internal/yarntest"
+)
+
+func yarnEnv(t *testing.T) []string {
+	return append(userEnv(t), "BOBBIN_CLUSTER=yarn", "HADOOP_CONF_DIR="+yarntest.Shared(t).ConfDir)
+}
+
+// TestYARN runs the same scripts as TestEmbedded.
+func TestYARN(t *testing.T) { runScripts(t, "cluster", yarnEnv(t)) }
+
+func TestExamplesOnYARN(t *testing.T) { runExamples(t, yarnEnv(t)) }
