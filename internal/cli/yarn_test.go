@@ -16,3 +16,5 @@ func yarnEnv(t *testing.T) []string {
 func TestYARN(t *testing.T) { runScripts(t, "cluster", yarnEnv(t)) }
 
 func TestExamplesOnYARN(t *testing.T) { runExamples(t, yarnEnv(t)) }
+
+func TestReadmeOnYARN(t *testing.T) { runReadme(t, "sh yarn", yarnEnv(t)) }
