@@ -1,6 +1,8 @@
 package conformance
 
 import (
+	"errors"
+	"path/filepath"
 	"strings"
 
 	"github.com/stretchr/testify/assert"
@@ -91,7 +93,7 @@ func rejectedHeartbeat(s *scene) {
 	assert.Len(s, must(s.rm.Containers(s.ctx, b.attempt.Application))(s), 1)
 }
 
-func nodeRefusals(s *scene) {
+func nodeCalls(s *scene) {
 	granted := s.bareMaster().grantOne(s, 1)
 	container := granted.Granted[0]
 	nodes := must(nmclient.New(s.rm, nmclient.Options{}))(s)
@@ -102,13 +104,21 @@ func nodeRefusals(s *scene) {
 
 	_, err := nodes.Status(s.ctx, container)
 	assert.ErrorIs(s, err, records.ErrNotFound, "a node knows nothing of a grant until its start")
-	nodes.Start(container, s.shell("sleep 300"), done)
+	nodes.Start(container, s.shell(`touch "$OUT/first"; sleep 300`), done)
 	require.NoError(s, <-answer)
 	assert.NotEqual(s, records.ContainerComplete, must(nodes.Status(s.ctx, container))(s).State)
-	nodes.Start(container, s.shell("sleep 300"), done)
-	assert.ErrorIs(s, <-answer, records.ErrAlreadyStarted)
+	nodes.Start(container, s.shell(`touch "$OUT/second"`), done)
+	assert.NoError(s, <-answer, "a repeat must be harmless, since replies get lost")
+	s.awaitFile("first")
 	nodes.Stop(container, done)
 	assert.NoError(s, <-answer)
+	s.eventually(func(t *assert.CollectT) {
+		// A node may forget an ended container as soon as the resource manager has heard.
+		if status, err := nodes.Status(s.ctx, container); !errors.Is(err, records.ErrNotFound) {
+			assert.Equal(t, records.ExitStopped, status.ExitStatus)
+		}
+	})
+	assert.NoFileExists(s, filepath.Join(s.dir, "second"))
 }
 
 func reports(s *scene) {

@@ -51,7 +51,7 @@ var scenarios = []struct {
 	{"kill", kill},
 	{"heartbeat replay", heartbeatReplay},
 	{"a rejected heartbeat", rejectedHeartbeat},
-	{"node refusals", nodeRefusals},
+	{"node calls", nodeCalls},
 	{"managed master", managedMaster},
 	{"a master that dies", masterThatDies},
 	{"a refused submit", refusedSubmit},
