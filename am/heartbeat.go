@@ -128,6 +128,9 @@ func (m *Master) pause(quiet time.Duration) time.Duration {
 // flush sends the last changes, and those that their replies cause. It is
 // bounded, because callbacks can keep making more.
 func (m *Master) flush(ctx context.Context) error {
+	m.mu.Lock()
+	m.ledger.releaseStopping()
+	m.mu.Unlock()
 	for range 64 {
 		m.mu.Lock()
 		sent := m.ledger.unsent.empty()

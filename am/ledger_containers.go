@@ -140,6 +140,15 @@ func (l *ledger) release(c *Container) bool {
 	return true
 }
 
+// releaseStopping is for a master that will not be there to see its stops through.
+func (l *ledger) releaseStopping() {
+	for _, c := range l.sortedContainers() {
+		if c.stopAsked {
+			l.release(c)
+		}
+	}
+}
+
 func (l *ledger) markLeaving(c *Container) {
 	if !c.stopAsked && !c.releaseAsked {
 		l.leaving++

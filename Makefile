@@ -1,0 +1,49 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+SOAK ?= 10m
+TAGS := yarn,yarnsecure,browser
+CLUSTER := testdata/yarn/cluster.sh
+
+.PHONY: build test lint soak bench dist test-dist test-browser yarn-up yarn-down test-yarn test-yarn-secure bench-yarn
+
+build:
+	scripts/build.sh "$(VERSION)" bin/bobbin
+
+test:
+	go test ./...
+
+lint: bin/golangci-lint
+	go vet -tags $(TAGS) ./...
+	bin/golangci-lint run
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows GOARCH=amd64 go build ./...
+
+bin/golangci-lint: tools/go.mod
+	go build -C tools -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+soak:
+	go test -race -v -timeout 0 -parallel 2 -run '^(TestSimulation|TestChaos)$$' ./am -soak $(SOAK)
+
+bench:
+	go test -p 1 -run '^$$' -bench . -benchtime 1x ./...
+
+dist:
+	scripts/dist.sh "$(VERSION)" dist $(PLATFORMS)
+
+test-dist:
+	scripts/test-dist.sh
+
+test-browser:
+	go test -tags browser ./internal/ui/...
+
+yarn-up:
+	@$(CLUSTER) up
+
+yarn-down:
+	@$(CLUSTER) down
+
+test-yarn:
+	go test -tags yarn -count 1 -p 1 -timeout 40m -run YARN ./...
+
+test-yarn-secure:
+	go test -tags yarnsecure -count 1 -p 1 -timeout 30m -run Secure ./...

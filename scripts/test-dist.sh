@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Checks that the committed tree works outside this checkout: from an archive,
+# from a clone, and as a library of another module.
+set -euo pipefail
+module=github.com/bobbin/bobbin
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+git clone --quiet "file://$PWD" "$work/clone"
+
+# A user with no cluster of their own. Go's caches stay where they are.
+eval "$(go env | grep -E '^GO(CACHE|MODCACHE|PATH|ENV)=' | sed 's/^/export /')"
+export HOME=$work/home XDG_CONFIG_HOME=$work/home/config XDG_CACHE_HOME=$work/home/cache
+unset BOBBIN_CLUSTER
+
+says_hello() {
+	local output
+	output=$("$@" run examples/hello.yaml)
+	[ "$(grep -c 'hello from greet' <<<"$output")" = 3 ] || { echo "unexpected output: $output" >&2; return 1; }
+}
+
+echo "from a clone"
+cd "$work/clone"
+says_hello go run ./cmd/bobbin
+
+echo "from an archive"
+scripts/dist.sh v0.0.0-check "$work/dist" "$(go env GOOS)/$(go env GOARCH)"
+cd "$work/dist"
+shasum -a 256 -c SHA256SUMS
+tar -xzf ./*.tar.gz
+cd ./*/
+grep -F v0.0.0-check <<<"$(./bobbin version)"
+grep -F CGO_ENABLED=0 <<<"$(go version -m ./bobbin)"
+says_hello ./bobbin
+bobbin=$PWD/bobbin
+
+echo "from another module"
+cp -R "$work/clone/examples/master" "$work/user"
+cd "$work/user"
+go mod init example.com/user
+go mod edit -require "$module@v0.0.0" -replace "$module=$work/clone"
+go test -mod=mod ./...
+go build -mod=mod -o master .
+grep -F 'hello from worker 2' <<<"$("$bobbin" run --master ./master)"
