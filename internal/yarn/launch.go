@@ -27,13 +27,9 @@ func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 	}
 	var steps script
 	steps.add(`exec >"<LOG_DIR>/stdout" 2>"<LOG_DIR>/stderr"`)
-	for i, file := range launch.Files {
-		resource, err := encodeFile(file)
-		if err != nil {
-			return nil, fmt.Errorf("%w: the file %q: %w", records.ErrInvalid, file.Name, err)
-		}
-		encoded.LocalResources = append(encoded.LocalResources,
-			&pb.StringLocalResourceMap{Key: new(linkName(&steps, file.Name, i)), Value: resource})
+	var err error
+	if encoded.LocalResources, err = placeFiles(&steps, launch.Files); err != nil {
+		return nil, err
 	}
 	setPath(&steps, launch)
 
@@ -83,18 +79,40 @@ func setPath(steps *script, launch records.Launch) {
 // A node parses a name as a URI, and passes its folder to mkdir with no quotes at all.
 var safeLinkName = regexp.MustCompile(`^[\w.][\w./+-]*$`)
 
-// linkName returns the name under which a node can safely link a file. If that is not the wanted
-// one, the script renames it.
-func linkName(steps *script, wanted string, index int) string {
-	if safeLinkName.MatchString(wanted) {
-		return wanted
+// placeFiles leaves to the script the links that a node would get wrong: those with an unsafe name,
+// and all but the first to one source, which a node drops in silence.
+func placeFiles(steps *script, files []records.File) (resources []*pb.StringLocalResourceMap, err error) {
+	type source struct {
+		url     string
+		archive bool
 	}
-	interim := ".bobbin-link-" + strconv.Itoa(index)
-	if folder := path.Dir(wanted); folder != "." {
+	firstName := make(map[source]string, len(files))
+	for i, file := range files {
+		first, repeated := firstName[source{file.URL, file.Archive}]
+		if repeated {
+			link(steps, "cp -P -- "+steps.pass(word("./"+first)), file.Name)
+			continue
+		}
+		firstName[source{file.URL, file.Archive}] = file.Name
+		resource := &pb.StringLocalResourceMap{Key: &file.Name}
+		if resource.Value, err = encodeFile(file); err != nil {
+			return nil, fmt.Errorf("%w: the file %q: %w", records.ErrInvalid, file.Name, err)
+		}
+		if !safeLinkName.MatchString(file.Name) {
+			resource.Key = new(".bobbin-link-" + strconv.Itoa(i))
+			link(steps, "mv -- "+*resource.Key, file.Name)
+		}
+		resources = append(resources, resource)
+	}
+	return resources, nil
+}
+
+// link adds a step that makes name, by a command that lacks only its destination.
+func link(steps *script, command, name string) {
+	if folder := path.Dir(name); folder != "." {
 		steps.add("mkdir -p -- " + steps.pass(word(folder)))
 	}
-	steps.add("mv -- " + interim + " " + steps.pass(word("./"+wanted)))
-	return interim
+	steps.add(command + " " + steps.pass(word("./"+name)))
 }
 
 func encodeFile(file records.File) (*pb.LocalResource, error) {

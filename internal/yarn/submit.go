@@ -74,7 +74,7 @@ func (r *rm) submitRequest(ctx context.Context, submission records.Submission) (
 		ApplicationId:       encodeApplicationID(submission.ID),
 		ApplicationName:     optional(submission.Name),
 		ApplicationType:     optional(submission.Type),
-		ApplicationTags:     submission.Tags,
+		ApplicationTags:     each(submission.Tags, strings.ToLower), // as Java's client does; filters match no other case
 		Queue:               optional(submission.Queue),
 		NodeLabelExpression: optional(submission.Label),
 		Resource:            encodeResource(submission.Resource),
