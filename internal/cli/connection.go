@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,9 +62,13 @@ func (c *cli) connect() (*rmclient.Client, error) {
 	options := c.options
 	options.Logger = c.logger(hclog.Warn)
 	rm, err := rmclient.New(options)
-	if errors.Is(err, rmclient.ErrNoCluster) && os.Getenv("HADOOP_CONF_DIR") != "" {
+	named := cmp.Or(options.Cluster, os.Getenv("BOBBIN_CLUSTER"))
+	switch {
+	case errors.Is(err, rmclient.ErrNoCluster) && os.Getenv("HADOOP_CONF_DIR") != "":
 		return nil, fmt.Errorf("%w; for the one in HADOOP_CONF_DIR, use --cluster yarn", err)
-	} else if err != nil {
+	case err != nil && named != "" && named != rmclient.YARN:
+		return nil, usageError{err}
+	case err != nil:
 		return nil, err
 	}
 	c.rm = rm
