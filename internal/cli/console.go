@@ -58,6 +58,8 @@ func isPipe(stream io.Writer) bool {
 	return err == nil && info.Mode()&os.ModeNamedPipe != 0
 }
 
+var flatten = strings.NewReplacer("\n", " ", "\t", " ")
+
 func (s *console) live() bool { return s.size != nil }
 
 // write passes output to w. Progress that it erases comes back with the next show.
@@ -107,7 +109,7 @@ func (s *console) show(lines []string) {
 	}
 	var block strings.Builder
 	for _, line := range lines {
-		block.WriteString(runewidth.Truncate(oneLine(line), columns-1, "…") + "\n")
+		block.WriteString(runewidth.Truncate(printable(flatten.Replace(line)), columns-1, "…") + "\n")
 	}
 	s.erase()
 	fmt.Fprint(s.stderr, block.String())

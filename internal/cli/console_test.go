@@ -40,7 +40,7 @@ func TestLiveProgressStaysBelowOutput(t *testing.T) {
 	step("\r\x1b[3A\x1b[Jhalf", write("half"))
 	step("", show("would erase the half line"))
 	step("\nnote\n", func() { screen.notef("note") })
-	step("last\n", show("last"))
+	step("[=   ] a b\n", show("[=   ] a\nb"))
 	step("\r\x1b[1A\x1b[J", show())
 }
 

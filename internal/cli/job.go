@@ -178,8 +178,27 @@ func (f *jobFlags) useCommand(cmd *cobra.Command, s *spec.Spec, argv []string) (
 		s.Name = filepath.Base(argv[0])
 	}
 	s.Services[commandService] = service
-	service.Env, service.Files, err = f.contents()
-	return err
+	if service.Env, service.Files, err = f.contents(); err != nil {
+		return err
+	}
+	return shipProgram(argv[0], service.Files)
+}
+
+// shipProgram adds a program such as ./job.sh to files, since a container
+// starts in an empty folder, where it could never be found.
+func shipProgram(program string, files map[string]spec.File) error {
+	if !strings.Contains(program, "/") || path.IsAbs(program) {
+		return nil
+	}
+	first, _, nested := strings.Cut(path.Clean(program), "/")
+	if _, shipped := files[first]; shipped {
+		return nil
+	}
+	if _, err := os.Stat(program); err != nil || nested {
+		return usagef("a container would not find %s, since it starts in an empty folder; ship what it needs with --file", program)
+	}
+	files[first] = spec.File{Source: program}.Resolve("")
+	return nil
 }
 
 // contents reads --env and --file.

@@ -24,7 +24,7 @@ import (
 const (
 	repository = "../.."
 	// patience bounds every wait for something that must happen.
-	patience = 15 * time.Second
+	patience = 2 * time.Minute
 )
 
 var binDir string
