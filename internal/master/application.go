@@ -5,7 +5,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -42,31 +41,21 @@ func Application(s *spec.Spec) (am.Application, error) {
 	for _, name := range slices.Sorted(maps.Keys(s.Master.Files)) {
 		app.Files = append(app.Files, shipped(name, s.Master.Files[name]))
 	}
-	names := stagedNames(s)
-	for _, file := range slices.SortedFunc(maps.Keys(names), func(a, b spec.File) int { return strings.Compare(names[a], names[b]) }) {
-		staged := shipped(names[file], file)
-		staged.WorkersOnly = true
-		app.Files = append(app.Files, staged)
+	for _, service := range s.ServiceNames() {
+		files := s.Services[service].Files
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			staged := shipped(stagedName(service, name), files[name])
+			staged.WorkersOnly = true
+			app.Files = append(app.Files, staged)
+		}
 	}
 	inputs, err := taskFiles(s)
 	app.Files = append(app.Files, inputs...)
 	return app, err
 }
 
-// stagedNames names each distinct file of the services, so that one which
-// several of them share is uploaded once.
-func stagedNames(s *spec.Spec) map[spec.File]string {
-	names := map[spec.File]string{}
-	for _, service := range s.ServiceNames() {
-		files := s.Services[service].Files
-		for _, name := range slices.Sorted(maps.Keys(files)) {
-			if names[files[name]] == "" {
-				names[files[name]] = path.Join("services", strconv.Itoa(len(names)), name)
-			}
-		}
-	}
-	return names
-}
+// stagedName is the manifest's name for a service's file.
+func stagedName(service, name string) string { return path.Join("services", service, name) }
 
 func shipped(name string, file spec.File) am.File {
 	result := am.File{

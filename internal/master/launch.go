@@ -33,7 +33,7 @@ func (m *master) launchOf(launch reconcile.Launch) records.Launch {
 	}
 	files := slices.Clone(m.kit)
 	for _, name := range slices.Sorted(maps.Keys(service.Files)) {
-		file := m.Manifest.Files[m.stagedNames[service.Files[name]]]
+		file := m.Manifest.Files[stagedName(launch.Service, name)]
 		file.Name = name
 		files = append(files, file)
 	}

@@ -45,8 +45,7 @@ type master struct {
 	journal *journal.Journal
 	cluster *am.Master
 	// kit is the files that give each container the bobbin program and the secret.
-	kit         []records.File
-	stagedNames map[spec.File]string
+	kit []records.File
 
 	// ctx ends with the attempt; background holds the goroutines that watch it.
 	ctx        context.Context
@@ -70,7 +69,7 @@ func Run(ctx context.Context, config Config) error {
 	defer config.Control.Close()
 	defer config.Tracking.Close()
 	m := &master{
-		Config: config, stagedNames: stagedNames(config.Spec), wakeUp: make(chan struct{}, 1), changed: make(chan struct{}),
+		Config: config, wakeUp: make(chan struct{}, 1), changed: make(chan struct{}),
 		revision: int64(config.Attempt) << 32, // so that none repeats in a later attempt
 	}
 	m.ctx, m.abort = context.WithCancelCause(ctx)
