@@ -39,7 +39,11 @@ func (m *master) launchOf(launch reconcile.Launch) records.Launch {
 	}
 	env := m.inherited()
 	maps.Copy(env, service.Env)
-	maps.Copy(env, m.variables(service.Resources))
+	size := service.Resources
+	if written := m.Spec.Services[launch.Service]; written != nil {
+		size = written.Resources // Room made for our program is not the user's to fill.
+	}
+	maps.Copy(env, m.variables(size))
 	env["BOBBIN_INDEX"] = strconv.Itoa(launch.Index)
 	if launch.Service != "" {
 		env["BOBBIN_SERVICE"], env["SKEIN_CONTAINER_ID"] = launch.Service, launch.Name

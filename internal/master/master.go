@@ -105,7 +105,7 @@ func (m *master) restore(saved journal.Entries) (err error) {
 	if m.kit, err = m.folder.Kit(m.ctx, m.Manifest, programNames...); err != nil {
 		return err
 	}
-	if m.core, err = reconcile.New(m.Spec, saved, rand.Uint64(), time.Now()); err != nil {
+	if m.core, err = reconcile.New(m.sizedSpec(), saved, rand.Uint64(), time.Now()); err != nil {
 		return err
 	}
 	if m.store, err = restoreStore(saved); err != nil {

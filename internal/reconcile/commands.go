@@ -131,19 +131,31 @@ func (r *Reconciler) findContainer(name string) (*container, error) {
 		if c := r.containers[id]; c != nil || mayHaveEnded {
 			return c, nil
 		}
-	} else if cut := strings.LastIndexByte(name, '_'); cut > 0 {
-		g := r.groups[name[:cut]]
-		if id, isRequest := strings.CutPrefix(name[:cut], "request"); g == nil && isRequest {
-			g = r.groups["#"+id]
-		}
-		if index, err := strconv.Atoi(name[cut+1:]); err == nil && g != nil && 0 <= index && index < g.indexes {
-			if in := g.instances[index]; in == nil {
-				return nil, nil
-			} else if in.state > pending {
-				return in.container, nil
-			}
-			return nil, control.Errorf(control.ErrNotFound, "%s has no container at present", name)
-		}
 	}
-	return nil, control.Errorf(control.ErrNotFound, "the application has no container %q", name)
+	g, index := r.parseName(name)
+	if g == nil {
+		return nil, control.Errorf(control.ErrNotFound, "the application has no container %q", name)
+	}
+	switch in := g.instances[index]; {
+	case in == nil:
+		return nil, nil
+	case in.state <= pending:
+		return nil, control.Errorf(control.ErrNotFound, "%s has no container at present", name)
+	default:
+		return in.container, nil
+	}
+}
+
+// parseName undoes instance.name. The group is nil unless it has used the index.
+func (r *Reconciler) parseName(name string) (*group, int) {
+	cut := strings.LastIndexByte(name, '_') + 1
+	key, number := strings.TrimSuffix(name[:cut], "_"), name[cut:]
+	if name[:cut] == requestPrefix {
+		key, number, _ = strings.Cut("#"+number, ".")
+	}
+	index, err := strconv.Atoi(number)
+	if g := r.groups[key]; g != nil && err == nil && 0 <= index && index < g.indexes {
+		return g, index
+	}
+	return nil, 0
 }

@@ -148,7 +148,7 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 	case view.State == control.ContainerLost && (exit.Status == records.ExitDisksFailed || exit.Status == records.ExitAborted && launching):
 		// The node is up but unfit, and may well be offered again: do not spin.
 		r.strike(g, host, now)
-		r.backOff(in, view, now)
+		r.backOff(in, view, unfitNodePause, now)
 	default:
 		r.move(in, waiting)
 	}
@@ -213,12 +213,13 @@ func (r *Reconciler) restart(in *instance, view control.Container, now time.Time
 		g.failedAt = append(g.failedAt, now)
 	}
 	r.unsaved.group(g)
-	r.backOff(in, view, now)
+	r.backOff(in, view, g.spec.RestartDelay.Duration, now)
 }
 
-func (r *Reconciler) backOff(in *instance, view control.Container, now time.Time) {
+func (r *Reconciler) backOff(in *instance, view control.Container, first time.Duration, now time.Time) {
 	in.group.setback = describe(view)
-	r.rest(in, now, now.Add(min(firstBackoff<<min(in.setbacks, 10), longestBackoff)))
+	doubled := min(first, longestBackoff) << min(in.setbacks, 20)
+	r.rest(in, now, now.Add(max(first, min(doubled, longestBackoff))))
 	in.setbacks++
 }
 

@@ -155,7 +155,7 @@ func (g *group) newestFirst(from, to state) []*instance {
 
 func (in *instance) name() string {
 	if request := in.group.request; request != nil {
-		return "request" + strconv.Itoa(request.ID) + "_" + strconv.Itoa(in.index)
+		return requestPrefix + strconv.Itoa(request.ID) + "." + strconv.Itoa(in.index)
 	}
 	return in.group.key + "_" + strconv.Itoa(in.index)
 }

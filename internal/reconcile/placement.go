@@ -55,8 +55,10 @@ func (r *Reconciler) requestWaiting(g *group, now time.Time) {
 
 func (r *Reconciler) prefersLastHost(in *instance) bool {
 	// A worker leaves nothing on its node that is worth waiting for.
-	return in.lastHost != "" && !in.relaxed && in.group.spec.Tasks == nil && r.nodes.offers(in.lastHost)
+	return in.lastHost != "" && in.holdsOut() && in.group.spec.Tasks == nil && r.nodes.offers(in.lastHost)
 }
+
+func (in *instance) holdsOut() bool { return !in.relaxed && !in.group.spec.LocalityWait.IsZero() }
 
 // requestSpread keeps one request outstanding that names every host free of
 // the group. Two at once could both land on the same host.
@@ -93,7 +95,7 @@ func (r *Reconciler) spreadHosts(in *instance) (hosts []string, preferred bool) 
 			}
 		}
 	}
-	if g.spec.RelaxLocality && len(named) > 0 && !in.relaxed {
+	if g.spec.RelaxLocality && len(named) > 0 && in.holdsOut() {
 		return slices.Compact(named), true
 	}
 	return slices.Compact(hosts), false
@@ -128,7 +130,7 @@ func (r *Reconciler) enqueue(in *instance, a *ask, now time.Time) {
 	in.ask = a
 	if a.preferred {
 		place := in.place
-		r.at(now.Add(localityWait), func(time.Time) {
+		r.at(now.Add(a.group.spec.LocalityWait.Duration), func(time.Time) {
 			if in.place == place {
 				in.relaxed = true
 				r.withdraw(in)

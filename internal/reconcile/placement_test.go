@@ -38,6 +38,15 @@ func TestReplacementPrefersItsNodeAndThenRelaxes(t *testing.T) {
 	w.expect("cancel 1 web", "request 1 web", "launch web_1 on d")
 }
 
+func TestReplacementNeedNotWaitAtAll(t *testing.T) {
+	w := newWorld(t, "web: max_restarts: 1, restart_delay: 0s, locality_wait: 0s")
+	w.grant("a")
+	w.forgetLog()
+	w.exit("web_0", 1)
+	w.wait(0)
+	w.expect("request 1 web")
+}
+
 func TestReplacementDoesNotWaitForALostNode(t *testing.T) {
 	w := newWorld(t, "web: instances: 1")
 	w.grant("a")

@@ -25,14 +25,13 @@ import (
 )
 
 const (
-	// The wait before a failed instance is replaced doubles from first to
-	// longest, and starts over once a container has run for stableAfter.
-	firstBackoff   = 500 * time.Millisecond
+	// The wait before a failed instance is replaced doubles from restart_delay
+	// up to longestBackoff, and starts over once a container has run for stableAfter.
 	longestBackoff = 30 * time.Second
 	stableAfter    = time.Minute
 
-	// localityWait is how long a replacement holds out for its last node.
-	localityWait = 3 * time.Second
+	// unfitNodePause is the first such wait after a node could not run a container.
+	unfitNodePause = 500 * time.Millisecond
 
 	// stragglerWait is how long a new attempt waits for word of a container
 	// that the journal names and the resource manager has not mentioned.

@@ -21,6 +21,10 @@ type adHoc struct {
 	retired bool
 }
 
+// requestPrefix starts an ad-hoc container's name, such as request_3.0: the
+// request's id, and an index. No service may be called "request".
+const requestPrefix = "request_"
+
 func requestKey(id int) string { return "#" + strconv.Itoa(id) }
 
 // serviceOf describes an ad-hoc request in the terms of a service.

@@ -106,7 +106,7 @@ func TestGrantThatCrossesACancelLeavesNothingAsked(t *testing.T) {
 }
 
 func TestRestartsBackOffAndRunOut(t *testing.T) {
-	w := newWorld(t, "web: max_restarts: 3")
+	w := newWorld(t, "web: max_restarts: 3, restart_delay: 500ms")
 	w.grant("a")
 	for i, pause := range []time.Duration{500 * time.Millisecond, time.Second, 2 * time.Second} {
 		w.exit("web_0", 1)

@@ -225,7 +225,7 @@ func (r *Reconciler) reason(in *instance, explanation records.Explanation, now t
 func (a *ask) reason(explanation records.Explanation) string {
 	var reasons []string
 	if a.preferred {
-		reasons = append(reasons, fmt.Sprintf("Holding out for %s, for up to %s.", strings.Join(a.hosts, " or "), localityWait))
+		reasons = append(reasons, fmt.Sprintf("Holding out for %s, for up to %s.", strings.Join(a.hosts, " or "), a.group.spec.LocalityWait))
 	}
 	for _, wait := range explanation.Requests {
 		if wait.Tag == a.tag {

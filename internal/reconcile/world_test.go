@@ -16,6 +16,12 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
+// The spec's defaults.
+var (
+	firstBackoff = spec.NewService().RestartDelay.Duration
+	localityWait = spec.NewService().LocalityWait.Duration
+)
+
 var (
 	epoch     = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	unlimited = records.Resource{}
