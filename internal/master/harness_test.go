@@ -49,7 +49,7 @@ func startHarness(t *testing.T, text string, options amtest.Options) *harness {
 	s := parseSpec(t, text)
 	h.config = Config{
 		Spec: s, Manifest: stage(t, h.cluster.Client(), s), Host: "127.0.0.1",
-		Connect: unmanaged(h.cluster.Client()), Logger: hclog.NewNullLogger(),
+		Connect: unmanaged(h.cluster.Client()), Logger: hclog.New(&hclog.LoggerOptions{Output: t.Output()}),
 	}
 	h.startAttempt()
 	h.client = control.NewClient(func(context.Context) (control.Endpoint, error) { return h.endpoint, nil }, control.Options{
@@ -107,7 +107,9 @@ func (h *harness) startAttempt() {
 	h.stop, h.ended = stop, ended
 	go func() {
 		defer close(ended)
-		ended <- Run(ctx, config)
+		err := Run(ctx, config)
+		h.t.Logf("attempt %d ended: %v", config.Attempt, err)
+		ended <- err
 	}()
 	h.t.Cleanup(func() {
 		stop()

@@ -39,7 +39,8 @@ func Main(ctx context.Context) error {
 		return err
 	}
 	config := Config{
-		Spec: s, Manifest: manifest, Attempt: int(container.Attempt.Number), Host: os.Getenv("NM_HOST"), Connect: am.Connect,
+		Spec: s, Manifest: manifest, Attempt: int(container.Attempt.Number), Container: container,
+		Host: os.Getenv("NM_HOST"), Connect: am.Connect,
 		Logger: hclog.New(&hclog.LoggerOptions{Name: "master", Level: hclog.LevelFromString(s.Master.LogLevel)}),
 	}
 	if config.Host == "" {

@@ -29,6 +29,8 @@ type Config struct {
 	Spec     *spec.Spec
 	Manifest *staging.Manifest
 	Attempt  int
+	// Container is the master's own, if it runs in one.
+	Container records.ContainerID
 	// Host is the name by which others reach the two listeners, which Run closes.
 	Host              string
 	Control, Tracking net.Listener

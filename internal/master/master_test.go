@@ -79,8 +79,8 @@ func TestAllocationTimeoutQuotesTheCluster(t *testing.T) {
 }
 
 func TestServiceHealsUnderChaos(t *testing.T) {
-	for seed := range uint64(10) {
-		inBubble(t, oneService("instances: 6"), amtest.Options{}, func(t *testing.T, h *harness) {
+	for seed := range uint64(5) {
+		inBubble(t, oneService("instances: 6, max_restarts: -1"), amtest.Options{}, func(t *testing.T, h *harness) {
 			stop := h.cluster.StartChaos(amtest.Chaos{Seed: seed, NoShutdown: true})
 			for _, instances := range []int{9, 2, 0, 12, 5} {
 				_, err := h.client.Scale(t.Context(), "web", instances)

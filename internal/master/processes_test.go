@@ -146,6 +146,10 @@ services:
 	assert.Equal(t, pids[0], a.value("before.0"))
 	assert.Equal(t, before, a.containers("web", true))
 
+	attempts, err := rm.Attempts(a.ctx, a.id)
+	require.NoError(t, err)
+	assert.ErrorContains(t, a.Stop(a.ctx, control.Removal{Containers: []string{attempts[1].Master.ID.String()}}), "the master's own container")
+
 	// The new master can stop what it adopted, and launch beside it.
 	require.NoError(t, a.Delete(a.ctx, "before.1"))
 	require.NoError(t, a.Stop(a.ctx, control.Removal{Containers: []string{"web_1"}, Replace: true}))

@@ -156,11 +156,18 @@ func (m *master) cancel(_ *http.Request, cancel control.Cancel) (control.Cancell
 }
 
 func (m *master) release(_ *http.Request, removal control.Removal) (done, error) {
-	return done{}, m.core.Release(removal)
+	return m.remove(removal, m.core.Release)
 }
 
 func (m *master) stop(_ *http.Request, removal control.Removal) (done, error) {
-	return done{}, m.core.Stop(removal)
+	return m.remove(removal, m.core.Stop)
+}
+
+func (m *master) remove(removal control.Removal, end func(control.Removal) error) (done, error) {
+	if own := m.Container.String(); slices.Contains(removal.Containers, own) {
+		return done{}, control.Errorf(control.ErrInvalid, "%s is the master's own container; shut the application down instead", own)
+	}
+	return done{}, end(removal)
 }
 
 func (m *master) getRequest(w http.ResponseWriter, r *http.Request) error {

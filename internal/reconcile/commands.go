@@ -126,8 +126,7 @@ func (r *Reconciler) remove(removal control.Removal, end func(*container)) error
 func (r *Reconciler) findContainer(name string) (*container, error) {
 	if id, err := records.ParseContainerID(name); err == nil {
 		newest := r.summary.Newest
-		// An attempt's first container is its master.
-		mayHaveEnded := id.Attempt.Application == newest.Attempt.Application && id.Compare(newest) <= 0 && id.Sequence() > 1
+		mayHaveEnded := id.Attempt.Application == newest.Attempt.Application && id.Compare(newest) <= 0
 		if c := r.containers[id]; c != nil || mayHaveEnded {
 			return c, nil
 		}

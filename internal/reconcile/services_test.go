@@ -239,7 +239,7 @@ func TestUnknownContainerRefusesTheWholeCall(t *testing.T) {
 	w := newWorld(t, "web: instances: 2")
 	w.grant("a")
 	w.forgetLog()
-	for _, name := range []string{"web_1", "web_2", "web_-1", "db_0", "", "container_1_0001_01_000001", "container_1_0001_01_000099", "container_0_0007_01_000002"} {
+	for _, name := range []string{"web_1", "web_2", "web_-1", "db_0", "", "container_1_0001_01_000099", "container_0_0007_01_000002"} {
 		assert.ErrorIs(t, w.Release(named("web_0", name)), control.ErrNotFound, name)
 	}
 	w.settle()
