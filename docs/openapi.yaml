@@ -1,0 +1,1499 @@
+openapi: 3.1.0
+info:
+  title: Bobbin
+  version: "1"
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+  description: >-
+    Every route of the embedded cluster and of the spec-driven master. api.md and control.md show
+    how to find each server and its credential. Replies may gain fields. Requests with an unknown
+    field are refused, except on YARN's routes.
+servers:
+  - url: http://127.0.0.1:8088
+    description: The embedded cluster, for every tag but "control".
+  - url: https://{host}:{port}
+    description: A master, for the tag "control". The application's report has the host and port.
+    variables: {host: {default: localhost}, port: {default: "443"}}
+tags:
+  - {name: yarn, description: "YARN's REST API, as the embedded cluster serves it."}
+  - {name: cluster, description: "The embedded cluster's own routes for clients."}
+  - {name: protocol, description: "What a master says to the embedded resource manager, with YARN's semantics."}
+  - {name: node, description: "The embedded cluster's node managers."}
+  - {name: control, description: "The spec-driven master's control API."}
+  - {name: open, description: "Served to anyone by the embedded cluster, and by a master at its tracking URL."}
+
+paths:
+  /ws/v1/cluster:
+    get:
+      operationId: yarnRoot
+      tags: [yarn]
+      summary: The same as /info
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The cluster.
+          content: {application/json: {schema: {type: object, properties: {clusterInfo: {$ref: "#/components/schemas/YarnClusterInfo"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/info:
+    get:
+      operationId: yarnInfo
+      tags: [yarn]
+      summary: Describe the resource manager
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The cluster.
+          content: {application/json: {schema: {type: object, properties: {clusterInfo: {$ref: "#/components/schemas/YarnClusterInfo"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/metrics:
+    get:
+      operationId: yarnMetrics
+      tags: [yarn]
+      summary: Sum up the cluster
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The totals.
+          content: {application/json: {schema: {type: object, properties: {clusterMetrics: {$ref: "#/components/schemas/YarnMetrics"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/nodes:
+    get:
+      operationId: yarnNodes
+      tags: [yarn]
+      summary: List nodes
+      security: [{clusterSecret: []}]
+      parameters:
+        - {name: states, in: query, schema: {type: string}, description: "Node states, between commas."}
+      responses:
+        "200":
+          description: The nodes; an empty object for none.
+          content: {application/json: {schema: {type: object, properties: {nodes: {type: object, properties: {node: {type: array, items: {$ref: "#/components/schemas/YarnNode"}}}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/nodes/{node}:
+    parameters: [{$ref: "#/components/parameters/node"}]
+    get:
+      operationId: yarnNode
+      tags: [yarn]
+      summary: Describe a node
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The node.
+          content: {application/json: {schema: {type: object, properties: {node: {$ref: "#/components/schemas/YarnNode"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps/new-application:
+    post:
+      operationId: yarnNewApplication
+      tags: [yarn]
+      summary: Reserve an application id
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The id and the largest container.
+          content: {application/json: {schema: {$ref: "#/components/schemas/YarnReservation"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps:
+    get:
+      operationId: yarnApps
+      tags: [yarn]
+      summary: List applications
+      security: [{clusterSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/states"}
+        - {$ref: "#/components/parameters/finalStatus"}
+        - {$ref: "#/components/parameters/user"}
+        - {$ref: "#/components/parameters/queue"}
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/applicationTypes"}
+        - {$ref: "#/components/parameters/applicationTags"}
+        - {$ref: "#/components/parameters/startedTimeBegin"}
+        - {$ref: "#/components/parameters/startedTimeEnd"}
+        - {$ref: "#/components/parameters/finishedTimeBegin"}
+        - {$ref: "#/components/parameters/finishedTimeEnd"}
+        - {$ref: "#/components/parameters/limit"}
+        - {name: state, in: query, schema: {type: string}, description: The older spelling of states.}
+      responses:
+        "200":
+          description: The applications; an empty object for none.
+          content: {application/json: {schema: {type: object, properties: {apps: {type: object, properties: {app: {type: array, items: {$ref: "#/components/schemas/YarnApp"}}}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    post:
+      operationId: yarnSubmit
+      tags: [yarn]
+      summary: Submit an application
+      description: >-
+        As on YARN, bash parses the command and the environment's values, after <LOG_DIR>, <CPS>, {{ and }}
+        are replaced. Safe to repeat.
+      security: [{clusterSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/userName"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/YarnSubmission"}}}
+      responses:
+        "202":
+          description: Accepted.
+          headers: {Location: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps/{app}:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    get:
+      operationId: yarnApp
+      tags: [yarn]
+      summary: Describe an application
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The report.
+          content: {application/json: {schema: {type: object, properties: {app: {$ref: "#/components/schemas/YarnApp"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps/{app}/appattempts:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    get:
+      operationId: yarnAttempts
+      tags: [yarn]
+      summary: List an application's attempts
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: Oldest first.
+          content: {application/json: {schema: {type: object, properties: {appAttempts: {type: object, properties: {appAttempt: {type: array, items: {$ref: "#/components/schemas/YarnAttempt"}}}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps/{app}/state:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    get:
+      operationId: yarnState
+      tags: [yarn]
+      summary: Read an application's state
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The state.
+          content: {application/json: {schema: {$ref: "#/components/schemas/YarnAppState"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: yarnKill
+      tags: [yarn]
+      summary: Kill an application
+      description: >-
+        The target state must be KILLED, or the present one. Safe to repeat.
+      security: [{clusterSecret: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/YarnAppState"}}}
+      responses:
+        "200":
+          description: The state now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/YarnAppState"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /bobbin/v1/cluster/info:
+    get:
+      operationId: clusterInfo
+      tags: [cluster]
+      summary: Describe the resource manager
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The cluster.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ClusterInfo"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/apps/new-application:
+    post:
+      operationId: newApplication
+      tags: [cluster]
+      summary: Reserve an application id
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The id and the largest container.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NewApplication"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/apps:
+    get:
+      operationId: listApplications
+      tags: [cluster]
+      summary: List applications
+      security: [{clusterSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/states"}
+        - {$ref: "#/components/parameters/finalStatus"}
+        - {$ref: "#/components/parameters/user"}
+        - {$ref: "#/components/parameters/queue"}
+        - {$ref: "#/components/parameters/name"}
+        - {$ref: "#/components/parameters/applicationTypes"}
+        - {$ref: "#/components/parameters/applicationTags"}
+        - {$ref: "#/components/parameters/startedTimeBegin"}
+        - {$ref: "#/components/parameters/startedTimeEnd"}
+        - {$ref: "#/components/parameters/finishedTimeBegin"}
+        - {$ref: "#/components/parameters/finishedTimeEnd"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200":
+          description: The applications.
+          content: {application/json: {schema: {type: object, properties: {applications: {type: array, items: {$ref: "#/components/schemas/Application"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    post:
+      operationId: submit
+      tags: [cluster]
+      summary: Submit an application
+      description: >-
+        The command and environment arrive unchanged. Safe to repeat.
+      security: [{clusterSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/userName"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Submission"}}}
+      responses:
+        "202":
+          description: Accepted.
+          headers: {Location: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/apps/{app}:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    get:
+      operationId: getApplication
+      tags: [cluster]
+      summary: "Describe an application, or wait for it to change"
+      security: [{clusterSecret: []}]
+      parameters:
+        - {name: after, in: query, schema: {type: string}, description: "An earlier reply's Bobbin-Revision. Waits up to 30 s for the state, attempt, address or diagnostics to differ."}
+      responses:
+        "200":
+          description: The report.
+          headers: {Bobbin-Revision: {schema: {type: string}}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Application"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/apps/{app}/attempts:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    get:
+      operationId: listAttempts
+      tags: [cluster]
+      summary: List an application's attempts
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: Oldest first.
+          content: {application/json: {schema: {type: object, properties: {attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/apps/{app}/containers:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    get:
+      operationId: listContainers
+      tags: [cluster]
+      summary: List an application's containers
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: Those that the cluster remembers.
+          content: {application/json: {schema: {type: object, properties: {containers: {type: array, items: {$ref: "#/components/schemas/ContainerReport"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/apps/{app}/why:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    get:
+      operationId: explainApplication
+      tags: [cluster]
+      summary: Say why an application waits
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The reasons.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/apps/{app}/master-token:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    get:
+      operationId: getMasterToken
+      tags: [cluster]
+      summary: Fetch an unmanaged master's token
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The attempt and its token.
+          content: {application/json: {schema: {$ref: "#/components/schemas/MasterToken"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/nodes:
+    get:
+      operationId: listNodes
+      tags: [cluster]
+      summary: List nodes in every state
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The nodes.
+          content: {application/json: {schema: {type: object, properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    post:
+      operationId: addNode
+      tags: [cluster]
+      summary: Add a logical node
+      description: >-
+        Not safe to repeat.
+      security: [{clusterSecret: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/NodeSpec"}}}
+      responses:
+        "200":
+          description: The new node.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Node"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/nodes/{node}:
+    parameters: [{$ref: "#/components/parameters/node"}]
+    delete:
+      operationId: removeNode
+      tags: [cluster]
+      summary: Remove a node
+      description: >-
+        Its containers complete as lost.
+      security: [{clusterSecret: []}]
+      responses:
+        "204":
+          description: Removed.
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/nodes/{node}/drain:
+    parameters: [{$ref: "#/components/parameters/node"}]
+    post:
+      operationId: drainNode
+      tags: [cluster]
+      summary: "Grant nothing more on a node, and remove it once it is empty"
+      security: [{clusterSecret: []}]
+      responses:
+        "204":
+          description: Draining.
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/nodes/{node}/exclude:
+    parameters: [{$ref: "#/components/parameters/node"}]
+    post:
+      operationId: excludeNode
+      tags: [cluster]
+      summary: Take a node out of service
+      description: >-
+        Its containers complete as lost.
+      security: [{clusterSecret: []}]
+      responses:
+        "204":
+          description: Excluded.
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/nodes/{node}/include:
+    parameters: [{$ref: "#/components/parameters/node"}]
+    post:
+      operationId: includeNode
+      tags: [cluster]
+      summary: Put a drained or excluded node back in service
+      security: [{clusterSecret: []}]
+      responses:
+        "204":
+          description: In service.
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/pools:
+    get:
+      operationId: listPools
+      tags: [cluster]
+      summary: List pools
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The pools.
+          content: {application/json: {schema: {type: object, properties: {pools: {type: array, items: {$ref: "#/components/schemas/Pool"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /bobbin/v1/cluster/attempts/{attempt}/register:
+    parameters: [{$ref: "#/components/parameters/attempt"}]
+    post:
+      operationId: register
+      tags: [protocol]
+      summary: Register a master
+      description: >-
+        A repeat is refused with AlreadyRegisteredException.
+      security: [{masterToken: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/RegisterRequest"}}}
+      responses:
+        "200":
+          description: Registered.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Registration"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/attempts/{attempt}/allocate:
+    parameters: [{$ref: "#/components/parameters/attempt"}]
+    post:
+      operationId: allocate
+      tags: [protocol]
+      summary: Send a heartbeat
+      description: >-
+        Repeat it unchanged after a lost reply: the response id makes the server replay its last answer.
+        After ApplicationMasterNotRegisteredException, register again and resend all demand.
+      security: [{masterToken: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/AllocateRequest"}}}
+      responses:
+        "200":
+          description: What happened since the last one.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AllocateResponse"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/attempts/{attempt}/news:
+    parameters: [{$ref: "#/components/parameters/attempt"}]
+    get:
+      operationId: awaitNews
+      tags: [protocol]
+      summary: Wait until a heartbeat would bring something
+      description: >-
+        Runs beside heartbeats, and answers false after 30 s.
+      security: [{masterToken: []}]
+      responses:
+        "200":
+          description: Whether there is news.
+          content: {application/json: {schema: {type: object, properties: {news: {type: boolean}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/attempts/{attempt}/finish:
+    parameters: [{$ref: "#/components/parameters/attempt"}]
+    post:
+      operationId: finish
+      tags: [protocol]
+      summary: End the application with a result
+      description: >-
+        Safe to repeat.
+      security: [{masterToken: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/FinishRequest"}}}
+      responses:
+        "200":
+          description: Whether the result is recorded.
+          content: {application/json: {schema: {type: object, properties: {unregistered: {type: boolean}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/attempts/{attempt}/nodes:
+    parameters: [{$ref: "#/components/parameters/attempt"}]
+    get:
+      operationId: masterNodes
+      tags: [protocol]
+      summary: "List nodes, for their racks"
+      security: [{masterToken: []}]
+      responses:
+        "200":
+          description: The nodes.
+          content: {application/json: {schema: {type: object, properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/attempts/{attempt}/why:
+    parameters: [{$ref: "#/components/parameters/attempt"}]
+    get:
+      operationId: masterWhy
+      tags: [protocol]
+      summary: Say why the master's requests wait
+      security: [{masterToken: []}]
+      responses:
+        "200":
+          description: The reasons.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /nodes/{node}/bobbin/v1/containers/start:
+    parameters: [{$ref: "#/components/parameters/node"}]
+    post:
+      operationId: startContainers
+      tags: [node]
+      summary: Start containers
+      description: >-
+        Success means accepted: a file that cannot be fetched shows later, as an exit. A second start of a
+        container is refused with AlreadyStartedException.
+      security: [{nodeToken: []}]
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {starts: {type: array, items: {$ref: "#/components/schemas/Start"}}}}}}
+      responses:
+        "200":
+          description: "One result for each container, in order."
+          content: {application/json: {schema: {type: object, properties: {results: {type: array, items: {$ref: "#/components/schemas/NodeResult"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /nodes/{node}/bobbin/v1/containers/stop:
+    parameters: [{$ref: "#/components/parameters/node"}]
+    post:
+      operationId: stopContainers
+      tags: [node]
+      summary: Stop containers
+      description: >-
+        TERM, then KILL; the exit status is -105. Safe to repeat.
+      security: [{nodeToken: []}]
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {ids: {type: array, items: {$ref: "#/components/schemas/ContainerId"}}}}}}
+      responses:
+        "200":
+          description: "One result for each container, in order."
+          content: {application/json: {schema: {type: object, properties: {results: {type: array, items: {$ref: "#/components/schemas/NodeResult"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /nodes/{node}/bobbin/v1/containers/status:
+    parameters: [{$ref: "#/components/parameters/node"}]
+    post:
+      operationId: containerStatuses
+      tags: [node]
+      summary: Read containers' states
+      security: [{nodeToken: []}]
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {ids: {type: array, items: {$ref: "#/components/schemas/ContainerId"}}}}}}
+      responses:
+        "200":
+          description: "One result for each container, in order."
+          content: {application/json: {schema: {type: object, properties: {results: {type: array, items: {$ref: "#/components/schemas/NodeResult"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /nodes/{node}/bobbin/v1/containers/{container}/logs:
+    parameters: [{$ref: "#/components/parameters/node"}, {$ref: "#/components/parameters/container"}]
+    get:
+      operationId: listLogs
+      tags: [node]
+      summary: List a container's log files
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The files.
+          content: {application/json: {schema: {type: object, properties: {files: {type: array, items: {$ref: "#/components/schemas/LogFile"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /nodes/{node}/bobbin/v1/containers/{container}/logs/{file}:
+    parameters: [{$ref: "#/components/parameters/node"}, {$ref: "#/components/parameters/container"}, {$ref: "#/components/parameters/file"}]
+    get:
+      operationId: readLog
+      tags: [node]
+      summary: Read a log file
+      security: [{clusterSecret: []}]
+      parameters:
+        - {name: offset, in: query, schema: {type: integer, format: int64}, description: "The first byte to send. Past the end, the reply is empty."}
+      responses:
+        "200":
+          description: The bytes up to the present end.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /bobbin/v1/status:
+    get:
+      operationId: getStatus
+      tags: [control]
+      summary: Sum up the application
+      security: [{applicationSecret: []}]
+      parameters:
+        - {name: after, in: query, schema: {type: integer, format: int64}, description: "With wait, the revision last seen."}
+        - {$ref: "#/components/parameters/wait"}
+      responses:
+        "200":
+          description: The status.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/spec:
+    get:
+      operationId: getSpec
+      tags: [control]
+      summary: Read the resolved spec
+      security: [{applicationSecret: []}]
+      responses:
+        "200":
+          description: "The spec, with the keys of spec.md."
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/why:
+    get:
+      operationId: why
+      tags: [control]
+      summary: Explain what is not running yet
+      security: [{applicationSecret: []}]
+      responses:
+        "200":
+          description: One entry for each group of instances.
+          content: {application/json: {schema: {type: object, properties: {waits: {type: array, items: {$ref: "#/components/schemas/InstanceWait"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/containers:
+    get:
+      operationId: getContainers
+      tags: [control]
+      summary: List containers
+      security: [{applicationSecret: []}]
+      parameters:
+        - {name: service, in: query, schema: {type: string}, description: Only this service's.}
+        - {name: ended, in: query, schema: {type: boolean}, description: Also the latest that have ended.}
+      responses:
+        "200":
+          description: The containers.
+          content: {application/json: {schema: {type: object, properties: {containers: {type: array, items: {$ref: "#/components/schemas/Instance"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/containers/release:
+    post:
+      operationId: releaseContainers
+      tags: [control]
+      summary: Give containers back
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Removal"}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/containers/stop:
+    post:
+      operationId: stopInstances
+      tags: [control]
+      summary: Stop containers
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Removal"}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/containers/{container}/ready:
+    parameters: [{$ref: "#/components/parameters/container"}]
+    post:
+      operationId: markReady
+      tags: [control]
+      summary: Report that a container passed its ready check
+      description: >-
+        Safe to repeat.
+      security: [{applicationSecret: []}]
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/requests:
+    post:
+      operationId: request
+      tags: [control]
+      summary: Ask for containers outside any service
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Request"}}}
+      responses:
+        "200":
+          description: The request.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RequestStatus"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/requests/cancel:
+    post:
+      operationId: cancel
+      tags: [control]
+      summary: Withdraw pending requests
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Cancel"}}}
+      responses:
+        "200":
+          description: How many were withdrawn.
+          content: {application/json: {schema: {type: object, properties: {withdrawn: {type: integer}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/requests/{request}:
+    parameters: [{$ref: "#/components/parameters/request"}]
+    get:
+      operationId: getRequest
+      tags: [control]
+      summary: Follow a request
+      security: [{applicationSecret: []}]
+      parameters:
+        - {name: seen, in: query, schema: {type: integer}, description: How many of its containers to leave out.}
+        - {$ref: "#/components/parameters/wait"}
+      responses:
+        "200":
+          description: The request.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RequestStatus"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/services/{service}/scale:
+    parameters: [{$ref: "#/components/parameters/service"}]
+    post:
+      operationId: scale
+      tags: [control]
+      summary: Resize a service
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {instances: {type: integer}}}}}
+      responses:
+        "200":
+          description: The service.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ServiceStatus"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/services/{service}/workers/{container}:
+    parameters: [{$ref: "#/components/parameters/service"}, {$ref: "#/components/parameters/container"}]
+    put:
+      operationId: takeTurn
+      tags: [control]
+      summary: "Report a worker's last task, and take the next"
+      description: >-
+        A repeat of the same turn gets the same answer.
+      security: [{applicationSecret: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Turn"}}}
+      responses:
+        "200":
+          description: The next task.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Assignment"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/shutdown:
+    post:
+      operationId: shutdown
+      tags: [control]
+      summary: End the application
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}
+      responses:
+        "200":
+          description: The outcome that is recorded.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/kv:
+    get:
+      operationId: listKeys
+      tags: [control]
+      summary: List keys
+      security: [{applicationSecret: []}]
+      parameters:
+        - {name: prefix, in: query, schema: {type: string}, description: Only keys that start with this.}
+      responses:
+        "200":
+          description: "The keys, in order."
+          content: {application/json: {schema: {type: object, properties: {keys: {type: array, items: {type: string}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/kv/{key}:
+    parameters: [{$ref: "#/components/parameters/key"}]
+    get:
+      operationId: getValue
+      tags: [control]
+      summary: Read a value
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/wait"}
+      responses:
+        "200":
+          description: The value.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: putValue
+      tags: [control]
+      summary: Store a value
+      security: [{applicationSecret: []}]
+      requestBody:
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses:
+        "200":
+          description: The value is durable.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: deleteValue
+      tags: [control]
+      summary: Remove a key
+      security: [{applicationSecret: []}]
+      responses:
+        "200":
+          description: The key is absent.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /:
+    get:
+      operationId: page
+      tags: [open]
+      summary: Show the read-only status page
+      security: []
+      responses:
+        "200":
+          description: The page.
+          content: {text/html: {schema: {type: string}}}
+        "503":
+          description: Why the state cannot be read.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /metrics:
+    get:
+      operationId: metrics
+      tags: [open]
+      summary: Export Prometheus metrics
+      security: []
+      responses:
+        "200":
+          description: The metrics that monitoring.md lists.
+          content: {text/plain: {schema: {type: string}}}
+        "500":
+          description: Why the state cannot be read.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /healthz:
+    get:
+      operationId: health
+      tags: [open]
+      summary: Check that the server's core answers
+      security: []
+      responses:
+        "200":
+          description: Healthy.
+          content: {application/json: {schema: {type: string, enum: [status=ok]}}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+components:
+  securitySchemes:
+    clusterSecret: {type: http, scheme: bearer, description: "The secret that `bobbin cluster` wrote. With --no-auth it may be left out."}
+    masterToken: {type: http, scheme: bearer, description: "The attempt's Token: its identifier and password, in base64, joined by a dot."}
+    nodeToken: {type: http, scheme: bearer, description: "The node's Token, written as a master token is."}
+    applicationSecret: {type: http, scheme: bearer, description: "The secret in the application's staging folder."}
+
+  responses:
+    Refusal:
+      description: A refusal, in YARN's shape. api.md lists the exceptions.
+      content: {application/json: {schema: {type: object, required: [RemoteException], properties: {RemoteException: {$ref: "#/components/schemas/Error"}}}}}
+
+  parameters:
+    app: {name: app, in: path, required: true, schema: {$ref: "#/components/schemas/ApplicationId"}}
+    attempt: {name: attempt, in: path, required: true, schema: {$ref: "#/components/schemas/AttemptId"}}
+    container: {name: container, in: path, required: true, schema: {$ref: "#/components/schemas/ContainerId"}}
+    node: {name: node, in: path, required: true, schema: {type: string}, description: A host name or a node id.}
+    file: {name: file, in: path, required: true, schema: {type: string}}
+    request: {name: request, in: path, required: true, schema: {type: integer}}
+    service: {name: service, in: path, required: true, schema: {type: string}}
+    key: {name: key, in: path, required: true, schema: {type: string}, description: Percent-encoded.}
+    states: {name: states, in: query, schema: {type: string}, description: "Application states, between commas."}
+    finalStatus: {name: finalStatus, in: query, schema: {$ref: "#/components/schemas/FinalStatus"}}
+    user: {name: user, in: query, schema: {type: string}}
+    queue: {name: queue, in: query, schema: {type: string}}
+    name: {name: name, in: query, schema: {type: string}}
+    applicationTypes: {name: applicationTypes, in: query, schema: {type: string}, description: "Any of these, between commas."}
+    applicationTags: {name: applicationTags, in: query, schema: {type: string}, description: "Any of these, between commas."}
+    startedTimeBegin: {name: startedTimeBegin, in: query, schema: {type: integer, format: int64}, description: "Unix milliseconds, included."}
+    startedTimeEnd: {name: startedTimeEnd, in: query, schema: {type: integer, format: int64}, description: "Unix milliseconds, included."}
+    finishedTimeBegin: {name: finishedTimeBegin, in: query, schema: {type: integer, format: int64}, description: "Unix milliseconds, included."}
+    finishedTimeEnd: {name: finishedTimeEnd, in: query, schema: {type: integer, format: int64}, description: "Unix milliseconds, included."}
+    limit: {name: limit, in: query, schema: {type: integer}, description: "Keep only this many, the newest."}
+    wait: {name: wait, in: query, schema: {type: string}, description: "How long to wait for news, such as 30s; a minute at most."}
+    userName: {name: user.name, in: query, schema: {type: string}, description: The owner to record. The default is the cluster's user.}
+    idempotencyKey: {name: Idempotency-Key, in: header, schema: {type: string}, description: "The master applies a call once for each key, and answers repeats with the first reply."}
+
+  schemas:
+    Error:
+      type: object
+      required: [exception, message]
+      properties:
+        exception: {type: string, description: The code that programs test.}
+        message: {type: string}
+        javaClassName: {type: string}
+    ApplicationId: {type: string, pattern: '^application_\d+_\d+$'}
+    AttemptId: {type: string, pattern: '^appattempt_\d+_\d+_\d+$'}
+    ContainerId: {type: string, pattern: '^container_(e\d+_)?\d+_\d+_\d+_\d+$'}
+    ApplicationState: {type: string, enum: [NEW, NEW_SAVING, SUBMITTED, ACCEPTED, RUNNING, FINISHED, FAILED, KILLED]}
+    FinalStatus: {type: string, enum: [UNDEFINED, SUCCEEDED, FAILED, KILLED]}
+    NodeState: {type: string, enum: [NEW, RUNNING, UNHEALTHY, DECOMMISSIONING, DECOMMISSIONED, LOST, REBOOTED, SHUTDOWN]}
+    ContainerState: {type: string, enum: [NEW, RUNNING, COMPLETE]}
+
+    # YARN's JSON. Times are Unix milliseconds, and 0 when unset.
+    YarnClusterInfo:
+      type: object
+      required: [id, startedOn, state, haState, resourceManagerVersion]
+      properties:
+        id: {type: integer, format: int64}
+        startedOn: {type: integer, format: int64}
+        state: {type: string}
+        haState: {type: string}
+        resourceManagerVersion: {type: string}
+    YarnMetrics:
+      type: object
+      required: [appsSubmitted, appsCompleted, appsPending, appsRunning, appsFailed, appsKilled, totalMB, allocatedMB, availableMB, pendingMB, totalVirtualCores, allocatedVirtualCores, availableVirtualCores, pendingVirtualCores, containersAllocated, containersPending, totalNodes, activeNodes, lostNodes, unhealthyNodes, decommissioningNodes, decommissionedNodes, rebootedNodes, shutdownNodes]
+      properties:
+        appsSubmitted: {type: integer, format: int64}
+        appsCompleted: {type: integer, format: int64}
+        appsPending: {type: integer, format: int64}
+        appsRunning: {type: integer, format: int64}
+        appsFailed: {type: integer, format: int64}
+        appsKilled: {type: integer, format: int64}
+        totalMB: {type: integer, format: int64}
+        allocatedMB: {type: integer, format: int64}
+        availableMB: {type: integer, format: int64}
+        pendingMB: {type: integer, format: int64}
+        totalVirtualCores: {type: integer, format: int64}
+        allocatedVirtualCores: {type: integer, format: int64}
+        availableVirtualCores: {type: integer, format: int64}
+        pendingVirtualCores: {type: integer, format: int64}
+        containersAllocated: {type: integer, format: int64}
+        containersPending: {type: integer, format: int64}
+        totalNodes: {type: integer, format: int64}
+        activeNodes: {type: integer, format: int64}
+        lostNodes: {type: integer, format: int64}
+        unhealthyNodes: {type: integer, format: int64}
+        decommissioningNodes: {type: integer, format: int64}
+        decommissionedNodes: {type: integer, format: int64}
+        rebootedNodes: {type: integer, format: int64}
+        shutdownNodes: {type: integer, format: int64}
+    YarnResource:
+      type: object
+      required: [memory, vCores, resourceInformations]
+      properties:
+        memory: {type: integer, format: int64, description: MiB.}
+        vCores: {type: integer}
+        resourceInformations: {type: object, properties: {resourceInformation: {type: array, items: {$ref: "#/components/schemas/YarnResourceInformation"}}}}
+    YarnResourceInformation:
+      type: object
+      required: [name, resourceType, units, value]
+      properties:
+        name: {type: string}
+        resourceType: {type: string}
+        units: {type: string}
+        value: {type: integer, format: int64}
+    YarnReservation:
+      type: object
+      required: [application-id, maximum-resource-capability]
+      properties:
+        application-id: {$ref: "#/components/schemas/ApplicationId"}
+        maximum-resource-capability: {$ref: "#/components/schemas/YarnResource"}
+    YarnNode:
+      type: object
+      required: [id, rack, state, nodeHostName, nodeHTTPAddress, lastHealthUpdate, healthReport, numContainers, usedMemoryMB, availMemoryMB, usedVirtualCores, availableVirtualCores, usedResource, availableResource, totalResource]
+      properties:
+        id: {type: string}
+        rack: {type: string}
+        state: {$ref: "#/components/schemas/NodeState"}
+        nodeHostName: {type: string}
+        nodeHTTPAddress: {type: string}
+        lastHealthUpdate: {type: integer, format: int64}
+        healthReport: {type: string}
+        numContainers: {type: integer}
+        usedMemoryMB: {type: integer, format: int64}
+        availMemoryMB: {type: integer, format: int64}
+        usedVirtualCores: {type: integer}
+        availableVirtualCores: {type: integer}
+        nodeLabels: {type: array, items: {type: string}}
+        usedResource: {$ref: "#/components/schemas/YarnResource"}
+        availableResource: {$ref: "#/components/schemas/YarnResource"}
+        totalResource: {$ref: "#/components/schemas/YarnResource"}
+    YarnApp:
+      type: object
+      required: [id, user, name, queue, state, finalStatus, progress, trackingUI, diagnostics, clusterId, applicationType, applicationTags, startedTime, finishedTime, elapsedTime, allocatedMB, allocatedVCores, runningContainers, unmanagedApplication]
+      properties:
+        id: {$ref: "#/components/schemas/ApplicationId"}
+        user: {type: string}
+        name: {type: string}
+        queue: {type: string}
+        state: {$ref: "#/components/schemas/ApplicationState"}
+        finalStatus: {$ref: "#/components/schemas/FinalStatus"}
+        progress: {type: number, description: From 0 to 100.}
+        trackingUI: {type: string}
+        trackingUrl: {type: string}
+        diagnostics: {type: string}
+        clusterId: {type: integer, format: int64}
+        applicationType: {type: string}
+        applicationTags: {type: string, description: Between commas.}
+        startedTime: {type: integer, format: int64}
+        finishedTime: {type: integer, format: int64}
+        elapsedTime: {type: integer, format: int64}
+        amContainerLogs: {type: string}
+        amHostHttpAddress: {type: string}
+        masterNodeId: {type: string}
+        allocatedMB: {type: integer, format: int64, description: This and the next two are -1 after the end.}
+        allocatedVCores: {type: integer}
+        runningContainers: {type: integer}
+        logAggregationStatus: {type: string}
+        unmanagedApplication: {type: boolean}
+    YarnAttempt:
+      type: object
+      required: [id, appAttemptId, startTime, finishedTime, containerId, nodeHttpAddress, nodeId, logsLink]
+      properties:
+        id: {type: integer}
+        appAttemptId: {$ref: "#/components/schemas/AttemptId"}
+        startTime: {type: integer, format: int64}
+        finishedTime: {type: integer, format: int64}
+        containerId: {type: string}
+        nodeHttpAddress: {type: string}
+        nodeId: {type: string}
+        logsLink: {type: string}
+    YarnAppState:
+      type: object
+      required: [state]
+      properties:
+        state: {$ref: "#/components/schemas/ApplicationState"}
+        diagnostics: {type: string}
+    YarnSubmission:
+      description: "Other fields of YARN's, such as priority, ACLs and credentials, are accepted and have no effect."
+      type: object
+      required: [application-id]
+      properties:
+        application-id: {$ref: "#/components/schemas/ApplicationId"}
+        application-name: {type: string}
+        application-type: {type: string}
+        queue: {type: string}
+        application-tags: {type: object, properties: {tag: {oneOf: [{type: string}, {type: array, items: {type: string}}]}}}
+        resource: {$ref: "#/components/schemas/YarnSize"}
+        am-container-spec: {$ref: "#/components/schemas/YarnLaunch"}
+        unmanaged-AM: {oneOf: [{type: boolean}, {type: string}]}
+        max-app-attempts: {oneOf: [{type: integer}, {type: string}]}
+        keep-containers-across-application-attempts: {oneOf: [{type: boolean}, {type: string}]}
+        app-node-label-expression: {type: string}
+        am-container-node-label-expression: {type: string, description: "If given, must equal the one above."}
+    YarnSize:
+      type: object
+      properties:
+        memory: {oneOf: [{type: integer}, {type: string}], description: MiB.}
+        vCores: {oneOf: [{type: integer}, {type: string}]}
+    YarnLaunch:
+      type: object
+      required: [commands]
+      properties:
+        commands: {type: object, properties: {command: {oneOf: [{type: string}, {type: array, items: {type: string}}]}}}
+        environment: {type: object, properties: {entry: {oneOf: [{$ref: "#/components/schemas/YarnVariable"}, {type: array, items: {$ref: "#/components/schemas/YarnVariable"}}]}}}
+        local-resources: {type: object, properties: {entry: {oneOf: [{$ref: "#/components/schemas/YarnFileEntry"}, {type: array, items: {$ref: "#/components/schemas/YarnFileEntry"}}]}}}
+    YarnVariable:
+      type: object
+      required: [key, value]
+      properties:
+        key: {type: string}
+        value: {type: string}
+    YarnFileEntry:
+      type: object
+      required: [key, value]
+      properties:
+        key: {type: string}
+        value: {$ref: "#/components/schemas/YarnFile"}
+    YarnFile:
+      type: object
+      required: [resource, type]
+      properties:
+        resource: {type: string, description: A file URL.}
+        type: {type: string, enum: [FILE, ARCHIVE]}
+        visibility: {type: string, enum: [APPLICATION, PRIVATE, PUBLIC]}
+        size: {oneOf: [{type: integer}, {type: string}]}
+        timestamp: {oneOf: [{type: integer}, {type: string}], description: Must be the file's modification time.}
+
+    # The embedded cluster's own JSON, which is that of the Go package records. An empty list is left out.
+    Resource:
+      type: object
+      properties:
+        memoryMiB: {type: integer, format: int64}
+        vcores: {type: integer}
+        named: {type: object, additionalProperties: {type: integer, format: int64}, description: "Other resources, such as yarn.io/gpu."}
+    Token:
+      type: object
+      properties:
+        identifier: {type: string, format: byte}
+        password: {type: string, format: byte}
+        kind: {type: string}
+        service: {type: string}
+    NodeToken:
+      type: object
+      required: [node, token]
+      properties:
+        node: {type: string}
+        token: {$ref: "#/components/schemas/Token"}
+    MasterToken:
+      type: object
+      required: [attempt, token]
+      properties:
+        attempt: {$ref: "#/components/schemas/AttemptId"}
+        token: {$ref: "#/components/schemas/Token"}
+    ClusterInfo:
+      type: object
+      properties:
+        version: {type: string}
+        started: {type: string, format: date-time}
+        staging: {type: string, description: The URL of the folder for staged files.}
+    NewApplication:
+      type: object
+      required: [id, maximum]
+      properties:
+        id: {$ref: "#/components/schemas/ApplicationId"}
+        maximum: {$ref: "#/components/schemas/Resource"}
+    Submission:
+      type: object
+      required: [id]
+      properties:
+        id: {$ref: "#/components/schemas/ApplicationId"}
+        name: {type: string}
+        type: {type: string}
+        queue: {type: string}
+        tags: {type: array, items: {type: string}}
+        label: {type: string}
+        resource: {$ref: "#/components/schemas/Resource"}
+        launch: {$ref: "#/components/schemas/Launch"}
+        unmanaged: {type: boolean, description: "The submitter is the master, and none is launched."}
+        maxAttempts: {type: integer}
+        keepContainers: {type: boolean}
+        view: {$ref: "#/components/schemas/ACL"}
+        modify: {$ref: "#/components/schemas/ACL"}
+    ACL:
+      description: Kept for YARN's sake; the embedded cluster has one user.
+      type: object
+      properties:
+        users: {type: array, items: {type: string}}
+        groups: {type: array, items: {type: string}}
+    Launch:
+      type: object
+      required: [command]
+      properties:
+        name: {type: string}
+        command: {type: array, items: {type: string}, description: The program and its arguments. No shell reads them.}
+        env: {type: object, additionalProperties: {type: string}}
+        path: {type: array, items: {type: string}, description: Folders to put first on the PATH.}
+        files: {type: array, items: {$ref: "#/components/schemas/File"}}
+        credentials: {type: string, format: byte, description: A Hadoop token file.}
+    File:
+      type: object
+      required: [name, url]
+      properties:
+        name: {type: string}
+        url: {type: string}
+        archive: {type: boolean}
+        visibility: {type: string, enum: [APPLICATION, PRIVATE, PUBLIC]}
+        size: {type: integer, format: int64}
+        modified: {type: string, format: date-time, description: Must match the source to the millisecond.}
+    Application:
+      type: object
+      required: [id, name, state, finalStatus, progress, used, containers]
+      properties:
+        id: {$ref: "#/components/schemas/ApplicationId"}
+        name: {type: string}
+        type: {type: string}
+        user: {type: string}
+        queue: {type: string}
+        tags: {type: array, items: {type: string}}
+        unmanaged: {type: boolean}
+        state: {$ref: "#/components/schemas/ApplicationState"}
+        finalStatus: {$ref: "#/components/schemas/FinalStatus"}
+        diagnostics: {type: string}
+        progress: {type: number, description: From 0 to 1.}
+        attempt: {$ref: "#/components/schemas/AttemptId"}
+        host: {type: string, description: "With port, where the master listens."}
+        port: {type: integer}
+        trackingUrl: {type: string}
+        used: {$ref: "#/components/schemas/Resource"}
+        containers: {type: integer}
+        started: {type: string, format: date-time}
+        finished: {type: string, format: date-time}
+        logAggregation: {type: string}
+    Attempt:
+      type: object
+      required: [id]
+      properties:
+        id: {$ref: "#/components/schemas/AttemptId"}
+        master: {$ref: "#/components/schemas/Container"}
+        diagnostics: {type: string}
+        started: {type: string, format: date-time}
+        finished: {type: string, format: date-time}
+    Container:
+      type: object
+      required: [id, node]
+      properties:
+        id: {$ref: "#/components/schemas/ContainerId"}
+        node: {type: string}
+        nodeAddress: {type: string, description: What comes between the scheme and the node's routes.}
+        resource: {$ref: "#/components/schemas/Resource"}
+        priority: {type: integer}
+        requestId: {type: integer, format: int64}
+        tag: {type: string}
+        token: {$ref: "#/components/schemas/Token"}
+    ContainerStatus:
+      type: object
+      required: [id, state, exitStatus]
+      properties:
+        id: {$ref: "#/components/schemas/ContainerId"}
+        state: {$ref: "#/components/schemas/ContainerState"}
+        exitStatus: {type: integer, description: "An exit code or, if negative, one of YARN's reasons."}
+        diagnostics: {type: string}
+    ContainerReport:
+      type: object
+      required: [container, state, exitStatus]
+      properties:
+        container: {$ref: "#/components/schemas/Container"}
+        state: {$ref: "#/components/schemas/ContainerState"}
+        exitStatus: {type: integer}
+        diagnostics: {type: string}
+        created: {type: string, format: date-time}
+        finished: {type: string, format: date-time}
+    Node:
+      type: object
+      required: [id, rack, state, capacity, used, containers]
+      properties:
+        id: {type: string}
+        address: {type: string}
+        rack: {type: string}
+        state: {$ref: "#/components/schemas/NodeState"}
+        labels: {type: array, items: {type: string}}
+        capacity: {$ref: "#/components/schemas/Resource"}
+        used: {$ref: "#/components/schemas/Resource"}
+        containers: {type: integer}
+        health: {type: string}
+        lastSeen: {type: string, format: date-time}
+        blacklistedFor: {type: array, items: {type: string}, description: "Named resources, or * for all."}
+    NodeSpec:
+      type: object
+      required: [capacity]
+      properties:
+        name: {type: string, description: "The host name; the first free one of node1, node2 and so on if absent."}
+        rack: {type: string}
+        label: {type: string}
+        capacity: {$ref: "#/components/schemas/Resource"}
+    Pool:
+      type: object
+      required: [name, share, used, demand, applications]
+      properties:
+        name: {type: string}
+        weight: {type: number}
+        order: {type: string, enum: [fifo, fair]}
+        min: {$ref: "#/components/schemas/Resource"}
+        max: {$ref: "#/components/schemas/Resource"}
+        share: {$ref: "#/components/schemas/Resource"}
+        used: {$ref: "#/components/schemas/Resource"}
+        demand: {$ref: "#/components/schemas/Resource"}
+        applications: {type: integer}
+    Explanation:
+      type: object
+      properties:
+        reasons: {type: array, items: {type: string}}
+        requests: {type: array, items: {$ref: "#/components/schemas/Wait"}}
+    Wait:
+      type: object
+      required: [requestId, priority, resource, count]
+      properties:
+        requestId: {type: integer, format: int64}
+        priority: {type: integer}
+        resource: {$ref: "#/components/schemas/Resource"}
+        count: {type: integer}
+        tag: {type: string}
+        reasons: {type: array, items: {type: string}}
+    RegisterRequest:
+      type: object
+      properties:
+        host: {type: string}
+        port: {type: integer}
+        trackingUrl: {type: string}
+    Registration:
+      type: object
+      required: [maximum]
+      properties:
+        maximum: {$ref: "#/components/schemas/Resource"}
+        queue: {type: string}
+        previous: {type: array, items: {$ref: "#/components/schemas/Container"}, description: Running containers of earlier attempts.}
+        nodeTokens: {type: array, items: {$ref: "#/components/schemas/NodeToken"}}
+    Ask:
+      description: "One row of demand, keyed by priority, request id and location."
+      type: object
+      required: [priority, requestId, location, count, resource]
+      properties:
+        priority: {type: integer, description: Lower numbers go first.}
+        requestId: {type: integer, format: int64}
+        location: {type: string, description: "A host, a rack, or * for the total."}
+        count: {type: integer, description: "Absolute. Zero at * deletes every row of the request id."}
+        resource: {$ref: "#/components/schemas/Resource"}
+        strict: {type: boolean, description: Only narrower rows may be granted.}
+        label: {type: string}
+    AllocateRequest:
+      type: object
+      required: [responseId]
+      properties:
+        responseId: {type: integer, description: "0 after registering, then that of the latest response."}
+        progress: {type: number}
+        asks: {type: array, items: {$ref: "#/components/schemas/Ask"}}
+        release: {type: array, items: {$ref: "#/components/schemas/ContainerId"}}
+        blacklistAdd: {type: array, items: {type: string}}
+        blacklistRemove: {type: array, items: {type: string}}
+        nodeFailures: {type: array, items: {$ref: "#/components/schemas/NodeFailure"}}
+    NodeFailure:
+      type: object
+      required: [node]
+      properties:
+        node: {type: string}
+        resource: {type: string, description: The named resource that failed; the whole node if absent.}
+    AllocateResponse:
+      type: object
+      required: [responseId, headroom, nodeCount]
+      properties:
+        responseId: {type: integer}
+        granted: {type: array, items: {$ref: "#/components/schemas/Container"}}
+        completed: {type: array, items: {$ref: "#/components/schemas/ContainerStatus"}}
+        previous: {type: array, items: {$ref: "#/components/schemas/Container"}}
+        updatedNodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        maximum: {$ref: "#/components/schemas/Resource", description: "The largest container, when it has changed."}
+        nodeTokens: {type: array, items: {$ref: "#/components/schemas/NodeToken"}}
+        masterToken: {$ref: "#/components/schemas/Token", description: Replaces the one in use.}
+        preemption: {$ref: "#/components/schemas/Preemption"}
+        headroom: {$ref: "#/components/schemas/Resource"}
+        nodeCount: {type: integer}
+        shutdown: {type: boolean}
+    Preemption:
+      type: object
+      properties:
+        strict: {type: array, items: {$ref: "#/components/schemas/ContainerId"}}
+        negotiable: {type: array, items: {$ref: "#/components/schemas/ContainerId"}}
+    FinishRequest:
+      type: object
+      required: [status]
+      properties:
+        status: {$ref: "#/components/schemas/FinalStatus"}
+        diagnostics: {type: string}
+    Start:
+      type: object
+      required: [container, launch]
+      properties:
+        container: {$ref: "#/components/schemas/Container"}
+        launch: {$ref: "#/components/schemas/Launch"}
+    NodeResult:
+      description: An empty object is a success.
+      type: object
+      properties:
+        status: {$ref: "#/components/schemas/ContainerStatus"}
+        error: {$ref: "#/components/schemas/Error"}
+    LogFile:
+      type: object
+      required: [name, size]
+      properties:
+        name: {type: string}
+        size: {type: integer, format: int64}
+
+    # The control API's JSON.
+    Resources:
+      type: object
+      properties:
+        memory_mib: {type: integer, format: int64}
+        vcores: {type: integer}
+        named: {type: object, additionalProperties: {type: integer, format: int64}}
+    Status:
+      type: object
+      required: [id, name, attempt, revision, started, progress, services, requests, failures, blacklisted]
+      properties:
+        id: {$ref: "#/components/schemas/ApplicationId"}
+        name: {type: string}
+        attempt: {type: integer}
+        revision: {type: integer, format: int64, description: Changes whenever the rest may have.}
+        started: {type: string, format: date-time}
+        progress: {type: number}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        services: {type: array, items: {$ref: "#/components/schemas/ServiceStatus"}}
+        requests: {$ref: "#/components/schemas/Counts"}
+        failures: {type: array, items: {$ref: "#/components/schemas/Instance"}, description: "The latest, oldest first."}
+        blacklisted: {type: array, items: {type: string}}
+    Outcome:
+      type: object
+      properties:
+        status: {type: string, enum: [succeeded, failed, killed]}
+        diagnostics: {type: string}
+    Counts:
+      type: object
+      required: [waiting, pending, held, starting, running, ready, succeeded, failed]
+      properties:
+        waiting: {type: integer, description: Not asked for yet.}
+        pending: {type: integer}
+        held: {type: integer}
+        starting: {type: integer}
+        running: {type: integer}
+        ready: {type: integer}
+        succeeded: {type: integer}
+        failed: {type: integer}
+    ServiceStatus:
+      type: object
+      required: [name, state, instances, resources, priority, waiting, pending, held, starting, running, ready, succeeded, failed, restarts]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [waiting, starting, running, idle, finished, failed]}
+        instances: {type: integer}
+        resources: {$ref: "#/components/schemas/Resources"}
+        priority: {type: integer}
+        waiting: {type: integer, description: Not asked for yet.}
+        pending: {type: integer}
+        held: {type: integer}
+        starting: {type: integer}
+        running: {type: integer}
+        ready: {type: integer}
+        succeeded: {type: integer}
+        failed: {type: integer}
+        restarts: {type: integer}
+        tasks: {$ref: "#/components/schemas/TaskProgress"}
+    TaskProgress:
+      type: object
+      required: [total, waiting, running, succeeded, failed]
+      properties:
+        total: {type: integer}
+        waiting: {type: integer}
+        running: {type: integer}
+        succeeded: {type: integer}
+        failed: {type: integer}
+        started: {type: string, format: date-time}
+    Instance:
+      description: "A container, as its master knows it."
+      type: object
+      required: [id, name, index, node, resources, state, ready, granted]
+      properties:
+        id: {$ref: "#/components/schemas/ContainerId"}
+        name: {type: string}
+        service: {type: string}
+        request: {type: integer}
+        index: {type: integer}
+        node: {type: string}
+        resources: {$ref: "#/components/schemas/Resources"}
+        state: {type: string, enum: [held, starting, running, stopping, succeeded, failed, lost, stopped]}
+        ready: {type: boolean}
+        granted: {type: string, format: date-time}
+        started: {type: string, format: date-time}
+        ended: {type: string, format: date-time}
+        exit_status: {type: integer}
+        diagnostics: {type: string}
+    InstanceWait:
+      type: object
+      required: [count, priority, resources, since, reason]
+      properties:
+        service: {type: string}
+        request: {type: integer}
+        count: {type: integer}
+        priority: {type: integer}
+        resources: {$ref: "#/components/schemas/Resources"}
+        since: {type: string, format: date-time}
+        reason: {type: string}
+    Request:
+      type: object
+      required: [resources]
+      properties:
+        resources: {$ref: "#/components/schemas/Resources"}
+        priority: {type: integer, description: 1 if absent.}
+        count: {type: integer, description: 1 if absent.}
+        command: {type: array, items: {type: string}, description: Run with no shell. Without one the containers are held.}
+        env: {type: object, additionalProperties: {type: string}}
+        nodes: {type: array, items: {type: string}}
+        racks: {type: array, items: {type: string}}
+        relax_locality: {type: boolean}
+        node_label: {type: string}
+    RequestStatus:
+      type: object
+      required: [id, priority, count, pending, granted, cancelled, containers]
+      properties:
+        id: {type: integer}
+        priority: {type: integer}
+        count: {type: integer}
+        pending: {type: integer}
+        granted: {type: integer}
+        cancelled: {type: integer}
+        containers: {type: array, items: {$ref: "#/components/schemas/ContainerId"}}
+        error: {type: string, description: Why the cluster refused the rest.}
+    Cancel:
+      type: object
+      required: [priorities]
+      properties:
+        priorities: {type: array, items: {type: integer}, description: "Taken in this order, newest request first."}
+        count: {type: integer, description: All if absent.}
+    Removal:
+      type: object
+      required: [containers]
+      properties:
+        containers: {type: array, items: {type: string}, description: "Ids, or names such as web_0."}
+        replace: {type: boolean, description: "Keep the service's scale, so that the instance starts again."}
+    Turn:
+      type: object
+      required: [number]
+      properties:
+        number: {type: integer, description: Counts the worker's turns.}
+        finished: {$ref: "#/components/schemas/TaskResult"}
+    TaskResult:
+      type: object
+      required: [task, exit]
+      properties:
+        task: {type: integer}
+        exit: {type: integer}
+    Assignment:
+      type: object
+      properties:
+        task: {type: integer, description: "Absent when none is left, and the worker should exit."}
+        input: {type: string, format: byte, description: The task's line.}
