@@ -829,7 +829,7 @@ paths:
       responses:
         "200":
           description: Healthy.
-          content: {application/json: {schema: {type: string, enum: [status=ok]}}}
+          content: {application/json: {schema: {type: object, properties: {status: {type: string, enum: [ok]}}}}}
         default: {$ref: "#/components/responses/Refusal"}
 
 components:
