@@ -141,7 +141,8 @@ func (s *scene) succeeds(id records.ApplicationID) records.Application {
 	s.openGate()
 	report := must(s.rm.Wait(s.ctx, id))(s)
 	require.Equal(s, records.Succeeded, report.FinalStatus, s.whyEnded(report))
-	assert.Equal(s, worker, report.Diagnostics+" w")
+	// A restarted resource manager puts a note of its own first.
+	assert.True(s, strings.HasSuffix(report.Diagnostics+" w", worker), "%q does not end in %q", report.Diagnostics, worker)
 	return report
 }
 

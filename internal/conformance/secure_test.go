@@ -9,7 +9,7 @@ import (
 	"github.com/bobbin/bobbin/rmclient"
 )
 
-func TestKerberosWithPrivacy(t *testing.T) {
+func TestSecureSuite(t *testing.T) {
 	cluster := yarntest.Start(t, yarntest.Options{Variants: []yarntest.Variant{yarntest.Privacy}})
 	cluster.Setenv(t)
 	runSuite(t, rmclient.Options{Cluster: rmclient.YARN})

@@ -38,9 +38,9 @@ func boot(t *testing.T, settings []string, variants ...yarntest.Variant) (*yarnt
 	return cluster, options
 }
 
-func TestCapacityScheduler(t *testing.T) { runSuite(t, reach(yarntest.Shared(t))) }
+func TestYARNCapacityScheduler(t *testing.T) { runSuite(t, reach(yarntest.Shared(t))) }
 
-func TestFairScheduler(t *testing.T) {
+func TestYARNFairScheduler(t *testing.T) {
 	// Unlike Capacity, Fair counts vcores, and the suite holds more than the usual sixteen.
 	_, options := boot(t, []string{"yarn.nodemanager.resource.cpu-vcores=64"}, yarntest.Fair, yarntest.NoHDFS)
 	runSuite(t, options)
@@ -48,7 +48,7 @@ func TestFairScheduler(t *testing.T) {
 
 // A boot is slow, so each of these two clusters serves several scenarios in turn.
 
-func TestFaults(t *testing.T) {
+func TestYARNFaults(t *testing.T) {
 	cluster, options := boot(t, []string{"yarn.nm.liveness-monitor.expiry-interval-ms=15000"},
 		yarntest.Recovery, yarntest.Rollover, yarntest.VMemCheck, yarntest.NoHDFS)
 	t.Run("virtual memory check", func(t *testing.T) { virtualMemoryCheck(newScene(t, options)) })
@@ -59,7 +59,7 @@ func TestFaults(t *testing.T) {
 	t.Run("node manager killed", func(t *testing.T) { nodeKilled(newScene(t, options), cluster) })
 }
 
-func TestHighAvailability(t *testing.T) {
+func TestYARNHighAvailability(t *testing.T) {
 	cluster, options := boot(t, nil, yarntest.HA, yarntest.HDFSHA, yarntest.Resources, yarntest.Labels)
 	t.Run("queues, labels and GPUs", func(t *testing.T) { queuesLabelsAndGPUs(newScene(t, options)) })
 	t.Run("failover", func(t *testing.T) {

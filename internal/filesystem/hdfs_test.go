@@ -20,11 +20,11 @@ func siteOf(t *testing.T, cluster *yarntest.Cluster) site.Config {
 	return cfg
 }
 
-func TestHDFS(t *testing.T) {
+func TestYARNClusterHDFS(t *testing.T) {
 	checkContract(t, siteOf(t, yarntest.Shared(t)), "hdfs:///tmp/contract-"+rand.Text())
 }
 
-func TestHDFSFailover(t *testing.T) {
+func TestYARNClusterHDFSFailover(t *testing.T) {
 	cluster := yarntest.Start(t, yarntest.Options{Variants: []yarntest.Variant{yarntest.HDFSHA}})
 	files, _, err := Open(siteOf(t, cluster), "hdfs:///")
 	require.NoError(t, err)

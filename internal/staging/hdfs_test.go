@@ -10,7 +10,7 @@ import (
 	"github.com/bobbin/bobbin/internal/yarntest"
 )
 
-func TestRacingSubmittersShareOneProgramOnHDFS(t *testing.T) {
+func TestRacingSubmittersShareOneProgramOnYARN(t *testing.T) {
 	cfg := site.Config{Cluster: site.YARN, HadoopConfDir: yarntest.Shared(t).ConfDir, Staging: "hdfs:///tmp/staging-" + rand.Text()}
 	area := openArea(t, cfg, states{})
 	defer area.discard(t.Context(), area.root)
