@@ -36,11 +36,12 @@ type Core struct {
 	live    []*application // not ended, in order of submission
 	settled []*application // ended and holding nothing, oldest first
 
-	nodes     []*node // in order of arrival, departed ones included
-	nodeNamed map[string]*node
-	barred    map[string]bool // hosts that were excluded while not in the cluster
-	labels    map[string]bool // every label that a node ever had
-	largest   records.Resource
+	nodes      []*node // in order of arrival, departed ones included
+	nodeNamed  map[string]*node
+	namesTaken int             // node1 up to this number are not free
+	barred     map[string]bool // hosts that were excluded while not in the cluster
+	labels     map[string]bool // every label that a node ever had
+	largest    records.Resource
 
 	// Each expiry has one duration, so arrival order is deadline order.
 	masters   list.List // of *application, least recently heard first

@@ -80,6 +80,7 @@ func (m *Manager) step(f func(*Core)) (rest func()) {
 	m.persist(effects)
 	failed := m.launchMasters(effects.Launch)
 	m.changed.send(effects.Changed)
+	m.changed.send(effects.Forget)
 	m.news.send(effects.News)
 	m.arm()
 	if m.closed || len(failed)+len(effects.Stop)+len(effects.Settled)+len(effects.Forget) == 0 {

@@ -64,9 +64,9 @@ func (c *Core) node(name string) (*node, error) {
 // AddNode puts a node in service. One that was lost or removed may come back
 // under its name, unless it is excluded.
 func (c *Core) AddNode(spec NodeSpec) (records.Node, error) {
-	for number := 1; spec.Name == ""; number++ {
+	for number := c.namesTaken + 1; spec.Name == ""; number++ {
 		if name := fmt.Sprintf("node%d", number); c.nodeNamed[name] == nil && !c.barred[name] {
-			spec.Name = name
+			spec.Name, c.namesTaken = name, number-1
 		}
 	}
 	spec.Rack = "/" + strings.TrimPrefix(cmp.Or(spec.Rack, records.DefaultRack), "/")
