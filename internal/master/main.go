@@ -7,7 +7,10 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"path/filepath"
+	"runtime/debug"
 	"strconv"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -20,8 +23,9 @@ import (
 )
 
 // Main runs the master in the container that the cluster launched for it. It
-// logs to stderr, and leaves stdout to the master's script.
+// logs to stderr, or to master.log if the spec has a script, whose streams they then are.
 func Main(ctx context.Context) error {
+	saveMemory()
 	manifest, err := staging.Current()
 	if err != nil {
 		return err
@@ -38,10 +42,18 @@ func Main(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	log := os.Stderr
+	if s.Master.Script != "" {
+		folder, _, _ := strings.Cut(os.Getenv("LOG_DIRS"), ",")
+		if log, err = os.Create(filepath.Join(folder, "master.log")); err != nil {
+			return err
+		}
+		defer log.Close()
+	}
 	config := Config{
 		Spec: s, Manifest: manifest, Attempt: int(container.Attempt.Number), Container: container,
 		Host: os.Getenv("NM_HOST"), Connect: am.Connect,
-		Logger: hclog.New(&hclog.LoggerOptions{Name: "master", Level: hclog.LevelFromString(s.Master.LogLevel)}),
+		Logger: hclog.New(&hclog.LoggerOptions{Name: "master", Output: log, Level: hclog.LevelFromString(s.Master.LogLevel)}),
 	}
 	if config.Host == "" {
 		return errors.New("NM_HOST is not set, so the master cannot tell where to listen")
@@ -56,6 +68,10 @@ func Main(ctx context.Context) error {
 	}
 	return Run(ctx, config)
 }
+
+// saveMemory collects garbage sooner than Go would. The master is mostly idle,
+// and it is its memory, not its time, that the cluster limits.
+func saveMemory() { debug.SetGCPercent(40) }
 
 // listen takes a free port of the range. It starts at a random one, so that
 // masters on one node seldom try the same.

@@ -127,6 +127,12 @@ services:
       bobbin kv get current go --wait
       bobbin kv put current after.$BOBBIN_INDEX $$
       sleep 600
+  while-away:
+    SIZE
+    script: |
+      master=$(bobbin kv get current master.pid --wait)
+      bobbin kv put current watching $CONTAINER_ID
+      while kill -0 $master; do sleep 0.01; done
 `)
 	_, err := a.Scale(a.ctx, "web", 3)
 	require.NoError(t, err)
@@ -136,11 +142,14 @@ services:
 	a.await(func(s control.Status) bool { return s.Services[0].Running == 3 && s.Requests.Held == 1 })
 	before := a.containers("web", true)
 
+	watcher := a.value("watching")
 	pid, err := strconv.Atoi(a.value("master.pid"))
 	require.NoError(t, err)
 	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
 
 	a.await(func(s control.Status) bool { return s.Attempt == 2 && s.Requests == control.Counts{Failed: 1} })
+	a.await(func(s control.Status) bool { return s.Services[1].Succeeded == 1 })
+	assert.Equal(t, watcher, a.containers("while-away", true)[0].ID, "what ended between attempts is not run again")
 	require.NoError(t, a.Put(a.ctx, "go", nil))
 	assert.Equal(t, pids, []string{a.value("after.0"), a.value("after.1"), a.value("after.2")})
 	assert.Equal(t, pids[0], a.value("before.0"))

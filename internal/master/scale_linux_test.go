@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/prometheus/procfs"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/internal/cluster"
@@ -42,6 +43,7 @@ func init() {
 }
 
 func runApart() error {
+	saveMemory()
 	var given apart
 	if err := json.NewDecoder(os.Stdin).Decode(&given); err != nil {
 		return err
@@ -89,7 +91,7 @@ func startApart(b *testing.B, s *spec.Spec) (*control.Client, int) {
 	return client, process.Process.Pid
 }
 
-// BenchmarkTenThousandContainers times `status`, TLS handshake included, on a
+// BenchmarkTenThousandContainers times 100 calls of `status`, each with its TLS handshake, on a
 // master with 10,000 running containers. The peak memory covers starting them
 // all and listing them ten times. It fails over 100 ms or 100 MiB.
 func BenchmarkTenThousandContainers(b *testing.B) {
@@ -108,11 +110,13 @@ func BenchmarkTenThousandContainers(b *testing.B) {
 
 	var slowest time.Duration
 	for b.Loop() {
-		client.Close()
-		began := time.Now()
-		_, err := client.Status(b.Context())
-		require.NoError(b, err)
-		slowest = max(slowest, time.Since(began))
+		for range 100 {
+			client.Close()
+			began := time.Now()
+			_, err := client.Status(b.Context())
+			require.NoError(b, err)
+			slowest = max(slowest, time.Since(began))
+		}
 	}
 	process, err := procfs.NewProc(pid)
 	require.NoError(b, err)
@@ -122,6 +126,6 @@ func BenchmarkTenThousandContainers(b *testing.B) {
 	b.ReportMetric(slowest.Seconds()*1000, "slowest-status-ms")
 	b.ReportMetric(listing.Seconds()*1000, "list-ms")
 	b.ReportMetric(startUp.Seconds(), "start-s")
-	require.Less(b, memory.VmHWM, uint64(100<<20))
-	require.Less(b, slowest, 100*time.Millisecond)
+	assert.Less(b, memory.VmHWM, uint64(100<<20), "peak bytes")
+	assert.Less(b, slowest, 100*time.Millisecond, "slowest status")
 }

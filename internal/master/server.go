@@ -21,7 +21,9 @@ import (
 // drainTime is how long replies in flight get when the attempt ends.
 const drainTime = time.Second
 
-var idempotencyKey = regexp.MustCompile(`^[!-~]{0,128}$`)
+const maxIdempotencyKey = 128
+
+var visibleASCII = regexp.MustCompile(`^[!-~]*$`)
 
 // startServers serves the control API over TLS, and the read-only page over
 // plain HTTP, since YARN's web proxy would not trust our certificate.
@@ -64,8 +66,8 @@ func (m *master) authorized(next http.Handler) http.Handler {
 func command[Body, Answer any](m *master, apply func(*http.Request, Body) (Answer, error)) httpapi.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		key := r.Header.Get(control.IdempotencyHeader)
-		if !idempotencyKey.MatchString(key) {
-			return control.Errorf(control.ErrInvalid, "%s takes up to 128 ASCII characters, with no spaces", control.IdempotencyHeader)
+		if len(key) > maxIdempotencyKey || !visibleASCII.MatchString(key) {
+			return control.Errorf(control.ErrInvalid, "%s takes up to %d ASCII characters, with no spaces", control.IdempotencyHeader, maxIdempotencyKey)
 		}
 		var body Body
 		if err := httpapi.ReadJSON(w, r, control.MaxBodyBytes, &body); err != nil {

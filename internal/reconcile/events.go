@@ -52,18 +52,6 @@ func (r *Reconciler) Granted(granted records.Container, now time.Time) {
 	r.unsaved.instance(in)
 }
 
-// Recorded launches assigned containers, now that the journal has them.
-func (r *Reconciler) Recorded(ids []records.ContainerID) {
-	for _, id := range ids {
-		if in := r.holder(id); in != nil && in.state == assigned && !r.ending() {
-			r.move(in, starting)
-			r.effects.Launches = append(r.effects.Launches, Launch{
-				Container: id, Name: in.name(), Service: in.group.service(), Index: in.index, Spec: in.group.spec,
-			})
-		}
-	}
-}
-
 // holder returns the instance that has the container and means to keep it.
 func (r *Reconciler) holder(id records.ContainerID) *instance {
 	if c := r.containers[id]; c != nil && !c.stopping {
@@ -74,6 +62,9 @@ func (r *Reconciler) holder(id records.ContainerID) *instance {
 
 // Started takes a node's word that a container runs.
 func (r *Reconciler) Started(id records.ContainerID, now time.Time) {
+	if c := r.containers[id]; c != nil {
+		r.answered(c)
+	}
 	in := r.holder(id)
 	if in == nil || !in.container.started.IsZero() {
 		return
@@ -176,6 +167,7 @@ func (r *Reconciler) forget(c *container, exit Exit, now time.Time) control.Cont
 		r.failures = keepLast(r.failures, view, keptFailures)
 	}
 	delete(r.containers, c.id)
+	r.answered(c)
 	g, host := c.instance.group, c.node.Host()
 	if g.hosts != nil {
 		if g.hosts[host]--; g.hosts[host] == 0 {

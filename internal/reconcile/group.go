@@ -122,6 +122,8 @@ type container struct {
 	stopping bool
 	// fault, if set, is why the master stopped it as a failure.
 	fault string
+	// unanswered means that its node has yet to answer its launch.
+	unanswered bool
 	// missing means that only the journal has told of it so far.
 	missing bool
 }

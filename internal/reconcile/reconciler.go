@@ -82,6 +82,7 @@ type Reconciler struct {
 	groups     map[string]*group
 	asks       map[string]*ask // by tag
 	containers map[records.ContainerID]*container
+	launches   map[records.NodeID]*launchQueue
 	nodes      nodeTable
 	timers     timerHeap
 	summary    summary
@@ -120,6 +121,7 @@ func New(s *spec.Spec, saved journal.Entries, seed uint64, now time.Time) (*Reco
 		groups:     map[string]*group{},
 		asks:       map[string]*ask{},
 		containers: map[records.ContainerID]*container{},
+		launches:   map[records.NodeID]*launchQueue{},
 		nodes:      newNodeTable(),
 	}
 	for _, name := range s.ServiceNames() {
@@ -184,7 +186,7 @@ func (r *Reconciler) End(outcome control.Outcome) {
 		return
 	}
 	r.summary.Outcome = &outcome
-	r.timers = nil
+	r.timers, r.effects.Launches = nil, nil
 	for _, tag := range slices.Sorted(maps.Keys(r.asks)) {
 		r.withdrawAll(r.asks[tag])
 	}

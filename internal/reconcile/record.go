@@ -198,6 +198,12 @@ func (r *Reconciler) Registered(survivors []records.Container, now time.Time) {
 	for _, survivor := range survivors {
 		r.Adopted(survivor, now)
 	}
+	for _, c := range r.sortedContainers() {
+		// One that was only held is freed whenever it turns up, so it is not worth a wait.
+		if c.missing && c.stopping && c.started.IsZero() {
+			r.effects.Lost = append(r.effects.Lost, c.id)
+		}
+	}
 	if len(r.containers) > 0 {
 		r.at(now.Add(stragglerWait), r.loseMissing)
 	}

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -174,6 +175,20 @@ func TestNodeThatRefusesLaunchesIsAvoidedAtNoCharge(t *testing.T) {
 	}
 	assert.Nil(t, w.Outcome())
 	assert.Equal(t, map[string]bool{"a": true}, w.blacklist)
+}
+
+func TestSlowNodeHoldsUpOnlyItsOwnLaunches(t *testing.T) {
+	w := newWorld(t, "web: instances: 41")
+	w.slowNodes = true
+	w.grant(slices.Repeat([]string{"a"}, 40)...)
+	require.Len(t, w.log, 1+launchesPerNode)
+	w.forgetLog()
+	w.grant("b")
+	w.Started(w.id("web_0"), w.now)
+	w.exit("web_1", 0)
+	w.expect("launch web_40 on b", "launch web_32 on a", "launch web_33 on a")
+	w.exit("web_2", 1)
+	w.expect()
 }
 
 func TestDependsWaitsForReady(t *testing.T) {

@@ -1,0 +1,56 @@
+package reconcile
+
+import "github.com/bobbin/bobbin/records"
+
+// launchesPerNode bounds the launches that a node has yet to answer. Each takes
+// kilobytes until then, so ten thousand at once would double the master's
+// memory. The bound is per node so that a slow one holds up no other.
+const launchesPerNode = 32
+
+// launchQueue is one node's containers that the journal has and that may start.
+type launchQueue struct {
+	waiting    []*container
+	unanswered int
+}
+
+// Recorded launches assigned containers, now that the journal has them.
+func (r *Reconciler) Recorded(ids []records.ContainerID) {
+	for _, id := range ids {
+		c := r.containers[id]
+		if c == nil {
+			continue
+		}
+		if r.launches[c.node] == nil {
+			r.launches[c.node] = &launchQueue{}
+		}
+		r.launches[c.node].waiting = append(r.launches[c.node].waiting, c)
+		r.launchOn(c.node)
+	}
+}
+
+func (r *Reconciler) launchOn(node records.NodeID) {
+	queue := r.launches[node]
+	for ; len(queue.waiting) > 0 && queue.unanswered < launchesPerNode; queue.waiting = queue.waiting[1:] {
+		c := queue.waiting[0]
+		if in := r.holder(c.id); in != nil && !r.ending() {
+			c.unanswered = true
+			queue.unanswered++
+			r.move(in, starting)
+			r.effects.Launches = append(r.effects.Launches, Launch{
+				Container: c.id, Name: in.name(), Service: in.group.service(), Index: in.index, Spec: in.group.spec,
+			})
+		}
+	}
+	if queue.unanswered == 0 {
+		delete(r.launches, node)
+	}
+}
+
+// answered makes room for the next launch on a container's node.
+func (r *Reconciler) answered(c *container) {
+	if c.unanswered {
+		c.unanswered = false
+		r.launches[c.node].unanswered--
+		r.launchOn(c.node)
+	}
+}
