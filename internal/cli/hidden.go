@@ -21,5 +21,6 @@ func (c *cli) containerCommands() []*cobra.Command {
 			Args:   argumentCount(1, 1),
 			RunE:   func(cmd *cobra.Command, args []string) error { return master.AwaitReady(cmd.Context(), args[0]) },
 		},
+		workerCommand(),
 	}
 }

@@ -107,7 +107,7 @@ Exit codes: 0 succeeded, 1 failed or killed, 2 bad usage or spec.`,
 	}
 	group("Start", c.runCommand(), c.submitCommand(), c.validateCommand())
 	group("Look", c.lsCommand(), c.statusCommand(), c.waitCommand(), c.logsCommand(), c.containersCommand(),
-		c.whyCommand(), c.uiCommand())
+		c.tasksCommand(), c.whyCommand(), c.uiCommand())
 	group("Control", c.scaleCommand(), c.requestCommand(), c.cancelCommand(), c.releaseCommand(), c.stopCommand(),
 		c.kvCommand(), c.shutdownCommand(), c.killCommand())
 	group("Cluster", c.clusterCommand(), c.nodesCommand(), c.poolsCommand())
