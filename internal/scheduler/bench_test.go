@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/records"
@@ -69,22 +70,27 @@ func (l *load) endOne() {
 }
 
 // measure times placements together with the asks and releases that go with
-// them. Step returns how many it placed.
-func (l *load) measure(b *testing.B, step func() int) {
+// them, and returns how many there are a second. Step returns how many it placed.
+func (l *load) measure(b *testing.B, step func() int) float64 {
 	placed := 0
 	for b.Loop() {
-		placed += step()
+		for enough := placed + 200_000; placed < enough; {
+			placed += step()
+		}
 	}
+	rate := float64(placed) / b.Elapsed().Seconds()
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(placed)/b.Elapsed().Seconds(), "placements/s")
+	b.ReportMetric(rate, "placements/s")
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(placed), "ns/placement")
 	b.ReportMetric(100*float64(l.used)/float64(l.Capacity().MemoryMiB), "%full")
 	require.NoError(b, l.Check())
+	return rate
 }
 
 // BenchmarkPlacement holds memory 90% full, with batch asks before each pass.
 func BenchmarkPlacement(b *testing.B) {
 	for _, batch := range []int{1, 100} {
+		rates := map[int]float64{} // by number of nodes
 		for _, nodes := range []int{100, 1000} {
 			b.Run(fmt.Sprintf("batch=%d/nodes=%d", batch, nodes), func(b *testing.B) {
 				l := newLoad(b, nodes)
@@ -93,7 +99,7 @@ func BenchmarkPlacement(b *testing.B) {
 					l.wantAny()
 					l.place()
 				}
-				l.measure(b, func() int {
+				rates[nodes] = l.measure(b, func() int {
 					for l.used > target {
 						l.endOne()
 					}
@@ -102,6 +108,8 @@ func BenchmarkPlacement(b *testing.B) {
 					}
 					return len(l.place())
 				})
+				assert.GreaterOrEqual(b, rates[nodes], 100_000.0, "placements a second")
+				assert.LessOrEqual(b, rates[100]/rates[nodes], 3.0, "cost, relative to 100 nodes")
 			})
 		}
 	}
