@@ -178,7 +178,7 @@ func (g *aggregated) open(ctx context.Context, report records.Application, conta
 }
 
 // await scans a node's uploads, or all, until done or until no more can come.
-// The caller holds mu: others would only wait for the same uploads.
+// The caller holds mu, which is released between scans.
 func (g *aggregated) await(ctx context.Context, report records.Application, node string, done func() bool) error {
 	for !done() {
 		if err := g.scan(ctx, report.User, node); err != nil || done() || !pending(report) {
@@ -189,10 +189,12 @@ func (g *aggregated) await(ctx context.Context, report records.Application, node
 		} else if time.Now().After(g.deadline) {
 			return fmt.Errorf("%w: log aggregation has not finished after %v", records.ErrUnavailable, aggregationWait)
 		}
+		g.mu.Unlock()
 		latest, err := g.cluster.RM.Application(ctx, g.id)
 		if err == nil && pending(latest) {
 			err = sleep(ctx, aggregationPoll)
 		}
+		g.mu.Lock()
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/roster"
+	"github.com/bobbin/bobbin/internal/tasks"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -20,6 +21,9 @@ const (
 	// ended container's last output, in case the node is only restarting.
 	lastPollTries = 3
 )
+
+// bookkeeping names the files that Bobbin keeps among the logs, which are not output.
+var bookkeeping = []string{roster.FileName, tasks.IndexFile}
 
 // A follower is the reading position in one container's logs.
 type follower struct {
@@ -86,7 +90,7 @@ func (s *stream) wanted(listing []records.LogFile) []records.LogFile {
 	if order == nil {
 		order = []string{"stdout", "stderr"}
 		for _, file := range listing {
-			if file.Name != roster.FileName && !slices.Contains(order, file.Name) {
+			if !slices.Contains(bookkeeping, file.Name) && !slices.Contains(order, file.Name) {
 				order = append(order, file.Name)
 			}
 		}

@@ -18,7 +18,7 @@ type Options struct {
 	Follow bool
 	// Select picks containers. Nil picks all, masters included.
 	Select func(Container) bool
-	// Files names the log files to read. Nil means all but the master's roster.
+	// Files names the log files to read. Nil means all but Bobbin's own lists.
 	Files []string
 	// TailLines, if positive, skips all but that many lines of what each file
 	// holds when Stream begins.
