@@ -1,5 +1,5 @@
-# A web server on a port of its own choosing, and workers that find it through
-# the application's key-value store. It needs python3 on the nodes.
+# A server on a port of its own choosing, and workers that find it through the
+# application's key-value store. The server squares numbers.
 #   bobbin run examples/server-and-workers.yaml
 name: server-and-workers
 services:
@@ -7,19 +7,12 @@ services:
     resources: {memory: 128 MiB, vcores: 1}
     max_restarts: 3
     script: |
-      # Serve only this folder: the working folder holds the application's secret.
-      mkdir public && cd public || exit
-      echo "a page from $BOBBIN_SERVICE" > index.html
-      exec python3 - <<'PYTHON'
-      import http.server, os, subprocess
-      host = os.environ["NM_HOST"]
-      server = http.server.HTTPServer((host, 0), http.server.SimpleHTTPRequestHandler)
-      url = f"http://{host}:{server.server_port}/"
-      subprocess.run(["bobbin", "kv", "put", "current", "server.url", url], check=True)
-      open("../listening", "w").close()
-      server.serve_forever()
-      PYTHON
-    ready: {command: [test, -e, listening], timeout: 2m}
+      exec perl -MIO::Socket::INET - <<'PERL'
+      my $server = IO::Socket::INET->new(LocalAddr => $ENV{NM_HOST}, Listen => 16) or die $!;
+      system(qw(bobbin kv put current server), "$ENV{NM_HOST}/" . $server->sockport) == 0 or die;
+      while (my $client = $server->accept) { my $n = <$client>; print $client $n * $n, "\n" }
+      PERL
+    ready: {command: [bobbin, kv, get, current, server], timeout: 2m}
 
   worker:
     instances: 3
@@ -27,9 +20,11 @@ services:
     depends: [server]
     script: |
       set -e
-      page=$(no_proxy='*' python3 -c 'import sys, urllib.request as web; print(web.urlopen(sys.argv[1]).read().decode())' \
-        "$(bobbin kv get current server.url)")
-      bobbin kv put current "result.$BOBBIN_INDEX" "worker $BOBBIN_INDEX got $page"
+      exec 3<>"/dev/tcp/$(bobbin kv get current server)"
+      number=$((BOBBIN_INDEX + 2))
+      echo "$number" >&3
+      read -r square <&3
+      bobbin kv put current "result.$BOBBIN_INDEX" "$number squared is $square"
 
   # The server never ends by itself, so something has to end the application.
   report:

@@ -5,6 +5,8 @@ package master_test
 import (
 	"context"
 	"os"
+	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,6 +54,23 @@ func TestOnTheEmbeddedCluster(t *testing.T) {
 			scenario(t, cluster.Client())
 		})
 	}
+}
+
+func TestTheManualsCurlCommand(t *testing.T) {
+	for _, tool := range []string{"curl", "jq"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			t.Skip(err)
+		}
+	}
+	manual, err := os.ReadFile("../../docs/control.md")
+	require.NoError(t, err)
+	blocks := regexp.MustCompile("(?s)```bash\n(.*?)```\n\n```json\n(.*?)```").FindStringSubmatch(string(manual))
+	require.NotNil(t, blocks)
+	script := "{ " + blocks[1] + "} 2>&1 | bobbin kv put current reply; sleep 600"
+	cluster := amtest.Start(t, amtest.Options{Processes: true, AllowLeaks: true})
+	a := submit(t, cluster.Client(), "services:\n  caller: {SIZE, script: "+strconv.Quote(script)+"}")
+	assert.Equal(t, blocks[2], a.value("reply"))
+	a.await(func(s control.Status) bool { return s.Requests.Succeeded == 2 })
 }
 
 // app is a submitted application.
