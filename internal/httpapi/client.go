@@ -16,6 +16,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-retryablehttp"
+	fastjson "github.com/segmentio/encoding/json"
 )
 
 const (
@@ -142,7 +143,8 @@ func (c *Client) Do(ctx context.Context, call Call) error {
 	case *[]byte:
 		*out = body.Bytes()
 	default:
-		if err := json.Unmarshal(body.Bytes(), out); err != nil {
+		// With encoding/json, decoding grants is two fifths of all the work of granting them.
+		if err := fastjson.Unmarshal(body.Bytes(), out); err != nil {
 			return fmt.Errorf("%s gave an unexpected reply to %s %s: %w", req.URL.Host, call.Method, req.URL.Path, err)
 		}
 	}
