@@ -127,7 +127,7 @@ func newAppView(snapshot *appSnapshot, query url.Values) appView {
 	}
 	chosen := view.Filter.apply(snapshot.containers)
 	view.Timeline = newTimeline(chosen, colours, snapshot.Started, snapshot.Now)
-	view.Containers, view.Paging = paginate(chosen, query, "page")
+	view.Containers, view.Paging = paginate(chosen, query, "containers")
 	view.Waits, view.WaitPaging = paginate(snapshot.Waits, query, "waits")
 	return view
 }

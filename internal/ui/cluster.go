@@ -92,7 +92,7 @@ func newClusterView(snapshot *clusterSnapshot, query url.Values) clusterView {
 	view := clusterView{clusterSnapshot: snapshot}
 	pools, poolPaging := paginate(snapshot.Pools, query, "pools")
 	nodes, nodePaging := paginate(snapshot.Nodes, query, "nodes")
-	apps, appPaging := paginate(snapshot.Applications, query, "apps")
+	apps, appPaging := paginate(snapshot.Applications, query, "applications")
 	view.PoolPaging, view.NodePaging, view.AppPaging = poolPaging, nodePaging, appPaging
 	for _, pool := range pools {
 		row := poolRow{Pool: pool}

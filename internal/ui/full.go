@@ -132,7 +132,7 @@ func (p *fullPage) showStatus(w http.ResponseWriter, r *http.Request) error {
 	}
 	view := newAppView(snapshot, r.URL.Query())
 	view.Private = &privateView{}
-	view.Private.Keys, view.Private.Paging = paginate(keys, r.URL.Query(), "keys")
+	view.Private.Keys, view.Private.Paging = paginate(keys, r.URL.Query(), "store")
 	render(w, "app.html", view)
 	return nil
 }

@@ -15,6 +15,7 @@ type paging struct {
 }
 
 // paginate returns the page of rows that the query's parameter key names, or the nearest one.
+// The key is also the id of the table's section, to which the links scroll.
 func paginate[T any](rows []T, query url.Values, key string) ([]T, paging) {
 	pages := max((len(rows)+pageRows-1)/pageRows, 1)
 	number, _ := strconv.Atoi(query.Get(key)) // Anything else is the first page.
@@ -24,7 +25,7 @@ func paginate[T any](rows []T, query url.Values, key string) ([]T, paging) {
 	link := func(number int) string {
 		other := maps.Clone(query)
 		other.Set(key, strconv.Itoa(number))
-		return "?" + other.Encode()
+		return "?" + other.Encode() + "#" + key
 	}
 	if number > 1 {
 		place.Previous = link(number - 1)
