@@ -1,6 +1,7 @@
 package master
 
 import (
+	"context"
 	"maps"
 	"os"
 	"path"
@@ -10,9 +11,26 @@ import (
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/control"
+	"github.com/bobbin/bobbin/internal/site"
 	"github.com/bobbin/bobbin/internal/spec"
 	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
 )
+
+// Submit starts a spec's application. Program is the path of the bobbin program
+// to ship; empty means the running one.
+func Submit(ctx context.Context, rm *rmclient.Client, s *spec.Spec, program string) (records.ApplicationID, error) {
+	app, err := Application(s)
+	if err != nil {
+		return records.ApplicationID{}, err
+	}
+	app.Program = program
+	if callsProgram([]string{s.Master.Script}) {
+		// The script's calls run beside the master: two copies of our program.
+		app.Resource.MemoryMiB = int64(withRoom(s.Master.Resources.Memory, 2, site.Config(rm.Options())))
+	}
+	return am.Submit(ctx, rm, app)
+}
 
 // Application returns what am.Submit needs to run a spec. Its Program is the
 // running one, which must call Main when given the argument "master".

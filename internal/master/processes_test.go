@@ -17,7 +17,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/am/amtest"
 	"github.com/bobbin/bobbin/internal/cli"
 	"github.com/bobbin/bobbin/internal/control"
@@ -88,9 +87,7 @@ func submit(t *testing.T, rm *rmclient.Client, text string) *app {
 	t.Cleanup(cancel)
 	s, _, err := spec.Parse(strings.NewReader(strings.ReplaceAll(text, "SIZE", "resources: {memory: 512, vcores: 1}")), spec.Options{})
 	require.NoError(t, err)
-	application, err := master.Application(s)
-	require.NoError(t, err)
-	id, err := am.Submit(ctx, rm, application)
+	id, err := master.Submit(ctx, rm, s, "")
 	require.NoError(t, err)
 	area, err := staging.Open(ctx, site.Config(rm.Options()), rm)
 	require.NoError(t, err)

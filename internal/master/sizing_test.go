@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/spec"
 	"github.com/bobbin/bobbin/internal/staging"
 )
 
@@ -29,6 +30,7 @@ services:
 		}
 		return names
 	}
+	assert.Equal(t, 3, copiesOf(&spec.Service{Script: "bobbin ls", Ready: &spec.Ready{Command: []string{"bobbin", "ls"}}}))
 	assert.Empty(t, grown("true"))
 	assert.Equal(t, []string{"calls", "direct", "ready", "tasks"}, grown("false"))
 }
