@@ -162,20 +162,33 @@ func (c *cli) killCommand() *cobra.Command {
 		Short:             "Have the cluster end an application",
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: c.completeApplication(nil),
-		RunE: c.onApplication(func(ctx context.Context, rm *rmclient.Client, app records.Application, _ []string) error {
-			if app.State.Ended() {
-				c.newConsole().notef("Nothing to kill: %s", outcome(app))
-				return nil
-			}
-			if err := c.kill(ctx, rm, app.ID, diagnostics); err != nil {
-				return err
-			}
-			fmt.Fprintf(c.stderr, "Killed %s.\n", app.ID)
-			return nil
-		}),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return c.kill(cmd.Context(), args[0], diagnostics)
+		},
 	}
 	cmd.Flags().StringVar(&diagnostics, "diagnostics", "", "the reason, for the application's report")
 	return cmd
+}
+
+func (c *cli) kill(ctx context.Context, name, diagnostics string) error {
+	if isCurrent(name) {
+		// A container has no credential for the resource manager.
+		return c.shutdown(ctx, name, control.Outcome{Status: control.Killed, Diagnostics: diagnostics})
+	}
+	rm, app, err := c.application(ctx, name)
+	if err != nil {
+		return err
+	}
+	if app.State.Ended() {
+		c.newConsole().notef("Nothing to kill: %s", outcome(app))
+		return nil
+	}
+	if err := rm.Kill(ctx, app.ID, diagnostics); err != nil {
+		return err
+	}
+	discardStaging(ctx, rm, app.ID)
+	fmt.Fprintf(c.stderr, "Killed %s.\n", app.ID)
+	return nil
 }
 
 func (c *cli) shutdownCommand() *cobra.Command {

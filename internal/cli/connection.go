@@ -201,16 +201,8 @@ func (c *cli) onMaster(run masterFunc) func(*cobra.Command, []string) error {
 	}
 }
 
-// kill ends an application, and removes its staging folder, which its master now cannot.
-func (c *cli) kill(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, diagnostics string) error {
-	if err := rm.Kill(ctx, id, diagnostics); err != nil {
-		return err
-	}
-	discardStaging(ctx, rm, id)
-	return nil
-}
-
-// discardStaging leaves what it cannot remove to the sweep of the next submit.
+// discardStaging removes the folder of an application whose master could not.
+// What it cannot remove, the next submit sweeps up.
 func discardStaging(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) {
 	area, err := staging.Open(ctx, site.Config(rm.Options()), rm)
 	if err != nil {

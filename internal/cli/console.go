@@ -67,9 +67,9 @@ func (s *console) write(w io.Writer, data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if w == s.stderr || (s.live() && isTerminal(w)) {
+	if w == s.stderr || isTerminal(w) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		s.erase()
 		s.midLine = !bytes.HasSuffix(data, []byte("\n"))
 	}

@@ -87,33 +87,37 @@ func (c *cli) run(ctx context.Context, rm *rmclient.Client, j *job, flags *runFl
 		screen.notef("Submitted %s (%s).", id, j.spec.Name)
 	}
 
+	// The end of ctx kills the application. We follow it to its end all the same,
+	// so that its last output and its result are shown.
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	// Output outlasts ctx, so that what a killed application last printed is shown.
-	outputCtx, stopOutput := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopOutput()
+	following, stopFollowing := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stopFollowing(nil)
+	defer context.AfterFunc(ctx, func() {
+		if err := abandon(ctx, rm, id, screen); err != nil {
+			stopFollowing(err)
+		} else if pause(following, drainTimeout) {
+			stopFollowing(context.Cause(ctx))
+		}
+	})()
 	outputDone := make(chan error, 1)
-	go func() { outputDone <- c.followOutput(outputCtx, rm, id, j, flags, screen, abort) }()
+	go func() { outputDone <- c.followOutput(following, rm, id, j, flags, screen, abort) }()
 
-	app, err := c.watch(ctx, rm, id, screen, flags.quiet)
-	if err != nil && ctx.Err() != nil {
-		app, err = c.abandon(ctx, rm, id, screen)
-	}
+	app, err := c.watch(following, rm, id, screen, flags.quiet)
 	if err != nil {
-		stopOutput()
+		stopFollowing(err)
 		<-outputDone
-		return fmt.Errorf("%s may still be running: %w", id, err)
+		return fmt.Errorf("%s may still be running: %w", id, context.Cause(following))
 	}
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(drainTimeout, stopOutput) })()
 	outputErr := <-outputDone
 
-	ctx, cancel := within(context.WithoutCancel(ctx), glanceTimeout)
+	closing, cancel := within(context.WithoutCancel(ctx), glanceTimeout)
 	defer cancel()
 	if app.State != records.ApplicationFinished {
-		discardStaging(ctx, rm, id)
+		discardStaging(closing, rm, id)
 	}
 	if !flags.quiet || !succeeded(app) || c.json {
-		err = c.conclude(ctx, rm, app, screen)
+		err = c.conclude(closing, rm, app, screen)
 	}
 	if err == nil && outputErr != nil {
 		return fmt.Errorf("the output is incomplete: %w", outputErr)
@@ -149,18 +153,16 @@ func (c *cli) followOutput(ctx context.Context, rm *rmclient.Client, id records.
 	})
 }
 
-// abandon kills an application whose run was cut short, and returns its last report.
-func (c *cli) abandon(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, screen *console) (records.Application, error) {
+// abandon kills an application whose run was cut short by the end of ctx.
+func abandon(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, screen *console) error {
 	reason := context.Cause(ctx)
 	if errors.Is(reason, errInterrupted) {
-		screen.notef("Killing %s. Ctrl-C again exits at once.", id)
+		// The screen may be stuck behind a pager, which must not hold up the kill.
+		go screen.notef("Killing %s. Ctrl-C again exits at once.", id)
 	}
 	ctx, cancel := within(context.WithoutCancel(ctx), killTimeout)
 	defer cancel()
-	if err := rm.Kill(ctx, id, "bobbin run: "+reason.Error()); err != nil {
-		return records.Application{}, err
-	}
-	return rm.Application(ctx, id)
+	return rm.Kill(ctx, id, "bobbin run: "+reason.Error())
 }
 
 // conclude reports an application's end, and fails unless it succeeded.

@@ -42,7 +42,7 @@ func (c *cli) watch(ctx context.Context, rm *rmclient.Client, id records.Applica
 			return known, err
 		}
 		if report.Attempt.Number > max(known.Attempt.Number, 1) && !quiet {
-			screen.notef("The master was lost; attempt %d is starting.", report.Attempt.Number)
+			screen.notef("The master died; attempt %d is starting.", report.Attempt.Number)
 		}
 		view.mu.Lock()
 		view.report = report

@@ -75,6 +75,8 @@ func (c *checker) label(key, text string) {
 	switch {
 	case strings.TrimSpace(text) == "":
 		c.fail(key, "must not be empty")
+	case strings.TrimSpace(text) != text:
+		c.fail(key, "%q starts or ends with a space", text)
 	case len(text) > longest:
 		c.fail(key, "is over the limit of %d bytes", longest)
 	case !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl):

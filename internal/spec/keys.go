@@ -214,6 +214,10 @@ func (r *reader) file(v value) File {
 			"size":       integer(r, &written.Size),
 			"timestamp":  integer(r, &written.Timestamp),
 		})
+		// As milliseconds, anything below this is before 1973.
+		if written.Timestamp > 0 && written.Timestamp < 1e11 {
+			r.warn(value{key: childKey(v.key, "timestamp")}, "this looks like seconds, and nodes expect milliseconds")
+		}
 	} else {
 		r.string(&written.Source)(v)
 	}

@@ -121,6 +121,8 @@ func joinSurrogates(data []byte) []byte {
 	})
 }
 
+var slashCommentPattern = regexp.MustCompile(`(?m)^\s*//`)
+
 // syntaxProblem rewords the YAML library's error, adding the usual cause.
 func syntaxProblem(err error, data []byte) *Problem {
 	loadErr, ok := errors.AsType[*yaml.LoadError](err)
@@ -139,7 +141,15 @@ func syntaxProblem(err error, data []byte) *Problem {
 	if problem.Line < 1 || problem.Line > len(lines) {
 		return problem
 	}
+	// The parser often trips a line or two after the mistake.
+	nearby := string(bytes.Join(lines[max(0, problem.Line-3):problem.Line], []byte("\n")))
 	switch line := string(lines[problem.Line-1]); {
+	case strings.HasPrefix(line, "```"):
+		problem.Message += "; remove the Markdown fence"
+	case strings.Contains(nearby, "\u00a0"):
+		problem.Message += "; there is a no-break space on or just above this line, as text copied from a page may have"
+	case slashCommentPattern.MatchString(nearby):
+		problem.Message += `; comments start with "#", not "//"`
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		problem.Message += "; indent with spaces, not tabs"
 	case strings.Contains(line, "${{"):

@@ -102,8 +102,9 @@ func TestEveryKeyIsReadHoweverTheFileWasSaved(t *testing.T) {
 }
 
 func TestJSONEscapes(t *testing.T) {
-	s, _ := parse(t, `{"name": "a\/\u00e9\ud83d\ude00\\ud83d", "master": {"script": "x"}}`, Options{})
+	s, _ := parse(t, `{"max_attempts": 3.0, "name": "a\/\u00e9\ud83d\ude00\\ud83d", "master": {"script": "x"}}`, Options{})
 	assert.Equal(t, `a/é😀\ud83d`, s.Name)
+	assert.Equal(t, 3, s.MaxAttempts)
 }
 
 func TestEveryProblemIsReportedAtOnce(t *testing.T) {
@@ -132,6 +133,11 @@ func TestEachMistakeGetsOneProblem(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                     "the spec is empty",
 		"- a":                                  "expected keys and values",
+		"```yaml\nname: x\n```":                "Markdown fence",
+		"name:\u00a0x\nqueue: y":               "no-break space",
+		"{\n// note\n\"name\": \"x\"}":         `not "//"`,
+		withService("nodes: [' a']"):           "with a space",
+		withService("instances: 1.000"):        "whole number",
 		"name: x":                              "nothing to run",
 		"name: caf\xe9":                        "saved as UTF-8",
 		"master:\n\tscript: x":                 "spaces, not tabs",
@@ -204,12 +210,13 @@ master:
   script: x
   log_config: log4j.properties
   security: {cert_file: c, key_file: k}
+  files: {f: {source: "s3a://bucket/f", timestamp: 1700000000}}
 `, Options{Vars: map[string]string{"spare": "1"}})
 	var keys []string
 	for _, w := range warnings {
 		keys = append(keys, fmt.Sprint(w.Line, w.Key))
 	}
-	assert.Equal(t, []string{"0", "1acls.ui_users", "1acls", "4master.log_config", "5master.security"}, keys)
+	assert.Equal(t, []string{"0", "1acls.ui_users", "1acls", "4master.log_config", "5master.security", "6master.files.f.timestamp"}, keys)
 	assert.Equal(t, "--var spare is not used", warnings[0].Message)
 }
 

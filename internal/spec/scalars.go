@@ -92,7 +92,7 @@ var wholeNumberPattern = regexp.MustCompile(`^[+-]?\d+(_\d+)*$`)
 
 func integer[T int | int64](r *reader, into *T) func(value) {
 	return r.parsed(func(text string) error {
-		text = strings.TrimSpace(text)
+		text = strings.TrimSuffix(strings.TrimSpace(text), ".0") // as programs write JSON numbers
 		if !wholeNumberPattern.MatchString(text) {
 			return fmt.Errorf("expected a whole number, found %.40q", text)
 		}
