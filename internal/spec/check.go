@@ -14,10 +14,18 @@ import (
 	"unicode/utf8"
 )
 
-var (
-	serviceNamePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,63}$`)
-	envNamePattern     = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-)
+var envNamePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// isServiceName is no pattern because compiling Unicode classes would slow every command's start.
+func isServiceName(name string) bool {
+	for i, char := range name {
+		word := unicode.In(char, unicode.Letter, unicode.Number, unicode.Mark) || char == '_'
+		if !word && (i == 0 || (char != '.' && char != '-')) {
+			return false
+		}
+	}
+	return name != "" && utf8.RuneCountInString(name) <= 64
+}
 
 // Check reports, as a Problems, what is wrong with a spec that was built or
 // changed in code. It looks for the local files that the spec names.
@@ -121,7 +129,7 @@ func (c *checker) command(key string, argv []string) {
 func (c *checker) service(name string, s *Service) {
 	key := childKey("services", name)
 	switch {
-	case !serviceNamePattern.MatchString(name):
+	case !isServiceName(name):
 		c.fail(key, `a service's name is up to 64 letters, digits, "_", "." and "-"`)
 	case name == "request":
 		c.fail(key, `the name "request" is kept for the containers of "bobbin request"`)

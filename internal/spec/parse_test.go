@@ -135,7 +135,7 @@ func TestEachMistakeGetsOneProblem(t *testing.T) {
 		"- a":                                  "expected keys and values",
 		"```yaml\nname: x\n```":                "Markdown fence",
 		"name:\u00a0x\nqueue: y":               "no-break space",
-		"{\n// note\n\"name\": \"x\"}":         `not "//"`,
+		"{\n// note: this\n\"name\": \"x\"}":         `not "//"`,
 		withService("nodes: [' a']"):           "with a space",
 		withService("instances: 1.000"):        "whole number",
 		"name: x":                              "nothing to run",
