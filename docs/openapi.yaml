@@ -556,7 +556,7 @@ paths:
           content: {application/octet-stream: {schema: {type: string, format: binary}}}
         default: {$ref: "#/components/responses/Refusal"}
 
-  /bobbin/v1/status:
+  /bobbin/v1/app/status:
     get:
       operationId: getStatus
       tags: [control]
@@ -570,7 +570,7 @@ paths:
           description: The status.
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/spec:
+  /bobbin/v1/app/spec:
     get:
       operationId: getSpec
       tags: [control]
@@ -581,7 +581,7 @@ paths:
           description: "The spec, with the keys of spec.md."
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/why:
+  /bobbin/v1/app/why:
     get:
       operationId: why
       tags: [control]
@@ -592,7 +592,7 @@ paths:
           description: One entry for each group of instances.
           content: {application/json: {schema: {type: object, properties: {waits: {type: array, items: {$ref: "#/components/schemas/InstanceWait"}}}}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/containers:
+  /bobbin/v1/app/containers:
     get:
       operationId: getContainers
       tags: [control]
@@ -606,7 +606,7 @@ paths:
           description: The containers.
           content: {application/json: {schema: {type: object, properties: {containers: {type: array, items: {$ref: "#/components/schemas/Instance"}}}}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/containers/release:
+  /bobbin/v1/app/containers/release:
     post:
       operationId: releaseContainers
       tags: [control]
@@ -621,7 +621,7 @@ paths:
           description: Done.
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/containers/stop:
+  /bobbin/v1/app/containers/stop:
     post:
       operationId: stopInstances
       tags: [control]
@@ -636,7 +636,7 @@ paths:
           description: Done.
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/containers/{container}/ready:
+  /bobbin/v1/app/containers/{container}/ready:
     parameters: [{$ref: "#/components/parameters/container"}]
     post:
       operationId: markReady
@@ -650,7 +650,7 @@ paths:
           description: Done.
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/requests:
+  /bobbin/v1/app/requests:
     post:
       operationId: request
       tags: [control]
@@ -665,7 +665,7 @@ paths:
           description: The request.
           content: {application/json: {schema: {$ref: "#/components/schemas/RequestStatus"}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/requests/cancel:
+  /bobbin/v1/app/requests/cancel:
     post:
       operationId: cancel
       tags: [control]
@@ -680,7 +680,7 @@ paths:
           description: How many were withdrawn.
           content: {application/json: {schema: {type: object, properties: {withdrawn: {type: integer}}}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/requests/{request}:
+  /bobbin/v1/app/requests/{request}:
     parameters: [{$ref: "#/components/parameters/request"}]
     get:
       operationId: getRequest
@@ -695,7 +695,7 @@ paths:
           description: The request.
           content: {application/json: {schema: {$ref: "#/components/schemas/RequestStatus"}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/services/{service}/scale:
+  /bobbin/v1/app/services/{service}/scale:
     parameters: [{$ref: "#/components/parameters/service"}]
     post:
       operationId: scale
@@ -711,7 +711,7 @@ paths:
           description: The service.
           content: {application/json: {schema: {$ref: "#/components/schemas/ServiceStatus"}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/services/{service}/workers/{container}:
+  /bobbin/v1/app/services/{service}/workers/{container}:
     parameters: [{$ref: "#/components/parameters/service"}, {$ref: "#/components/parameters/container"}]
     put:
       operationId: takeTurn
@@ -727,7 +727,7 @@ paths:
           description: The next task.
           content: {application/json: {schema: {$ref: "#/components/schemas/Assignment"}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/shutdown:
+  /bobbin/v1/app/shutdown:
     post:
       operationId: shutdown
       tags: [control]
@@ -742,7 +742,7 @@ paths:
           description: The outcome that is recorded.
           content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/kv:
+  /bobbin/v1/app/kv:
     get:
       operationId: listKeys
       tags: [control]
@@ -755,7 +755,7 @@ paths:
           description: "The keys, in order."
           content: {application/json: {schema: {type: object, properties: {keys: {type: array, items: {type: string}}}}}}
         default: {$ref: "#/components/responses/Refusal"}
-  /bobbin/v1/kv/{key}:
+  /bobbin/v1/app/kv/{key}:
     parameters: [{$ref: "#/components/parameters/key"}]
     get:
       operationId: getValue
