@@ -124,7 +124,7 @@ func (c *catalog) addMasters(ctx context.Context, report records.Application) er
 }
 
 func (c *catalog) readRoster(ctx context.Context, report records.Application, file *rosterFile) error {
-	files, err := c.app.list(ctx, report, file.master.Container)
+	files, err := c.app.list(ctx, report, *file.master)
 	if err != nil {
 		return err
 	}

@@ -106,7 +106,7 @@ func (a *Application) Files(ctx context.Context, container Container) ([]records
 	if err != nil {
 		return nil, err
 	}
-	return a.list(ctx, report, container.Container)
+	return a.list(ctx, report, container)
 }
 
 // Copy writes one of a container's log files to w, from offset to its present end.

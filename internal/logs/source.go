@@ -13,8 +13,10 @@ import (
 const (
 	// stallLimit is how long a node may send nothing before it counts as gone.
 	stallLimit = 20 * time.Second
-	// silenceMemory is how long a node that failed to answer is then left alone.
+	// A node that failed to answer is left alone for silenceMemory, plus
+	// silenceFactor times what the failure cost, since it held up a whole round.
 	silenceMemory = 2 * time.Second
+	silenceFactor = 10
 )
 
 var errStalled = fmt.Errorf("%w: the node sent nothing for %v", records.ErrUnavailable, stallLimit)
@@ -30,12 +32,13 @@ type writeError struct{ error }
 func (e writeError) Unwrap() error { return e.error }
 
 // list returns a container's files from wherever they now are.
-func (a *Application) list(ctx context.Context, report records.Application, container records.Container) ([]records.LogFile, error) {
+func (a *Application) list(ctx context.Context, report records.Application, container Container) ([]records.LogFile, error) {
 	if logs := a.aggregated.known(report, container.ID); logs != nil {
 		return filesOf(logs), nil
 	}
-	files, err := a.listOnNode(ctx, container)
-	if !a.aggregated.enabled(report) || ctx.Err() != nil {
+	files, err := a.listOnNode(ctx, container.Container)
+	ended := container.Ended || report.State.Ended()
+	if !ended || !a.aggregated.enabled(report) || ctx.Err() != nil {
 		return files, err
 	}
 	// A node deletes aggregated files one by one, so a listing that lacks
@@ -45,7 +48,7 @@ func (a *Application) list(ctx context.Context, report records.Application, cont
 	if hasOut && hasErr {
 		return files, nil
 	}
-	logs, aggregatedErr := a.aggregated.find(ctx, report, container)
+	logs, aggregatedErr := a.aggregated.find(ctx, report, container.Container)
 	switch {
 	case aggregatedErr == nil:
 		return filesOf(logs), nil
@@ -62,6 +65,7 @@ func (a *Application) listOnNode(ctx context.Context, container records.Containe
 	if time.Now().Before(last.until) {
 		return nil, last.err
 	}
+	began := time.Now()
 	bounded, cancel := context.WithTimeoutCause(ctx, stallLimit, errStalled)
 	defer cancel()
 	files, err := a.cluster.NM.LogFiles(bounded, container)
@@ -72,7 +76,7 @@ func (a *Application) listOnNode(ctx context.Context, container records.Containe
 	if _, answered := errors.AsType[*records.ServerError](err); errors.Is(err, records.ErrUnavailable) && !answered {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.silent[container.NodeAddress] = silence{err, time.Now().Add(silenceMemory)}
+		a.silent[container.NodeAddress] = silence{err, time.Now().Add(silenceMemory + silenceFactor*time.Since(began))}
 	}
 	return files, err
 }

@@ -177,7 +177,7 @@ func (s *stream) round(ctx context.Context, first bool) (news bool, err error) {
 	polls.SetLimit(parallelPolls)
 	for _, f := range due {
 		polls.Go(func() error {
-			f.listing, f.err = s.app.list(ctx, s.report, f.container.Container)
+			f.listing, f.err = s.app.list(ctx, s.report, *f.container)
 			return ctx.Err()
 		})
 	}

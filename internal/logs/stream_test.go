@@ -222,3 +222,19 @@ func TestALargeApplicationIsPolledGently(t *testing.T) {
 		assert.Equal(f, map[string]string{"idle/stdout": "found\n"}, wait().text)
 	})
 }
+
+func TestAHungNodeDoesNotKeepHoldingUpTheOthers(t *testing.T) {
+	simulate(t, func(f *fake) {
+		f.launch(2, "cut-off", "dead")
+		f.hung["dead:8042"] = true
+		healthy := f.launch(3, "healthy", "n1")
+		wait := f.stream(Options{Follow: true, Select: workers})
+		var before int
+		f.after(time.Minute, func() { f.files[healthy.ID]["stdout"], before = "prompt\n", f.bytes })
+		f.after(time.Second, func() {
+			assert.Equal(f, len("prompt\n"), f.bytes-before)
+			f.end(records.ApplicationKilled)
+		})
+		assert.Len(f, wait().missing, 1)
+	})
+}

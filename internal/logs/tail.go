@@ -24,7 +24,7 @@ func (a *Application) Tail(ctx context.Context, id records.ContainerID, file str
 	if container == nil {
 		return nil, fmt.Errorf("%w: %s has no container %s", records.ErrNotFound, a.id, id)
 	}
-	files, err := a.list(ctx, report, container.Container)
+	files, err := a.list(ctx, report, *container)
 	if err != nil {
 		return nil, err
 	}

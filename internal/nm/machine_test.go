@@ -158,7 +158,7 @@ func TestArgumentsAndValuesArriveUnchanged(t *testing.T) {
 	assert.Equal(t, text+"||"+text, newRig(t, MachineConfig{}).output(launch))
 }
 
-func TestEnvironmentIsWhatYARNWouldPass(t *testing.T) {
+func TestEnvironmentHoldsOnlyWhatHadoopWouldPass(t *testing.T) {
 	for _, name := range inherited {
 		t.Setenv(name, "")
 		require.NoError(t, os.Unsetenv(name))
