@@ -4,12 +4,15 @@ package yarn
 
 import (
 	"context"
-	"io"
+	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/internal/site"
 	"github.com/bobbin/bobbin/internal/transport"
 	"github.com/bobbin/bobbin/internal/yarntest"
@@ -26,7 +29,7 @@ func configFor(t *testing.T, cluster *yarntest.Cluster) site.Config {
 
 // bounded is the context of a test's calls: long enough for a loaded machine, but not endless.
 func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -51,7 +54,7 @@ func awaitEnd(t *testing.T, client transport.RM, id records.ApplicationID) recor
 	return report
 }
 
-// session is the least that an unmanaged master must do.
+// session is the least that a master must do.
 type session struct {
 	t       *testing.T
 	ctx     context.Context
@@ -60,6 +63,8 @@ type session struct {
 	master  transport.Master
 	attempt records.AttemptID
 	token   records.Token
+	// tokenFile is a copy of a managed master's.
+	tokenFile string
 
 	responseID int32
 	requestID  int64
@@ -67,18 +72,37 @@ type session struct {
 	completed  map[records.ContainerID]records.ContainerStatus
 }
 
+// newSession gets its token from the resource manager if the submission is unmanaged. Otherwise a
+// stand-in master is launched, and the session takes over its token.
 func newSession(t *testing.T, config site.Config, submission records.Submission) *session {
 	s := &session{t: t, ctx: bounded(t), rm: openRM(t, config), nm: NewNM(config), completed: map[records.ContainerID]records.ContainerStatus{}}
 	t.Cleanup(func() { s.nm.Close() })
-	submission.Unmanaged = true
 	var err error
-	s.attempt, s.token, err = s.rm.MasterToken(s.ctx, submit(t, s.rm, submission))
-	require.NoError(t, err)
+	if submission.Unmanaged {
+		s.attempt, s.token, err = s.rm.MasterToken(s.ctx, submit(t, s.rm, submission))
+		require.NoError(t, err)
+	} else {
+		s.launchStandIn(submission)
+	}
 	s.master = s.rm.Master(s.attempt, s.token)
 	t.Cleanup(func() { s.master.Close() })
 	_, err = s.master.Register(s.ctx, records.RegisterRequest{Host: "localhost", Port: 4321})
 	require.NoError(t, err)
 	return s
+}
+
+func (s *session) launchStandIn(submission records.Submission) {
+	s.tokenFile = filepath.Join(s.t.TempDir(), "tokens")
+	submission.Resource = small
+	submission.Launch.Command = []string{"sh", "-c", `cp "$HADOOP_TOKEN_FILE_LOCATION" "$0.new" && mv "$0.new" "$0" && exec sleep 300`, s.tokenFile}
+	s.attempt = records.AttemptID{Application: submit(s.t, s.rm, submission), Number: 1}
+	credentials, err := tokens.ReadFile(s.tokenFile)
+	for poll := newPoller(); errors.Is(err, os.ErrNotExist); credentials, err = tokens.ReadFile(s.tokenFile) {
+		require.NoError(s.t, poll.pause(s.ctx))
+	}
+	require.NoError(s.t, err)
+	token, _ := credentials.Find(tokens.KindMaster)
+	s.token = records.Token{Identifier: token.Identifier, Password: token.Password, Kind: token.Kind}
 }
 
 func (s *session) heartbeat(asks ...records.Ask) {
@@ -126,20 +150,11 @@ func (s *session) awaitExit(container records.Container) records.ContainerStatus
 	return s.completed[container.ID]
 }
 
-// run returns the output of a container that must succeed.
-func (s *session) run(launch records.Launch) string {
+// run returns a container that has run and succeeded.
+func (s *session) run(launch records.Launch) records.Container {
 	container := s.grant(1)[0]
 	require.NoError(s.t, s.start(container, launch))
 	status := s.awaitExit(container)
-	require.Zero(s.t, status.ExitStatus, "%s\n%s", status.Diagnostics, s.log(container, "stderr"))
-	return s.log(container, "stdout")
-}
-
-func (s *session) log(container records.Container, name string) string {
-	reader, err := s.nm.ReadLog(s.ctx, container, name, 0)
-	require.NoError(s.t, err)
-	defer reader.Close()
-	content, err := io.ReadAll(reader)
-	require.NoError(s.t, err)
-	return string(content)
+	require.Zero(s.t, status.ExitStatus, status.Diagnostics)
+	return container
 }

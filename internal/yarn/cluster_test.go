@@ -5,6 +5,7 @@ package yarn
 import (
 	"crypto/rand"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,10 +20,20 @@ import (
 )
 
 func sharedSession(t *testing.T, submission records.Submission) *session {
+	submission.Unmanaged = true
 	return newSession(t, configFor(t, yarntest.Shared(t)), submission)
 }
 
-func TestClusterReportsAnApplicationFromStartToEnd(t *testing.T) {
+func (s *session) log(container records.Container, name string) string {
+	reader, err := s.nm.ReadLog(s.ctx, container, name, 0)
+	require.NoError(s.t, err)
+	defer reader.Close()
+	content, err := io.ReadAll(reader)
+	require.NoError(s.t, err)
+	return string(content)
+}
+
+func TestYARNReportsAnApplicationFromStartToEnd(t *testing.T) {
 	tag := rand.Text()
 	s := sharedSession(t, records.Submission{Name: "ünï code", Type: "Bobbin", Queue: "batch", Tags: []string{tag}})
 	container := s.grant(1)[0]
@@ -61,7 +72,7 @@ func TestClusterReportsAnApplicationFromStartToEnd(t *testing.T) {
 	assert.Zero(t, report.Used)
 }
 
-func TestClusterErrorsOfAMasterHaveTheirKinds(t *testing.T) {
+func TestYARNErrorsOfAMasterHaveTheirKinds(t *testing.T) {
 	s := sharedSession(t, records.Submission{})
 	_, err := s.master.Register(s.ctx, records.RegisterRequest{})
 	assert.ErrorIs(t, err, records.ErrAlreadyRegistered)
@@ -91,7 +102,7 @@ func TestClusterErrorsOfAMasterHaveTheirKinds(t *testing.T) {
 	assert.ErrorIs(t, err, records.ErrAttemptEnded, "on a new connection")
 }
 
-func TestClusterNodeReportsEachContainerOfABatch(t *testing.T) {
+func TestYARNNodeReportsEachContainerOfABatch(t *testing.T) {
 	s := sharedSession(t, records.Submission{})
 	granted := s.grant(3)
 	granted[1].Token.Password = []byte("wrong")
@@ -116,7 +127,7 @@ func TestClusterNodeReportsEachContainerOfABatch(t *testing.T) {
 	assert.Equal(t, records.ExitStopped, s.awaitExit(granted[0]).ExitStatus)
 }
 
-func TestClusterDeliversTextUnchanged(t *testing.T) {
+func TestYARNDeliversTextUnchanged(t *testing.T) {
 	s := sharedSession(t, records.Submission{})
 	launch, want := awkwardLaunch()
 	sources := t.TempDir()
@@ -130,13 +141,13 @@ func TestClusterDeliversTextUnchanged(t *testing.T) {
 		require.NoError(t, err)
 		launch.Files = append(launch.Files, records.File{Name: name, URL: "file://" + source, Modified: info.ModTime()})
 	}
-	assert.Equal(t, want, s.run(launch))
+	assert.Equal(t, want, s.log(s.run(launch), "stdout"))
 
 	launch.Command = append([]string{"cat", "--"}, awkwardNames...)
-	assert.Equal(t, strings.Repeat("content", len(awkwardNames)), s.run(launch))
+	assert.Equal(t, strings.Repeat("content", len(awkwardNames)), s.log(s.run(launch), "stdout"))
 }
 
-func TestClusterDiagnosticsHoldNoStderr(t *testing.T) {
+func TestYARNDiagnosticsHoldNoStderr(t *testing.T) {
 	s := sharedSession(t, records.Submission{})
 	container := s.grant(1)[0]
 	require.NoError(t, s.start(container, records.Launch{Command: []string{"sh", "-c", "echo private >&2; exit 3"}}))
@@ -146,7 +157,7 @@ func TestClusterDiagnosticsHoldNoStderr(t *testing.T) {
 	assert.Equal(t, "private\n", s.log(container, "stderr"))
 }
 
-func TestClusterExplainsAWait(t *testing.T) {
+func TestYARNExplainsAWait(t *testing.T) {
 	s := sharedSession(t, records.Submission{})
 	s.heartbeat(s.strictAsks("absent", 2)...)
 	want := []records.Wait{{RequestID: 1, Priority: 1, Resource: small, Count: 2, Reasons: []string{"No node can take 128 MiB, 1 vcore: 2 outside absent."}}}
@@ -159,7 +170,7 @@ func TestClusterExplainsAWait(t *testing.T) {
 	assert.Equal(t, records.Explanation{Requests: want}, explanation, "to a client")
 }
 
-func TestClusterRemembersTheNodeOfAnEndedMaster(t *testing.T) {
+func TestYARNRemembersTheNodeOfAnEndedMaster(t *testing.T) {
 	client := openRM(t, configFor(t, yarntest.Shared(t)))
 	id := submit(t, client, records.Submission{Resource: small, MaxAttempts: 2, Launch: records.Launch{Command: []string{"false"}}})
 	assert.Equal(t, records.ApplicationFailed, awaitEnd(t, client, id).State)

@@ -119,17 +119,17 @@ func inQueue(path, name string) bool {
 	return path == name || strings.HasSuffix(path, "."+name) || strings.HasSuffix(name, "."+path)
 }
 
-func (r *rm) attempts(ctx context.Context, id records.ApplicationID) ([]records.Attempt, error) {
+func (r *rm) attemptReports(ctx context.Context, id records.ApplicationID) ([]*pb.ApplicationAttemptReport, error) {
 	var response pb.GetApplicationAttemptsResponse
 	err := r.group.call(ctx, "getApplicationAttempts", &pb.GetApplicationAttemptsRequest{ApplicationId: encodeApplicationID(id)}, &response)
-	attempts := each(response.ApplicationAttempts, decodeAttempt)
-	slices.SortFunc(attempts, func(a, b records.Attempt) int { return a.ID.Compare(b.ID) })
-	return attempts, err
+	return response.ApplicationAttempts, err
 }
 
 // Attempts finds a running master's node by RPC. Only the web service remembers that of an ended one.
 func (r *rm) Attempts(ctx context.Context, id records.ApplicationID) ([]records.Attempt, error) {
-	attempts, err := r.attempts(ctx, id)
+	reports, err := r.attemptReports(ctx, id)
+	attempts := each(reports, decodeAttempt)
+	slices.SortFunc(attempts, func(a, b records.Attempt) int { return a.ID.Compare(b.ID) })
 	remembered := sync.OnceValue(func() map[records.ContainerID]records.Container { return r.mastersFromWeb(ctx, id) })
 	for i := range attempts {
 		master := &attempts[i].Master
@@ -185,37 +185,6 @@ func (r *rm) Nodes(ctx context.Context) ([]records.Node, error) {
 	nodes := each(response.NodeReports, decodeNode)
 	slices.SortFunc(nodes, func(a, b records.Node) int { return cmp.Compare(a.ID, b.ID) })
 	return nodes, err
-}
-
-func (r *rm) MasterToken(ctx context.Context, id records.ApplicationID) (records.AttemptID, records.Token, error) {
-	for poll := newPoller(); ; {
-		report, err := r.report(ctx, id)
-		if err == nil && report.GetAmRmToken() != nil {
-			return decodeAttemptID(report.GetCurrentApplicationAttemptId()), decodeToken(report.GetAmRmToken()), nil
-		}
-		if err == nil {
-			err = r.whyNoToken(decodeApplication(report))
-		}
-		if err == nil {
-			err = poll.pause(ctx)
-		}
-		if err != nil {
-			return records.AttemptID{}, records.Token{}, err
-		}
-	}
-}
-
-// whyNoToken returns nil while a token may yet come.
-func (r *rm) whyNoToken(application records.Application) error {
-	switch {
-	case application.State.Ended():
-		return fmt.Errorf("%w: %s is %s: %s", records.ErrAttemptEnded, application.ID, application.State, application.Diagnostics)
-	case !application.Unmanaged:
-		return fmt.Errorf("%w: %s has a managed master", records.ErrInvalid, application.ID)
-	case application.State == records.ApplicationRunning:
-		return fmt.Errorf("%w: %s", records.ErrAlreadyRegistered, application.ID)
-	}
-	return nil
 }
 
 func (r *rm) Close() error {

@@ -166,6 +166,89 @@ func (LogAggregationStatus) EnumDescriptor() ([]byte, []int) {
 	return file_bobbin_client_proto_rawDescGZIP(), []int{1}
 }
 
+type YarnApplicationAttemptState int32
+
+const (
+	YarnApplicationAttemptState_APP_ATTEMPT_NEW              YarnApplicationAttemptState = 1
+	YarnApplicationAttemptState_APP_ATTEMPT_SUBMITTED        YarnApplicationAttemptState = 2
+	YarnApplicationAttemptState_APP_ATTEMPT_SCHEDULED        YarnApplicationAttemptState = 3
+	YarnApplicationAttemptState_APP_ATTEMPT_ALLOCATED_SAVING YarnApplicationAttemptState = 4
+	YarnApplicationAttemptState_APP_ATTEMPT_ALLOCATED        YarnApplicationAttemptState = 5
+	YarnApplicationAttemptState_APP_ATTEMPT_LAUNCHED         YarnApplicationAttemptState = 6
+	YarnApplicationAttemptState_APP_ATTEMPT_FAILED           YarnApplicationAttemptState = 7
+	YarnApplicationAttemptState_APP_ATTEMPT_RUNNING          YarnApplicationAttemptState = 8
+	YarnApplicationAttemptState_APP_ATTEMPT_FINISHING        YarnApplicationAttemptState = 9
+	YarnApplicationAttemptState_APP_ATTEMPT_FINISHED         YarnApplicationAttemptState = 10
+	YarnApplicationAttemptState_APP_ATTEMPT_KILLED           YarnApplicationAttemptState = 11
+)
+
+// Enum value maps for YarnApplicationAttemptState.
+var (
+	YarnApplicationAttemptState_name = map[int32]string{
+		1:  "APP_ATTEMPT_NEW",
+		2:  "APP_ATTEMPT_SUBMITTED",
+		3:  "APP_ATTEMPT_SCHEDULED",
+		4:  "APP_ATTEMPT_ALLOCATED_SAVING",
+		5:  "APP_ATTEMPT_ALLOCATED",
+		6:  "APP_ATTEMPT_LAUNCHED",
+		7:  "APP_ATTEMPT_FAILED",
+		8:  "APP_ATTEMPT_RUNNING",
+		9:  "APP_ATTEMPT_FINISHING",
+		10: "APP_ATTEMPT_FINISHED",
+		11: "APP_ATTEMPT_KILLED",
+	}
+	YarnApplicationAttemptState_value = map[string]int32{
+		"APP_ATTEMPT_NEW":              1,
+		"APP_ATTEMPT_SUBMITTED":        2,
+		"APP_ATTEMPT_SCHEDULED":        3,
+		"APP_ATTEMPT_ALLOCATED_SAVING": 4,
+		"APP_ATTEMPT_ALLOCATED":        5,
+		"APP_ATTEMPT_LAUNCHED":         6,
+		"APP_ATTEMPT_FAILED":           7,
+		"APP_ATTEMPT_RUNNING":          8,
+		"APP_ATTEMPT_FINISHING":        9,
+		"APP_ATTEMPT_FINISHED":         10,
+		"APP_ATTEMPT_KILLED":           11,
+	}
+)
+
+func (x YarnApplicationAttemptState) Enum() *YarnApplicationAttemptState {
+	p := new(YarnApplicationAttemptState)
+	*p = x
+	return p
+}
+
+func (x YarnApplicationAttemptState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (YarnApplicationAttemptState) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_client_proto_enumTypes[2].Descriptor()
+}
+
+func (YarnApplicationAttemptState) Type() protoreflect.EnumType {
+	return &file_bobbin_client_proto_enumTypes[2]
+}
+
+func (x YarnApplicationAttemptState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *YarnApplicationAttemptState) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = YarnApplicationAttemptState(num)
+	return nil
+}
+
+// Deprecated: Use YarnApplicationAttemptState.Descriptor instead.
+func (YarnApplicationAttemptState) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{2}
+}
+
 type GetNewApplicationRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -915,14 +998,15 @@ func (x *GetApplicationsResponse) GetApplications() []*ApplicationReport {
 }
 
 type ApplicationAttemptReport struct {
-	state                protoimpl.MessageState `protogen:"open.v1"`
-	ApplicationAttemptId *ApplicationAttemptId  `protobuf:"bytes,1,opt,name=application_attempt_id,json=applicationAttemptId" json:"application_attempt_id,omitempty"`
-	Diagnostics          *string                `protobuf:"bytes,5,opt,name=diagnostics" json:"diagnostics,omitempty"`
-	AmContainerId        *ContainerId           `protobuf:"bytes,7,opt,name=am_container_id,json=amContainerId" json:"am_container_id,omitempty"`
-	StartTime            *int64                 `protobuf:"varint,9,opt,name=start_time,json=startTime" json:"start_time,omitempty"`
-	FinishTime           *int64                 `protobuf:"varint,10,opt,name=finish_time,json=finishTime" json:"finish_time,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	state                       protoimpl.MessageState       `protogen:"open.v1"`
+	ApplicationAttemptId        *ApplicationAttemptId        `protobuf:"bytes,1,opt,name=application_attempt_id,json=applicationAttemptId" json:"application_attempt_id,omitempty"`
+	Diagnostics                 *string                      `protobuf:"bytes,5,opt,name=diagnostics" json:"diagnostics,omitempty"`
+	YarnApplicationAttemptState *YarnApplicationAttemptState `protobuf:"varint,6,opt,name=yarn_application_attempt_state,json=yarnApplicationAttemptState,enum=bobbin.hadoop.YarnApplicationAttemptState" json:"yarn_application_attempt_state,omitempty"`
+	AmContainerId               *ContainerId                 `protobuf:"bytes,7,opt,name=am_container_id,json=amContainerId" json:"am_container_id,omitempty"`
+	StartTime                   *int64                       `protobuf:"varint,9,opt,name=start_time,json=startTime" json:"start_time,omitempty"`
+	FinishTime                  *int64                       `protobuf:"varint,10,opt,name=finish_time,json=finishTime" json:"finish_time,omitempty"`
+	unknownFields               protoimpl.UnknownFields
+	sizeCache                   protoimpl.SizeCache
 }
 
 func (x *ApplicationAttemptReport) Reset() {
@@ -967,6 +1051,13 @@ func (x *ApplicationAttemptReport) GetDiagnostics() string {
 		return *x.Diagnostics
 	}
 	return ""
+}
+
+func (x *ApplicationAttemptReport) GetYarnApplicationAttemptState() YarnApplicationAttemptState {
+	if x != nil && x.YarnApplicationAttemptState != nil {
+		return *x.YarnApplicationAttemptState
+	}
+	return YarnApplicationAttemptState_APP_ATTEMPT_NEW
 }
 
 func (x *ApplicationAttemptReport) GetAmContainerId() *ContainerId {
@@ -2074,10 +2165,11 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x10application_tags\x18\n" +
 	" \x03(\tR\x0fapplicationTags\"_\n" +
 	"\x17GetApplicationsResponse\x12D\n" +
-	"\fapplications\x18\x01 \x03(\v2 .bobbin.hadoop.ApplicationReportR\fapplications\"\x9b\x02\n" +
+	"\fapplications\x18\x01 \x03(\v2 .bobbin.hadoop.ApplicationReportR\fapplications\"\x8c\x03\n" +
 	"\x18ApplicationAttemptReport\x12Y\n" +
 	"\x16application_attempt_id\x18\x01 \x01(\v2#.bobbin.hadoop.ApplicationAttemptIdR\x14applicationAttemptId\x12 \n" +
-	"\vdiagnostics\x18\x05 \x01(\tR\vdiagnostics\x12B\n" +
+	"\vdiagnostics\x18\x05 \x01(\tR\vdiagnostics\x12o\n" +
+	"\x1eyarn_application_attempt_state\x18\x06 \x01(\x0e2*.bobbin.hadoop.YarnApplicationAttemptStateR\x1byarnApplicationAttemptState\x12B\n" +
 	"\x0fam_container_id\x18\a \x01(\v2\x1a.bobbin.hadoop.ContainerIdR\ramContainerId\x12\x1d\n" +
 	"\n" +
 	"start_time\x18\t \x01(\x03R\tstartTime\x12\x1f\n" +
@@ -2174,7 +2266,20 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\n" +
 	"LOG_FAILED\x10\x05\x12\x10\n" +
 	"\fLOG_TIME_OUT\x10\x06\x12\x1c\n" +
-	"\x18LOG_RUNNING_WITH_FAILURE\x10\aB4Z2github.com/bobbin/bobbin/internal/hadoop/pb"
+	"\x18LOG_RUNNING_WITH_FAILURE\x10\a*\xbd\x02\n" +
+	"\x1bYarnApplicationAttemptState\x12\x13\n" +
+	"\x0fAPP_ATTEMPT_NEW\x10\x01\x12\x19\n" +
+	"\x15APP_ATTEMPT_SUBMITTED\x10\x02\x12\x19\n" +
+	"\x15APP_ATTEMPT_SCHEDULED\x10\x03\x12 \n" +
+	"\x1cAPP_ATTEMPT_ALLOCATED_SAVING\x10\x04\x12\x19\n" +
+	"\x15APP_ATTEMPT_ALLOCATED\x10\x05\x12\x18\n" +
+	"\x14APP_ATTEMPT_LAUNCHED\x10\x06\x12\x16\n" +
+	"\x12APP_ATTEMPT_FAILED\x10\a\x12\x17\n" +
+	"\x13APP_ATTEMPT_RUNNING\x10\b\x12\x19\n" +
+	"\x15APP_ATTEMPT_FINISHING\x10\t\x12\x18\n" +
+	"\x14APP_ATTEMPT_FINISHED\x10\n" +
+	"\x12\x16\n" +
+	"\x12APP_ATTEMPT_KILLED\x10\vB4Z2github.com/bobbin/bobbin/internal/hadoop/pb"
 
 var (
 	file_bobbin_client_proto_rawDescOnce sync.Once
@@ -2188,97 +2293,99 @@ func file_bobbin_client_proto_rawDescGZIP() []byte {
 	return file_bobbin_client_proto_rawDescData
 }
 
-var file_bobbin_client_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_bobbin_client_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_bobbin_client_proto_goTypes = []any{
 	(YarnApplicationState)(0),              // 0: bobbin.hadoop.YarnApplicationState
 	(LogAggregationStatus)(0),              // 1: bobbin.hadoop.LogAggregationStatus
-	(*GetNewApplicationRequest)(nil),       // 2: bobbin.hadoop.GetNewApplicationRequest
-	(*GetNewApplicationResponse)(nil),      // 3: bobbin.hadoop.GetNewApplicationResponse
-	(*ApplicationSubmissionContext)(nil),   // 4: bobbin.hadoop.ApplicationSubmissionContext
-	(*SubmitApplicationRequest)(nil),       // 5: bobbin.hadoop.SubmitApplicationRequest
-	(*SubmitApplicationResponse)(nil),      // 6: bobbin.hadoop.SubmitApplicationResponse
-	(*ApplicationResourceUsageReport)(nil), // 7: bobbin.hadoop.ApplicationResourceUsageReport
-	(*ApplicationReport)(nil),              // 8: bobbin.hadoop.ApplicationReport
-	(*GetApplicationReportRequest)(nil),    // 9: bobbin.hadoop.GetApplicationReportRequest
-	(*GetApplicationReportResponse)(nil),   // 10: bobbin.hadoop.GetApplicationReportResponse
-	(*GetApplicationsRequest)(nil),         // 11: bobbin.hadoop.GetApplicationsRequest
-	(*GetApplicationsResponse)(nil),        // 12: bobbin.hadoop.GetApplicationsResponse
-	(*ApplicationAttemptReport)(nil),       // 13: bobbin.hadoop.ApplicationAttemptReport
-	(*GetApplicationAttemptsRequest)(nil),  // 14: bobbin.hadoop.GetApplicationAttemptsRequest
-	(*GetApplicationAttemptsResponse)(nil), // 15: bobbin.hadoop.GetApplicationAttemptsResponse
-	(*ContainerReport)(nil),                // 16: bobbin.hadoop.ContainerReport
-	(*GetContainerReportRequest)(nil),      // 17: bobbin.hadoop.GetContainerReportRequest
-	(*GetContainerReportResponse)(nil),     // 18: bobbin.hadoop.GetContainerReportResponse
-	(*GetContainersRequest)(nil),           // 19: bobbin.hadoop.GetContainersRequest
-	(*GetContainersResponse)(nil),          // 20: bobbin.hadoop.GetContainersResponse
-	(*KillApplicationRequest)(nil),         // 21: bobbin.hadoop.KillApplicationRequest
-	(*KillApplicationResponse)(nil),        // 22: bobbin.hadoop.KillApplicationResponse
-	(*GetClusterMetricsRequest)(nil),       // 23: bobbin.hadoop.GetClusterMetricsRequest
-	(*GetClusterMetricsResponse)(nil),      // 24: bobbin.hadoop.GetClusterMetricsResponse
-	(*GetClusterNodesRequest)(nil),         // 25: bobbin.hadoop.GetClusterNodesRequest
-	(*GetClusterNodesResponse)(nil),        // 26: bobbin.hadoop.GetClusterNodesResponse
-	(*QueueStatistics)(nil),                // 27: bobbin.hadoop.QueueStatistics
-	(*QueueInfo)(nil),                      // 28: bobbin.hadoop.QueueInfo
-	(*GetQueueInfoRequest)(nil),            // 29: bobbin.hadoop.GetQueueInfoRequest
-	(*GetQueueInfoResponse)(nil),           // 30: bobbin.hadoop.GetQueueInfoResponse
-	(*GetDelegationTokenRequest)(nil),      // 31: bobbin.hadoop.GetDelegationTokenRequest
-	(*GetDelegationTokenResponse)(nil),     // 32: bobbin.hadoop.GetDelegationTokenResponse
-	(*ApplicationId)(nil),                  // 33: bobbin.hadoop.ApplicationId
-	(*Resource)(nil),                       // 34: bobbin.hadoop.Resource
-	(*ContainerLaunchContext)(nil),         // 35: bobbin.hadoop.ContainerLaunchContext
-	(FinalApplicationStatus)(0),            // 36: bobbin.hadoop.FinalApplicationStatus
-	(*ApplicationAttemptId)(nil),           // 37: bobbin.hadoop.ApplicationAttemptId
-	(*Token)(nil),                          // 38: bobbin.hadoop.Token
-	(*ContainerId)(nil),                    // 39: bobbin.hadoop.ContainerId
-	(*NodeId)(nil),                         // 40: bobbin.hadoop.NodeId
-	(*Priority)(nil),                       // 41: bobbin.hadoop.Priority
-	(ContainerState)(0),                    // 42: bobbin.hadoop.ContainerState
-	(*NodeReport)(nil),                     // 43: bobbin.hadoop.NodeReport
+	(YarnApplicationAttemptState)(0),       // 2: bobbin.hadoop.YarnApplicationAttemptState
+	(*GetNewApplicationRequest)(nil),       // 3: bobbin.hadoop.GetNewApplicationRequest
+	(*GetNewApplicationResponse)(nil),      // 4: bobbin.hadoop.GetNewApplicationResponse
+	(*ApplicationSubmissionContext)(nil),   // 5: bobbin.hadoop.ApplicationSubmissionContext
+	(*SubmitApplicationRequest)(nil),       // 6: bobbin.hadoop.SubmitApplicationRequest
+	(*SubmitApplicationResponse)(nil),      // 7: bobbin.hadoop.SubmitApplicationResponse
+	(*ApplicationResourceUsageReport)(nil), // 8: bobbin.hadoop.ApplicationResourceUsageReport
+	(*ApplicationReport)(nil),              // 9: bobbin.hadoop.ApplicationReport
+	(*GetApplicationReportRequest)(nil),    // 10: bobbin.hadoop.GetApplicationReportRequest
+	(*GetApplicationReportResponse)(nil),   // 11: bobbin.hadoop.GetApplicationReportResponse
+	(*GetApplicationsRequest)(nil),         // 12: bobbin.hadoop.GetApplicationsRequest
+	(*GetApplicationsResponse)(nil),        // 13: bobbin.hadoop.GetApplicationsResponse
+	(*ApplicationAttemptReport)(nil),       // 14: bobbin.hadoop.ApplicationAttemptReport
+	(*GetApplicationAttemptsRequest)(nil),  // 15: bobbin.hadoop.GetApplicationAttemptsRequest
+	(*GetApplicationAttemptsResponse)(nil), // 16: bobbin.hadoop.GetApplicationAttemptsResponse
+	(*ContainerReport)(nil),                // 17: bobbin.hadoop.ContainerReport
+	(*GetContainerReportRequest)(nil),      // 18: bobbin.hadoop.GetContainerReportRequest
+	(*GetContainerReportResponse)(nil),     // 19: bobbin.hadoop.GetContainerReportResponse
+	(*GetContainersRequest)(nil),           // 20: bobbin.hadoop.GetContainersRequest
+	(*GetContainersResponse)(nil),          // 21: bobbin.hadoop.GetContainersResponse
+	(*KillApplicationRequest)(nil),         // 22: bobbin.hadoop.KillApplicationRequest
+	(*KillApplicationResponse)(nil),        // 23: bobbin.hadoop.KillApplicationResponse
+	(*GetClusterMetricsRequest)(nil),       // 24: bobbin.hadoop.GetClusterMetricsRequest
+	(*GetClusterMetricsResponse)(nil),      // 25: bobbin.hadoop.GetClusterMetricsResponse
+	(*GetClusterNodesRequest)(nil),         // 26: bobbin.hadoop.GetClusterNodesRequest
+	(*GetClusterNodesResponse)(nil),        // 27: bobbin.hadoop.GetClusterNodesResponse
+	(*QueueStatistics)(nil),                // 28: bobbin.hadoop.QueueStatistics
+	(*QueueInfo)(nil),                      // 29: bobbin.hadoop.QueueInfo
+	(*GetQueueInfoRequest)(nil),            // 30: bobbin.hadoop.GetQueueInfoRequest
+	(*GetQueueInfoResponse)(nil),           // 31: bobbin.hadoop.GetQueueInfoResponse
+	(*GetDelegationTokenRequest)(nil),      // 32: bobbin.hadoop.GetDelegationTokenRequest
+	(*GetDelegationTokenResponse)(nil),     // 33: bobbin.hadoop.GetDelegationTokenResponse
+	(*ApplicationId)(nil),                  // 34: bobbin.hadoop.ApplicationId
+	(*Resource)(nil),                       // 35: bobbin.hadoop.Resource
+	(*ContainerLaunchContext)(nil),         // 36: bobbin.hadoop.ContainerLaunchContext
+	(FinalApplicationStatus)(0),            // 37: bobbin.hadoop.FinalApplicationStatus
+	(*ApplicationAttemptId)(nil),           // 38: bobbin.hadoop.ApplicationAttemptId
+	(*Token)(nil),                          // 39: bobbin.hadoop.Token
+	(*ContainerId)(nil),                    // 40: bobbin.hadoop.ContainerId
+	(*NodeId)(nil),                         // 41: bobbin.hadoop.NodeId
+	(*Priority)(nil),                       // 42: bobbin.hadoop.Priority
+	(ContainerState)(0),                    // 43: bobbin.hadoop.ContainerState
+	(*NodeReport)(nil),                     // 44: bobbin.hadoop.NodeReport
 }
 var file_bobbin_client_proto_depIdxs = []int32{
-	33, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
-	34, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
-	33, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
-	35, // 3: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
-	34, // 4: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
-	4,  // 5: bobbin.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> bobbin.hadoop.ApplicationSubmissionContext
-	34, // 6: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
-	33, // 7: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
+	34, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
+	35, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
+	34, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
+	36, // 3: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
+	35, // 4: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
+	5,  // 5: bobbin.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> bobbin.hadoop.ApplicationSubmissionContext
+	35, // 6: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
+	34, // 7: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
 	0,  // 8: bobbin.hadoop.ApplicationReport.yarn_application_state:type_name -> bobbin.hadoop.YarnApplicationState
-	36, // 9: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
-	7,  // 10: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
-	37, // 11: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	38, // 12: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
+	37, // 9: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	8,  // 10: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
+	38, // 11: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	39, // 12: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
 	1,  // 13: bobbin.hadoop.ApplicationReport.log_aggregation_status:type_name -> bobbin.hadoop.LogAggregationStatus
-	33, // 14: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	8,  // 15: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
+	34, // 14: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	9,  // 15: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
 	0,  // 16: bobbin.hadoop.GetApplicationsRequest.application_states:type_name -> bobbin.hadoop.YarnApplicationState
-	8,  // 17: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
-	37, // 18: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	39, // 19: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
-	33, // 20: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	13, // 21: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
-	39, // 22: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
-	34, // 23: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
-	40, // 24: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
-	41, // 25: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
-	42, // 26: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
-	39, // 27: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
-	16, // 28: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
-	37, // 29: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	16, // 30: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
-	33, // 31: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	43, // 32: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
-	28, // 33: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
-	27, // 34: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
-	28, // 35: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
-	38, // 36: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	9,  // 17: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
+	38, // 18: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	2,  // 19: bobbin.hadoop.ApplicationAttemptReport.yarn_application_attempt_state:type_name -> bobbin.hadoop.YarnApplicationAttemptState
+	40, // 20: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
+	34, // 21: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	14, // 22: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
+	40, // 23: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
+	35, // 24: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
+	41, // 25: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
+	42, // 26: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
+	43, // 27: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
+	40, // 28: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	17, // 29: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
+	38, // 30: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	17, // 31: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
+	34, // 32: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	44, // 33: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
+	29, // 34: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
+	28, // 35: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
+	29, // 36: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
+	39, // 37: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_client_proto_init() }
@@ -2292,7 +2399,7 @@ func file_bobbin_client_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_client_proto_rawDesc), len(file_bobbin_client_proto_rawDesc)),
-			NumEnums:      2,
+			NumEnums:      3,
 			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,

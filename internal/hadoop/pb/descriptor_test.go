@@ -45,7 +45,7 @@ func ourName(descriptor protoreflect.Descriptor) string {
 	return strings.TrimSuffix(string(descriptor.Name()), "Proto")
 }
 
-func TestSchemaMatchesHadoopsJars(t *testing.T) {
+func TestSchemaMatchesYARNsJars(t *testing.T) {
 	hadoop := hadoopMessages(t)
 	compared := 0
 	protoregistry.GlobalFiles.RangeFilesByPackage("bobbin.hadoop", func(file protoreflect.FileDescriptor) bool {
