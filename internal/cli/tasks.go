@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +25,13 @@ func workerCommand() *cobra.Command {
 		Use:    "worker -- CMD ARG...",
 		Hidden: true,
 		Args:   argumentCount(1, anyNumber),
-		RunE:   func(cmd *cobra.Command, args []string) error { return tasks.RunWorker(cmd.Context(), args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			err := tasks.RunWorker(cmd.Context(), args)
+			if err != nil && cmd.Context().Err() != nil {
+				os.Exit(tasks.ExitStopped)
+			}
+			return err
+		},
 	}
 }
 

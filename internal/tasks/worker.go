@@ -32,6 +32,11 @@ const (
 	exitBySignal  = 128
 )
 
+// ExitStopped is the exit code for a worker that was told to stop. YARN gives its
+// own reason for stopping a container only if the process seems to have died of
+// the signal; any other code would pass for the task's fault.
+const ExitStopped = exitBySignal + int(syscall.SIGTERM)
+
 // RunWorker is the life of a worker in a container that a master launched.
 func RunWorker(ctx context.Context, command []string) error {
 	master, err := control.Current()
@@ -109,7 +114,7 @@ func (w Worker) runTask(ctx context.Context, program string, assignment Assignme
 	exit := exitOf(cmd, cmd.Run(), stderr)
 	ended := time.Now().UTC()
 
-	if exit == exitBySignal+int(syscall.SIGTERM) || exit == exitBySignal+int(syscall.SIGKILL) {
+	if exit == ExitStopped || exit == exitBySignal+int(syscall.SIGKILL) {
 		select {
 		case <-ctx.Done():
 		case <-time.After(stopWait):
