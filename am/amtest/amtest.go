@@ -77,8 +77,10 @@ func (n Node) spec() rm.NodeSpec {
 }
 
 // Cluster is a running test cluster. It is safe for concurrent use, and ends
-// with the test. A method that is misused fails the test. Those that cannot go
-// on after a failure (Master and the two that await) belong on the test's goroutine.
+// with the test. Methods that take a node accept its name or its id.
+//
+// A method that is misused fails the test. Master, StartChaos, AwaitPending and
+// AwaitRunning also end it, so they belong on the test's goroutine.
 type Cluster struct {
 	t       testing.TB
 	options Options

@@ -7,8 +7,6 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// Methods that take a node accept its name or its id.
-
 // AddNode adds a node, as `bobbin nodes add` does.
 func (c *Cluster) AddNode(node Node) {
 	c.t.Helper()
@@ -52,8 +50,8 @@ func (c *Cluster) SlowNode(node string, delay time.Duration) {
 	})
 }
 
-// RestoreNode undoes all of the above, and forgets masters' reports against the
-// node. One that has left comes back empty.
+// RestoreNode ends a node's drain, exclusion, silence or slowness, and forgets
+// masters' reports against it. One that has left comes back empty.
 func (c *Cluster) RestoreNode(node string) {
 	c.t.Helper()
 	c.onNode(node, func(core *rm.Core) {

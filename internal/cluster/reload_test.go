@@ -41,7 +41,7 @@ func TestTheConfigReloadsAndABadFileChangesNothing(t *testing.T) {
 			return 0
 		}
 
-		write("") // as an editor leaves it for a moment
+		write("pools: {}") // as a half-written file might read for a moment
 		assert.Equal(t, 1.0, weightAfter(configPoll))
 		write("pools: {web: {weight: 3}}")
 		assert.Equal(t, 3.0, weightAfter(2*configPoll))

@@ -147,7 +147,7 @@ func TestKillFreesEverythingForThoseWhoWait(t *testing.T) {
 	m := w.launched()
 	m.obtain(7, 7)
 	waiting := w.submit(records.Submission{})
-	assert.Contains(t, w.report(waiting).Diagnostics, "Waiting for the master's container.")
+	assert.Contains(t, w.report(waiting).Diagnostics, "The master is waiting for a container of 512 MiB")
 	w.pass(DefaultExpiry - time.Second)
 	assert.Equal(t, records.ApplicationAccepted, w.report(waiting).State)
 

@@ -39,7 +39,6 @@ type Core struct {
 	nodes      []*node // in order of arrival, departed ones included
 	nodeNamed  map[string]*node
 	namesTaken int             // node1 up to this number are not free
-	barred     map[string]bool // hosts that were excluded while not in the cluster
 	labels     map[string]bool // every label that a node ever had
 	largest    records.Resource
 
@@ -96,7 +95,6 @@ func NewCore(config Config, now time.Time) *Core {
 		clusterTime: now.UnixMilli(),
 		apps:        map[records.ApplicationID]*application{},
 		nodeNamed:   map[string]*node{},
-		barred:      map[string]bool{},
 		labels:      map[string]bool{"": true},
 	}
 	c.recover(config.Recovered)

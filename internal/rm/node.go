@@ -41,6 +41,7 @@ type node struct {
 	address    string
 	state      records.NodeState
 	health     string
+	excluded   bool
 	used       records.Resource
 	containers map[records.ContainerID]*container
 
@@ -65,7 +66,7 @@ func (c *Core) node(name string) (*node, error) {
 // under its name, unless it is excluded.
 func (c *Core) AddNode(spec NodeSpec) (records.Node, error) {
 	for number := c.namesTaken + 1; spec.Name == ""; number++ {
-		if name := fmt.Sprintf("node%d", number); c.nodeNamed[name] == nil && !c.barred[name] {
+		if name := fmt.Sprintf("node%d", number); c.nodeNamed[name] == nil {
 			spec.Name, c.namesTaken = name, number-1
 		}
 	}
@@ -99,8 +100,8 @@ func (c *Core) checkNode(spec NodeSpec) error {
 	switch known := c.nodeNamed[spec.Name]; {
 	case !hostName.MatchString(spec.Name):
 		return refuse(records.ErrInvalid, "%.100q cannot name a node: use letters, digits, dots, dashes and underscores", spec.Name)
-	case c.barred[spec.Name]:
-		return refuse(records.ErrInvalid, "the host %s is excluded: include it first", spec.Name)
+	case known != nil && known.excluded:
+		return refuse(records.ErrInvalid, "the node %s is excluded: include it first", spec.Name)
 	case known != nil && !known.departed():
 		return refuse(records.ErrInvalid, "the cluster already has the node %s", spec.Name)
 	case known == nil && len(c.nodes) >= MaxNodes:
@@ -179,15 +180,14 @@ func (c *Core) DrainNode(name string) error {
 	return err
 }
 
-// ExcludeNode gives a host nothing new until it is included. A node keeps its
-// containers; a host that is not in the cluster cannot join.
+// ExcludeNode gives a node nothing new until it is included. It keeps its
+// containers; if it leaves, it cannot come back meanwhile.
 func (c *Core) ExcludeNode(name string) error {
-	host := records.NodeID(name).Host()
-	if !hostName.MatchString(host) {
-		return refuse(records.ErrInvalid, "%.100q cannot name a node", name)
+	n, err := c.node(name)
+	if err != nil {
+		return err
 	}
-	c.barred[host] = true
-	if n := c.nodeNamed[host]; n != nil && !n.departed() {
+	if n.excluded = true; !n.departed() {
 		c.setState(n, records.NodeDecommissioned, "excluded")
 	}
 	return nil
@@ -195,13 +195,11 @@ func (c *Core) ExcludeNode(name string) error {
 
 // IncludeNode undoes an exclusion or a drain in progress, and forgets the node's strikes.
 func (c *Core) IncludeNode(name string) error {
-	host := records.NodeID(name).Host()
-	n, err := c.node(host)
-	if err != nil && !c.barred[host] {
+	n, err := c.node(name)
+	if err != nil {
 		return err
 	}
-	delete(c.barred, host)
-	if n != nil && !n.departed() {
+	if n.excluded = false; !n.departed() {
 		c.scheduler.ClearStrikes(n.id)
 		c.setState(n, records.NodeRunning, "")
 	}

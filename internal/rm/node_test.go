@@ -95,6 +95,8 @@ func TestRemovingANodeTwiceFreesItOnce(t *testing.T) {
 
 func TestBadNodesAreRefused(t *testing.T) {
 	w := newWorld(t, Config{}, 1)
+	w.addNode(NodeSpec{Name: "outcast", Capacity: size(1, 1)})
+	require.NoError(t, w.RemoveNode("outcast"))
 	require.NoError(t, w.ExcludeNode("outcast"))
 	for text, spec := range map[string]NodeSpec{
 		"already has":  {Name: "node1", Capacity: size(1, 1)},
@@ -107,8 +109,9 @@ func TestBadNodesAreRefused(t *testing.T) {
 		assert.ErrorIs(t, err, records.ErrInvalid)
 		assert.ErrorContains(t, err, text)
 	}
-	assert.ErrorIs(t, w.DrainNode("stranger"), records.ErrNotFound)
-	assert.ErrorIs(t, w.IncludeNode("stranger"), records.ErrNotFound)
+	for _, change := range []func(string) error{w.DrainNode, w.ExcludeNode, w.IncludeNode, w.RemoveNode} {
+		assert.ErrorIs(t, change("stranger"), records.ErrNotFound)
+	}
 	require.NoError(t, w.IncludeNode("outcast"))
 	w.addNode(NodeSpec{Name: "outcast", Capacity: size(1, 1)})
 }

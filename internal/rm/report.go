@@ -109,7 +109,7 @@ func (c *Core) whyAccepted(app *application) []string {
 		return append(reasons, "Waiting for the master to register.")
 	}
 	explanation := c.scheduler.Why(app.id())
-	reasons = append(append(reasons, "Waiting for the master's container."), explanation.Reasons...)
+	reasons = append(reasons, explanation.Reasons...)
 	for _, wait := range explanation.Requests {
 		reasons = append(reasons, wait.Reasons...)
 	}
