@@ -47,3 +47,7 @@ test-yarn:
 
 test-yarn-secure:
 	go test -tags yarnsecure -count 1 -p 1 -timeout 30m -run Secure ./...
+
+# BENCH passes flags, as in BENCH="-parts containers -repeats 1".
+bench-yarn: build
+	internal/yarnbench/bench.sh bin/bobbin $(BENCH)

@@ -1,0 +1,82 @@
+// Command yarnbench measures Bobbin beside DistributedShell and Skein on one
+// Hadoop cluster, prints Markdown tables, and fails if a target is missed.
+// bench.sh starts the cluster, fetches the peers and runs it: make bench-yarn.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/httpapi"
+)
+
+type bench struct {
+	bobbin, python, clusterDir string
+	shellJar, shellClasspath   string
+	repeats, containers, tasks int
+
+	rm           conf.ResourceManager
+	web          *httpapi.Client
+	countersRead time.Time
+	missed       []string
+}
+
+func main() {
+	b := &bench{web: httpapi.NewClient(httpapi.ClientOptions{})}
+	flag.StringVar(&b.bobbin, "bobbin", "", "the bobbin binary")
+	flag.StringVar(&b.python, "python", "", "a Python that has Skein")
+	flag.StringVar(&b.clusterDir, "cluster-dir", "", "the test cluster's folder")
+	flag.StringVar(&b.shellJar, "shell-jar", "", "DistributedShell's jar")
+	flag.StringVar(&b.shellClasspath, "shell-classpath", "", "the configuration and jars that DistributedShell runs on")
+	flag.IntVar(&b.repeats, "repeats", 5, "how many short runs a median is taken of")
+	flag.IntVar(&b.containers, "containers", 200, "containers in the large run")
+	flag.IntVar(&b.tasks, "tasks", 1000, "tasks in the task runs")
+	parts := flag.String("parts", "containers,tasks,heartbeats", "the tables to measure")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := b.run(ctx, strings.Split(*parts, ","))
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (b *bench) run(ctx context.Context, parts []string) error {
+	if min(b.repeats, b.containers, b.tasks) < 1 {
+		return errors.New("-repeats, -containers and -tasks must be positive")
+	}
+	site, err := conf.Load("")
+	if err != nil {
+		return err
+	}
+	managers, err := site.ResourceManagers()
+	if err != nil {
+		return err
+	}
+	b.rm = managers[0]
+	if _, err := b.time(ctx, b.bobbinRun("--", "true")); err != nil {
+		return fmt.Errorf("cache our binary on the cluster: %w", err)
+	}
+	tables := map[string]func(context.Context) error{"containers": b.containerTable, "tasks": b.taskTables, "heartbeats": b.heartbeatTable}
+	for _, part := range parts {
+		if tables[part] == nil {
+			return fmt.Errorf("there is no part called %q", part)
+		}
+		if err := tables[part](ctx); err != nil {
+			return fmt.Errorf("measure %s: %w", part, err)
+		}
+	}
+	if b.missed != nil {
+		return fmt.Errorf("targets missed: %s", strings.Join(b.missed, "; "))
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/httpapi"
+)
+
+// metricsCache is how long the resource manager serves the same counters, and a margin.
+const metricsCache = 10*time.Second + 200*time.Millisecond
+
+func (b *bench) get(ctx context.Context, path string, out any) error {
+	return b.web.Do(ctx, httpapi.Call{Method: http.MethodGet, URL: b.rm.Web + path, Header: http.Header{"Accept": {"application/json"}}, Out: out})
+}
+
+// heartbeats returns the resource manager's own count of allocate calls, first
+// waiting until that is sure to be fresh.
+func (b *bench) heartbeats(ctx context.Context) (float64, error) {
+	if err := sleep(ctx, time.Until(b.countersRead.Add(metricsCache))); err != nil {
+		return 0, err
+	}
+	_, port, err := net.SplitHostPort(b.rm.Scheduler)
+	if err != nil {
+		return 0, err
+	}
+	var reply struct {
+		Beans []struct{ AllocateNumOps float64 }
+	}
+	err = b.get(ctx, "/jmx?qry=Hadoop:service=ResourceManager,name=RpcDetailedActivityForPort"+port, &reply)
+	b.countersRead = time.Now()
+	if err != nil {
+		return 0, err
+	}
+	if len(reply.Beans) != 1 || reply.Beans[0].AllocateNumOps == 0 {
+		return 0, errors.New("the resource manager reports no count of allocate calls")
+	}
+	return reply.Beans[0].AllocateNumOps, nil
+}
+
+// awaitIdle keeps one run's clean-up out of the next one's time.
+func (b *bench) awaitIdle(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for {
+		var reply struct {
+			ClusterMetrics struct{ ContainersAllocated int }
+		}
+		if err := b.get(ctx, "/ws/v1/cluster/metrics", &reply); err != nil {
+			return err
+		}
+		idle := reply.ClusterMetrics.ContainersAllocated == 0 && len(b.masterPIDs()) == 0
+		// Nodes clear an application away at their next heartbeat.
+		if err := sleep(ctx, time.Second); err != nil || idle {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
