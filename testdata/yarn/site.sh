@@ -131,6 +131,8 @@ capacity_scheduler() {
   if has resources; then
     echo yarn.scheduler.capacity.resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator
   fi
+  # By default everyone administers every queue, and so may kill any application.
+  if has secure; then echo yarn.scheduler.capacity.root.acl_administer_queue=hadoop; fi
   if has labels; then
     under yarn.scheduler.capacity root{,.default}.accessible-node-labels.fast.capacity=100
   fi
