@@ -30,6 +30,17 @@ const (
 // ErrNotLinux is a program that YARN's nodes could not run.
 var ErrNotLinux = errors.New("cannot run on Linux")
 
+func checkProgram(source string) error {
+	if source == "" {
+		return nil
+	}
+	info, err := os.Stat(source)
+	if err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", source)
+	}
+	return err
+}
+
 // checkLinux accepts an ELF executable for Linux, or a script with an interpreter line.
 func checkLinux(file *os.File) error {
 	head := make([]byte, elf.EI_NIDENT)

@@ -34,10 +34,13 @@ type Shipment struct {
 	Files   []File
 }
 
-// Check reports every fault in the files that needs no cluster to find. The error wraps
+// Check reports every fault that needs no cluster to find. The error wraps
 // records.ErrInvalid.
 func (s Shipment) Check() error {
 	var faults []error
+	if err := checkProgram(s.Program); err != nil {
+		faults = append(faults, fmt.Errorf("the master's program: %w", err))
+	}
 	seen := map[string]bool{}
 	for _, file := range s.Files {
 		err := file.check()
