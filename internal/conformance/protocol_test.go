@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 	"strings"
@@ -39,7 +40,7 @@ func (s *scene) bareMaster() *bareMaster {
 }
 
 func (s *scene) killAtEnd(id records.ApplicationID) {
-	s.Cleanup(func() { assert.NoError(s, s.rm.Kill(s.ctx, id, "the test is over")) })
+	s.Cleanup(func() { assert.NoError(s, s.rm.Kill(context.WithoutCancel(s.ctx), id, "the test is over")) })
 }
 
 func (b *bareMaster) beat(s *scene, request records.AllocateRequest) (records.AllocateResponse, error) {

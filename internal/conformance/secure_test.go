@@ -12,5 +12,7 @@ import (
 func TestSecureSuite(t *testing.T) {
 	cluster := yarntest.Start(t, yarntest.Options{Variants: []yarntest.Variant{yarntest.Privacy}})
 	cluster.Setenv(t)
-	runSuite(t, rmclient.Options{Cluster: rmclient.YARN})
+	t.Run("from a ticket cache", func(t *testing.T) { masterThatDies(newScene(t, rmclient.Options{Cluster: rmclient.YARN})) })
+	// Under Kerberos, YARN hands an unmanaged master its token only through a proxy.
+	runSuite(t, rmclient.Options{Cluster: rmclient.YARN, Principal: "gateway", Keytab: cluster.Keytab("gateway"), User: "bob"})
 }
