@@ -53,8 +53,7 @@ type Reader interface {
 // Writer is a new file. After any error it is of no further use, except to Close.
 type Writer interface {
 	io.WriteCloser
-	// Sync returns once everything written would survive the loss of this machine's processes and
-	// power.
+	// Sync returns once everything written would outlive the writer.
 	Sync() error
 }
 
