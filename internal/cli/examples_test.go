@@ -17,9 +17,10 @@ import (
 
 // exampleOutputs is what the examples are known to print, beyond succeeding.
 var exampleOutputs = map[string]string{
-	"hello.yaml":     `^(hello from greet [012]\n){3}$`,
-	"skein.yaml":     `^hello from producer_0\n$`,
-	"wordcount.yaml": `^license appears 35 times\n$`,
+	"hello.yaml":              `^(hello from greet [012]\n){3}$`,
+	"server-and-workers.yaml": `^2 squared is 4\n3 squared is 9\n4 squared is 16\n$`,
+	"skein.yaml":              `^hello from producer_0\n$`,
+	"wordcount.yaml":          `^license appears 35 times\n$`,
 }
 
 // shell runs a script at the top of the repository, stopping at the first command that fails.

@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -123,9 +123,8 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 		return nil, err
 	}
 	f.override(cmd, j.spec)
-	if c.options.User != "" {
-		j.spec.User = c.options.User
-	}
+	j.spec.User = cmp.Or(c.options.User, j.spec.User)
+	c.options.User = j.spec.User
 	return j, asFlagErrors(j.spec.Check())
 }
 
@@ -231,7 +230,7 @@ func (f *jobFlags) override(cmd *cobra.Command, s *spec.Spec) {
 		s.Queue = f.queue
 	}
 	if given("node-label") {
-		for service := range maps.Values(s.Services) {
+		for _, service := range s.Services {
 			if service.NodeLabel == s.NodeLabel {
 				service.NodeLabel = f.nodeLabel
 			}

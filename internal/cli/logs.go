@@ -119,9 +119,9 @@ func newSelection(names []string) *selection {
 
 func (s *selection) matches(container logs.Container) bool {
 	picked := len(s.names) == 0
-	service := strings.TrimSuffix(strings.TrimRight(container.Name, "0123456789"), "_")
+	service := container.Name[:max(0, strings.LastIndex(container.Name, "_"))]
 	for _, name := range s.names {
-		if name == container.ID.String() || name == container.Name || name == service {
+		if name == container.ID.String() || name == container.Name || (name == service && name != "") {
 			picked, s.matched[name] = true, true
 		}
 	}

@@ -52,12 +52,7 @@ func (j *job) submit(ctx context.Context, rm *rmclient.Client) (records.Applicat
 	if j.program != "" {
 		return am.Submit(ctx, rm, j.ownMaster())
 	}
-	app, err := master.Application(j.spec)
-	if err != nil {
-		return records.ApplicationID{}, err
-	}
-	app.Program = j.binary
-	id, err := am.Submit(ctx, rm, app)
+	id, err := master.Submit(ctx, rm, j.spec, j.binary)
 	if errors.Is(err, staging.ErrNotLinux) {
 		err = fmt.Errorf("%w; name a Linux build of bobbin with --binary", err)
 	}
