@@ -80,9 +80,9 @@ func (c *cli) nodesCommand() *cobra.Command {
 	}
 	cmd.AddCommand(c.nodesAddCommand(),
 		c.nodeChangeCommand("drain", "Give nodes nothing new, and remove them once they are empty", (*rest.RM).DrainNode),
-		c.nodeChangeCommand("exclude", "Take nodes out now, and keep them out", (*rest.RM).ExcludeNode),
+		c.nodeChangeCommand("exclude", "Give nodes nothing new until they are included again", (*rest.RM).ExcludeNode),
 		c.nodeChangeCommand("include", "Let excluded or draining nodes back in", (*rest.RM).IncludeNode),
-		c.nodeChangeCommand("remove", "Take nodes out now, and forget them", (*rest.RM).RemoveNode))
+		c.nodeChangeCommand("remove", "Take nodes out now, ending their containers", (*rest.RM).RemoveNode))
 	return c.withJSON(cmd)
 }
 

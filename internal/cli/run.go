@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -100,16 +101,17 @@ func (c *cli) run(ctx context.Context, rm *rmclient.Client, j *job, flags *runFl
 			stopFollowing(context.Cause(ctx))
 		}
 	})()
-	outputDone := make(chan error, 1)
-	go func() { outputDone <- c.followOutput(following, rm, id, j, flags, screen, abort) }()
+	var output sync.WaitGroup
+	var outputErr error
+	output.Go(func() { outputErr = c.followOutput(following, rm, id, j, flags, screen, abort) })
 
 	app, err := c.watch(following, rm, id, screen, flags.quiet)
 	if err != nil {
 		stopFollowing(err)
-		<-outputDone
+		output.Wait()
 		return fmt.Errorf("%s may still be running: %w", id, context.Cause(following))
 	}
-	outputErr := <-outputDone
+	output.Wait()
 
 	closing, cancel := within(context.WithoutCancel(ctx), glanceTimeout)
 	defer cancel()

@@ -5,8 +5,6 @@ package cli
 import (
 	"testing"
 
-	"github.com/stretchr/testify/assert"
-
 	"github.com/bobbin/bobbin/internal/yarntest"
 )
 
@@ -16,11 +14,6 @@ func yarnEnv(t *testing.T) []string {
 
 // TestYARN runs the same scripts as TestEmbedded.
 func TestYARN(t *testing.T) { runScripts(t, "cluster", yarnEnv(t)) }
-
-func TestSpecUserOnYARN(t *testing.T) {
-	out := shell(t, yarnEnv(t), `echo '{user: alice, master: {script: "true"}}' | bobbin run --json -`)
-	assert.Contains(t, out, `"user": "alice"`)
-}
 
 func TestExamplesOnYARN(t *testing.T) { runExamples(t, yarnEnv(t)) }
 

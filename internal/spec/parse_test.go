@@ -108,7 +108,7 @@ func TestJSONEscapes(t *testing.T) {
 }
 
 func TestEveryProblemIsReportedAtOnce(t *testing.T) {
-	problems := problemsOf(t, `nmae: x
+	problems := problemsOf(t, `nane: x
 services:
   web:
     instances: 1.5
@@ -119,7 +119,7 @@ services:
     memory: 1G
     max_restarts: -2
 `, Options{Name: "app.yaml"})
-	assert.Equal(t, `app.yaml:1: nmae: unknown key; did you mean "name"?
+	assert.Equal(t, `app.yaml:1: nane: unknown key; did you mean "name"?
 app.yaml:4: services.web.instances: expected a whole number, found "1.5"
 app.yaml:5: services.web.resources.memroy: unknown key; did you mean "memory"?
 app.yaml:5: services.web.resources.cpus: unknown key; did you mean "vcores"?
@@ -131,27 +131,27 @@ app.yaml:10: services.db.max_restarts: must be at least -1, found -2`, problems.
 
 func TestEachMistakeGetsOneProblem(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                     "the spec is empty",
-		"- a":                                  "expected keys and values",
-		"```yaml\nname: x\n```":                "Markdown fence",
-		"name:\u00a0x\nqueue: y":               "no-break space",
-		"{\n// note: this\n\"name\": \"x\"}":         `not "//"`,
-		withService("nodes: [' a']"):           "with a space",
-		withService("instances: 1.000"):        "whole number",
-		"name: x":                              "nothing to run",
-		"name: caf\xe9":                        "saved as UTF-8",
-		"master:\n\tscript: x":                 "spaces, not tabs",
-		"master:\n  script: echo a: b":         "in quotes",
-		"master: {script: ${{ v }}}":           "put ${{ name }} in quotes",
-		"master: {script: x}\n---\nname: y":    "second document",
-		"master: {script: x, ports: 90-80}":    "not a port range",
-		"master: {script: x, log_level: loud}": "expected one of",
-		"master: {script: \"a\\0b\"}":          "NUL",
-		"master: {script: !cmd x}":             "as a tag",
-		"master:\n  script: ! grep x y":        "as a tag",
-		"master: {script: x}\nmax_attempts: 0": "at least 1",
-		"services: {a: {script: x}}":           "resources.memory: required",
-		"services: {a b: {script: x, resources: {memory: 1}}}":              "a service's name",
+		"":                                                     "the spec is empty",
+		"- a":                                                  "expected keys and values",
+		"```yaml\nname: x\n```":                                "Markdown fence",
+		"name:\u00a0x\nqueue: y":                               "no-break space",
+		"{\n// note: this\n\"name\": \"x\"}":                   `not "//"`,
+		withService("nodes: [' a']"):                           "with a space",
+		withService("instances: 1.000"):                        "whole number",
+		"name: x":                                              "nothing to run",
+		"name: caf\xe9":                                        "saved as UTF-8",
+		"master:\n\tscript: x":                                 "spaces, not tabs",
+		"master:\n  script: echo a: b":                         "in quotes",
+		"master: {script: ${{ v }}}":                           "put ${{ name }} in quotes",
+		"master: {script: x}\n---\nname: y":                    "second document",
+		"master: {script: x, ports: 90-80}":                    "not a port range",
+		"master: {script: x, log_level: loud}":                 "expected one of",
+		"master: {script: \"a\\0b\"}":                          "NUL",
+		"master: {script: !cmd x}":                             "as a tag",
+		"master:\n  script: ! grep x y":                        "as a tag",
+		"master: {script: x}\nmax_attempts: 0":                 "at least 1",
+		"services: {a: {script: x}}":                           "resources.memory: required",
+		"services: {a b: {script: x, resources: {memory: 1}}}": "a service's name",
 		"services: {a: {command: echo hi, resources: {memory: 1}}}":         "a list of arguments",
 		"services: {a: {script: x, resources: {memory: '1,5G'}}}":           "not a size",
 		withService("script: y"):                                            "already set on line 4",
