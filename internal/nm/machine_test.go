@@ -258,10 +258,16 @@ func BenchmarkContainer(b *testing.B) {
 	exits := make(chan records.ContainerStatus)
 	node := New(Config{Machine: machine, OnExit: func(status records.ContainerStatus) { exits <- status }})
 	defer node.Close()
-	for sequence := int64(1); b.Loop(); sequence++ {
-		request := startOf(containerID(testApp, sequence))
-		request.Container.Resource.MemoryMiB = 128
-		require.NoError(b, node.Start(request))
-		require.Zero(b, (<-exits).ExitStatus)
+	const batch = 100
+	var sequence int64
+	for b.Loop() {
+		for range batch {
+			sequence++
+			request := startOf(containerID(testApp, sequence))
+			request.Container.Resource.MemoryMiB = 128
+			require.NoError(b, node.Start(request))
+			require.Zero(b, (<-exits).ExitStatus)
+		}
 	}
+	b.ReportMetric(b.Elapsed().Seconds()*1000/float64(sequence), "ms/container")
 }

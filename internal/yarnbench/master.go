@@ -22,12 +22,14 @@ const (
 
 // usage is what a master's container consumed, in all its processes.
 type usage struct {
-	peakBytes  uint64
-	cpuSeconds float64
+	// peakBytes is resident memory, as YARN counts it. privateBytes leaves out
+	// the pages of program files, which processes share and the kernel can drop.
+	peakBytes, privateBytes uint64
+	cpuSeconds              float64
 }
 
 // watchMaster samples the next master to start until ctx ends. The kernel
-// keeps both figures as running totals, so only the last sampleInterval is missed.
+// keeps the peak and the CPU time itself, so only the last sampleInterval is missed.
 func (b *bench) watchMaster(ctx context.Context) (usage, error) {
 	seen := make(map[int]usage)
 	var pids []int
@@ -47,13 +49,14 @@ func (b *bench) watchMaster(ctx context.Context) (usage, error) {
 		}
 		for _, pid := range pids {
 			if now, err := usageOf(pid); err == nil { // else it has ended
-				seen[pid] = usage{max(now.peakBytes, seen[pid].peakBytes), now.cpuSeconds}
+				seen[pid] = usage{max(now.peakBytes, seen[pid].peakBytes), max(now.privateBytes, seen[pid].privateBytes), now.cpuSeconds}
 			}
 		}
 	}
 	var total usage
 	for _, process := range seen {
 		total.peakBytes += process.peakBytes
+		total.privateBytes += process.privateBytes
 		total.cpuSeconds += process.cpuSeconds
 	}
 	if total.peakBytes == 0 {
@@ -83,5 +86,5 @@ func usageOf(pid int) (usage, error) {
 	}
 	stat, statErr := proc.Stat()
 	status, statusErr := proc.NewStatus()
-	return usage{status.VmHWM, stat.CPUTime()}, errors.Join(statErr, statusErr)
+	return usage{status.VmHWM, status.RssAnon, stat.CPUTime()}, errors.Join(statErr, statusErr)
 }

@@ -88,18 +88,20 @@ func (b *bench) containerTable(ctx context.Context) error {
 	b.heading("A container per task", names...)
 	b.print(row{fmt.Sprintf("%d containers, start to result, median of %d", smallRun, b.repeats), "%.2f s", medians, 7})
 
-	var seconds, memory, cpu, rate []float64
+	var seconds, memory, private, cpu, rate []float64
 	for _, c := range b.contenders() {
 		p, err := b.profile(ctx, c.command(b.containers))
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 		seconds, memory = append(seconds, p.seconds), append(memory, float64(p.peakBytes)/(1<<20))
+		private = append(private, float64(p.privateBytes)/(1<<20))
 		cpu, rate = append(cpu, p.cpuSeconds), append(rate, p.heartbeats/p.seconds)
 	}
 	large := fmt.Sprintf("%d containers, ", b.containers)
 	b.print(row{large + "start to result", "%.1f s", seconds, 1.7})
 	b.print(row{large + "master's peak memory", "%.1f MiB", memory, 10})
+	b.print(row{large + "of which not program files", "%.1f MiB", private, 0})
 	b.print(row{large + "master's CPU time", "%.2f s", cpu, 30})
 	b.print(row{large + "heartbeats a second", "%.1f", rate, 0})
 	return nil
