@@ -2,6 +2,7 @@ package master
 
 import (
 	"context"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -52,13 +53,27 @@ func startHarness(t *testing.T, text string, options amtest.Options) *harness {
 		Connect: unmanaged(h.cluster.Client()), Logger: hclog.New(&hclog.LoggerOptions{Output: t.Output()}),
 	}
 	h.startAttempt()
-	h.client = control.NewClient(func(context.Context) (control.Endpoint, error) { return h.endpoint, nil }, control.Options{
-		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
-			return h.api.Dial(ctx, network, address)
-		},
-	})
+	h.client = control.NewClient(func(context.Context) (control.Endpoint, error) { return h.endpoint, nil }, control.Options{Dial: h.dial})
 	t.Cleanup(h.client.Close)
 	return h
+}
+
+// dial reaches the API through a relay. A bare pipe has no buffer, so two TLS
+// ends that said goodbye at once would each wait for the other to read.
+func (h *harness) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	server, err := h.api.Dial(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	client, relay := net.Pipe()
+	forward := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from) // It ends when either side closes.
+		to.Close()
+		from.Close()
+	}
+	go forward(server, relay)
+	go forward(relay, server)
+	return client, nil
 }
 
 func parseSpec(t testing.TB, text string) *spec.Spec {

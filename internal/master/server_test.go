@@ -32,7 +32,7 @@ func (h *harness) call(method, path, body string, header ...string) (int, string
 	for i := 0; i < len(header); i += 2 {
 		request.Header.Set(header[i], header[i+1])
 	}
-	return h.send(request, &http.Transport{DialContext: h.api.Dial, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: staging.CertificateName}})
+	return h.send(request, &http.Transport{DialContext: h.dial, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: staging.CertificateName}})
 }
 
 func (h *harness) send(request *http.Request, transport *http.Transport) (int, string) {
@@ -88,7 +88,7 @@ func TestCommandIsAppliedOncePerKeyAcrossAttempts(t *testing.T) {
 		const body = `{"resources": {"memory_mib": 128}, "count": 3}`
 		_, first := h.call(http.MethodPost, "/requests", body, control.IdempotencyHeader, "k")
 		h.stop()
-		<-h.ended
+		require.ErrorIs(t, <-h.ended, context.Canceled)
 		h.startAttempt()
 		_, second := h.call(http.MethodPost, "/requests", body, control.IdempotencyHeader, "k")
 		assert.JSONEq(t, `{"id":1,"priority":1,"count":3,"pending":3,"granted":0,"cancelled":0,"containers":[]}`, first)
