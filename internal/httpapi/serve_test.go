@@ -21,7 +21,7 @@ func TestReadJSON(t *testing.T) {
 	}{
 		"good":           {strings.NewReader("{\"name\":\"a\"}\r\n"), 200, `"a"`},
 		"empty":          {strings.NewReader(""), 200, `""`},
-		"unknown field":  {strings.NewReader(`{"nmae":"a"}`), 400, "nmae"},
+		"unknown field":  {strings.NewReader(`{"title":"a"}`), 400, "title"},
 		"wrong type":     {strings.NewReader(`{"name":1}`), 400, `\"name\" cannot hold the JSON number`},
 		"not an object":  {strings.NewReader(`[]`), 400, "must be a JSON object"},
 		"two values":     {strings.NewReader(`{}{}`), 400, "text after"},

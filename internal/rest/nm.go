@@ -171,7 +171,7 @@ func (c *NM) LogFiles(ctx context.Context, container records.Container) ([]recor
 func (c *NM) ReadLog(ctx context.Context, container records.Container, name string, offset int64) (io.ReadCloser, error) {
 	call := c.logs(container)
 	call.URL += fmt.Sprintf("/%s?offset=%d", url.PathEscape(name), offset)
-	resp, err := c.client.Stream(ctx, call) //nolint:bodyclose // the caller closes it
+	resp, err := c.client.Stream(ctx, call)
 	if err != nil {
 		return nil, translate(err)
 	}

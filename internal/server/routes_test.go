@@ -188,7 +188,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{"GET", yarnApps + "?startedTimeBegin=soon", "", 400, httpapi.BadRequest, "startedTimeBegin"},
 		{"GET", yarnApps + "?finishedTimeBegin=2&finishedTimeEnd=1", "", 400, httpapi.BadRequest, "finishedTimeEnd"},
 		{"GET", wire.YARNRoot + "/nodes?states=x", "", 400, httpapi.BadRequest, "node state"},
-		{"POST", apps, `{"nmae":"x"}`, 400, httpapi.BadRequest, "nmae"},
+		{"POST", apps, `{"title":"x"}`, 400, httpapi.BadRequest, "title"},
 		{"POST", apps, `{"id":7}`, 400, httpapi.BadRequest, `"id"`},
 		{"POST", apps, `{}`, 400, httpapi.BadRequest, "id"},
 		{"POST", apps, strings.Repeat("[", 20000), 400, httpapi.BadRequest, "depth"},
