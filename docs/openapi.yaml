@@ -363,9 +363,9 @@ paths:
     post:
       operationId: excludeNode
       tags: [cluster]
-      summary: Take a node out of service
+      summary: Grant nothing more on a node until it is included
       description: >-
-        Its containers complete as lost.
+        It keeps its containers.
       security: [{clusterSecret: []}]
       responses:
         "204":
@@ -376,7 +376,7 @@ paths:
     post:
       operationId: includeNode
       tags: [cluster]
-      summary: Put a drained or excluded node back in service
+      summary: "Put a draining or excluded node back in service, and clear its strikes"
       security: [{clusterSecret: []}]
       responses:
         "204":

@@ -22,7 +22,7 @@ func (c *RM) DrainNode(ctx context.Context, name string) error {
 	return c.changeNodes(ctx, httpapi.Call{Method: http.MethodPost, URL: "/" + url.PathEscape(name) + "/drain"})
 }
 
-// ExcludeNode takes a node out of service and keeps it out.
+// ExcludeNode grants nothing more on a node until it is included. It keeps its containers.
 func (c *RM) ExcludeNode(ctx context.Context, name string) error {
 	return c.changeNodes(ctx, httpapi.Call{Method: http.MethodPost, URL: "/" + url.PathEscape(name) + "/exclude"})
 }

@@ -10,7 +10,9 @@ function isSelected(part) {
 
 function swap(part, fresh) {
   const focused = part.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  const scrolled = part.scrollLeft;
   part.replaceWith(fresh);
+  fresh.scrollLeft = scrolled;
   if (focused) {
     [...fresh.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
   }
