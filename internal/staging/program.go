@@ -63,7 +63,7 @@ func checkLinux(file *os.File) error {
 	case starts("\xcf\xfa\xed\xfe"), starts("\xca\xfe\xba\xbe"):
 		kind = "a macOS program"
 	}
-	return fmt.Errorf("%s %w: it is %s; name a build made with GOOS=linux", file.Name(), ErrNotLinux, kind)
+	return fmt.Errorf("%s %w: it is %s (Go builds for Linux with GOOS=linux)", file.Name(), ErrNotLinux, kind)
 }
 
 // stageProgram puts the master's program where nodes can fetch it.

@@ -142,6 +142,14 @@ func TestSearch(t *testing.T) {
 	assert.Equal(t, Conf{"core": "1", "yarn": "1"}, c)
 }
 
+func TestOnlyTheTrustStoreIsTakenFromSSLSettings(t *testing.T) {
+	c := load(t, map[string]string{
+		"core-site.xml":  document(),
+		"ssl-client.xml": document(property(trustStoreKey, "/ca.jks"), property("ssl.client.truststore.password", "private")),
+	})
+	assert.Equal(t, Conf{trustStoreKey: "/ca.jks"}, c)
+}
+
 func TestPortableLeavesOutCredentials(t *testing.T) {
 	c := Conf{"fs.defaultFS": "a", "yarn.acl.enable": "b", "fs.s3a.access.key": "c", "hadoop.security.group.mapping.ldap.bind.password": "d"}
 	assert.Equal(t, Conf{"fs.defaultFS": "a", "yarn.acl.enable": "b"}, c.Portable())
