@@ -174,10 +174,10 @@ func (w *watch) checkExit(c *Container, exit callbacks.Exit) {
 	w.expect(errOf(&c.stopped) == nil, "%s ended, and a stop would not settle", c.ID)
 	w.expect(!c.launchAsked || !errors.Is(errOf(&c.launched), errPending), "%s ended with its launch unsettled", c.ID)
 	want := callbacks.NoFault
-	switch {
-	case exit.Status == 1 || exit.Status == records.ExitUnknown:
+	switch asked := c.stopAsked || c.releaseAsked; {
+	case exit.Status == 1 && !asked || exit.Status == records.ExitUnknown:
 		want = callbacks.ApplicationFault
-	case exit.Status != 0 && !c.stopAsked && !c.releaseAsked:
+	case exit.Status != 0 && !asked:
 		want = callbacks.ClusterFault
 	}
 	w.expect(exit.Fault == want, "%s is the fault of %s, not %s", exit.Status, want, exit.Fault)

@@ -75,7 +75,7 @@ func TestClassify(t *testing.T) {
 	const none, application, cluster = callbacks.NoFault, callbacks.ApplicationFault, callbacks.ClusterFault
 	for status, unaskedAndAsked := range map[records.ExitStatus][2]callbacks.Fault{
 		0:                               {none, none},
-		3:                               {application, application},
+		3:                               {application, none},
 		143:                             {application, none},
 		records.ExitAborted:             {cluster, none},
 		records.ExitDisksFailed:         {cluster, none},

@@ -42,12 +42,9 @@ func (e Exit) Err() error {
 	return errors.New(text)
 }
 
-// The codes of a process ended by SIGKILL and SIGTERM.
-const exitKilled, exitTerminated records.ExitStatus = 128 + 9, 128 + 15
-
 // Classify says whose fault an exit status is. Asked tells whether the master
 // had stopped or released the container: YARN uses one status for a release
-// and for a lost node.
+// and for a lost node, and may report a stopped process's own exit code.
 func Classify(status records.ExitStatus, asked bool) Fault {
 	switch status {
 	case records.ExitSuccess, records.ExitStopped, records.ExitApplicationFinished:
@@ -57,10 +54,9 @@ func Classify(status records.ExitStatus, asked bool) Fault {
 			return NoFault
 		}
 		return ClusterFault
-	case exitKilled, exitTerminated:
-		if asked {
-			return NoFault
-		}
+	}
+	if asked && status > 0 {
+		return NoFault
 	}
 	return ApplicationFault
 }

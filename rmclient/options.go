@@ -34,9 +34,11 @@ type Options struct {
 	// the cluster's own, or on YARN .bobbin in the user's home on the default filesystem.
 	Staging string
 	// User is whom to act for. With Kerberos, the logged-in principal must be
-	// allowed to proxy for that user.
+	// allowed to proxy for that user. Empty means $HADOOP_PROXY_USER with
+	// Kerberos and $HADOOP_USER_NAME without, or else oneself.
 	User string
-	// Principal and Keytab log in to Kerberos. Empty means the ticket cache.
+	// Principal and Keytab log in to Kerberos. Empty means $BOBBIN_PRINCIPAL
+	// and $BOBBIN_KEYTAB or $KRB5_CLIENT_KTNAME, or else the ticket cache.
 	Principal string
 	Keytab    string
 	// TokenFile is a Hadoop token file to use in place of a login, as in a container.
