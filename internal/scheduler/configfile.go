@@ -171,6 +171,7 @@ func (r *configReader) document(data []byte) (root *yaml.Node) {
 	var documents []yaml.Node
 	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
 		r.failYAML("", err)
+		quoteLine(&r.problems[0], data)
 		return nil
 	}
 	for i := range documents {
@@ -190,6 +191,20 @@ func (r *configReader) document(data []byte) (root *yaml.Node) {
 		r.fail(setting{}, "the file is empty; write {} for the default settings")
 	}
 	return root
+}
+
+// quoteLine adds the line to a syntax error, since the cause is often a character
+// that an editor does not show.
+func quoteLine(problem *spec.Problem, data []byte) {
+	lines := strings.Split(string(data), "\n")
+	if problem.Line < 1 || problem.Line > len(lines) {
+		return
+	}
+	line := lines[problem.Line-1]
+	problem.Message += fmt.Sprintf(", in %.80q", line)
+	if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
+		problem.Message += "; indent with spaces, not tabs"
+	}
 }
 
 func (s setting) resolved() *yaml.Node { return cmp.Or(s.node.Alias, s.node) }

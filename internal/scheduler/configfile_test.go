@@ -71,7 +71,7 @@ func TestBadConfigs(t *testing.T) {
 		"master_share: 1":                "from 0.01 to 0.99",
 		"preemption: {notice: 0s}":       "must be above zero",
 		"zebra: 1":                       "the keys here are locality_wait, master_share",
-		"pools:\n\ta: {}":                "c.yaml:2:",
+		"pools:\n\ta: {}":                `in "\ta: {}"; indent with spaces, not tabs`,
 		"{}\n---\n{}":                    "a second document",
 		strings.Repeat("#", 1<<20+1):     "over the limit of 1 MiB",
 	} {
