@@ -76,6 +76,9 @@ func (c *connection) send(ctx context.Context, frame []byte) {
 	case <-ctx.Done():
 		return
 	}
+	if ctx.Err() != nil {
+		return
+	}
 	// Half a frame spoils the stream, so giving up on a write ends the connection.
 	defer context.AfterFunc(ctx, func() { c.socket.Close() })()
 	if _, err := c.socket.Write(frame); err != nil {
