@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -74,13 +75,13 @@ func repeatCheck(ctx context.Context, check spec.Ready, host string, report func
 }
 
 func tryCheck(ctx context.Context, check spec.Ready, host string) error {
-	ctx, cancel := context.WithTimeout(ctx, checkTime)
+	ctx, cancel := context.WithTimeoutCause(ctx, checkTime, fmt.Errorf("one try took over %s", checkTime))
 	defer cancel()
 	address := net.JoinHostPort(host, strconv.Itoa(check.Port))
 	switch {
 	case len(check.Command) > 0:
 		if err := exec.CommandContext(ctx, check.Command[0], check.Command[1:]...).Run(); err != nil {
-			return fmt.Errorf("%s: %w", check.Command[0], err)
+			return fmt.Errorf("%s: %w", check.Command[0], cmp.Or(context.Cause(ctx), err))
 		}
 		return nil
 	case check.HTTP != "":
