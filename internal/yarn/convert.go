@@ -164,12 +164,27 @@ func decodeContainerState(state pb.ContainerState) records.ContainerState {
 }
 
 func decodeStatus(status *pb.ContainerStatus) records.ContainerStatus {
+	diagnostics := decodeContainerDiagnostics(status.GetDiagnostics())
 	return records.ContainerStatus{
 		ID:          decodeContainerID(status.GetContainerId()),
 		State:       decodeContainerState(status.GetState()),
-		ExitStatus:  records.ExitStatus(status.GetExitStatus()),
-		Diagnostics: decodeContainerDiagnostics(status.GetDiagnostics()),
+		ExitStatus:  decodeExit(status.GetExitStatus(), diagnostics),
+		Diagnostics: diagnostics,
 	}
+}
+
+var memoryKill = regexp.MustCompile(`^Container \[pid=[^\]]*\] is running .*?beyond the '(VIRTUAL|PHYSICAL)' memory limit`)
+
+// decodeExit restores the status of a container killed for its memory. If its process catches the
+// node's TERM and exits, YARN reports that exit code, and only the diagnostics tell why.
+func decodeExit(status int32, diagnostics string) records.ExitStatus {
+	switch kill := memoryKill.FindStringSubmatch(diagnostics); {
+	case status <= 0 || kill == nil:
+		return records.ExitStatus(status)
+	case kill[1] == "VIRTUAL":
+		return records.ExitVirtualMemory
+	}
+	return records.ExitPhysicalMemory
 }
 
 var (
@@ -247,6 +262,7 @@ func decodeAttempt(report *pb.ApplicationAttemptReport) records.Attempt {
 }
 
 func decodeContainerReport(report *pb.ContainerReport) records.ContainerReport {
+	diagnostics := decodeContainerDiagnostics(report.GetDiagnosticsInfo())
 	return records.ContainerReport{
 		Container: records.Container{
 			ID:          decodeContainerID(report.GetContainerId()),
@@ -256,8 +272,8 @@ func decodeContainerReport(report *pb.ContainerReport) records.ContainerReport {
 			Priority:    int(report.GetPriority().GetPriority()),
 		},
 		State:       decodeContainerState(report.GetContainerState()),
-		ExitStatus:  records.ExitStatus(report.GetContainerExitStatus()),
-		Diagnostics: decodeContainerDiagnostics(report.GetDiagnosticsInfo()),
+		ExitStatus:  decodeExit(report.GetContainerExitStatus(), diagnostics),
+		Diagnostics: diagnostics,
 		Created:     decodeTime(report.GetCreationTime()),
 		Finished:    decodeTime(report.GetFinishTime()),
 	}

@@ -51,6 +51,19 @@ func TestContainerDiagnosticsDropOutputAndCommandLines(t *testing.T) {
 	}
 }
 
+func TestAMemoryKillKeepsItsStatusWhenTheProcessCatchesTERM(t *testing.T) {
+	killed := func(limit string) string {
+		return "[2026-01-02 03:04:05.678]Container [pid=7,containerID=c] is running 12B beyond the '" + limit + "' memory limit. Killing container."
+	}
+	for diagnostics, want := range map[string]records.ExitStatus{
+		killed("VIRTUAL"):  records.ExitVirtualMemory,
+		killed("PHYSICAL"): records.ExitPhysicalMemory,
+		"Container exited with a non-zero exit code 1. Last 4096 bytes of stderr :\n" + killed("VIRTUAL"): 1,
+	} {
+		assert.Equal(t, want, decodeStatus(&pb.ContainerStatus{ExitStatus: new(int32(1)), Diagnostics: &diagnostics}).ExitStatus)
+	}
+}
+
 func TestFitGoProgram(t *testing.T) {
 	const enforced, ratio = "yarn.nodemanager.resource.memory.enforced", "yarn.nodemanager.vmem-pmem-ratio"
 	for _, test := range []struct {
@@ -58,11 +71,11 @@ func TestFitGoProgram(t *testing.T) {
 		asked, want int64
 	}{
 		{nil, 128, 128},
-		{map[string]string{enforced: "false"}, 128, 823},
+		{map[string]string{enforced: "false"}, 128, 966},
 		{map[string]string{enforced: "false"}, 4096, 4096},
-		{map[string]string{enforced: "false", ratio: "4"}, 128, 432},
+		{map[string]string{enforced: "false", ratio: "4"}, 128, 507},
 		{map[string]string{enforced: "false", "yarn.nodemanager.vmem-check-enabled": "false"}, 128, 128},
-		{map[string]string{"yarn.nodemanager.elastic-memory-control.enabled": "true"}, 128, 823},
+		{map[string]string{"yarn.nodemanager.elastic-memory-control.enabled": "true"}, 128, 966},
 	} {
 		assert.Equal(t, test.want, FitGoProgram(site.Config{Cluster: site.YARN, HadoopConf: test.conf}, test.asked), "%v", test.conf)
 	}

@@ -8,8 +8,9 @@ import (
 )
 
 // goAddressSpaceMiB is what a Go program maps before it has used any memory: 1.2 GiB that the
-// runtime reserves, the binary, and with cgo the C library's arenas and thread stacks.
-const goAddressSpaceMiB = 1600
+// runtime reserves, the binary, and with cgo the C library's arenas and thread stacks. A cgo build of
+// bobbin was seen at up to 1751 MiB.
+const goAddressSpaceMiB = 1900
 
 // FitGoProgram returns the memory that a container must ask for, if a Go program in it is to use
 // memoryMiB. That is more only on a YARN cluster whose nodes limit virtual memory.
