@@ -1346,12 +1346,6 @@ components:
         size: {type: integer, format: int64}
 
     # The control API's JSON.
-    Resources:
-      type: object
-      properties:
-        memory_mib: {type: integer, format: int64}
-        vcores: {type: integer}
-        named: {type: object, additionalProperties: {type: integer, format: int64}}
     Status:
       type: object
       required: [id, name, attempt, revision, started, progress, services, requests, failures, blacklisted]
@@ -1386,12 +1380,12 @@ components:
         failed: {type: integer}
     ServiceStatus:
       type: object
-      required: [name, state, instances, resources, priority, waiting, pending, held, starting, running, ready, succeeded, failed, restarts]
+      required: [name, state, instances, resource, priority, waiting, pending, held, starting, running, ready, succeeded, failed, restarts]
       properties:
         name: {type: string}
         state: {type: string, enum: [waiting, starting, running, idle, finished, failed]}
         instances: {type: integer}
-        resources: {$ref: "#/components/schemas/Resources"}
+        resource: {$ref: "#/components/schemas/Resource"}
         priority: {type: integer}
         waiting: {type: integer, description: Not asked for yet.}
         pending: {type: integer}
@@ -1416,7 +1410,7 @@ components:
     Instance:
       description: "A container, as its master knows it."
       type: object
-      required: [id, name, index, node, resources, state, ready, granted]
+      required: [id, name, index, node, resource, state, ready, granted]
       properties:
         id: {$ref: "#/components/schemas/ContainerId"}
         name: {type: string}
@@ -1424,38 +1418,38 @@ components:
         request: {type: integer}
         index: {type: integer}
         node: {type: string}
-        resources: {$ref: "#/components/schemas/Resources"}
+        resource: {$ref: "#/components/schemas/Resource"}
         state: {type: string, enum: [held, starting, running, stopping, succeeded, failed, lost, stopped]}
         ready: {type: boolean}
         granted: {type: string, format: date-time}
         started: {type: string, format: date-time}
-        ended: {type: string, format: date-time}
-        exit_status: {type: integer}
+        finished: {type: string, format: date-time}
+        exitStatus: {type: integer}
         diagnostics: {type: string}
     InstanceWait:
       type: object
-      required: [count, priority, resources, since, reason]
+      required: [count, priority, resource, since, reason]
       properties:
         service: {type: string}
         request: {type: integer}
         count: {type: integer}
         priority: {type: integer}
-        resources: {$ref: "#/components/schemas/Resources"}
+        resource: {$ref: "#/components/schemas/Resource"}
         since: {type: string, format: date-time}
         reason: {type: string}
     Request:
       type: object
-      required: [resources]
+      required: [resource]
       properties:
-        resources: {$ref: "#/components/schemas/Resources"}
+        resource: {$ref: "#/components/schemas/Resource"}
         priority: {type: integer, description: 1 if absent.}
         count: {type: integer, description: 1 if absent.}
         command: {type: array, items: {type: string}, description: Run with no shell. Without one the containers are held.}
         env: {type: object, additionalProperties: {type: string}}
         nodes: {type: array, items: {type: string}}
         racks: {type: array, items: {type: string}}
-        relax_locality: {type: boolean}
-        node_label: {type: string}
+        relaxLocality: {type: boolean}
+        nodeLabel: {type: string}
     RequestStatus:
       type: object
       required: [id, priority, count, pending, granted, cancelled, containers]

@@ -21,10 +21,10 @@ type containerRow struct {
 	Name        string                 `json:"name"`
 	State       control.ContainerState `json:"state"`
 	Node        string                 `json:"node"`
-	Resources   control.Resources      `json:"resources"`
+	Resources   control.Resources      `json:"resource"`
 	Started     time.Time              `json:"started,omitzero"`
-	Ended       time.Time              `json:"ended,omitzero"`
-	ExitStatus  *int                   `json:"exit_status,omitempty"`
+	Ended       time.Time              `json:"finished,omitzero"`
+	ExitStatus  *int                   `json:"exitStatus,omitempty"`
 	Diagnostics string                 `json:"diagnostics,omitempty"`
 }
 

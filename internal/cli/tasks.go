@@ -131,11 +131,11 @@ type taskRow struct {
 	Task      int                 `json:"task"`
 	Input     string              `json:"input,omitempty"`
 	State     results.State       `json:"state"`
-	Exit      *int                `json:"exit_status,omitempty"`
+	Exit      *int                `json:"exitStatus,omitempty"`
 	Runs      int                 `json:"runs"`
 	Container records.ContainerID `json:"container"`
 	Started   time.Time           `json:"started"`
-	Ended     time.Time           `json:"ended,omitzero"`
+	Ended     time.Time           `json:"finished,omitzero"`
 	Stdout    *taskOutput         `json:"stdout,omitempty"`
 	Stderr    *taskOutput         `json:"stderr,omitempty"`
 }

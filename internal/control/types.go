@@ -25,7 +25,7 @@ const IdempotencyHeader = "Idempotency-Key"
 
 // Resources is the size of one container.
 type Resources struct {
-	MemoryMiB int64            `json:"memory_mib"`
+	MemoryMiB int64            `json:"memoryMiB"`
 	VCores    int              `json:"vcores"`
 	Named     map[string]int64 `json:"named,omitempty"`
 }
@@ -85,7 +85,7 @@ type ServiceStatus struct {
 	State ServiceState `json:"state"`
 	// Instances is the service's scale. Instances that have finished count.
 	Instances int       `json:"instances"`
-	Resources Resources `json:"resources"`
+	Resources Resources `json:"resource"`
 	Priority  int       `json:"priority"`
 	Counts
 	// Restarts counts the replacements of containers that failed by their own fault.
@@ -129,19 +129,19 @@ type Container struct {
 	Request     int            `json:"request,omitempty"`
 	Index       int            `json:"index"`
 	Node        string         `json:"node"`
-	Resources   Resources      `json:"resources"`
+	Resources   Resources      `json:"resource"`
 	State       ContainerState `json:"state"`
 	Ready       bool           `json:"ready"`
 	Granted     time.Time      `json:"granted"`
 	Started     time.Time      `json:"started,omitzero"`
-	Ended       time.Time      `json:"ended,omitzero"`
-	ExitStatus  *int           `json:"exit_status,omitempty"`
+	Ended       time.Time      `json:"finished,omitzero"`
+	ExitStatus  *int           `json:"exitStatus,omitempty"`
 	Diagnostics string         `json:"diagnostics,omitempty"`
 }
 
 // Request asks for containers outside any service. They are never replaced.
 type Request struct {
-	Resources Resources `json:"resources"`
+	Resources Resources `json:"resource"`
 	// Priority is 1 if absent. Lower numbers go first.
 	Priority *int `json:"priority,omitempty"`
 	// Count is 1 if absent.
@@ -151,8 +151,8 @@ type Request struct {
 	Env           map[string]string `json:"env,omitempty"`
 	Nodes         []string          `json:"nodes,omitempty"`
 	Racks         []string          `json:"racks,omitempty"`
-	RelaxLocality bool              `json:"relax_locality,omitempty"`
-	NodeLabel     string            `json:"node_label,omitempty"`
+	RelaxLocality bool              `json:"relaxLocality,omitempty"`
+	NodeLabel     string            `json:"nodeLabel,omitempty"`
 }
 
 // RequestStatus says how far a Request has been met.
@@ -202,7 +202,7 @@ type Wait struct {
 	Request   int       `json:"request,omitempty"`
 	Count     int       `json:"count"`
 	Priority  int       `json:"priority"`
-	Resources Resources `json:"resources"`
+	Resources Resources `json:"resource"`
 	Since     time.Time `json:"since"`
 	Reason    string    `json:"reason"`
 }

@@ -85,7 +85,7 @@ func TestRequestCancelReleaseShutdown(t *testing.T) {
 func TestCommandIsAppliedOncePerKeyAcrossAttempts(t *testing.T) {
 	inBubble(t, "", amtest.Options{}, func(t *testing.T, h *harness) {
 		h.cluster.HoldGrants()
-		const body = `{"resources": {"memory_mib": 128}, "count": 3}`
+		const body = `{"resource": {"memoryMiB": 128}, "count": 3}`
 		_, first := h.call(http.MethodPost, "/requests", body, control.IdempotencyHeader, "k")
 		h.stop()
 		require.ErrorIs(t, <-h.ended, context.Canceled)
@@ -96,7 +96,7 @@ func TestCommandIsAppliedOncePerKeyAcrossAttempts(t *testing.T) {
 		synctest.Wait()
 		assert.Equal(t, 3, h.cluster.Pending())
 
-		code, reply := h.call(http.MethodPost, "/requests", `{"resources": {"memory_mib": 1}}`, control.IdempotencyHeader, "k")
+		code, reply := h.call(http.MethodPost, "/requests", `{"resource": {"memoryMiB": 1}}`, control.IdempotencyHeader, "k")
 		assert.Equal(t, http.StatusBadRequest, code)
 		assert.Contains(t, reply, "used for a different call")
 	})
@@ -128,8 +128,8 @@ func TestBadCallsAreRefusedWithTheReason(t *testing.T) {
 			reason      string
 		}{
 			{"POST /requests", `{"memory": 1}`, 400, `unknown field`},
-			{"POST /requests", `{"resources": {"memory_mib": 9999999}}`, 400, "limit for a container is 64 GiB"},
-			{"POST /requests", `{"resources": {"memory_mib": 1}, "count": 9223372036854775807}`, 413, "limit of 100000"},
+			{"POST /requests", `{"resource": {"memoryMiB": 9999999}}`, 400, "limit for a container is 64 GiB"},
+			{"POST /requests", `{"resource": {"memoryMiB": 1}, "count": 9223372036854775807}`, 413, "limit of 100000"},
 			{"POST /requests/cancel", `{}`, 400, "at least one priority"},
 			{"POST /services/web/scale", `{}`, 400, "instances is required"},
 			{"POST /services/db/scale", `{"instances": 1}`, 404, "the application has web"},

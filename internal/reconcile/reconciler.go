@@ -106,8 +106,8 @@ type summary struct {
 	// Done means that the application may end once nothing is active: the last
 	// to leave ended by itself, and was not scaled away.
 	Done        bool                `json:"done,omitempty"`
-	LastRequest int                 `json:"last_request,omitempty"`
-	LastOrder   int64               `json:"last_order,omitempty"`
+	LastRequest int                 `json:"lastRequest,omitempty"`
+	LastOrder   int64               `json:"lastOrder,omitempty"`
 	Newest      records.ContainerID `json:"newest,omitzero"`
 	Outcome     *control.Outcome    `json:"outcome,omitempty"`
 }

@@ -25,8 +25,8 @@ type groupRecord struct {
 	Released bool        `json:"released,omitempty"`
 	Indexes  int         `json:"indexes"`
 	Restarts int         `json:"restarts,omitempty"`
-	FailedAt []time.Time `json:"failed_at,omitempty"`
-	AdHoc    *adHoc      `json:"ad_hoc,omitempty"`
+	FailedAt []time.Time `json:"failedAt,omitempty"`
+	AdHoc    *adHoc      `json:"adHoc,omitempty"`
 }
 
 type instanceRecord struct {
@@ -37,7 +37,7 @@ type instanceRecord struct {
 	Node      records.NodeID      `json:"node,omitempty"`
 	Granted   time.Time           `json:"granted,omitzero"`
 	Started   time.Time           `json:"started,omitzero"`
-	LastHost  string              `json:"last_host,omitempty"`
+	LastHost  string              `json:"lastHost,omitempty"`
 }
 
 var savedStates = [removed]string{
