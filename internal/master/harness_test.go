@@ -58,10 +58,14 @@ func startHarness(t *testing.T, text string, options amtest.Options) *harness {
 	return h
 }
 
-// dial reaches the API through a relay. A bare pipe has no buffer, so two TLS
-// ends that said goodbye at once would each wait for the other to read.
+// dial reaches the API of the latest attempt.
 func (h *harness) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	server, err := h.api.Dial(ctx, network, address)
+	return relayed(h.api.Dial(ctx, network, address))
+}
+
+// relayed puts a relay before a connection. A bare pipe has no buffer, so two
+// TLS ends that said goodbye at once would each wait for the other to read.
+func relayed(server net.Conn, err error) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}

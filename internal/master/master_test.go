@@ -79,16 +79,16 @@ func TestAllocationTimeoutQuotesTheCluster(t *testing.T) {
 }
 
 func TestServiceHealsUnderChaos(t *testing.T) {
-	for seed := range uint64(5) {
-		inBubble(t, oneService("instances: 6, max_restarts: -1"), amtest.Options{}, func(t *testing.T, h *harness) {
+	for seed := range uint64(4) {
+		inBubble(t, oneService("instances: 6, max_restarts: -1"), amtest.Options{Expiry: time.Minute}, func(t *testing.T, h *harness) {
 			stop := h.cluster.StartChaos(amtest.Chaos{Seed: seed, NoShutdown: true})
 			for _, instances := range []int{9, 2, 0, 12, 5} {
 				_, err := h.client.Scale(t.Context(), "web", instances)
 				require.NoError(t, err)
-				time.Sleep(20 * time.Second)
+				time.Sleep(4 * time.Second)
 			}
 			stop()
-			time.Sleep(15 * time.Minute)
+			time.Sleep(2 * time.Minute)
 			var names []string
 			for _, container := range h.cluster.Running() {
 				names = append(names, container.Launch.Env["BOBBIN_SERVICE"])

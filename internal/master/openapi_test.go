@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -33,7 +34,7 @@ func watchedClient(t *testing.T, h *harness, contract *apitest.Contract) *contro
 	require.NoError(t, err)
 	roots := x509.NewCertPool()
 	roots.AddCert(certificate.Leaf)
-	onward := &http.Transport{DialContext: h.api.Dial, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: certificate.Leaf.DNSNames[0]}}
+	onward := &http.Transport{DialContext: h.dial, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: certificate.Leaf.DNSNames[0]}}
 	t.Cleanup(onward.CloseIdleConnections)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: h.endpoint.Address})
 	proxy.Transport = onward
@@ -43,7 +44,11 @@ func watchedClient(t *testing.T, h *harness, contract *apitest.Contract) *contro
 		_ = server.Serve(tls.NewListener(front, &tls.Config{Certificates: []tls.Certificate{certificate}}))
 	}()
 	t.Cleanup(func() { server.Close() })
-	client := control.NewClient(func(context.Context) (control.Endpoint, error) { return h.endpoint, nil }, control.Options{Dial: front.Dial})
+	client := control.NewClient(func(context.Context) (control.Endpoint, error) { return h.endpoint, nil }, control.Options{
+		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			return relayed(front.Dial(ctx, network, address))
+		},
+	})
 	t.Cleanup(client.Close)
 	return client
 }
