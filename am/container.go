@@ -14,6 +14,7 @@ type Container struct {
 	records.Container
 
 	owner *Master
+	token records.Token
 	// The owner's lock guards the fields from here to the futures.
 	phase        phase
 	launchAsked  bool
@@ -40,7 +41,7 @@ func (c *Container) Launch(launch records.Launch) *Future[struct{}] {
 	if m.hooks.equip != nil {
 		launch = m.hooks.equip(launch)
 	}
-	m.nodes.Start(c.Container, launch, func(err error) {
+	m.nodes.Start(c.withToken(), launch, func(err error) {
 		m.mu.Lock()
 		stop := m.ledger.launchAnswered(c, err)
 		m.unlockAndSend()
@@ -50,6 +51,12 @@ func (c *Container) Launch(launch records.Launch) *Future[struct{}] {
 		}
 	})
 	return &c.launched
+}
+
+func (c *Container) withToken() records.Container {
+	granted := c.Container
+	granted.Token = c.token
+	return granted
 }
 
 // Stop has the node end the container's processes, with TERM and then KILL.

@@ -10,7 +10,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// closeTimeout bounds an unmanaged master's last words.
+// closeTimeout bounds a master's last words when the caller's context does not.
 const closeTimeout = 10 * time.Second
 
 // ending makes sure that a master is taken down once.
@@ -24,6 +24,9 @@ type ending struct {
 // not that worked. Changes already made are sent first. The cluster then ends
 // the containers that remain, and makes no further attempt. Repeating a Finish
 // that worked is harmless.
+//
+// It waits for callbacks until the context ends. An unmanaged master, which
+// nothing else would clean up after, tries to record its result for ten seconds more.
 func (m *Master) Finish(ctx context.Context, status records.FinalStatus, diagnostics string) error {
 	if status != records.Succeeded && status != records.Failed && status != records.Killed {
 		return fmt.Errorf("%w: an application cannot finish as %q", records.ErrInvalid, status)
@@ -31,17 +34,31 @@ func (m *Master) Finish(ctx context.Context, status records.FinalStatus, diagnos
 	var err error
 	first := false
 	m.ending.once.Do(func() {
+		ctx, cancel := m.finishContext(ctx)
+		defer cancel()
 		first, err = true, m.takeDown(ctx, &records.FinishRequest{Status: status, Diagnostics: diagnostics})
 	})
-	m.drainCallbacks()
+	m.drainCallbacks(ctx)
 	if !first && m.ending.result != status {
 		return fmt.Errorf("finish as %s: %w", status, ErrClosed)
 	}
 	return err
 }
 
-// Close ends the master without a result, and waits for its goroutines and
-// callbacks. A managed application's containers stay for its next attempt. An
+func (m *Master) finishContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	if !m.hooks.unmanaged {
+		return context.WithCancel(ctx)
+	}
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		sleep(longer, closeTimeout)
+		cancel()
+	})
+	return longer, func() { stop(); cancel() }
+}
+
+// Close sends the changes already made, ends the master without a result, and
+// waits for its goroutines and callbacks. A managed application's containers stay for its next attempt. An
 // unmanaged one has no next attempt, and ends as killed. After Finish, Close does nothing.
 func (m *Master) Close() (err error) {
 	m.ending.once.Do(func() {
@@ -53,17 +70,15 @@ func (m *Master) Close() (err error) {
 		defer cancel()
 		err = m.takeDown(ctx, last)
 	})
-	m.drainCallbacks()
+	m.drainCallbacks(context.Background())
 	return err
 }
 
 func (m *Master) takeDown(ctx context.Context, result *records.FinishRequest) error {
-	if result != nil {
-		close(m.pulse.windUp)
-		select {
-		case <-m.pulse.over:
-		case <-ctx.Done():
-		}
+	close(m.pulse.windUp)
+	select {
+	case <-m.pulse.over:
+	case <-ctx.Done():
 	}
 	m.pulse.cancel()
 	m.settleAll(ErrClosed)

@@ -22,6 +22,8 @@ const (
 
 	// callTimeout ends a call that hangs, so that it can be tried again.
 	callTimeout = time.Minute
+
+	rackTimeout, rackGap, rackRetry = 10 * time.Second, time.Second, 30 * time.Second
 )
 
 // pulse is the state of the goroutines that talk to the resource manager.
@@ -36,6 +38,8 @@ type pulse struct {
 	windUp, over chan struct{}
 	cancel       context.CancelFunc
 	goroutines   sync.WaitGroup
+	// nextRackLookUp belongs to the heartbeat's goroutine.
+	nextRackLookUp time.Time
 }
 
 func signal(to chan struct{}) {
@@ -172,15 +176,9 @@ func (m *Master) beat(ctx context.Context) (hadNews bool, err error) {
 }
 
 func (m *Master) nextHeartbeat(ctx context.Context) records.AllocateRequest {
+	m.lookUpRacks(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for m.ledger.needsRacks {
-		m.ledger.needsRacks = false
-		m.mu.Unlock()
-		nodes := m.topology(ctx)
-		m.mu.Lock()
-		m.ledger.learnRacks(nodes)
-	}
 	// This heartbeat answers every signal so far.
 	select {
 	case <-m.pulse.changed:
@@ -189,15 +187,30 @@ func (m *Master) nextHeartbeat(ctx context.Context) records.AllocateRequest {
 	return m.ledger.heartbeat()
 }
 
-func (m *Master) topology(ctx context.Context) (nodes []records.Node) {
-	err := m.persist(ctx, func(ctx context.Context) (err error) {
-		nodes, err = m.session.Nodes(ctx)
-		return err
-	})
+// lookUpRacks makes one short try, and not often, since heartbeats wait for it.
+// A request sent with the wrong rack meanwhile is corrected when one succeeds.
+func (m *Master) lookUpRacks(ctx context.Context) {
+	m.mu.Lock()
+	due := m.ledger.needsRacks && !time.Now().Before(m.pulse.nextRackLookUp)
+	m.ledger.needsRacks = m.ledger.needsRacks && !due
+	m.mu.Unlock()
+	if !due {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, rackTimeout)
+	defer cancel()
+	nodes, err := m.session.Nodes(ctx)
+	m.pulse.nextRackLookUp = time.Now().Add(rackGap)
 	if err != nil {
+		m.pulse.nextRackLookUp = time.Now().Add(rackRetry)
 		m.log.Warn("cannot list nodes, so hosts are taken to be in "+records.DefaultRack, "error", err)
 	}
-	return nodes
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.ledger.learnRacks(nodes)
+	if err != nil && !errors.Is(err, records.ErrDenied) {
+		m.ledger.needsRacks = true
+	}
 }
 
 func (m *Master) resync(ctx context.Context) error {

@@ -21,7 +21,10 @@ type ledger struct {
 	// closed is why the master ended.
 	closed error
 
-	maximum  records.Resource
+	maximum records.Resource
+	// joined is the most that nodes have brought since maximum was given. YARN
+	// raises its limit for them without saying so.
+	joined   records.Resource
 	headroom records.Resource
 	progress float64
 	rackOf   map[string]string

@@ -39,10 +39,17 @@ func (l *ledger) grant(granted records.Container) {
 	p := s.queue.oldest()
 	l.dequeue(p)
 	granted.Tag = p.tag
-	c := &Container{Container: granted, owner: l.owner}
-	l.held[granted.ID] = c
+	c := l.keep(granted)
 	p.settle(c, nil)
-	l.notify.Allocated(granted)
+	l.notify.Allocated(c.Container)
+}
+
+// keep sets the token aside, so that an owner who logs containers logs no secret.
+func (l *ledger) keep(granted records.Container) *Container {
+	c := &Container{Container: granted, owner: l.owner, token: granted.Token}
+	c.Token = records.Token{}
+	l.held[c.ID] = c
+	return c
 }
 
 // giveBack releases a container that no future waits on.
@@ -53,12 +60,16 @@ func (l *ledger) giveBack(id records.ContainerID) {
 
 func (l *ledger) adopt(survivors []records.Container) (adopted []*Container) {
 	for _, survivor := range survivors {
+		if l.ended.has(survivor.ID) {
+			// The resource manager reported its end, and restarted before telling the node.
+			l.giveBack(survivor.ID)
+		}
 		if l.knows(survivor.ID) {
 			continue
 		}
-		c := &Container{Container: survivor, owner: l.owner, phase: phaseRunning}
+		c := l.keep(survivor)
+		c.phase = phaseRunning
 		c.launched.settle(struct{}{}, nil)
-		l.held[c.ID] = c
 		adopted = append(adopted, c)
 	}
 	return adopted

@@ -75,8 +75,13 @@ func (l *ledger) accepted(response records.AllocateResponse) {
 	if l.inFlight = (changes{}); len(l.unsent.shapes) == 0 {
 		l.shapeLimit = shapesPerHeartbeat
 	}
+	for _, node := range response.UpdatedNodes {
+		if node.State == records.NodeRunning {
+			l.joined = widest(l.joined, node.Capacity)
+		}
+	}
 	if !response.Maximum.IsZero() {
-		l.maximum = response.Maximum
+		l.maximum, l.joined = response.Maximum, records.Resource{}
 	}
 	if len(response.UpdatedNodes) > 0 {
 		l.learnRacks(response.UpdatedNodes)
@@ -93,6 +98,15 @@ func (l *ledger) accepted(response records.AllocateResponse) {
 	if len(response.Preemption.Strict)+len(response.Preemption.Negotiable) > 0 {
 		l.notify.Preemption(response.Preemption)
 	}
+}
+
+func widest(a, b records.Resource) records.Resource {
+	named := map[string]int64{}
+	maps.Copy(named, a.Named)
+	for name, amount := range b.Named {
+		named[name] = max(named[name], amount)
+	}
+	return records.Resource{MemoryMiB: max(a.MemoryMiB, b.MemoryMiB), VCores: max(a.VCores, b.VCores), Named: named}
 }
 
 func (l *ledger) adoptLate(survivors []records.Container) {

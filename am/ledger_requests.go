@@ -40,7 +40,7 @@ func (l *ledger) shapeFor(request records.Request) (*shape, error) {
 		return nil, err
 	}
 	request = normalise(request)
-	if !request.Resource.FitsIn(l.maximum) && !l.maximum.IsZero() {
+	if !request.Resource.FitsIn(l.maximum) && !l.maximum.IsZero() && !request.Resource.FitsIn(l.joined) {
 		return nil, fmt.Errorf("%w: asked for %s, and the largest container is %s", records.ErrInvalidResource, request.Resource, l.maximum)
 	}
 	key := keyOf(request)

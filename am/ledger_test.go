@@ -210,6 +210,21 @@ func TestAnOversizedRequestFailsAtOnceWithTheLimit(t *testing.T) {
 	assert.Empty(t, l.rows())
 }
 
+func TestALargerNodeLetsALargerRequestThrough(t *testing.T) {
+	l := newTestLedger(t)
+	l.exchange(records.AllocateResponse{UpdatedNodes: []records.Node{{State: records.NodeRunning, Capacity: records.Resource{MemoryMiB: 9000, VCores: 1}}}})
+	assert.ErrorIs(t, errOf(&l.request(sized(9000, 0)).Future), errPending)
+	assert.ErrorIs(t, errOf(&l.request(sized(9001, 0)).Future), records.ErrInvalidResource)
+}
+
+func TestAnEndedContainerThatARestartRevivesGoesBack(t *testing.T) {
+	l := newTestLedger(t)
+	c := l.run(2)
+	l.exchange(endOf(c.ID, records.ExitAborted))
+	l.registered(records.Registration{Previous: []records.Container{c.Container}})
+	assert.Equal(t, []records.ContainerID{c.ID}, l.heartbeat().Release)
+}
+
 func TestARejectedHeartbeatFailsOnlyTheShapesToBlame(t *testing.T) {
 	l := newTestLedger(t)
 	c := l.hold(2)

@@ -56,7 +56,7 @@ type Master struct {
 	ledger *ledger
 
 	pulse          pulse
-	drainCallbacks func()
+	drainCallbacks func(context.Context)
 	done           chan struct{}
 	ending         ending
 }

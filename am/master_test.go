@@ -248,6 +248,35 @@ func TestACallbackCanFinishTheApplication(t *testing.T) {
 	})
 }
 
+func TestFinishOutlivesItsContextButWaitsForNoCallback(t *testing.T) {
+	inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
+		gate := make(chan struct{})
+		defer close(gate)
+		master := cluster.Master(am.Options{Callbacks: callbacks.Handler{Allocated: func(records.Container) { <-gate }}})
+		launched(t, master, small)
+		interrupted, cancel := context.WithCancel(t.Context())
+		cancel()
+
+		require.NoError(t, master.Finish(interrupted, records.Killed, "interrupted"))
+		assert.Empty(t, cluster.Running())
+	})
+}
+
+func TestALaunchCanBeReusedAtOnce(t *testing.T) {
+	inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
+		master := cluster.Master(am.Options{})
+		container := await(t, &master.Request(small).Future)
+		assert.Zero(t, container.Token, "the owner never sees the secret")
+		launch := records.Launch{Command: []string{"first"}, Env: map[string]string{"WHICH": "first"}}
+		container.Launch(launch)
+		launch.Command[0], launch.Env["WHICH"] = "second", "second"
+
+		got := cluster.AwaitRunning(1)[0].Launch
+		assert.Equal(t, []string{"first"}, got.Command)
+		assert.Equal(t, "first", got.Env["WHICH"])
+	})
+}
+
 func TestShutdownSettlesEveryFuture(t *testing.T) {
 	for name, end := range map[string]func(*amtest.Cluster, *am.Master) error{
 		"asked": func(cluster *amtest.Cluster, _ *am.Master) error { cluster.AskShutdown(); return nil },

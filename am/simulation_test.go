@@ -214,7 +214,7 @@ func (s *simulation) applyOnNode(call *nodeCall) error {
 		s.exit(c.ID, records.ExitStopped)
 		return nil
 	}
-	_, _, err := s.core.StartContainer(s.ledger.attempt, c.Node, c.Container)
+	_, _, err := s.core.StartContainer(s.ledger.attempt, c.Node, c.withToken())
 	if err == nil {
 		s.onNodes[c.ID] = nil
 	}

@@ -1,6 +1,7 @@
 package callbacks_test
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"testing"
@@ -26,7 +27,7 @@ func TestABlockedCallbackBlocksNoSenderAndKeepsTheOrder(t *testing.T) {
 		want = append(want, i, -i)
 	}
 	close(gate)
-	drain()
+	drain(t.Context())
 	assert.Equal(t, want, got)
 }
 
@@ -42,7 +43,7 @@ func TestAPanicIsReportedAndLosesNothing(t *testing.T) {
 	queued.Allocated(records.Container{})
 	queued.Stopped(records.Container{})
 	queued.Completed(callbacks.Exit{})
-	drain()
+	drain(t.Context())
 
 	assert.Equal(t, 1, completed)
 	require.Len(t, reported, 1)
@@ -54,11 +55,11 @@ func TestAPanicIsReportedAndLosesNothing(t *testing.T) {
 }
 
 func TestACallbackMayDrainFromAnyDepth(t *testing.T) {
-	var drain func()
+	var drain func(context.Context)
 	var descend func(int)
 	descend = func(depth int) {
 		if depth == 0 {
-			drain()
+			drain(t.Context())
 			return
 		}
 		descend(depth - 1)
@@ -67,7 +68,7 @@ func TestACallbackMayDrainFromAnyDepth(t *testing.T) {
 	var queued callbacks.Handler
 	queued, drain = callbacks.Handler{Shutdown: func() { descend(200); returned = true }}.Ordered()
 	queued.Shutdown()
-	drain()
+	drain(t.Context())
 	assert.True(t, returned)
 }
 

@@ -1,6 +1,7 @@
 package callbacks
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"runtime"
@@ -25,9 +26,9 @@ func (e *PanicError) Error() string {
 }
 
 // Ordered returns a handler whose funcs are all set and never block: they
-// queue the call for h. Drain waits until the queue is empty, unless a
-// callback calls it.
-func (h Handler) Ordered() (queued Handler, drain func()) {
+// queue the call for h. Drain waits until the queue is empty or its context
+// ends, unless a callback calls it.
+func (h Handler) Ordered() (queued Handler, drain func(context.Context)) {
 	d := &delivery{report: h.Error}
 	d.idle.L = &d.mu
 	if d.report == nil {
@@ -133,13 +134,18 @@ func invoke(next call) (err error) {
 	return nil
 }
 
-func (d *delivery) drain() {
+func (d *delivery) drain(ctx context.Context) {
 	if insideCallback() {
 		return
 	}
+	defer context.AfterFunc(ctx, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.idle.Broadcast()
+	})()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for d.running {
+	for d.running && ctx.Err() == nil {
 		d.idle.Wait()
 	}
 }

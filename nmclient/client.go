@@ -9,6 +9,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/rest"
@@ -78,6 +80,9 @@ func (c *Client) Start(container records.Container, launch records.Launch, done 
 		done(err)
 		return
 	}
+	// It is encoded later, by when the caller may have reused these.
+	launch.Command, launch.Path, launch.Files = slices.Clone(launch.Command), slices.Clone(launch.Path), slices.Clone(launch.Files)
+	launch.Env, launch.Credentials = maps.Clone(launch.Env), slices.Clone(launch.Credentials)
 	c.starts.add(container.Node, transport.Start{Container: container, Launch: launch}, func(err error) {
 		if errors.Is(err, records.ErrAlreadyStarted) {
 			err = nil

@@ -13,12 +13,13 @@ type Container struct {
 	// on the embedded cluster, a path.
 	NodeAddress string `json:"nodeAddress,omitempty"`
 	// Resource is what was granted, which may exceed what was asked.
-	Resource  Resource `json:"resource"`
-	Priority  int      `json:"priority"`
-	RequestID int64    `json:"requestId,omitempty"`
+	Resource Resource `json:"resource"`
+	// Priority is the plain number: PriorityOf makes it a request's again.
+	Priority  int   `json:"priority"`
+	RequestID int64 `json:"requestId,omitempty"`
 	// Tag repeats Request.Tag, in the master that made the request.
 	Tag string `json:"tag,omitempty"`
-	// Token lets its holder start the container.
+	// Token lets its holder start the container. Package am keeps it to itself.
 	Token Token `json:"token,omitzero"`
 }
 

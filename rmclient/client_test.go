@@ -3,9 +3,14 @@ package rmclient_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log"
+	"net"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -67,4 +72,35 @@ func Example() {
 	for _, app := range running {
 		fmt.Println(app.ID, app.Name, app.Used)
 	}
+}
+
+func TestAFrozenManagerDoesNotUseUpEveryTry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var triedStandby atomic.Bool
+		client, err := rmclient.New(rmclient.Options{
+			Cluster: rmclient.YARN, User: "user",
+			HadoopConf: map[string]string{
+				"yarn.resourcemanager.ha.enabled": "true", "yarn.resourcemanager.ha.rm-ids": "a,b",
+				"yarn.resourcemanager.hostname.a": "127.0.0.1", "yarn.resourcemanager.hostname.b": "127.0.0.2",
+			},
+			Dial: func(_ context.Context, _, address string) (net.Conn, error) {
+				if strings.HasPrefix(address, "127.0.0.2:") {
+					triedStandby.Store(true)
+				}
+				ours, frozen := net.Pipe()
+				go func() { _, _ = io.Copy(io.Discard, frozen) }()
+				return ours, nil
+			},
+		})
+		require.NoError(t, err)
+		defer client.Close()
+
+		for range 2 {
+			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+			_, err = client.Nodes(ctx)
+			cancel()
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+		}
+		assert.True(t, triedStandby.Load())
+	})
 }

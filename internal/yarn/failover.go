@@ -79,6 +79,10 @@ func (g *group) round(ctx context.Context, method string, request, response prot
 		err := callWithin(ctx, callTimeout, g.clients[index], method, request, response)
 		switch {
 		case err != nil && ctx.Err() != nil:
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				// A frozen one would use up the caller's next try as well.
+				g.active.Store(int32((index + 1) % len(g.clients)))
+			}
 			return true, ctx.Err()
 		case !mayPass(err):
 			g.active.Store(int32(index))
