@@ -2,7 +2,6 @@ package amtest
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bobbin/bobbin/internal/clock"
 )
 
 // Call is one of the calls that a master makes.
@@ -74,15 +75,5 @@ func (c *Cluster) fate(call Call, route string) (drop bool, delay time.Duration)
 func (c *Cluster) holdBack(r *http.Request, delay time.Duration) bool {
 	body, err := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	return err == nil && sleep(c.ctx, delay)
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return err == nil && clock.Sleep(c.ctx, delay) == nil
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/rm"
 	"github.com/bobbin/bobbin/records"
 )
@@ -67,7 +68,7 @@ func (c *Cluster) StartChaos(chaos Chaos) (stop func()) {
 	c.mu.Unlock()
 	s.timers.Go(func() {
 		pauses := rand.New(rand.NewPCG(chaos.Seed, 3))
-		for sleep(ctx, s.pause(pauses)) {
+		for clock.Sleep(ctx, s.pause(pauses)) == nil {
 			s.strike(1)
 		}
 	})
@@ -125,7 +126,7 @@ func (s *storm) strike(chance float64) {
 func (s *storm) heal(random *rand.Rand, undo func()) {
 	pause := s.pause(random)
 	s.timers.Go(func() {
-		sleep(s.ctx, pause)
+		_ = clock.Sleep(s.ctx, pause) // The storm's end heals at once.
 		s.turn.Lock()
 		defer s.turn.Unlock()
 		undo()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -97,7 +98,7 @@ func (c *cli) run(ctx context.Context, rm *rmclient.Client, j *job, flags *runFl
 	defer context.AfterFunc(ctx, func() {
 		if err := abandon(ctx, rm, id, screen); err != nil {
 			stopFollowing(err)
-		} else if pause(following, drainTimeout) {
+		} else if clock.Sleep(following, drainTimeout) == nil {
 			stopFollowing(context.Cause(ctx))
 		}
 	})()

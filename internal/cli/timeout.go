@@ -37,13 +37,3 @@ func explainEnd(ctx context.Context, err error, doing string) error {
 	}
 	return err
 }
-
-// pause waits for d, and reports whether ctx outlasted it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

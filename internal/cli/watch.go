@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/control"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -75,7 +76,7 @@ func (v *progressView) run(ctx context.Context) {
 	if v.screen.live() {
 		interval = redrawInterval
 	}
-	for pause(ctx, interval) {
+	for clock.Sleep(ctx, interval) == nil {
 		v.mu.Lock()
 		report := v.report
 		v.mu.Unlock()

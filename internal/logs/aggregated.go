@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
@@ -192,7 +193,7 @@ func (g *aggregated) await(ctx context.Context, report records.Application, node
 		g.mu.Unlock()
 		latest, err := g.cluster.RM.Application(ctx, g.id)
 		if err == nil && pending(latest) {
-			err = sleep(ctx, aggregationPoll)
+			err = clock.Sleep(ctx, aggregationPoll)
 		}
 		g.mu.Lock()
 		if err != nil {

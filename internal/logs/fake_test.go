@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/roster"
 	"github.com/bobbin/bobbin/internal/site"
 	"github.com/bobbin/bobbin/records"
@@ -106,7 +107,7 @@ func (f *fake) Application(context.Context, records.ApplicationID) (records.Appl
 }
 
 func (f *fake) AwaitChange(ctx context.Context, _ records.Application) (records.Application, error) {
-	if err := sleep(ctx, 10*time.Millisecond); err != nil {
+	if err := clock.Sleep(ctx, 10*time.Millisecond); err != nil {
 		return records.Application{}, err
 	}
 	return f.Application(ctx, testApp)

@@ -140,12 +140,3 @@ func (a *Application) report(ctx context.Context) (records.Application, error) {
 	}
 	return report, err
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bobbin/bobbin/internal/clock"
 )
 
 const (
@@ -193,7 +195,7 @@ func (b *bench) heartbeatTable(ctx context.Context) (err error) {
 		return err
 	}
 	return errors.Join(
-		sleep(ctx, metricsCache), // for start-up to pass
+		clock.Sleep(ctx, metricsCache), // for start-up to pass
 		rate("Idle"),
 		rate("Waiting for room, first 10 s", "request", app, "--memory", "8GiB", "--count", "3"),
 		rate("Waiting for room, afterwards"),

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
@@ -20,7 +21,7 @@ func (b *bench) get(ctx context.Context, path string, out any) error {
 // heartbeats returns the resource manager's own count of allocate calls, first
 // waiting until that is sure to be fresh.
 func (b *bench) heartbeats(ctx context.Context) (float64, error) {
-	if err := sleep(ctx, time.Until(b.countersRead.Add(metricsCache))); err != nil {
+	if err := clock.Sleep(ctx, time.Until(b.countersRead.Add(metricsCache))); err != nil {
 		return 0, err
 	}
 	_, port, err := net.SplitHostPort(b.rm.Scheduler)
@@ -54,17 +55,8 @@ func (b *bench) awaitIdle(ctx context.Context) error {
 		}
 		idle := reply.ClusterMetrics.ContainersAllocated == 0 && len(b.masterPIDs()) == 0
 		// Nodes clear an application away at their next heartbeat.
-		if err := sleep(ctx, time.Second); err != nil || idle {
+		if err := clock.Sleep(ctx, time.Second); err != nil || idle {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
