@@ -40,7 +40,7 @@ Your other bobbin commands find it by themselves.`,
 			case options.RM.Retain < 1:
 				return usagef("--retain must be at least 1")
 			}
-			options.Nodes = cluster.Uniform(nodes, resourceOf(size.Resources))
+			options.Nodes = cluster.Uniform(nodes, size.Resource())
 			return c.serveCluster(cmd.Context(), options)
 		},
 	}

@@ -21,7 +21,7 @@ type containerRow struct {
 	Name        string                 `json:"name"`
 	State       control.ContainerState `json:"state"`
 	Node        string                 `json:"node"`
-	Resources   control.Resources      `json:"resource"`
+	Resources   records.Resource       `json:"resource"`
 	Started     time.Time              `json:"started,omitzero"`
 	Ended       time.Time              `json:"finished,omitzero"`
 	ExitStatus  *int                   `json:"exitStatus,omitempty"`
@@ -119,7 +119,7 @@ func (c *cli) containers(ctx context.Context, name string) ([]containerRow, erro
 func rememberedRow(container logs.Container) containerRow {
 	r := containerRow{
 		ID: container.ID.String(), Name: container.Name, State: stateAtExit(container), Node: string(container.Node),
-		Resources: control.Resources(container.Resource), Started: container.Started, Ended: container.Finished,
+		Resources: container.Resource, Started: container.Started, Ended: container.Finished,
 		Diagnostics: container.Diagnostics,
 	}
 	if container.Ended && container.Exit != records.ExitUnknown {

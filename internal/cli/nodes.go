@@ -146,7 +146,7 @@ func (c *cli) nodesAddCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			node.Name, node.Capacity = append(args, "")[0], resourceOf(size.Resources)
+			node.Name, node.Capacity = append(args, "")[0], size.Resource()
 			added, err := admin.AddNode(cmd.Context(), node)
 			if err != nil {
 				return err

@@ -62,14 +62,14 @@ func (c *cli) runIn(ctx context.Context, dir string, j *job, flags *runFlags) (e
 // nodesFor returns nodes on which the whole spec can run at once, with every
 // host, rack and label that it names. They are logical, so size costs nothing.
 func nodesFor(s *spec.Spec) []cluster.Node {
-	capacity := privateHeadroom.Add(resourceOf(s.Master.Resources))
+	capacity := privateHeadroom.Add(s.Master.Resources.Resource())
 	named := map[string]cluster.Node{}
 	type place struct{ rack, label string }
 	wanted := map[place]int{{label: s.NodeLabel}: 1}
 	places := []place{{label: s.NodeLabel}}
 	for _, name := range s.ServiceNames() {
 		service := s.Services[name]
-		capacity = capacity.Add(resourceOf(service.Resources).Times(max(service.Instances, 1)))
+		capacity = capacity.Add(service.Resources.Resource().Times(max(service.Instances, 1)))
 		for _, host := range service.Nodes {
 			named[host] = cluster.Node{Name: host, Label: service.NodeLabel}
 		}

@@ -43,7 +43,7 @@ Without a command they are held, until released or until the cluster takes them 
 			return errors.Join(argumentCount(1, 1)(cmd, own), err, checkArguments(request.Command), checkArguments(env))
 		},
 		RunE: c.onMaster(func(ctx context.Context, master *control.Client, _ []string) error {
-			request.Resources = control.Resources{MemoryMiB: int64(size.Memory), VCores: size.VCores, Named: size.AllNamed()}
+			request.Resources = size.Resource()
 			status, err := master.Request(ctx, request)
 			if err != nil {
 				return err

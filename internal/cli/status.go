@@ -216,7 +216,7 @@ func explainAtCluster(ctx context.Context, rm *rmclient.Client, id records.Appli
 	why := explanation{Reasons: found.Reasons}
 	for _, wait := range found.Requests {
 		why.Waits = append(why.Waits, control.Wait{
-			Count: wait.Count, Priority: wait.Priority, Resources: control.Resources(wait.Resource),
+			Count: wait.Count, Priority: wait.Priority, Resources: wait.Resource,
 			Reason: strings.Join(wait.Reasons, " "),
 		})
 	}
@@ -227,7 +227,7 @@ func (e explanation) lines() []string {
 	lines := append([]string(nil), e.Reasons...)
 	for _, wait := range e.Waits {
 		line := fmt.Sprintf("%s (%s, priority %d) waiting: %s",
-			counted(wait.Count, "container"), records.Resource(wait.Resources), wait.Priority, wait.Reason)
+			counted(wait.Count, "container"), wait.Resources, wait.Priority, wait.Reason)
 		switch {
 		case wait.Service != "":
 			line = wait.Service + ": " + line

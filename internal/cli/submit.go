@@ -62,7 +62,7 @@ func (j *job) submit(ctx context.Context, rm *rmclient.Client) (records.Applicat
 func (j *job) ownMaster() am.Application {
 	s := j.spec
 	app := am.Application{
-		Name: s.Name, Queue: s.Queue, Tags: s.Tags, Label: s.NodeLabel, Resource: resourceOf(s.Master.Resources),
+		Name: s.Name, Queue: s.Queue, Tags: s.Tags, Label: s.NodeLabel, Resource: s.Master.Resources.Resource(),
 		MaxAttempts: s.MaxAttempts, Program: j.program, Args: j.args, Env: s.Master.Env,
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Master.Files)) {
@@ -70,8 +70,4 @@ func (j *job) ownMaster() am.Application {
 		app.Files = append(app.Files, am.File{Name: name, Source: file.Source, Archive: file.Type == spec.TypeArchive})
 	}
 	return app
-}
-
-func resourceOf(r spec.Resources) records.Resource {
-	return records.Resource{MemoryMiB: int64(r.Memory), VCores: r.VCores, Named: r.AllNamed()}
 }

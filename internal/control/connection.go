@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
@@ -101,10 +102,8 @@ func (c *Client) Call(ctx context.Context, method, path string, body, reply any)
 		} else if time.Now().After(giveUp) {
 			return fmt.Errorf("gave up after %s: %w", c.options.Patience, err)
 		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w (%v)", context.Cause(ctx), err.Error())
-		case <-time.After(retryablehttp.DefaultBackoff(minRetryWait, maxRetryWait, tries, nil)):
+		if cause := clock.Sleep(ctx, retryablehttp.DefaultBackoff(minRetryWait, maxRetryWait, tries, nil)); cause != nil {
+			return fmt.Errorf("%w (%v)", cause, err.Error())
 		}
 	}
 }

@@ -3,7 +3,11 @@
 // attempt to the next.
 package control
 
-import "time"
+import (
+	"time"
+
+	"github.com/bobbin/bobbin/records"
+)
 
 // Limits of the API. The master refuses anything larger.
 const (
@@ -22,13 +26,6 @@ const Prefix = "/bobbin/v1/app"
 // IdempotencyHeader carries a key of the caller's choosing. The master applies
 // a POST once per key and answers repeats with the first reply.
 const IdempotencyHeader = "Idempotency-Key"
-
-// Resources is the size of one container.
-type Resources struct {
-	MemoryMiB int64            `json:"memoryMiB"`
-	VCores    int              `json:"vcores"`
-	Named     map[string]int64 `json:"named,omitempty"`
-}
 
 // Status sums up an application. Its size does not depend on the number of
 // containers.
@@ -84,9 +81,9 @@ type ServiceStatus struct {
 	Name  string       `json:"name"`
 	State ServiceState `json:"state"`
 	// Instances is the service's scale. Instances that have finished count.
-	Instances int       `json:"instances"`
-	Resources Resources `json:"resource"`
-	Priority  int       `json:"priority"`
+	Instances int              `json:"instances"`
+	Resources records.Resource `json:"resource"`
+	Priority  int              `json:"priority"`
 	Counts
 	// Restarts counts the replacements of containers that failed by their own fault.
 	Restarts int           `json:"restarts"`
@@ -125,23 +122,23 @@ type Container struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	// Service is empty for a container that was asked for by Request.
-	Service     string         `json:"service,omitempty"`
-	Request     int            `json:"request,omitempty"`
-	Index       int            `json:"index"`
-	Node        string         `json:"node"`
-	Resources   Resources      `json:"resource"`
-	State       ContainerState `json:"state"`
-	Ready       bool           `json:"ready"`
-	Granted     time.Time      `json:"granted"`
-	Started     time.Time      `json:"started,omitzero"`
-	Ended       time.Time      `json:"finished,omitzero"`
-	ExitStatus  *int           `json:"exitStatus,omitempty"`
-	Diagnostics string         `json:"diagnostics,omitempty"`
+	Service     string           `json:"service,omitempty"`
+	Request     int              `json:"request,omitempty"`
+	Index       int              `json:"index"`
+	Node        string           `json:"node"`
+	Resources   records.Resource `json:"resource"`
+	State       ContainerState   `json:"state"`
+	Ready       bool             `json:"ready"`
+	Granted     time.Time        `json:"granted"`
+	Started     time.Time        `json:"started,omitzero"`
+	Ended       time.Time        `json:"finished,omitzero"`
+	ExitStatus  *int             `json:"exitStatus,omitempty"`
+	Diagnostics string           `json:"diagnostics,omitempty"`
 }
 
 // Request asks for containers outside any service. They are never replaced.
 type Request struct {
-	Resources Resources `json:"resource"`
+	Resources records.Resource `json:"resource"`
 	// Priority is 1 if absent. Lower numbers go first.
 	Priority *int `json:"priority,omitempty"`
 	// Count is 1 if absent.
@@ -198,13 +195,13 @@ type Scale struct {
 
 // Wait explains why some instances have no container, or have not started.
 type Wait struct {
-	Service   string    `json:"service,omitempty"`
-	Request   int       `json:"request,omitempty"`
-	Count     int       `json:"count"`
-	Priority  int       `json:"priority"`
-	Resources Resources `json:"resource"`
-	Since     time.Time `json:"since"`
-	Reason    string    `json:"reason"`
+	Service   string           `json:"service,omitempty"`
+	Request   int              `json:"request,omitempty"`
+	Count     int              `json:"count"`
+	Priority  int              `json:"priority"`
+	Resources records.Resource `json:"resource"`
+	Since     time.Time        `json:"since"`
+	Reason    string           `json:"reason"`
 }
 
 // ContainerList answers a listing of containers.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/filesystem"
 )
 
@@ -198,10 +199,8 @@ func (j *Journal) commit(ctx context.Context, changes Entries) error {
 			return fmt.Errorf("writing the journal: %w", err)
 		}
 		j.logger.Warn("cannot write the journal; trying again", "error", err)
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(retryWait << try):
+		if err := clock.Sleep(ctx, retryWait<<try); err != nil {
+			return err
 		}
 	}
 }

@@ -39,10 +39,9 @@ func Application(s *spec.Spec) (am.Application, error) {
 	if err != nil {
 		return am.Application{}, err
 	}
-	size := s.Master.Resources
 	app := am.Application{
 		Name: s.Name, Queue: s.Queue, Tags: s.Tags, Label: s.NodeLabel, FileSystems: s.FileSystems,
-		Resource:    records.Resource{MemoryMiB: int64(size.Memory), VCores: size.VCores, Named: size.AllNamed()},
+		Resource:    s.Master.Resources.Resource(),
 		MaxAttempts: s.MaxAttempts, KeepContainers: true,
 		Args:  []string{"master"},
 		Env:   map[string]string{},

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/callbacks"
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/internal/reconcile"
 	"github.com/bobbin/bobbin/operations"
@@ -147,7 +148,7 @@ func (m *master) probe(id records.ContainerID) {
 		case errors.Is(err, records.ErrNotFound):
 			m.update(func(time.Time) { m.core.NeverStarted(id) })
 			return
-		case !m.pause(retryPause):
+		case clock.Sleep(m.ctx, retryPause) != nil:
 			return
 		}
 		m.Logger.Warn("cannot tell whether an adopted container runs", "container", id, "error", err)
@@ -164,18 +165,8 @@ func (m *master) watchNodes() {
 			m.Logger.Warn("cannot list the nodes, which anti-affinity and blacklisting need", "error", err)
 			next, retry = retry, min(2*retry, nodeRefresh)
 		}
-		if !m.pause(next) {
+		if clock.Sleep(m.ctx, next) != nil {
 			return
 		}
-	}
-}
-
-// pause waits, and reports whether the attempt goes on.
-func (m *master) pause(duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-m.ctx.Done():
-		return false
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin/bobbin/internal/httpapi/apitest"
 	"github.com/bobbin/bobbin/internal/memnet"
 	"github.com/bobbin/bobbin/internal/tasks"
+	"github.com/bobbin/bobbin/records"
 )
 
 const contractSpec = `
@@ -103,7 +104,7 @@ func exerciseServices(t *testing.T, client *control.Client) {
 func exerciseRequests(t *testing.T, client *control.Client) {
 	ctx := t.Context()
 	request, err := client.Request(ctx, control.Request{
-		Resources: control.Resources{MemoryMiB: 128, VCores: 1}, Priority: new(2), Count: 1, Command: []string{"work"},
+		Resources: records.Resource{MemoryMiB: 128, VCores: 1}, Priority: new(2), Count: 1, Command: []string{"work"},
 		Env: map[string]string{"A": "b"}, Nodes: []string{"node1"}, RelaxLocality: true,
 	})
 	require.NoError(t, err)

@@ -152,7 +152,7 @@ services:
 `)
 	_, err := a.Scale(a.ctx, "web", 3)
 	require.NoError(t, err)
-	_, err = a.Request(a.ctx, control.Request{Resources: control.Resources{MemoryMiB: 128}})
+	_, err = a.Request(a.ctx, control.Request{Resources: records.Resource{MemoryMiB: 128}})
 	require.NoError(t, err)
 	pids := []string{a.value("before.0"), a.value("before.1"), a.value("before.2")}
 	a.await(func(s control.Status) bool { return s.Services[0].Running == 3 && s.Requests.Held == 1 })

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/control"
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/spec"
@@ -66,10 +67,8 @@ func repeatCheck(ctx context.Context, check spec.Ready, host string, report func
 			reported = err.Error()
 			report(err)
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pause):
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

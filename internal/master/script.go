@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/control"
 	"github.com/bobbin/bobbin/internal/spec"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -27,7 +28,7 @@ func (m *master) runScript() {
 		// A node that ends this container signals the script and the master
 		// together. That is for the next attempt, not a failure of the script.
 		if exit, ran := errors.AsType[*exec.ExitError](err); ran && (!exit.Exited() || exit.ExitCode() == exitTerminated) {
-			m.pause(signalGrace)
+			_ = clock.Sleep(m.ctx, signalGrace) // The context is checked below.
 		}
 	}
 	if m.ctx.Err() == nil {

@@ -48,7 +48,7 @@ func (h *harness) send(request *http.Request, transport *http.Transport) (int, s
 func TestRequestCancelReleaseShutdown(t *testing.T) {
 	twoSlots := amtest.Options{Nodes: []amtest.Node{{Capacity: records.Resource{MemoryMiB: 512}}}}
 	inBubble(t, "", twoSlots, func(t *testing.T, h *harness) {
-		ctx, size := t.Context(), control.Resources{MemoryMiB: 256}
+		ctx, size := t.Context(), records.Resource{MemoryMiB: 256}
 		first, err := h.client.Request(ctx, control.Request{Resources: size, Count: 2})
 		require.NoError(t, err)
 		var held []string

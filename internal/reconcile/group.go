@@ -135,10 +135,7 @@ func (g *group) service() string {
 	return g.key
 }
 
-func (g *group) resource() records.Resource {
-	size := g.spec.Resources
-	return records.Resource{MemoryMiB: int64(size.Memory), VCores: size.VCores, Named: size.AllNamed()}
-}
+func (g *group) resource() records.Resource { return g.spec.Resources.Resource() }
 
 // runs reports whether the group's containers are launched, not only held.
 func (g *group) runs() bool { return g.spec.Script != "" || len(g.spec.Command) > 0 }

@@ -51,9 +51,9 @@ func TestCancelTakesPrioritiesInOrderAndNewestFirst(t *testing.T) {
 
 func TestImpossibleRequestsAreRefusedWithTheLimit(t *testing.T) {
 	w := newWorld(t)
-	size := control.Resources{MemoryMiB: 128}
+	size := records.Resource{MemoryMiB: 128}
 	for want, request := range map[string]control.Request{
-		"limit for a container is 1 GiB, 2 vcores": {Resources: control.Resources{MemoryMiB: 2048}},
+		"limit for a container is 1 GiB, 2 vcores": {Resources: records.Resource{MemoryMiB: 2048}},
 		"memory must be at least 1 MiB":            {},
 		"priority must be from 0":                  {Resources: size, Priority: new(-1)},
 		"cannot ask for -1 containers":             {Resources: size, Count: -1},

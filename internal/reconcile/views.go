@@ -56,7 +56,7 @@ func (r *Reconciler) Progress() float64 {
 
 func (g *group) view() control.ServiceStatus {
 	return control.ServiceStatus{
-		Name: g.key, State: g.state(), Instances: len(g.instances), Resources: resourcesOf(g.resource()),
+		Name: g.key, State: g.state(), Instances: len(g.instances), Resources: g.resource(),
 		Priority: g.spec.Priority, Counts: g.counts.view(), Restarts: g.restarts, Tasks: g.tasks,
 	}
 }
@@ -84,10 +84,6 @@ func (c *counts) view() control.Counts {
 		Starting: c[assigned] + c[starting], Running: c[running] + c[ready], Ready: c[ready],
 		Succeeded: c[succeeded], Failed: c[failed],
 	}
-}
-
-func resourcesOf(size records.Resource) control.Resources {
-	return control.Resources{MemoryMiB: size.MemoryMiB, VCores: size.VCores, Named: size.Named}
 }
 
 // Containers lists the containers of a service, or all if it is empty: with
@@ -120,7 +116,7 @@ func (c *container) view() control.Container {
 	in := c.instance
 	view := control.Container{
 		ID: c.id.String(), Name: in.name(), Service: in.group.service(), Index: in.index, Node: string(c.node),
-		Resources: resourcesOf(c.resource), Granted: c.granted, Started: c.started,
+		Resources: c.resource, Granted: c.granted, Started: c.started,
 	}
 	if request := in.group.request; request != nil {
 		view.Request = request.ID
@@ -175,7 +171,7 @@ func (r *Reconciler) waitsOf(g *group, explanation records.Explanation, now time
 			}
 			places[key] = len(waits)
 			waits = append(waits, control.Wait{
-				Service: g.service(), Priority: g.spec.Priority, Resources: resourcesOf(g.resource()),
+				Service: g.service(), Priority: g.spec.Priority, Resources: g.resource(),
 				Since: in.waitingSince(r.summary.Started), Reason: reason,
 			})
 			if g.request != nil {

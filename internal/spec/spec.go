@@ -9,6 +9,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/bobbin/bobbin/records"
 )
 
 // Limits on a spec. Input past them is refused before any work is done.
@@ -151,6 +153,11 @@ type Resources struct {
 	FPGAs  int    `json:"fpgas,omitempty" yaml:"fpgas,omitempty"`
 	// Named holds any other resource, by the cluster's name for it.
 	Named map[string]int64 `json:"named,omitempty" yaml:"named,omitempty"`
+}
+
+// Resource returns the same size in the cluster's terms.
+func (r Resources) Resource() records.Resource {
+	return records.Resource{MemoryMiB: int64(r.Memory), VCores: r.VCores, Named: r.AllNamed()}
 }
 
 // AllNamed returns Named with GPUs and FPGAs added under YARN's names for

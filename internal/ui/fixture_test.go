@@ -81,7 +81,7 @@ func newFakeApp(count, nodes int) *fakeApp {
 	}{{"cache", max(count/8, 1), 0}, {"encode", count / 4, 100}, {"render", count * 5 / 8, 15}} {
 		service := control.ServiceStatus{
 			Name: plan.name, State: control.ServiceRunning, Instances: plan.count, Priority: 1,
-			Resources: control.Resources{MemoryMiB: 2048, VCores: 1},
+			Resources: records.Resource{MemoryMiB: 2048, VCores: 1},
 		}
 		for index := range plan.count {
 			granted := app.status.Started.Add(time.Duration(plan.from+random.IntN(10+plan.from)) * time.Second)
@@ -116,7 +116,7 @@ func newFakeApp(count, nodes int) *fakeApp {
 
 // newMarkupApp puts markup in every text that a user or a cluster writes.
 func newMarkupApp() *fakeApp {
-	size := control.Resources{Named: map[string]int64{markup: 1}}
+	size := records.Resource{Named: map[string]int64{markup: 1}}
 	c := control.Container{
 		ID: markup, Name: markup, Service: markup, Node: markup, Resources: size, State: control.ContainerFailed,
 		Diagnostics: markup, Granted: time.Now(), Started: time.Now(), Ended: time.Now(),

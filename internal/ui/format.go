@@ -9,7 +9,6 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/bobbin/bobbin/internal/control"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -26,9 +25,7 @@ func memory(mib int64) string {
 	return units.CustomSize("%.4g %s", float64(mib), 1024, []string{"MiB", "GiB", "TiB", "PiB"})
 }
 
-func size(r control.Resources) string {
-	return amount(records.Resource{MemoryMiB: r.MemoryMiB, VCores: r.VCores, Named: r.Named})
-}
+func size(r records.Resource) string { return amount(r) }
 
 // amount rounds memory, which sums and shares make uneven.
 func amount(r records.Resource) string {
