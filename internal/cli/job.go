@@ -27,6 +27,8 @@ type job struct {
 	args    []string
 	// binary is the bobbin to ship in place of this one.
 	binary string
+	// fromFile tells a spec that the user wrote from one built from flags.
+	fromFile bool
 }
 
 // jobFlags are the flags that run and submit share.
@@ -79,7 +81,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
 	flags.IntVar(&f.maxRestarts, "max-restarts", 0, "failed containers to replace; -1 is no limit")
 	flags.BoolVar(&f.allowFailures, "allow-failures", false, "go on when a container fails")
-	flags.StringVar(&f.tasks, "tasks", "", "run the command once per task: a count, or a file with one input per line (`N|FILE`)")
+	flags.StringVar(&f.tasks, "tasks", "", "run the command once per task: a count, or a file with one input per line, or - for standard input (`N|FILE`)")
 	flags.IntVar(&f.retries, "retries", spec.DefaultTaskRetries, "times to run a failed task again")
 
 	flags.StringVar(&f.program, "master", "", "run this `PROGRAM`, written on the am package, as the master")
@@ -99,11 +101,13 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 // is an empty master.
 func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) {
 	own, passed := splitAtDash(cmd, args)
-	j := &job{spec: spec.New(), binary: f.binary}
+	j := &job{spec: spec.New(), binary: f.binary, fromFile: len(own) == 1}
 	var err error
 	switch {
 	case len(own) > 1 || (len(own) == 1 && f.program != ""):
-		return nil, usagef("unexpected argument %q; a command or a master's arguments go after \"--\"", own[len(own)-1])
+		return nil, usagef("unexpected arguments %q; a command or a master's arguments go after \"--\"", strings.Join(own, " "))
+	case f.binary != "" && !isFile(f.binary):
+		return nil, usagef("--binary takes the path of a Linux build of bobbin, and %s is not one", f.binary)
 	case len(own) == 1 && len(passed) > 0:
 		return nil, usagef("give a spec or a command, not both")
 	case len(own) == 1:
@@ -139,7 +143,7 @@ func (f *jobFlags) useMaster(cmd *cobra.Command, j *job, args []string) (err err
 	if err := refuseFlags(cmd, "does not apply to your own master", append([]string{"master-ports", "binary"}, containerFlags...)); err != nil {
 		return err
 	}
-	if info, err := os.Stat(f.program); err != nil || !info.Mode().IsRegular() {
+	if !isFile(f.program) {
 		return usagef("--master takes the path of a built program, and %s is not one", f.program)
 	}
 	if err := checkArguments(args); err != nil {
@@ -149,6 +153,11 @@ func (f *jobFlags) useMaster(cmd *cobra.Command, j *job, args []string) (err err
 	j.spec.Name = filepath.Base(f.program)
 	j.spec.Master.Env, j.spec.Master.Files, err = f.contents()
 	return err
+}
+
+func isFile(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // checkArguments refuses what would be changed on its way to a process.
@@ -168,6 +177,9 @@ func (f *jobFlags) useCommand(cmd *cobra.Command, s *spec.Spec, argv []string) (
 	service.MaxRestarts, service.AllowFailures = f.maxRestarts, f.allowFailures
 	switch {
 	case cmd.Flags().Changed("tasks"):
+		if f.tasks == "-" {
+			f.tasks = "/dev/stdin"
+		}
 		service.Tasks = spec.ParseTasks(f.tasks, "")
 		service.Tasks.Retries = f.retries
 	case cmd.Flags().Changed("retries"):
@@ -211,7 +223,8 @@ func (f *jobFlags) contents() (map[string]string, map[string]spec.File, error) {
 		name, source, named := strings.Cut(text, "=")
 		// A path may hold "=" too, as in data/day=1/part.
 		if _, err := os.Stat(text); err == nil || !named || strings.Contains(name, "/") {
-			name, source = path.Base(filepath.ToSlash(text)), text
+			// The resolved path gives "." and ".." their real names.
+			name, source = path.Base(filepath.ToSlash(spec.File{Source: text}.Resolve("").Source)), text
 		}
 		if _, taken := files[name]; taken {
 			return nil, nil, usagef("two files are named %q; rename one with --file NAME=PATH", name)

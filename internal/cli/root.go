@@ -124,6 +124,7 @@ func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) i
 	root.SetOut(c.stdout)
 	root.SetErr(c.stderr)
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(explainFlagError)
 	root.InitDefaultCompletionCmd(args...)
 	// Whatever fails before a command's own code starts is cobra refusing the command line.
 	started := false
@@ -166,7 +167,7 @@ func prepare(parent *cobra.Command, started *bool) {
 				if len(args) == 0 {
 					return cmd.Help()
 				}
-				return usagef("unknown command %q for %q", args[0], cmd.CommandPath())
+				return unknownCommand(cmd, args[0])
 			}
 		}
 	}

@@ -58,6 +58,9 @@ logs are kept if it fails.`,
 			if err != nil {
 				return err
 			}
+			if flags.instances == 0 {
+				return usagef("with --instances 0 nothing would run or end; to start with none, use submit and then scale")
+			}
 			// Without this, a closed pipe would end us and leave the application running.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			ctx, cancel := within(cmd.Context(), flags.timeout)

@@ -53,5 +53,12 @@ func (c *cli) skeinCommand() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.AddCommand(kv, application)
+	root.Args, root.FParseErrWhitelist.UnknownFlags = cobra.ArbitraryArgs, true
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		return usagef(`%q is not offered: this is Bobbin's stand-in, with only "kv" and "application shutdown"; "bobbin --help" lists the rest, such as scale, stop and containers`, args[0])
+	}
 	return root
 }

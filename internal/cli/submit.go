@@ -56,6 +56,9 @@ func (j *job) submit(ctx context.Context, rm *rmclient.Client) (records.Applicat
 	if errors.Is(err, staging.ErrNotLinux) {
 		err = fmt.Errorf("%w; name a Linux build of bobbin with --binary", err)
 	}
+	if !j.fromFile {
+		err = asFlagErrors(err)
+	}
 	return id, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/bobbin/bobbin/internal/master"
 	"github.com/bobbin/bobbin/internal/spec"
 )
 
@@ -22,6 +23,10 @@ func (c *cli) validateCommand() *cobra.Command {
 		ValidArgsFunction: completeSpec,
 		RunE: func(_ *cobra.Command, args []string) error {
 			s, err := c.loadSpec(args[0], vars)
+			if err == nil {
+				// This reads the files of tasks, as a submit would.
+				_, err = master.Application(s)
+			}
 			if problems, bad := errors.AsType[spec.Problems](err); bad && c.json {
 				return errors.Join(c.print(struct {
 					Problems spec.Problems `json:"problems"`

@@ -59,7 +59,7 @@ func ForApplication(cluster Cluster, area *staging.Area, id records.ApplicationI
 			case report.State.Ended() || report.FinalStatus != records.Undefined && errors.Is(unreadable, fs.ErrNotExist):
 				return Endpoint{}, fmt.Errorf("%s %w (%s)", id, ErrEnded, strings.ToLower(string(report.FinalStatus)))
 			case errors.Is(unreadable, fs.ErrNotExist):
-				return Endpoint{}, fmt.Errorf("%s was submitted by another user (it is %s's) or another program, so to you %w", id, report.User, ErrNoAPI)
+				return Endpoint{}, fmt.Errorf("%s was submitted by another user (it is %s's), by another program or with another --staging, so to you %w", id, report.User, ErrNoAPI)
 			case unreadable != nil:
 				return Endpoint{}, fmt.Errorf("reading the secret of %s: %w", id, unreadable)
 			case manifest.Files[SpecFile].URL == "":

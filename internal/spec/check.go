@@ -213,19 +213,20 @@ func (c *checker) files(key string, files map[string]File) {
 		case file.IsLocal() && file.Visibility == VisibilityPublic:
 			c.fail(fileKey, "only a URL can be public, since uploads go to a private folder")
 		case file.IsLocal():
-			c.localFile(fileKey, file.Source, true)
+			c.localFile(fileKey, file.Source, fs.ModeDir)
 		}
 	}
 }
 
-func (c *checker) localFile(key, path string, orFolder bool) {
+// localFile requires a regular file, or one of the other type.
+func (c *checker) localFile(key, path string, other fs.FileMode) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		c.fail(key, "%s does not exist", path)
 	case err != nil:
 		c.fail(key, "%v", err)
-	case !info.Mode().IsRegular() && (!orFolder || !info.IsDir()):
+	case !info.Mode().IsRegular() && info.Mode().Type() != other:
 		c.fail(key, "%s is not a regular file", path)
 	}
 }
@@ -250,7 +251,7 @@ func (c *checker) tasks(key string, t *Tasks) {
 	case t.File != "" && t.Count != 0:
 		c.fail(key, "set only one of count and file")
 	case t.File != "":
-		c.localFile(key, t.File, false)
+		c.localFile(key, t.File, fs.ModeNamedPipe)
 	default:
 		c.between(key, t.Count, 1, MaxTasks)
 	}

@@ -81,7 +81,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// PortRange is an inclusive range of TCP ports, written "9000-9100" or "9000".
+// PortRange is an inclusive range of TCP ports, written "9000-9100".
 // As a pointer it is a command-line flag's value.
 type PortRange struct{ First, Last int }
 
@@ -111,6 +111,9 @@ func (p *PortRange) Set(text string) error {
 	last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 16)
 	if firstErr != nil || lastErr != nil || first == 0 || last < first {
 		return fmt.Errorf("%q is not a port range; write one such as 9000-9100, within 1-65535", text)
+	}
+	if first == last {
+		return fmt.Errorf("%q is one port, and a master needs two; write a range such as 9000-9100", text)
 	}
 	*p = PortRange{int(first), int(last)}
 	return nil

@@ -25,8 +25,9 @@ func TestParseMemory(t *testing.T) {
 
 func TestPortRange(t *testing.T) {
 	var ports PortRange
-	assert.NoError(t, ports.Set("9000"))
-	assert.Equal(t, PortRange{9000, 9000}, ports)
+	assert.NoError(t, ports.Set("9000-9001"))
+	assert.Equal(t, PortRange{9000, 9001}, ports)
+	assert.ErrorContains(t, ports.Set("9000"), "needs two")
 	for _, text := range []string{"", "0", "1-65536", "9-8", "a-b", "1-2-3"} {
 		assert.Error(t, ports.Set(text), text)
 	}
