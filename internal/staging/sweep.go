@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -92,7 +93,10 @@ func (a *Area) sameCluster(m *Manifest) bool {
 
 func (a *Area) sweepPrograms(ctx context.Context) error {
 	entries, err := a.list(ctx, a.programs())
-	if entries = slices.DeleteFunc(entries, isFresh); err != nil || len(entries) == 0 {
+	entries = slices.DeleteFunc(entries, func(e fs.FileInfo) bool {
+		return !e.IsDir() || !cacheName.MatchString(e.Name()) || isFresh(e)
+	})
+	if err != nil || len(entries) == 0 {
 		return err
 	}
 	inUse, err := a.programsInUse(ctx)
@@ -104,11 +108,26 @@ func (a *Area) sweepPrograms(ctx context.Context) error {
 		if inUse[entry.Name()] {
 			// Marking it spares the next week's submits from reading every manifest.
 			err = errors.Join(err, a.files.Touch(ctx, dir, time.Now()))
-		} else if now, statErr := a.files.Stat(ctx, dir); statErr == nil && !isFresh(now) {
+		} else if a.isExpiredProgram(ctx, dir) {
 			err = errors.Join(err, a.files.RemoveAll(ctx, dir))
 		}
 	}
 	return err
+}
+
+// cacheName matches the folders that the cache makes. The root is the user's choice, so its
+// programs folder may hold their own things too.
+var cacheName = regexp.MustCompile(`^([0-9a-f]{64}|` + partialPrefix + `[A-Z2-7]{26,})$`)
+
+// isExpiredProgram checks that a folder holds nothing but a program, and last of all that no submit
+// has used it since it was listed.
+func (a *Area) isExpiredProgram(ctx context.Context, dir string) bool {
+	entries, err := a.files.List(ctx, dir)
+	if err != nil || slices.ContainsFunc(entries, func(e fs.FileInfo) bool { return e.IsDir() || e.Name() != programName }) {
+		return false
+	}
+	info, err := a.files.Stat(ctx, dir)
+	return err == nil && !isFresh(info)
 }
 
 func isFresh(program fs.FileInfo) bool {

@@ -1,8 +1,10 @@
 package staging
 
 import (
+	"crypto/rand"
 	"os"
 	"path"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,6 +52,20 @@ func TestSweepRemovesOnlyWhatIsSurelyOver(t *testing.T) {
 	assert.FileExists(t, stranger)
 }
 
+func TestSweepLeavesTheUsersOwnPrograms(t *testing.T) {
+	area := openArea(t, sharedFolder(t.TempDir(), "rm"), states{})
+	own := []string{"thesis/program", "notes.txt", "partial-results/program", strings.Repeat("a", 64), strings.Repeat("b", 64) + "/data"}
+	for _, name := range own {
+		write(t, path.Join(area.programs(), name), "mine")
+		top, _, _ := strings.Cut(name, "/")
+		age(t, path.Join(area.programs(), top), programLifetime)
+	}
+	require.NoError(t, area.Sweep(t.Context()))
+	for _, name := range own {
+		assert.FileExists(t, path.Join(area.programs(), name))
+	}
+}
+
 func TestProgramsExpireOnlyWhenUnused(t *testing.T) {
 	area := openArea(t, sharedFolder(t.TempDir(), "rm"), states{app(1): records.ApplicationRunning})
 	stage := func(n int32, body string) records.File {
@@ -58,7 +74,7 @@ func TestProgramsExpireOnlyWhenUnused(t *testing.T) {
 		return m.Program
 	}
 	running, idle, reused := stage(1, "running"), stage(2, "idle"), stage(3, "reused")
-	partial := write(t, path.Join(area.programs(), partialPrefix+"x", programName), "")
+	partial := write(t, path.Join(area.programs(), partialPrefix+rand.Text(), programName), "")
 	age(t, path.Dir(partial), abandonedAfter)
 	for _, program := range []records.File{running, idle, reused} {
 		age(t, path.Dir(pathOf(t, program.URL)), programLifetime)
