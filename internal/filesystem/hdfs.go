@@ -9,6 +9,7 @@ import (
 
 	"github.com/colinmarc/hdfs/v2"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/site"
 )
@@ -111,7 +112,7 @@ func (r *remoteFS) Seal(ctx context.Context, name string) error {
 // awaitClose waits, for at most recoveryTime, for the new modification time that closing gives a file.
 func (r *remoteFS) awaitClose(ctx context.Context, name string, before time.Time) error {
 	for start := time.Now(); time.Since(start) < recoveryTime; {
-		if err := pause(ctx, 100*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 		if info, err := r.Stat(ctx, name); err != nil || !info.ModTime().Equal(before) {

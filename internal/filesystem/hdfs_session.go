@@ -13,6 +13,7 @@ import (
 
 	"github.com/colinmarc/hdfs/v2"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/site"
 	"github.com/bobbin/bobbin/records"
 )
@@ -127,7 +128,7 @@ func call[T any](ctx context.Context, p *sessions, op func(*session) (T, error))
 		if time.Now().After(deadline) {
 			return value, fmt.Errorf("HDFS at %s is %w: %w", strings.Join(p.addresses, ", "), records.ErrUnavailable, explain(err))
 		}
-		if err := pause(ctx, wait); err != nil {
+		if err := clock.Sleep(ctx, wait); err != nil {
 			return value, err
 		}
 	}
@@ -197,13 +198,4 @@ func explain(err error) error {
 		return fmt.Errorf("%w: %s", err, reason)
 	}
 	return err
-}
-
-func pause(ctx context.Context, wait time.Duration) error {
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

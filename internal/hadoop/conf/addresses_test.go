@@ -2,7 +2,6 @@ package conf
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -66,8 +65,8 @@ func TestNameNodes(t *testing.T) {
 
 func TestTypedValues(t *testing.T) {
 	c := Conf{"n": " 250 ", "word": "soon", "fs.defaultFS": "nn:9000", "hadoop.rpc.protection": "Privacy, integrity"}
-	assert.Equal(t, 250*time.Millisecond, c.Millis("n", time.Second))
-	assert.Equal(t, time.Second, c.Millis("word", time.Second))
+	assert.Equal(t, int64(250), c.Int("n", 1))
+	assert.Equal(t, int64(1), c.Int("word", 1))
 	assert.Equal(t, 250.0, c.Float("n", 1))
 	assert.True(t, c.Bool("word", true))
 	assert.Equal(t, "hdfs://nn:9000", c.DefaultFS())

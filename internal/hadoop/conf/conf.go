@@ -5,7 +5,6 @@ package conf
 import (
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Conf maps each property's name to its value, with variables already expanded.
@@ -45,11 +44,6 @@ func (c Conf) Float(key string, fallback float64) float64 {
 		return f
 	}
 	return fallback
-}
-
-// Millis returns a property that counts milliseconds, or fallback if it is unset or not a number.
-func (c Conf) Millis(key string, fallback time.Duration) time.Duration {
-	return time.Duration(c.Int(key, fallback.Milliseconds())) * time.Millisecond
 }
 
 // List returns the items of a comma-separated property, trimmed, without empty ones.
