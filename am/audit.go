@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -16,7 +17,7 @@ const auditDelay = 2 * time.Minute
 // manager. It never hears of those whose node died meanwhile, so it would never
 // report their end.
 func (m *Master) audit(ctx context.Context, containers []*Container) {
-	if !sleep(ctx, auditDelay) {
+	if clock.Sleep(ctx, auditDelay) != nil {
 		return
 	}
 	byNode := map[records.NodeID][]*Container{}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -51,8 +52,9 @@ func (m *Master) finishContext(ctx context.Context) (context.Context, context.Ca
 	}
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		sleep(longer, closeTimeout)
-		cancel()
+		if clock.Sleep(longer, closeTimeout) == nil {
+			cancel()
+		}
 	})
 	return longer, func() { stop(); cancel() }
 }
@@ -126,7 +128,7 @@ func (m *Master) unregister(ctx context.Context, result records.FinishRequest) e
 				err = nil
 			}
 		}
-		if err == nil && !recorded && !sleep(ctx, pause) {
+		if err == nil && !recorded && clock.Sleep(ctx, pause) != nil {
 			err = ctx.Err()
 		}
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -98,7 +99,7 @@ func (m *Master) heartbeats(ctx context.Context) error {
 			continue
 		case <-m.pulse.changed:
 			lastActivity = time.Now()
-			if m.onYARN && !sleep(ctx, time.Until(lastBeat.Add(pollGap))) {
+			if m.onYARN && clock.Sleep(ctx, time.Until(lastBeat.Add(pollGap))) != nil {
 				return nil
 			}
 		case <-timer.C:
@@ -266,18 +267,8 @@ func (m *Master) persist(ctx context.Context, call func(context.Context) error) 
 			return err
 		}
 		m.log.Warn("no answer; trying again", "error", err)
-		if !sleep(ctx, pause) {
+		if clock.Sleep(ctx, pause) != nil {
 			return fmt.Errorf("%w: %w", ctx.Err(), err)
 		}
-	}
-}
-
-// sleep reports false if the context ended first.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/site"
 	"github.com/bobbin/bobbin/records"
@@ -64,7 +65,7 @@ func (g *group) call(ctx context.Context, method string, request, response proto
 			return fmt.Errorf("the resource manager is %w: %w", records.ErrUnavailable, err)
 		}
 		// Jitter keeps a cluster's masters from all returning at the same instant.
-		if ended := pause(ctx, min(remaining, wait/2+rand.N(wait/2))); ended != nil {
+		if ended := clock.Sleep(ctx, min(remaining, wait/2+rand.N(wait/2))); ended != nil {
 			return fmt.Errorf("%w while the resource manager was %w: %w", ended, records.ErrUnavailable, err)
 		}
 	}
@@ -120,15 +121,6 @@ func (g *group) close() error {
 	return errors.Join(errs...)
 }
 
-func pause(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // poller paces a wait that YARN offers no push for. Its pause is a tenth of the time waited so far,
 // so news is late by at most that share, and a long wait costs the resource manager two calls a second.
 type poller struct{ began time.Time }
@@ -136,5 +128,5 @@ type poller struct{ began time.Time }
 func newPoller() poller { return poller{began: time.Now()} }
 
 func (p poller) pause(ctx context.Context) error {
-	return pause(ctx, min(max(time.Since(p.began)/10, 20*time.Millisecond), 500*time.Millisecond))
+	return clock.Sleep(ctx, min(max(time.Since(p.began)/10, 20*time.Millisecond), 500*time.Millisecond))
 }
