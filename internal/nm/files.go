@@ -84,7 +84,7 @@ func (c *fileCache) get(ctx context.Context, file records.File) (string, error) 
 func (c *fileCache) fetch(file records.File) (local string, err error) {
 	source, err := url.Parse(file.URL)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("the source is not a URL: %w", withoutURL(err))
 	}
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return "", err
@@ -106,7 +106,7 @@ func (c *fileCache) fetch(file records.File) (local string, err error) {
 	case "http", "https":
 		return local, c.download(source, local, file)
 	}
-	return "", fmt.Errorf("the embedded cluster reads file://, http:// and https:// sources, not %s", source.Redacted())
+	return "", fmt.Errorf("the embedded cluster reads file://, http:// and https:// sources, not %s", shown(source))
 }
 
 func (c *fileCache) fetchLocal(source, local string, file records.File) error {
@@ -167,11 +167,34 @@ func (c *fileCache) copyFile(source, local string, info os.FileInfo) error {
 
 // shareable reports whether a hard link can stand in for a copy, which spares
 // each application a copy of the master's binary. A link keeps the source's
-// mode, so small writable files, which containers might edit, are not shared.
+// mode, so a container could edit the user's own file through it. The one
+// writable file that is safe is this program, which cannot be edited while it runs.
 func shareable(info os.FileInfo) bool {
-	const programSize = 1 << 20
 	mode := info.Mode().Perm()
-	return mode&0o500 == 0o500 && (mode&0o222 == 0 || info.Size() >= programSize)
+	return mode&0o500 == 0o500 && (mode&0o222 == 0 || isThisProgram(info))
+}
+
+func isThisProgram(info os.FileInfo) bool {
+	name, err := os.Executable()
+	if err != nil {
+		return false
+	}
+	self, err := os.Stat(name)
+	return err == nil && os.SameFile(self, info)
+}
+
+// shown leaves out a URL's user and query, which may be credentials: a failed
+// fetch is named in diagnostics, and those need no secret to read.
+func shown(source *url.URL) string {
+	return (&url.URL{Scheme: source.Scheme, Host: source.Host, Path: source.Path}).String()
+}
+
+// withoutURL drops the whole URL that the standard library quotes in its errors.
+func withoutURL(err error) error {
+	if quoting, ok := errors.AsType[*url.Error](err); ok {
+		return quoting.Err
+	}
+	return err
 }
 
 func (c *fileCache) download(source *url.URL, local string, file records.File) error {
@@ -186,11 +209,11 @@ func (c *fileCache) download(source *url.URL, local string, file records.File) e
 	request.Header.Set("Accept-Encoding", "identity")
 	response, err := client.Do(request)
 	if err != nil {
-		return err
+		return fmt.Errorf("fetch %s: %w", shown(source), withoutURL(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %s", source.Redacted(), response.Status)
+		return fmt.Errorf("%s answered %s", shown(source), response.Status)
 	}
 	if !file.Archive {
 		return writeExecutable(local, response.Body)

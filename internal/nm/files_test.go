@@ -98,7 +98,7 @@ func TestOnlyProgramsAreSharedWithTheirSource(t *testing.T) {
 		mode   os.FileMode
 		size   int
 		shared bool
-	}{{0o500, 1, true}, {0o755, 1 << 20, true}, {0o755, 1, false}, {0o644, 1 << 20, false}} {
+	}{{0o500, 1, true}, {0o755, 1 << 20, false}, {0o755, 1, false}, {0o644, 1 << 20, false}} {
 		source := filepath.Join(t.TempDir(), "source")
 		require.NoError(t, os.WriteFile(source, make([]byte, test.size), test.mode))
 		local, err := cache.get(t.Context(), fileAt("f", source))
@@ -106,6 +106,35 @@ func TestOnlyProgramsAreSharedWithTheirSource(t *testing.T) {
 		a, _ := os.Stat(source)
 		b, _ := os.Stat(local)
 		assert.Equal(t, test.shared, os.SameFile(a, b), "%+v", test)
+	}
+	self, err := os.Executable()
+	require.NoError(t, err)
+	info, err := os.Stat(self)
+	require.NoError(t, err)
+	assert.True(t, shareable(info), "the running program")
+}
+
+func TestAFailedFetchShowsNoCredentials(t *testing.T) {
+	cache := newFileCache(t.TempDir())
+	defer cache.close()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.Path == "/loop" {
+			http.Redirect(w, req, req.URL.RequestURI(), http.StatusFound)
+			return
+		}
+		http.NotFound(w, req)
+	}))
+	defer server.Close()
+	host := server.Listener.Addr().String()
+	for source, reason := range map[string]string{
+		"http://hush@" + host + "/absent?signature=hush": host + "/absent answered 404",
+		"http://" + host + "/loop?signature=hush":        host + "/loop: stopped after",
+		"http://" + host + "/%zz?signature=hush":         "not a URL",
+		"s3a://hush@bucket/data?signature=hush":          "not s3a://bucket/data",
+	} {
+		_, err := cache.get(t.Context(), records.File{URL: source})
+		require.ErrorContains(t, err, reason)
+		assert.NotContains(t, err.Error(), "hush")
 	}
 }
 
