@@ -150,6 +150,11 @@ func (s *stream) finish(f *follower, failure error) error {
 	case failure != nil:
 		s.options.Missing(fmt.Errorf("logs of %s on %s are missing: %w", f.container, f.container.Node, failure))
 	case len(f.files) > 0:
+		for _, file := range f.files {
+			if _, exists := sizeOf(f.listing, file.name); !exists {
+				s.options.Missing(fmt.Errorf("%s of %s may be cut short: %s no longer has it", file.name, f.container, f.container.Node))
+			}
+		}
 	case len(f.listing) > 0:
 		var names []string
 		for _, file := range f.listing {

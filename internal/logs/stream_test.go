@@ -132,6 +132,23 @@ func TestMissingLogsAreNamed(t *testing.T) {
 	})
 }
 
+func TestALogThatVanishesWhileFollowedIsNamed(t *testing.T) {
+	simulate(t, func(f *fake) {
+		worker := f.launch(2, "worker", "n1")
+		f.files[worker.ID]["stdout"] = "first\n"
+		wait := f.stream(Options{Follow: true, Select: workers})
+		f.after(time.Second, func() {
+			delete(f.files[worker.ID], "stdout")
+			f.exit(worker, 0)
+			f.end(records.ApplicationFinished)
+		})
+		got := wait()
+		assert.Equal(f, "first\n", got.text["worker/stdout"])
+		require.Len(f, got.missing, 1)
+		assert.Regexp(f, `^stdout of worker .* may be cut short`, got.missing[0])
+	})
+}
+
 func TestAnUnreadableRosterIsNamed(t *testing.T) {
 	simulate(t, func(f *fake) {
 		f.launch(2, "listed", "n1")
