@@ -21,12 +21,16 @@ func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 	if err := launch.Validate(); err != nil {
 		return nil, err
 	}
+	if err := checkNames(launch.Files); err != nil {
+		return nil, err
+	}
 	encoded := &pb.ContainerLaunchContext{}
 	if len(launch.Credentials) > 0 {
 		encoded.Tokens = launch.Credentials
 	}
 	var steps script
-	steps.add(`exec >"<LOG_DIR>/stdout" 2>"<LOG_DIR>/stderr"`)
+	// Without appending, later output would overwrite what a script sends to >>/dev/stderr.
+	steps.add(`exec >>"<LOG_DIR>/stdout" 2>>"<LOG_DIR>/stderr"`)
 	var err error
 	if encoded.LocalResources, err = placeFiles(&steps, launch.Files); err != nil {
 		return nil, err
@@ -79,6 +83,32 @@ func setPath(steps *script, launch records.Launch) {
 // A node parses a name as a URI, and passes its folder to mkdir with no quotes at all.
 var safeLinkName = regexp.MustCompile(`^[\w.][\w./+-]*$`)
 
+// A node puts these in every working folder before it links the files.
+const (
+	nodeTempFolder = "tmp"
+	nodeTokenFile  = "container_tokens"
+)
+
+// checkNames refuses a link that would replace the container's tokens, or be made through another
+// link, in a folder that the node shares between containers.
+func checkNames(files []records.File) error {
+	taken := make(map[string]bool, len(files))
+	for _, file := range files {
+		taken[file.Name] = true
+	}
+	if taken[nodeTokenFile] {
+		return fmt.Errorf("%w: YARN keeps the file name %q for itself", records.ErrInvalid, nodeTokenFile)
+	}
+	for _, file := range files {
+		for folder := path.Dir(file.Name); folder != "."; folder = path.Dir(folder) {
+			if taken[folder] {
+				return fmt.Errorf("%w: the file %q would lie inside the file %q", records.ErrInvalid, file.Name, folder)
+			}
+		}
+	}
+	return nil
+}
+
 // placeFiles leaves to the script the links that a node would get wrong: those with an unsafe name,
 // and all but the first to one source, which a node drops in silence.
 func placeFiles(steps *script, files []records.File) (resources []*pb.StringLocalResourceMap, err error) {
@@ -98,7 +128,7 @@ func placeFiles(steps *script, files []records.File) (resources []*pb.StringLoca
 		if resource.Value, err = encodeFile(file); err != nil {
 			return nil, fmt.Errorf("%w: the file %q: %w", records.ErrInvalid, file.Name, err)
 		}
-		if !safeLinkName.MatchString(file.Name) {
+		if !safeLinkName.MatchString(file.Name) || file.Name == nodeTempFolder {
 			resource.Key = new(".bobbin-link-" + strconv.Itoa(i))
 			link(steps, "mv -- "+*resource.Key, file.Name)
 		}
@@ -111,6 +141,8 @@ func placeFiles(steps *script, files []records.File) (resources []*pb.StringLoca
 func link(steps *script, command, name string) {
 	if folder := path.Dir(name); folder != "." {
 		steps.add("mkdir -p -- " + steps.pass(word(folder)))
+	} else if name == nodeTempFolder {
+		steps.add("rm -rf " + nodeTempFolder) // it is empty, and the link would land inside it
 	}
 	steps.add(command + " " + steps.pass(word("./"+name)))
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-var awkwardNames = []string{"plain/nested.txt", "two words/in a folder", `$HOME "and" 'quotes'`, "-n", "a:b", "é`date`", "{{x}}"}
+var awkwardNames = []string{"plain/nested.txt", "two words/in a folder", `$HOME "and" 'quotes'`, "-n", "a:b", "é`date`", "{{x}}", "tmp"}
 
 // awkwardLaunch prints its arguments and variables, and returns with it what that should give.
 func awkwardLaunch() (launch records.Launch, output string) {
@@ -51,7 +51,7 @@ func runAsNodeDoes(t *testing.T, launch records.Launch) (work, stdout string, er
 	defer os.RemoveAll(logs)
 	expand := strings.NewReplacer("<LOG_DIR>", logs, "<CPS>", ":", "<ADD_OPENS>", "", "{{", "$", "}}", "").Replace
 
-	script := "set -o pipefail -e\n"
+	script := "set -o pipefail -e\nmkdir tmp\n"
 	for _, variable := range encoded.Environment {
 		script += "export " + variable.GetKey() + `="` + expand(variable.GetValue()) + "\"\n"
 	}
@@ -105,6 +105,21 @@ func TestLaunchPlacesFilesUnderAnyName(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, file.URL+"\n", "file://"+string(content))
 	}
+}
+
+func TestLaunchRefusesNamesThatCollide(t *testing.T) {
+	for name, reason := range map[string]string{"data/more/extra": `inside the file "data"`, "container_tokens": "for itself"} {
+		files := []records.File{{Name: name, URL: "file:///a"}, {Name: "data", URL: "file:///b.zip", Archive: true}}
+		_, err := encodeLaunch(records.Launch{Command: []string{"true"}, Files: files})
+		assert.ErrorIs(t, err, records.ErrInvalid)
+		assert.ErrorContains(t, err, reason)
+	}
+}
+
+func TestLaunchKeepsWhatIsAppendedToItsLogs(t *testing.T) {
+	_, output, err := runAsNodeDoes(t, records.Launch{Command: []string{"/bin/sh", "-c", "echo one; echo two >>/dev/stdout; echo three"}})
+	require.NoError(t, err)
+	assert.Equal(t, "one\ntwo\nthree\n", output)
 }
 
 func TestLaunchSetsPath(t *testing.T) {
