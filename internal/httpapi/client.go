@@ -119,8 +119,9 @@ func (c *Client) Do(ctx context.Context, call Call) error {
 	if err != nil {
 		return err
 	}
+	body := borrowBuffer()
+	defer returnBuffer(body)
 	// Reading in the handler makes a reply that breaks off count as a failed try.
-	var body bytes.Buffer
 	req.SetResponseHandler(func(resp *http.Response) error {
 		if !succeeded(resp) {
 			return nil
@@ -141,7 +142,7 @@ func (c *Client) Do(ctx context.Context, call Call) error {
 	switch out := call.Out.(type) {
 	case nil:
 	case *[]byte:
-		*out = body.Bytes()
+		*out = bytes.Clone(body.Bytes())
 	default:
 		// With encoding/json, decoding grants is two fifths of all the work of granting them.
 		if err := fastjson.Unmarshal(body.Bytes(), out); err != nil {

@@ -54,17 +54,17 @@ func NewServer(handler http.Handler, logger hclog.Logger) *http.Server {
 // WriteJSON answers with body as JSON. It fails only if body cannot be encoded, and has then
 // written nothing.
 func WriteJSON(w http.ResponseWriter, status int, body any) error {
-	data, err := json.Marshal(body)
-	if err != nil {
+	data := borrowBuffer()
+	defer returnBuffer(data)
+	if err := json.NewEncoder(data).Encode(body); err != nil {
 		return fmt.Errorf("encode the reply: %w", err)
 	}
-	data = append(data, '\n')
 	header := w.Header()
 	header.Set("Content-Type", "application/json")
-	header.Set("Content-Length", strconv.Itoa(len(data)))
+	header.Set("Content-Length", strconv.Itoa(data.Len()))
 	header.Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_, _ = w.Write(data) // A client that has gone cannot be told.
+	_, _ = w.Write(data.Bytes()) // A client that has gone cannot be told.
 	return nil
 }
 
