@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -25,7 +26,6 @@ import (
 // Main runs the master in the container that the cluster launched for it. It
 // logs to stderr, or to master.log if the spec has a script, whose streams they then are.
 func Main(ctx context.Context) error {
-	saveMemory()
 	manifest, err := staging.Current()
 	if err != nil {
 		return err
@@ -42,6 +42,7 @@ func Main(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	saveMemory(s.Master.Resources.VCores)
 	log := os.Stderr
 	if s.Master.Script != "" {
 		folder, _, _ := strings.Cut(os.Getenv("LOG_DIRS"), ",")
@@ -71,7 +72,11 @@ func Main(ctx context.Context) error {
 
 // saveMemory collects garbage sooner than Go would. The master is mostly idle,
 // and it is its memory, not its time, that the cluster limits.
-func saveMemory() { debug.SetGCPercent(40) }
+// It also keeps to its container's cores, as Go sets memory aside for each one it uses.
+func saveMemory(vcores int) {
+	debug.SetGCPercent(25)
+	runtime.GOMAXPROCS(min(vcores, runtime.GOMAXPROCS(0)))
+}
 
 // listen takes a free port of the range. It starts at a random one, so that
 // masters on one node seldom try the same.

@@ -23,7 +23,10 @@ const (
 	maxNodeAmount = 1 << 40
 )
 
-var hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
+// The length is checked apart: as a counted repeat, it would cost every process 200 KB.
+const maxHostName = 253
+
+var hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
 // NodeSpec describes a node to add.
 type NodeSpec struct {
@@ -98,7 +101,7 @@ func (c *Core) AddNode(spec NodeSpec) (records.Node, error) {
 func (c *Core) checkNode(spec NodeSpec) error {
 	amounts := append(slices.Collect(maps.Values(spec.Capacity.Named)), spec.Capacity.MemoryMiB, int64(spec.Capacity.VCores))
 	switch known := c.nodeNamed[spec.Name]; {
-	case !hostName.MatchString(spec.Name):
+	case len(spec.Name) > maxHostName || !hostName.MatchString(spec.Name):
 		return refuse(records.ErrInvalid, "%.100q cannot name a node: use letters, digits, dots, dashes and underscores", spec.Name)
 	case known != nil && known.excluded:
 		return refuse(records.ErrInvalid, "the node %s is excluded: include it first", spec.Name)

@@ -81,10 +81,12 @@ func (s *script) pass(source string) string {
 
 func (s *script) add(step string) { s.steps = append(s.steps, step) }
 
+var inDoubleQuotes = strings.NewReplacer(`"`, `\"`, `$`, `\$`)
+
 // exec ends the script by replacing the shell with argv, so that nothing of ours stays behind.
 func (s *script) exec(argv []string) string {
 	s.add(fmt.Sprintf(`exec -- "${@:%d}"`, len(s.parameters)+1))
-	body := strings.NewReplacer(`"`, `\"`, `$`, `\$`).Replace(strings.Join(s.steps, " && "))
+	body := inDoubleQuotes.Replace(strings.Join(s.steps, " && "))
 	parameters := append(s.parameters, each(argv, word)...)
 	// Closes YARN's opening quote, and reopens one for its closing quote.
 	return body + `" bash ` + strings.Join(parameters, " ") + `"`
