@@ -25,12 +25,14 @@ func TestWaitReturnsTheFinalReport(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := amtest.Start(t, amtest.Options{})
 		id := cluster.Master(am.Options{}).Attempt().Application
+		killed := make(chan error, 1)
 		go func() {
 			synctest.Wait()
-			assert.NoError(t, cluster.Client().Kill(t.Context(), id, "enough"))
+			killed <- cluster.Client().Kill(t.Context(), id, "enough")
 		}()
 		report, err := cluster.Client().Wait(t.Context(), id)
 		require.NoError(t, err)
+		require.NoError(t, <-killed)
 		assert.Equal(t, records.ApplicationKilled, report.State)
 		assert.Contains(t, report.Diagnostics, "enough")
 	})

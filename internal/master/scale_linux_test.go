@@ -43,11 +43,11 @@ func init() {
 }
 
 func runApart() error {
-	saveMemory()
 	var given apart
 	if err := json.NewDecoder(os.Stdin).Decode(&given); err != nil {
 		return err
 	}
+	saveMemory(given.Spec.Master.Resources.VCores)
 	rm, err := rmclient.New(rmclient.Options{Cluster: given.Cluster, Secret: given.Secret})
 	if err != nil {
 		return err
