@@ -3,6 +3,7 @@ package am
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"runtime"
 	"testing"
 	"time"
@@ -43,9 +44,9 @@ func (l *loadedLedger) settle(response records.AllocateResponse) {
 	}
 }
 
-// cancelOne replaces a request chosen at random.
+// cancelOne replaces the next request of the shuffled list.
 func (l *loadedLedger) cancelOne(turn int) {
-	i := l.random.IntN(len(l.requests))
+	i := turn % len(l.requests)
 	l.withdraw(l.requests[i], ErrCancelled)
 	if l.requests[i] = l.requestAny(); turn%1000 == 0 {
 		l.settle(records.AllocateResponse{})
@@ -76,11 +77,17 @@ func BenchmarkLedger(b *testing.B) {
 				cost := func(pending int) float64 {
 					l := newLoadedLedger(pending, shapes)
 					runtime.GC()
-					began := time.Now()
-					for turn := range turns {
-						operation.run(l, turn)
+					var spent time.Duration
+					for first := 0; first < turns; first += pending {
+						// Drawn off the clock: a random look into this list costs a cache miss that is not the ledger's.
+						l.random.Shuffle(pending, reflect.Swapper(l.requests))
+						began := time.Now()
+						for turn := range pending {
+							operation.run(l, first+turn)
+						}
+						spent += time.Since(began)
 					}
-					return float64(time.Since(began)) / turns
+					return float64(spent) / turns
 				}
 				small, large := cost(1000), cost(1_000_000)
 				b.ReportMetric(0, "ns/op")
