@@ -20,6 +20,10 @@ const (
 	fastestPoll        = 25 * time.Millisecond
 	slowestAwaitedPoll = 250 * time.Millisecond
 	quietPerPoll       = 8
+	// A master with many containers always has news, and gains nothing by fetching
+	// each item alone. So each one slows the fastest poll, as far as busiestPoll.
+	pollPerContainer = 2 * time.Millisecond
+	busiestPoll      = 100 * time.Millisecond
 
 	// callTimeout ends a call that hangs, so that it can be tried again.
 	callTimeout = time.Minute
@@ -127,7 +131,8 @@ func (m *Master) pause(quiet time.Duration) time.Duration {
 	if m.ledger.awaiting() {
 		longest = min(longest, slowestAwaitedPoll)
 	}
-	return min(max(quiet/quietPerPoll, fastestPoll), longest)
+	busy := min(time.Duration(m.ledger.pending+len(m.ledger.held))*pollPerContainer, busiestPoll)
+	return min(max(quiet/quietPerPoll, fastestPoll, busy), longest)
 }
 
 // flush sends the last changes, and those that their replies cause. It is
