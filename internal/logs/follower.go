@@ -30,12 +30,13 @@ type follower struct {
 	container *Container
 	files     []*fileFollower
 	// skipOld is set until the container's tail has been found.
-	skipOld  bool
-	due      time.Time
-	interval time.Duration
-	endSeen  time.Time
-	failures int // of last polls
-	done     bool
+	skipOld    bool
+	due        time.Time
+	interval   time.Duration
+	hasWritten bool
+	endSeen    time.Time
+	failures   int // of last polls
+	done       bool
 
 	// This round's poll.
 	last    bool
@@ -54,9 +55,17 @@ type fileFollower struct {
 func (s *stream) newFollower(container *Container, first bool) *follower {
 	f := &follower{container: container, interval: s.pace.shortest, skipOld: first && s.options.TailLines > 0}
 	if !first {
-		f.due = time.Now().Add(f.interval) // most short containers then need one poll in all
+		s.schedule(f) // most short containers then need one poll in all
 	}
 	return f
+}
+
+func (s *stream) schedule(f *follower) {
+	wait := f.interval
+	if !f.hasWritten {
+		wait = max(wait, min(time.Duration(len(s.active))*s.pace.perContainer, slowestSilentPoll))
+	}
+	f.due = time.Now().Add(wait)
 }
 
 // deliver writes what the poll found to be new. It fails only if the stream must end.
@@ -71,9 +80,9 @@ func (s *stream) deliver(ctx context.Context, f *follower) (grew bool, err error
 	}
 	f.skipOld = f.skipOld && errors.Is(failure, records.ErrUnavailable)
 	if f.interval = min(2*f.interval, s.pace.longest); grew {
-		f.interval = s.pace.shortest
+		f.interval, f.hasWritten = s.pace.shortest, true
 	}
-	f.due = time.Now().Add(f.interval)
+	s.schedule(f)
 	if !f.last {
 		return grew, nil
 	}

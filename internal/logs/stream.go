@@ -43,6 +43,9 @@ type Chunk struct {
 // shortest while there is no news.
 type pace struct {
 	shortest, longest time.Duration
+	// perContainer is what each followed container adds to the interval of those that
+	// have yet to write. A node busy starting containers then has few polls to answer.
+	perContainer time.Duration
 	// dying is how long a container may still write after the resource manager
 	// has written it off: until its node hears of that, and TERM turns to KILL.
 	dying time.Duration
@@ -50,7 +53,7 @@ type pace struct {
 
 var (
 	embeddedPace = pace{shortest: 20 * time.Millisecond, longest: 250 * time.Millisecond, dying: 400 * time.Millisecond}
-	yarnPace     = pace{shortest: 250 * time.Millisecond, longest: time.Second, dying: 1500 * time.Millisecond}
+	yarnPace     = pace{shortest: 250 * time.Millisecond, longest: time.Second, perContainer: 100 * time.Millisecond, dying: 1500 * time.Millisecond}
 )
 
 const (
@@ -58,6 +61,8 @@ const (
 	// that a large application is followed slowly and floods no node.
 	pollsPerRound = 128
 	parallelPolls = 8
+	// slowestSilentPoll caps what pace.perContainer adds up to.
+	slowestSilentPoll = 10 * time.Second
 	// lingerLimit is how long a container is followed past the application's end.
 	lingerLimit = 10 * time.Second
 	// closingInterval spaces the rounds after that end, which a user is waiting on.

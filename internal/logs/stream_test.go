@@ -240,6 +240,28 @@ func TestALargeApplicationIsPolledGently(t *testing.T) {
 	})
 }
 
+func TestSilentContainersArePolledLessThanOneThatWrites(t *testing.T) {
+	simulate(t, func(f *fake) {
+		f.site.Cluster = "yarn"
+		writer := f.launch(2, "writer", "n1")
+		f.files[writer.ID]["stdout"] = "first\n"
+		for sequence := range int64(100) {
+			f.launch(3+sequence, "silent", "n1")
+		}
+		wait := f.stream(Options{Follow: true, Select: workers})
+		var before int
+		f.after(time.Minute, func() {
+			assert.Less(f, f.polls, 60*15)
+			f.files[writer.ID]["stdout"], before = "first\nsecond\n", f.bytes
+		})
+		f.after(2*time.Second, func() {
+			assert.Equal(f, len("second\n"), f.bytes-before)
+			f.end(records.ApplicationKilled)
+		})
+		assert.Equal(f, map[string]string{"writer/stdout": "first\nsecond\n"}, wait().text)
+	})
+}
+
 func TestAHungNodeDoesNotKeepHoldingUpTheOthers(t *testing.T) {
 	simulate(t, func(f *fake) {
 		f.launch(2, "cut-off", "dead")
