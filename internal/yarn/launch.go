@@ -117,10 +117,11 @@ func placeFiles(steps *script, files []records.File) (resources []*pb.StringLoca
 		archive bool
 	}
 	firstName := make(map[source]string, len(files))
+	folders := folderSet{".": true}
 	for i, file := range files {
 		first, repeated := firstName[source{file.URL, file.Archive}]
 		if repeated {
-			link(steps, "cp -P -- "+steps.pass(word("./"+first)), file.Name)
+			folders.link(steps, "cp -P -- "+steps.pass(word("./"+first)), file.Name)
 			continue
 		}
 		firstName[source{file.URL, file.Archive}] = file.Name
@@ -130,16 +131,21 @@ func placeFiles(steps *script, files []records.File) (resources []*pb.StringLoca
 		}
 		if !safeLinkName.MatchString(file.Name) || file.Name == nodeTempFolder {
 			resource.Key = new(".bobbin-link-" + strconv.Itoa(i))
-			link(steps, "mv -- "+*resource.Key, file.Name)
+			folders.link(steps, "mv -- "+*resource.Key, file.Name)
 		}
+		folders[path.Dir(*resource.Key)] = true // the node makes it
 		resources = append(resources, resource)
 	}
 	return resources, nil
 }
 
+// folderSet holds the folders known to exist, as each mkdir costs every container a process.
+type folderSet map[string]bool
+
 // link adds a step that makes name, by a command that lacks only its destination.
-func link(steps *script, command, name string) {
-	if folder := path.Dir(name); folder != "." {
+func (made folderSet) link(steps *script, command, name string) {
+	if folder := path.Dir(name); !made[folder] {
+		made[folder] = true
 		steps.add("mkdir -p -- " + steps.pass(word(folder)))
 	} else if name == nodeTempFolder {
 		steps.add("rm -rf " + nodeTempFolder) // it is empty, and the link would land inside it

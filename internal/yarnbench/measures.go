@@ -100,12 +100,18 @@ func (b *bench) containerTable(ctx context.Context) error {
 		private = append(private, float64(p.privateBytes)/(1<<20))
 		cpu, rate = append(cpu, p.cpuSeconds), append(rate, p.heartbeats/p.seconds)
 	}
+	floor, err := b.floor(ctx, b.containers)
+	if err != nil {
+		return fmt.Errorf("the floor: %w", err)
+	}
 	large := fmt.Sprintf("%d containers, ", b.containers)
 	b.print(row{large + "start to result", "%.1f s", seconds, 1.7})
 	b.print(row{large + "master's peak memory", "%.1f MiB", memory, 10})
 	b.print(row{large + "of which not program files", "%.1f MiB", private, 0})
 	b.print(row{large + "master's CPU time", "%.2f s", cpu, 30})
 	b.print(row{large + "heartbeats a second", "%.1f", rate, 0})
+	b.heading("Hadoop's share", "Floor", "DistributedShell")
+	b.print(row{large + "launched bare", "%.1f s", []float64{floor, seconds[1]}, 0})
 	return nil
 }
 
