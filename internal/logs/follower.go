@@ -61,11 +61,12 @@ func (s *stream) newFollower(container *Container, first bool) *follower {
 }
 
 func (s *stream) schedule(f *follower) {
-	wait := f.interval
-	if !f.hasWritten {
-		wait = max(wait, min(time.Duration(len(s.active))*s.pace.perContainer, slowestSilentPoll))
+	slowest := slowestSilentPoll
+	if f.hasWritten {
+		slowest = s.pace.longest
 	}
-	f.due = time.Now().Add(wait)
+	crowded := min(time.Duration(len(s.active))*s.pace.perContainer, slowest)
+	f.due = time.Now().Add(max(f.interval, crowded))
 }
 
 // deliver writes what the poll found to be new. It fails only if the stream must end.

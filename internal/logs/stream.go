@@ -43,8 +43,8 @@ type Chunk struct {
 // shortest while there is no news.
 type pace struct {
 	shortest, longest time.Duration
-	// perContainer is what each followed container adds to the interval of those that
-	// have yet to write. A node busy starting containers then has few polls to answer.
+	// perContainer is what each followed container adds to the interval of them all,
+	// since every poll takes CPU time from the containers on its node.
 	perContainer time.Duration
 	// dying is how long a container may still write after the resource manager
 	// has written it off: until its node hears of that, and TERM turns to KILL.
@@ -61,7 +61,7 @@ const (
 	// that a large application is followed slowly and floods no node.
 	pollsPerRound = 128
 	parallelPolls = 8
-	// slowestSilentPoll caps what pace.perContainer adds up to.
+	// slowestSilentPoll caps what pace.perContainer adds up to, for a container that has yet to write.
 	slowestSilentPoll = 10 * time.Second
 	// lingerLimit is how long a container is followed past the application's end.
 	lingerLimit = 10 * time.Second
