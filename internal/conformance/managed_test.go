@@ -172,6 +172,13 @@ func masterThatDies(s *scene) {
 	var pid int
 	must(fmt.Sscan(s.awaitReport(id, "attempt-1"), &pid))(s)
 	first := s.awaitReport(id, "worker")
+	// YARN keeps only containers that their node has reported running, and an exit proves a report.
+	other := s.master()
+	for _, host := range s.hosts() {
+		container := s.grant(other, records.Request{Resource: small.Resource, Hosts: []string{host}, Strict: true})
+		container.Launch(s.shell("true"))
+		await(s, container.Exit())
+	}
 	require.NoError(s, must(os.FindProcess(pid))(s).Kill())
 	s.awaitReport(id, "attempt-2")
 

@@ -163,7 +163,7 @@ func rolledToken(t *testing.T, options rmclient.Options) {
 
 func virtualMemoryCheck(s *scene) {
 	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		s.Skip("the race detector maps more than any container could hold")
+		s.Fatal("run this without -race: the race detector maps more than any container could hold")
 	}
 	app := s.managed()
 	app.Resource.MemoryMiB = minimumMiB

@@ -124,6 +124,21 @@ func (a *app) containers(service string, ended bool) []control.Container {
 	return containers
 }
 
+// awaitNodeReports runs a container to its end on each node, and says how many it ran. YARN keeps
+// for the next attempt only containers that a node has reported running, and an exit proves a report.
+func (a *app) awaitNodeReports() int {
+	nodes, err := a.rm.Nodes(a.ctx)
+	require.NoError(a.t, err)
+	for _, node := range nodes {
+		_, err := a.Request(a.ctx, control.Request{
+			Resources: records.Resource{MemoryMiB: 128}, Nodes: []string{node.ID.Host()}, Command: []string{"true"},
+		})
+		require.NoError(a.t, err)
+	}
+	a.await(func(s control.Status) bool { return s.Requests.Succeeded == len(nodes) })
+	return len(nodes)
+}
+
 func (a *app) result() records.Application {
 	report, err := a.rm.Wait(a.ctx, a.id)
 	require.NoError(a.t, err)
@@ -159,11 +174,14 @@ services:
 	before := a.containers("web", true)
 
 	watcher := a.value("watching")
+	reports := a.awaitNodeReports()
 	pid, err := strconv.Atoi(a.value("master.pid"))
 	require.NoError(t, err)
 	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
 
-	a.await(func(s control.Status) bool { return s.Attempt == 2 && s.Requests == control.Counts{Failed: 1} })
+	a.await(func(s control.Status) bool {
+		return s.Attempt == 2 && s.Requests == control.Counts{Succeeded: reports, Failed: 1}
+	})
 	a.await(func(s control.Status) bool { return s.Services[1].Succeeded == 1 })
 	assert.Equal(t, watcher, a.containers("while-away", true)[0].ID, "what ended between attempts is not run again")
 	require.NoError(t, a.Put(a.ctx, "go", nil))

@@ -219,9 +219,10 @@ func decodeNode(node *pb.NodeReport) records.Node {
 }
 
 func decodeApplication(report *pb.ApplicationReport) records.Application {
-	// Usage is -1 throughout where the resource manager no longer knows it.
+	state := records.ApplicationState(report.GetYarnApplicationState().String())
+	// Usage is -1 throughout where the resource manager no longer knows it, and stale for a moment after the end.
 	usage := report.GetAppResourceUsage()
-	if usage.GetNumUsedContainers() < 0 {
+	if usage.GetNumUsedContainers() < 0 || state.Ended() {
 		usage = nil
 	}
 	application := records.Application{
@@ -232,7 +233,7 @@ func decodeApplication(report *pb.ApplicationReport) records.Application {
 		Queue:       decodeQueue(report.GetQueue()),
 		Tags:        slices.Sorted(slices.Values(report.GetApplicationTags())),
 		Unmanaged:   report.GetUnmanagedApplication(),
-		State:       records.ApplicationState(report.GetYarnApplicationState().String()),
+		State:       state,
 		FinalStatus: records.FinalStatus(strings.TrimPrefix(report.GetFinalApplicationStatus().String(), "APP_")),
 		Diagnostics: decodeText(report.GetDiagnostics()),
 		Progress:    float64(report.GetProgress()),

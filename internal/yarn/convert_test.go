@@ -31,6 +31,19 @@ func TestAsks(t *testing.T) {
 	assert.Nil(t, encodeAsk(records.Ask{Location: "host", Label: "fast"}).NodeLabelExpression)
 }
 
+func TestAnEndedApplicationHoldsNothing(t *testing.T) {
+	for state, want := range map[pb.YarnApplicationState]int{pb.YarnApplicationState_RUNNING: 1, pb.YarnApplicationState_FINISHED: 0} {
+		application := decodeApplication(&pb.ApplicationReport{
+			YarnApplicationState: &state,
+			AppResourceUsage: &pb.ApplicationResourceUsageReport{
+				NumUsedContainers: new(int32(1)), UsedResources: encodeResource(records.Resource{MemoryMiB: 128}),
+			},
+		})
+		assert.Equal(t, want, application.Containers, state)
+		assert.EqualValues(t, 128*want, application.Used.MemoryMiB, state)
+	}
+}
+
 func TestACLs(t *testing.T) {
 	assert.Equal(t, " ", encodeACL(records.ACL{}))
 	assert.Equal(t, "a,b ops", encodeACL(records.ACL{Users: []string{"a", "b"}, Groups: []string{"ops"}}))
