@@ -23,6 +23,9 @@ import (
 // roleVariable makes the test binary, shipped to the cluster, a master or a worker.
 const roleVariable = "CONFORMANCE_ROLE"
 
+// doomedVariable tells a master that the test will kill it.
+const doomedVariable = "CONFORMANCE_DOOMED"
+
 func TestMain(m *testing.M) {
 	role := os.Getenv(roleVariable)
 	if role == "" {
@@ -78,7 +81,22 @@ func startWorker(ctx context.Context, m *am.Master) (*am.Container, error) {
 		Command: []string{program.Name}, Files: []records.File{program, file},
 		Env: map[string]string{roleVariable: "worker", "OUT": os.Getenv("OUT")},
 	}).Wait(ctx)
-	return container, err
+	if err != nil || os.Getenv(doomedVariable) == "" {
+		return container, err
+	}
+	return container, awaitNodeReport(ctx, m, container.Node)
+}
+
+// awaitNodeReport runs a container to its end on a node. YARN keeps for the next attempt only
+// containers that their node has reported running, and an exit proves a report.
+func awaitNodeReport(ctx context.Context, m *am.Master, node records.NodeID) error {
+	container, err := m.Request(records.Request{Resource: small.Resource, Hosts: []string{node.Host()}, Strict: true}).Wait(ctx)
+	if err != nil {
+		return err
+	}
+	container.Launch(records.Launch{Command: []string{"true"}})
+	_, err = container.Exit().Wait(ctx)
+	return err
 }
 
 func work(ctx context.Context) error {
@@ -167,18 +185,11 @@ func managedMaster(s *scene) {
 
 func masterThatDies(s *scene) {
 	app := s.managed()
-	app.MaxAttempts, app.KeepContainers = 2, true
+	app.MaxAttempts, app.KeepContainers, app.Env[doomedVariable] = 2, true, "yes"
 	id := s.submit(app)
 	var pid int
 	must(fmt.Sscan(s.awaitReport(id, "attempt-1"), &pid))(s)
 	first := s.awaitReport(id, "worker")
-	// YARN keeps only containers that their node has reported running, and an exit proves a report.
-	other := s.master()
-	for _, host := range s.hosts() {
-		container := s.grant(other, records.Request{Resource: small.Resource, Hosts: []string{host}, Strict: true})
-		container.Launch(s.shell("true"))
-		await(s, container.Exit())
-	}
 	require.NoError(s, must(os.FindProcess(pid))(s).Kill())
 	s.awaitReport(id, "attempt-2")
 
