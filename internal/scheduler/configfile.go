@@ -163,48 +163,19 @@ func (r *configReader) failYAML(key string, err error) {
 
 // document refuses an empty file, because that is what a reload sees while an
 // editor is halfway through saving.
-func (r *configReader) document(data []byte) (root *yaml.Node) {
+func (r *configReader) document(data []byte) *yaml.Node {
 	if len(data) > maxConfigBytes {
 		r.fail(setting{}, "the file is over the limit of %d MiB", maxConfigBytes>>20)
 		return nil
 	}
-	var documents []yaml.Node
-	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
-		r.failYAML("", err)
-		quoteLine(&r.problems[0], data)
-		return nil
-	}
-	for i := range documents {
-		node := &documents[i]
-		if node.Kind == yaml.DocumentNode {
-			node = node.Content[0]
-		}
-		if node.ShortTag() == "!!null" {
-			continue
-		}
-		if root != nil {
-			r.fail(setting{node: node}, "a second document starts here; a config file holds one")
-		}
-		root = node
-	}
-	if root == nil {
+	root, problem := spec.Document(data)
+	if problem != nil {
+		problem.File = r.file
+		r.problems = append(r.problems, *problem)
+	} else if root == nil {
 		r.fail(setting{}, "the file is empty; write {} for the default settings")
 	}
 	return root
-}
-
-// quoteLine adds the line to a syntax error, since the cause is often a character
-// that an editor does not show.
-func quoteLine(problem *spec.Problem, data []byte) {
-	lines := strings.Split(string(data), "\n")
-	if problem.Line < 1 || problem.Line > len(lines) {
-		return
-	}
-	line := lines[problem.Line-1]
-	problem.Message += fmt.Sprintf(", in %.80q", line)
-	if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
-		problem.Message += "; indent with spaces, not tabs"
-	}
 }
 
 func (s setting) resolved() *yaml.Node { return cmp.Or(s.node.Alias, s.node) }
