@@ -4,17 +4,19 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"debug/elf"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"time"
+
+	"golang.org/x/crypto/blake2b"
 
 	"github.com/bobbin/bobbin/internal/filesystem"
 	"github.com/bobbin/bobbin/records"
@@ -106,15 +108,22 @@ func runningAs(file *os.File) string {
 	return real
 }
 
+// newDigest names a program's content. Every submit hashes the whole program, and on processors
+// without SHA instructions BLAKE2b takes a quarter of SHA-256's time.
+func newDigest() hash.Hash {
+	digest, _ := blake2b.New256(nil) // only a key can be refused
+	return digest
+}
+
 // cacheProgram uploads a program unless its content is there already. Nodes refuse a file whose
 // time has changed, so a published program is never written again, and its folder's time records
 // its last use.
 func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, error) {
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
+	digest := newDigest()
+	if _, err := io.Copy(digest, file); err != nil {
 		return records.File{}, err
 	}
-	dir := path.Join(a.programs(), hex.EncodeToString(hash.Sum(nil)))
+	dir := path.Join(a.programs(), hex.EncodeToString(digest.Sum(nil)))
 	info, err := a.files.Stat(ctx, dir)
 	if err == nil && time.Since(info.ModTime()) > touchAfter {
 		err = a.files.Touch(ctx, dir, time.Now())
@@ -129,7 +138,7 @@ func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, e
 		return records.File{}, err
 	}
 	a.cfg.Logger.Info("uploading the program", "from", file.Name(), "to", a.files.URL(dir))
-	return a.publishProgram(ctx, dir, file, hash.Sum(nil))
+	return a.publishProgram(ctx, dir, file, digest.Sum(nil))
 }
 
 // publishProgram renames a whole folder into place. That fails if another submitter was first,
@@ -143,11 +152,11 @@ func (a *Area) publishProgram(ctx context.Context, dir string, file *os.File, su
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
 		return records.File{}, err
 	}
-	hash := sha256.New()
-	if err := filesystem.Write(ctx, a.files, path.Join(partial, programName), programMode, copyOf(io.TeeReader(file, hash))); err != nil {
+	digest := newDigest()
+	if err := filesystem.Write(ctx, a.files, path.Join(partial, programName), programMode, copyOf(io.TeeReader(file, digest))); err != nil {
 		return records.File{}, err
 	}
-	if !bytes.Equal(hash.Sum(nil), sum) {
+	if !bytes.Equal(digest.Sum(nil), sum) {
 		return records.File{}, fmt.Errorf("%s changed while it was being uploaded", file.Name())
 	}
 	renameErr := a.files.Rename(ctx, partial, dir)
