@@ -142,6 +142,29 @@ func TestAllocateRepeatsItselfAfterALostReplyAndLogsInAgainAfterARoll(t *testing
 	})
 }
 
+func TestANullPointerInAllocateIsTheAttemptsEndOnlyIfTheManagerThenSaysSo(t *testing.T) {
+	for _, ended := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			var calls atomic.Int32
+			cluster := newPair(t, map[string]func(ipctest.Call){"a": func(call ipctest.Call) {
+				switch {
+				case calls.Add(1) == 1:
+					call.Throw("java.lang.NullPointerException", "")
+				case ended:
+					call.Throw("org.apache.hadoop.yarn.exceptions.ApplicationAttemptNotFoundException", "not in the ApplicationMasterService cache")
+				default:
+					call.Reply(&pb.AllocateResponse{})
+				}
+			}})
+			line := openRM(t, cluster.config).Master(someAttempt, records.Token{Identifier: []byte("token")})
+			defer line.Close()
+			_, err := line.Allocate(t.Context(), records.AllocateRequest{})
+			require.Error(t, err)
+			assert.Equal(t, ended, errors.Is(err, records.ErrAttemptEnded), err)
+		})
+	}
+}
+
 func TestSubmitIsRepeatedIfTheManagerForgetsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var submissions atomic.Int32

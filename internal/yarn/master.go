@@ -57,7 +57,7 @@ func (m *master) Register(ctx context.Context, request records.RegisterRequest) 
 
 func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) (records.AllocateResponse, error) {
 	var encoded pb.AllocateResponse
-	if err := m.group.call(ctx, "allocate", encodeAllocate(request), &encoded); err != nil {
+	if err := m.allocate(ctx, encodeAllocate(request), &encoded); err != nil {
 		return records.AllocateResponse{}, err
 	}
 	if encoded.AMCommand != nil && *encoded.AMCommand == pb.AMCommand_AM_RESYNC {
@@ -73,6 +73,18 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 		m.group.reconnect()
 	}
 	return response, nil
+}
+
+// allocate sees through the null pointer that a resource manager throws when the application ends
+// during the call. Asked again, it gives the true reason.
+func (m *master) allocate(ctx context.Context, request *pb.AllocateRequest, response *pb.AllocateResponse) error {
+	err := m.group.call(ctx, "allocate", request, response)
+	if thrown, ok := errors.AsType[*records.ServerError](err); ok && thrown.Exception == "java.lang.NullPointerException" {
+		if again := m.group.call(ctx, "allocate", request, response); errors.Is(again, records.ErrAttemptEnded) {
+			return again
+		}
+	}
+	return err
 }
 
 func encodeAllocate(request records.AllocateRequest) *pb.AllocateRequest {
