@@ -175,6 +175,11 @@ func (m *Master) beat(ctx context.Context) (hadNews bool, err error) {
 	case err != nil:
 		return false, fmt.Errorf("heartbeat: %w", err)
 	}
+	if m.onYARN {
+		for _, c := range m.ledger.stragglers(response.Completed) {
+			m.pulse.goroutines.Go(func() { m.askNodeAbout(ctx, c) })
+		}
+	}
 	if m.ledger.accepted(response); response.Shutdown {
 		return false, ErrShutdown
 	}
