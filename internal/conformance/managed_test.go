@@ -90,7 +90,7 @@ func startWorker(ctx context.Context, m *am.Master) (*am.Container, error) {
 // awaitNodeReport runs a container to its end on a node. YARN keeps for the next attempt only
 // containers that their node has reported running, and an exit proves a report.
 func awaitNodeReport(ctx context.Context, m *am.Master, node records.NodeID) error {
-	container, err := m.Request(records.Request{Resource: small.Resource, Hosts: []string{node.Host()}, Strict: true}).Wait(ctx)
+	container, err := m.Request(on(node.Host())).Wait(ctx)
 	if err != nil {
 		return err
 	}
