@@ -26,6 +26,9 @@ const (
 	// stopWait is how long a worker whose task was signalled waits to learn
 	// whether the whole container is being stopped.
 	stopWait = 500 * time.Millisecond
+	// failureWait is the same for any other failure, since a task may catch the
+	// signal and exit before the worker hears of its own. Every failed task pays it.
+	failureWait = 100 * time.Millisecond
 
 	// As in a shell.
 	exitCannotRun = 126
@@ -114,10 +117,14 @@ func (w Worker) runTask(ctx context.Context, program string, assignment Assignme
 	exit := exitOf(cmd, cmd.Run(), stderr)
 	ended := time.Now().UTC()
 
-	if exit == ExitStopped || exit == exitBySignal+int(syscall.SIGKILL) {
+	if exit != 0 {
+		wait := failureWait
+		if exit == ExitStopped || exit == exitBySignal+int(syscall.SIGKILL) {
+			wait = stopWait
+		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(stopWait):
+		case <-time.After(wait):
 		}
 	}
 	if err := errors.Join(stdout.finish(), stderr.finish(), context.Cause(ctx)); err != nil {
