@@ -34,7 +34,7 @@ test-dist:
 	scripts/test-dist.sh
 
 test-browser:
-	go test -tags browser ./internal/ui/...
+	go test -tags browser ./internal/app/page/...
 
 yarn-up:
 	@$(CLUSTER) up
@@ -50,4 +50,4 @@ test-yarn-secure:
 
 # BENCH passes flags, as in BENCH="-parts containers -repeats 1".
 bench-yarn: build
-	internal/yarnbench/bench.sh bin/bobbin $(BENCH)
+	internal/testing/yarnbench/bench.sh bin/bobbin $(BENCH)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/callbacks"
-	"github.com/bobbin/bobbin/internal/roster"
+	"github.com/bobbin/bobbin/internal/logs/roster"
 	"github.com/bobbin/bobbin/records"
 )
 

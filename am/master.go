@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/callbacks"
-	"github.com/bobbin/bobbin/internal/roster"
+	"github.com/bobbin/bobbin/internal/logs/roster"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/nmclient"
 	"github.com/bobbin/bobbin/records"

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/callbacks"
-	"github.com/bobbin/bobbin/internal/rm"
+	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/records"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am"
-	"github.com/bobbin/bobbin/internal/cluster"
+	"github.com/bobbin/bobbin/internal/embedded/cluster"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )

@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
-	"github.com/bobbin/bobbin/internal/site"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )

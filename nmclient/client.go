@@ -13,10 +13,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/rest"
-	"github.com/bobbin/bobbin/internal/site"
 	"github.com/bobbin/bobbin/internal/transport"
-	"github.com/bobbin/bobbin/internal/yarn"
+	"github.com/bobbin/bobbin/internal/transport/rest"
+	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/internal/transport/yarn"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/transport/site"
 )
 
 // YARN, as Options.Cluster, is the Hadoop cluster that the site's configuration describes.

@@ -22,10 +22,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/am"
-	"github.com/bobbin/bobbin/internal/cluster"
-	"github.com/bobbin/bobbin/internal/memnet"
-	"github.com/bobbin/bobbin/internal/rm"
-	"github.com/bobbin/bobbin/internal/scheduler"
+	"github.com/bobbin/bobbin/internal/embedded/cluster"
+	"github.com/bobbin/bobbin/internal/embedded/memnet"
+	"github.com/bobbin/bobbin/internal/embedded/rm"
+	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )

@@ -1,7 +1,7 @@
 package amtest
 
 import (
-	"github.com/bobbin/bobbin/internal/rm"
+	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/records"
 )
 

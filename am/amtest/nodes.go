@@ -3,7 +3,7 @@ package amtest
 import (
 	"time"
 
-	"github.com/bobbin/bobbin/internal/rm"
+	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/records"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/rm"
+	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/records"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/control"
+	"github.com/bobbin/bobbin/internal/app/control"
 )
 
 func TestPlainProgressPrintsOnlyChanges(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/control"
+	"github.com/bobbin/bobbin/internal/app/control"
 	"github.com/bobbin/bobbin/records"
 )
 

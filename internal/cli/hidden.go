@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/master"
+	"github.com/bobbin/bobbin/internal/app/master"
 )
 
 // containerCommands are those that Bobbin itself runs in containers.

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bobbin/bobbin/internal/spec"
+	"github.com/bobbin/bobbin/internal/app/spec"
 )
 
 // commandService names the one service of a job that has no spec.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/control"
+	"github.com/bobbin/bobbin/internal/app/control"
 )
 
 func (c *cli) kvCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bobbin/bobbin/internal/spec"
+	"github.com/bobbin/bobbin/internal/app/spec"
 )
 
 // explainFlagError adds what the user likely meant to the refusal of an unknown flag.

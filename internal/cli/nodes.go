@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/rest"
-	"github.com/bobbin/bobbin/internal/rest/wire"
-	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/transport/rest"
+	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
 

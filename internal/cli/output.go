@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/spec"
+	"github.com/bobbin/bobbin/internal/app/spec"
 )
 
 // withJSON gives a command that prints data its --json flag.

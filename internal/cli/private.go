@@ -11,9 +11,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/bobbin/bobbin/internal/cluster"
-	"github.com/bobbin/bobbin/internal/rm"
-	"github.com/bobbin/bobbin/internal/spec"
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/embedded/cluster"
+	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/records"
 )
 

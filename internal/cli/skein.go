@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/control"
+	"github.com/bobbin/bobbin/internal/app/control"
 )
 
 // skeinCommand is the part of Skein's command line that scripts in containers

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/am"
-	"github.com/bobbin/bobbin/internal/master"
-	"github.com/bobbin/bobbin/internal/spec"
+	"github.com/bobbin/bobbin/internal/app/master"
+	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"

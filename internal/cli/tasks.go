@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/tasks"
-	"github.com/bobbin/bobbin/internal/tasks/results"
+	"github.com/bobbin/bobbin/internal/app/tasks"
+	"github.com/bobbin/bobbin/internal/app/tasks/results"
 	"github.com/bobbin/bobbin/records"
 )
 

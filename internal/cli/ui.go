@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/ui"
+	"github.com/bobbin/bobbin/internal/app/page"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -29,7 +29,7 @@ func (c *cli) uiCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			server, err := ui.Listen(address, master, func(ctx context.Context, w io.Writer, container, file string, limit int64) error {
+			server, err := page.Listen(address, master, func(ctx context.Context, w io.Writer, container, file string, limit int64) error {
 				id, err := records.ParseContainerID(container)
 				if err != nil {
 					return err

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/bobbin/bobbin/internal/master"
-	"github.com/bobbin/bobbin/internal/spec"
+	"github.com/bobbin/bobbin/internal/app/master"
+	"github.com/bobbin/bobbin/internal/app/spec"
 )
 
 const varUsage = "fill in the spec's ${{ NAME }}, as `NAME=VALUE` (repeatable)"

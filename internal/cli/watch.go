@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/app/control"
 	"github.com/bobbin/bobbin/internal/clock"
-	"github.com/bobbin/bobbin/internal/control"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )

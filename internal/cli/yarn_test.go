@@ -5,7 +5,7 @@ package cli
 import (
 	"testing"
 
-	"github.com/bobbin/bobbin/internal/yarntest"
+	"github.com/bobbin/bobbin/internal/testing/yarntest"
 )
 
 func yarnEnv(t *testing.T) []string {

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/clock"
-	"github.com/bobbin/bobbin/internal/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/hadoop/tfile"
 	"github.com/bobbin/bobbin/records"

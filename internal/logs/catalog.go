@@ -9,7 +9,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bobbin/bobbin/internal/roster"
+	"github.com/bobbin/bobbin/internal/logs/roster"
 	"github.com/bobbin/bobbin/records"
 )
 

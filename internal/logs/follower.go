@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/roster"
-	"github.com/bobbin/bobbin/internal/tasks"
+	"github.com/bobbin/bobbin/internal/app/tasks"
+	"github.com/bobbin/bobbin/internal/logs/roster"
 	"github.com/bobbin/bobbin/records"
 )
 

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
 

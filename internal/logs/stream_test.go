@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/roster"
+	"github.com/bobbin/bobbin/internal/logs/roster"
 	"github.com/bobbin/bobbin/records"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/yarntest"
+	"github.com/bobbin/bobbin/internal/testing/yarntest"
 	"github.com/bobbin/bobbin/rmclient"
 )
 

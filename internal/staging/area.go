@@ -15,10 +15,10 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/bobbin/bobbin/internal/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
-	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
 

@@ -18,7 +18,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/filesystem"
+	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/records"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/internal/filesystem"
+	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 )
 
 // partialPrefix marks what is still being written, and will be renamed when whole.

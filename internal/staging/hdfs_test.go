@@ -6,8 +6,8 @@ import (
 	"crypto/rand"
 	"testing"
 
-	"github.com/bobbin/bobbin/internal/site"
-	"github.com/bobbin/bobbin/internal/yarntest"
+	"github.com/bobbin/bobbin/internal/testing/yarntest"
+	"github.com/bobbin/bobbin/internal/transport/site"
 )
 
 func TestRacingSubmittersShareOneProgramOnYARN(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/sasl"
 )
 
-// Logins against a real KDC are tested in internal/yarn, under the tag yarnsecure.
+// Logins against a real KDC are tested in internal/transport/yarn, under the tag yarnsecure.
 
 func writeFile(t *testing.T, content []byte) string {
 	path := filepath.Join(t.TempDir(), "file")

@@ -14,7 +14,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/kerberos"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
-	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/transport/site"
 )
 
 // Login is a user of one cluster. It reads credentials only when they are needed, holds nothing

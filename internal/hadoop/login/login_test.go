@@ -21,7 +21,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/ipc/ipctest"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
-	"github.com/bobbin/bobbin/internal/site"
+	"github.com/bobbin/bobbin/internal/transport/site"
 )
 
 func newLogin(t *testing.T, config site.Config) *Login {

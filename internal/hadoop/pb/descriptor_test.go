@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/bobbin/bobbin/internal/yarntest"
+	"github.com/bobbin/bobbin/internal/testing/yarntest"
 )
 
 // hadoopMessages returns the top-level messages in Hadoop's jars, by our name for each.

@@ -1,0 +1,202 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/transport/site"
+)
+
+func localFolder(t *testing.T) (*staging.Folder, string) {
+	dir := t.TempDir()
+	manifest := staging.Manifest{Cluster: site.YARN, HadoopConf: map[string]string{"fs.defaultFS": "file:///"}, Folder: filesystem.LocalURL(dir)}
+	folder, err := manifest.OpenFolder()
+	require.NoError(t, err)
+	return folder, dir
+}
+
+func open(t *testing.T, folder Folder, attempt int) (*Journal, map[string]string) {
+	t.Helper()
+	j, saved, err := Open(t.Context(), folder, attempt, hclog.NewNullLogger())
+	require.NoError(t, err)
+	t.Cleanup(j.Close)
+	text := map[string]string{}
+	for key, value := range saved {
+		text[key] = string(value)
+	}
+	return j, text
+}
+
+func names(t *testing.T, dir string) []string {
+	found, err := fs.Glob(os.DirFS(dir), "*")
+	require.NoError(t, err)
+	return found
+}
+
+func TestNextAttemptReadsWhatWasDurable(t *testing.T) {
+	folder, dir := localFolder(t)
+	first, saved := open(t, folder, 1)
+	assert.Empty(t, saved)
+	require.NoError(t, first.Write(Set("a", 1), Set("line\n\"é", "x\ny")).Wait(t.Context()))
+	first.Write(Set("b", 2), Delete("a"))
+	require.NoError(t, first.Write().Wait(t.Context()))
+
+	second, saved := open(t, folder, 2)
+	want := map[string]string{"b": "2", "line\n\"é": `"x\ny"`}
+	assert.Equal(t, want, saved)
+	require.NoError(t, second.Write().Wait(t.Context()))
+	assert.Equal(t, []string{"journal-000002-000001.jsonl"}, names(t, dir))
+
+	_, saved = open(t, folder, 3)
+	assert.Equal(t, want, saved)
+}
+
+func TestEarlierAttemptIsFenced(t *testing.T) {
+	folder, _ := localFolder(t)
+	first, _ := open(t, folder, 1)
+	require.NoError(t, first.Write(Set("a", 1)).Wait(t.Context()))
+	second, _ := open(t, folder, 2)
+	require.NoError(t, second.Write(Set("a", 2)).Wait(t.Context()))
+
+	require.ErrorIs(t, first.Write(Set("a", "stale")).Wait(t.Context()), ErrFenced)
+	<-first.Stopped()
+	require.ErrorIs(t, first.Write().Wait(t.Context()), ErrFenced)
+
+	_, saved := open(t, folder, 4)
+	assert.Equal(t, map[string]string{"a": "2"}, saved)
+	_, _, err := Open(t.Context(), folder, 3, hclog.NewNullLogger())
+	require.ErrorIs(t, err, ErrFenced)
+}
+
+func TestNoAcknowledgedWriteIsLostInATakeOver(t *testing.T) {
+	for range 20 {
+		folder, _ := localFolder(t)
+		first, _ := open(t, folder, 1)
+		require.NoError(t, first.Write(Set("n", 0)).Wait(t.Context()))
+		acknowledged := 0
+		var writer sync.WaitGroup
+		writer.Go(func() {
+			for first.Write(Set("n", acknowledged+1)).Wait(t.Context()) == nil {
+				acknowledged++
+			}
+		})
+		_, saved := open(t, folder, 2)
+		writer.Wait()
+		read, err := strconv.Atoi(saved["n"])
+		require.NoError(t, err)
+		require.GreaterOrEqual(t, read, acknowledged)
+	}
+}
+
+func TestReadsVersion1CutAtAnyByte(t *testing.T) {
+	const name = "journal-000001-000002.jsonl"
+	whole, err := os.ReadFile(filepath.Join("testdata", "v1", name))
+	require.NoError(t, err)
+	byLines := []map[string]string{{"old": "0"}, {"old": "0"}, {"a": "1", "b": `{"c":"two"}`}, {"b": `{"c":"two"}`, "d": "[3]"}}
+	for length := range len(whole) + 1 {
+		folder, dir := localFolder(t)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "journal-000001-000001.jsonl"), []byte("{\"version\":1}\n{\"old\":0}\n"), 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), whole[:length], 0o600))
+		j, saved := open(t, folder, 2)
+		j.Close()
+		assert.Equal(t, byLines[strings.Count(string(whole[:length]), "\n")], saved, "cut at %d", length)
+	}
+}
+
+func TestRefusesWhatItCannotRead(t *testing.T) {
+	for content, want := range map[string]string{
+		"{\"version\":2}\n{}\n":           "it has version 2, and this bobbin reads up to 1",
+		"{}\n{}\n":                        "does not start with a version",
+		"{\"version\":1}\n{}\n{\"a\n{}\n": "line 3 is damaged",
+	} {
+		folder, dir := localFolder(t)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "journal-000001-000001.jsonl"), []byte(content), 0o600))
+		_, _, err := Open(t.Context(), folder, 2, hclog.NewNullLogger())
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestSizeFollowsContentNotHistory(t *testing.T) {
+	folder, dir := localFolder(t)
+	j, _ := open(t, folder, 1)
+	value := json.RawMessage(`"` + strings.Repeat("x", 1<<20) + `"`)
+	for i := range 12 {
+		require.NoError(t, j.Write(Change{"big", value}, Set("n", i)).Wait(t.Context()))
+	}
+	require.Equal(t, []string{"journal-000001-000002.jsonl"}, names(t, dir))
+	_, saved := open(t, folder, 2)
+	assert.Equal(t, "11", saved["n"])
+}
+
+// flakyFolder has its writers call sync before each real one.
+type flakyFolder struct {
+	Folder
+	sync func() error
+}
+
+type flakyWriter struct {
+	filesystem.Writer
+	sync func() error
+}
+
+func (f flakyFolder) Create(ctx context.Context, name string) (filesystem.Writer, error) {
+	file, err := f.Folder.Create(ctx, name)
+	return flakyWriter{file, f.sync}, err
+}
+
+func (w flakyWriter) Sync() error { return errors.Join(w.sync(), w.Writer.Sync()) }
+
+func TestWritesDuringASyncShareTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		folder, _ := localFolder(t)
+		gate, syncs := make(chan struct{}), 0
+		j, _ := open(t, flakyFolder{folder, func() error { <-gate; syncs++; return nil }}, 1)
+		synctest.Wait()
+		for i := range 1000 {
+			j.Write(Set(strconv.Itoa(i), i))
+		}
+		close(gate)
+		require.NoError(t, j.Write().Wait(t.Context()))
+		assert.Equal(t, 2, syncs)
+	})
+}
+
+func TestRidesOutFailedSyncsButNotForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		folder, _ := localFolder(t)
+		var failures atomic.Int32
+		broken := errors.New("data node gone")
+		j, _ := open(t, flakyFolder{folder, func() error {
+			if failures.Add(-1) >= 0 {
+				return broken
+			}
+			return nil
+		}}, 1)
+		require.NoError(t, j.Write(Set("a", 1)).Wait(t.Context()))
+		failures.Store(3)
+		require.NoError(t, j.Write(Set("b", 2)).Wait(t.Context()))
+		failures.Store(100)
+		require.ErrorIs(t, j.Write(Set("b", 2)).Wait(t.Context()), broken)
+		<-j.Stopped()
+		require.ErrorIs(t, j.Err(), broken)
+
+		_, saved := open(t, folder, 2)
+		assert.Equal(t, map[string]string{"a": "1", "b": "2"}, saved)
+	})
+}

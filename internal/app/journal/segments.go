@@ -1,0 +1,211 @@
+package journal
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+)
+
+// A segment is a file of JSON lines: a header, a snapshot of every entry, and
+// then one line for each batch, in which null deletes a key. The newest segment
+// with a whole snapshot is the journal.
+const (
+	version     = 1
+	segmentName = "journal-%06d-%06d.jsonl"
+)
+
+type header struct {
+	Version int `json:"version"`
+}
+
+type segmentID struct{ attempt, number int }
+
+func (id segmentID) String() string { return fmt.Sprintf(segmentName, id.attempt, id.number) }
+
+// segmentLog is one attempt's succession of segments.
+//
+// Fencing rests on order. A new attempt creates its segment, and only then
+// lists and seals the others. An old attempt's write counts only if it then
+// finds its segment unsealed or, for a new segment, no later attempt's. So
+// either the new attempt reads the write, or the old one reports it failed.
+type segmentLog struct {
+	folder Folder
+	id     segmentID
+	file   filesystem.Writer
+	// snapshot and size are zero until the file's snapshot is durable.
+	snapshot, size int
+}
+
+// takeOver fences earlier attempts and reads what they left.
+func (l *segmentLog) takeOver(ctx context.Context) (Entries, error) {
+	if err := l.create(ctx); err != nil {
+		return nil, err
+	}
+	older, err := l.older(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range older {
+		if err := l.folder.Seal(ctx, id.String()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	for _, id := range older {
+		if entries, err := l.read(ctx, id); entries != nil || err != nil {
+			return entries, err
+		}
+	}
+	return Entries{}, nil
+}
+
+func (l *segmentLog) create(ctx context.Context) error {
+	l.close()
+	l.id.number++
+	file, err := l.folder.Create(ctx, l.id.String())
+	if err == nil {
+		l.file = file
+	}
+	return err
+}
+
+// older returns the segments before the present one, newest first, or ErrFenced.
+func (l *segmentLog) older(ctx context.Context) ([]segmentID, error) {
+	files, err := l.folder.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var ids []segmentID
+	for _, file := range files {
+		var id segmentID
+		if _, err := fmt.Sscanf(file.Name(), "journal-%d-%d.jsonl", &id.attempt, &id.number); err != nil || id == l.id {
+			continue
+		}
+		if id.attempt > l.id.attempt {
+			return nil, ErrFenced
+		}
+		ids = append(ids, id)
+	}
+	slices.SortFunc(ids, func(a, b segmentID) int { return cmp.Or(b.attempt-a.attempt, b.number-a.number) })
+	return ids, nil
+}
+
+// read returns a segment's entries, or nil if its snapshot is not whole.
+func (l *segmentLog) read(ctx context.Context, id segmentID) (Entries, error) {
+	file, err := l.folder.Open(ctx, id.String())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	entries, err := decode(bufio.NewReaderSize(file, 64<<10))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", id, err)
+	}
+	return entries, nil
+}
+
+func decode(lines *bufio.Reader) (Entries, error) {
+	var entries Entries
+	for number := 1; ; number++ {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return entries, nil // A line with no end was never reported durable.
+		} else if err != nil {
+			return nil, err
+		}
+		if number == 1 {
+			if err := checkHeader(line); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		var changes Entries
+		if err := json.Unmarshal(line, &changes); err != nil {
+			return nil, fmt.Errorf("line %d is damaged: %w", number, err)
+		}
+		if entries == nil {
+			entries = make(Entries, len(changes))
+		}
+		entries.apply(changes)
+	}
+}
+
+func checkHeader(line []byte) error {
+	var h header
+	if err := json.Unmarshal(line, &h); err != nil || h.Version < 1 {
+		return errors.New("it does not start with a version")
+	}
+	if h.Version > version {
+		return fmt.Errorf("it has version %d, and this bobbin reads up to %d", h.Version, version)
+	}
+	return nil
+}
+
+func (l *segmentLog) takesMore() bool {
+	return l.size > 0 && l.size < max(minCompactBytes, compactRatio*l.snapshot)
+}
+
+// rollOver starts a segment with a snapshot, and removes those before it.
+func (l *segmentLog) rollOver(ctx context.Context, entries Entries) error {
+	if l.file == nil || l.size > 0 { // takeOver leaves an empty one
+		if err := l.create(ctx); err != nil {
+			return err
+		}
+	}
+	if _, err := fmt.Fprintf(l.file, "{\"version\":%d}\n", version); err != nil {
+		l.close()
+		return err
+	}
+	if err := l.append(entries); err != nil {
+		return err
+	}
+	l.snapshot = l.size
+	older, err := l.older(ctx)
+	for _, id := range older {
+		_ = l.folder.Remove(ctx, id.String()) // It is superseded, and at worst goes with the folder.
+	}
+	return err
+}
+
+// append writes one line and syncs it. It streams, since a snapshot is large.
+func (l *segmentLog) append(changes Entries) error {
+	// A bufio.Writer keeps its first error for Flush.
+	line, separator := bufio.NewWriterSize(l.file, 32<<10), ""
+	_ = line.WriteByte('{')
+	for _, key := range slices.Sorted(maps.Keys(changes)) {
+		quoted, _ := json.Marshal(key) // A string always encodes.
+		value := changes[key]
+		if value == nil {
+			value = json.RawMessage("null")
+		}
+		n, _ := fmt.Fprintf(line, "%s%s:%s", separator, quoted, []byte(value))
+		l.size, separator = l.size+n, ","
+	}
+	n, _ := line.WriteString("}\n")
+	l.size += n
+	err := line.Flush()
+	if err == nil {
+		err = l.file.Sync()
+	}
+	if err != nil {
+		l.close()
+	}
+	return err
+}
+
+func (l *segmentLog) close() {
+	if l.file != nil {
+		_ = l.file.Close() // All that counts has been synced.
+	}
+	l.file, l.snapshot, l.size = nil, 0, 0
+}

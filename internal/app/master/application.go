@@ -1,0 +1,86 @@
+package master
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/am"
+	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+// Submit starts a spec's application. Program is the path of the bobbin program
+// to ship; empty means the running one.
+func Submit(ctx context.Context, rm *rmclient.Client, s *spec.Spec, program string) (records.ApplicationID, error) {
+	app, err := Application(s)
+	if err != nil {
+		return records.ApplicationID{}, err
+	}
+	app.Program = program
+	if callsProgram([]string{s.Master.Script}) {
+		// The script's calls run beside the master: two copies of our program.
+		app.Resource.MemoryMiB = int64(withRoom(s.Master.Resources.Memory, 2, site.Config(rm.Options())))
+	}
+	return am.Submit(ctx, rm, app)
+}
+
+// Application returns what am.Submit needs to run a spec. Its Program is the
+// running one, which must call Main when given the argument "master".
+func Application(s *spec.Spec) (am.Application, error) {
+	encoded, err := s.Encode()
+	if err != nil {
+		return am.Application{}, err
+	}
+	app := am.Application{
+		Name: s.Name, Queue: s.Queue, Tags: s.Tags, Label: s.NodeLabel, FileSystems: s.FileSystems,
+		Resource:    s.Master.Resources.Resource(),
+		MaxAttempts: s.MaxAttempts, KeepContainers: true,
+		Args:  []string{"master"},
+		Env:   map[string]string{},
+		Files: []am.File{{Name: control.SpecFile, Content: encoded}},
+	}
+	if language, set := os.LookupEnv("LANG"); set {
+		app.Env["LANG"] = language
+	}
+	maps.Copy(app.Env, s.Master.Env)
+	if s.ACLs.Enable {
+		app.View = records.ACL{Users: s.ACLs.ViewUsers, Groups: s.ACLs.ViewGroups}
+		app.Modify = records.ACL{Users: s.ACLs.ModifyUsers, Groups: s.ACLs.ModifyGroups}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Master.Files)) {
+		app.Files = append(app.Files, shipped(name, s.Master.Files[name]))
+	}
+	for _, service := range s.ServiceNames() {
+		files := s.Services[service].Files
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			staged := shipped(stagedName(service, name), files[name])
+			staged.WorkersOnly = true
+			app.Files = append(app.Files, staged)
+		}
+	}
+	inputs, err := taskFiles(s)
+	app.Files = append(app.Files, inputs...)
+	return app, err
+}
+
+// stagedName is the manifest's name for a service's file.
+func stagedName(service, name string) string { return path.Join("services", service, name) }
+
+func shipped(name string, file spec.File) am.File {
+	result := am.File{
+		Name: name, Source: file.Source, Archive: file.Type == spec.TypeArchive, Size: file.Size,
+		Visibility: records.Visibility(strings.ToUpper(string(file.Visibility))),
+	}
+	if file.Timestamp != 0 {
+		result.Modified = time.UnixMilli(file.Timestamp)
+	}
+	return result
+}

@@ -1,0 +1,158 @@
+package master
+
+import (
+	"context"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/am"
+	"github.com/bobbin/bobbin/am/amtest"
+	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/embedded/memnet"
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+// harness runs a master in the test's own process, on the mock cluster, with
+// every connection in memory.
+type harness struct {
+	t       *testing.T
+	cluster *amtest.Cluster
+	config  Config
+	client  *control.Client
+	// api and page reach the attempt's two listeners, at the address in endpoint.
+	api, page *memnet.Listener
+	endpoint  control.Endpoint
+	stop      context.CancelFunc
+	ended     chan error
+}
+
+// inBubble runs a test on virtual time, against the master of a spec. An empty
+// spec is an empty master.
+func inBubble(t *testing.T, text string, options amtest.Options, test func(*testing.T, *harness)) {
+	synctest.Test(t, func(t *testing.T) { test(t, startHarness(t, text, options)) })
+}
+
+func startHarness(t *testing.T, text string, options amtest.Options) *harness {
+	options.AllowLeaks = true // The cluster ends what is still running when an application does.
+	h := &harness{t: t, cluster: amtest.Start(t, options)}
+	s := parseSpec(t, text)
+	h.config = Config{
+		Spec: s, Manifest: stage(t, h.cluster.Client(), s), Host: "127.0.0.1",
+		Connect: unmanaged(h.cluster.Client()), Logger: hclog.New(&hclog.LoggerOptions{Output: t.Output()}),
+	}
+	h.startAttempt()
+	h.client = control.NewClient(func(context.Context) (control.Endpoint, error) { return h.endpoint, nil }, control.Options{Dial: h.dial})
+	t.Cleanup(h.client.Close)
+	return h
+}
+
+// dial reaches the API of the latest attempt.
+func (h *harness) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return relayed(h.api.Dial(ctx, network, address))
+}
+
+// relayed puts a relay before a connection. A bare pipe has no buffer, so two
+// TLS ends that said goodbye at once would each wait for the other to read.
+func relayed(server net.Conn, err error) (net.Conn, error) {
+	if err != nil {
+		return nil, err
+	}
+	client, relay := net.Pipe()
+	forward := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from) // It ends when either side closes.
+		to.Close()
+		from.Close()
+	}
+	go forward(server, relay)
+	go forward(relay, server)
+	return client, nil
+}
+
+func parseSpec(t testing.TB, text string) *spec.Spec {
+	if text == "" {
+		return spec.New()
+	}
+	s, _, err := spec.Parse(strings.NewReader(text), spec.Options{})
+	require.NoError(t, err)
+	return s
+}
+
+// stage does the submitter's part, with an empty file for a program.
+func stage(t testing.TB, rm *rmclient.Client, s *spec.Spec) *staging.Manifest {
+	app, err := Application(s)
+	require.NoError(t, err)
+	shipment := staging.Shipment{Program: filepath.Join(t.TempDir(), "bobbin")}
+	require.NoError(t, os.WriteFile(shipment.Program, []byte("#!/bin/sh\n"), 0o700))
+	for _, file := range app.Files {
+		shipment.Files = append(shipment.Files, staging.File(file))
+	}
+	area, err := staging.Open(t.Context(), site.Config(rm.Options()), rm)
+	require.NoError(t, err)
+	defer area.Close()
+	id, _, err := rm.NewApplication(t.Context())
+	require.NoError(t, err)
+	manifest, err := area.Stage(t.Context(), id, shipment)
+	require.NoError(t, err)
+	return manifest
+}
+
+func unmanaged(rm *rmclient.Client) func(context.Context, am.Options) (*am.Master, error) {
+	return func(ctx context.Context, options am.Options) (*am.Master, error) {
+		return am.Unmanaged(ctx, rm, am.Application{Name: "harness"}, options)
+	}
+}
+
+// startAttempt starts a master on the same staging folder as any before it.
+func (h *harness) startAttempt() {
+	h.api, h.page = memnet.Listen(), memnet.Listen()
+	h.config.Attempt++
+	h.config.Control, h.config.Tracking = h.api, h.page
+	manifest := h.config.Manifest
+	h.endpoint = control.Endpoint{Address: h.api.Addr().String(), Secret: manifest.Secret, Certificate: []byte(manifest.Certificate)}
+	ctx, stop := context.WithCancel(context.Background())
+	config, ended := h.config, make(chan error, 1)
+	h.stop, h.ended = stop, ended
+	go func() {
+		defer close(ended)
+		err := Run(ctx, config)
+		h.t.Logf("attempt %d ended: %v", config.Attempt, err)
+		ended <- err
+	}()
+	h.t.Cleanup(func() {
+		stop()
+		for range ended {
+		}
+	})
+}
+
+// result waits for the master to finish, and returns what the cluster was told.
+func (h *harness) result() records.Application {
+	require.NoError(h.t, <-h.ended)
+	reports, err := h.cluster.Client().Applications(h.t.Context(), records.ApplicationFilter{})
+	require.NoError(h.t, err)
+	require.Len(h.t, reports, 1)
+	return reports[0]
+}
+
+// awaitStatus follows the status until it satisfies done.
+func awaitStatus(t testing.TB, client *control.Client, done func(control.Status) bool) control.Status {
+	t.Helper()
+	status, err := client.Status(t.Context())
+	for ; err == nil && !done(status); status, err = client.NextStatus(t.Context(), status.Revision) {
+		require.Nil(t, status.Outcome)
+	}
+	require.NoError(t, err)
+	return status
+}

@@ -1,0 +1,132 @@
+package master
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/am/amtest"
+	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/tasks"
+	"github.com/bobbin/bobbin/internal/embedded/memnet"
+	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/testing/apitest"
+	"github.com/bobbin/bobbin/records"
+)
+
+const contractSpec = `
+services:
+  web: {instances: 1, max_restarts: 1, resources: {memory: 128, vcores: 1}, script: serve, ready: {port: 8080}}
+  after: {instances: 1, depends: [web], resources: {memory: 128, vcores: 1}, script: work}
+  crunch: {instances: 1, tasks: 5, resources: {memory: 128, vcores: 1}, script: crunch}
+`
+
+// watchedClient reaches the master through a proxy that holds each exchange to the contract.
+func watchedClient(t *testing.T, h *harness, contract *apitest.Contract) *control.Client {
+	certificate, err := h.config.Manifest.KeyPair()
+	require.NoError(t, err)
+	roots := x509.NewCertPool()
+	roots.AddCert(certificate.Leaf)
+	onward := &http.Transport{DialContext: h.dial, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: certificate.Leaf.DNSNames[0]}}
+	t.Cleanup(onward.CloseIdleConnections)
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: h.endpoint.Address})
+	proxy.Transport = onward
+
+	front, server := memnet.Listen(), httpapi.NewServer(contract.Watch(proxy), nil)
+	go func() {
+		_ = server.Serve(tls.NewListener(front, &tls.Config{Certificates: []tls.Certificate{certificate}}))
+	}()
+	t.Cleanup(func() { server.Close() })
+	client := control.NewClient(func(context.Context) (control.Endpoint, error) { return h.endpoint, nil }, control.Options{
+		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			return relayed(front.Dial(ctx, network, address))
+		},
+	})
+	t.Cleanup(client.Close)
+	return client
+}
+
+func TestTheControlAPIKeepsToTheOpenAPIFile(t *testing.T) {
+	contract := apitest.Load(t, "control")
+	contract.AssertRoutes(new(master).router())
+	inBubble(t, contractSpec, amtest.Options{}, func(t *testing.T, h *harness) {
+		client := watchedClient(t, h, contract)
+		exerciseServices(t, client)
+		exerciseRequests(t, client)
+		exerciseStore(t, client)
+		require.NoError(t, client.Shutdown(t.Context(), control.Outcome{Status: control.Killed, Diagnostics: "done"}))
+	})
+	contract.AssertExercised()
+}
+
+func exerciseServices(t *testing.T, client *control.Client) {
+	ctx := t.Context()
+	awaitStatus(t, client, func(s control.Status) (done bool) {
+		running := 0
+		for _, service := range s.Services {
+			running += service.Running
+		}
+		return running == 2
+	})
+	first := func(service string) string {
+		containers, err := client.Containers(ctx, service, false)
+		require.NoError(t, err)
+		return containers[0].ID
+	}
+	waits, err := client.Why(ctx)
+	require.NoError(t, err)
+	assert.NotEmpty(t, waits)
+	require.NoError(t, client.Ready(ctx, first("web")))
+
+	takeTurn := tasks.Remote(client, "crunch", first("crunch"))
+	assignment, err := takeTurn(ctx, tasks.Turn{Number: 1})
+	require.NoError(t, err)
+	_, err = takeTurn(ctx, tasks.Turn{Number: 2, Finished: &tasks.Result{Task: *assignment.Task}})
+	require.NoError(t, err)
+
+	_, err = client.Spec(ctx)
+	require.NoError(t, err)
+	_, err = client.Scale(ctx, "web", 2)
+	require.NoError(t, err)
+	_, err = client.Scale(ctx, "absent", 2)
+	assert.ErrorIs(t, err, control.ErrNotFound)
+	require.NoError(t, client.Stop(ctx, control.Removal{Containers: []string{"web_0"}, Replace: true}))
+}
+
+func exerciseRequests(t *testing.T, client *control.Client) {
+	ctx := t.Context()
+	request, err := client.Request(ctx, control.Request{
+		Resources: records.Resource{MemoryMiB: 128, VCores: 1}, Priority: new(2), Count: 1, Command: []string{"work"},
+		Env: map[string]string{"A": "b"}, Nodes: []string{"node1"}, RelaxLocality: true,
+	})
+	require.NoError(t, err)
+	var granted []string
+	_, err = client.AwaitRequest(ctx, request.ID, func(id string) { granted = append(granted, id) })
+	require.NoError(t, err)
+	require.NoError(t, client.Release(ctx, control.Removal{Containers: granted}))
+	_, err = client.Cancel(ctx, control.Cancel{Priorities: []int{2}, Count: new(1)})
+	require.NoError(t, err)
+	awaitStatus(t, client, func(s control.Status) bool { return s.Requests.Running == 0 })
+	_, err = client.Containers(ctx, "", true)
+	require.NoError(t, err)
+}
+
+func exerciseStore(t *testing.T, client *control.Client) {
+	ctx := t.Context()
+	require.NoError(t, client.Put(ctx, "a/b c", []byte{0, 0xff}))
+	value, err := client.Await(ctx, "a/b c")
+	require.NoError(t, err)
+	assert.Equal(t, []byte{0, 0xff}, value)
+	require.NoError(t, client.Delete(ctx, "a/b c"))
+	keys, err := client.Keys(ctx, "a")
+	require.NoError(t, err)
+	assert.Empty(t, keys)
+}

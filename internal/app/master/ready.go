@@ -1,0 +1,100 @@
+package master
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strconv"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/httpapi"
+)
+
+const (
+	// checkTime bounds one try of a ready check.
+	checkTime = 30 * time.Second
+	// firstPause doubles up to the check's interval, since most servers are up
+	// within moments.
+	firstPause = 20 * time.Millisecond
+)
+
+// withReadyCheck has a container run its own check, beside its command. The
+// checker is orphaned so that the command inherits no child, and it leaves once
+// it has passed, so nothing of ours stays resident.
+func withReadyCheck(check spec.Ready, command []string) []string {
+	encoded, _ := json.Marshal(check) // Strings and numbers always encode.
+	return append([]string{"bash", "-c", `(` + program + ` ready "$0" &); exec -- "$@"`, string(encoded)}, command...)
+}
+
+// AwaitReady runs in a container. It repeats the check that withReadyCheck
+// encoded until it passes, and then tells the master.
+func AwaitReady(ctx context.Context, encoded string) error {
+	var check spec.Ready
+	if err := json.Unmarshal([]byte(encoded), &check); err != nil {
+		return fmt.Errorf("reading the ready check: %w", err)
+	}
+	client, err := control.Current()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if err := repeatCheck(ctx, check, os.Getenv("NM_HOST"), func(err error) {
+		fmt.Fprintf(os.Stderr, "bobbin: not ready yet: %v\n", err)
+	}); err != nil {
+		return err
+	}
+	return client.Ready(ctx, os.Getenv("CONTAINER_ID"))
+}
+
+// repeatCheck returns once the check passes. After the quick early tries, it
+// reports each failure that differs from the one before.
+func repeatCheck(ctx context.Context, check spec.Ready, host string, report func(error)) error {
+	reported := ""
+	for pause := firstPause; ; pause = min(2*pause, check.Interval.Duration) {
+		err := tryCheck(ctx, check, host)
+		if err == nil {
+			return nil
+		}
+		if pause >= check.Interval.Duration && err.Error() != reported {
+			reported = err.Error()
+			report(err)
+		}
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func tryCheck(ctx context.Context, check spec.Ready, host string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, checkTime, fmt.Errorf("one try took over %s", checkTime))
+	defer cancel()
+	address := net.JoinHostPort(host, strconv.Itoa(check.Port))
+	switch {
+	case len(check.Command) > 0:
+		if err := exec.CommandContext(ctx, check.Command[0], check.Command[1:]...).Run(); err != nil {
+			return fmt.Errorf("%s: %w", check.Command[0], cmp.Or(context.Cause(ctx), err))
+		}
+		return nil
+	case check.HTTP != "":
+		client := httpapi.NewClient(httpapi.ClientOptions{Retries: -1})
+		defer client.Close()
+		response, err := client.Stream(ctx, httpapi.Call{Method: http.MethodGet, URL: "http://" + address + check.HTTP})
+		if err != nil {
+			return err
+		}
+		return response.Body.Close()
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}

@@ -1,0 +1,51 @@
+package master
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/internal/transport/yarn"
+)
+
+// namesProgram matches a script or an argument that names our program.
+var namesProgram = regexp.MustCompile(`(^|[^\w.-])(bobbin|skein)(\s|$)`)
+
+func callsProgram(argv []string) bool { return slices.ContainsFunc(argv, namesProgram.MatchString) }
+
+// copiesOf counts how many of our program may run at once in a service's container.
+func copiesOf(service *spec.Service) (copies int) {
+	check := service.Ready
+	for _, runs := range []bool{service.Tasks != nil, callsProgram(service.Argv()), check != nil, check != nil && callsProgram(check.Command)} {
+		if runs {
+			copies++
+		}
+	}
+	return copies
+}
+
+// withRoom returns the memory that leaves room for copies of our program. That
+// is more only where nodes limit virtual memory, of which each maps over a gigabyte.
+func withRoom(memory spec.Memory, copies int, cluster site.Config) spec.Memory {
+	if copies == 0 {
+		return memory
+	}
+	return spec.Memory(yarn.FitGoProgram(cluster, int64(memory)) + int64(copies-1)*yarn.FitGoProgram(cluster, 0))
+}
+
+// sizedSpec returns the spec with room for our program in the services that run it.
+func (m *master) sizedSpec() *spec.Spec {
+	sized := *m.Spec
+	sized.Services = make(map[string]*spec.Service, len(m.Spec.Services))
+	for _, name := range m.Spec.ServiceNames() {
+		service := *m.Spec.Services[name]
+		written := service.Resources.Memory
+		if service.Resources.Memory = withRoom(written, copiesOf(&service), m.Manifest.Site()); service.Resources.Memory != written {
+			m.Logger.Warn("asking for more memory, since these containers run bobbin and the nodes limit virtual memory",
+				"service", name, "written", written, "asking", service.Resources.Memory)
+		}
+		sized.Services[name] = &service
+	}
+	return &sized
+}

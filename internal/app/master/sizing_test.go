@@ -1,0 +1,36 @@
+package master
+
+import (
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/transport/site"
+)
+
+func TestOnlyContainersThatRunBobbinGrowAndOnlyUnderTheVirtualMemoryCheck(t *testing.T) {
+	s := parseSpec(t, `
+services:
+  plain:  {resources: {memory: 128}, script: "echo $BOBBIN_INDEX > bobbin.txt; ./my-skein run"}
+  calls:  {resources: {memory: 128}, script: "x=$(skein kv ls current)"}
+  direct: {resources: {memory: 128}, command: [bobbin, kv, ls, current]}
+  ready:  {resources: {memory: 128}, script: serve, ready: {port: 80}}
+  tasks:  {resources: {memory: 128}, script: crunch, tasks: 5}
+`)
+	grown := func(enforced string) (names []string) {
+		manifest := &staging.Manifest{Cluster: site.YARN, HadoopConf: map[string]string{"yarn.nodemanager.resource.memory.enforced": enforced}}
+		sized := (&master{Config: Config{Spec: s, Manifest: manifest, Logger: hclog.NewNullLogger()}}).sizedSpec()
+		for _, name := range s.ServiceNames() {
+			if sized.Services[name].Resources.Memory > s.Services[name].Resources.Memory {
+				names = append(names, name)
+			}
+		}
+		return names
+	}
+	assert.Equal(t, 3, copiesOf(&spec.Service{Script: "bobbin ls", Ready: &spec.Ready{Command: []string{"bobbin", "ls"}}}))
+	assert.Empty(t, grown("true"))
+	assert.Equal(t, []string{"calls", "direct", "ready", "tasks"}, grown("false"))
+}

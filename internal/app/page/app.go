@@ -1,0 +1,178 @@
+package page
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/app/control"
+)
+
+// Application is what the page reads of a master. A [control.Client] is one.
+type Application interface {
+	Status(ctx context.Context) (control.Status, error)
+	Containers(ctx context.Context, service string, ended bool) ([]control.Container, error)
+	Why(ctx context.Context) ([]control.Wait, error)
+}
+
+// readOnly returns the page that anyone may see. It has no logs, spec or stored values, and no
+// containers' diagnostics, in which node managers quote stderr.
+func readOnly(app Application) http.Handler {
+	snapshots := newSnapshots(app)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		snapshot, err := snapshots.get(r.Context())
+		if err != nil {
+			unavailable(w, err)
+			return
+		}
+		render(w, "app.html", newAppView(snapshot, r.URL.Query()))
+	})
+}
+
+// appSnapshot is shared between requests, and so never changed.
+type appSnapshot struct {
+	control.Status
+	Now        time.Time
+	Waits      []control.Wait
+	containers []control.Container
+}
+
+func newSnapshots(app Application) *recent[*appSnapshot] {
+	return &recent[*appSnapshot]{read: func(ctx context.Context) (*appSnapshot, error) {
+		status, err := app.Status(ctx)
+		if err != nil {
+			return nil, err
+		}
+		containers, err := app.Containers(ctx, "", true)
+		if err != nil {
+			return nil, err
+		}
+		waits, err := app.Why(ctx)
+		if err != nil {
+			return nil, err
+		}
+		containers = slices.Clone(containers)
+		slices.SortFunc(containers, func(a, b control.Container) int {
+			return cmp.Or(strings.Compare(a.Service, b.Service), cmp.Compare(a.Request, b.Request),
+				cmp.Compare(a.Index, b.Index), b.Granted.Compare(a.Granted))
+		})
+		return &appSnapshot{status, time.Now(), waits, containers}, nil
+	}}
+}
+
+type appView struct {
+	*appSnapshot
+	State      string
+	Rows       []serviceRow
+	Tasks      []taskRow
+	Waits      []control.Wait
+	WaitPaging paging
+	Failures   []control.Container
+	Filter     filter
+	States     []control.ContainerState
+	Timeline   timeline
+	Containers []control.Container
+	Paging     paging
+	// Private is nil on the read-only page.
+	Private *privateView
+}
+
+type serviceRow struct {
+	control.ServiceStatus
+	Colour int
+	Meter  meter
+	Shares []share
+}
+
+type taskRow struct {
+	control.TaskProgress
+	Service    string
+	Meter      meter
+	Shares     []share
+	Done       int
+	Rate       float64
+	Remaining  string
+	InProgress bool
+}
+
+func newAppView(snapshot *appSnapshot, query url.Values) appView {
+	view := appView{
+		appSnapshot: snapshot,
+		State:       "running",
+		Failures:    slices.Clone(snapshot.Failures),
+		Filter:      filter{query.Get("service"), query.Get("node"), control.ContainerState(query.Get("state"))},
+		States: []control.ContainerState{
+			control.ContainerHeld, control.ContainerStarting, control.ContainerRunning, control.ContainerStopping,
+			control.ContainerSucceeded, control.ContainerFailed, control.ContainerLost, control.ContainerStopped,
+		},
+	}
+	if snapshot.Outcome != nil {
+		view.State = string(snapshot.Outcome.Status)
+	}
+	slices.Reverse(view.Failures)
+	colours := map[string]int{}
+	for i, service := range snapshot.Services {
+		colours[service.Name] = 1 + i%(palette-1)
+		view.Rows = append(view.Rows, newServiceRow(service, colours[service.Name]))
+		if service.Tasks != nil {
+			view.Tasks = append(view.Tasks, newTaskRow(service, snapshot.Now))
+		}
+	}
+	if snapshot.Requests != (control.Counts{}) {
+		view.Rows = append(view.Rows, newServiceRow(control.ServiceStatus{Counts: snapshot.Requests}, 0))
+	}
+	chosen := view.Filter.apply(snapshot.containers)
+	view.Timeline = newTimeline(chosen, colours, snapshot.Started, snapshot.Now)
+	view.Containers, view.Paging = paginate(chosen, query, "containers")
+	view.Waits, view.WaitPaging = paginate(snapshot.Waits, query, "waits")
+	return view
+}
+
+func newServiceRow(service control.ServiceStatus, colour int) serviceRow {
+	row := serviceRow{ServiceStatus: service, Colour: colour}
+	row.Meter, row.Shares = divide(
+		share{"succeeded", service.Succeeded}, share{"failed", service.Failed}, share{"running", service.Ready},
+		share{"unready", service.Running - service.Ready}, share{"starting", service.Starting}, share{"held", service.Held},
+		share{"pending", service.Pending}, share{"waiting", service.Waiting})
+	return row
+}
+
+func newTaskRow(service control.ServiceStatus, now time.Time) taskRow {
+	tasks := *service.Tasks
+	row := taskRow{TaskProgress: tasks, Service: service.Name, Done: tasks.Succeeded + tasks.Failed}
+	row.Meter, row.Shares = divide(share{"succeeded", tasks.Succeeded}, share{"failed", tasks.Failed},
+		share{"running", tasks.Running}, share{"waiting", tasks.Waiting})
+	if row.Done > 0 && row.Done < tasks.Total && !tasks.Started.IsZero() && now.After(tasks.Started) {
+		row.InProgress = true
+		row.Rate = float64(row.Done) / now.Sub(tasks.Started).Seconds()
+		row.Remaining = span(time.Duration(float64(tasks.Total-row.Done) / row.Rate * float64(time.Second)))
+	}
+	return row
+}
+
+// filter narrows the timeline and the table of containers. An empty field admits all.
+type filter struct {
+	Service, Node string
+	State         control.ContainerState
+}
+
+func (f filter) Active() bool { return f != filter{} }
+
+func (f filter) apply(containers []control.Container) []control.Container {
+	if !f.Active() {
+		return containers
+	}
+	var chosen []control.Container
+	for _, c := range containers {
+		host, _, _ := strings.Cut(c.Node, ":")
+		if (f.Service == "" || f.Service == c.Service) && (f.State == "" || f.State == c.State) &&
+			(f.Node == "" || f.Node == c.Node || f.Node == host) {
+			chosen = append(chosen, c)
+		}
+	}
+	return chosen
+}

@@ -1,0 +1,133 @@
+package page
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/web/metrics"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Cluster returns the embedded cluster's page, which anyone may see.
+func Cluster(read func() metrics.ClusterState) http.Handler {
+	snapshots := &recent[*clusterSnapshot]{read: func(context.Context) (*clusterSnapshot, error) {
+		return newClusterSnapshot(read(), time.Now()), nil
+	}}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		snapshot, err := snapshots.get(r.Context())
+		if err != nil {
+			unavailable(w, err)
+			return
+		}
+		render(w, "cluster.html", newClusterView(snapshot, r.URL.Query()))
+	})
+}
+
+// clusterSnapshot is shared between requests, and so never changed.
+type clusterSnapshot struct {
+	metrics.ClusterState
+	Now            time.Time
+	Capacity, Used records.Resource
+	NodeCounts     []share
+}
+
+func newClusterSnapshot(state metrics.ClusterState, now time.Time) *clusterSnapshot {
+	snapshot := &clusterSnapshot{ClusterState: state, Now: now}
+	snapshot.Capacity, snapshot.Used = state.Totals()
+	for _, node := range state.Nodes {
+		class := lower(node.State)
+		at := slices.IndexFunc(snapshot.NodeCounts, func(s share) bool { return s.Class == class })
+		if at < 0 {
+			at, snapshot.NodeCounts = len(snapshot.NodeCounts), append(snapshot.NodeCounts, share{Class: class})
+		}
+		snapshot.NodeCounts[at].Count++
+	}
+	// What needs attention goes first, so that it is on the first page.
+	rank := func(first bool) int {
+		if first {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(snapshot.Applications, func(a, b records.Application) int {
+		return cmp.Or(rank(!a.State.Ended())-rank(!b.State.Ended()), b.ID.Compare(a.ID))
+	})
+	troubled := func(n records.Node) bool { return n.State != records.NodeRunning || len(n.BlacklistedFor) > 0 }
+	slices.SortStableFunc(snapshot.Nodes, func(a, b records.Node) int { return rank(troubled(a)) - rank(troubled(b)) })
+	return snapshot
+}
+
+func lower[T ~string](word T) string { return strings.ToLower(string(word)) }
+
+type clusterView struct {
+	*clusterSnapshot
+	PoolRows                          []poolRow
+	NodeRows                          []nodeRow
+	AppRows                           []appRow
+	PoolPaging, NodePaging, AppPaging paging
+}
+
+type poolRow struct {
+	records.Pool
+	Meter meter
+}
+
+type nodeRow struct {
+	records.Node
+	Word  string
+	Meter meter
+}
+
+type appRow struct {
+	records.Application
+	Word string
+}
+
+func newClusterView(snapshot *clusterSnapshot, query url.Values) clusterView {
+	view := clusterView{clusterSnapshot: snapshot}
+	pools, poolPaging := paginate(snapshot.Pools, query, "pools")
+	nodes, nodePaging := paginate(snapshot.Nodes, query, "nodes")
+	apps, appPaging := paginate(snapshot.Applications, query, "applications")
+	view.PoolPaging, view.NodePaging, view.AppPaging = poolPaging, nodePaging, appPaging
+	for _, pool := range pools {
+		row := poolRow{Pool: pool}
+		used := dominant(pool.Used, snapshot.Capacity)
+		row.Meter.add("used", "uses "+pool.Used.String(), used, 1)
+		row.Meter.add("wanted", "wants "+pool.Demand.String(), dominant(pool.Demand, snapshot.Capacity)-used, 1)
+		row.Meter.Marks = []meterPart{{Label: "its share is " + pool.Share.String(), X: 100 * min(dominant(pool.Share, snapshot.Capacity), 1)}}
+		view.PoolRows = append(view.PoolRows, row)
+	}
+	for _, node := range nodes {
+		row := nodeRow{Node: node, Word: lower(node.State)}
+		row.Meter.add("used", node.Used.String(), dominant(node.Used, node.Capacity), 1)
+		view.NodeRows = append(view.NodeRows, row)
+	}
+	for _, app := range apps {
+		row := appRow{Application: app, Word: lower(app.State)}
+		if app.State.Ended() && app.FinalStatus != records.Undefined {
+			row.Word = lower(app.FinalStatus)
+		}
+		view.AppRows = append(view.AppRows, row)
+	}
+	return view
+}
+
+// dominant is the largest fraction that part takes of any one of whole's resources.
+func dominant(part, whole records.Resource) float64 {
+	fraction := func(part, whole int64) float64 {
+		if whole <= 0 {
+			return 0
+		}
+		return float64(part) / float64(whole)
+	}
+	largest := max(fraction(part.MemoryMiB, whole.MemoryMiB), fraction(int64(part.VCores), int64(whole.VCores)))
+	for name, amount := range part.Named {
+		largest = max(largest, fraction(amount, whole.Named[name]))
+	}
+	return largest
+}

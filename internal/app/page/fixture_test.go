@@ -1,0 +1,172 @@
+package page
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/web/metrics"
+	"github.com/bobbin/bobbin/records"
+)
+
+// markup would run a script if any page took it for HTML.
+const markup = `</pre></title>"'><img src=x onerror="window.ran=1"><script>window.ran=1</script>`
+
+// fakeApp is a master whose state a test sets.
+type fakeApp struct {
+	mu         sync.Mutex
+	status     control.Status
+	containers []control.Container
+	waits      []control.Wait
+	err        error
+	readings   int
+}
+
+func (a *fakeApp) change(f func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	f()
+}
+
+func (a *fakeApp) Status(context.Context) (status control.Status, err error) {
+	a.change(func() { a.readings++; status, err = a.status, a.err })
+	return status, err
+}
+
+func (a *fakeApp) Containers(context.Context, string, bool) ([]control.Container, error) {
+	return a.containers, nil
+}
+
+func (a *fakeApp) Why(context.Context) ([]control.Wait, error) { return a.waits, nil }
+
+func (a *fakeApp) Spec(context.Context) (json.RawMessage, error) {
+	return json.Marshal(map[string]string{"script": "private-spec"})
+}
+
+func (a *fakeApp) Keys(context.Context, string) ([]string, error) {
+	return []string{"private-key/a&b=c"}, nil
+}
+
+func (a *fakeApp) Get(_ context.Context, key string) ([]byte, error) {
+	if key != "private-key/a&b=c" {
+		return nil, control.Errorf(control.ErrNotFound, "no key %q", key)
+	}
+	return []byte("private-value" + markup), nil
+}
+
+func fakeTail(_ context.Context, w io.Writer, container, file string, _ int64) error {
+	_, err := fmt.Fprintf(w, "private-log %s %s %s", file, container, markup)
+	return err
+}
+
+// newFakeApp makes up a five-minute-old job with about count containers over the nodes.
+func newFakeApp(count, nodes int) *fakeApp {
+	random, now := rand.New(rand.NewPCG(1, 2)), time.Now()
+	attempt := records.AttemptID{Application: records.ApplicationID{ClusterTime: 1798230000000, Sequence: 42}, Number: 1}
+	app := &fakeApp{status: control.Status{
+		ID: attempt.Application.String(), Name: "render-farm", Attempt: 1, Started: now.Add(-5 * time.Minute), Progress: 0.62,
+	}}
+	for _, plan := range []struct {
+		name        string
+		count, from int
+	}{{"cache", max(count/8, 1), 0}, {"encode", count / 4, 100}, {"render", count * 5 / 8, 15}} {
+		service := control.ServiceStatus{
+			Name: plan.name, State: control.ServiceRunning, Instances: plan.count, Priority: 1,
+			Resources: records.Resource{MemoryMiB: 2048, VCores: 1},
+		}
+		for index := range plan.count {
+			granted := app.status.Started.Add(time.Duration(plan.from+random.IntN(10+plan.from)) * time.Second)
+			c := control.Container{
+				ID:   records.NewContainerID(attempt, 0, int64(len(app.containers)+2)).String(),
+				Name: fmt.Sprint(plan.name, "_", index), Service: plan.name, Index: index, Resources: service.Resources,
+				Node: fmt.Sprintf("node%d:8041", 1+random.IntN(nodes)), State: control.ContainerRunning, Granted: granted, Started: granted,
+			}
+			if plan.name == "render" && index%(plan.count/2) == 3 {
+				failed := c
+				failed.State, failed.ExitStatus, failed.Diagnostics = control.ContainerFailed, new(-104), "private-stderr"
+				failed.Ended = granted.Add(time.Duration(40+random.IntN(160)) * time.Second)
+				app.containers, app.status.Failures = append(app.containers, failed), append(app.status.Failures, failed)
+				c.ID = records.NewContainerID(attempt, 0, int64(len(app.containers)+2)).String()
+				c.Granted = failed.Ended.Add(5 * time.Second)
+				service.Restarts++
+			}
+			app.containers = append(app.containers, c)
+			service.Running, service.Ready = service.Running+1, service.Ready+1
+		}
+		app.status.Services = append(app.status.Services, service)
+	}
+	encode, render := &app.status.Services[1], &app.status.Services[2]
+	encode.State, encode.Pending = control.ServiceStarting, 2
+	render.Tasks = &control.TaskProgress{Total: 20000, Succeeded: 12400, Failed: 2, Running: render.Running, Waiting: 7598 - render.Running, Started: app.status.Started}
+	app.waits = []control.Wait{{
+		Service: "encode", Count: 2, Priority: 1, Resources: encode.Resources, Since: now.Add(-95 * time.Second),
+		Reason: "The pool batch is at its maximum of 48 GiB.",
+	}}
+	return app
+}
+
+// newMarkupApp puts markup in every text that a user or a cluster writes.
+func newMarkupApp() *fakeApp {
+	size := records.Resource{Named: map[string]int64{markup: 1}}
+	c := control.Container{
+		ID: markup, Name: markup, Service: markup, Node: markup, Resources: size, State: control.ContainerFailed,
+		Diagnostics: markup, Granted: time.Now(), Started: time.Now(), Ended: time.Now(),
+	}
+	return &fakeApp{
+		status: control.Status{
+			ID: markup, Name: markup, Started: time.Now(), Failures: []control.Container{c}, Blacklisted: []string{markup},
+			Outcome:  &control.Outcome{Status: control.Failed, Diagnostics: markup},
+			Services: []control.ServiceStatus{{Name: markup, Resources: size, Tasks: &control.TaskProgress{}}},
+		},
+		containers: []control.Container{c},
+		waits:      []control.Wait{{Service: markup, Reason: markup}},
+	}
+}
+
+// fakeCluster names its first application, pool and rack with the given text.
+func fakeCluster(text string, nodes int) func() metrics.ClusterState {
+	now, unit := time.Now(), records.Resource{MemoryMiB: 2048, VCores: 1}
+	return func() metrics.ClusterState {
+		id := func(n int32) records.ApplicationID {
+			return records.ApplicationID{ClusterTime: 1798230000000, Sequence: n}
+		}
+		state := metrics.ClusterState{
+			Info: records.ClusterInfo{Version: "1.0.0", Started: now.Add(-3 * time.Hour)},
+			Pools: []records.Pool{
+				{Name: text, Weight: 1, Order: "fifo", Max: records.Resource{MemoryMiB: 12288}, Share: unit.Times(nodes), Used: unit.Times(2 * nodes), Demand: unit.Times(3 * nodes), Applications: 1},
+				{Name: "web", Weight: 3, Order: "fair", Min: records.Resource{MemoryMiB: 2048}, Share: unit.Times(3 * nodes), Used: unit.Times(nodes), Demand: unit.Times(3 * nodes)},
+			},
+			Applications: []records.Application{
+				{ID: id(1), Name: text, Queue: text, State: records.ApplicationRunning, Progress: 0.4, Containers: 9, Started: now.Add(-time.Minute), TrackingURL: "javascript:window.ran=1"},
+				{ID: id(2), Name: "nightly", Queue: "web", State: records.ApplicationFinished, FinalStatus: records.Failed, Started: now.Add(-time.Minute), Finished: now, Diagnostics: "load_2 failed with exit 3: " + text},
+			},
+		}
+		for n := range nodes {
+			state.Nodes = append(state.Nodes, records.Node{
+				ID: records.NodeID(fmt.Sprintf("node%d:8041", n+1)), Rack: "/" + text, State: records.NodeRunning,
+				Capacity: unit.Times(4), Used: unit.Times(3), Containers: 3,
+			})
+		}
+		state.Nodes[nodes-1].BlacklistedFor = []string{"yarn.io/gpu"}
+		return state
+	}
+}
+
+// serveFull runs the full page until the test ends.
+func serveFull(t *testing.T, app Owned) *Server {
+	server, err := Listen("127.0.0.1:0", app, fakeTail)
+	require.NoError(t, err)
+	var serving sync.WaitGroup
+	serving.Go(func() { assert.NoError(t, server.Serve(t.Context())) })
+	t.Cleanup(serving.Wait)
+	return server
+}

@@ -1,0 +1,160 @@
+package reconcile
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Scale sets how many instances of a service are active, that is, have not
+// finished. It withdraws requests before it gives back containers, and gives
+// back the newest first.
+func (r *Reconciler) Scale(service string, instances int) error {
+	g, err := r.findService(service)
+	if err != nil {
+		return err
+	}
+	if instances < 0 {
+		return control.Errorf(control.ErrInvalid, "cannot scale to %d instances", instances)
+	}
+	delta := instances - g.counts.active()
+	if err := r.admit(delta); err != nil {
+		return err
+	}
+	if delta >= 0 {
+		r.grow(g, delta)
+		return nil
+	}
+	r.shrink(g, -delta, ready)
+	r.noteEmptied(g)
+	return nil
+}
+
+// shrink removes n instances, from among those that have got no further than limit.
+func (r *Reconciler) shrink(g *group, n int, limit state) {
+	victims := g.newestFirst(resting, limit)
+	// Running instances rank alike, ready or not, so that age alone decides among them.
+	slices.SortStableFunc(victims, func(a, b *instance) int { return cmp.Compare(min(a.state, assigned), min(b.state, assigned)) })
+	for _, in := range victims[:n] {
+		r.settle(in, removed)
+	}
+}
+
+// noteEmptied keeps the application alive when a user has taken away all of a
+// service, since they may scale it up again.
+func (r *Reconciler) noteEmptied(g *group) {
+	if len(g.instances) == 0 {
+		r.summary.Done = false
+	}
+}
+
+// admit checks that more instances may be added.
+func (r *Reconciler) admit(more int) error {
+	if r.ending() {
+		return control.Errorf(control.ErrEnding, "the application is ending")
+	}
+	if more > 0 && more > control.MaxContainers-r.wanted {
+		return control.Errorf(control.ErrTooLarge, "%d more containers, on top of %d, would pass the limit of %d",
+			more, r.wanted, control.MaxContainers)
+	}
+	r.nodes.changed = r.nodes.changed || len(r.nodes.suspects) > 0 // The newcomers may need a banned host.
+	return nil
+}
+
+func (r *Reconciler) findService(name string) (*group, error) {
+	if r.spec.Services[name] != nil {
+		return r.groups[name], nil
+	}
+	if len(r.services) == 0 {
+		return nil, control.Errorf(control.ErrNotFound, "no service %q: the application has none", name)
+	}
+	return nil, control.Errorf(control.ErrNotFound, "no service %q: the application has %s", name, strings.Join(r.spec.ServiceNames(), ", "))
+}
+
+// Stop has the containers' nodes stop them. See Release.
+func (r *Reconciler) Stop(removal control.Removal) error { return r.remove(removal, r.stop) }
+
+// Release gives containers back. A service loses their instances, unless they
+// are to be replaced. Containers that have ended are passed over, and one that
+// the application never had refuses the whole call.
+func (r *Reconciler) Release(removal control.Removal) error { return r.remove(removal, r.release) }
+
+func (r *Reconciler) remove(removal control.Removal, end func(*container)) error {
+	if len(removal.Containers) == 0 {
+		return control.Errorf(control.ErrInvalid, "name at least one container")
+	}
+	var victims []*container
+	for _, name := range removal.Containers {
+		c, err := r.findContainer(name)
+		if err != nil {
+			return err
+		}
+		if c == nil {
+			continue
+		}
+		if removal.Replace && c.instance.group.request != nil {
+			return control.Errorf(control.ErrInvalid, "%s belongs to no service, so it cannot be replaced; request another", name)
+		}
+		victims = append(victims, c)
+	}
+	for _, c := range victims {
+		in := c.instance
+		if c.stopping {
+			continue
+		}
+		end(c)
+		if removal.Replace {
+			// The replacement waits for the exit, since it may need the same port or files.
+			r.move(in, replacing)
+			r.unsaved.instance(in)
+		} else if in.group.request != nil {
+			r.settle(in, dismissed)
+		} else {
+			r.settle(in, removed)
+			r.noteEmptied(in.group)
+		}
+	}
+	return nil
+}
+
+// findContainer takes an id or an instance's name. It returns nil for a
+// container that has ended.
+func (r *Reconciler) findContainer(name string) (*container, error) {
+	if id, err := records.ParseContainerID(name); err == nil {
+		newest := r.summary.Newest
+		mayHaveEnded := id.Attempt.Application == newest.Attempt.Application && id.Compare(newest) <= 0
+		if c := r.containers[id]; c != nil || mayHaveEnded {
+			return c, nil
+		}
+	}
+	g, index := r.parseName(name)
+	if g == nil {
+		return nil, control.Errorf(control.ErrNotFound, "the application has no container %q", name)
+	}
+	switch in := g.instances[index]; {
+	case in == nil:
+		return nil, nil
+	case in.state <= pending:
+		return nil, control.Errorf(control.ErrNotFound, "%s has no container at present", name)
+	default:
+		return in.container, nil
+	}
+}
+
+// parseName undoes instance.name. The group is nil unless it has used the index.
+func (r *Reconciler) parseName(name string) (*group, int) {
+	cut := strings.LastIndexByte(name, '_') + 1
+	key, number := strings.TrimSuffix(name[:cut], "_"), name[cut:]
+	if name[:cut] == requestPrefix {
+		key, number, _ = strings.Cut("#"+number, ".")
+	}
+	index, err := strconv.Atoi(number)
+	if g := r.groups[key]; g != nil && err == nil && 0 <= index && index < g.indexes {
+		return g, index
+	}
+	return nil, 0
+}

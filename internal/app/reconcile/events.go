@@ -1,0 +1,244 @@
+package reconcile
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Exit is how a container ended.
+type Exit struct {
+	Status      records.ExitStatus
+	Diagnostics string
+	// ClusterFault means that the application is not to blame.
+	ClusterFault bool
+	// TaskFault means that a task took its worker down, and has paid with a retry.
+	TaskFault bool
+	// verdict is the master's own account, which takes the place of the node's.
+	verdict string
+}
+
+// Granted gives a container to the instance that has waited longest under its
+// tag, or back to the cluster if none has a use for it.
+func (r *Reconciler) Granted(granted records.Container, now time.Time) {
+	if granted.ID.Compare(r.summary.Newest) > 0 {
+		r.summary.Newest = granted.ID
+	}
+	a := r.asks[granted.Tag]
+	if a == nil {
+		r.giveBack(granted.ID)
+		return
+	}
+	in, g := front(&a.queue), a.group
+	if g.hosts[granted.Node.Host()] > 0 {
+		// It answers an earlier list of hosts. Asking afresh keeps the counts right.
+		r.giveBack(granted.ID)
+		r.withdraw(in)
+		return
+	}
+	r.move(in, held)
+	if a.queue.Len() == 0 {
+		r.closeAsk(a)
+	}
+	in.order = r.nextOrder()
+	r.attach(in, &container{id: granted.ID, node: granted.Node, resource: granted.Resource, granted: now})
+	if g.request != nil {
+		g.request.granted = append(g.request.granted, granted.ID)
+		in.grant = granted.ID
+	}
+	r.unsaved.instance(in)
+}
+
+// holder returns the instance that has the container and means to keep it.
+func (r *Reconciler) holder(id records.ContainerID) *instance {
+	if c := r.containers[id]; c != nil && !c.stopping {
+		return c.instance
+	}
+	return nil
+}
+
+// Started takes a node's word that a container runs.
+func (r *Reconciler) Started(id records.ContainerID, now time.Time) {
+	if c := r.containers[id]; c != nil {
+		r.answered(c)
+	}
+	in := r.holder(id)
+	if in == nil || !in.container.started.IsZero() {
+		return
+	}
+	in.container.started = now
+	r.unsaved.instance(in)
+	if in.state == starting { // Ready can overtake the node's reply.
+		r.awaitReady(in, now)
+	}
+}
+
+func (r *Reconciler) awaitReady(in *instance, now time.Time) {
+	check := in.group.spec.Ready
+	if check == nil {
+		r.move(in, ready)
+		return
+	}
+	r.move(in, running)
+	if limit, c := check.Timeout.Duration, in.container; limit > 0 {
+		r.at(now.Add(limit), func(time.Time) {
+			if in.container == c && in.state == running {
+				c.fault = fmt.Sprintf("was not ready within %s", limit)
+				r.stop(c)
+			}
+		})
+	}
+}
+
+// Ready takes a container's word that it has passed its check.
+func (r *Reconciler) Ready(id records.ContainerID, now time.Time) error {
+	in := r.holder(id)
+	if in == nil || in.state < starting {
+		return control.Errorf(control.ErrNotFound, "%s is not running for this application", id)
+	}
+	r.move(in, ready)
+	r.Started(id, now)
+	r.unsaved.instance(in)
+	return nil
+}
+
+// Exited takes the end of a container, and decides what becomes of its instance.
+func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
+	c := r.containers[id]
+	if c == nil {
+		return
+	}
+	in, g, host := c.instance, c.instance.group, c.node.Host()
+	if c.fault != "" {
+		exit.verdict = c.fault
+	}
+	view := r.forget(c, exit, now)
+	if in.container != c {
+		return
+	}
+	launching := in.state == starting && !c.missing
+	in.container = nil
+	r.unsaved.instance(in)
+	if !c.started.IsZero() {
+		in.lastHost, in.relaxed = host, false
+		if now.Sub(c.started) >= stableAfter {
+			in.setbacks = 0
+		}
+	}
+	switch {
+	case view.State == control.ContainerSucceeded && !g.hasWaitingTasks():
+		r.finish(in, succeeded)
+	case g.request != nil || r.ending():
+		r.finish(in, failed)
+	case view.State == control.ContainerFailed && !exit.TaskFault:
+		r.strike(g, host, now)
+		r.restart(in, view, now)
+	case view.State == control.ContainerLost && (exit.Status == records.ExitDisksFailed || exit.Status == records.ExitAborted && launching):
+		// The node is up but unfit, and may well be offered again: do not spin.
+		r.strike(g, host, now)
+		r.backOff(in, view, unfitNodePause, now)
+	default:
+		r.move(in, waiting)
+	}
+}
+
+// forget moves a container from the present to the history.
+func (r *Reconciler) forget(c *container, exit Exit, now time.Time) control.Container {
+	view := c.view()
+	view.Ended, view.ExitStatus, view.Ready = now, new(int(exit.Status)), false
+	view.Diagnostics = exit.summary()
+	switch {
+	case c.fault != "":
+		view.State = control.ContainerFailed
+	case c.stopping:
+		view.State = control.ContainerStopped
+	case exit.Status == records.ExitSuccess:
+		view.State = control.ContainerSucceeded
+	case exit.ClusterFault:
+		view.State = control.ContainerLost
+	default:
+		view.State = control.ContainerFailed
+	}
+	r.history = keepLast(r.history, view, keptContainers)
+	if view.State == control.ContainerFailed {
+		r.failures = keepLast(r.failures, view, keptFailures)
+	}
+	delete(r.containers, c.id)
+	r.answered(c)
+	g, host := c.instance.group, c.node.Host()
+	if g.hosts != nil {
+		if g.hosts[host]--; g.hosts[host] == 0 {
+			delete(g.hosts, host)
+		}
+		r.touch(g)
+	}
+	return view
+}
+
+func (r *Reconciler) finish(in *instance, as state) {
+	r.move(in, as)
+	if in.group.request == nil {
+		r.summary.Done = true
+	}
+}
+
+// restart replaces a failed instance if its service has a restart left.
+func (r *Reconciler) restart(in *instance, view control.Container, now time.Time) {
+	g := in.group
+	used, window := g.restarts, g.spec.FailureWindow.Duration
+	if window > 0 {
+		g.failedAt = within(g.failedAt, window, now)
+		used = len(g.failedAt)
+	}
+	if limit := g.spec.MaxRestarts; limit >= 0 && used >= limit {
+		r.finish(in, failed)
+		if !g.spec.AllowFailures {
+			r.fail("Service %s failed: %s%s", g.key, describe(view), restartsSpent(limit, window))
+		}
+		return
+	}
+	g.restarts++
+	if window > 0 && g.spec.MaxRestarts >= 0 {
+		g.failedAt = append(g.failedAt, now)
+	}
+	r.unsaved.group(g)
+	r.backOff(in, view, g.spec.RestartDelay.Duration, now)
+}
+
+func (r *Reconciler) backOff(in *instance, view control.Container, first time.Duration, now time.Time) {
+	in.group.setback = describe(view)
+	doubled := min(first, longestBackoff) << min(in.setbacks, 20)
+	r.rest(in, now, now.Add(max(first, min(doubled, longestBackoff))))
+	in.setbacks++
+}
+
+// summary says how a container ended, in words that anyone may read. YARN puts
+// the end of stderr in the diagnostics of a process that exits, and command
+// lines after the first line of a memory kill, so those are left out.
+func (e Exit) summary() string {
+	if e.verdict != "" {
+		return e.verdict
+	}
+	text := "ended with " + e.Status.String()
+	if line, _, _ := strings.Cut(strings.TrimSpace(e.Diagnostics), "\n"); e.Status < 0 && line != "" {
+		return fmt.Sprintf("%s: %.500s", text, line)
+	}
+	return text
+}
+
+func describe(view control.Container) string {
+	return fmt.Sprintf("%s (%s on %s) %s", view.Name, view.ID, view.Node, view.Diagnostics)
+}
+
+func restartsSpent(limit int, window time.Duration) string {
+	switch {
+	case limit == 0:
+		return ""
+	case window > 0:
+		return fmt.Sprintf("; max_restarts (%d within %s) is used up", limit, window)
+	}
+	return fmt.Sprintf("; max_restarts (%d) is used up", limit)
+}

@@ -1,0 +1,282 @@
+// Package reconcile decides what the spec-driven master does next. A
+// Reconciler takes events, commands and the time, compares the instances that
+// are wanted with the containers that exist, and returns effects for its caller
+// to perform. It does no I/O, reads no clock and is not safe for concurrent use:
+// the same inputs and seed give the same effects.
+//
+// A group is a service, or the containers of one ad-hoc request. An instance is
+// a numbered place in a group, which one container after another may fill.
+package reconcile
+
+import (
+	"container/heap"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/operations"
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	// The wait before a failed instance is replaced doubles from restart_delay
+	// up to longestBackoff, and starts over once a container has run for stableAfter.
+	longestBackoff = 30 * time.Second
+	stableAfter    = time.Minute
+
+	// unfitNodePause is the first such wait after a node could not run a container.
+	unfitNodePause = 500 * time.Millisecond
+
+	// stragglerWait is how long a new attempt waits for word of a container
+	// that the journal names and the resource manager has not mentioned.
+	stragglerWait = 15 * time.Second
+
+	keptContainers = 10_000
+	keptFailures   = 20
+	keptRequests   = 1000
+)
+
+// Effects is work for the caller. It should write Changes first.
+type Effects struct {
+	// Changes go to the journal, all in one batch.
+	Changes []journal.Change
+	// Operations go to the resource manager, in order.
+	Operations []operations.Operation
+	// Assigned go to Recorded once Changes are durable.
+	Assigned []records.ContainerID
+	Launches []Launch
+	Stops    []records.ContainerID
+	// Probes are adopted containers that may never have started. Their nodes
+	// know; the answer goes to Started or NeverStarted.
+	Probes []records.ContainerID
+	// Lost are containers of an earlier attempt that the cluster has forgotten.
+	// Each goes to Exited, like any other that ends.
+	Lost []records.ContainerID
+	// Overdue are services past their allocation_timeout. The cluster's
+	// reasons for the wait go to GiveUp.
+	Overdue []string
+}
+
+// Launch says what to start in a container.
+type Launch struct {
+	Container records.ContainerID
+	Name      string
+	// Service is empty for an ad-hoc request.
+	Service string
+	Index   int
+	Spec    *spec.Service
+}
+
+// Reconciler holds one application's wanted and actual state.
+type Reconciler struct {
+	spec   *spec.Spec
+	random *rand.Rand
+
+	services   []*group // sorted by name
+	groups     map[string]*group
+	asks       map[string]*ask // by tag
+	containers map[records.ContainerID]*container
+	launches   map[records.NodeID]*launchQueue
+	nodes      nodeTable
+	timers     timerHeap
+	summary    summary
+
+	wanted        int // active instances of all groups
+	requestCounts counts
+	doneRequests  []*group
+	// retiredInstances counts the instances of doneRequests.
+	retiredInstances int
+	history          []control.Container
+	failures         []control.Container
+
+	dirty   []*group
+	unsaved unsaved
+	effects Effects
+}
+
+// summary is the journalled state that belongs to no one group.
+type summary struct {
+	Started time.Time `json:"started"`
+	// Done means that the application may end once nothing is active: the last
+	// to leave ended by itself, and was not scaled away.
+	Done        bool                `json:"done,omitempty"`
+	LastRequest int                 `json:"lastRequest,omitempty"`
+	LastOrder   int64               `json:"lastOrder,omitempty"`
+	Newest      records.ContainerID `json:"newest,omitzero"`
+	Outcome     *control.Outcome    `json:"outcome,omitempty"`
+}
+
+// New returns the reconciler of an application whose journal holds saved,
+// which is empty on the first attempt.
+func New(s *spec.Spec, saved journal.Entries, seed uint64, now time.Time) (*Reconciler, error) {
+	r := &Reconciler{
+		spec:       s,
+		random:     rand.New(rand.NewPCG(seed, 0)),
+		groups:     map[string]*group{},
+		asks:       map[string]*ask{},
+		containers: map[records.ContainerID]*container{},
+		launches:   map[records.NodeID]*launchQueue{},
+		nodes:      newNodeTable(),
+	}
+	for _, name := range s.ServiceNames() {
+		r.services = append(r.services, r.addGroup(name, s.Services[name]))
+	}
+	for _, g := range r.services {
+		for _, name := range g.spec.Depends {
+			r.groups[name].dependents = append(r.groups[name].dependents, g)
+		}
+	}
+	if saved[summaryKey] != nil {
+		return r, r.restore(saved)
+	}
+	r.summary.Started = now
+	for _, g := range r.services {
+		r.grow(g, g.spec.Instances)
+	}
+	return r, nil
+}
+
+// Reconcile acts on all that has happened since the last call, and on the time.
+func (r *Reconciler) Reconcile(now time.Time) Effects {
+	for len(r.timers) > 0 && !r.timers[0].at.After(now) {
+		heap.Pop(&r.timers).(timer).fire(now)
+	}
+	if r.nodes.changed && !r.ending() {
+		r.reviewBlacklist(now)
+	}
+	// A review may add groups to the list: those that depend on the one reviewed.
+	for i := 0; i < len(r.dirty); i++ {
+		g := r.dirty[i]
+		if !r.ending() {
+			r.review(g, now)
+		}
+		g.dirty = false
+	}
+	if len(r.dirty) > 0 {
+		r.dirty = nil
+		r.endIfDone()
+	}
+	r.effects.Changes = r.save()
+	effects := r.effects
+	r.effects = Effects{}
+	return effects
+}
+
+// NextTimer returns when Reconcile must next be called, even if nothing happens.
+func (r *Reconciler) NextTimer() (time.Time, bool) {
+	if len(r.timers) == 0 {
+		return time.Time{}, false
+	}
+	return r.timers[0].at, true
+}
+
+// Outcome returns how the application ends, or nil while it goes on.
+func (r *Reconciler) Outcome() *control.Outcome { return r.summary.Outcome }
+
+// End decides the outcome, unless it is decided already. Pending requests are
+// withdrawn, and nothing starts afterwards.
+func (r *Reconciler) End(outcome control.Outcome) {
+	if r.ending() {
+		return
+	}
+	r.summary.Outcome = &outcome
+	r.timers, r.effects.Launches = nil, nil
+	for _, tag := range slices.Sorted(maps.Keys(r.asks)) {
+		r.withdrawAll(r.asks[tag])
+	}
+}
+
+func (r *Reconciler) ending() bool { return r.summary.Outcome != nil }
+
+func (r *Reconciler) fail(format string, args ...any) {
+	r.End(control.Outcome{Status: control.Failed, Diagnostics: fmt.Sprintf(format, args...)})
+}
+
+func (r *Reconciler) review(g *group, now time.Time) {
+	if !g.released && !slices.ContainsFunc(g.spec.Depends, r.unmet) {
+		g.released = true
+		r.unsaved.group(g)
+	}
+	if g.released {
+		r.trimWorkers(g)
+		r.requestWaiting(g, now)
+		r.launchHeld(g, now)
+	}
+	for _, dependent := range g.dependents {
+		if !dependent.released {
+			r.touch(dependent)
+		}
+	}
+	if g.request != nil && g.counts.active() == 0 {
+		r.retireRequest(g)
+	}
+}
+
+// unmet reports whether a service still holds back those that depend on it.
+func (r *Reconciler) unmet(service string) bool {
+	g := r.groups[service]
+	return !g.released || g.counts.active() > g.counts[ready]
+}
+
+func (r *Reconciler) endIfDone() {
+	if !r.summary.Done || r.spec.Master.Script != "" || r.wanted > r.requestCounts.active() {
+		return
+	}
+	var allowed []string
+	for _, g := range r.services {
+		switch {
+		case g.owesTasks():
+			return
+		case g.failedTasks != "":
+			allowed = append(allowed, fmt.Sprintf("Service %s: %s", g.key, g.failedTasks))
+		case g.counts[failed] > 0:
+			allowed = append(allowed, fmt.Sprintf("Service %s: %d of %d instances failed, which allow_failures permits",
+				g.key, g.counts[failed], len(g.instances)))
+		}
+	}
+	r.End(control.Outcome{Status: control.Succeeded, Diagnostics: strings.Join(allowed, "\n")})
+}
+
+func (r *Reconciler) emit(operation operations.Operation) {
+	r.effects.Operations = append(r.effects.Operations, operation)
+}
+
+// timer is something to look at later. Timers are never removed, so each checks
+// on firing whether it still applies.
+type timer struct {
+	at   time.Time
+	fire func(now time.Time)
+}
+
+type timerHeap []timer
+
+func (h timerHeap) Len() int           { return len(h) }
+func (h timerHeap) Less(i, j int) bool { return h[i].at.Before(h[j].at) }
+func (h timerHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *timerHeap) Push(t any)        { *h = append(*h, t.(timer)) }
+
+func (h *timerHeap) Pop() any {
+	last := len(*h) - 1
+	t := (*h)[last]
+	(*h)[last] = timer{}
+	*h = (*h)[:last]
+	return t
+}
+
+func (r *Reconciler) at(when time.Time, fire func(now time.Time)) {
+	if !r.ending() {
+		heap.Push(&r.timers, timer{when, fire})
+	}
+}
+
+// keepLast appends to a list of which only the last limit entries matter.
+func keepLast[T any](list []T, entry T, limit int) []T {
+	list = append(list, entry)
+	return list[max(0, len(list)-limit):]
+}

@@ -1,0 +1,250 @@
+package reconcile
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/records"
+)
+
+// The reconciler's keys in the journal.
+const (
+	summaryKey     = "application"
+	groupPrefix    = "group/"    // then the group's key
+	instancePrefix = "instance/" // then the group's key, a slash and the index
+)
+
+type groupRecord struct {
+	Released bool        `json:"released,omitempty"`
+	Indexes  int         `json:"indexes"`
+	Restarts int         `json:"restarts,omitempty"`
+	FailedAt []time.Time `json:"failedAt,omitempty"`
+	AdHoc    *adHoc      `json:"adHoc,omitempty"`
+}
+
+type instanceRecord struct {
+	Order int64 `json:"order"`
+	// State is one of savedStates, or empty for an instance with no container.
+	State     string              `json:"state,omitempty"`
+	Container records.ContainerID `json:"container,omitzero"`
+	Node      records.NodeID      `json:"node,omitempty"`
+	Granted   time.Time           `json:"granted,omitzero"`
+	Started   time.Time           `json:"started,omitzero"`
+	LastHost  string              `json:"lastHost,omitempty"`
+}
+
+var savedStates = [removed]string{
+	held: "held", replacing: "replacing", assigned: "assigned", starting: "assigned", running: "running",
+	ready: "ready", succeeded: "succeeded", failed: "failed", dismissed: "dismissed",
+}
+
+// unsaved is what has changed since the journal was last told.
+type unsaved struct {
+	groups    []*group
+	instances []*instance
+	summary   summary // as last saved
+}
+
+func (u *unsaved) group(g *group) {
+	if !g.unsaved {
+		g.unsaved = true
+		u.groups = append(u.groups, g)
+	}
+}
+
+func (u *unsaved) instance(in *instance) {
+	if !in.unsaved {
+		in.unsaved = true
+		u.instances = append(u.instances, in)
+	}
+}
+
+func (r *Reconciler) save() []journal.Change {
+	var changes []journal.Change
+	for _, g := range r.unsaved.groups {
+		g.unsaved = false
+		if r.groups[g.key] == nil {
+			changes = append(changes, journal.Delete(groupPrefix+g.key))
+			continue
+		}
+		changes = append(changes, journal.Set(groupPrefix+g.key, groupRecord{
+			Released: g.released, Indexes: g.indexes, Restarts: g.restarts, FailedAt: g.failedAt, AdHoc: g.request,
+		}))
+	}
+	for _, in := range r.unsaved.instances {
+		in.unsaved = false
+		key := instancePrefix + in.group.key + "/" + strconv.Itoa(in.index)
+		// Another instance may have taken the index of one that was removed.
+		if present := in.group.instances[in.index]; present != nil {
+			changes = append(changes, journal.Set(key, present.record()))
+		} else {
+			changes = append(changes, journal.Delete(key))
+		}
+	}
+	if r.summary != r.unsaved.summary {
+		changes = append(changes, journal.Set(summaryKey, r.summary))
+	}
+	r.unsaved = unsaved{summary: r.summary}
+	return changes
+}
+
+func (in *instance) record() instanceRecord {
+	record := instanceRecord{Order: in.order, State: savedStates[in.state], Container: in.grant, LastHost: in.lastHost}
+	if c := in.container; c != nil {
+		record.Container, record.Node, record.Granted, record.Started = c.id, c.node, c.granted, c.started
+	}
+	return record
+}
+
+// restore rebuilds the state that an earlier attempt saved. Its containers are
+// missing until Adopted or Exited tells of them.
+func (r *Reconciler) restore(saved journal.Entries) error {
+	if err := json.Unmarshal(saved[summaryKey], &r.summary); err != nil {
+		return fmt.Errorf("journal entry %s: %w", summaryKey, err)
+	}
+	r.unsaved.summary = r.summary
+	// Sorting puts groups before their instances.
+	for _, key := range slices.Sorted(maps.Keys(saved)) {
+		var err error
+		if name, found := strings.CutPrefix(key, groupPrefix); found {
+			err = r.restoreGroup(name, saved[key])
+		} else if name, found := strings.CutPrefix(key, instancePrefix); found {
+			err = r.restoreInstance(name, saved[key])
+		}
+		if err != nil {
+			return fmt.Errorf("journal entry %s: %w", key, err)
+		}
+	}
+	for _, g := range r.groups {
+		for _, in := range slices.Backward(g.newestFirst(waiting, dismissed)) {
+			if in.state == waiting {
+				g.waiting.MoveToBack(in.place)
+			} else if !in.grant.IsZero() {
+				g.request.granted = append(g.request.granted, in.grant)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Reconciler) restoreGroup(key string, data []byte) error {
+	var record groupRecord
+	if err := json.Unmarshal(data, &record); err != nil {
+		return err
+	}
+	if record.AdHoc != nil {
+		record.AdHoc.Request.Priority = cmp.Or(record.AdHoc.Request.Priority, new(records.DefaultPriority.Number()))
+		r.addRequest(record.AdHoc)
+	}
+	g := r.groups[key]
+	if g == nil {
+		return fmt.Errorf("the spec has no service %q", key)
+	}
+	g.released, g.indexes, g.restarts, g.failedAt = record.Released, record.Indexes, record.Restarts, record.FailedAt
+	return nil
+}
+
+func (r *Reconciler) restoreInstance(name string, data []byte) error {
+	var record instanceRecord
+	if err := json.Unmarshal(data, &record); err != nil {
+		return err
+	}
+	key, number, _ := strings.Cut(name, "/")
+	g := r.groups[key]
+	index, err := strconv.Atoi(number)
+	saved := slices.Index(savedStates[:], record.State)
+	if g == nil || err != nil || saved < 0 {
+		return fmt.Errorf("no instance %q in state %q is possible", name, record.State)
+	}
+	in := r.addInstance(g, index, record.Order)
+	in.lastHost = record.LastHost
+	if g.request != nil {
+		in.grant = record.Container
+	}
+	switch saved := state(saved); {
+	case saved >= succeeded:
+		r.move(in, saved)
+	case saved >= held:
+		c := &container{id: record.Container, node: record.Node, resource: g.resource(),
+			granted: record.Granted, started: record.Started, missing: true}
+		r.attach(in, c)
+		r.move(in, resumed(saved))
+		c.stopping = saved == replacing || saved == held
+	}
+	return nil
+}
+
+// resumed returns the state in which a new attempt takes up a saved instance.
+func resumed(saved state) state {
+	switch saved {
+	case held: // never started, so its container is freed
+		return replacing
+	case assigned: // its node knows whether it started
+		return starting
+	}
+	return saved
+}
+
+// Registered takes the survivors that the resource manager knew of when this
+// attempt registered. Others may follow, for a while.
+func (r *Reconciler) Registered(survivors []records.Container, now time.Time) {
+	for _, survivor := range survivors {
+		r.Adopted(survivor, now)
+	}
+	for _, c := range r.sortedContainers() {
+		// One that was only held is freed whenever it turns up, so it is not worth a wait.
+		if c.missing && c.stopping && c.started.IsZero() {
+			r.effects.Lost = append(r.effects.Lost, c.id)
+		}
+	}
+	if len(r.containers) > 0 {
+		r.at(now.Add(stragglerWait), r.loseMissing)
+	}
+}
+
+// Adopted takes a container that survives from an earlier attempt. One that
+// the journal has no use for is given back.
+func (r *Reconciler) Adopted(adopted records.Container, now time.Time) {
+	c := r.containers[adopted.ID]
+	if c == nil {
+		r.giveBack(adopted.ID)
+		return
+	}
+	if !c.missing {
+		return
+	}
+	c.missing, c.resource = false, adopted.Resource
+	switch in := c.instance; {
+	case c.stopping:
+		r.giveBack(c.id)
+	case in.state == starting:
+		r.effects.Probes = append(r.effects.Probes, c.id)
+	case in.state == running:
+		r.awaitReady(in, now)
+	}
+}
+
+// NeverStarted frees an adopted container that its node knows nothing of.
+func (r *Reconciler) NeverStarted(id records.ContainerID) {
+	if in := r.holder(id); in != nil && in.state == starting {
+		r.release(in.container)
+		r.move(in, replacing)
+		r.unsaved.instance(in)
+	}
+}
+
+// loseMissing gives up on the containers that the cluster has not mentioned.
+func (r *Reconciler) loseMissing(time.Time) {
+	for _, c := range r.sortedContainers() {
+		if c.missing {
+			r.effects.Lost = append(r.effects.Lost, c.id)
+		}
+	}
+}

@@ -1,0 +1,169 @@
+package reconcile
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/records"
+)
+
+// adHoc is what makes a group an ad-hoc request.
+type adHoc struct {
+	ID        int             `json:"id"`
+	Request   control.Request `json:"request"`
+	Cancelled int             `json:"cancelled,omitempty"`
+	Error     string          `json:"error,omitempty"`
+
+	granted []records.ContainerID
+	retired bool
+}
+
+// requestPrefix starts an ad-hoc container's name, such as request_3.0: the
+// request's id, and an index. No service may be called "request".
+const requestPrefix = "request_"
+
+func requestKey(id int) string { return "#" + strconv.Itoa(id) }
+
+// serviceOf describes an ad-hoc request in the terms of a service.
+func serviceOf(request control.Request) *spec.Service {
+	size := request.Resources
+	return &spec.Service{
+		Priority:      *request.Priority,
+		Resources:     spec.Resources{Memory: spec.Memory(size.MemoryMiB), VCores: size.VCores, Named: size.Named},
+		Command:       request.Command,
+		Env:           request.Env,
+		Nodes:         request.Nodes,
+		Racks:         request.Racks,
+		RelaxLocality: request.RelaxLocality || len(request.Nodes)+len(request.Racks) == 0,
+		NodeLabel:     request.NodeLabel,
+	}
+}
+
+// Request asks for containers outside any service, each no larger than limit,
+// and returns the request's id.
+func (r *Reconciler) Request(request control.Request, limit records.Resource) (int, error) {
+	request.Count = cmp.Or(request.Count, 1)
+	request.Priority = cmp.Or(request.Priority, new(records.DefaultPriority.Number()))
+	request.Resources.VCores = cmp.Or(request.Resources.VCores, 1)
+	request.NodeLabel = cmp.Or(request.NodeLabel, r.spec.NodeLabel)
+	if err := checkRequest(request, limit); err != nil {
+		return 0, err
+	}
+	if err := r.admit(request.Count); err != nil {
+		return 0, err
+	}
+	r.summary.LastRequest++
+	g := r.addRequest(&adHoc{ID: r.summary.LastRequest, Request: request})
+	r.grow(g, request.Count)
+	return g.request.ID, nil
+}
+
+func checkRequest(request control.Request, limit records.Resource) error {
+	wanted := (&ask{group: &group{spec: serviceOf(request)}}).request()
+	err := wanted.Validate()
+	if err == nil && len(request.Command) > 0 {
+		err = records.Launch{Command: request.Command, Env: request.Env}.Validate()
+	}
+	switch {
+	case err != nil:
+		return control.Errorf(control.ErrInvalid, "%v", err)
+	case request.Count < 0:
+		return control.Errorf(control.ErrInvalid, "cannot ask for %d containers", request.Count)
+	case len(request.Command) == 0 && len(request.Env) > 0:
+		return control.Errorf(control.ErrInvalid, "env has no effect without a command")
+	case !limit.IsZero() && !wanted.Resource.FitsIn(limit):
+		return control.Errorf(control.ErrInvalid, "cannot ask for %s: the cluster's limit for a container is %s", wanted.Resource, limit)
+	}
+	return nil
+}
+
+func (r *Reconciler) addRequest(request *adHoc) *group {
+	g := r.addGroup(requestKey(request.ID), serviceOf(request.Request))
+	g.request = request
+	return g
+}
+
+// Cancel withdraws pending ad-hoc requests, and returns how many it withdrew.
+func (r *Reconciler) Cancel(cancel control.Cancel) (int, error) {
+	limit := *cmp.Or(cancel.Count, new(control.MaxContainers))
+	if len(cancel.Priorities) == 0 {
+		return 0, control.Errorf(control.ErrInvalid, "name at least one priority")
+	}
+	if limit < 0 {
+		return 0, control.Errorf(control.ErrInvalid, "cannot cancel %d requests", limit)
+	}
+	byPriority := map[int][]*group{}
+	for _, g := range slices.Backward(r.requests()) {
+		byPriority[g.spec.Priority] = append(byPriority[g.spec.Priority], g)
+	}
+	withdrawn := 0
+	for _, priority := range cancel.Priorities {
+		for _, g := range byPriority[priority] {
+			if n := min(limit-withdrawn, g.counts.unplaced()); n > 0 {
+				r.shrink(g, n, pending)
+				g.request.Cancelled += n
+				r.unsaved.group(g)
+				withdrawn += n
+			}
+		}
+		delete(byPriority, priority)
+	}
+	return withdrawn, nil
+}
+
+// requests returns the ad-hoc groups, oldest first.
+func (r *Reconciler) requests() []*group {
+	var found []*group
+	for _, g := range r.groups {
+		if g.request != nil {
+			found = append(found, g)
+		}
+	}
+	slices.SortFunc(found, func(a, b *group) int { return cmp.Compare(a.request.ID, b.request.ID) })
+	return found
+}
+
+// retireRequest keeps a finished request for a while, for those still asking after it.
+func (r *Reconciler) retireRequest(g *group) {
+	if g.request.retired {
+		return
+	}
+	g.request.retired = true
+	r.doneRequests = append(r.doneRequests, g)
+	r.retiredInstances += len(g.instances)
+	for len(r.doneRequests) > keptRequests || r.retiredInstances > control.MaxContainers {
+		oldest := r.doneRequests[0]
+		r.doneRequests = r.doneRequests[1:]
+		r.retiredInstances -= len(oldest.instances)
+		for _, in := range oldest.newestFirst(succeeded, dismissed) {
+			r.count(oldest, in.state, -1)
+			delete(oldest.instances, in.index)
+			r.unsaved.instance(in)
+		}
+		delete(r.groups, oldest.key)
+		r.unsaved.group(oldest)
+	}
+}
+
+// RequestStatus reports on an ad-hoc request, leaving out its first seen containers.
+func (r *Reconciler) RequestStatus(id, seen int) (control.RequestStatus, error) {
+	g := r.groups[requestKey(id)]
+	if g == nil {
+		return control.RequestStatus{}, control.Errorf(control.ErrNotFound, "the application has no request %d", id)
+	}
+	request := g.request
+	status := control.RequestStatus{
+		ID: id, Priority: g.spec.Priority, Count: request.Request.Count, Pending: g.counts.unplaced(),
+		Granted: len(request.granted), Cancelled: request.Cancelled, Containers: []string{}, Error: request.Error,
+	}
+	if r.ending() && status.Pending > 0 {
+		status.Pending, status.Error = 0, "the application is ending"
+	}
+	for _, container := range request.granted[min(max(seen, 0), len(request.granted)):] {
+		status.Containers = append(status.Containers, container.String())
+	}
+	return status, nil
+}

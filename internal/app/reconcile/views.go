@@ -1,0 +1,236 @@
+package reconcile
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Status sums up the application, in time that depends only on the number of
+// services. The caller adds the id, attempt and revision.
+func (r *Reconciler) Status() control.Status {
+	status := control.Status{
+		Name:        r.spec.Name,
+		Started:     r.summary.Started,
+		Progress:    r.Progress(),
+		Outcome:     r.summary.Outcome,
+		Services:    make([]control.ServiceStatus, len(r.services)),
+		Requests:    r.requestCounts.view(),
+		Failures:    append([]control.Container{}, r.failures...),
+		Blacklisted: slices.AppendSeq([]string{}, maps.Keys(r.nodes.banned)),
+	}
+	slices.Sort(status.Blacklisted)
+	for i, g := range r.services {
+		status.Services[i] = g.view()
+	}
+	return status
+}
+
+// ServiceStatus sums up one service.
+func (r *Reconciler) ServiceStatus(name string) (control.ServiceStatus, error) {
+	g, err := r.findService(name)
+	if err != nil {
+		return control.ServiceStatus{}, err
+	}
+	return g.view(), nil
+}
+
+// Progress is the share of the services' instances, or tasks, that have finished.
+func (r *Reconciler) Progress() float64 {
+	done, total := 0, 0
+	for _, g := range r.services {
+		if g.tasks != nil {
+			done, total = done+g.tasks.Succeeded+g.tasks.Failed, total+g.tasks.Total
+		} else {
+			done, total = done+g.counts.sum(succeeded, failed), total+len(g.instances)
+		}
+	}
+	return float64(done) / float64(max(total, 1))
+}
+
+func (g *group) view() control.ServiceStatus {
+	return control.ServiceStatus{
+		Name: g.key, State: g.state(), Instances: len(g.instances), Resources: g.resource(),
+		Priority: g.spec.Priority, Counts: g.counts.view(), Restarts: g.restarts, Tasks: g.tasks,
+	}
+}
+
+func (g *group) state() control.ServiceState {
+	active := g.counts.active()
+	switch hasFailed := g.counts[failed] > 0 || g.tasks != nil && g.tasks.Failed > 0 && !g.owesTasks(); {
+	case hasFailed && (active == 0 || !g.spec.AllowFailures):
+		return control.ServiceFailed
+	case active == 0 && (g.owesTasks() || g.tasks == nil && len(g.instances) == 0):
+		return control.ServiceIdle
+	case active == 0:
+		return control.ServiceFinished
+	case !g.released:
+		return control.ServiceWaiting
+	case g.counts[ready] < active:
+		return control.ServiceStarting
+	}
+	return control.ServiceRunning
+}
+
+func (c *counts) view() control.Counts {
+	return control.Counts{
+		Waiting: c[resting] + c[waiting] + c[replacing], Pending: c[pending], Held: c[held],
+		Starting: c[assigned] + c[starting], Running: c[running] + c[ready], Ready: c[ready],
+		Succeeded: c[succeeded], Failed: c[failed],
+	}
+}
+
+// Containers lists the containers of a service, or all if it is empty: with
+// ended, first the latest that have ended; then the present ones by id.
+func (r *Reconciler) Containers(service string, ended bool) ([]control.Container, error) {
+	if service != "" {
+		if _, err := r.findService(service); err != nil {
+			return nil, err
+		}
+	}
+	views := make([]control.Container, 0, len(r.containers))
+	if ended {
+		views = append(views, r.history...)
+	}
+	for _, c := range r.sortedContainers() {
+		views = append(views, c.view())
+	}
+	return slices.DeleteFunc(views, func(view control.Container) bool { return service != "" && view.Service != service }), nil
+}
+
+// ServiceOf returns the service that a present container belongs to, or "".
+func (r *Reconciler) ServiceOf(id records.ContainerID) string {
+	if c := r.containers[id]; c != nil {
+		return c.instance.group.service()
+	}
+	return ""
+}
+
+func (c *container) view() control.Container {
+	in := c.instance
+	view := control.Container{
+		ID: c.id.String(), Name: in.name(), Service: in.group.service(), Index: in.index, Node: string(c.node),
+		Resources: c.resource, Granted: c.granted, Started: c.started,
+	}
+	if request := in.group.request; request != nil {
+		view.Request = request.ID
+	}
+	switch {
+	case c.stopping:
+		view.State = control.ContainerStopping
+	case in.state == held:
+		view.State = control.ContainerHeld
+	case in.state < running:
+		view.State = control.ContainerStarting
+	default:
+		view.State, view.Ready = control.ContainerRunning, in.state == ready
+	}
+	return view
+}
+
+// Asking reports whether any request is pending at the resource manager.
+func (r *Reconciler) Asking() bool { return len(r.asks) > 0 }
+
+// Why says what holds up each set of instances that is not ready. For those
+// that the cluster holds up, it passes on the cluster's explanation.
+func (r *Reconciler) Why(explanation records.Explanation, now time.Time) []control.Wait {
+	waits := []control.Wait{}
+	if r.ending() {
+		return waits
+	}
+	byGroup := map[string][]records.Wait{}
+	for _, wait := range explanation.Requests {
+		byGroup[groupOf(wait.Tag)] = append(byGroup[groupOf(wait.Tag)], wait)
+	}
+	for _, g := range slices.Concat(r.services, r.requests()) {
+		waits = append(waits, r.waitsOf(g, records.Explanation{Reasons: explanation.Reasons, Requests: byGroup[g.key]}, now)...)
+	}
+	return waits
+}
+
+// waitsOf returns one wait for each state and ask in which the group has instances.
+func (r *Reconciler) waitsOf(g *group, explanation records.Explanation, now time.Time) []control.Wait {
+	type cause struct {
+		state state
+		ask   *ask
+	}
+	var waits []control.Wait
+	places := map[cause]int{}
+	for _, in := range slices.Backward(g.newestFirst(resting, running)) {
+		key := cause{in.state, in.ask}
+		if _, seen := places[key]; !seen {
+			reason := r.reason(in, explanation, now)
+			if reason == "" {
+				continue
+			}
+			places[key] = len(waits)
+			waits = append(waits, control.Wait{
+				Service: g.service(), Priority: g.spec.Priority, Resources: g.resource(),
+				Since: in.waitingSince(r.summary.Started), Reason: reason,
+			})
+			if g.request != nil {
+				waits[places[key]].Request = g.request.ID
+			}
+		}
+		waits[places[key]].Count++
+	}
+	return waits
+}
+
+func (in *instance) waitingSince(start time.Time) time.Time {
+	if c := in.container; c != nil {
+		return cmp.Or(c.started, c.granted)
+	}
+	return cmp.Or(in.since, in.rested, start)
+}
+
+func (r *Reconciler) reason(in *instance, explanation records.Explanation, now time.Time) string {
+	g := in.group
+	switch {
+	case !g.released:
+		unmet := slices.DeleteFunc(slices.Clone(g.spec.Depends), func(name string) bool { return !r.unmet(name) })
+		return fmt.Sprintf("Depends on %s, which must be ready first.", strings.Join(unmet, " and "))
+	case in.state == resting && g.gang.rounds > 0:
+		return fmt.Sprintf("The cluster granted only part of the gang of %d, so that was given back; asking again in %s.",
+			g.counts.active(), until(in.resume, now))
+	case in.state == resting:
+		return fmt.Sprintf("Backing off for %s more: %s.", until(in.resume, now), g.setback)
+	case in.state == waiting && g.counts[pending] > 0:
+		return "With anti_affinity, instances are placed one at a time."
+	case in.state == waiting:
+		return fmt.Sprintf("With anti_affinity each instance needs a host of its own, and none is left: %d can run this service.",
+			countHosts(r.nodes.open(g)))
+	case in.state == pending:
+		return in.ask.reason(explanation)
+	case in.state == held && g.spec.Gang:
+		return fmt.Sprintf("Held until the other %d of the gang are granted.", g.counts.unplaced())
+	case in.state == replacing:
+		return "The previous container has yet to stop."
+	case in.state == running:
+		return "Running, but the ready check has not passed."
+	}
+	return ""
+}
+
+func (a *ask) reason(explanation records.Explanation) string {
+	var reasons []string
+	if a.preferred {
+		reasons = append(reasons, fmt.Sprintf("Holding out for %s, for up to %s.", strings.Join(a.hosts, " or "), a.group.spec.LocalityWait))
+	}
+	for _, wait := range explanation.Requests {
+		if wait.Tag == a.tag {
+			reasons = append(reasons, wait.Reasons...)
+		}
+	}
+	return cmp.Or(strings.Join(append(reasons, explanation.Reasons...), " "), "Requested; the resource manager has not granted it yet.")
+}
+
+func until(when, now time.Time) time.Duration {
+	return max(when.Sub(now).Round(100*time.Millisecond), 0)
+}

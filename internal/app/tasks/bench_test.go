@@ -1,0 +1,171 @@
+//go:build linux
+
+package tasks_test
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bobbin/bobbin/am"
+	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/master"
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/tasks"
+	"github.com/bobbin/bobbin/internal/app/tasks/results"
+	"github.com/bobbin/bobbin/internal/embedded/cluster"
+	"github.com/bobbin/bobbin/internal/logs"
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/nmclient"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+const workers = 8
+
+// A rig is an embedded cluster on which the built program is master and worker.
+type rig struct {
+	*testing.B
+	rm      *rmclient.Client
+	program string
+}
+
+func newRig(b *testing.B) rig {
+	r := rig{B: b, program: filepath.Join(b.TempDir(), "bobbin")}
+	out, err := exec.CommandContext(b.Context(), "go", "build", "-buildvcs=false", "-o", r.program, "../../../cmd/bobbin").CombinedOutput()
+	require.NoError(b, err, string(out))
+	running, err := cluster.Start(cluster.Options{Dir: b.TempDir(), Nodes: cluster.Uniform(1, records.Resource{MemoryMiB: 8 << 10, VCores: 16})})
+	require.NoError(b, err)
+	b.Cleanup(func() { assert.NoError(b, running.Close()) })
+	r.rm, err = rmclient.New(rmclient.Options(running.Site()))
+	require.NoError(b, err)
+	b.Cleanup(func() { assert.NoError(b, r.rm.Close()) })
+	return r
+}
+
+func (r rig) submit(text string) records.ApplicationID {
+	parsed, _, err := spec.Parse(strings.NewReader(text), spec.Options{})
+	require.NoError(r, err)
+	app, err := master.Application(parsed)
+	require.NoError(r, err)
+	app.Program = r.program
+	id, err := am.Submit(r.Context(), r.rm, app)
+	require.NoError(r, err)
+	return id
+}
+
+// span waits for an application, and returns the time from its first task's start
+// to its last one's end.
+func (r rig) span(id records.ApplicationID, count int) time.Duration {
+	report, err := r.rm.Application(r.Context(), id)
+	for err == nil && !report.State.Ended() {
+		report, err = r.rm.AwaitChange(r.Context(), report)
+	}
+	require.NoError(r, err)
+	require.Equal(r, records.Succeeded, report.FinalStatus, report.Diagnostics)
+
+	nm, err := nmclient.New(r.rm, nmclient.Options{})
+	require.NoError(r, err)
+	defer nm.Close()
+	source := logs.Open(logs.Cluster{Site: site.Config(r.rm.Options()), RM: r.rm, NM: nm}, id)
+	defer source.Close()
+	list, err := results.Collect(r.Context(), source, func(string, int) bool { return true })
+	require.NoError(r, err)
+	require.Len(r, list, count)
+	first := slices.MinFunc(list, func(a, b *results.Task) int { return a.Started.Compare(b.Started) })
+	last := slices.MaxFunc(list, func(a, b *results.Task) int { return a.Ended.Compare(b.Ended) })
+	return last.Ended.Sub(first.Started)
+}
+
+func BenchmarkAgainstXargs(b *testing.B) {
+	const count, mostOverhead = 1000, 5 // percent
+	r := newRig(b)
+	var ours, theirs time.Duration
+	for b.Loop() {
+		ours += r.span(r.submit(fmt.Sprintf(
+			`services: {s: {tasks: %d, instances: %d, resources: {memory: 128}, command: [sleep, "0.1"]}}`, count, workers)), count)
+
+		xargs := exec.CommandContext(b.Context(), "xargs", "-n", "1", "-P", strconv.Itoa(workers), "sleep")
+		xargs.Stdin = strings.NewReader(strings.Repeat("0.1\n", count))
+		start := time.Now()
+		require.NoError(b, xargs.Run())
+		theirs += time.Since(start)
+	}
+	overhead := 100 * (ours.Seconds()/theirs.Seconds() - 1)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(ours.Seconds()/float64(b.N), "s-bobbin")
+	b.ReportMetric(theirs.Seconds()/float64(b.N), "s-xargs")
+	b.ReportMetric(overhead, "%slower")
+	assert.LessOrEqual(b, overhead, float64(mostOverhead))
+}
+
+// BenchmarkMillionTasks has a real master hand out and record a million tasks.
+// The benchmark takes the workers' turns itself, and starts no process for them.
+func BenchmarkMillionTasks(b *testing.B) {
+	const count, mostMiB = 1_000_000, 100
+	r := newRig(b)
+	area, err := staging.Open(b.Context(), site.Config(r.rm.Options()), r.rm)
+	require.NoError(b, err)
+	defer area.Close()
+	peak := 0.0
+	for b.Loop() {
+		id := r.submit(fmt.Sprintf(`
+master: {script: "bobbin kv put current pid $PPID; exec sleep 3600"}
+services: {s: {tasks: %d, instances: 0, resources: {memory: 128}, command: ["true"]}}`, count))
+		client := control.ForApplication(r.rm, area, id, control.Options{})
+		pid, err := client.Await(b.Context(), "pid")
+		require.NoError(b, err)
+
+		team, ctx := errgroup.WithContext(b.Context())
+		for i := range workers {
+			container := records.NewContainerID(records.AttemptID{Application: id, Number: 1}, 0, int64(100+i))
+			team.Go(func() error { return succeedAtAll(ctx, tasks.Remote(client, "s", container.String())) })
+		}
+		require.NoError(b, team.Wait())
+		status, err := client.Status(b.Context())
+		for err == nil && status.Services[0].Tasks.Succeeded < count {
+			status, err = client.NextStatus(b.Context(), status.Revision)
+		}
+		require.NoError(b, err)
+		peak = max(peak, peakMiB(b, string(pid)))
+		client.Close()
+		require.NoError(b, r.rm.Kill(b.Context(), id, "measured"))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(b.N*count)/b.Elapsed().Seconds(), "tasks/s")
+	b.ReportMetric(peak, "MiB-peak")
+	assert.LessOrEqual(b, peak, float64(mostMiB))
+}
+
+func succeedAtAll(ctx context.Context, takeTurn tasks.TurnTaker) error {
+	for turn := (tasks.Turn{Number: 1}); ; turn.Number++ {
+		assignment, err := takeTurn(ctx, turn)
+		if err != nil || assignment.Task == nil {
+			return err
+		}
+		turn.Finished = &tasks.Result{Task: *assignment.Task}
+	}
+}
+
+func peakMiB(b *testing.B, pid string) float64 {
+	number, err := strconv.Atoi(pid)
+	require.NoError(b, err)
+	process, err := procfs.NewProc(number)
+	require.NoError(b, err)
+	status, err := process.NewStatus()
+	require.NoError(b, err)
+	require.Equal(b, "bobbin", status.Name)
+	return float64(status.VmHWM) / (1 << 20)
+}

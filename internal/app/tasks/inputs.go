@@ -1,0 +1,102 @@
+package tasks
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/bobbin/bobbin/internal/app/spec"
+)
+
+// Limits on a file of inputs. A line must fit in an environment variable.
+const (
+	maxInputsBytes = 256 << 20
+	maxLineBytes   = 64 << 10
+)
+
+// InputsFile is the name under which a service's inputs are shipped to the master.
+func InputsFile(service string) string { return ".bobbin-tasks-" + service }
+
+// ReadInputs reads a user's file of inputs, and returns it in the form that is
+// shipped: one line for each task, each ending in a newline. Blank lines make no
+// task. Nothing else in a line is changed.
+func ReadInputs(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, maxLineBytes+len("\r\n"))
+	var shipped []byte
+	number, count, read := 1, 0, 0
+	for ; lines.Scan() && len(lines.Bytes()) <= maxLineBytes; number++ {
+		line := lines.Bytes()
+		switch read += len(line) + 1; {
+		case read > maxInputsBytes:
+			return nil, fmt.Errorf("%s is over the limit of %d MiB", path, maxInputsBytes>>20)
+		case bytes.IndexByte(line, 0) >= 0:
+			return nil, fmt.Errorf("%s:%d: the line holds a NUL byte; save the file as UTF-8 text, one input per line", path, number)
+		case bytes.IndexByte(line, '\r') >= 0:
+			return nil, fmt.Errorf("%s:%d: the line holds a carriage return; save the file with LF or CRLF line ends", path, number)
+		case len(bytes.TrimSpace(line)) == 0:
+			continue
+		case count == spec.MaxTasks:
+			return nil, fmt.Errorf("%s has more than %d tasks", path, spec.MaxTasks)
+		}
+		shipped, count = append(append(shipped, line...), '\n'), count+1
+	}
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong) || len(lines.Bytes()) > maxLineBytes:
+		return nil, fmt.Errorf("%s:%d: the line is over the limit of %d KiB", path, number, maxLineBytes>>10)
+	case err != nil:
+		return nil, err
+	case count == 0:
+		return nil, fmt.Errorf("%s has no tasks; it needs one input per line", path)
+	}
+	return shipped, nil
+}
+
+// Inputs is a shipped file of inputs. Only the lines' offsets are in memory.
+type Inputs struct {
+	file    *os.File
+	offsets []uint32 // of each line, and of the end
+}
+
+// OpenInputs opens a file that holds what ReadInputs returned.
+func OpenInputs(path string) (*Inputs, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	in := &Inputs{file: file, offsets: []uint32{0}}
+	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, maxLineBytes+1)
+	for end := uint32(0); lines.Scan(); {
+		end += uint32(len(lines.Bytes())) + 1
+		in.offsets = append(in.offsets, end)
+	}
+	if err := lines.Err(); err != nil {
+		return nil, errors.Join(fmt.Errorf("reading %s: %w", path, err), file.Close())
+	}
+	return in, nil
+}
+
+// Len is the number of tasks.
+func (in *Inputs) Len() int { return len(in.offsets) - 1 }
+
+// Line returns a task's input, without its newline.
+func (in *Inputs) Line(task int) ([]byte, error) {
+	start, end := in.offsets[task], in.offsets[task+1]-1
+	line := make([]byte, end-start)
+	_, err := in.file.ReadAt(line, int64(start))
+	return line, err
+}
+
+// Close closes the file.
+func (in *Inputs) Close() error { return in.file.Close() }

@@ -1,0 +1,242 @@
+// Package cluster assembles the embedded cluster: a resource manager, its
+// logical nodes and one HTTP server on loopback. `bobbin cluster`, the private
+// cluster of `bobbin run` and amtest are this same code with different Options.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/internal/embedded/nm"
+	"github.com/bobbin/bobbin/internal/embedded/rm"
+	"github.com/bobbin/bobbin/internal/embedded/rm/store"
+	"github.com/bobbin/bobbin/internal/embedded/scheduler"
+	"github.com/bobbin/bobbin/internal/embedded/server"
+	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/records"
+)
+
+// farewell is how long a served cluster lets waiting clients read that their applications ended.
+const farewell = time.Second
+
+// Node describes one logical node.
+type Node = rm.NodeSpec
+
+// Uniform returns count nodes of one size, which will be called node1, node2 and so on.
+func Uniform(count int, capacity records.Resource) []Node {
+	return slices.Repeat([]Node{{Capacity: capacity}}, min(max(count, 0), rm.MaxNodes+1))
+}
+
+// Options describe a cluster.
+type Options struct {
+	// Listen is a loopback host:port. Empty means a free port on 127.0.0.1.
+	Listen string
+	// Listener, if set, is used instead, and is closed with the cluster.
+	Listener net.Listener
+	// Dir holds staged files, containers' folders, logs and the store. It is
+	// created if need be. Only a cluster with NoProcesses can do without.
+	Dir   string
+	Nodes []Node
+	// ConfigFile is the scheduling policy, which is read again when it changes.
+	// It replaces RM.Policy.
+	ConfigFile string
+	// Served makes this a `bobbin cluster`: it announces itself to the user's
+	// commands, and keeps applications across restarts.
+	Served bool
+	// NoAuth admits clients without the secret.
+	NoAuth bool
+	// NoProcesses makes containers run nothing, and last until they are ended.
+	NoProcesses bool
+	// RM has the resource manager's settings. Start fills in its addresses and user.
+	RM rm.Config
+	// Wrap, if set, stands between the listener and the routes.
+	Wrap   func(http.Handler) http.Handler
+	Logger hclog.Logger
+}
+
+// Cluster is a running embedded cluster.
+type Cluster struct {
+	// URL and Secret are what a client needs.
+	URL, Secret string
+	RM          *rm.Manager
+	// Machine is nil with NoProcesses.
+	Machine *nm.Machine
+
+	log     hclog.Logger
+	failed  chan error
+	closers []func() error // run last to first
+	close   func() error
+}
+
+// Start returns once the cluster takes calls.
+func Start(options Options) (*Cluster, error) {
+	c := &Cluster{Secret: rand.Text(), log: cmp.Or(options.Logger, hclog.NewNullLogger()), failed: make(chan error, 1)}
+	c.close = sync.OnceValue(func() (err error) {
+		for _, closer := range slices.Backward(c.closers) {
+			err = errors.Join(err, closer())
+		}
+		return err
+	})
+	if err := c.start(options); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(options Options) (err error) {
+	listener := options.Listener
+	if listener == nil {
+		if listener, err = listen(options.Listen); err != nil {
+			return err
+		}
+	}
+	c.onClose(func() { listener.Close() })
+	config := options.RM
+	config.Address, config.User = listener.Addr().String(), cmp.Or(config.User, userName())
+	c.URL = "http://" + config.Address
+	if options.ConfigFile != "" {
+		if config.Policy, err = scheduler.LoadConfig(options.ConfigFile); err != nil {
+			return err
+		}
+	}
+	host, err := c.openFolder(options, &config)
+	if err != nil {
+		return err
+	}
+	if c.RM, err = rm.New(config, host); err != nil {
+		return err
+	}
+	c.onClose(c.RM.Close)
+	for _, node := range options.Nodes {
+		if _, err := c.RM.AddNode(node); err != nil {
+			return err
+		}
+	}
+	if options.ConfigFile != "" {
+		c.onClose(watchConfig(options.ConfigFile, config.Policy, c.RM.Configure, c.log))
+	}
+	c.serve(listener, options)
+	if options.Served {
+		return c.announce(config.Address)
+	}
+	return nil
+}
+
+func (c *Cluster) onClose(f func()) {
+	c.closers = append(c.closers, func() error { f(); return nil })
+}
+
+func listen(address string) (net.Listener, error) {
+	host, port, err := net.SplitHostPort(cmp.Or(address, ":0"))
+	if err != nil {
+		return nil, fmt.Errorf("%w: the address to listen on must be HOST:PORT, such as 127.0.0.1:8088, not %q", records.ErrInvalid, address)
+	}
+	if host != "" && !httpapi.IsLoopback(host) {
+		return nil, fmt.Errorf("%w: the cluster runs commands, so it listens on loopback only, not on %s: use 127.0.0.1:%s", records.ErrInvalid, host, port)
+	}
+	if net.ParseIP(host) == nil {
+		host = "127.0.0.1"
+	}
+	return net.Listen("tcp", net.JoinHostPort(host, port))
+}
+
+func userName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return os.Getenv("USER")
+}
+
+// openFolder opens the store first: its lock keeps a second cluster from
+// clearing the folders of the first one's containers.
+func (c *Cluster) openFolder(options Options, config *rm.Config) (host rm.Host, err error) {
+	host.Logger = c.log
+	if options.Dir == "" {
+		if options.Served || !options.NoProcesses {
+			err = fmt.Errorf("%w: the cluster needs a folder", records.ErrInvalid)
+		}
+		return host, err
+	}
+	dir, err := filepath.Abs(options.Dir)
+	if err != nil {
+		return host, err
+	}
+	staging := filepath.Join(dir, "staging")
+	if err := os.MkdirAll(staging, 0o700); err != nil {
+		return host, fmt.Errorf("make the cluster's folder: %w", err)
+	}
+	config.Staging = (&url.URL{Scheme: "file", Path: filepath.ToSlash(staging)}).String()
+	if options.Served {
+		if host.Store, err = store.Open(filepath.Join(dir, "applications.db")); err != nil {
+			return host, err
+		}
+		c.closers = append(c.closers, host.Store.Close)
+	}
+	if !options.NoProcesses {
+		if c.Machine, err = nm.NewMachine(nm.MachineConfig{Dir: dir, Logger: c.log}); err != nil {
+			return host, err
+		}
+		host.Machine = c.Machine
+		c.onClose(c.Machine.Close)
+	}
+	return host, nil
+}
+
+func (c *Cluster) serve(listener net.Listener, options Options) {
+	handler := server.New(server.Config{RM: c.RM, Secret: c.Secret, NoAuth: options.NoAuth, Logger: c.log})
+	if options.Wrap != nil {
+		handler = options.Wrap(handler)
+	}
+	web := httpapi.NewServer(handler, c.log)
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			c.failed <- fmt.Errorf("serve %s: %w", c.URL, err)
+		}
+	})
+	c.onClose(func() {
+		c.RM.Close() // while clients can still hear why their applications ended
+		if options.Served {
+			ctx, cancel := context.WithTimeout(context.Background(), farewell)
+			defer cancel()
+			_ = web.Shutdown(ctx) // Close cuts off those who linger.
+		}
+		web.Close()
+		serving.Wait()
+	})
+}
+
+func (c *Cluster) announce(address string) error {
+	file, err := site.Announce(address, c.Secret)
+	if err != nil {
+		return fmt.Errorf("write the cluster's secret: %w", err)
+	}
+	c.onClose(func() { os.Remove(file) })
+	c.log.Info("serving", "url", c.URL, "secret_file", file)
+	return nil
+}
+
+// Site returns the settings with which a client reaches the cluster.
+func (c *Cluster) Site() site.Config { return site.Config{Cluster: c.URL, Secret: c.Secret} }
+
+// Failed receives an error if the cluster stops taking calls before Close.
+func (c *Cluster) Failed() <-chan error { return c.failed }
+
+// Close ends every application, and waits until their processes have gone.
+// Logs and the store stay in Dir. It is safe to repeat.
+func (c *Cluster) Close() error { return c.close() }

@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/internal/embedded/scheduler"
+)
+
+const configPoll = 500 * time.Millisecond
+
+// reading is the outcome of loading the config file once.
+type reading struct {
+	policy  scheduler.Config
+	problem string
+}
+
+// watchConfig applies the file's changes until stop is called. It compares
+// contents and not times, which editors and symlink swaps make unreliable. A
+// change counts once it has been read twice, so a file caught half written does not.
+func watchConfig(path string, initial scheduler.Config, apply func(scheduler.Config), log hclog.Logger) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		ticker := time.NewTicker(configPoll)
+		defer ticker.Stop()
+		handled := reading{policy: initial}
+		previous := handled
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+			}
+			latest := readConfig(path)
+			if reflect.DeepEqual(latest, previous) && !reflect.DeepEqual(latest, handled) {
+				if handled = latest; latest.problem != "" {
+					log.Error("the config file is bad, so the old settings stay", "error", latest.problem)
+				} else {
+					apply(latest.policy)
+					log.Info("reloaded the config file", "path", path)
+				}
+			}
+			previous = latest
+		}
+	})
+	return func() {
+		cancel()
+		watching.Wait()
+	}
+}
+
+func readConfig(path string) reading {
+	policy, err := scheduler.LoadConfig(path)
+	if err != nil {
+		return reading{problem: err.Error()}
+	}
+	return reading{policy: policy}
+}

@@ -1,0 +1,253 @@
+package nm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/internal/embedded/nm/supervisor"
+	"github.com/bobbin/bobbin/records"
+)
+
+// defaultKillDelay is YARN's.
+const defaultKillDelay = 250 * time.Millisecond
+
+// MachineConfig describes a Machine.
+type MachineConfig struct {
+	// Dir gets the folders "local", for running applications' files, and
+	// "logs". Only one Machine at a time may use it.
+	Dir    string
+	Logger hclog.Logger
+	// KillDelay is the time between TERM and KILL. Zero means 250 ms.
+	KillDelay time.Duration
+}
+
+// A Machine runs containers as processes of this computer. All of a cluster's
+// nodes share one, so that a file is fetched and the process table is read
+// once for them all.
+type Machine struct {
+	localDir, logDir string
+	logger           hclog.Logger
+	killDelay        time.Duration
+	memory           *memoryWatch
+
+	mu           sync.Mutex
+	applications map[records.ApplicationID]*application
+	removals     sync.WaitGroup
+}
+
+// An application is the folder that one application's containers share.
+type application struct {
+	dir   string
+	files *fileCache
+	// users and finished are guarded by Machine.mu.
+	users    int
+	finished bool
+}
+
+// NewMachine prepares the folders, and clears what a killed cluster left in them.
+func NewMachine(config MachineConfig) (*Machine, error) {
+	dir, err := filepath.Abs(config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	m := &Machine{
+		localDir:     filepath.Join(dir, "local"),
+		logDir:       filepath.Join(dir, "logs"),
+		logger:       cmp.Or(config.Logger, hclog.NewNullLogger()),
+		killDelay:    cmp.Or(config.KillDelay, defaultKillDelay),
+		applications: make(map[records.ApplicationID]*application),
+	}
+	if err := errors.Join(os.MkdirAll(m.localDir, 0o700), os.MkdirAll(m.logDir, 0o700)); err != nil {
+		return nil, fmt.Errorf("prepare the nodes' folders: %w", err)
+	}
+	leftovers, err := os.ReadDir(m.localDir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range leftovers {
+		// The user chose Dir, so only names of our own making are ours to remove.
+		if _, err := records.ParseApplicationID(entry.Name()); err == nil {
+			m.remove(filepath.Join(m.localDir, entry.Name()))
+		}
+	}
+	m.memory = newMemoryWatch(m.logger)
+	return m, nil
+}
+
+// Close removes every application's files, but no logs. Close the nodes first.
+func (m *Machine) Close() {
+	m.memory.close()
+	m.mu.Lock()
+	for id, app := range m.applications {
+		app.finished = true
+		m.removeIfUnused(id, app)
+	}
+	m.mu.Unlock()
+	m.removals.Wait()
+}
+
+// FinishApplication removes the application's files, but not its logs, once
+// its last container has ended. It does not wait.
+func (m *Machine) FinishApplication(id records.ApplicationID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if app := m.applications[id]; app != nil {
+		app.finished = true
+		m.removeIfUnused(id, app)
+	}
+}
+
+func (m *Machine) enter(id records.ApplicationID) (app *application, leave func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if app = m.applications[id]; app == nil {
+		dir := filepath.Join(m.localDir, id.String())
+		app = &application{dir: dir, files: newFileCache(filepath.Join(dir, "filecache"))}
+		m.applications[id] = app
+	}
+	app.users++
+	return app, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		app.users--
+		m.removeIfUnused(id, app)
+	}
+}
+
+// removeIfUnused needs mu held.
+func (m *Machine) removeIfUnused(id records.ApplicationID, app *application) {
+	if !app.finished || app.users > 0 {
+		return
+	}
+	delete(m.applications, id)
+	m.removals.Go(func() {
+		app.files.close()
+		m.remove(app.dir)
+	})
+}
+
+// run sees one container through. It reports the outcome before it clears the
+// working folder, which can take long.
+func (m *Machine) run(ctx context.Context, node Config, request StartRequest, report func(outcome)) {
+	id := request.Container.ID
+	app, leave := m.enter(id.Attempt.Application)
+	defer leave()
+	dirs := folders{
+		local:       m.localDir,
+		application: app.dir,
+		work:        filepath.Join(app.dir, id.String()),
+		logs:        m.containerLogDir(id),
+	}
+	defer m.remove(dirs.work)
+	defer m.remove(dirs.tokenFile())
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	result := outcome{exit: records.ExitUnknown} // YARN's status for a container that never ran
+	if err := prepare(ctx, dirs, app.files, request); err != nil {
+		result.diagnostics = err.Error()
+	} else {
+		result = m.execute(ctx, stop, request.Container.Resource, supervisor.Job{
+			Args:      request.Launch.Command,
+			Env:       environment(node, request, dirs),
+			Dir:       dirs.work,
+			Stdout:    filepath.Join(dirs.logs, "stdout"),
+			Stderr:    filepath.Join(dirs.logs, "stderr"),
+			KillDelay: m.killDelay,
+		})
+	}
+	if cause, stopped := errors.AsType[*stopCause](context.Cause(ctx)); stopped {
+		result = cause.outcome
+	}
+	m.logger.Debug("container ended", "container", id, "exit", int(result.exit))
+	report(result)
+}
+
+func (m *Machine) execute(ctx context.Context, stop context.CancelCauseFunc, size records.Resource, job supervisor.Job) outcome {
+	process, err := supervisor.Start(job)
+	if err != nil {
+		return outcome{exit: records.ExitUnknown, diagnostics: err.Error()}
+	}
+	defer context.AfterFunc(ctx, process.Stop)()
+	defer m.memory.watch(process.PID(), size.MemoryMiB, stop)()
+	exit := process.Wait()
+	return outcome{exit: records.ExitStatus(exit.Code), diagnostics: exit.Reason}
+}
+
+// folders are the places that a container is told of.
+type folders struct {
+	local, application, work, logs string
+}
+
+// tokenFile lies outside the working folder, where no shipped file can take its name.
+func (f folders) tokenFile() string { return f.work + ".tokens" }
+
+func prepare(ctx context.Context, dirs folders, cache *fileCache, request StartRequest) error {
+	tokens := request.Tokens
+	if len(tokens) == 0 {
+		tokens = request.Launch.Credentials
+	}
+	if len(tokens) == 0 {
+		tokens = noTokens
+	}
+	err := errors.Join(os.MkdirAll(dirs.logs, 0o700), os.MkdirAll(dirs.work, 0o700), os.WriteFile(dirs.tokenFile(), tokens, 0o600))
+	if err != nil {
+		return fmt.Errorf("prepare the container's folders: %w", err)
+	}
+	for _, file := range request.Launch.Files {
+		path, err := cache.get(ctx, file)
+		if err == nil {
+			err = link(path, dirs.work, file.Name)
+		}
+		if err != nil {
+			return fmt.Errorf("localise %s: %w", file.Name, err)
+		}
+	}
+	return ctx.Err()
+}
+
+// link makes name, which may lie in a subfolder of workDir, lead to target.
+func link(target, workDir, name string) error {
+	root, err := os.OpenRoot(workDir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	return root.Symlink(target, name)
+}
+
+// noTokens is a Hadoop token file of version 0 with no tokens and no secrets.
+var noTokens = []byte("HDTS\x00\x00\x00")
+
+func (m *Machine) remove(path string) {
+	if err := removeTree(path); err != nil {
+		m.logger.Warn("cannot remove a container's files", "error", err)
+	}
+}
+
+// removeTree also removes folders that a container made read-only, as Go's
+// module cache does.
+func removeTree(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(path, func(name string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(name, 0o700) // the second RemoveAll reports what this could not fix
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
+}

@@ -1,0 +1,134 @@
+package nm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/internal/embedded/nm/proctree"
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	memoryInterval = 500 * time.Millisecond
+	mebibyte       = 1 << 20
+)
+
+// A memoryWatch stops containers that hold more resident memory than they
+// were granted. It acts on Linux only.
+type memoryWatch struct {
+	logger hclog.Logger
+	done   chan struct{}
+	loop   sync.WaitGroup
+	close  func()
+
+	mu      sync.Mutex
+	watched map[*memoryLimit]struct{}
+}
+
+type memoryLimit struct {
+	supervisor int
+	mebibytes  int64
+	stop       context.CancelCauseFunc
+	wasOver    bool // at the last sample; only the loop uses it
+}
+
+func newMemoryWatch(logger hclog.Logger) *memoryWatch {
+	w := &memoryWatch{logger: logger, done: make(chan struct{}), watched: make(map[*memoryLimit]struct{})}
+	w.close = sync.OnceFunc(func() {
+		close(w.done)
+		w.loop.Wait()
+	})
+	if runtime.GOOS == "linux" {
+		w.loop.Go(w.run)
+	}
+	return w
+}
+
+// watch limits the processes below a supervisor until forget is called.
+func (w *memoryWatch) watch(supervisor int, mebibytes int64, stop context.CancelCauseFunc) (forget func()) {
+	limit := &memoryLimit{supervisor: supervisor, mebibytes: mebibytes, stop: stop}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.watched[limit] = struct{}{}
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.watched, limit)
+	}
+}
+
+func (w *memoryWatch) run() {
+	ticker := time.NewTicker(memoryInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-w.done:
+			return
+		case <-ticker.C:
+		}
+		if err := w.sample(); err != nil {
+			w.logger.Warn("memory limits were not checked", "error", err)
+		}
+	}
+}
+
+func (w *memoryWatch) sample() error {
+	w.mu.Lock()
+	limits := slices.Collect(maps.Keys(w.watched))
+	w.mu.Unlock()
+	if len(limits) == 0 {
+		return nil
+	}
+	tree, err := proctree.Read()
+	if err != nil {
+		return err
+	}
+	for _, limit := range limits {
+		used := residentMebibytes(tree.Descendants(limit.supervisor), limit.mebibytes)
+		if limit.exceeded(used) {
+			limit.stop(&stopCause{outcome{
+				exit:        records.ExitPhysicalMemory,
+				diagnostics: fmt.Sprintf("used %d MiB of memory, over its limit of %d MiB", used, limit.mebibytes),
+			}})
+		}
+	}
+	return nil
+}
+
+// exceeded allows one sample of up to twice the limit, as YARN does: between
+// vfork and exec, a child counts its parent's memory a second time.
+func (l *memoryLimit) exceeded(used int64) bool {
+	wasOver := l.wasOver
+	l.wasOver = used > l.mebibytes
+	return l.wasOver && (wasOver || used > 2*l.mebibytes)
+}
+
+// residentMebibytes adds up the processes' memory. The quick figure counts a
+// page that forked workers share once for each, so when that is over the limit
+// it takes the slow and exact one.
+func residentMebibytes(processes []proctree.Process, limit int64) int64 {
+	var quick, exact int64
+	for _, process := range processes {
+		quick += process.Resident
+	}
+	if quick/mebibyte <= limit {
+		return quick / mebibyte
+	}
+	for _, process := range processes {
+		share, err := process.Proportional()
+		if errors.Is(err, fs.ErrPermission) { // any other error means that it has ended
+			share = process.Resident
+		}
+		exact += share
+	}
+	return exact / mebibyte
+}

@@ -1,0 +1,106 @@
+//go:build unix
+
+package supervisor
+
+import (
+	"encoding/gob"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/embedded/nm/proctree"
+)
+
+// A Process is a running job, seen from the program that started it.
+type Process struct {
+	cmd *exec.Cmd
+	// The job goes out on control, whose closing means stop, and the exit
+	// comes back on report. Both carry gob, which unlike JSON keeps bytes that
+	// are not UTF-8.
+	control, report *os.File
+}
+
+// Start runs job under a new supervisor. The caller must call Wait.
+func Start(job Job) (*Process, error) {
+	self, err := executable()
+	if err != nil {
+		return nil, fmt.Errorf("find this program: %w", err)
+	}
+	controlIn, control, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer controlIn.Close()
+	report, reportOut, err := os.Pipe()
+	if err != nil {
+		control.Close()
+		return nil, err
+	}
+	defer reportOut.Close()
+
+	cmd := &exec.Cmd{
+		Path:       self,
+		Args:       []string{programName},
+		Env:        append(os.Environ(), "GOMAXPROCS=1"),
+		ExtraFiles: []*os.File{controlIn, reportOut},
+		// Its own session shields it from signals sent to our process group.
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := cmd.Start(); err != nil {
+		control.Close()
+		report.Close()
+		return nil, fmt.Errorf("start a supervisor: %w", err)
+	}
+	controlIn.Close()
+	// A failed write means that the supervisor died, which Wait reports.
+	_ = gob.NewEncoder(control).Encode(job)
+	return &Process{cmd: cmd, control: control, report: report}, nil
+}
+
+// PID is the supervisor's process id. The job's processes are below it.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Stop sends the job's processes TERM and, after the job's delay, KILL. It
+// does not wait, and is safe to repeat.
+func (p *Process) Stop() { p.control.Close() }
+
+// Wait returns once the command and everything it started have ended.
+func (p *Process) Wait() Exit {
+	defer p.control.Close()
+	defer p.report.Close()
+	var exit Exit
+	if err := gob.NewDecoder(p.report).Decode(&exit); err == nil {
+		_ = p.cmd.Wait() // the report says all there is to know
+		return exit
+	}
+	// Until the supervisor is reaped, no other session can take its id.
+	killSession(p.PID())
+	return Exit{
+		Code:   codeSignalBase + int(syscall.SIGKILL),
+		Reason: fmt.Sprintf("the container's supervisor died (%v)", p.cmd.Wait()),
+	}
+}
+
+// killSession ends what a dead supervisor left behind, as far as it can still
+// be traced.
+func killSession(id int) {
+	const maxSweeps = 100 // a process stuck in the kernel must not hold up the exit
+	for range maxSweeps {
+		tree, err := proctree.Read()
+		if err != nil {
+			return
+		}
+		alive := false
+		for _, process := range tree.Session(id) {
+			if syscall.Kill(process.PID, syscall.SIGKILL) == nil && !process.Zombie {
+				alive = true
+			}
+		}
+		if !alive {
+			return
+		}
+		time.Sleep(sweepInterval)
+	}
+}

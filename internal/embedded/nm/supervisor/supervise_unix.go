@@ -1,0 +1,228 @@
+//go:build unix
+
+package supervisor
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/embedded/nm/proctree"
+)
+
+const (
+	programName = "container-supervisor"
+	controlFD   = 3
+	reportFD    = 4
+
+	// sweepInterval spaces the rounds of KILL, which repeat because a process
+	// can fork between being listed and being signalled.
+	sweepInterval = 10 * time.Millisecond
+)
+
+func init() {
+	if len(os.Args) != 1 || os.Args[0] != programName {
+		return
+	}
+	control := os.NewFile(controlFD, "control")
+	var job Job
+	if err := gob.NewDecoder(control).Decode(&job); err != nil {
+		syscall.Exit(1)
+	}
+	// Nobody reads the report if the starter has died.
+	_ = gob.NewEncoder(os.NewFile(reportFD, "report")).Encode(supervise(job, control))
+	// os.Exit would run the race detector's exit hook, which sleeps a second.
+	syscall.Exit(0)
+}
+
+// supervise runs job until it ends or control closes, and leaves no process.
+func supervise(job Job, control io.Reader) Exit {
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	childEnded := make(chan os.Signal, 1)
+	signal.Notify(childEnded, syscall.SIGCHLD)
+
+	pid, err := spawn(job)
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return Exit{Code: codeNotFound, Reason: err.Error()}
+	} else if err != nil {
+		return Exit{Code: codeCannotRun, Reason: err.Error()}
+	}
+	go func() {
+		_, _ = io.Copy(io.Discard, control) // an error means stop, as the end does
+		stop <- syscall.SIGTERM
+	}()
+
+	family := family{leader: pid, childEnded: childEnded}
+	family.awaitLeader(stop)
+	family.end(job.KillDelay)
+	return *family.exit
+}
+
+// spawn starts the command as the leader of a new process group.
+func spawn(job Job) (pid int, err error) {
+	const logFlags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	stdout, err := os.OpenFile(job.Stdout, logFlags, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer stdout.Close()
+	stderr, err := os.OpenFile(job.Stderr, logFlags, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer stderr.Close()
+	defer func() {
+		if err != nil {
+			fmt.Fprintln(stderr, err) // where a shell would have said it
+		}
+	}()
+
+	if err := errors.Join(adoptOrphans(), hideOpenFiles(), os.Chdir(job.Dir), usePath(job.Env)); err != nil {
+		return 0, err
+	}
+	path, err := exec.LookPath(job.Args[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) { // a shell follows a relative PATH entry too
+		return 0, err
+	}
+	stdin, err := os.Open(os.DevNull)
+	if err != nil {
+		return 0, err
+	}
+	defer stdin.Close()
+	return forkExec(path, job.Args, &syscall.ProcAttr{
+		Env:   job.Env,
+		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
+		Sys:   &syscall.SysProcAttr{Setpgid: true},
+	})
+}
+
+// hideOpenFiles keeps from the command our two pipes, and whatever the
+// cluster inherited from the shell that started it.
+func hideOpenFiles() error {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	return err
+}
+
+// usePath makes exec.LookPath search the job's PATH instead of ours.
+func usePath(env []string) error {
+	path := ""
+	for _, entry := range env {
+		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
+			path = value
+		}
+	}
+	return os.Setenv("PATH", path)
+}
+
+func forkExec(path string, args []string, attr *syscall.ProcAttr) (int, error) {
+	const maxBusyRetries = 100
+	pid, err := syscall.ForkExec(path, args, attr)
+	// A file localised a moment ago can still be open for writing in a child
+	// that the node forked meanwhile and that has not reached its own exec.
+	for try := 0; errors.Is(err, syscall.ETXTBSY) && try < maxBusyRetries; try++ {
+		time.Sleep(sweepInterval)
+		pid, err = syscall.ForkExec(path, args, attr)
+	}
+	// On YARN bash starts the command, and takes a file with no #! for a script.
+	if errors.Is(err, syscall.ENOEXEC) {
+		pid, err = syscall.ForkExec("/bin/bash", append([]string{"bash", "--", path}, args[1:]...), attr)
+	}
+	if err != nil {
+		return 0, &fs.PathError{Op: "exec", Path: path, Err: err}
+	}
+	return pid, nil
+}
+
+// A family is the command and everything it started.
+type family struct {
+	leader     int
+	childEnded <-chan os.Signal
+	exit       *Exit // set once the leader is reaped
+}
+
+func (f *family) awaitLeader(stop <-chan os.Signal) {
+	for f.reap(); f.exit == nil; f.reap() {
+		select {
+		case <-f.childEnded:
+		case <-stop:
+			return
+		}
+	}
+}
+
+// end sends whatever is left TERM, then KILL until nothing is.
+func (f *family) end(killDelay time.Duration) {
+	if !f.reap() {
+		return
+	}
+	f.signal(syscall.SIGTERM)
+	kill := time.NewTimer(killDelay)
+	for f.reap() {
+		select {
+		case <-f.childEnded:
+		case <-kill.C:
+			f.signal(syscall.SIGKILL)
+			kill.Reset(sweepInterval)
+		}
+	}
+}
+
+// reap collects ended children and reports whether any process remains.
+func (f *family) reap() bool {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			// Without a subreaper, the group can have members that are not our children.
+			return !adoptsOrphans && syscall.Kill(-f.leader, 0) == nil
+		case pid == 0:
+			return true
+		case pid == f.leader && f.exit == nil:
+			f.exit = exitOf(status)
+		}
+	}
+}
+
+// signal reaches each process once: many programs take a second TERM as an
+// order to skip their clean-up.
+func (f *family) signal(sig syscall.Signal) {
+	tree, err := proctree.Read()
+	// KILL goes to the group as well, since no fork can outrun that. The
+	// group's id is safe from reuse until the leader is reaped.
+	if err != nil || (sig == syscall.SIGKILL && f.exit == nil) {
+		_ = syscall.Kill(-f.leader, sig) // fails only if the group has ended
+	}
+	for _, process := range tree.Descendants(os.Getpid()) {
+		_ = syscall.Kill(process.PID, sig) // likewise
+	}
+}
+
+func exitOf(status syscall.WaitStatus) *Exit {
+	if status.Signaled() {
+		sig := status.Signal()
+		return &Exit{Code: codeSignalBase + int(sig), Reason: fmt.Sprintf("ended by signal %d (%v)", int(sig), sig)}
+	}
+	return &Exit{Code: status.ExitStatus()}
+}

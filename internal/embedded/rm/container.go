@@ -1,0 +1,199 @@
+package rm
+
+import (
+	"container/list"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/embedded/scheduler"
+	"github.com/bobbin/bobbin/records"
+)
+
+type container struct {
+	records.Container // without its token
+	app               *application
+	node              *node
+	grant             *scheduler.Grant // nil once the container has ended
+	created           time.Time
+	delivered         time.Time     // when the master was told of it
+	expiry            *list.Element // in Core.unstarted, from delivery to start
+	started           bool
+}
+
+func sorted(containers map[records.ContainerID]*container) []*container {
+	return slices.SortedFunc(maps.Values(containers), func(a, b *container) int { return a.ID.Compare(b.ID) })
+}
+
+func completion(id records.ContainerID, exit records.ExitStatus, diagnostics string) records.ContainerStatus {
+	return records.ContainerStatus{ID: id, State: records.ContainerComplete, ExitStatus: exit, Diagnostics: diagnostics}
+}
+
+// container returns nil for one that has ended or never was.
+func (c *Core) container(id records.ContainerID) *container {
+	if app := c.apps[id.Attempt.Application]; app != nil {
+		return app.containers[id]
+	}
+	return nil
+}
+
+// admit makes a container of the scheduler's grant.
+func (c *Core) admit(grant *scheduler.Grant) {
+	app, n := c.apps[grant.App], c.nodeNamed[string(grant.Node)]
+	app.attempt.lastSequence++
+	grant.Container = records.NewContainerID(app.attempt.ID, c.epoch, app.attempt.lastSequence)
+	held := &container{
+		Container: records.Container{
+			ID: grant.Container, Node: n.id, NodeAddress: n.address,
+			Resource: grant.Resource, Priority: grant.Priority, RequestID: grant.RequestID,
+		},
+		app: app, node: n, grant: grant, created: c.now,
+	}
+	app.containers[held.ID], n.containers[held.ID] = held, held
+	app.report.Used, n.used = app.report.Used.Add(held.Resource), n.used.Add(held.Resource)
+	app.report.Containers++
+	c.totals.Granted++
+	if grant.Master {
+		c.launchMaster(app, held)
+		return
+	}
+	app.inbox.granted = append(app.inbox.granted, held)
+	c.notify(app)
+}
+
+// deliver hands a grant to its master, who from now on has ContainerExpiry to start it.
+func (c *Core) deliver(held *container) records.Container {
+	held.delivered = c.now
+	if held.grant != nil {
+		held.expiry = c.unstarted.PushBack(held)
+	}
+	granted := held.Container
+	granted.Token = c.signer.issue(kindContainer, held.Node, claim{held.ID.Attempt, held.ID.Number})
+	return granted
+}
+
+func (c *Core) stopExpiry(held *container) {
+	if held.expiry != nil {
+		c.unstarted.Remove(held.expiry)
+		held.expiry = nil
+	}
+}
+
+// drop is the one path by which a container's room comes back. It tells nobody.
+func (c *Core) drop(held *container) {
+	app, n := held.app, held.node
+	c.scheduler.Release(held.grant)
+	held.grant = nil
+	c.stopExpiry(held)
+	delete(app.containers, held.ID)
+	delete(n.containers, held.ID)
+	app.report.Used, n.used = app.report.Used.Sub(held.Resource), n.used.Sub(held.Resource)
+	app.report.Containers--
+	c.totals.Released++
+	if observe := c.config.Observer.End; observe != nil {
+		observe(held.ID)
+	}
+	c.stale = true
+	if n.state == records.NodeDecommissioning && len(n.containers) == 0 {
+		c.retire(n, records.NodeShutdown, "drained")
+	}
+}
+
+// complete ends a container, and tells its master.
+func (c *Core) complete(held *container, status records.ContainerStatus) {
+	c.drop(held)
+	switch app := held.app; {
+	case held == app.attempt.master:
+		c.masterExited(app, status)
+	case !app.ended():
+		app.inbox.completed = append(app.inbox.completed, status)
+		c.notify(app)
+	}
+}
+
+// reclaim ends a container by the resource manager's own decision. As on YARN,
+// the room is free and the master is told before the processes have gone.
+func (c *Core) reclaim(held *container, exit records.ExitStatus, diagnostics string) {
+	if held.grant == nil {
+		return // It went with its master, earlier in the caller's loop.
+	}
+	status := completion(held.ID, exit, diagnostics)
+	c.orderStop(held, status)
+	c.complete(held, status)
+}
+
+func (c *Core) orderStop(held *container, status records.ContainerStatus) {
+	if held.started {
+		c.effects.Stop = append(c.effects.Stop, ContainerStop{Node: held.Node, Status: status})
+	}
+}
+
+// StartContainer checks a master's right to start a container on a node, and
+// records the start. It returns the container as granted, and its owner.
+func (c *Core) StartContainer(caller records.AttemptID, node records.NodeID, shown records.Container) (records.Container, string, error) {
+	id := shown.ID
+	if bearer, valid := c.signer.verify(kindContainer, node, shown.Token); !valid || bearer != (claim{id.Attempt, id.Number}) {
+		return shown, "", refuse(records.ErrDenied, "the token does not grant %s on %s", id, node)
+	}
+	if caller.Application != id.Attempt.Application {
+		return shown, "", refuse(records.ErrDenied, "%s cannot start %s, which is another application's", caller, id)
+	}
+	held := c.container(id)
+	switch {
+	case held == nil && id.Epoch() < c.epoch:
+		return shown, "", refuse(records.ErrInvalidContainer, "%s was granted before the resource manager restarted", id)
+	case held == nil:
+		return shown, "", refuse(records.ErrInvalidContainer, "the grant of %s has expired, or was released or taken back", id)
+	case held.started:
+		return shown, "", refuse(records.ErrAlreadyStarted, "%s is already started on %s", id, node)
+	}
+	held.started = true
+	c.stopExpiry(held)
+	if observe := c.config.Observer.Start; observe != nil {
+		observe(held.Container)
+	}
+	c.injectAtStart(held)
+	return held.Container, held.app.report.User, nil
+}
+
+// ContainerExited takes a node's word that a container has ended. Word of one
+// that the resource manager has reclaimed already is ignored.
+func (c *Core) ContainerExited(status records.ContainerStatus) {
+	switch held := c.container(status.ID); {
+	case held == nil:
+	case held.node.silence != nil:
+		held.node.unreported = append(held.node.unreported, status)
+	default:
+		c.complete(held, status)
+	}
+}
+
+// preempt acts on the scheduler's decisions about containers that it wants back.
+func (c *Core) preempt(decisions scheduler.Decisions) {
+	for _, grant := range decisions.Noticed {
+		if app := c.apps[grant.App]; !app.ended() {
+			app.inbox.preemption.Negotiable = append(app.inbox.preemption.Negotiable, grant.Container)
+			c.notify(app)
+		}
+	}
+	for _, grant := range decisions.Spared {
+		if app := c.apps[grant.App]; app != nil {
+			notices := &app.inbox.preemption.Negotiable
+			*notices = slices.DeleteFunc(*notices, func(id records.ContainerID) bool { return id == grant.Container })
+		}
+	}
+	for _, grant := range decisions.Preempted {
+		c.Preempt(grant.Container)
+	}
+}
+
+// Preempt takes a container back now, and reports whether there was one.
+func (c *Core) Preempt(id records.ContainerID) bool {
+	held := c.container(id)
+	if held == nil {
+		return false
+	}
+	c.totals.Preempted++
+	c.reclaim(held, records.ExitPreempted, "Container preempted by scheduler")
+	return true
+}

@@ -1,0 +1,192 @@
+// Package rm is the embedded cluster's resource manager. It follows YARN's
+// protocol: attempts, absolute asks, response ids with replay, rounded sizes,
+// tokens, expiry and resync. Who gets room where is package scheduler's choice.
+//
+// Core is the state machine: calls and the time go in, and Effects come out.
+// It has no clock, lock or goroutine, so a simulation can replay it from a
+// seed. Manager drives a Core on the real clock, for any number of goroutines,
+// and carries out its effects on the node managers and the store.
+package rm
+
+import (
+	"container/list"
+	"fmt"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/embedded/rm/store"
+	"github.com/bobbin/bobbin/internal/embedded/scheduler"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Core is one resource manager's state. Its driver calls Advance with the
+// time, then any other methods, then Flush; and does so again at NextWake.
+type Core struct {
+	config    Config
+	scheduler *scheduler.Scheduler
+	signer    *signer
+	faults    Faults
+
+	now, started time.Time
+	clusterTime  int64
+	lastSequence int32
+	epoch        int64
+	rolled       []time.Time
+
+	apps    map[records.ApplicationID]*application
+	live    []*application // not ended, in order of submission
+	settled []*application // ended and holding nothing, oldest first
+
+	nodes      []*node // in order of arrival, departed ones included
+	nodeNamed  map[string]*node
+	namesTaken int             // node1 up to this number are not free
+	labels     map[string]bool // every label that a node ever had
+	largest    records.Resource
+
+	// Each expiry has one duration, so arrival order is deadline order.
+	masters   list.List // of *application, least recently heard first
+	unstarted list.List // of *container, first delivered first
+	silent    list.List // of *node
+
+	stale        bool // something changed that the scheduler has not acted on
+	scheduleWake time.Time
+	totals       Totals
+	effects      Effects
+}
+
+// Effects is what the core needs its driver to do, in the order of the fields.
+type Effects struct {
+	// Save and Forget change the store. A forgotten application's logs go too.
+	Save   []store.Record
+	Forget []records.ApplicationID
+	// Launch lists masters to start. Report their exits to ContainerExited.
+	Launch []MasterLaunch
+	// Changed lists applications whose report changed, and News those whose
+	// master should call Allocate. Either may name one twice.
+	Changed, News []records.ApplicationID
+	// Stop lists started containers that their nodes must end.
+	Stop []ContainerStop
+	// Settled lists ended applications whose files the nodes can remove.
+	Settled []records.ApplicationID
+}
+
+// MasterLaunch is an attempt's master, to be started in its container.
+type MasterLaunch struct {
+	Container records.Container
+	Launch    records.Launch
+	User      string
+	Submitted time.Time
+	Token     records.Token
+}
+
+// ContainerStop is a container to end, and the status that it should end with.
+type ContainerStop struct {
+	Node   records.NodeID
+	Status records.ContainerStatus
+}
+
+// NewCore returns a resource manager with no nodes, started at now.
+func NewCore(config Config, now time.Time) *Core {
+	c := &Core{
+		config:      config.withDefaults(),
+		scheduler:   scheduler.New(config.Policy),
+		signer:      newSigner(config.Key),
+		now:         now,
+		started:     now,
+		clusterTime: now.UnixMilli(),
+		apps:        map[records.ApplicationID]*application{},
+		nodeNamed:   map[string]*node{},
+		labels:      map[string]bool{"": true},
+	}
+	c.recover(config.Recovered)
+	c.config.Recovered = nil
+	return c
+}
+
+// Configure replaces the scheduling policy. Running containers are kept.
+func (c *Core) Configure(policy scheduler.Config) {
+	c.config.Policy = policy
+	c.scheduler.Configure(policy)
+	c.refreshLargest()
+	for _, app := range c.live {
+		c.notify(app) // Its maximum may have changed.
+	}
+	c.stale = true
+}
+
+// Advance sets the time, and expires what is overdue.
+func (c *Core) Advance(now time.Time) {
+	c.now = now
+	for c.due(c.nodeDeadline()) {
+		c.LoseNode(c.silent.Front().Value.(*node).spec.Name)
+	}
+	for c.due(c.masterDeadline()) {
+		c.expireMaster(c.masters.Front().Value.(*application))
+	}
+	for c.due(c.containerDeadline()) {
+		c.reclaim(c.unstarted.Front().Value.(*container), records.ExitAborted,
+			fmt.Sprintf("Container expired since it was unused for %s", c.config.ContainerExpiry))
+	}
+	c.stale = c.stale || c.due(c.scheduleWake)
+}
+
+func (c *Core) due(deadline time.Time) bool { return !deadline.IsZero() && !c.now.Before(deadline) }
+
+func (c *Core) nodeDeadline() time.Time {
+	if first := c.silent.Front(); first != nil {
+		return first.Value.(*node).lastSeen.Add(c.config.NodeExpiry)
+	}
+	return time.Time{}
+}
+
+func (c *Core) masterDeadline() time.Time {
+	if first := c.masters.Front(); first != nil {
+		return first.Value.(*application).lastHeard.Add(c.config.MasterExpiry)
+	}
+	return time.Time{}
+}
+
+func (c *Core) containerDeadline() time.Time {
+	if first := c.unstarted.Front(); first != nil {
+		return first.Value.(*container).delivered.Add(c.config.ContainerExpiry)
+	}
+	return time.Time{}
+}
+
+// NextWake is when Advance next has work, or zero if never. It holds after Flush.
+func (c *Core) NextWake() time.Time {
+	next := c.scheduleWake
+	for _, deadline := range [...]time.Time{c.nodeDeadline(), c.masterDeadline(), c.containerDeadline()} {
+		if next.IsZero() || !deadline.IsZero() && deadline.Before(next) {
+			next = deadline
+		}
+	}
+	return next
+}
+
+// Flush grants what can be granted, and hands over the effects of all calls since the last Flush.
+func (c *Core) Flush() Effects {
+	c.schedule()
+	effects := c.effects
+	c.effects = Effects{}
+	return effects
+}
+
+// schedule repeats because a preemption frees room for the next pass.
+func (c *Core) schedule() {
+	for c.stale {
+		c.stale = false
+		decisions := c.scheduler.Schedule(c.now, c.faults.grantLimit())
+		c.scheduleWake = decisions.Wake
+		for _, grant := range decisions.Granted {
+			c.admit(grant)
+		}
+		for _, grant := range decisions.Granted {
+			c.injectAfter(grant)
+		}
+		c.preempt(decisions)
+	}
+}
+
+func refuse(kind error, format string, args ...any) error {
+	return &records.ServerError{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,139 @@
+package rm
+
+import (
+	"slices"
+
+	"github.com/bobbin/bobbin/internal/embedded/scheduler"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Faults makes the resource manager do on demand what YARN does now and then.
+type Faults struct {
+	// Held stops grants, masters' aside, once Allowance more have been made.
+	Held      bool
+	Allowance int
+	// Surplus is how many of the next grants bring a twin that nobody asked for.
+	Surplus int
+	// FailedLaunches is how many of the next starts are accepted and then end
+	// with records.ExitUnknown, as when a file cannot be localised.
+	FailedLaunches int
+	// RepeatCompletions sends each completion again with the next response.
+	RepeatCompletions bool
+	// ReorderCompletions sends completions newest first and, of several, keeps
+	// the oldest for the next response.
+	ReorderCompletions bool
+}
+
+// Inject changes the faults in force.
+func (c *Core) Inject(change func(*Faults)) {
+	change(&c.faults)
+	c.stale = true
+}
+
+// SetMinimum changes Config.Minimum for the asks to come.
+func (c *Core) SetMinimum(minimum records.Resource) {
+	c.config.Minimum = minimum
+	c.config = c.config.withDefaults()
+}
+
+func (f *Faults) grantLimit() int {
+	if f.Held {
+		return max(f.Allowance, 0)
+	}
+	return scheduler.Unlimited
+}
+
+func (c *Core) injectAfter(grant *scheduler.Grant) {
+	if grant.Master {
+		return
+	}
+	if c.faults.Held {
+		c.faults.Allowance--
+	}
+	if c.faults.Surplus <= 0 {
+		return
+	}
+	// The twin goes on the same node if it fits: there it meets the ask's locality and label.
+	n := c.nodeNamed[string(grant.Node)]
+	like := records.Ask{Priority: grant.Priority, RequestID: grant.RequestID, Resource: grant.Resource, Location: n.spec.Name, Label: n.spec.Label}
+	if twin := c.scheduler.Place(grant.App, like); twin != nil {
+		c.faults.Surplus--
+		c.admit(twin)
+	}
+}
+
+func (c *Core) injectAtStart(held *container) {
+	if c.faults.FailedLaunches > 0 {
+		c.faults.FailedLaunches--
+		c.reclaim(held, records.ExitUnknown, "the node failed to launch the container")
+	}
+}
+
+// disturb returns the completions to send now, and leaves any others in the application's inbox.
+func (c *Core) disturb(app *application, news inbox) []records.ContainerStatus {
+	fresh := news.completed
+	if c.faults.ReorderCompletions && len(fresh) > 1 {
+		app.inbox.completed, fresh = []records.ContainerStatus{fresh[0]}, fresh[1:]
+		slices.Reverse(fresh)
+	}
+	if c.faults.RepeatCompletions {
+		app.inbox.repeated = slices.Clone(fresh)
+	}
+	if !app.inbox.empty() {
+		c.notify(app)
+	}
+	return append(fresh, news.repeated...)
+}
+
+// Restart does what a work-preserving restart of YARN's resource manager does.
+// Running containers stay. Registrations, asks, blacklists and unstarted grants
+// are forgotten without a word, and the last completions are sent again.
+func (c *Core) Restart() {
+	c.epoch++
+	for _, app := range c.live {
+		a := app.attempt
+		c.scheduler.ClearAsks(app.id())
+		ran := func(status records.ContainerStatus) bool {
+			return !slices.ContainsFunc(app.inbox.granted, func(held *container) bool { return held.ID == status.ID })
+		}
+		var completed []records.ContainerStatus
+		for _, status := range slices.Concat(a.last.Completed, app.inbox.completed) {
+			if ran(status) {
+				completed = append(completed, status)
+			}
+		}
+		for _, held := range sorted(app.containers) {
+			if !held.started {
+				c.drop(held)
+			}
+		}
+		app.inbox = inbox{completed: completed, shutdown: app.inbox.shutdown || a.last.Shutdown}
+		// The response with a rolled token may be the one that was lost.
+		if !a.last.MasterToken.IsZero() {
+			a.generation = -1
+		}
+		a.registered, a.last = false, records.AllocateResponse{}
+		c.notify(app)
+	}
+	c.stale = true
+}
+
+// WarnOfPreemption gives a container's master strict notice, and reports whether there is such a container.
+func (c *Core) WarnOfPreemption(id records.ContainerID) bool {
+	held := c.container(id)
+	if held == nil || held.app.ended() {
+		return false
+	}
+	notices := &held.app.inbox.preemption.Strict
+	*notices = append(*notices, id)
+	c.notify(held.app)
+	return true
+}
+
+// AskShutdown asks every master to end.
+func (c *Core) AskShutdown() {
+	for _, app := range c.live {
+		app.inbox.shutdown = true
+		c.notify(app)
+	}
+}

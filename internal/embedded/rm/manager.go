@@ -1,0 +1,237 @@
+package rm
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/internal/embedded/nm"
+	"github.com/bobbin/bobbin/internal/embedded/rm/store"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Host is the world outside a Manager. Every field is optional, and stays the caller's to close.
+type Host struct {
+	// Machine runs containers. Without one, nodes start no process.
+	Machine *nm.Machine
+	// Store keeps applications across restarts.
+	Store  *store.Store
+	Logger hclog.Logger
+}
+
+// Manager is a running resource manager with its node managers. It is safe for
+// concurrent use. Methods that only call Core are documented there.
+type Manager struct {
+	host Host
+	// busy counts calls that are carrying out effects, for Close to wait on.
+	busy sync.WaitGroup
+
+	mu      sync.Mutex
+	core    *Core
+	nodes   map[records.NodeID]*nm.Node
+	timer   *time.Timer
+	armed   time.Time // when the timer fires, or zero
+	changed signals
+	news    signals
+	closed  bool
+}
+
+// New starts a resource manager with no nodes, and with the applications of host.Store.
+func New(config Config, host Host) (*Manager, error) {
+	if host.Logger == nil {
+		host.Logger = hclog.NewNullLogger()
+	}
+	if host.Store != nil {
+		var err error
+		if config.Recovered, err = host.Store.Load(); err != nil {
+			return nil, err
+		}
+	}
+	config.Key = []byte(rand.Text())
+	m := &Manager{
+		host: host, core: NewCore(config, time.Now()),
+		nodes: map[records.NodeID]*nm.Node{}, changed: signals{}, news: signals{},
+	}
+	m.Do(func(*Core) {})
+	return m, nil
+}
+
+// Do runs f alone on the core, and then carries out the effects. f must not call the Manager.
+func (m *Manager) Do(f func(*Core)) {
+	if rest := m.step(f); rest != nil {
+		defer m.busy.Done()
+		rest()
+	}
+}
+
+// step holds the lock for the effects that others must not see undone: a
+// result is on disk before anyone reads it, and a master is on its node before
+// anyone can stop it. It returns the work that may call back, if there is any.
+func (m *Manager) step(f func(*Core)) (rest func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.core.Advance(time.Now())
+	f(m.core)
+	effects := m.core.Flush()
+	m.persist(effects)
+	failed := m.launchMasters(effects.Launch)
+	m.changed.send(effects.Changed)
+	m.changed.send(effects.Forget)
+	m.news.send(effects.News)
+	m.arm()
+	if m.closed || len(failed)+len(effects.Stop)+len(effects.Settled)+len(effects.Forget) == 0 {
+		return nil
+	}
+	nodes := make([]*nm.Node, len(effects.Stop))
+	for i, stop := range effects.Stop {
+		nodes[i] = m.nodeManager(stop.Node)
+	}
+	m.busy.Add(1)
+	return func() {
+		for i, stop := range effects.Stop {
+			nodes[i].Stop(stop.Status.ID, stop.Status.ExitStatus, stop.Status.Diagnostics)
+		}
+		for _, status := range failed {
+			m.exited(status)
+		}
+		m.tidy(effects)
+	}
+}
+
+func (m *Manager) persist(effects Effects) {
+	for _, record := range effects.Save {
+		if app := record.Application; app.State.Ended() {
+			m.host.Logger.Info("application ended", "id", app.ID, "name", app.Name, "result", app.FinalStatus)
+		} else if last := record.Attempts[len(record.Attempts)-1]; last.Master.ID.IsZero() {
+			m.host.Logger.Info("attempt accepted", "id", last.ID, "name", app.Name, "pool", app.Queue)
+		}
+	}
+	if m.host.Store == nil || len(effects.Save)+len(effects.Forget) == 0 {
+		return
+	}
+	// A full disk should not stop running work, so it costs only the history.
+	if err := m.host.Store.Update(effects.Save, effects.Forget); err != nil {
+		m.host.Logger.Error("cannot store applications; a restart will lose their latest state", "error", err)
+	}
+}
+
+func (m *Manager) tidy(effects Effects) {
+	if m.host.Machine == nil {
+		return
+	}
+	for _, id := range effects.Settled {
+		m.host.Machine.FinishApplication(id)
+	}
+	for _, id := range effects.Forget {
+		if err := m.host.Machine.RemoveLogs(id); err != nil {
+			m.host.Logger.Warn("cannot remove old logs", "id", id, "error", err)
+		}
+	}
+}
+
+// arm only ever brings the timer forward. Deadlines move back on every
+// heartbeat, and waking early once costs less than resetting it each time.
+func (m *Manager) arm() {
+	next := m.core.NextWake()
+	if m.closed || next.IsZero() || !m.armed.IsZero() && !next.Before(m.armed) {
+		return
+	}
+	m.armed = next
+	if m.timer == nil {
+		m.timer = time.AfterFunc(time.Until(next), func() { m.Do(func(*Core) { m.armed = time.Time{} }) })
+	} else {
+		m.timer.Reset(time.Until(next))
+	}
+}
+
+// Close ends every application, and waits until their processes have gone.
+// Reports can still be read afterwards.
+func (m *Manager) Close() {
+	var nodes []*nm.Node
+	m.Do(func(c *Core) {
+		m.closed = true
+		if m.timer != nil {
+			m.timer.Stop()
+		}
+		c.Shutdown()
+		for _, n := range m.nodes {
+			nodes = append(nodes, n)
+		}
+	})
+	var closing sync.WaitGroup
+	for _, n := range nodes {
+		closing.Go(n.Close)
+	}
+	closing.Wait()
+	m.busy.Wait()
+}
+
+// Health fails once the cluster is shutting down.
+func (m *Manager) Health(context.Context) error {
+	return get(m, func(*Core) error { return m.checkOpen() })
+}
+
+func (m *Manager) checkOpen() error {
+	if m.closed {
+		return fmt.Errorf("%w: the cluster is shutting down", records.ErrUnavailable)
+	}
+	return nil
+}
+
+// signals wakes the long polls of each application.
+type signals map[records.ApplicationID]chan struct{}
+
+func (s signals) next(id records.ApplicationID) <-chan struct{} {
+	if s[id] == nil {
+		s[id] = make(chan struct{})
+	}
+	return s[id]
+}
+
+func (s signals) send(ids []records.ApplicationID) {
+	for _, id := range ids {
+		if waiting := s[id]; waiting != nil {
+			close(waiting)
+			delete(s, id)
+		}
+	}
+}
+
+// await blocks until ready holds, and reports false if ctx ends first.
+func (m *Manager) await(ctx context.Context, on signals, id records.ApplicationID, ready func(*Core) bool) bool {
+	for {
+		wake := get(m, func(c *Core) <-chan struct{} {
+			if ready(c) {
+				return nil
+			}
+			return on.next(id)
+		})
+		if wake == nil {
+			return true
+		}
+		select {
+		case <-wake:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// AwaitNews blocks until an Allocate would bring something, or fail. It reports false if ctx ends first.
+func (m *Manager) AwaitNews(ctx context.Context, id records.AttemptID) bool {
+	return m.await(ctx, m.news, id.Application, func(c *Core) bool { return c.HasNews(id) })
+}
+
+// AwaitChange returns an application's report once changed accepts it, or once
+// ctx ends. changed runs under the lock.
+func (m *Manager) AwaitChange(ctx context.Context, id records.ApplicationID, changed func(records.Application) bool) (records.Application, error) {
+	m.await(ctx, m.changed, id, func(c *Core) bool {
+		report, err := c.Application(id)
+		return err != nil || changed(report)
+	})
+	return m.Application(id)
+}

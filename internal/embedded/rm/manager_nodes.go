@@ -1,0 +1,177 @@
+package rm
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"strconv"
+
+	"github.com/bobbin/bobbin/internal/embedded/nm"
+	"github.com/bobbin/bobbin/internal/hadoop/tokens"
+	"github.com/bobbin/bobbin/internal/transport"
+	"github.com/bobbin/bobbin/records"
+)
+
+// nodeManager needs the lock. A node that leaves and returns keeps its node manager.
+func (m *Manager) nodeManager(id records.NodeID) *nm.Node {
+	if m.nodes[id] == nil {
+		m.nodes[id] = nm.New(nm.Config{ID: id, HTTPAddress: m.core.config.nodeAddress(id), Machine: m.host.Machine, OnExit: m.exited})
+	}
+	return m.nodes[id]
+}
+
+// NodeManager returns a node's own books, for a test that plays the containers' processes.
+func (m *Manager) NodeManager(id records.NodeID) *nm.Node {
+	return get(m, func(*Core) *nm.Node { return m.nodeManager(id) })
+}
+
+func (m *Manager) exited(status records.ContainerStatus) {
+	m.Do(func(c *Core) { c.ContainerExited(status) })
+}
+
+// launchMasters needs the lock. It returns the exits of those that their nodes refused.
+func (m *Manager) launchMasters(masters []MasterLaunch) (failed []records.ContainerStatus) {
+	for _, master := range masters {
+		if err := m.launchMaster(master); err != nil {
+			failed = append(failed, completion(master.Container.ID, records.ExitUnknown, err.Error()))
+		}
+	}
+	return failed
+}
+
+func (m *Manager) launchMaster(master MasterLaunch) error {
+	credentials, err := credentialsOf(master.Launch)
+	if err != nil {
+		return err
+	}
+	credentials = credentials.Without(tokens.KindMaster)
+	credentials.Tokens = append(credentials.Tokens,
+		tokens.Token{Identifier: master.Token.Identifier, Password: master.Token.Password, Kind: master.Token.Kind})
+
+	launch := master.Launch
+	launch.Env = map[string]string{}
+	maps.Copy(launch.Env, master.Launch.Env)
+	launch.Env["APPLICATION_WEB_PROXY_BASE"] = "/proxy/" + master.Container.ID.Attempt.Application.String()
+	launch.Env["APP_SUBMIT_TIME_ENV"] = strconv.FormatInt(master.Submitted.UnixMilli(), 10)
+	return m.nodeManager(master.Container.Node).Start(nm.StartRequest{
+		Container: master.Container, Launch: launch, User: master.User, Tokens: credentials.Marshal(),
+	})
+}
+
+func credentialsOf(launch records.Launch) (tokens.Credentials, error) {
+	if len(launch.Credentials) == 0 {
+		return tokens.Credentials{}, nil
+	}
+	credentials, err := tokens.Parse(launch.Credentials)
+	if err != nil {
+		return credentials, refuse(records.ErrInvalid, "the master's credentials are not a Hadoop token file: %v", err)
+	}
+	return credentials, nil
+}
+
+// NodeSession is one attempt's access to one node manager. Its slices hold one
+// entry per container, in order.
+type NodeSession struct {
+	manager *Manager
+	node    *nm.Node
+	id      records.NodeID
+	caller  records.AttemptID
+}
+
+// OpenNode checks a node token for the node with this id or host name. It fails
+// with records.ErrUnavailable if the node is silent or has left.
+func (m *Manager) OpenNode(name string, token records.Token) (session NodeSession, err error) {
+	session.manager = m
+	m.Do(func(c *Core) {
+		if session.id, err = c.Reach(name); err != nil {
+			return
+		}
+		if session.caller, err = c.AuthenticateNode(session.id, token); err == nil {
+			session.node = m.nodeManager(session.id)
+		}
+	})
+	return session, err
+}
+
+// Start starts containers, each against its own token.
+func (s NodeSession) Start(batch []transport.Start) []error {
+	errs := make([]error, len(batch))
+	s.manager.Do(func(c *Core) {
+		for i, start := range batch {
+			errs[i] = s.start(c, start)
+		}
+	})
+	return errs
+}
+
+// start runs under the lock, so that no release can come between the resource
+// manager's books and the node's.
+func (s NodeSession) start(c *Core, start transport.Start) error {
+	if err := start.Launch.Validate(); err != nil {
+		return err
+	}
+	granted, user, err := c.StartContainer(s.caller, s.id, start.Container)
+	if errors.Is(err, records.ErrInvalidContainer) {
+		// The repeat of a start whose reply was lost may come after the exit.
+		if _, unknown := s.node.Status(granted.ID); unknown == nil {
+			return refuse(records.ErrAlreadyStarted, "%s was already started on %s", granted.ID, s.id)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err = s.node.Start(nm.StartRequest{Container: granted, Launch: start.Launch, User: user}); err != nil {
+		c.ContainerExited(completion(granted.ID, records.ExitUnknown, err.Error()))
+	}
+	return err
+}
+
+// Stop ends containers with records.ExitStopped, and does not wait for their
+// processes. Stopping one that has ended succeeds.
+func (s NodeSession) Stop(ids []records.ContainerID) []error {
+	errs := make([]error, len(ids))
+	for i, id := range ids {
+		// Asking first leaves a container that was never started free to start, as on YARN.
+		if _, errs[i] = s.status(id); errs[i] == nil {
+			s.node.Stop(id, records.ExitStopped, "Container killed by the ApplicationMaster.")
+		}
+	}
+	return errs
+}
+
+// Status reports on containers that the node runs, or ran lately.
+func (s NodeSession) Status(ids []records.ContainerID) ([]records.ContainerStatus, []error) {
+	statuses, errs := make([]records.ContainerStatus, len(ids)), make([]error, len(ids))
+	for i, id := range ids {
+		statuses[i], errs[i] = s.status(id)
+	}
+	return statuses, errs
+}
+
+func (s NodeSession) status(id records.ContainerID) (records.ContainerStatus, error) {
+	if id.Attempt.Application != s.caller.Application {
+		return records.ContainerStatus{}, refuse(records.ErrDenied, "%s cannot reach %s, which is another application's", s.caller, id)
+	}
+	return s.node.Status(id)
+}
+
+// LogFiles lists a container's logs. They are the machine's, so they outlast
+// the container's node and a restart of the cluster.
+func (m *Manager) LogFiles(id records.ContainerID) ([]records.LogFile, error) {
+	if m.host.Machine == nil {
+		return nil, noLogs(id)
+	}
+	return m.host.Machine.Logs(id)
+}
+
+// OpenLog opens one of the files that LogFiles lists.
+func (m *Manager) OpenLog(id records.ContainerID, name string) (*os.File, error) {
+	if m.host.Machine == nil {
+		return nil, noLogs(id)
+	}
+	return m.host.Machine.OpenLog(id, name)
+}
+
+func noLogs(id records.ContainerID) error {
+	return refuse(records.ErrNotFound, "%s has no logs: this cluster's nodes start no process", id)
+}

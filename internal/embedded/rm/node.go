@@ -1,0 +1,277 @@
+package rm
+
+import (
+	"cmp"
+	"container/list"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/embedded/scheduler"
+	"github.com/bobbin/bobbin/records"
+)
+
+// nodePort completes a node's id. Nothing listens on it.
+const nodePort = "8041"
+
+// Limits that keep the cluster's sums far from overflow.
+const (
+	MaxNodes      = 10_000
+	maxNodeAmount = 1 << 40
+)
+
+// The length is checked apart: as a counted repeat, it would cost every process 200 KB.
+const maxHostName = 253
+
+var hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+// NodeSpec describes a node to add.
+type NodeSpec struct {
+	// Name is the host name. Empty means the first free one of node1, node2 and so on.
+	Name string `json:"name,omitempty"`
+	// Rack gets a leading slash if it has none. Empty means records.DefaultRack.
+	Rack     string           `json:"rack,omitempty"`
+	Label    string           `json:"label,omitempty"`
+	Capacity records.Resource `json:"capacity"`
+}
+
+type node struct {
+	spec       NodeSpec
+	id         records.NodeID
+	address    string
+	state      records.NodeState
+	health     string
+	excluded   bool
+	used       records.Resource
+	containers map[records.ContainerID]*container
+
+	// The nodes share the resource manager's process, so they are in touch
+	// unless a test silences them.
+	silence    *list.Element // in Core.silent
+	lastSeen   time.Time     // set when it fell silent or departed
+	unreported []records.ContainerStatus
+}
+
+func (n *node) departed() bool { return n.state == records.NodeLost || n.state == records.NodeShutdown }
+
+// node finds a node by its id or its host name.
+func (c *Core) node(name string) (*node, error) {
+	if n := c.nodeNamed[name]; n != nil {
+		return n, nil
+	}
+	return nil, refuse(records.ErrNotFound, "the cluster has no node %.100q", name)
+}
+
+// AddNode puts a node in service. One that was lost or removed may come back
+// under its name, unless it is excluded.
+func (c *Core) AddNode(spec NodeSpec) (records.Node, error) {
+	for number := c.namesTaken + 1; spec.Name == ""; number++ {
+		if name := fmt.Sprintf("node%d", number); c.nodeNamed[name] == nil {
+			spec.Name, c.namesTaken = name, number-1
+		}
+	}
+	spec.Rack = "/" + strings.TrimPrefix(cmp.Or(spec.Rack, records.DefaultRack), "/")
+	if err := c.checkNode(spec); err != nil {
+		return records.Node{}, err
+	}
+	id := records.NodeID(spec.Name + ":" + nodePort)
+	if err := c.scheduler.AddNode(scheduler.Node{ID: id, Rack: spec.Rack, Label: spec.Label, Capacity: spec.Capacity}); err != nil {
+		return records.Node{}, refuse(records.ErrInvalid, "cannot add %s: %v", spec.Name, err)
+	}
+	n := c.nodeNamed[spec.Name]
+	if n == nil {
+		n = &node{id: id, address: c.config.nodeAddress(id), containers: map[records.ContainerID]*container{}}
+		c.nodes = append(c.nodes, n)
+		c.nodeNamed[spec.Name], c.nodeNamed[string(id)] = n, n
+	}
+	n.spec = spec
+	c.labels[spec.Label] = true
+	c.totals.nodes++
+	c.refreshLargest()
+	for _, app := range c.live {
+		delete(app.attempt.nodeTokens, id) // YARN sends a new one after a node reconnects.
+	}
+	c.setState(n, records.NodeRunning, "")
+	return c.nodeReport(n), nil
+}
+
+func (c *Core) checkNode(spec NodeSpec) error {
+	amounts := append(slices.Collect(maps.Values(spec.Capacity.Named)), spec.Capacity.MemoryMiB, int64(spec.Capacity.VCores))
+	switch known := c.nodeNamed[spec.Name]; {
+	case len(spec.Name) > maxHostName || !hostName.MatchString(spec.Name):
+		return refuse(records.ErrInvalid, "%.100q cannot name a node: use letters, digits, dots, dashes and underscores", spec.Name)
+	case known != nil && known.excluded:
+		return refuse(records.ErrInvalid, "the node %s is excluded: include it first", spec.Name)
+	case known != nil && !known.departed():
+		return refuse(records.ErrInvalid, "the cluster already has the node %s", spec.Name)
+	case known == nil && len(c.nodes) >= MaxNodes:
+		return refuse(records.ErrInvalid, "the cluster already has its limit of %d nodes", MaxNodes)
+	case spec.Capacity.MemoryMiB < 1 || spec.Capacity.VCores < 1:
+		return refuse(records.ErrInvalid, "a node needs at least 1 MiB and 1 vcore, not %s", spec.Capacity)
+	case slices.Min(amounts) < 0 || slices.Max(amounts) > maxNodeAmount:
+		return refuse(records.ErrInvalid, "a node's amounts must be from 0 to %d, not %s", int64(maxNodeAmount), spec.Capacity)
+	}
+	return nil
+}
+
+// refreshLargest follows YARN: the maximum shrinks to the largest live node,
+// stays as it was while there is none, and keeps naming every resource.
+func (c *Core) refreshLargest() {
+	if c.totals.nodes == 0 {
+		return
+	}
+	largest := c.scheduler.Largest()
+	if len(c.largest.Named) > 0 {
+		named := map[string]int64{}
+		for name := range c.largest.Named {
+			named[name] = 0
+		}
+		maps.Copy(named, largest.Named)
+		largest.Named = named
+	}
+	c.largest = largest
+}
+
+// setState changes a node's standing, and tells every master.
+func (c *Core) setState(n *node, state records.NodeState, health string) {
+	n.state, n.health = state, health
+	c.offer(n)
+	for _, app := range c.live {
+		if app.attempt.registered && !slices.Contains(app.inbox.nodes, n) {
+			app.inbox.nodes = append(app.inbox.nodes, n)
+			c.notify(app)
+		}
+	}
+}
+
+func (c *Core) offer(n *node) {
+	c.scheduler.SetNodeOpen(n.id, n.state == records.NodeRunning && n.silence == nil)
+	c.stale = true
+}
+
+// retire takes a node out of the cluster. Its containers complete as lost.
+func (c *Core) retire(n *node, state records.NodeState, health string) {
+	if n.departed() {
+		return
+	}
+	if n.silence == nil {
+		n.lastSeen = c.now
+	}
+	c.endSilence(n)
+	c.setState(n, state, health)
+	for _, held := range sorted(n.containers) {
+		c.reclaim(held, records.ExitAborted, fmt.Sprintf("Container released on a *lost* node: %s was %s", n.spec.Name, health))
+	}
+	c.scheduler.RemoveNode(n.id)
+	c.totals.nodes--
+	c.refreshLargest()
+}
+
+// DrainNode gives a node nothing new, and removes it once its containers have ended.
+func (c *Core) DrainNode(name string) error {
+	n, err := c.node(name)
+	switch {
+	case err != nil || n.departed():
+	case len(n.containers) == 0:
+		c.retire(n, records.NodeShutdown, "drained")
+	default:
+		c.setState(n, records.NodeDecommissioning, "draining")
+	}
+	return err
+}
+
+// ExcludeNode gives a node nothing new until it is included. It keeps its
+// containers; if it leaves, it cannot come back meanwhile.
+func (c *Core) ExcludeNode(name string) error {
+	n, err := c.node(name)
+	if err != nil {
+		return err
+	}
+	if n.excluded = true; !n.departed() {
+		c.setState(n, records.NodeDecommissioned, "excluded")
+	}
+	return nil
+}
+
+// IncludeNode undoes an exclusion or a drain in progress, and forgets the node's strikes.
+func (c *Core) IncludeNode(name string) error {
+	n, err := c.node(name)
+	if err != nil {
+		return err
+	}
+	if n.excluded = false; !n.departed() {
+		c.scheduler.ClearStrikes(n.id)
+		c.setState(n, records.NodeRunning, "")
+	}
+	return nil
+}
+
+// RemoveNode takes a node out now. Its containers complete as lost.
+func (c *Core) RemoveNode(name string) error {
+	n, err := c.node(name)
+	if err == nil {
+		c.retire(n, records.NodeShutdown, "removed")
+	}
+	return err
+}
+
+// LoseNode expires a node now, and reports whether the cluster knows it.
+func (c *Core) LoseNode(name string) bool {
+	n := c.nodeNamed[name]
+	if n != nil {
+		c.retire(n, records.NodeLost, "silent for too long")
+	}
+	return n != nil
+}
+
+// SilenceNode cuts a node off: it answers no call, reports no exit and gets
+// nothing new, and is lost after NodeExpiry. It reports whether the cluster knows it.
+func (c *Core) SilenceNode(name string) bool {
+	n := c.nodeNamed[name]
+	if n != nil && !n.departed() && n.silence == nil {
+		n.lastSeen, n.silence = c.now, c.silent.PushBack(n)
+		c.offer(n)
+	}
+	return n != nil
+}
+
+// ReviveNode ends a node's silence, or brings it back empty if it has departed.
+func (c *Core) ReviveNode(name string) error {
+	n, err := c.node(name)
+	if err != nil {
+		return err
+	}
+	if n.departed() {
+		_, err := c.AddNode(n.spec)
+		return err
+	}
+	unreported := n.unreported
+	c.endSilence(n)
+	c.offer(n)
+	for _, status := range unreported {
+		c.ContainerExited(status)
+	}
+	return nil
+}
+
+func (c *Core) endSilence(n *node) {
+	if n.silence != nil {
+		c.silent.Remove(n.silence)
+	}
+	n.silence, n.unreported = nil, nil
+}
+
+// Reach returns the id of the node with this id or host name, or fails as a call to it would.
+func (c *Core) Reach(name string) (records.NodeID, error) {
+	n, err := c.node(name)
+	switch {
+	case err != nil:
+		return "", err
+	case n.departed() || n.silence != nil:
+		return "", refuse(records.ErrUnavailable, "the node %s does not answer", n.id)
+	}
+	return n.id, nil
+}

@@ -1,0 +1,131 @@
+package rm
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/bobbin/bobbin/internal/embedded/scheduler"
+	"github.com/bobbin/bobbin/records"
+)
+
+// maximum is the largest container that a pool could ever be granted.
+func (c *Core) maximum(pool string) records.Resource {
+	largest, limit := c.largest, c.config.Policy.Pools[pool].Max
+	if limit.MemoryMiB > 0 {
+		largest.MemoryMiB = min(largest.MemoryMiB, limit.MemoryMiB)
+	}
+	if limit.VCores > 0 {
+		largest.VCores = min(largest.VCores, limit.VCores)
+	}
+	if len(limit.Named) > 0 {
+		largest.Named = maps.Clone(largest.Named)
+		for name, amount := range largest.Named {
+			if limit.Named[name] > 0 {
+				largest.Named[name] = min(amount, limit.Named[name])
+			}
+		}
+	}
+	return largest
+}
+
+// round checks a size, and returns the size that would be granted for it.
+func (c *Core) round(size, maximum records.Resource) (records.Resource, error) {
+	if size.MemoryMiB < 0 || size.VCores < 0 || slices.ContainsFunc(slices.Collect(maps.Values(size.Named)), isNegative) {
+		return size, refuse(records.ErrInvalidResource, "cannot ask for a negative amount: %s", size)
+	}
+	if !size.FitsIn(maximum) {
+		return size, refuse(records.ErrInvalidResource, "asked for %s, but the maximum allowed allocation is %s", size, maximum)
+	}
+	size.MemoryMiB = roundUp(size.MemoryMiB, c.config.Minimum.MemoryMiB, maximum.MemoryMiB)
+	size.VCores = roundUp(size.VCores, c.config.Minimum.VCores, maximum.VCores)
+	return size, nil
+}
+
+func isNegative(amount int64) bool { return amount < 0 }
+
+func roundUp[N int | int64](amount, step, limit N) N {
+	return min(limit, (max(amount, 1)+step-1)/step*step)
+}
+
+func (c *Core) checkLabel(label string) error {
+	if !c.labels[label] {
+		return refuse(records.ErrInvalidResource, "no node of the cluster has the label %.100q", label)
+	}
+	return nil
+}
+
+// checkSubmission returns the submission with its defaults filled in and its size rounded.
+func (c *Core) checkSubmission(s records.Submission) (records.Submission, error) {
+	s.Queue = cmp.Or(s.Queue, scheduler.DefaultPool)
+	switch {
+	case s.ID.ClusterTime != c.clusterTime || s.ID.Sequence < 1 || s.ID.Sequence > c.lastSequence:
+		return s, refuse(records.ErrInvalid, "this cluster did not issue the id %q: ask it for a new application first", s.ID)
+	case len(c.live) >= maxLiveApplications:
+		return s, refuse(records.ErrInvalid, "the cluster already has its limit of %d unfinished applications", maxLiveApplications)
+	case len(s.Tags) > maxTags:
+		return s, refuse(records.ErrInvalid, "an application can have %d tags, not %d", maxTags, len(s.Tags))
+	case slices.ContainsFunc(s.Tags, func(tag string) bool { return len(tag) > maxTagBytes }):
+		return s, refuse(records.ErrInvalid, "a tag can be at most %d bytes long", maxTagBytes)
+	}
+	if err := c.checkLabel(s.Label); err != nil {
+		return s, err
+	}
+	if s.Unmanaged {
+		s.MaxAttempts = 1 // Nobody would start a second master.
+		return s, nil
+	}
+	if s.MaxAttempts <= 0 {
+		s.MaxAttempts = defaultMaxAttempts
+	}
+	err := s.Launch.Validate()
+	if err == nil {
+		_, err = credentialsOf(s.Launch)
+	}
+	if err == nil {
+		s.Resource, err = c.round(s.Resource, c.maximum(s.Queue))
+	}
+	return s, err
+}
+
+// checkHeartbeat returns the asks as the scheduler should see them. As on
+// YARN, one bad part refuses the whole, and rows that count zero are checked too.
+func (c *Core) checkHeartbeat(app *application, request records.AllocateRequest) ([]records.Ask, error) {
+	if slices.Contains(request.BlacklistAdd, records.AnyLocation) {
+		return nil, refuse(records.ErrInvalid, "cannot add %s to the blacklist", records.AnyLocation)
+	}
+	if !app.submission.KeepContainers {
+		for _, id := range request.Release {
+			if id.Attempt != app.attempt.ID {
+				return nil, refuse(records.ErrInvalid, "cannot release %s, which does not belong to %s", id, app.attempt.ID)
+			}
+		}
+	}
+	asks := slices.Clone(request.Asks)
+	maximum := c.maximum(app.report.Queue)
+	for i := range asks {
+		if err := c.checkAsk(&asks[i], app.submission.Label, maximum); err != nil {
+			return nil, err
+		}
+	}
+	return asks, nil
+}
+
+func (c *Core) checkAsk(ask *records.Ask, defaultLabel string, maximum records.Resource) (err error) {
+	switch {
+	case ask.Location == "":
+		return refuse(records.ErrInvalid, "an ask needs a location: a host, a rack or %s", records.AnyLocation)
+	case ask.Count > math.MaxInt32:
+		return refuse(records.ErrInvalid, "an ask can count up to %d, not %d", math.MaxInt32, ask.Count)
+	case ask.Location == records.AnyLocation:
+		ask.Label = cmp.Or(ask.Label, defaultLabel)
+	case ask.Label != "":
+		return refuse(records.ErrInvalidResource, "only the ask for %s can have a label, not the one for %.100q", records.AnyLocation, ask.Location)
+	}
+	ask.Count = max(ask.Count, 0)
+	if ask.Resource, err = c.round(ask.Resource, maximum); err != nil {
+		return err
+	}
+	return c.checkLabel(ask.Label)
+}

@@ -1,0 +1,69 @@
+package server
+
+import (
+	"net/http"
+
+	"github.com/gorilla/mux"
+
+	"github.com/bobbin/bobbin/internal/embedded/rm"
+	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/records"
+)
+
+// asUser admits the bearer of the cluster's secret.
+func (s *server) asUser(handle httpapi.Handler) http.Handler {
+	return refusing(func(w http.ResponseWriter, r *http.Request) error {
+		switch {
+		case s.NoAuth || httpapi.HasSecret(r, s.Secret):
+			return handle(w, r)
+		case httpapi.Bearer(r) == "":
+			return unauthorized("this cluster needs its secret as a bearer token; `bobbin cluster` wrote it to a file in its user's config folder")
+		default:
+			return unauthorized("that is not this cluster's secret; a restarted cluster has a new one")
+		}
+	})
+}
+
+type masterHandler func(http.ResponseWriter, *http.Request, records.AttemptID) error
+
+// asMaster admits the bearer of a master token for the attempt in the path.
+func (s *server) asMaster(handle masterHandler) http.Handler {
+	return refusing(func(w http.ResponseWriter, r *http.Request) error {
+		token, ok := wire.ParseCredential(httpapi.Bearer(r))
+		if !ok {
+			return unauthorized("this route needs a master token as its bearer token")
+		}
+		bearer, err := s.RM.AuthenticateMaster(token)
+		if err != nil {
+			return err
+		}
+		attempt, err := pathID(r, "attempt", records.ParseAttemptID)
+		if err != nil {
+			return err
+		}
+		if attempt != bearer {
+			return httpapi.Errorf(http.StatusForbidden, httpapi.Forbidden, "the token is for %s, not %s", bearer, attempt)
+		}
+		return handle(w, r, attempt)
+	})
+}
+
+// asNodeClient admits the bearer of a token for the node in the path.
+func (s *server) asNodeClient(handle func(http.ResponseWriter, *http.Request, rm.NodeSession) error) http.Handler {
+	return refusing(func(w http.ResponseWriter, r *http.Request) error {
+		token, ok := wire.ParseCredential(httpapi.Bearer(r))
+		if !ok {
+			return unauthorized("this route needs the node's token as its bearer token; it comes with the first grant on the node")
+		}
+		session, err := s.RM.OpenNode(mux.Vars(r)["node"], token)
+		if err != nil {
+			return err
+		}
+		return handle(w, r, session)
+	})
+}
+
+func unauthorized(reason string) error {
+	return httpapi.Errorf(http.StatusUnauthorized, httpapi.Unauthorized, "%s", reason)
+}

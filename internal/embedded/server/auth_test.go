@@ -1,0 +1,75 @@
+//go:build unix
+
+package server
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/records"
+)
+
+// eachRoute calls visit with a real path for every described route, and with one credential of each kind.
+func eachRoute(h *harness, visit func(method, path, needs string, credentials map[string]string)) {
+	s := h.register(records.Submission{})
+	container := s.grant()
+	credentials := map[string]string{
+		"clusterSecret": secret, "masterToken": wire.Credential(s.token), "nodeToken": s.nodeTokens[container.Node],
+		"nothing": "", "a guess": "AAAA.AAAA",
+	}
+	fill := strings.NewReplacer("{app}", s.attempt.Application.String(), "{attempt}", s.attempt.String(),
+		"{node}", container.Node.Host(), "{container}", container.ID.String(), "{file}", "stdout")
+	for _, operation := range h.contract.Operations() {
+		method, path, _ := strings.Cut(operation, " ")
+		visit(method, fill.Replace(path), h.contract.Credential(operation), credentials)
+	}
+}
+
+func TestEveryRouteRefusesAllButItsOwnCredential(t *testing.T) {
+	h := start(t, Config{})
+	var open []string
+	eachRoute(h, func(method, path, needs string, credentials map[string]string) {
+		if needs == "" {
+			open = append(open, path)
+			return
+		}
+		for kind, credential := range credentials {
+			if kind != needs {
+				reply := h.send(method, path, "", bearing(credential))
+				assert.Equal(t, http.StatusUnauthorized, reply.status, "%s %s with %s", method, path, kind)
+				assert.NotContains(t, reply.body, secret)
+			}
+		}
+	})
+	assert.Equal(t, []string{"/", "/healthz", "/metrics"}, open)
+}
+
+func TestTokensServeOneAttemptAndOneNode(t *testing.T) {
+	h := start(t, Config{})
+	mine, other := h.register(records.Submission{}), h.register(records.Submission{})
+	_, err := h.client.Master(other.attempt, mine.token).Nodes(t.Context())
+	assert.ErrorIs(t, err, records.ErrDenied)
+
+	node := mine.grant().Node
+	elsewhere := map[string]string{"node1": "node2", "node2": "node1"}[node.Host()]
+	reply := h.send(http.MethodPost, "/nodes/"+elsewhere+wire.NodeContainers+"/status", `{"ids":[]}`, bearing(mine.nodeTokens[node]))
+	assert.Equal(t, http.StatusUnauthorized, reply.status)
+}
+
+func TestNoAuthAdmitsClientsButNotWebPages(t *testing.T) {
+	h := start(t, Config{NoAuth: true})
+	assert.Equal(t, http.StatusOK, h.send(http.MethodPost, wire.YARNRoot+"/apps/new-application", "", anonymous).status)
+	eachRoute(h, func(method, path, needs string, _ map[string]string) {
+		rebound := h.send(method, path, "", anonymous, func(r *http.Request) { r.Host = "site.example" })
+		assert.Equal(t, http.StatusForbidden, rebound.status, "%s %s under a foreign Host", method, path)
+		crossSite := h.send(method, path, "", anonymous, func(r *http.Request) { r.Header.Set("Origin", "http://site.example") })
+		assert.Equal(t, http.StatusForbidden, crossSite.status, "%s %s from a foreign Origin", method, path)
+		if strings.HasSuffix(needs, "Token") {
+			assert.Equal(t, http.StatusUnauthorized, h.send(method, path, "", anonymous).status, "%s %s", method, path)
+		}
+	})
+}

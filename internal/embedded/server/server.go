@@ -1,0 +1,68 @@
+// Package server is the embedded cluster's HTTP API: YARN's REST routes, Bobbin's own for clients,
+// masters and nodes, and the status page. Handlers only authenticate, decode and encode; what a
+// call means is up to package rm. docs/openapi.yaml describes every route.
+package server
+
+import (
+	"net/http"
+
+	"github.com/gorilla/mux"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/internal/app/page"
+	"github.com/bobbin/bobbin/internal/embedded/rm"
+	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/web/metrics"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Config is what a server needs.
+type Config struct {
+	RM *rm.Manager
+	// Secret admits clients. Masters show tokens instead.
+	Secret string
+	// NoAuth admits clients without the secret.
+	NoAuth bool
+	Logger hclog.Logger
+}
+
+type server struct {
+	Config
+	router *mux.Router
+}
+
+// New returns the handler of all routes. It answers only to a loopback Host.
+func New(config Config) http.Handler { return httpapi.LocalOnly(newRouter(config)) }
+
+func newRouter(config Config) *mux.Router {
+	if config.Logger == nil {
+		config.Logger = hclog.NewNullLogger()
+	}
+	s := &server{config, httpapi.NewRouter()}
+	// The router tries routes in order, so the busiest come first.
+	s.routeMasters()
+	s.routeNodeManagers()
+	s.routeApplications()
+	s.routeCapacity()
+	s.routeYARN()
+	s.route(http.MethodGet, "/", page.Cluster(s.state))
+	s.route(http.MethodGet, "/metrics", metrics.Cluster(s.state))
+	s.route(http.MethodGet, "/healthz", metrics.Health(s.RM.Health))
+	return s.router
+}
+
+func (s *server) route(method, path string, handler http.Handler) {
+	s.router.Handle(path, handler).Methods(method)
+}
+
+// state reads everything in one step, so that the parts agree.
+func (s *server) state() (state metrics.ClusterState) {
+	s.RM.Do(func(core *rm.Core) {
+		state = metrics.ClusterState{
+			Info: core.Info(), Nodes: core.Nodes(), Pools: core.Pools(),
+			Applications:      core.Applications(records.ApplicationFilter{}),
+			PendingContainers: core.Metrics().PendingContainers,
+		}
+	})
+	return state
+}

@@ -1,0 +1,123 @@
+package filesystem
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/url"
+	"time"
+
+	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/transport/site"
+)
+
+// remoteFS is HDFS.
+type remoteFS struct {
+	authority string
+	hadoop    conf.Conf
+	*sessions
+}
+
+func newHDFS(cfg site.Config, authority string) (*remoteFS, error) {
+	if authority == "" {
+		return nil, errors.New("an hdfs:// URL needs a name node, since fs.defaultFS is not on HDFS")
+	}
+	addresses, err := conf.Conf(cfg.HadoopConf).NameNodes(authority)
+	if err != nil {
+		return nil, err
+	}
+	return &remoteFS{authority, cfg.HadoopConf, &sessions{cfg: cfg, authority: authority, addresses: addresses}}, nil
+}
+
+func (r *remoteFS) URL(name string) string {
+	return (&url.URL{Scheme: "hdfs", Host: r.authority, Path: name}).String()
+}
+
+func (r *remoteFS) Open(ctx context.Context, name string) (Reader, error) {
+	return call(ctx, r.sessions, func(s *session) (Reader, error) {
+		file, err := s.client.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		return &remoteReader{file: file, session: s.hold()}, nil
+	})
+}
+
+func (r *remoteFS) Create(ctx context.Context, name string, mode fs.FileMode) (Writer, error) {
+	return call(ctx, r.sessions, func(s *session) (Writer, error) {
+		replication := int(r.hadoop.Int("dfs.replication", int64(s.defaults.Replication)))
+		file, err := s.client.CreateFile(name, replication, s.defaults.BlockSize, mode)
+		if err != nil {
+			return nil, err
+		}
+		return &remoteWriter{file: file, session: s.hold()}, nil
+	})
+}
+
+func (r *remoteFS) Stat(ctx context.Context, name string) (fs.FileInfo, error) {
+	return call(ctx, r.sessions, func(s *session) (fs.FileInfo, error) { return s.client.Stat(name) })
+}
+
+func (r *remoteFS) List(ctx context.Context, name string) ([]fs.FileInfo, error) {
+	return call(ctx, r.sessions, func(s *session) ([]fs.FileInfo, error) { return s.client.ReadDir(name) })
+}
+
+func (r *remoteFS) MkdirAll(ctx context.Context, name string) error {
+	return r.do(ctx, func(c *hdfs.Client) error { return c.MkdirAll(name, 0o700) })
+}
+
+func (r *remoteFS) Rename(ctx context.Context, from, to string) error {
+	repeat := false
+	return r.do(ctx, func(c *hdfs.Client) error {
+		err := c.Rename(from, to)
+		if repeat && errors.Is(err, fs.ErrNotExist) {
+			_, err = c.Stat(to) // the try whose reply was lost may have done it
+		}
+		repeat = true
+		return err
+	})
+}
+
+func (r *remoteFS) RemoveAll(ctx context.Context, name string) error {
+	return r.do(ctx, func(c *hdfs.Client) error { return c.RemoveAll(name) })
+}
+
+func (r *remoteFS) Touch(ctx context.Context, name string, modified time.Time) error {
+	return r.do(ctx, func(c *hdfs.Client) error { return c.Chtimes(name, modified, modified) })
+}
+
+// recoveryTime is how long Seal leaves a lease recovery to finish. It takes a data node's heartbeat
+// or two, and asking again any sooner would start it afresh.
+const recoveryTime = 8 * time.Second
+
+func (r *remoteFS) Seal(ctx context.Context, name string) error {
+	for {
+		before, err := r.Stat(ctx, name)
+		if err != nil {
+			return err
+		}
+		closed, err := call(ctx, r.sessions, func(s *session) (bool, error) { return s.client.RecoverLease(name) })
+		if closed || err != nil {
+			return err
+		}
+		if err := r.awaitClose(ctx, name, before.ModTime()); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitClose waits, for at most recoveryTime, for the new modification time that closing gives a file.
+func (r *remoteFS) awaitClose(ctx context.Context, name string, before time.Time) error {
+	for start := time.Now(); time.Since(start) < recoveryTime; {
+		if err := clock.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+		if info, err := r.Stat(ctx, name); err != nil || !info.ModTime().Equal(before) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package roster_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/internal/logs/roster"
+	"github.com/bobbin/bobbin/records"
+)
+
+func TestVersion1IsReadWhereverAFollowerCutsIt(t *testing.T) {
+	data, err := os.ReadFile("testdata/version1.jsonl")
+	require.NoError(t, err)
+	for cut := range len(data) {
+		first, used, err := roster.Parse(data[:cut])
+		require.NoError(t, err)
+		rest, _, err := roster.Parse(data[used:])
+		require.NoError(t, err)
+
+		entries := append(first, rest...)
+		require.Len(t, entries, 2)
+		assert.Equal(t, "greet_0", entries[0].Name)
+		assert.Nil(t, entries[0].ExitStatus)
+		assert.Equal(t, records.ExitSuccess, *entries[1].ExitStatus)
+		assert.Equal(t, "127.0.0.1:8088/nodes/node1", entries[1].Container.NodeAddress)
+	}
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	_, _, err := roster.Parse([]byte("{\"version\":2}\n"))
+	assert.ErrorContains(t, err, "newer Bobbin")
+}
+
+func TestCloseWritesEveryEntryAndNoToken(t *testing.T) {
+	folder := t.TempDir()
+	writer, err := roster.Create(folder)
+	require.NoError(t, err)
+	for i := range 500 {
+		writer.Add(roster.Entry{Name: "a\nb", Container: records.Container{Priority: i, Token: records.Token{Password: []byte("secret")}}})
+	}
+	require.NoError(t, writer.Close())
+
+	data, err := os.ReadFile(filepath.Join(folder, roster.FileName))
+	require.NoError(t, err)
+	entries, _, err := roster.Parse(data)
+	require.NoError(t, err)
+	require.Len(t, entries, 500)
+	assert.Equal(t, roster.Entry{Name: "a\nb", Container: records.Container{Priority: 499}}, entries[499])
+}

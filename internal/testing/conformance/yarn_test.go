@@ -1,0 +1,201 @@
+//go:build yarn
+
+package conformance
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/am"
+	"github.com/bobbin/bobbin/callbacks"
+	"github.com/bobbin/bobbin/internal/testing/yarntest"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+func reach(cluster *yarntest.Cluster) rmclient.Options {
+	return rmclient.Options{Cluster: rmclient.YARN, HadoopConfDir: cluster.ConfDir}
+}
+
+// boot starts a private cluster. With no HDFS, staging would otherwise go to the user's home.
+func boot(t *testing.T, settings []string, variants ...yarntest.Variant) (*yarntest.Cluster, rmclient.Options) {
+	cluster := yarntest.Start(t, yarntest.Options{Variants: variants, Settings: settings})
+	options := reach(cluster)
+	if slices.Contains(variants, yarntest.NoHDFS) {
+		options.Staging = fileURL(cluster.Dir + "/staging")
+	}
+	return cluster, options
+}
+
+func TestYARNCapacityScheduler(t *testing.T) { runSuite(t, reach(yarntest.Shared(t))) }
+
+func TestYARNFairScheduler(t *testing.T) {
+	// Unlike Capacity, Fair counts vcores, and the suite holds more than the usual sixteen.
+	_, options := boot(t, []string{"yarn.nodemanager.resource.cpu-vcores=64"}, yarntest.Fair, yarntest.NoHDFS)
+	runSuite(t, options)
+}
+
+// A boot is slow, so each of these two clusters serves several scenarios in turn.
+
+func TestYARNFaults(t *testing.T) {
+	cluster, options := boot(t, []string{"yarn.nm.liveness-monitor.expiry-interval-ms=15000"},
+		yarntest.Recovery, yarntest.Rollover, yarntest.VMemCheck, yarntest.NoHDFS)
+	t.Run("virtual memory check", func(t *testing.T) { virtualMemoryCheck(newScene(t, options)) })
+	t.Run("rolled token", func(t *testing.T) { rolledToken(t, options) })
+	t.Run("resource manager restarted", func(t *testing.T) {
+		survives(newScene(t, options), func() { cluster.Kill(t, yarntest.RM1) }, func() { cluster.Restart(t, yarntest.RM1) })
+	})
+	t.Run("node manager killed", func(t *testing.T) { nodeKilled(newScene(t, options), cluster) })
+}
+
+func TestYARNHighAvailability(t *testing.T) {
+	cluster, options := boot(t, nil, yarntest.HA, yarntest.HDFSHA, yarntest.Resources, yarntest.Labels)
+	t.Run("queues, labels and GPUs", func(t *testing.T) { queuesLabelsAndGPUs(newScene(t, options)) })
+	t.Run("failover", func(t *testing.T) {
+		survives(newScene(t, options), func() { cluster.Kill(t, yarntest.RM1) }, func() {
+			cluster.Activate(t, yarntest.NameNode2)
+			cluster.Activate(t, yarntest.RM2)
+		})
+	})
+	t.Run("submit after failover", func(t *testing.T) { managedMaster(newScene(t, options)) })
+}
+
+// survives takes the resource manager away from a managed and an unmanaged master, the second with a
+// container in every state, and checks that none is lost, doubled or reported twice.
+func survives(s *scene, crash, restore func()) {
+	managed := s.submit(s.managed())
+	s.awaitReport(managed, "worker")
+	var completed []records.ContainerID
+	m := s.masterOf(am.Application{}, callbacks.Handler{Completed: func(exit callbacks.Exit) { completed = append(completed, exit.Container.ID) }})
+	running, released, stopped := s.gated(s.grant(m, small), ""), s.gated(s.grant(m, small), ""), s.gated(s.grant(m, small), "")
+	unstarted := s.grant(m, small)
+	resume := s.hold(m)
+	pending := requestMany(m, small, 3)
+	pending[0].Why(s.ctx) // time enough for the asks to arrive; the test holds either way
+
+	crash()
+	released.Release()
+	await(s, stopped.Stop())
+	pending = append(pending, m.Request(at(2)))
+	resume()
+	restore()
+
+	fresh := s.grants(pending)
+	assert.Equal(s, callbacks.NoFault, await(s, released.Exit()).Fault)
+	assert.Equal(s, records.ExitStopped, await(s, stopped.Exit()).Status)
+	unstarted.Launch(s.shell("true"))
+	assert.Equal(s, callbacks.ClusterFault, await(s, unstarted.Exit()).Fault, "the restart voids a grant that no node had seen")
+	s.settlesAt(m, append(fresh, running)...)
+	s.gated(fresh[0], "")
+
+	assert.EqualValues(s, 1, s.succeeds(managed).Attempt.Number)
+	require.NoError(s, await(s, running.Exit()).Err())
+	require.NoError(s, await(s, fresh[0].Exit()).Err())
+	assert.Equal(s, "started\n", s.read(running.ID.String()))
+	require.NoError(s, m.Finish(s.ctx, records.Succeeded, ""))
+	assert.ElementsMatch(s, []records.ContainerID{running.ID, released.ID, stopped.ID, unstarted.ID, fresh[0].ID}, completed)
+}
+
+func nodeKilled(s *scene, cluster *yarntest.Cluster) {
+	updates := make(chan records.Node, 64)
+	m := s.masterOf(am.Application{}, callbacks.Handler{NodesUpdated: func(nodes []records.Node) {
+		for _, node := range nodes {
+			if node.State == records.NodeLost {
+				updates <- node
+			}
+		}
+	}})
+	lost, stopped := s.gated(s.grant(m, on(yarntest.Host2)), ""), s.gated(s.grant(m, on(yarntest.Host2)), "")
+	cluster.Kill(s.T, yarntest.NM2)
+	stopped.Stop()
+
+	healthy := s.grant(m, on(yarntest.Host1))
+	healthy.Launch(s.shell("true"))
+	require.NoError(s, await(s, healthy.Exit()).Err())
+	exit := await(s, lost.Exit())
+	assert.Equal(s, records.ExitAborted, exit.Status)
+	assert.Equal(s, callbacks.ClusterFault, exit.Fault)
+	assert.Equal(s, callbacks.NoFault, await(s, stopped.Exit()).Fault)
+	s.eventually(func(t *assert.CollectT) { assert.NotEmpty(t, updates) })
+	assert.Equal(s, lost.Node, (<-updates).ID)
+	s.settlesAt(m)
+}
+
+// rolledToken waits until a token younger than the master's first has stopped working, and then cuts
+// the master's connections, so that it must log in again.
+func rolledToken(t *testing.T, options rmclient.Options) {
+	var connections sync.Map
+	options.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err == nil {
+			connections.Store(conn, nil)
+		}
+		return conn, err
+	}
+	s := newScene(t, options)
+	m, witness := s.master(), s.bareMaster()
+	for ; ; time.Sleep(time.Second) {
+		must(witness.beat(s, records.AllocateRequest{}))(s)
+		old := s.rm.Session(witness.attempt, witness.token)
+		_, err := old.Register(s.ctx, records.RegisterRequest{})
+		old.Close()
+		if !errors.Is(err, records.ErrAlreadyRegistered) {
+			require.ErrorContains(s, err, "AMRMToken")
+			break
+		}
+	}
+	for conn := range connections.Range {
+		conn.(net.Conn).Close()
+	}
+	require.NoError(s, s.run(m, s.shell("true")).Err())
+}
+
+func virtualMemoryCheck(s *scene) {
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		s.Fatal("run this without -race: the race detector maps more than any container could hold")
+	}
+	app := s.managed()
+	app.Resource.MemoryMiB = minimumMiB
+	id := s.submit(app)
+	s.awaitReport(id, "worker")
+
+	// The same program, in a container of the size that the master asked for, does not last.
+	self := must(filepath.Abs(os.Args[0]))(s)
+	launch := s.shell(`exec "$1"`, self)
+	launch.Env[roleVariable], launch.Env["OUT"] = "worker", s.TempDir()
+	exit := s.run(s.master(), launch)
+	assert.Equal(s, records.ExitVirtualMemory, exit.Status)
+	assert.ErrorContains(s, exit.Err(), "ask for more")
+	s.succeeds(id)
+}
+
+func queuesLabelsAndGPUs(s *scene) {
+	batch := s.masterOf(am.Application{Queue: "batch"}, callbacks.Handler{})
+	assert.Contains(s, must(s.rm.Application(s.ctx, batch.Attempt().Application))(s).Queue, "batch")
+	_, err := am.Unmanaged(s.ctx, s.rm, am.Application{Queue: "no-such-queue"}, am.Options{})
+	assert.ErrorContains(s, err, "no-such-queue")
+
+	m := s.master()
+	request := func(label string, gpus int64) *am.Pending {
+		return m.Request(records.Request{Label: label, Resource: records.Resource{MemoryMiB: minimumMiB, Named: map[string]int64{"yarn.io/gpu": gpus}}})
+	}
+	badLabel, tooMany, labelled, plain := request("no-such-label", 0), request("", 3), request("fast", 1), request("", 2)
+	for _, refused := range []*am.Pending{badLabel, tooMany} {
+		_, err := refused.Wait(s.ctx)
+		assert.ErrorIs(s, err, records.ErrInvalidResource)
+	}
+	granted := s.grants([]*am.Pending{labelled, plain})
+	assert.Equal(s, []string{yarntest.Host2, yarntest.Host1}, []string{granted[0].Node.Host(), granted[1].Node.Host()})
+	assert.EqualValues(s, 2, granted[1].Resource.Named["yarn.io/gpu"])
+}

@@ -1,0 +1,93 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/records"
+)
+
+// master is a [transport.Master].
+type master struct {
+	line
+	path       string
+	credential atomic.Pointer[string]
+}
+
+func (m *master) use(token records.Token) { m.credential.Store(new(wire.Credential(token))) }
+
+func (m *master) call(ctx context.Context, method, path string, in, out any) error {
+	return m.do(ctx, httpapi.Call{Method: method, URL: m.path + path, Token: *m.credential.Load(), In: in, Out: out})
+}
+
+// Register, repeated after a lost reply, fails with ErrAlreadyRegistered as it does on YARN.
+func (m *master) Register(ctx context.Context, request records.RegisterRequest) (records.Registration, error) {
+	var reply records.Registration
+	err := m.call(ctx, http.MethodPost, "/register", request, &reply)
+	return reply, err
+}
+
+func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) (records.AllocateResponse, error) {
+	// JSON has no NaN or infinity; YARN reads them as no progress, and as all.
+	if !(request.Progress > 0) {
+		request.Progress = 0
+	}
+	request.Progress = min(request.Progress, 1)
+	room := rooms.Get().(*room)
+	defer rooms.Put(room)
+	reply := records.AllocateResponse{Granted: room.granted, Completed: room.completed}
+	err := m.call(ctx, http.MethodPost, "/allocate", request, &reply)
+	reply.Granted, room.granted = moveOut(reply.Granted)
+	reply.Completed, room.completed = moveOut(reply.Completed)
+	if err != nil {
+		return records.AllocateResponse{}, err
+	}
+	if !reply.MasterToken.IsZero() {
+		m.use(reply.MasterToken)
+	}
+	return reply, nil
+}
+
+// room is where a heartbeat's long lists are decoded. Growing new ones as they are read would
+// allocate three times their size.
+type room struct {
+	granted   []records.Container
+	completed []records.ContainerStatus
+}
+
+var rooms = sync.Pool{New: func() any { return new(room) }}
+
+// moveOut returns a copy of list, and its array zeroed, since decoding merges into what it finds.
+func moveOut[T any](list []T) (moved, emptied []T) {
+	moved = append(moved, list...)
+	clear(list[:cap(list)])
+	return moved, list[:0]
+}
+
+func (m *master) AwaitNews(ctx context.Context) (bool, error) {
+	var reply wire.News
+	err := m.call(ctx, http.MethodGet, "/news", nil, &reply)
+	return reply.News, err
+}
+
+func (m *master) Finish(ctx context.Context, request records.FinishRequest) (bool, error) {
+	var reply wire.Finished
+	err := m.call(ctx, http.MethodPost, "/finish", request, &reply)
+	return reply.Unregistered, err
+}
+
+func (m *master) Nodes(ctx context.Context) ([]records.Node, error) {
+	var reply wire.Nodes
+	err := m.call(ctx, http.MethodGet, "/nodes", nil, &reply)
+	return reply.Nodes, err
+}
+
+func (m *master) Explain(ctx context.Context) (records.Explanation, error) {
+	var reply records.Explanation
+	err := m.call(ctx, http.MethodGet, "/why", nil, &reply)
+	return reply, err
+}

@@ -1,0 +1,132 @@
+// Package yarn is the transport to Apache Hadoop YARN. It turns records into Hadoop's RPC messages
+// and back, follows the active resource manager, and names Java's exceptions in records' terms.
+package yarn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	clientProtocol = "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB"
+	masterProtocol = "org.apache.hadoop.yarn.api.ApplicationMasterProtocolPB"
+	nodeProtocol   = "org.apache.hadoop.yarn.api.ContainerManagementProtocolPB"
+
+	// callTimeout is how long a server may say nothing before it is taken for dead.
+	callTimeout = time.Minute
+
+	firstRetry = 50 * time.Millisecond
+	lastRetry  = 2 * time.Second
+)
+
+// group calls whichever of a cluster's resource managers is active. Every call of YARN's client and
+// master protocols that Bobbin makes is safe to repeat.
+type group struct {
+	site      site.Config
+	addresses []string
+	clients   []*ipc.Client
+	active    atomic.Int32 // the last to answer
+}
+
+func newGroup(config site.Config, protocol string, addresses []string, connect func(ctx context.Context, address string) (net.Conn, error)) *group {
+	g := &group{site: config, addresses: addresses}
+	for _, address := range addresses {
+		g.clients = append(g.clients, ipc.NewClient(protocol, func(ctx context.Context) (net.Conn, error) { return connect(ctx, address) }))
+	}
+	return g
+}
+
+// call goes round the resource managers until one answers, or all have failed for RetryFor.
+func (g *group) call(ctx context.Context, method string, request, response proto.Message) error {
+	var giveUp time.Time
+	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+		answered, err := g.round(ctx, method, request, response)
+		if answered {
+			return err
+		}
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(g.site.RetryFor)
+			g.site.Logger.Debug("no resource manager answers; retrying", "call", method, "error", err)
+		}
+		remaining := time.Until(giveUp)
+		if remaining <= 0 {
+			return fmt.Errorf("the resource manager is %w: %w", records.ErrUnavailable, err)
+		}
+		// Jitter keeps a cluster's masters from all returning at the same instant.
+		if ended := clock.Sleep(ctx, min(remaining, wait/2+rand.N(wait/2))); ended != nil {
+			return fmt.Errorf("%w while the resource manager was %w: %w", ended, records.ErrUnavailable, err)
+		}
+	}
+}
+
+// round tries each resource manager once. Unless answered, err has the fault of each.
+func (g *group) round(ctx context.Context, method string, request, response proto.Message) (answered bool, err error) {
+	var faults []error
+	first := int(g.active.Load())
+	for offset := range g.clients {
+		index := (first + offset) % len(g.clients)
+		err := callWithin(ctx, callTimeout, g.clients[index], method, request, response)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				// A frozen one would use up the caller's next try as well.
+				g.active.Store(int32((index + 1) % len(g.clients)))
+			}
+			return true, ctx.Err()
+		case !mayPass(err):
+			g.active.Store(int32(index))
+			return true, translate(err)
+		}
+		faults = append(faults, fmt.Errorf("%s: %w", g.addresses[index], err))
+	}
+	return false, errors.Join(faults...)
+}
+
+var errSilent = errors.New("no answer")
+
+// callWithin reports its own time-out as errSilent, which callers cannot mistake for their context's.
+func callWithin(ctx context.Context, limit time.Duration, client *ipc.Client, method string, request, response proto.Message) error {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	err := client.Call(limited, method, request, response)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return fmt.Errorf("%w in time", errSilent)
+	}
+	return err
+}
+
+func (g *group) reconnect() {
+	for _, client := range g.clients {
+		client.Reconnect()
+	}
+}
+
+func (g *group) close() error {
+	var errs []error
+	for _, client := range g.clients {
+		errs = append(errs, client.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// poller paces a wait that YARN offers no push for. Its pause is a tenth of the time waited so far,
+// so news is late by at most that share, and a long wait costs the resource manager two calls a second.
+type poller struct{ began time.Time }
+
+func newPoller() poller { return poller{began: time.Now()} }
+
+func (p poller) pause(ctx context.Context) error {
+	return clock.Sleep(ctx, min(max(time.Since(p.began)/10, 20*time.Millisecond), 500*time.Millisecond))
+}

@@ -1,0 +1,227 @@
+package yarn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
+	"github.com/bobbin/bobbin/internal/hadoop/pb"
+	"github.com/bobbin/bobbin/internal/hadoop/weblogs"
+	"github.com/bobbin/bobbin/internal/transport"
+	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/records"
+)
+
+// nodeDialTimeout is short, because nmclient retries. A node that accepts gets all of callTimeout.
+const nodeDialTimeout = 2 * time.Second
+
+type nm struct {
+	login *login.Login
+	web   lazyWeb
+	https bool
+
+	mu      sync.Mutex
+	tokens  map[records.NodeID]records.Token
+	clients map[records.NodeID]*ipc.Client // nil once closed
+}
+
+// NewNM returns a client of the cluster's node managers.
+func NewNM(config site.Config) transport.NM {
+	dial := config.Dial
+	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, nodeDialTimeout)
+		defer cancel()
+		return dial(ctx, network, address)
+	}
+	n := &nm{
+		login:   login.New(config),
+		https:   conf.Conf(config.HadoopConf).HTTPS(),
+		tokens:  make(map[records.NodeID]records.Token),
+		clients: make(map[records.NodeID]*ipc.Client),
+	}
+	n.web.login = n.login
+	return n
+}
+
+func (n *nm) SetToken(token records.NodeToken) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.tokens[token.Node] = token.Token
+	if client := n.clients[token.Node]; client != nil {
+		client.Reconnect()
+	}
+}
+
+func (n *nm) client(node records.NodeID) (*ipc.Client, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case n.clients == nil:
+		return nil, ipc.ErrClosed
+	case n.tokens[node].IsZero():
+		return nil, fmt.Errorf("%w: the resource manager has issued no token for node %s", records.ErrDenied, node)
+	case n.clients[node] == nil:
+		n.clients[node] = ipc.NewClient(nodeProtocol, func(ctx context.Context) (net.Conn, error) {
+			n.mu.Lock()
+			token := loginToken(n.tokens[node])
+			n.mu.Unlock()
+			return n.login.Connect(ctx, login.Service{Address: string(node), Protocol: nodeProtocol, Token: token})
+		})
+	}
+	return n.clients[node], nil
+}
+
+func (n *nm) call(ctx context.Context, node records.NodeID, method string, request, response proto.Message) error {
+	client, err := n.client(node)
+	if err != nil {
+		return err
+	}
+	switch err := callWithin(ctx, callTimeout, client, method, request, response); {
+	case err != nil && ctx.Err() != nil:
+		return ctx.Err()
+	case mayPass(err):
+		return fmt.Errorf("node %s is %w: %w", node, records.ErrUnavailable, err)
+	default:
+		return translate(err)
+	}
+}
+
+func (n *nm) Start(ctx context.Context, batch []transport.Start) ([]error, error) {
+	errs := make([]error, len(batch))
+	request := &pb.StartContainersRequest{}
+	for i, start := range batch {
+		var encoded *pb.StartContainerRequest
+		if encoded, errs[i] = encodeStart(start); errs[i] == nil {
+			request.StartContainerRequest = append(request.StartContainerRequest, encoded)
+		}
+	}
+	if len(request.StartContainerRequest) == 0 {
+		return errs, nil
+	}
+	var response pb.StartContainersResponse
+	err := n.call(ctx, batch[0].Container.Node, "startContainers", request, &response)
+	if _, refused := errors.AsType[*records.ServerError](err); refused {
+		return n.startSingly(ctx, batch, err)
+	} else if err != nil {
+		return nil, err
+	}
+	recordFailures(errs, each(batch, func(start transport.Start) records.Container { return start.Container }), response.FailedRequests)
+	return errs, nil
+}
+
+// startSingly finds which container spoiled a batch. A node stops at a bad token or unreadable
+// credentials and throws, having started those before it.
+func (n *nm) startSingly(ctx context.Context, batch []transport.Start, refusal error) ([]error, error) {
+	if len(batch) == 1 {
+		return []error{refusal}, nil
+	}
+	errs := make([]error, len(batch))
+	spoiled := false
+	for i := range batch {
+		one, err := n.Start(ctx, batch[i:i+1])
+		if err != nil {
+			return nil, err
+		}
+		if spoiled || !errors.Is(one[0], records.ErrAlreadyStarted) {
+			errs[i] = one[0]
+		}
+		spoiled = spoiled || errs[i] != nil && errs[i].Error() == refusal.Error()
+	}
+	return errs, nil
+}
+
+func encodeStart(start transport.Start) (*pb.StartContainerRequest, error) {
+	if start.Container.Token.IsZero() {
+		return nil, fmt.Errorf("%w: %s has no token", records.ErrInvalidContainer, start.Container.ID)
+	}
+	launch, err := encodeLaunch(start.Launch)
+	if err != nil {
+		return nil, err
+	}
+	launch.Tokens, err = workerCredentials(launch.Tokens)
+	return &pb.StartContainerRequest{ContainerLaunchContext: launch, ContainerToken: encodeToken(start.Container.Token)}, err
+}
+
+// recordFailures puts each of a node's exceptions at its container's place in errs.
+func recordFailures(errs []error, batch []records.Container, failures []*pb.ContainerExceptionMap) {
+	byID := make(map[records.ContainerID]error, len(failures))
+	for _, failure := range failures {
+		exception := ipc.NewRemoteError(failure.GetException().GetClassName(), failure.GetException().GetMessage())
+		byID[decodeContainerID(failure.GetContainerId())] = translate(exception)
+	}
+	for i, container := range batch {
+		if err, failed := byID[container.ID]; failed {
+			errs[i] = err
+		}
+	}
+}
+
+func encodeIDs(batch []records.Container) []*pb.ContainerId {
+	return each(batch, func(container records.Container) *pb.ContainerId { return encodeContainerID(container.ID) })
+}
+
+func (n *nm) Stop(ctx context.Context, batch []records.Container) ([]error, error) {
+	if len(batch) == 0 {
+		return nil, nil
+	}
+	var response pb.StopContainersResponse
+	if err := n.call(ctx, batch[0].Node, "stopContainers", &pb.StopContainersRequest{ContainerId: encodeIDs(batch)}, &response); err != nil {
+		return nil, err
+	}
+	errs := make([]error, len(batch))
+	recordFailures(errs, batch, response.FailedRequests)
+	return errs, nil
+}
+
+func (n *nm) Status(ctx context.Context, batch []records.Container) ([]records.ContainerStatus, []error, error) {
+	if len(batch) == 0 {
+		return nil, nil, nil
+	}
+	var response pb.GetContainerStatusesResponse
+	if err := n.call(ctx, batch[0].Node, "getContainerStatuses", &pb.GetContainerStatusesRequest{ContainerId: encodeIDs(batch)}, &response); err != nil {
+		return nil, nil, err
+	}
+	byID := make(map[records.ContainerID]records.ContainerStatus, len(batch))
+	for _, status := range each(response.Status, decodeStatus) {
+		byID[status.ID] = status
+	}
+	statuses, errs := make([]records.ContainerStatus, len(batch)), make([]error, len(batch))
+	for i, container := range batch {
+		var reported bool
+		if statuses[i], reported = byID[container.ID]; !reported {
+			errs[i] = fmt.Errorf("%s: %w on its node", container.ID, records.ErrNotFound)
+		}
+	}
+	recordFailures(errs, batch, response.FailedRequests)
+	return statuses, errs, nil
+}
+
+func (n *nm) LogFiles(ctx context.Context, container records.Container) ([]records.LogFile, error) {
+	return weblogs.Client{HTTP: &n.web, HTTPS: n.https}.LogFiles(ctx, container)
+}
+
+func (n *nm) ReadLog(ctx context.Context, container records.Container, name string, offset int64) (io.ReadCloser, error) {
+	return weblogs.Client{HTTP: &n.web, HTTPS: n.https}.ReadLog(ctx, container, name, offset)
+}
+
+func (n *nm) Close() error {
+	n.mu.Lock()
+	clients := n.clients
+	n.clients = nil
+	n.mu.Unlock()
+	var errs []error
+	for _, client := range clients {
+		errs = append(errs, client.Close())
+	}
+	n.web.close()
+	return errors.Join(errs...)
+}

@@ -1,0 +1,193 @@
+package yarn
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
+	"github.com/bobbin/bobbin/internal/hadoop/pb"
+	"github.com/bobbin/bobbin/internal/hadoop/tokens"
+	"github.com/bobbin/bobbin/internal/transport"
+	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/records"
+)
+
+type rm struct {
+	site     site.Config
+	conf     conf.Conf
+	managers []conf.ResourceManager
+	login    *login.Login
+	group    *group
+	web      lazyWeb
+}
+
+// NewRM returns a client of the resource managers in a resolved configuration. It connects at the first call.
+func NewRM(config site.Config) (transport.RM, error) {
+	r := &rm{site: config, conf: config.HadoopConf, login: login.New(config)}
+	var err error
+	if r.managers, err = r.conf.ResourceManagers(); err != nil {
+		return nil, err
+	}
+	r.web.login = r.login
+	r.group = newGroup(config, clientProtocol, each(r.managers, func(m conf.ResourceManager) string { return m.Client }), r.connect)
+	return r, nil
+}
+
+// connect prefers a delegation token, as Hadoop's clients do. A master has nothing else.
+func (r *rm) connect(ctx context.Context, address string) (net.Conn, error) {
+	token, err := r.delegation()
+	if err != nil {
+		return nil, err
+	}
+	return r.login.Connect(ctx, login.Service{Address: address, Protocol: clientProtocol, PrincipalKey: login.RMPrincipalKey, Token: token})
+}
+
+func (r *rm) delegation() (*tokens.Token, error) {
+	if !r.conf.Kerberos() {
+		return nil, nil
+	}
+	return r.login.Token(tokens.KindRM)
+}
+
+// Info only checks that a resource manager answers: RPC tells neither its version nor its start.
+func (r *rm) Info(ctx context.Context) (records.ClusterInfo, error) {
+	return records.ClusterInfo{}, r.group.call(ctx, "getClusterMetrics", &pb.GetClusterMetricsRequest{}, &pb.GetClusterMetricsResponse{})
+}
+
+func (r *rm) report(ctx context.Context, id records.ApplicationID) (*pb.ApplicationReport, error) {
+	var response pb.GetApplicationReportResponse
+	err := r.group.call(ctx, "getApplicationReport", &pb.GetApplicationReportRequest{ApplicationId: encodeApplicationID(id)}, &response)
+	return response.ApplicationReport, err
+}
+
+func (r *rm) Application(ctx context.Context, id records.ApplicationID) (records.Application, error) {
+	report, err := r.report(ctx, id)
+	if err != nil {
+		return records.Application{}, err
+	}
+	return decodeApplication(report), nil
+}
+
+func (r *rm) AwaitChange(ctx context.Context, known records.Application) (records.Application, error) {
+	for poll := newPoller(); ; {
+		now, err := r.Application(ctx, known.ID)
+		if err != nil || now.State != known.State || now.Attempt != known.Attempt ||
+			now.Host != known.Host || now.Port != known.Port || now.Diagnostics != known.Diagnostics {
+			return now, err
+		}
+		if err := poll.pause(ctx); err != nil {
+			return now, err
+		}
+	}
+}
+
+// Applications applies the limit itself, because YARN's would keep an arbitrary few, not the newest.
+func (r *rm) Applications(ctx context.Context, filter records.ApplicationFilter) ([]records.Application, error) {
+	request := &pb.GetApplicationsRequest{ApplicationTypes: filter.Types, ApplicationTags: each(filter.Tags, strings.ToLower)}
+	for _, state := range filter.States {
+		number, known := pb.YarnApplicationState_value[string(state)]
+		if !known {
+			return nil, fmt.Errorf("%w: %q is not an application state", records.ErrInvalid, state)
+		}
+		request.ApplicationStates = append(request.ApplicationStates, pb.YarnApplicationState(number))
+	}
+	if filter.User != "" {
+		request.Users = []string{filter.User}
+	}
+	var response pb.GetApplicationsResponse
+	if err := r.group.call(ctx, "getApplications", request, &response); err != nil {
+		return nil, err
+	}
+	applications := slices.DeleteFunc(each(response.Applications, decodeApplication), func(application records.Application) bool {
+		return filter.Queue != "" && !inQueue(application.Queue, decodeQueue(filter.Queue))
+	})
+	slices.SortFunc(applications, func(a, b records.Application) int { return a.ID.Compare(b.ID) })
+	if filter.Limit > 0 {
+		applications = applications[max(len(applications)-filter.Limit, 0):]
+	}
+	return applications, nil
+}
+
+// inQueue allows for a leaf's short name, which Capacity accepts and older releases report.
+func inQueue(path, name string) bool {
+	return path == name || strings.HasSuffix(path, "."+name) || strings.HasSuffix(name, "."+path)
+}
+
+func (r *rm) attemptReports(ctx context.Context, id records.ApplicationID) ([]*pb.ApplicationAttemptReport, error) {
+	var response pb.GetApplicationAttemptsResponse
+	err := r.group.call(ctx, "getApplicationAttempts", &pb.GetApplicationAttemptsRequest{ApplicationId: encodeApplicationID(id)}, &response)
+	return response.ApplicationAttempts, err
+}
+
+// Attempts finds a running master's node by RPC. Only the web service remembers that of an ended one.
+func (r *rm) Attempts(ctx context.Context, id records.ApplicationID) ([]records.Attempt, error) {
+	reports, err := r.attemptReports(ctx, id)
+	attempts := each(reports, decodeAttempt)
+	slices.SortFunc(attempts, func(a, b records.Attempt) int { return a.ID.Compare(b.ID) })
+	remembered := sync.OnceValue(func() map[records.ContainerID]records.Container { return r.mastersFromWeb(ctx, id) })
+	for i := range attempts {
+		master := &attempts[i].Master
+		if master.ID.IsZero() {
+			continue
+		}
+		var response pb.GetContainerReportResponse
+		request := &pb.GetContainerReportRequest{ContainerId: encodeContainerID(master.ID)}
+		if r.group.call(ctx, "getContainerReport", request, &response) == nil {
+			*master = decodeContainerReport(response.ContainerReport).Container
+		} else if found, known := remembered()[master.ID]; known {
+			*master = found
+		}
+	}
+	return attempts, cmp.Or(err, ctx.Err())
+}
+
+// Containers asks about the last attempt alone, which inherits any that earlier ones left running.
+func (r *rm) Containers(ctx context.Context, id records.ApplicationID) ([]records.ContainerReport, error) {
+	application, err := r.Application(ctx, id)
+	if err != nil || application.Attempt.IsZero() {
+		return nil, err
+	}
+	var response pb.GetContainersResponse
+	err = r.group.call(ctx, "getContainers", &pb.GetContainersRequest{ApplicationAttemptId: encodeAttemptID(application.Attempt)}, &response)
+	reports := each(response.Containers, decodeContainerReport)
+	slices.SortFunc(reports, func(a, b records.ContainerReport) int { return a.Container.ID.Compare(b.Container.ID) })
+	return reports, err
+}
+
+func (r *rm) Kill(ctx context.Context, id records.ApplicationID, diagnostics string) error {
+	request := &pb.KillApplicationRequest{ApplicationId: encodeApplicationID(id), Diagnostics: optional(diagnostics)}
+	for poll := newPoller(); ; {
+		var response pb.KillApplicationResponse
+		if err := r.group.call(ctx, "forceKillApplication", request, &response); err != nil {
+			return err
+		}
+		// For an unmanaged application YARN says "completed" at once, before the kill has acted.
+		if response.GetIsKillCompleted() {
+			if application, err := r.Application(ctx, id); err != nil || application.State.Ended() {
+				return err
+			}
+		}
+		if err := poll.pause(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *rm) Nodes(ctx context.Context) ([]records.Node, error) {
+	var response pb.GetClusterNodesResponse
+	err := r.group.call(ctx, "getClusterNodes", &pb.GetClusterNodesRequest{}, &response)
+	nodes := each(response.NodeReports, decodeNode)
+	slices.SortFunc(nodes, func(a, b records.Node) int { return cmp.Compare(a.ID, b.ID) })
+	return nodes, err
+}
+
+func (r *rm) Close() error {
+	r.web.close()
+	return r.group.close()
+}
