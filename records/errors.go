@@ -1,6 +1,9 @@
 package records
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // The kinds of error that clusters return. Test for them with errors.Is.
 var (
@@ -10,6 +13,10 @@ var (
 	ErrDenied = errors.New("access denied")
 	// ErrInvalid is a call that can never succeed as written.
 	ErrInvalid = errors.New("invalid request")
+	// ErrTooLarge is a call that passes a stated limit. It also matches ErrInvalid.
+	ErrTooLarge = fmt.Errorf("%w: over a limit", ErrInvalid)
+	// ErrEnding is a change to an application whose result is already decided.
+	ErrEnding = errors.New("the application is ending")
 	// ErrInvalidResource is a size, resource name or label that the cluster
 	// cannot grant. It rejects a whole heartbeat, releases included.
 	ErrInvalidResource = errors.New("invalid resource request")
@@ -33,13 +40,18 @@ var (
 	ErrAlreadyStarted = errors.New("container is already started")
 )
 
-// ServerError is a refusal by a resource manager or a node manager, in its own words.
+// ServerError is a refusal by a resource manager, a node manager or a master, in its own words.
 type ServerError struct {
 	// Kind is one of this package's Err values, or nil if none applies.
 	Kind error
 	// Exception is the Java class that YARN throws for it.
 	Exception string
 	Message   string
+}
+
+// Refusal returns a *ServerError of the given kind, whose text is the formatted message alone.
+func Refusal(kind error, format string, args ...any) error {
+	return &ServerError{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
 func (e *ServerError) Error() string {

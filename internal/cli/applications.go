@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -173,7 +173,7 @@ func (c *cli) killCommand() *cobra.Command {
 func (c *cli) kill(ctx context.Context, name, diagnostics string) error {
 	if isCurrent(name) {
 		// A container has no credential for the resource manager.
-		return c.shutdown(ctx, name, control.Outcome{Status: control.Killed, Diagnostics: diagnostics})
+		return c.shutdown(ctx, name, api.Outcome{Status: api.Killed, Diagnostics: diagnostics})
 	}
 	rm, app, err := c.application(ctx, name)
 	if err != nil {
@@ -192,7 +192,7 @@ func (c *cli) kill(ctx context.Context, name, diagnostics string) error {
 }
 
 func (c *cli) shutdownCommand() *cobra.Command {
-	result := control.Outcome{Status: control.Succeeded}
+	result := api.Outcome{Status: api.Succeeded}
 	cmd := &cobra.Command{
 		Use:               "shutdown APP",
 		Short:             "Have an application's master stop its containers and finish",
@@ -203,8 +203,8 @@ func (c *cli) shutdownCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().Func("status", "the `RESULT`: succeeded (default), failed or killed", func(text string) error {
-		result.Status = control.FinalStatus(strings.ToLower(text))
-		if !slices.Contains([]control.FinalStatus{control.Succeeded, control.Failed, control.Killed}, result.Status) {
+		result.Status = api.FinalStatus(strings.ToLower(text))
+		if !slices.Contains([]api.FinalStatus{api.Succeeded, api.Failed, api.Killed}, result.Status) {
 			return usagef("expected succeeded, failed or killed")
 		}
 		return nil
@@ -215,7 +215,7 @@ func (c *cli) shutdownCommand() *cobra.Command {
 
 // shutdown returns once the application has ended, unless it is called from
 // within: the end would then wait for it.
-func (c *cli) shutdown(ctx context.Context, name string, result control.Outcome) error {
+func (c *cli) shutdown(ctx context.Context, name string, result api.Outcome) error {
 	if isCurrent(name) {
 		master, err := c.master(ctx, name)
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
@@ -153,7 +153,7 @@ func (c *cli) onApplication(run func(context.Context, *rmclient.Client, records.
 }
 
 // master returns a client of the named application's master.
-func (c *cli) master(ctx context.Context, name string) (*control.Client, error) {
+func (c *cli) master(ctx context.Context, name string) (*client.Client, error) {
 	if !isCurrent(name) {
 		rm, app, err := c.application(ctx, name)
 		if err != nil {
@@ -164,18 +164,18 @@ func (c *cli) master(ctx context.Context, name string) (*control.Client, error) 
 	if _, err := currentManifest(); err != nil {
 		return nil, err
 	}
-	return control.Current()
+	return client.Current()
 }
 
-func (c *cli) masterOf(ctx context.Context, rm *rmclient.Client, app records.Application) (*control.Client, error) {
+func (c *cli) masterOf(ctx context.Context, rm *rmclient.Client, app records.Application) (*client.Client, error) {
 	if app.State.Ended() {
-		return nil, fmt.Errorf("the application %w: %s", control.ErrEnded, outcome(app))
+		return nil, fmt.Errorf("the application %w: %s", client.ErrEnded, outcome(app))
 	}
 	area, err := staging.Open(ctx, site.Config(rm.Options()), rm)
 	if err != nil {
 		return nil, err
 	}
-	client := control.ForApplication(rm, area, app.ID, control.Options{})
+	client := client.ForApplication(rm, area, app.ID, client.Options{})
 	c.onExit(func() {
 		client.Close()
 		area.Close()
@@ -185,11 +185,11 @@ func (c *cli) masterOf(ctx context.Context, rm *rmclient.Client, app records.App
 
 // isEnding reports whether a call failed because the application is ending, or has ended.
 func isEnding(err error) bool {
-	return errors.Is(err, control.ErrEnding) || errors.Is(err, control.ErrEnded)
+	return errors.Is(err, records.ErrEnding) || errors.Is(err, client.ErrEnded)
 }
 
 // masterFunc is a command that takes the first argument's master, and the other arguments.
-type masterFunc func(ctx context.Context, master *control.Client, args []string) error
+type masterFunc func(ctx context.Context, master *client.Client, args []string) error
 
 func (c *cli) onMaster(run masterFunc) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {

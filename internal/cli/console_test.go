@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 )
 
 func TestPlainProgressPrintsOnlyChanges(t *testing.T) {
@@ -52,15 +52,15 @@ func TestOthersTextCannotDriveTheTerminalOrBreakATable(t *testing.T) {
 
 func TestProgressLines(t *testing.T) {
 	now := time.Now()
-	status := control.Status{
-		Services: []control.ServiceStatus{
-			{Name: "web", Instances: 4, Restarts: 1, Counts: control.Counts{Pending: 1, Running: 2, Ready: 1, Succeeded: 1}},
-			{Name: "crunch", Counts: control.Counts{Running: 8, Ready: 8}, Tasks: &control.TaskProgress{
+	status := api.Status{
+		Services: []api.ServiceStatus{
+			{Name: "web", Instances: 4, Restarts: 1, Counts: api.Counts{Pending: 1, Running: 2, Ready: 1, Succeeded: 1}},
+			{Name: "crunch", Counts: api.Counts{Running: 8, Ready: 8}, Tasks: &api.TaskProgress{
 				Total: 1000, Running: 8, Succeeded: 248, Failed: 2, Started: now.Add(-5 * time.Second),
 			}},
-			{Name: "spare", State: control.ServiceIdle},
+			{Name: "spare", State: api.ServiceIdle},
 		},
-		Requests: control.Counts{Held: 2},
+		Requests: api.Counts{Held: 2},
 	}
 	assert.Equal(t, []string{
 		"web    [=====----------     ] 1 pending, 2 running (1 not ready), 1 succeeded, 1 restart",

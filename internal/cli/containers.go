@@ -10,26 +10,27 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
 )
 
 // containerRow describes a container of any master, running or ended.
 type containerRow struct {
-	ID          string                 `json:"id"`
-	Name        string                 `json:"name"`
-	State       control.ContainerState `json:"state"`
-	Node        string                 `json:"node"`
-	Resources   records.Resource       `json:"resource"`
-	Started     time.Time              `json:"started,omitzero"`
-	Ended       time.Time              `json:"finished,omitzero"`
-	ExitStatus  *int                   `json:"exitStatus,omitempty"`
-	Diagnostics string                 `json:"diagnostics,omitempty"`
+	ID          string             `json:"id"`
+	Name        string             `json:"name"`
+	State       api.ContainerState `json:"state"`
+	Node        string             `json:"node"`
+	Resources   records.Resource   `json:"resource"`
+	Started     time.Time          `json:"started,omitzero"`
+	Ended       time.Time          `json:"finished,omitzero"`
+	ExitStatus  *int               `json:"exitStatus,omitempty"`
+	Diagnostics string             `json:"diagnostics,omitempty"`
 }
 
 // containerEnded is the state of a container whose exit nobody recorded.
-const containerEnded control.ContainerState = "ended"
+const containerEnded api.ContainerState = "ended"
 
 func (c *cli) containersCommand() *cobra.Command {
 	var active bool
@@ -64,8 +65,8 @@ func (c *cli) containersCommand() *cobra.Command {
 }
 
 func (r containerRow) active() bool {
-	return slices.Contains([]control.ContainerState{
-		control.ContainerHeld, control.ContainerStarting, control.ContainerRunning, control.ContainerStopping,
+	return slices.Contains([]api.ContainerState{
+		api.ContainerHeld, api.ContainerStarting, api.ContainerRunning, api.ContainerStopping,
 	}, r.State)
 }
 
@@ -73,7 +74,7 @@ func (r containerRow) active() bool {
 // spec-driven master knows, which is fresher and tells held from running.
 func (c *cli) containers(ctx context.Context, name string) ([]containerRow, error) {
 	var rows []containerRow
-	merge := func(ctx context.Context, master *control.Client) error {
+	merge := func(ctx context.Context, master *client.Client) error {
 		fresh, err := master.Containers(ctx, "", true)
 		places := make(map[string]int, len(rows))
 		for i, known := range rows {
@@ -128,19 +129,19 @@ func rememberedRow(container logs.Container) containerRow {
 	return r
 }
 
-func stateAtExit(container logs.Container) control.ContainerState {
+func stateAtExit(container logs.Container) api.ContainerState {
 	if !container.Ended {
-		return control.ContainerRunning
+		return api.ContainerRunning
 	}
 	switch container.Exit {
 	case records.ExitSuccess:
-		return control.ContainerSucceeded
+		return api.ContainerSucceeded
 	case records.ExitStopped, records.ExitApplicationFinished:
-		return control.ContainerStopped
+		return api.ContainerStopped
 	case records.ExitDisksFailed, records.ExitPreempted, records.ExitKilledByRM, records.ExitKilledByNode:
-		return control.ContainerLost
+		return api.ContainerLost
 	case records.ExitUnknown, records.ExitAborted: // aborted is either released or lost
 		return containerEnded
 	}
-	return control.ContainerFailed
+	return api.ContainerFailed
 }

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/records"
 )
 
 // progressLines sums up each service on a line, with bars if they will be redrawn.
-func progressLines(status control.Status, bars bool, now time.Time) []string {
+func progressLines(status api.Status, bars bool, now time.Time) []string {
 	width := 0
 	for _, s := range status.Services {
 		width = max(width, len(s.Name))
@@ -50,7 +50,7 @@ func bar(done, active, total int) string {
 }
 
 // describeCounts reads like "1 pending, 2 running", and is empty if all are zero.
-func describeCounts(counts control.Counts) string {
+func describeCounts(counts api.Counts) string {
 	var parts []string
 	add := func(n int, state string) {
 		if n > 0 {
@@ -71,7 +71,7 @@ func describeCounts(counts control.Counts) string {
 }
 
 // describeTasks reads like "250/1000 tasks, 2 failed, 50.0/s, 15s left".
-func describeTasks(tasks control.TaskProgress, now time.Time) string {
+func describeTasks(tasks api.TaskProgress, now time.Time) string {
 	done := tasks.Succeeded + tasks.Failed
 	text := fmt.Sprintf("%d/%d tasks", done, tasks.Total)
 	if tasks.Failed > 0 {
@@ -85,9 +85,9 @@ func describeTasks(tasks control.TaskProgress, now time.Time) string {
 	return text
 }
 
-func describeFailure(container control.Container) string {
+func describeFailure(container api.Container) string {
 	verb := "failed"
-	if container.State == control.ContainerLost {
+	if container.State == api.ContainerLost {
 		verb = "was lost"
 	}
 	text := fmt.Sprintf("%s (%s) %s on %s", container.Name, container.ID, verb, container.Node)

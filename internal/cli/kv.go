@@ -9,7 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 )
 
 func (c *cli) kvCommand() *cobra.Command {
@@ -26,7 +27,7 @@ func (c *cli) kvGetCommand() *cobra.Command {
 		Short:             "Print a key's value and a newline",
 		Args:              argumentCount(2, 2),
 		ValidArgsFunction: c.completeApplication(c.completeKeys),
-		RunE: c.onMaster(func(ctx context.Context, master *control.Client, args []string) error {
+		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
 			ctx, cancel := within(ctx, timeout)
 			defer cancel()
 			value, err := getValue(ctx, master, args[0], wait)
@@ -48,7 +49,7 @@ func (c *cli) kvGetCommand() *cobra.Command {
 	return c.withJSON(cmd)
 }
 
-func getValue(ctx context.Context, master *control.Client, key string, wait bool) ([]byte, error) {
+func getValue(ctx context.Context, master *client.Client, key string, wait bool) ([]byte, error) {
 	if wait {
 		return master.Await(ctx, key)
 	}
@@ -76,7 +77,7 @@ func (c *cli) kvPutCommand() *cobra.Command {
 		Example:           "  bobbin kv put current offset -- -5",
 		Args:              argumentCount(2, 3),
 		ValidArgsFunction: c.completeApplication(c.completeKeys),
-		RunE: c.onMaster(func(ctx context.Context, master *control.Client, args []string) error {
+		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
 			if len(args) == 2 {
 				return master.Put(ctx, args[0], []byte(args[1]))
 			}
@@ -85,12 +86,12 @@ func (c *cli) kvPutCommand() *cobra.Command {
 	}
 }
 
-func (c *cli) putStdin(ctx context.Context, master *control.Client, key string) error {
+func (c *cli) putStdin(ctx context.Context, master *client.Client, key string) error {
 	if isTerminal(c.stdin) {
 		fmt.Fprintln(c.stderr, "Type the value, then Ctrl-D.")
 	}
 	// One byte over the limit is enough for Put to refuse it.
-	value, err := io.ReadAll(io.LimitReader(interruptibleReader(ctx, c.stdin), control.MaxValueBytes+1))
+	value, err := io.ReadAll(io.LimitReader(interruptibleReader(ctx, c.stdin), api.MaxValueBytes+1))
 	if err != nil {
 		return err
 	}
@@ -114,7 +115,7 @@ func (c *cli) kvDelCommand() *cobra.Command {
 		Short:             "Remove a key, if it is there",
 		Args:              argumentCount(2, 2),
 		ValidArgsFunction: c.completeApplication(c.completeKeys),
-		RunE: c.onMaster(func(ctx context.Context, master *control.Client, args []string) error {
+		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
 			return master.Delete(ctx, args[0])
 		}),
 	}
@@ -126,13 +127,13 @@ func (c *cli) kvLsCommand() *cobra.Command {
 		Short:             "List the keys, in order",
 		Args:              argumentCount(1, 2),
 		ValidArgsFunction: c.completeApplication(nil),
-		RunE: c.onMaster(func(ctx context.Context, master *control.Client, args []string) error {
+		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
 			return c.printKeys(ctx, master, append(args, "")[0])
 		}),
 	})
 }
 
-func (c *cli) printKeys(ctx context.Context, master *control.Client, prefix string) error {
+func (c *cli) printKeys(ctx context.Context, master *client.Client, prefix string) error {
 	keys, err := master.Keys(ctx, prefix)
 	if err != nil {
 		return err

@@ -10,12 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 )
 
 func (c *cli) requestCommand() *cobra.Command {
 	var (
-		request = control.Request{Priority: new(int)}
+		request = api.Request{Priority: new(int)}
 		size    sizeFlags
 		env     []string
 		wait    bool
@@ -42,7 +43,7 @@ Without a command they are held, until released or until the cluster takes them 
 			request.Env, err = assignments("env", env)
 			return errors.Join(argumentCount(1, 1)(cmd, own), err, checkArguments(request.Command), checkArguments(env))
 		},
-		RunE: c.onMaster(func(ctx context.Context, master *control.Client, _ []string) error {
+		RunE: c.onMaster(func(ctx context.Context, master *client.Client, _ []string) error {
 			request.Resources = size.Resource()
 			status, err := master.Request(ctx, request)
 			if err != nil {
@@ -74,7 +75,7 @@ Without a command they are held, until released or until the cluster takes them 
 	return c.withJSON(cmd)
 }
 
-func (c *cli) awaitRequest(ctx context.Context, master *control.Client, id int) error {
+func (c *cli) awaitRequest(ctx context.Context, master *client.Client, id int) error {
 	granted := []string{}
 	status, err := master.AwaitRequest(ctx, id, func(container string) {
 		if granted = append(granted, container); !c.json {
@@ -98,7 +99,7 @@ func (c *cli) awaitRequest(ctx context.Context, master *control.Client, id int) 
 }
 
 func (c *cli) cancelCommand() *cobra.Command {
-	var cancel control.Cancel
+	var cancel api.Cancel
 	cmd := &cobra.Command{
 		Use:   "cancel APP --priority P[,P2]",
 		Short: "Withdraw pending requests, and print how many",
@@ -106,12 +107,12 @@ func (c *cli) cancelCommand() *cobra.Command {
 Priorities are taken in the order given, and the newest request first.`,
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: c.completeApplication(nil),
-		RunE: c.onMaster(func(ctx context.Context, master *control.Client, _ []string) error {
+		RunE: c.onMaster(func(ctx context.Context, master *client.Client, _ []string) error {
 			withdrawn, err := master.Cancel(ctx, cancel)
 			if err != nil {
 				return err
 			}
-			return c.print(control.Cancelled{Withdrawn: withdrawn}, func(w io.Writer) { row(w, withdrawn) })
+			return c.print(api.Cancelled{Withdrawn: withdrawn}, func(w io.Writer) { row(w, withdrawn) })
 		}),
 	}
 	cmd.Flags().IntSliceVar(&cancel.Priorities, "priority", nil, "the `PRIORITIES` to withdraw from")
@@ -133,14 +134,14 @@ func parseCount(text string) (int, error) {
 }
 
 func (c *cli) releaseCommand() *cobra.Command {
-	return c.removalCommand("release", "Give containers back to the cluster", (*control.Client).Release)
+	return c.removalCommand("release", "Give containers back to the cluster", (*client.Client).Release)
 }
 
 func (c *cli) stopCommand() *cobra.Command {
-	return c.removalCommand("stop", "Stop containers", (*control.Client).Stop)
+	return c.removalCommand("stop", "Stop containers", (*client.Client).Stop)
 }
 
-func (c *cli) removalCommand(name, short string, remove func(*control.Client, context.Context, control.Removal) error) *cobra.Command {
+func (c *cli) removalCommand(name, short string, remove func(*client.Client, context.Context, api.Removal) error) *cobra.Command {
 	var replace bool
 	cmd := &cobra.Command{
 		Use:   name + " APP CONTAINER...",
@@ -149,8 +150,8 @@ func (c *cli) removalCommand(name, short string, remove func(*control.Client, co
 A service's count goes down with each, unless --replace is given.`,
 		Args:              argumentCount(2, anyNumber),
 		ValidArgsFunction: c.completeApplication(c.completeContainers),
-		RunE: c.onMaster(func(ctx context.Context, master *control.Client, args []string) error {
-			return remove(master, ctx, control.Removal{Containers: args, Replace: replace})
+		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
+			return remove(master, ctx, api.Removal{Containers: args, Replace: replace})
 		}),
 	}
 	cmd.Flags().BoolVar(&replace, "replace", false, "start a service's instance again in a new container")
@@ -169,7 +170,7 @@ func (c *cli) scaleCommand() *cobra.Command {
 			}
 			return err
 		},
-		RunE: c.onMaster(func(ctx context.Context, master *control.Client, args []string) error {
+		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
 			service, err := master.Scale(ctx, args[0], instances)
 			if err != nil {
 				return err

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/client"
 )
 
 // skeinCommand is the part of Skein's command line that scripts in containers
@@ -16,7 +16,7 @@ func (c *cli) skeinCommand() *cobra.Command {
 	command := func(use, short string, run masterFunc) *cobra.Command {
 		return &cobra.Command{Use: use + " APP", Short: short, Args: argumentCount(1, 1), RunE: c.onMaster(run)}
 	}
-	get := command("get", "Print a key's value and a newline", func(ctx context.Context, master *control.Client, _ []string) error {
+	get := command("get", "Print a key's value and a newline", func(ctx context.Context, master *client.Client, _ []string) error {
 		value, err := getValue(ctx, master, key, wait)
 		if err == nil {
 			_, err = c.stdout.Write(append(value, '\n'))
@@ -24,16 +24,16 @@ func (c *cli) skeinCommand() *cobra.Command {
 		return err
 	})
 	var put *cobra.Command
-	put = command("put", "Store a value", func(ctx context.Context, master *control.Client, _ []string) error {
+	put = command("put", "Store a value", func(ctx context.Context, master *client.Client, _ []string) error {
 		if put.Flags().Changed("value") {
 			return master.Put(ctx, key, []byte(value))
 		}
 		return c.putStdin(ctx, master, key)
 	})
-	del := command("del", "Remove a key", func(ctx context.Context, master *control.Client, _ []string) error {
+	del := command("del", "Remove a key", func(ctx context.Context, master *client.Client, _ []string) error {
 		return master.Delete(ctx, key)
 	})
-	ls := command("ls", "List the keys", func(ctx context.Context, master *control.Client, _ []string) error {
+	ls := command("ls", "List the keys", func(ctx context.Context, master *client.Client, _ []string) error {
 		return c.printKeys(ctx, master, "")
 	})
 	for _, cmd := range []*cobra.Command{get, put, del} {

@@ -10,7 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -20,7 +21,7 @@ const glanceTimeout = 10 * time.Second
 
 // glance asks a running spec-driven master for more than the cluster knows.
 // One that does not answer costs only a warning.
-func (c *cli) glance(ctx context.Context, rm *rmclient.Client, app records.Application, ask func(context.Context, *control.Client) error) {
+func (c *cli) glance(ctx context.Context, rm *rmclient.Client, app records.Application, ask func(context.Context, *client.Client) error) {
 	if app.State != records.ApplicationRunning {
 		return
 	}
@@ -30,14 +31,14 @@ func (c *cli) glance(ctx context.Context, rm *rmclient.Client, app records.Appli
 	if err == nil {
 		err = ask(ctx, master)
 	}
-	if err != nil && !isEnding(err) && !errors.Is(err, control.ErrNoAPI) {
+	if err != nil && !isEnding(err) && !errors.Is(err, client.ErrNoAPI) {
 		fmt.Fprintln(c.stderr, "warning: showing only what the cluster knows:", printable(err.Error()))
 	}
 }
 
 type applicationStatus struct {
 	records.Application
-	Master *control.Status `json:"master,omitempty"`
+	Master *api.Status `json:"master,omitempty"`
 }
 
 func (c *cli) statusCommand() *cobra.Command {
@@ -63,7 +64,7 @@ func (c *cli) statusCommand() *cobra.Command {
 
 func (c *cli) status(ctx context.Context, name string) (applicationStatus, error) {
 	var status applicationStatus
-	ask := func(ctx context.Context, master *control.Client) error {
+	ask := func(ctx context.Context, master *client.Client) error {
 		fetched, err := master.Status(ctx)
 		if err == nil {
 			status.Master = &fetched
@@ -120,7 +121,7 @@ func printReport(w io.Writer, app records.Application) {
 	field("Diagnostics", strings.TrimSpace(app.Diagnostics))
 }
 
-func printServices(w io.Writer, status *control.Status) {
+func printServices(w io.Writer, status *api.Status) {
 	if len(status.Services) > 0 {
 		fmt.Fprintln(w)
 		row(w, "SERVICE", "STATE", "INSTANCES", "WAITING", "RUNNING", "READY", "SUCCEEDED", "FAILED", "RESTARTS")
@@ -152,8 +153,8 @@ func printServices(w io.Writer, status *control.Status) {
 // explanation is the answer of "why".
 type explanation struct {
 	// Reasons apply to the whole application.
-	Reasons []string       `json:"reasons"`
-	Waits   []control.Wait `json:"waits"`
+	Reasons []string   `json:"reasons"`
+	Waits   []api.Wait `json:"waits"`
 }
 
 func (c *cli) whyCommand() *cobra.Command {
@@ -198,7 +199,7 @@ func (c *cli) why(ctx context.Context, name string) (explanation, error) {
 		return explanation{Reasons: []string{outcome(app)}}, nil
 	}
 	var fromMaster *explanation
-	c.glance(ctx, rm, app, func(ctx context.Context, master *control.Client) error {
+	c.glance(ctx, rm, app, func(ctx context.Context, master *client.Client) error {
 		waits, err := master.Why(ctx)
 		if err == nil {
 			fromMaster = &explanation{Waits: waits}
@@ -215,7 +216,7 @@ func explainAtCluster(ctx context.Context, rm *rmclient.Client, id records.Appli
 	found, err := rm.Explain(ctx, id)
 	why := explanation{Reasons: found.Reasons}
 	for _, wait := range found.Requests {
-		why.Waits = append(why.Waits, control.Wait{
+		why.Waits = append(why.Waits, api.Wait{
 			Count: wait.Count, Priority: wait.Priority, Resources: wait.Resource,
 			Reason: strings.Join(wait.Reasons, " "),
 		})

@@ -8,7 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -62,7 +63,7 @@ type progressView struct {
 	mu     sync.Mutex
 	report records.Application
 
-	master   *control.Client
+	master   *client.Client
 	foreign  bool            // the master has no control API, or none for this user
 	reported map[string]bool // the failed containers already noted
 	// reasons explain the present wait, and are due again at explainAt.
@@ -128,22 +129,22 @@ func (v *progressView) lines(ctx context.Context, report records.Application) []
 }
 
 // status is the master's own account, if it has one and lets us in.
-func (v *progressView) status(ctx context.Context, report records.Application) (control.Status, bool) {
+func (v *progressView) status(ctx context.Context, report records.Application) (api.Status, bool) {
 	if v.foreign {
-		return control.Status{}, false
+		return api.Status{}, false
 	}
 	if v.master == nil {
 		var err error
 		if v.master, err = v.cli.masterOf(ctx, v.rm, report); err != nil {
-			return control.Status{}, false
+			return api.Status{}, false
 		}
 	}
 	status, err := v.master.Status(ctx)
-	v.foreign = errors.Is(err, control.ErrNoAPI)
+	v.foreign = errors.Is(err, client.ErrNoAPI)
 	return status, err == nil
 }
 
-func (v *progressView) noteFailures(failures []control.Container) {
+func (v *progressView) noteFailures(failures []api.Container) {
 	latest := make(map[string]bool, len(failures))
 	for _, failure := range failures {
 		if latest[failure.ID] = true; !v.reported[failure.ID] {

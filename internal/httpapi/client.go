@@ -1,12 +1,10 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -16,18 +14,17 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-retryablehttp"
-	fastjson "github.com/segmentio/encoding/json"
+
+	"github.com/bobbin/bobbin/records"
 )
 
 const (
-	idleConnTimeout = 90 * time.Second
-	defaultRetries  = 4
-	defaultTimeout  = 30 * time.Second
-	maxReply        = 256 << 20
+	// IdleTimeout is how long the client keeps a connection that it is not using.
+	IdleTimeout    = 90 * time.Second
+	defaultRetries = 4
+	defaultTimeout = 30 * time.Second
+	maxReply       = 256 << 20
 )
-
-// ErrUnreachable marks a call that got no whole reply. It may or may not have taken effect.
-var ErrUnreachable = errors.New("no answer")
 
 // ClientOptions configures a [Client]. The zero value works.
 type ClientOptions struct {
@@ -63,7 +60,7 @@ func NewClient(options ClientOptions) *Client {
 				TLSClientConfig:       options.TLS,
 				TLSHandshakeTimeout:   10 * time.Second,
 				MaxIdleConnsPerHost:   64, // All the embedded cluster's nodes share one address.
-				IdleConnTimeout:       idleConnTimeout,
+				IdleConnTimeout:       IdleTimeout,
 				DisableCompression:    true,
 				ResponseHeaderTimeout: options.TryTimeout,
 			},
@@ -107,7 +104,8 @@ type Call struct {
 	Timeout time.Duration
 }
 
-// Do makes the call. A refusal is an [*Error]; silence wraps [ErrUnreachable], unless ctx ended.
+// Do makes the call. A refusal is an [*Error]; a call that got no whole reply wraps
+// records.ErrUnavailable, unless ctx ended, and may or may not have taken effect.
 func (c *Client) Do(ctx context.Context, call Call) error {
 	bounded := ctx
 	if call.Timeout >= 0 {
@@ -119,16 +117,13 @@ func (c *Client) Do(ctx context.Context, call Call) error {
 	if err != nil {
 		return err
 	}
-	body := borrowBuffer()
-	defer returnBuffer(body)
+	var body []byte
 	// Reading in the handler makes a reply that breaks off count as a failed try.
-	req.SetResponseHandler(func(resp *http.Response) error {
+	req.SetResponseHandler(func(resp *http.Response) (err error) {
 		if !succeeded(resp) {
 			return nil
 		}
-		body.Reset()
-		body.Grow(int(min(max(resp.ContentLength, 0), maxPreallocation)) + bytes.MinRead)
-		_, err := body.ReadFrom(io.LimitReader(resp.Body, maxReply+1))
+		body, err = io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
 		return err
 	})
 	resp, err := c.send(ctx, req)
@@ -136,16 +131,15 @@ func (c *Client) Do(ctx context.Context, call Call) error {
 		return err
 	}
 	resp.Body.Close()
-	if body.Len() > maxReply {
+	if len(body) > maxReply {
 		return fmt.Errorf("the reply to %s %s is over %d bytes", call.Method, req.URL.Path, maxReply)
 	}
 	switch out := call.Out.(type) {
 	case nil:
 	case *[]byte:
-		*out = bytes.Clone(body.Bytes())
+		*out = body
 	default:
-		// With encoding/json, decoding grants is two fifths of all the work of granting them.
-		if err := fastjson.Unmarshal(body.Bytes(), out); err != nil {
+		if err := json.Unmarshal(body, out); err != nil {
 			return fmt.Errorf("%s gave an unexpected reply to %s %s: %w", req.URL.Host, call.Method, req.URL.Path, err)
 		}
 	}
@@ -177,9 +171,9 @@ func (c *Client) send(ctx context.Context, req *retryablehttp.Request) (*http.Re
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("%s %s: %w", req.Method, req.URL.Path, ctx.Err())
 	case req.Context().Err() != nil:
-		return nil, fmt.Errorf("%w from %s: %s %s timed out", ErrUnreachable, req.URL.Host, req.Method, req.URL.Path)
+		return nil, fmt.Errorf("%w: no answer from %s: %s %s timed out", records.ErrUnavailable, req.URL.Host, req.Method, req.URL.Path)
 	default:
-		return nil, fmt.Errorf("%w from %s: %w", ErrUnreachable, req.URL.Host, err)
+		return nil, fmt.Errorf("%w: no answer from %s: %w", records.ErrUnavailable, req.URL.Host, err)
 	}
 }
 
@@ -204,7 +198,7 @@ func newRequest(ctx context.Context, call Call) (*retryablehttp.Request, error) 
 			return nil, fmt.Errorf("encode the request: %w", err)
 		}
 		if call.MaxBody > 0 && int64(len(data)) > call.MaxBody {
-			return nil, bodyTooLarge(call.MaxBody)
+			return nil, BodyTooLarge(call.MaxBody)
 		}
 		body, contentType = data, "application/json"
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/web"
+	"github.com/bobbin/bobbin/records"
 )
 
 type greeting struct {
@@ -30,12 +32,12 @@ func serveTries(t *testing.T, handlers ...http.HandlerFunc) (*httpapi.Client, st
 	return client, server.URL, &tries
 }
 
-var echo = httpapi.Handler(func(w http.ResponseWriter, r *http.Request) error {
+var echo = web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 	var in greeting
-	if err := httpapi.ReadJSON(w, r, 100, &in); err != nil {
+	if err := web.ReadJSON(w, r, 100, &in); err != nil {
 		return err
 	}
-	return httpapi.WriteJSON(w, http.StatusOK, in)
+	return web.WriteJSON(w, http.StatusOK, in)
 }).ServeHTTP
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
@@ -47,7 +49,7 @@ func breakOff(w http.ResponseWriter, _ *http.Request) {
 
 func refuse(status int) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		httpapi.WriteError(w, httpapi.Errorf(status, "SomeException", "the reason"))
+		web.WriteError(w, httpapi.Errorf(status, "SomeException", "the reason"))
 	}
 }
 
@@ -72,7 +74,7 @@ func TestRefusalsKeepTheServersReason(t *testing.T) {
 func TestOnceIsNotRepeated(t *testing.T) {
 	client, url, tries := serveTries(t, hangUp, echo)
 	err := client.Do(t.Context(), httpapi.Call{Method: http.MethodPost, URL: url, Once: true})
-	assert.ErrorIs(t, err, httpapi.ErrUnreachable)
+	assert.ErrorIs(t, err, records.ErrUnavailable)
 	assert.EqualValues(t, 1, tries.Load())
 }
 
@@ -85,12 +87,12 @@ func TestRedirectsAreNotFollowed(t *testing.T) {
 func TestATimeoutIsSilenceButCancellationIsTheCallers(t *testing.T) {
 	client, url, _ := serveTries(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	err := client.Do(t.Context(), httpapi.Call{Method: http.MethodGet, URL: url, Timeout: time.Millisecond})
-	assert.ErrorIs(t, err, httpapi.ErrUnreachable)
+	assert.ErrorIs(t, err, records.ErrUnavailable)
 	assert.NotErrorIs(t, err, context.DeadlineExceeded)
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	err = client.Do(ctx, httpapi.Call{Method: http.MethodGet, URL: url})
 	assert.ErrorIs(t, err, context.Canceled)
-	assert.NotErrorIs(t, err, httpapi.ErrUnreachable)
+	assert.NotErrorIs(t, err, records.ErrUnavailable)
 }

@@ -1,10 +1,11 @@
-// Package httpapi is the HTTP plumbing that the embedded cluster and the master's control API
-// share: YARN's error shape, bounded JSON bodies, credentials, and a retrying client.
+// Package httpapi is the HTTP client of Bobbin's two REST APIs, the embedded cluster's and the
+// master's. It also defines how an error crosses HTTP: in the JSON shape that YARN uses, with a
+// code for each kind of error in package records.
 package httpapi
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -43,7 +44,8 @@ func BadRequestf(format string, args ...any) *Error {
 
 func (e *Error) Error() string { return e.Message }
 
-type errorBody struct {
+// ErrorBody is the JSON that carries a refusal.
+type ErrorBody struct {
 	RemoteException Error
 }
 
@@ -55,20 +57,16 @@ var javaClasses = map[string]string{
 	Internal:     "java.lang.RuntimeException",
 }
 
-// WriteError answers with err in YARN's error shape. Anything but an [*Error] is a 500.
-func WriteError(w http.ResponseWriter, err error) {
-	refusal, ok := errors.AsType[*Error](err)
-	if !ok {
-		refusal = Errorf(http.StatusInternalServerError, Internal, "%v", err)
-	}
-	body := errorBody{*refusal}
-	if refusal.Class == "" {
-		body.RemoteException.Class = javaClasses[refusal.Exception]
-	}
-	if refusal.Status == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	_ = WriteJSON(w, refusal.Status, body) // Strings always encode.
+// Body returns the JSON for a refusal, naming the Java class that YARN would.
+func (e *Error) Body() ErrorBody {
+	body := ErrorBody{*e}
+	body.RemoteException.Class = cmp.Or(e.Class, javaClasses[e.Exception])
+	return body
+}
+
+// BodyTooLarge returns the refusal of a request body of more than limit bytes.
+func BodyTooLarge(limit int64) error {
+	return Errorf(http.StatusRequestEntityTooLarge, TooLarge, "the request body is over the limit of %d bytes", limit)
 }
 
 const maxErrorBody = 64 << 10
@@ -76,7 +74,7 @@ const maxErrorBody = 64 << 10
 // readError decodes a refusal. One that is not in our shape, a proxy's say, keeps its first line.
 func readError(resp *http.Response) *Error {
 	data, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // The status says enough if this fails.
-	var body errorBody
+	var body ErrorBody
 	if json.Unmarshal(data, &body) == nil && body.RemoteException.Exception != "" {
 		body.RemoteException.Status = resp.StatusCode
 		return &body.RemoteException

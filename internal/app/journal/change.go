@@ -1,3 +1,5 @@
+// Package journal describes the state that a master saves for its successor: a map from keys to
+// JSON values, and the changes to that map. Package journalfile writes and reads it.
 package journal
 
 import "encoding/json"
@@ -21,3 +23,17 @@ func Set(key string, value any) Change {
 
 // Delete returns the change that removes key.
 func Delete(key string) Change { return Change{Key: key} }
+
+// Entries is a journal's content. Values are never changed in place.
+type Entries map[string]json.RawMessage
+
+// Apply sets the given keys, and deletes those whose value is nil or null.
+func (e Entries) Apply(changes Entries) {
+	for key, value := range changes {
+		if value == nil || string(value) == "null" {
+			delete(e, key)
+		} else {
+			e[key] = value
+		}
+	}
+}

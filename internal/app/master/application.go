@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/am"
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
@@ -45,7 +45,7 @@ func Application(s *spec.Spec) (am.Application, error) {
 		MaxAttempts: s.MaxAttempts, KeepContainers: true,
 		Args:  []string{"master"},
 		Env:   map[string]string{},
-		Files: []am.File{{Name: control.SpecFile, Content: encoded}},
+		Files: []am.File{{Name: api.SpecFile, Content: encoded}},
 	}
 	if language, set := os.LookupEnv("LANG"); set {
 		app.Env["LANG"] = language

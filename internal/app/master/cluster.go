@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/callbacks"
-	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/internal/app/journal/journalfile"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/operations"
@@ -62,7 +62,7 @@ func (m *master) exited(id records.ContainerID, exit reconcile.Exit, now time.Ti
 }
 
 // perform carries out effects without blocking. The caller holds mu.
-func (m *master) perform(effects reconcile.Effects, batch *journal.Batch) {
+func (m *master) perform(effects reconcile.Effects, batch *journalfile.Batch) {
 	for _, operation := range effects.Operations {
 		m.apply(operation)
 	}

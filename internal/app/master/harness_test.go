@@ -15,7 +15,8 @@ import (
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/am/amtest"
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/embedded/memnet"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -30,12 +31,12 @@ type harness struct {
 	t       *testing.T
 	cluster *amtest.Cluster
 	config  Config
-	client  *control.Client
-	// api and page reach the attempt's two listeners, at the address in endpoint.
-	api, page *memnet.Listener
-	endpoint  control.Endpoint
-	stop      context.CancelFunc
-	ended     chan error
+	client  *client.Client
+	// control and page reach the attempt's two listeners, at the address in endpoint.
+	control, page *memnet.Listener
+	endpoint      client.Endpoint
+	stop          context.CancelFunc
+	ended         chan error
 }
 
 // inBubble runs a test on virtual time, against the master of a spec. An empty
@@ -53,14 +54,14 @@ func startHarness(t *testing.T, text string, options amtest.Options) *harness {
 		Connect: unmanaged(h.cluster.Client()), Logger: hclog.New(&hclog.LoggerOptions{Output: t.Output()}),
 	}
 	h.startAttempt()
-	h.client = control.NewClient(func(context.Context) (control.Endpoint, error) { return h.endpoint, nil }, control.Options{Dial: h.dial})
+	h.client = client.NewClient(func(context.Context) (client.Endpoint, error) { return h.endpoint, nil }, client.Options{Dial: h.dial})
 	t.Cleanup(h.client.Close)
 	return h
 }
 
 // dial reaches the API of the latest attempt.
 func (h *harness) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	return relayed(h.api.Dial(ctx, network, address))
+	return relayed(h.control.Dial(ctx, network, address))
 }
 
 // relayed puts a relay before a connection. A bare pipe has no buffer, so two
@@ -116,11 +117,11 @@ func unmanaged(rm *rmclient.Client) func(context.Context, am.Options) (*am.Maste
 
 // startAttempt starts a master on the same staging folder as any before it.
 func (h *harness) startAttempt() {
-	h.api, h.page = memnet.Listen(), memnet.Listen()
+	h.control, h.page = memnet.Listen(), memnet.Listen()
 	h.config.Attempt++
-	h.config.Control, h.config.Tracking = h.api, h.page
+	h.config.Control, h.config.Tracking = h.control, h.page
 	manifest := h.config.Manifest
-	h.endpoint = control.Endpoint{Address: h.api.Addr().String(), Secret: manifest.Secret, Certificate: []byte(manifest.Certificate)}
+	h.endpoint = client.Endpoint{Address: h.control.Addr().String(), Secret: manifest.Secret, Certificate: []byte(manifest.Certificate)}
 	ctx, stop := context.WithCancel(context.Background())
 	config, ended := h.config, make(chan error, 1)
 	h.stop, h.ended = stop, ended
@@ -147,7 +148,7 @@ func (h *harness) result() records.Application {
 }
 
 // awaitStatus follows the status until it satisfies done.
-func awaitStatus(t testing.TB, client *control.Client, done func(control.Status) bool) control.Status {
+func awaitStatus(t testing.TB, client *client.Client, done func(api.Status) bool) api.Status {
 	t.Helper()
 	status, err := client.Status(t.Context())
 	for ; err == nil && !done(status); status, err = client.NextStatus(t.Context(), status.Revision) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
@@ -71,7 +71,7 @@ func (m *master) variables(size spec.Resources) map[string]string {
 	id := m.Manifest.Application.String()
 	return map[string]string{
 		"BOBBIN_APP_ID":         id,
-		control.AddressVariable: m.address(m.Control),
+		api.AddressVariable:     m.address(m.Control),
 		"SKEIN_APPLICATION_ID":  id,
 		"SKEIN_RESOURCE_MEMORY": strconv.FormatInt(int64(size.Memory), 10),
 		"SKEIN_RESOURCE_VCORES": strconv.Itoa(size.VCores),

@@ -16,7 +16,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/am"
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -34,7 +34,7 @@ func Main(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("CONTAINER_ID: %w", err)
 	}
-	encoded, err := os.ReadFile(control.SpecFile)
+	encoded, err := os.ReadFile(api.SpecFile)
 	if err != nil {
 		return err
 	}

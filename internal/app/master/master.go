@@ -16,8 +16,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/am"
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/internal/app/journal/journalfile"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -44,7 +46,7 @@ type Config struct {
 type master struct {
 	Config
 	folder  *staging.Folder
-	journal *journal.Journal
+	journal *journalfile.Journal
 	cluster *am.Master
 	// kit is the files that give each container the bobbin program and the secret.
 	kit []records.File
@@ -82,7 +84,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer m.folder.Close()
 	var saved journal.Entries
-	if m.journal, saved, err = journal.Open(ctx, m.folder, m.Attempt, m.Logger); err != nil {
+	if m.journal, saved, err = journalfile.Open(ctx, m.folder, m.Attempt, m.Logger); err != nil {
 		return err
 	}
 	defer m.journal.Close()
@@ -137,10 +139,10 @@ func (m *master) register() (err error) {
 }
 
 // serve runs the application until its outcome is durable.
-func (m *master) serve() (control.Outcome, error) {
+func (m *master) serve() (api.Outcome, error) {
 	stopServers, err := m.startServers()
 	if err != nil {
-		return control.Outcome{}, err
+		return api.Outcome{}, err
 	}
 	defer func() {
 		m.mu.Lock() // so that no command is halfway to starting more background work
@@ -159,7 +161,7 @@ func (m *master) serve() (control.Outcome, error) {
 	return m.loop()
 }
 
-func (m *master) loop() (control.Outcome, error) {
+func (m *master) loop() (api.Outcome, error) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -174,7 +176,7 @@ func (m *master) loop() (control.Outcome, error) {
 		m.mu.Unlock()
 		if outcome != nil {
 			// The result is known, so a journal that cannot keep it is no reason to run again.
-			if err := batch.Wait(m.ctx); errors.Is(err, journal.ErrFenced) || m.ctx.Err() != nil {
+			if err := batch.Wait(m.ctx); errors.Is(err, journalfile.ErrFenced) || m.ctx.Err() != nil {
 				return *outcome, err
 			}
 			return *outcome, nil
@@ -183,11 +185,11 @@ func (m *master) loop() (control.Outcome, error) {
 		case <-m.wakeUp:
 		case <-timer.C:
 		case <-m.ctx.Done():
-			return control.Outcome{}, context.Cause(m.ctx)
+			return api.Outcome{}, context.Cause(m.ctx)
 		case <-m.cluster.Done():
-			return control.Outcome{}, m.cluster.Err()
+			return api.Outcome{}, m.cluster.Err()
 		case <-m.journal.Stopped():
-			return control.Outcome{}, m.journal.Err()
+			return api.Outcome{}, m.journal.Err()
 		}
 	}
 }
@@ -210,7 +212,7 @@ func (m *master) wake() {
 
 // step reconciles and performs the effects, journalling also along with them.
 // It returns the batch that makes the present state durable. The caller holds mu.
-func (m *master) step(also ...journal.Change) *journal.Batch {
+func (m *master) step(also ...journal.Change) *journalfile.Batch {
 	for service, book := range m.books {
 		m.core.UpdateTasks(service, book.Progress(), book.Failure)
 	}
@@ -226,7 +228,7 @@ func (m *master) step(also ...journal.Change) *journal.Batch {
 
 func (m *master) publishAddress() {
 	// Containers of earlier attempts know no other way here.
-	err := control.Publish(m.ctx, m.folder, m.Attempt, m.address(m.Control))
+	err := client.Publish(m.ctx, m.folder, m.Attempt, m.address(m.Control))
 	if err != nil && m.Attempt > 1 {
 		m.abort(fmt.Errorf("publishing the master's address: %w", err))
 	} else if err != nil && m.ctx.Err() == nil {

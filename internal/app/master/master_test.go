@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am/amtest"
-	"github.com/bobbin/bobbin/internal/app/control"
-	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/journal/journalfile"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -96,7 +96,7 @@ func TestServiceHealsUnderChaos(t *testing.T) {
 			status, err := h.client.Status(t.Context())
 			require.NoError(t, err)
 			assert.Len(t, names, 5, "seed %d", seed)
-			assert.Equal(t, control.Counts{Running: 5, Ready: 5}, status.Services[0].Counts, "seed %d", seed)
+			assert.Equal(t, api.Counts{Running: 5, Ready: 5}, status.Services[0].Counts, "seed %d", seed)
 			assert.Zero(t, h.cluster.Pending(), "seed %d", seed)
 		})
 	}
@@ -147,12 +147,12 @@ func TestReplacedMasterLaunchesNothing(t *testing.T) {
 		require.NoError(t, err)
 		folder, err := h.config.Manifest.OpenFolder()
 		require.NoError(t, err)
-		successor, _, err := journal.Open(t.Context(), folder, 2, h.config.Logger)
+		successor, _, err := journalfile.Open(t.Context(), folder, 2, h.config.Logger)
 		require.NoError(t, err)
 		defer successor.Close()
 
 		h.cluster.ResumeGrants()
-		require.ErrorIs(t, <-h.ended, journal.ErrFenced)
+		require.ErrorIs(t, <-h.ended, journalfile.ErrFenced)
 		assert.Zero(t, launches.Load())
 	})
 }

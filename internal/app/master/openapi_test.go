@@ -14,11 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am/amtest"
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/tasks"
 	"github.com/bobbin/bobbin/internal/embedded/memnet"
-	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/testing/apitest"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -30,7 +31,7 @@ services:
 `
 
 // watchedClient reaches the master through a proxy that holds each exchange to the contract.
-func watchedClient(t *testing.T, h *harness, contract *apitest.Contract) *control.Client {
+func watchedClient(t *testing.T, h *harness, contract *apitest.Contract) *client.Client {
 	certificate, err := h.config.Manifest.KeyPair()
 	require.NoError(t, err)
 	roots := x509.NewCertPool()
@@ -40,12 +41,12 @@ func watchedClient(t *testing.T, h *harness, contract *apitest.Contract) *contro
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: h.endpoint.Address})
 	proxy.Transport = onward
 
-	front, server := memnet.Listen(), httpapi.NewServer(contract.Watch(proxy), nil)
+	front, server := memnet.Listen(), web.NewServer(contract.Watch(proxy), nil)
 	go func() {
 		_ = server.Serve(tls.NewListener(front, &tls.Config{Certificates: []tls.Certificate{certificate}}))
 	}()
 	t.Cleanup(func() { server.Close() })
-	client := control.NewClient(func(context.Context) (control.Endpoint, error) { return h.endpoint, nil }, control.Options{
+	client := client.NewClient(func(context.Context) (client.Endpoint, error) { return h.endpoint, nil }, client.Options{
 		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 			return relayed(front.Dial(ctx, network, address))
 		},
@@ -62,14 +63,14 @@ func TestTheControlAPIKeepsToTheOpenAPIFile(t *testing.T) {
 		exerciseServices(t, client)
 		exerciseRequests(t, client)
 		exerciseStore(t, client)
-		require.NoError(t, client.Shutdown(t.Context(), control.Outcome{Status: control.Killed, Diagnostics: "done"}))
+		require.NoError(t, client.Shutdown(t.Context(), api.Outcome{Status: api.Killed, Diagnostics: "done"}))
 	})
 	contract.AssertExercised()
 }
 
-func exerciseServices(t *testing.T, client *control.Client) {
+func exerciseServices(t *testing.T, client *client.Client) {
 	ctx := t.Context()
-	awaitStatus(t, client, func(s control.Status) (done bool) {
+	awaitStatus(t, client, func(s api.Status) (done bool) {
 		running := 0
 		for _, service := range s.Services {
 			running += service.Running
@@ -97,13 +98,13 @@ func exerciseServices(t *testing.T, client *control.Client) {
 	_, err = client.Scale(ctx, "web", 2)
 	require.NoError(t, err)
 	_, err = client.Scale(ctx, "absent", 2)
-	assert.ErrorIs(t, err, control.ErrNotFound)
-	require.NoError(t, client.Stop(ctx, control.Removal{Containers: []string{"web_0"}, Replace: true}))
+	assert.ErrorIs(t, err, records.ErrNotFound)
+	require.NoError(t, client.Stop(ctx, api.Removal{Containers: []string{"web_0"}, Replace: true}))
 }
 
-func exerciseRequests(t *testing.T, client *control.Client) {
+func exerciseRequests(t *testing.T, client *client.Client) {
 	ctx := t.Context()
-	request, err := client.Request(ctx, control.Request{
+	request, err := client.Request(ctx, api.Request{
 		Resources: records.Resource{MemoryMiB: 128, VCores: 1}, Priority: new(2), Count: 1, Command: []string{"work"},
 		Env: map[string]string{"A": "b"}, Nodes: []string{"node1"}, RelaxLocality: true,
 	})
@@ -111,15 +112,15 @@ func exerciseRequests(t *testing.T, client *control.Client) {
 	var granted []string
 	_, err = client.AwaitRequest(ctx, request.ID, func(id string) { granted = append(granted, id) })
 	require.NoError(t, err)
-	require.NoError(t, client.Release(ctx, control.Removal{Containers: granted}))
-	_, err = client.Cancel(ctx, control.Cancel{Priorities: []int{2}, Count: new(1)})
+	require.NoError(t, client.Release(ctx, api.Removal{Containers: granted}))
+	_, err = client.Cancel(ctx, api.Cancel{Priorities: []int{2}, Count: new(1)})
 	require.NoError(t, err)
-	awaitStatus(t, client, func(s control.Status) bool { return s.Requests.Running == 0 })
+	awaitStatus(t, client, func(s api.Status) bool { return s.Requests.Running == 0 })
 	_, err = client.Containers(ctx, "", true)
 	require.NoError(t, err)
 }
 
-func exerciseStore(t *testing.T, client *control.Client) {
+func exerciseStore(t *testing.T, client *client.Client) {
 	ctx := t.Context()
 	require.NoError(t, client.Put(ctx, "a/b c", []byte{0, 0xff}))
 	value, err := client.Await(ctx, "a/b c")

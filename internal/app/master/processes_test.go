@@ -18,7 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am/amtest"
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/master"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/cli"
@@ -69,13 +70,13 @@ func TestTheManualsCurlCommand(t *testing.T) {
 	cluster := amtest.Start(t, amtest.Options{Processes: true, AllowLeaks: true})
 	a := submit(t, cluster.Client(), "services:\n  caller: {SIZE, script: "+strconv.Quote(script)+"}")
 	assert.Equal(t, blocks[2], a.value("reply"))
-	a.await(func(s control.Status) bool { return s.Requests.Succeeded == 2 })
+	a.await(func(s api.Status) bool { return s.Requests.Succeeded == 2 })
 }
 
 // app is a submitted application.
 type app struct {
 	t *testing.T
-	*control.Client
+	*client.Client
 	ctx context.Context
 	rm  *rmclient.Client
 	id  records.ApplicationID
@@ -91,7 +92,7 @@ func submit(t *testing.T, rm *rmclient.Client, text string) *app {
 	require.NoError(t, err)
 	area, err := staging.Open(ctx, site.Config(rm.Options()), rm)
 	require.NoError(t, err)
-	a := &app{t: t, Client: control.ForApplication(rm, area, id, control.Options{}), ctx: ctx, rm: rm, id: id}
+	a := &app{t: t, Client: client.ForApplication(rm, area, id, client.Options{}), ctx: ctx, rm: rm, id: id}
 	t.Cleanup(func() {
 		a.Close()
 		assert.NoError(t, rm.Kill(context.Background(), id, "the test is over"))
@@ -101,7 +102,7 @@ func submit(t *testing.T, rm *rmclient.Client, text string) *app {
 	return a
 }
 
-func (a *app) await(done func(control.Status) bool) {
+func (a *app) await(done func(api.Status) bool) {
 	a.t.Helper()
 	status, err := a.Status(a.ctx)
 	for err == nil && !done(status) {
@@ -118,7 +119,7 @@ func (a *app) value(key string) string {
 	return string(value)
 }
 
-func (a *app) containers(service string, ended bool) []control.Container {
+func (a *app) containers(service string, ended bool) []api.Container {
 	containers, err := a.Containers(a.ctx, service, ended)
 	require.NoError(a.t, err)
 	return containers
@@ -130,12 +131,12 @@ func (a *app) awaitNodeReports() int {
 	nodes, err := a.rm.Nodes(a.ctx)
 	require.NoError(a.t, err)
 	for _, node := range nodes {
-		_, err := a.Request(a.ctx, control.Request{
+		_, err := a.Request(a.ctx, api.Request{
 			Resources: records.Resource{MemoryMiB: 128}, Nodes: []string{node.ID.Host()}, Command: []string{"true"},
 		})
 		require.NoError(a.t, err)
 	}
-	a.await(func(s control.Status) bool { return s.Requests.Succeeded == len(nodes) })
+	a.await(func(s api.Status) bool { return s.Requests.Succeeded == len(nodes) })
 	return len(nodes)
 }
 
@@ -167,10 +168,10 @@ services:
 `)
 	_, err := a.Scale(a.ctx, "web", 3)
 	require.NoError(t, err)
-	_, err = a.Request(a.ctx, control.Request{Resources: records.Resource{MemoryMiB: 128}})
+	_, err = a.Request(a.ctx, api.Request{Resources: records.Resource{MemoryMiB: 128}})
 	require.NoError(t, err)
 	pids := []string{a.value("before.0"), a.value("before.1"), a.value("before.2")}
-	a.await(func(s control.Status) bool { return s.Services[0].Running == 3 && s.Requests.Held == 1 })
+	a.await(func(s api.Status) bool { return s.Services[0].Running == 3 && s.Requests.Held == 1 })
 	before := a.containers("web", true)
 
 	watcher := a.value("watching")
@@ -179,10 +180,10 @@ services:
 	require.NoError(t, err)
 	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
 
-	a.await(func(s control.Status) bool {
-		return s.Attempt == 2 && s.Requests == control.Counts{Succeeded: reports, Failed: 1}
+	a.await(func(s api.Status) bool {
+		return s.Attempt == 2 && s.Requests == api.Counts{Succeeded: reports, Failed: 1}
 	})
-	a.await(func(s control.Status) bool { return s.Services[1].Succeeded == 1 })
+	a.await(func(s api.Status) bool { return s.Services[1].Succeeded == 1 })
 	assert.Equal(t, watcher, a.containers("while-away", true)[0].ID, "what ended between attempts is not run again")
 	require.NoError(t, a.Put(a.ctx, "go", nil))
 	assert.Equal(t, pids, []string{a.value("after.0"), a.value("after.1"), a.value("after.2")})
@@ -191,16 +192,16 @@ services:
 
 	attempts, err := rm.Attempts(a.ctx, a.id)
 	require.NoError(t, err)
-	assert.ErrorContains(t, a.Stop(a.ctx, control.Removal{Containers: []string{attempts[1].Master.ID.String()}}), "the master's own container")
+	assert.ErrorContains(t, a.Stop(a.ctx, api.Removal{Containers: []string{attempts[1].Master.ID.String()}}), "the master's own container")
 
 	// The new master can stop what it adopted, and launch beside it.
 	require.NoError(t, a.Delete(a.ctx, "before.1"))
-	require.NoError(t, a.Stop(a.ctx, control.Removal{Containers: []string{"web_1"}, Replace: true}))
+	require.NoError(t, a.Stop(a.ctx, api.Removal{Containers: []string{"web_1"}, Replace: true}))
 	assert.NotEqual(t, pids[1], a.value("before.1"))
-	require.NoError(t, a.Shutdown(a.ctx, control.Outcome{}))
+	require.NoError(t, a.Shutdown(a.ctx, api.Outcome{}))
 	assert.Equal(t, records.Succeeded, a.result().FinalStatus)
 	_, err = a.Status(a.ctx)
-	assert.ErrorIs(t, err, control.ErrEnded)
+	assert.ErrorIs(t, err, client.ErrEnded)
 }
 
 func serviceRestartsAndSpreads(t *testing.T, rm *rmclient.Client) {
@@ -215,7 +216,7 @@ services:
       if [ $BOBBIN_INDEX = 1 ] && ! bobbin kv get current failed; then bobbin kv put current failed yes; exit 7; fi
       sleep 600
 `)
-	a.await(func(s control.Status) bool { return s.Services[0].Restarts == 1 && s.Services[0].Running == 2 })
+	a.await(func(s api.Status) bool { return s.Services[0].Restarts == 1 && s.Services[0].Running == 2 })
 	containers := a.containers("web", true)
 	require.Len(t, containers, 3)
 	failed, first, replacement := containers[0], containers[1], containers[2]
@@ -225,7 +226,7 @@ services:
 
 	_, err := a.Scale(a.ctx, "web", 1)
 	require.NoError(t, err)
-	a.await(func(control.Status) bool { return len(a.containers("web", false)) == 1 })
+	a.await(func(api.Status) bool { return len(a.containers("web", false)) == 1 })
 	assert.Equal(t, first.ID, a.containers("web", false)[0].ID)
 }
 
@@ -242,7 +243,7 @@ services:
     script: skein application shutdown current --status KILLED --diagnostics "by $SKEIN_CONTAINER_ID"
 `)
 	assert.Equal(t, "a 'b' $c }}", a.value("argument"))
-	a.await(func(s control.Status) bool { return s.Services[0].Running == 1 })
+	a.await(func(s api.Status) bool { return s.Services[0].Running == 1 })
 	waits, err := a.Why(a.ctx)
 	require.NoError(t, err)
 	require.Len(t, waits, 2)
@@ -259,8 +260,8 @@ services:
   fits: {instances: 2, gang: true, SIZE, script: sleep 600}
   too-many: {instances: 3, gang: true, anti_affinity: true, allocation_timeout: 3s, allow_failures: true, SIZE, script: sleep 600}
 `)
-	a.await(func(s control.Status) bool { return s.Services[0].Running == 2 && s.Services[1].Failed == 3 })
-	assert.False(t, slices.ContainsFunc(a.containers("too-many", true), func(c control.Container) bool { return !c.Started.IsZero() }))
+	a.await(func(s api.Status) bool { return s.Services[0].Running == 2 && s.Services[1].Failed == 3 })
+	assert.False(t, slices.ContainsFunc(a.containers("too-many", true), func(c api.Container) bool { return !c.Started.IsZero() }))
 	status, err := a.Status(a.ctx)
 	require.NoError(t, err)
 	assert.Contains(t, status.Failures[0].Diagnostics, "3 of 3 instances got no container within the allocation_timeout of 3s")

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/httpapi"
@@ -41,7 +41,7 @@ func AwaitReady(ctx context.Context, encoded string) error {
 	if err := json.Unmarshal([]byte(encoded), &check); err != nil {
 		return fmt.Errorf("reading the ready check: %w", err)
 	}
-	client, err := control.Current()
+	client, err := client.Current()
 	if err != nil {
 		return err
 	}

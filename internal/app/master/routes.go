@@ -9,9 +9,9 @@ import (
 
 	"github.com/gorilla/mux"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
-	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -22,9 +22,9 @@ const maxDiagnostics = 16 << 10
 type done struct{}
 
 func (m *master) router() *mux.Router {
-	router := httpapi.NewRouter()
-	route := func(method, path string, handler httpapi.Handler) {
-		router.Handle(control.Prefix+path, handler).Methods(method)
+	router := web.NewRouter()
+	route := func(method, path string, handler web.Handler) {
+		router.Handle(api.Prefix+path, handler).Methods(method)
 	}
 	route(http.MethodGet, "/status", m.getStatus)
 	route(http.MethodGet, "/spec", m.getSpec)
@@ -50,7 +50,7 @@ func (m *master) router() *mux.Router {
 }
 
 // Status implements page.Application.
-func (m *master) Status(context.Context) (control.Status, error) {
+func (m *master) Status(context.Context) (api.Status, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	status := m.core.Status()
@@ -59,14 +59,14 @@ func (m *master) Status(context.Context) (control.Status, error) {
 }
 
 // Containers implements page.Application.
-func (m *master) Containers(_ context.Context, service string, ended bool) ([]control.Container, error) {
+func (m *master) Containers(_ context.Context, service string, ended bool) ([]api.Container, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.core.Containers(service, ended)
 }
 
 // Why implements page.Application. It asks the cluster only if something is pending there.
-func (m *master) Why(ctx context.Context) ([]control.Wait, error) {
+func (m *master) Why(ctx context.Context) ([]api.Wait, error) {
 	m.mu.Lock()
 	asking := m.core.Asking()
 	m.mu.Unlock()
@@ -80,7 +80,7 @@ func (m *master) Why(ctx context.Context) ([]control.Wait, error) {
 }
 
 func (m *master) getStatus(w http.ResponseWriter, r *http.Request) error {
-	after, err := httpapi.QueryInt(r, "after", -1)
+	after, err := web.QueryInt(r, "after", -1)
 	if err != nil {
 		return err
 	}
@@ -88,95 +88,90 @@ func (m *master) getStatus(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	status, err := m.Status(r.Context())
-	return answer(w, status, err)
+	return web.Reply(w, status, err)
 }
 
-func answer[Body any](w http.ResponseWriter, body Body, err error) error {
-	if err != nil {
-		return err
-	}
-	return httpapi.WriteJSON(w, http.StatusOK, body)
+func (m *master) getSpec(w http.ResponseWriter, _ *http.Request) error {
+	return web.Reply(w, m.Spec, nil)
 }
-
-func (m *master) getSpec(w http.ResponseWriter, _ *http.Request) error { return answer(w, m.Spec, nil) }
 
 func (m *master) getWhy(w http.ResponseWriter, r *http.Request) error {
 	waits, err := m.Why(r.Context())
-	return answer(w, control.WaitList{Waits: waits}, err)
+	return web.Reply(w, api.WaitList{Waits: waits}, err)
 }
 
 func (m *master) getContainers(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	ended := query.Get("ended")
 	if !slices.Contains([]string{"", "true", "false"}, ended) {
-		return control.Errorf(control.ErrInvalid, "ended must be true or false, not %.40q", ended)
+		return records.Refusal(records.ErrInvalid, "ended must be true or false, not %.40q", ended)
 	}
 	containers, err := m.Containers(r.Context(), query.Get("service"), ended == "true")
-	return answer(w, control.ContainerList{Containers: containers}, err)
+	return web.Reply(w, api.ContainerList{Containers: containers}, err)
 }
 
-func (m *master) shutDown(_ *http.Request, outcome control.Outcome) (*control.Outcome, error) {
+func (m *master) shutDown(_ *http.Request, outcome api.Outcome) (*api.Outcome, error) {
 	switch outcome.Status {
 	case "":
-		outcome.Status = control.Succeeded
-	case control.Succeeded, control.Failed, control.Killed:
+		outcome.Status = api.Succeeded
+	case api.Succeeded, api.Failed, api.Killed:
 	default:
-		return nil, control.Errorf(control.ErrInvalid, "status must be succeeded, failed or killed, not %.40q", outcome.Status)
+		return nil, records.Refusal(records.ErrInvalid, "status must be succeeded, failed or killed, not %.40q", outcome.Status)
 	}
 	if len(outcome.Diagnostics) > maxDiagnostics {
-		return nil, control.Errorf(control.ErrTooLarge, "the diagnostics are over the limit of %d bytes", maxDiagnostics)
+		return nil, records.Refusal(records.ErrTooLarge, "the diagnostics are over the limit of %d bytes", maxDiagnostics)
 	}
 	m.core.End(outcome)
 	return m.core.Outcome(), nil
 }
 
-func (m *master) scale(r *http.Request, scale control.Scale) (control.ServiceStatus, error) {
+func (m *master) scale(r *http.Request, scale api.Scale) (api.ServiceStatus, error) {
 	if scale.Instances == nil {
-		return control.ServiceStatus{}, control.Errorf(control.ErrInvalid, "instances is required")
+		return api.ServiceStatus{}, records.Refusal(records.ErrInvalid, "instances is required")
 	}
 	service := mux.Vars(r)["service"]
 	if err := m.core.Scale(service, *scale.Instances); err != nil {
-		return control.ServiceStatus{}, err
+		return api.ServiceStatus{}, err
 	}
 	m.Logger.Info("scaled", "service", service, "instances", *scale.Instances)
 	return m.core.ServiceStatus(service)
 }
 
-func (m *master) request(_ *http.Request, request control.Request) (control.RequestStatus, error) {
+func (m *master) request(_ *http.Request, request api.Request) (api.RequestStatus, error) {
 	id, err := m.core.Request(request, m.cluster.Maximum())
 	if err != nil {
-		return control.RequestStatus{}, err
+		return api.RequestStatus{}, err
 	}
 	return m.core.RequestStatus(id, 0)
 }
 
-func (m *master) cancel(_ *http.Request, cancel control.Cancel) (control.Cancelled, error) {
+func (m *master) cancel(_ *http.Request, cancel api.Cancel) (api.Cancelled, error) {
 	withdrawn, err := m.core.Cancel(cancel)
-	return control.Cancelled{Withdrawn: withdrawn}, err
+	return api.Cancelled{Withdrawn: withdrawn}, err
 }
 
-func (m *master) release(_ *http.Request, removal control.Removal) (done, error) {
+func (m *master) release(_ *http.Request, removal api.Removal) (done, error) {
 	return m.remove(removal, m.core.Release)
 }
 
-func (m *master) stop(_ *http.Request, removal control.Removal) (done, error) {
+func (m *master) stop(_ *http.Request, removal api.Removal) (done, error) {
 	return m.remove(removal, m.core.Stop)
 }
 
-func (m *master) remove(removal control.Removal, end func(control.Removal) error) (done, error) {
+func (m *master) remove(removal api.Removal, end func(api.Removal) error) (done, error) {
 	if own := m.Container.String(); slices.Contains(removal.Containers, own) {
-		return done{}, control.Errorf(control.ErrInvalid, "%s is the master's own container; shut the application down instead", own)
+		return done{}, records.Refusal(records.ErrInvalid, "%s is the master's own container; shut the application down instead", own)
 	}
 	return done{}, end(removal)
 }
 
 func (m *master) getRequest(w http.ResponseWriter, r *http.Request) error {
 	id, _ := strconv.Atoi(mux.Vars(r)["request"]) // One out of range is clamped, and not found.
-	seen, err := httpapi.QueryInt(r, "seen", 0)
+	seen, err := web.QueryInt(r, "seen", 0)
 	if err != nil {
 		return err
 	}
-	var status control.RequestStatus
+	var status api.RequestStatus
 	var missing error
 	if err := m.await(r, func() bool {
 		status, missing = m.core.RequestStatus(id, int(seen))
@@ -190,14 +185,14 @@ func (m *master) getRequest(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
-	return answer(w, status, missing)
+	return web.Reply(w, status, missing)
 }
 
 // postReady needs no idempotency key, so ten thousand of them push out no other reply.
 func (m *master) postReady(w http.ResponseWriter, r *http.Request) error {
 	id, err := records.ParseContainerID(mux.Vars(r)["container"])
 	if err != nil {
-		return control.Errorf(control.ErrInvalid, "%v", err)
+		return records.Refusal(records.ErrInvalid, "%v", err)
 	}
-	return answer(w, done{}, m.change(r.Context(), func() ([]journal.Change, error) { return nil, m.core.Ready(id, time.Now()) }))
+	return web.Reply(w, done{}, m.change(r.Context(), func() ([]journal.Change, error) { return nil, m.core.Ready(id, time.Now()) }))
 }

@@ -5,21 +5,22 @@ import (
 
 	"github.com/gorilla/mux"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
-	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/web"
+	"github.com/bobbin/bobbin/records"
 )
 
 func keyOf(r *http.Request) (string, error) {
 	key := mux.Vars(r)["key"]
-	return key, control.CheckKey(key)
+	return key, api.CheckKey(key)
 }
 
 func (m *master) getKeys(w http.ResponseWriter, r *http.Request) error {
 	m.mu.Lock()
 	keys := m.store.keys(r.URL.Query().Get("prefix"))
 	m.mu.Unlock()
-	return answer(w, control.KeyList{Keys: keys}, nil)
+	return web.Reply(w, api.KeyList{Keys: keys}, nil)
 }
 
 func (m *master) getValue(w http.ResponseWriter, r *http.Request) error {
@@ -50,7 +51,7 @@ func (m *master) getValue(w http.ResponseWriter, r *http.Request) error {
 	case !found && m.ctx.Err() != nil:
 		return m.unavailable()
 	case !found:
-		return control.Errorf(control.ErrNotFound, "the store has no key %q", key)
+		return records.Refusal(records.ErrNotFound, "the store has no key %q", key)
 	}
 	// No one acts on a value that the next attempt might not have.
 	if err := durable(r.Context(), m.journal.Write()); err != nil {
@@ -66,11 +67,11 @@ func (m *master) putValue(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	value, err := httpapi.ReadBody(w, r, control.MaxValueBytes)
+	value, err := web.ReadBody(w, r, api.MaxValueBytes)
 	if err != nil {
 		return err
 	}
-	return answer(w, done{}, m.change(r.Context(), func() ([]journal.Change, error) {
+	return web.Reply(w, done{}, m.change(r.Context(), func() ([]journal.Change, error) {
 		change, err := m.store.put(key, value)
 		return []journal.Change{change}, err
 	}))
@@ -81,7 +82,7 @@ func (m *master) deleteValue(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answer(w, done{}, m.change(r.Context(), func() ([]journal.Change, error) {
+	return web.Reply(w, done{}, m.change(r.Context(), func() ([]journal.Change, error) {
 		return []journal.Change{m.store.remove(key)}, nil
 	}))
 }

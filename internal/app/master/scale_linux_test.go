@@ -16,7 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -64,7 +65,7 @@ func runApart() error {
 }
 
 // startApart returns a client of a master in a process of its own, and that process's id.
-func startApart(b *testing.B, s *spec.Spec) (*control.Client, int) {
+func startApart(b *testing.B, s *spec.Spec) (*client.Client, int) {
 	nodes := cluster.Uniform(100, records.Resource{MemoryMiB: 128 << 10, VCores: 128})
 	running, err := cluster.Start(cluster.Options{Dir: b.TempDir(), Nodes: nodes, NoProcesses: true})
 	require.NoError(b, err)
@@ -85,8 +86,8 @@ func startApart(b *testing.B, s *spec.Spec) (*control.Client, int) {
 	require.NoError(b, json.NewEncoder(input).Encode(apart{running.URL, running.Secret, s, manifest}))
 	address := bufio.NewScanner(output)
 	require.True(b, address.Scan())
-	endpoint := control.Endpoint{Address: address.Text(), Secret: manifest.Secret, Certificate: []byte(manifest.Certificate)}
-	client := control.NewClient(func(context.Context) (control.Endpoint, error) { return endpoint, nil }, control.Options{})
+	endpoint := client.Endpoint{Address: address.Text(), Secret: manifest.Secret, Certificate: []byte(manifest.Certificate)}
+	client := client.NewClient(func(context.Context) (client.Endpoint, error) { return endpoint, nil }, client.Options{})
 	b.Cleanup(client.Close)
 	return client, process.Process.Pid
 }
@@ -98,7 +99,7 @@ func BenchmarkTenThousandContainers(b *testing.B) {
 	const containers = 10_000
 	client, pid := startApart(b, parseSpec(b, oneService(fmt.Sprint("instances: ", containers))))
 	began := time.Now()
-	awaitStatus(b, client, func(status control.Status) bool { return status.Services[0].Running == containers })
+	awaitStatus(b, client, func(status api.Status) bool { return status.Services[0].Running == containers })
 	startUp := time.Since(began)
 	began = time.Now()
 	for range 10 {

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -19,10 +19,10 @@ import (
 // runScript runs master.script, whose exit ends the application. If the
 // attempt ends first, the node removes what the script has left running.
 func (m *master) runScript() {
-	outcome := control.Outcome{Status: control.Succeeded}
+	outcome := api.Outcome{Status: api.Succeeded}
 	if err := m.execScript(); err != nil {
-		outcome = control.Outcome{
-			Status:      control.Failed,
+		outcome = api.Outcome{
+			Status:      api.Failed,
 			Diagnostics: fmt.Sprintf("The master's script (%s) failed: %v", os.Getenv("CONTAINER_ID"), err),
 		}
 		// A node that ends this container signals the script and the master

@@ -12,10 +12,12 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/internal/app/journal/journalfile"
 	"github.com/bobbin/bobbin/internal/app/page"
-	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/web"
+	"github.com/bobbin/bobbin/records"
 )
 
 // drainTime is how long replies in flight get when the attempt ends.
@@ -33,7 +35,7 @@ func (m *master) startServers() (stop func(), err error) {
 		return nil, err
 	}
 	secured := tls.NewListener(m.Control, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
-	api, tracking := httpapi.NewServer(m.authorized(m.router()), m.Logger), httpapi.NewServer(page.Tracking(m), m.Logger)
+	api, tracking := web.NewServer(m.authorized(m.router()), m.Logger), web.NewServer(page.Tracking(m), m.Logger)
 	for server, listener := range map[*http.Server]net.Listener{api: secured, tracking: m.Tracking} {
 		m.background.Go(func() {
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -52,9 +54,9 @@ func (m *master) startServers() (stop func(), err error) {
 }
 
 func (m *master) authorized(next http.Handler) http.Handler {
-	return httpapi.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		if !httpapi.HasSecret(r, m.Manifest.Secret) {
-			return control.Errorf(control.ErrDenied, "this needs the application's secret, as a bearer token")
+	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+		if !web.HasSecret(r, m.Manifest.Secret) {
+			return records.Refusal(records.ErrDenied, "this needs the application's secret, as a bearer token")
 		}
 		next.ServeHTTP(w, r)
 		return nil
@@ -63,14 +65,14 @@ func (m *master) authorized(next http.Handler) http.Handler {
 
 // command serves a POST: apply runs under the lock, at most once for an
 // idempotency key, and its answer is sent once its effects are durable.
-func command[Body, Answer any](m *master, apply func(*http.Request, Body) (Answer, error)) httpapi.Handler {
+func command[Body, Answer any](m *master, apply func(*http.Request, Body) (Answer, error)) web.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		key := r.Header.Get(control.IdempotencyHeader)
+		key := r.Header.Get(api.IdempotencyHeader)
 		if len(key) > maxIdempotencyKey || !visibleASCII.MatchString(key) {
-			return control.Errorf(control.ErrInvalid, "%s takes up to %d ASCII characters, with no spaces", control.IdempotencyHeader, maxIdempotencyKey)
+			return records.Refusal(records.ErrInvalid, "%s takes up to %d ASCII characters, with no spaces", api.IdempotencyHeader, maxIdempotencyKey)
 		}
 		var body Body
-		if err := httpapi.ReadJSON(w, r, control.MaxBodyBytes, &body); err != nil {
+		if err := web.ReadJSON(w, r, api.MaxBodyBytes, &body); err != nil {
 			return err
 		}
 		canonical, err := json.Marshal(body)
@@ -82,7 +84,7 @@ func command[Body, Answer any](m *master, apply func(*http.Request, Body) (Answe
 		err = m.change(r.Context(), func() ([]journal.Change, error) {
 			var repeated bool
 			if answer, repeated = m.replies.byKey[key]; repeated && answer.Digest != digest {
-				return nil, control.Errorf(control.ErrInvalid, "%s %q was used for a different call", control.IdempotencyHeader, key)
+				return nil, records.Refusal(records.ErrInvalid, "%s %q was used for a different call", api.IdempotencyHeader, key)
 			} else if repeated {
 				return nil, nil
 			}
@@ -99,13 +101,13 @@ func command[Body, Answer any](m *master, apply func(*http.Request, Body) (Answe
 		if err != nil {
 			return err
 		}
-		return httpapi.WriteJSON(w, http.StatusOK, answer.Body)
+		return web.WriteJSON(w, http.StatusOK, answer.Body)
 	}
 }
 
 // change applies a change under the lock, and waits until it is durable.
 func (m *master) change(ctx context.Context, apply func() ([]journal.Change, error)) error {
-	batch, err := func() (*journal.Batch, error) {
+	batch, err := func() (*journalfile.Batch, error) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if m.ctx.Err() != nil {
@@ -124,16 +126,16 @@ func (m *master) change(ctx context.Context, apply func() ([]journal.Change, err
 	return durable(ctx, batch)
 }
 
-func durable(ctx context.Context, batch *journal.Batch) error {
+func durable(ctx context.Context, batch *journalfile.Batch) error {
 	if err := batch.Wait(ctx); err != nil {
-		return control.Errorf(control.ErrUnavailable, "the master could not record this: %v", err)
+		return records.Refusal(records.ErrUnavailable, "the master could not record this: %v", err)
 	}
 	return nil
 }
 
 // unavailable is the answer of an attempt that is over.
 func (m *master) unavailable() error {
-	return control.Errorf(control.ErrUnavailable, "the master is stopping: %v", context.Cause(m.ctx))
+	return records.Refusal(records.ErrUnavailable, "the master is stopping: %v", context.Cause(m.ctx))
 }
 
 // waitLimit reads how long a caller is willing to wait, and returns a context
@@ -142,8 +144,8 @@ func (m *master) waitLimit(r *http.Request) (context.Context, context.CancelFunc
 	var wait time.Duration
 	if text := r.URL.Query().Get("wait"); text != "" {
 		var err error
-		if wait, err = time.ParseDuration(text); err != nil || wait < 0 || wait > control.MaxWait {
-			return nil, nil, control.Errorf(control.ErrInvalid, "wait takes a duration up to %s, such as 30s, not %.40q", control.MaxWait, text)
+		if wait, err = time.ParseDuration(text); err != nil || wait < 0 || wait > api.MaxWait {
+			return nil, nil, records.Refusal(records.ErrInvalid, "wait takes a duration up to %s, such as 30s, not %.40q", api.MaxWait, text)
 		}
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), wait)

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am/amtest"
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
@@ -26,7 +26,7 @@ import (
 func (h *harness) call(method, path, body string, header ...string) (int, string) {
 	roots := x509.NewCertPool()
 	require.True(h.t, roots.AppendCertsFromPEM(h.endpoint.Certificate))
-	request, err := http.NewRequest(method, "https://"+h.endpoint.Address+control.Prefix+path, strings.NewReader(body))
+	request, err := http.NewRequest(method, "https://"+h.endpoint.Address+api.Prefix+path, strings.NewReader(body))
 	require.NoError(h.t, err)
 	request.Header.Set("Authorization", "Bearer "+h.endpoint.Secret)
 	for i := 0; i < len(header); i += 2 {
@@ -49,7 +49,7 @@ func TestRequestCancelReleaseShutdown(t *testing.T) {
 	twoSlots := amtest.Options{Nodes: []amtest.Node{{Capacity: records.Resource{MemoryMiB: 512}}}}
 	inBubble(t, "", twoSlots, func(t *testing.T, h *harness) {
 		ctx, size := t.Context(), records.Resource{MemoryMiB: 256}
-		first, err := h.client.Request(ctx, control.Request{Resources: size, Count: 2})
+		first, err := h.client.Request(ctx, api.Request{Resources: size, Count: 2})
 		require.NoError(t, err)
 		var held []string
 		first, err = h.client.AwaitRequest(ctx, first.ID, func(id string) { held = append(held, id) })
@@ -57,25 +57,25 @@ func TestRequestCancelReleaseShutdown(t *testing.T) {
 		require.Len(t, held, 2)
 		assert.Equal(t, 2, first.Granted)
 
-		_, err = h.client.Request(ctx, control.Request{Resources: size, Count: 500, Priority: new(5)})
+		_, err = h.client.Request(ctx, api.Request{Resources: size, Count: 500, Priority: new(5)})
 		require.NoError(t, err)
 		h.cluster.AwaitPending(500)
-		withdrawn, err := h.client.Cancel(ctx, control.Cancel{Priorities: []int{5}})
+		withdrawn, err := h.client.Cancel(ctx, api.Cancel{Priorities: []int{5}})
 		require.NoError(t, err)
 		assert.Equal(t, 500, withdrawn)
 		h.cluster.AwaitPending(0)
 
 		for range 2 {
-			require.NoError(t, h.client.Release(ctx, control.Removal{Containers: held[:1]}))
+			require.NoError(t, h.client.Release(ctx, api.Removal{Containers: held[:1]}))
 			synctest.Wait()
 		}
 		containers, err := h.client.Containers(ctx, "", true)
 		require.NoError(t, err)
 		require.Len(t, containers, 2)
-		assert.Equal(t, control.ContainerStopped, containers[0].State)
-		assert.Equal(t, control.ContainerHeld, containers[1].State)
+		assert.Equal(t, api.ContainerStopped, containers[0].State)
+		assert.Equal(t, api.ContainerHeld, containers[1].State)
 
-		require.NoError(t, h.client.Shutdown(ctx, control.Outcome{Status: control.Killed, Diagnostics: "enough"}))
+		require.NoError(t, h.client.Shutdown(ctx, api.Outcome{Status: api.Killed, Diagnostics: "enough"}))
 		report := h.result()
 		assert.Equal(t, records.Killed, report.FinalStatus)
 		assert.Equal(t, "enough", report.Diagnostics)
@@ -86,17 +86,17 @@ func TestCommandIsAppliedOncePerKeyAcrossAttempts(t *testing.T) {
 	inBubble(t, "", amtest.Options{}, func(t *testing.T, h *harness) {
 		h.cluster.HoldGrants()
 		const body = `{"resource": {"memoryMiB": 128}, "count": 3}`
-		_, first := h.call(http.MethodPost, "/requests", body, control.IdempotencyHeader, "k")
+		_, first := h.call(http.MethodPost, "/requests", body, api.IdempotencyHeader, "k")
 		h.stop()
 		require.ErrorIs(t, <-h.ended, context.Canceled)
 		h.startAttempt()
-		_, second := h.call(http.MethodPost, "/requests", body, control.IdempotencyHeader, "k")
+		_, second := h.call(http.MethodPost, "/requests", body, api.IdempotencyHeader, "k")
 		assert.JSONEq(t, `{"id":1,"priority":1,"count":3,"pending":3,"granted":0,"cancelled":0,"containers":[]}`, first)
 		assert.Equal(t, first, second)
 		synctest.Wait()
 		assert.Equal(t, 3, h.cluster.Pending())
 
-		code, reply := h.call(http.MethodPost, "/requests", `{"resource": {"memoryMiB": 1}}`, control.IdempotencyHeader, "k")
+		code, reply := h.call(http.MethodPost, "/requests", `{"resource": {"memoryMiB": 1}}`, api.IdempotencyHeader, "k")
 		assert.Equal(t, http.StatusBadRequest, code)
 		assert.Contains(t, reply, "used for a different call")
 	})
@@ -111,7 +111,7 @@ func TestOnlyTheSecretOpensTheAPI(t *testing.T) {
 				assert.Equal(t, http.StatusUnauthorized, code, route)
 			}
 		}
-		for path, want := range map[string]int{"/": http.StatusOK, "/healthz": http.StatusOK, control.Prefix + "/spec": http.StatusNotFound} {
+		for path, want := range map[string]int{"/": http.StatusOK, "/healthz": http.StatusOK, api.Prefix + "/spec": http.StatusNotFound} {
 			request, err := http.NewRequest(http.MethodGet, "http://"+h.page.Addr().String()+path, nil)
 			require.NoError(t, err)
 			code, _ := h.send(request, &http.Transport{DialContext: h.page.Dial})
@@ -140,7 +140,7 @@ func TestBadCallsAreRefusedWithTheReason(t *testing.T) {
 			{"GET /containers?ended=yes", ``, 400, "true or false"},
 			{"GET /kv/a?wait=1h", ``, 400, "up to 1m0s"},
 			{"PUT /kv/a%09b", ``, 400, "control characters"},
-			{"PUT /kv/" + strings.Repeat("k", control.MaxKeyBytes+1), ``, 413, "the limit is 1024"},
+			{"PUT /kv/" + strings.Repeat("k", api.MaxKeyBytes+1), ``, 413, "the limit is 1024"},
 		} {
 			method, path, _ := strings.Cut(bad.route, " ")
 			code, reply := h.call(method, path, bad.body)
@@ -168,7 +168,7 @@ func TestKeysAndValuesArriveUnchanged(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []string{"a+b c"}, listed)
 		_, err = h.client.Get(t.Context(), "absent")
-		assert.ErrorIs(t, err, control.ErrNotFound)
+		assert.ErrorIs(t, err, records.ErrNotFound)
 	})
 }
 
@@ -186,15 +186,15 @@ func TestAwaitOutlastsLongPolls(t *testing.T) {
 func TestStoreKeepsWithinItsLimits(t *testing.T) {
 	s, err := restoreStore(nil)
 	require.NoError(t, err)
-	value := bytes.Repeat([]byte("v"), control.MaxValueBytes-1)
+	value := bytes.Repeat([]byte("v"), api.MaxValueBytes-1)
 	for _, key := range "0123456789abcdefa" { // The last one overwrites.
 		_, err = s.put(string(key), value)
 		require.NoError(t, err)
 	}
 	_, err = s.put("g", nil)
-	require.ErrorIs(t, err, control.ErrTooLarge)
+	require.ErrorIs(t, err, records.ErrTooLarge)
 	s.remove("a")
-	for i := len(s.values); i < control.MaxKeys; i++ {
+	for i := len(s.values); i < api.MaxKeys; i++ {
 		_, err = s.put("k"+strconv.Itoa(i), nil)
 		require.NoError(t, err)
 	}

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/records"
 )
 
 // storePrefix, then the key, is where the journal keeps a value.
@@ -52,11 +53,11 @@ func (s *store) size(key string) int {
 func (s *store) put(key string, value []byte) (journal.Change, error) {
 	before := s.size(key)
 	total := s.bytes - before + len(key) + len(value)
-	if total > control.MaxStoreBytes {
-		return journal.Change{}, control.Errorf(control.ErrTooLarge, "the store would hold %d bytes; the limit is %d", total, control.MaxStoreBytes)
+	if total > api.MaxStoreBytes {
+		return journal.Change{}, records.Refusal(records.ErrTooLarge, "the store would hold %d bytes; the limit is %d", total, api.MaxStoreBytes)
 	}
-	if before == 0 && len(s.values) >= control.MaxKeys {
-		return journal.Change{}, control.Errorf(control.ErrTooLarge, "the store has reached its limit of %d keys", control.MaxKeys)
+	if before == 0 && len(s.values) >= api.MaxKeys {
+		return journal.Change{}, records.Refusal(records.ErrTooLarge, "the store has reached its limit of %d keys", api.MaxKeys)
 	}
 	// The copy drops the request's spare capacity, and is never nil, which the journal takes for a deletion.
 	s.values[key], s.bytes = append([]byte{}, value...), total

@@ -8,7 +8,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/bobbin/bobbin/am"
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/spec"
@@ -93,7 +93,7 @@ func (m *master) mountTasks(router *mux.Router) {
 	for name, book := range m.books {
 		services[name] = book.Service
 	}
-	router.Handle(control.Prefix+tasks.Route, tasks.Handler(services)).Methods(http.MethodPut)
+	router.Handle(api.Prefix+tasks.Route, tasks.Handler(services)).Methods(http.MethodPut)
 }
 
 // workerCommand returns what the containers of a service with tasks run.

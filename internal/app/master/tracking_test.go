@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am/amtest"
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -29,7 +29,7 @@ services:
   broken: {SIZE, allow_failures: true, script: "echo private-text >&2; exit 3"}
 `)
 	require.NoError(t, a.Put(a.ctx, "private-key", []byte("private-value")))
-	a.await(func(s control.Status) bool { return len(s.Failures) == 1 })
+	a.await(func(s api.Status) bool { return len(s.Failures) == 1 })
 	report, err := rm.Application(a.ctx, a.id)
 	require.NoError(t, err)
 

@@ -9,14 +9,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 )
 
-// Application is what the page reads of a master. A [control.Client] is one.
+// Application is what the page reads of a master. A [client.Client] is one.
 type Application interface {
-	Status(ctx context.Context) (control.Status, error)
-	Containers(ctx context.Context, service string, ended bool) ([]control.Container, error)
-	Why(ctx context.Context) ([]control.Wait, error)
+	Status(ctx context.Context) (api.Status, error)
+	Containers(ctx context.Context, service string, ended bool) ([]api.Container, error)
+	Why(ctx context.Context) ([]api.Wait, error)
 }
 
 // readOnly returns the page that anyone may see. It has no logs, spec or stored values, and no
@@ -35,10 +35,10 @@ func readOnly(app Application) http.Handler {
 
 // appSnapshot is shared between requests, and so never changed.
 type appSnapshot struct {
-	control.Status
+	api.Status
 	Now        time.Time
-	Waits      []control.Wait
-	containers []control.Container
+	Waits      []api.Wait
+	containers []api.Container
 }
 
 func newSnapshots(app Application) *recent[*appSnapshot] {
@@ -56,7 +56,7 @@ func newSnapshots(app Application) *recent[*appSnapshot] {
 			return nil, err
 		}
 		containers = slices.Clone(containers)
-		slices.SortFunc(containers, func(a, b control.Container) int {
+		slices.SortFunc(containers, func(a, b api.Container) int {
 			return cmp.Or(strings.Compare(a.Service, b.Service), cmp.Compare(a.Request, b.Request),
 				cmp.Compare(a.Index, b.Index), b.Granted.Compare(a.Granted))
 		})
@@ -69,27 +69,27 @@ type appView struct {
 	State      string
 	Rows       []serviceRow
 	Tasks      []taskRow
-	Waits      []control.Wait
+	Waits      []api.Wait
 	WaitPaging paging
-	Failures   []control.Container
+	Failures   []api.Container
 	Filter     filter
-	States     []control.ContainerState
+	States     []api.ContainerState
 	Timeline   timeline
-	Containers []control.Container
+	Containers []api.Container
 	Paging     paging
 	// Private is nil on the read-only page.
 	Private *privateView
 }
 
 type serviceRow struct {
-	control.ServiceStatus
+	api.ServiceStatus
 	Colour int
 	Meter  meter
 	Shares []share
 }
 
 type taskRow struct {
-	control.TaskProgress
+	api.TaskProgress
 	Service    string
 	Meter      meter
 	Shares     []share
@@ -104,10 +104,10 @@ func newAppView(snapshot *appSnapshot, query url.Values) appView {
 		appSnapshot: snapshot,
 		State:       "running",
 		Failures:    slices.Clone(snapshot.Failures),
-		Filter:      filter{query.Get("service"), query.Get("node"), control.ContainerState(query.Get("state"))},
-		States: []control.ContainerState{
-			control.ContainerHeld, control.ContainerStarting, control.ContainerRunning, control.ContainerStopping,
-			control.ContainerSucceeded, control.ContainerFailed, control.ContainerLost, control.ContainerStopped,
+		Filter:      filter{query.Get("service"), query.Get("node"), api.ContainerState(query.Get("state"))},
+		States: []api.ContainerState{
+			api.ContainerHeld, api.ContainerStarting, api.ContainerRunning, api.ContainerStopping,
+			api.ContainerSucceeded, api.ContainerFailed, api.ContainerLost, api.ContainerStopped,
 		},
 	}
 	if snapshot.Outcome != nil {
@@ -122,8 +122,8 @@ func newAppView(snapshot *appSnapshot, query url.Values) appView {
 			view.Tasks = append(view.Tasks, newTaskRow(service, snapshot.Now))
 		}
 	}
-	if snapshot.Requests != (control.Counts{}) {
-		view.Rows = append(view.Rows, newServiceRow(control.ServiceStatus{Counts: snapshot.Requests}, 0))
+	if snapshot.Requests != (api.Counts{}) {
+		view.Rows = append(view.Rows, newServiceRow(api.ServiceStatus{Counts: snapshot.Requests}, 0))
 	}
 	chosen := view.Filter.apply(snapshot.containers)
 	view.Timeline = newTimeline(chosen, colours, snapshot.Started, snapshot.Now)
@@ -132,7 +132,7 @@ func newAppView(snapshot *appSnapshot, query url.Values) appView {
 	return view
 }
 
-func newServiceRow(service control.ServiceStatus, colour int) serviceRow {
+func newServiceRow(service api.ServiceStatus, colour int) serviceRow {
 	row := serviceRow{ServiceStatus: service, Colour: colour}
 	row.Meter, row.Shares = divide(
 		share{"succeeded", service.Succeeded}, share{"failed", service.Failed}, share{"running", service.Ready},
@@ -141,7 +141,7 @@ func newServiceRow(service control.ServiceStatus, colour int) serviceRow {
 	return row
 }
 
-func newTaskRow(service control.ServiceStatus, now time.Time) taskRow {
+func newTaskRow(service api.ServiceStatus, now time.Time) taskRow {
 	tasks := *service.Tasks
 	row := taskRow{TaskProgress: tasks, Service: service.Name, Done: tasks.Succeeded + tasks.Failed}
 	row.Meter, row.Shares = divide(share{"succeeded", tasks.Succeeded}, share{"failed", tasks.Failed},
@@ -157,16 +157,16 @@ func newTaskRow(service control.ServiceStatus, now time.Time) taskRow {
 // filter narrows the timeline and the table of containers. An empty field admits all.
 type filter struct {
 	Service, Node string
-	State         control.ContainerState
+	State         api.ContainerState
 }
 
 func (f filter) Active() bool { return f != filter{} }
 
-func (f filter) apply(containers []control.Container) []control.Container {
+func (f filter) apply(containers []api.Container) []api.Container {
 	if !f.Active() {
 		return containers
 	}
-	var chosen []control.Container
+	var chosen []api.Container
 	for _, c := range containers {
 		host, _, _ := strings.Cut(c.Node, ":")
 		if (f.Service == "" || f.Service == c.Service) && (f.State == "" || f.State == c.State) &&

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/web/metrics"
 	"github.com/bobbin/bobbin/records"
 )
@@ -24,9 +24,9 @@ const markup = `</pre></title>"'><img src=x onerror="window.ran=1"><script>windo
 // fakeApp is a master whose state a test sets.
 type fakeApp struct {
 	mu         sync.Mutex
-	status     control.Status
-	containers []control.Container
-	waits      []control.Wait
+	status     api.Status
+	containers []api.Container
+	waits      []api.Wait
 	err        error
 	readings   int
 }
@@ -37,16 +37,16 @@ func (a *fakeApp) change(f func()) {
 	f()
 }
 
-func (a *fakeApp) Status(context.Context) (status control.Status, err error) {
+func (a *fakeApp) Status(context.Context) (status api.Status, err error) {
 	a.change(func() { a.readings++; status, err = a.status, a.err })
 	return status, err
 }
 
-func (a *fakeApp) Containers(context.Context, string, bool) ([]control.Container, error) {
+func (a *fakeApp) Containers(context.Context, string, bool) ([]api.Container, error) {
 	return a.containers, nil
 }
 
-func (a *fakeApp) Why(context.Context) ([]control.Wait, error) { return a.waits, nil }
+func (a *fakeApp) Why(context.Context) ([]api.Wait, error) { return a.waits, nil }
 
 func (a *fakeApp) Spec(context.Context) (json.RawMessage, error) {
 	return json.Marshal(map[string]string{"script": "private-spec"})
@@ -58,7 +58,7 @@ func (a *fakeApp) Keys(context.Context, string) ([]string, error) {
 
 func (a *fakeApp) Get(_ context.Context, key string) ([]byte, error) {
 	if key != "private-key/a&b=c" {
-		return nil, control.Errorf(control.ErrNotFound, "no key %q", key)
+		return nil, records.Refusal(records.ErrNotFound, "no key %q", key)
 	}
 	return []byte("private-value" + markup), nil
 }
@@ -72,27 +72,27 @@ func fakeTail(_ context.Context, w io.Writer, container, file string, _ int64) e
 func newFakeApp(count, nodes int) *fakeApp {
 	random, now := rand.New(rand.NewPCG(1, 2)), time.Now()
 	attempt := records.AttemptID{Application: records.ApplicationID{ClusterTime: 1798230000000, Sequence: 42}, Number: 1}
-	app := &fakeApp{status: control.Status{
+	app := &fakeApp{status: api.Status{
 		ID: attempt.Application.String(), Name: "render-farm", Attempt: 1, Started: now.Add(-5 * time.Minute), Progress: 0.62,
 	}}
 	for _, plan := range []struct {
 		name        string
 		count, from int
 	}{{"cache", max(count/8, 1), 0}, {"encode", count / 4, 100}, {"render", count * 5 / 8, 15}} {
-		service := control.ServiceStatus{
-			Name: plan.name, State: control.ServiceRunning, Instances: plan.count, Priority: 1,
+		service := api.ServiceStatus{
+			Name: plan.name, State: api.ServiceRunning, Instances: plan.count, Priority: 1,
 			Resources: records.Resource{MemoryMiB: 2048, VCores: 1},
 		}
 		for index := range plan.count {
 			granted := app.status.Started.Add(time.Duration(plan.from+random.IntN(10+plan.from)) * time.Second)
-			c := control.Container{
+			c := api.Container{
 				ID:   records.NewContainerID(attempt, 0, int64(len(app.containers)+2)).String(),
 				Name: fmt.Sprint(plan.name, "_", index), Service: plan.name, Index: index, Resources: service.Resources,
-				Node: fmt.Sprintf("node%d:8041", 1+random.IntN(nodes)), State: control.ContainerRunning, Granted: granted, Started: granted,
+				Node: fmt.Sprintf("node%d:8041", 1+random.IntN(nodes)), State: api.ContainerRunning, Granted: granted, Started: granted,
 			}
 			if plan.name == "render" && index%(plan.count/2) == 3 {
 				failed := c
-				failed.State, failed.ExitStatus, failed.Diagnostics = control.ContainerFailed, new(-104), "private-stderr"
+				failed.State, failed.ExitStatus, failed.Diagnostics = api.ContainerFailed, new(-104), "private-stderr"
 				failed.Ended = granted.Add(time.Duration(40+random.IntN(160)) * time.Second)
 				app.containers, app.status.Failures = append(app.containers, failed), append(app.status.Failures, failed)
 				c.ID = records.NewContainerID(attempt, 0, int64(len(app.containers)+2)).String()
@@ -105,9 +105,9 @@ func newFakeApp(count, nodes int) *fakeApp {
 		app.status.Services = append(app.status.Services, service)
 	}
 	encode, render := &app.status.Services[1], &app.status.Services[2]
-	encode.State, encode.Pending = control.ServiceStarting, 2
-	render.Tasks = &control.TaskProgress{Total: 20000, Succeeded: 12400, Failed: 2, Running: render.Running, Waiting: 7598 - render.Running, Started: app.status.Started}
-	app.waits = []control.Wait{{
+	encode.State, encode.Pending = api.ServiceStarting, 2
+	render.Tasks = &api.TaskProgress{Total: 20000, Succeeded: 12400, Failed: 2, Running: render.Running, Waiting: 7598 - render.Running, Started: app.status.Started}
+	app.waits = []api.Wait{{
 		Service: "encode", Count: 2, Priority: 1, Resources: encode.Resources, Since: now.Add(-95 * time.Second),
 		Reason: "The pool batch is at its maximum of 48 GiB.",
 	}}
@@ -117,18 +117,18 @@ func newFakeApp(count, nodes int) *fakeApp {
 // newMarkupApp puts markup in every text that a user or a cluster writes.
 func newMarkupApp() *fakeApp {
 	size := records.Resource{Named: map[string]int64{markup: 1}}
-	c := control.Container{
-		ID: markup, Name: markup, Service: markup, Node: markup, Resources: size, State: control.ContainerFailed,
+	c := api.Container{
+		ID: markup, Name: markup, Service: markup, Node: markup, Resources: size, State: api.ContainerFailed,
 		Diagnostics: markup, Granted: time.Now(), Started: time.Now(), Ended: time.Now(),
 	}
 	return &fakeApp{
-		status: control.Status{
-			ID: markup, Name: markup, Started: time.Now(), Failures: []control.Container{c}, Blacklisted: []string{markup},
-			Outcome:  &control.Outcome{Status: control.Failed, Diagnostics: markup},
-			Services: []control.ServiceStatus{{Name: markup, Resources: size, Tasks: &control.TaskProgress{}}},
+		status: api.Status{
+			ID: markup, Name: markup, Started: time.Now(), Failures: []api.Container{c}, Blacklisted: []string{markup},
+			Outcome:  &api.Outcome{Status: api.Failed, Diagnostics: markup},
+			Services: []api.ServiceStatus{{Name: markup, Resources: size, Tasks: &api.TaskProgress{}}},
 		},
-		containers: []control.Container{c},
-		waits:      []control.Wait{{Service: markup, Reason: markup}},
+		containers: []api.Container{c},
+		waits:      []api.Wait{{Service: markup, Reason: markup}},
 	}
 }
 

@@ -12,14 +12,14 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/bobbin/bobbin/internal/app/control"
-	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/web"
+	"github.com/bobbin/bobbin/records"
 )
 
 // logTail is how much of a log's end the page shows.
 const logTail = 256 << 10
 
-// Owned is an application as its owner may read it. A [control.Client] is one.
+// Owned is an application as its owner may read it. A [client.Client] is one.
 type Owned interface {
 	Application
 	Spec(ctx context.Context) (json.RawMessage, error)
@@ -48,7 +48,7 @@ func Listen(address string, app Owned, tail TailFunc) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !httpapi.IsLoopback(host) {
+	if !web.IsLoopback(host) {
 		return nil, fmt.Errorf("%q is not a loopback address: the page shows logs over plain HTTP, so reach it from elsewhere through an SSH tunnel", address)
 	}
 	listener, err := net.Listen("tcp", address)
@@ -56,15 +56,15 @@ func Listen(address string, app Owned, tail TailFunc) (*Server, error) {
 		return nil, err
 	}
 	server := &Server{URL: "http://" + listener.Addr().String() + "/", Password: rand.Text(), listener: listener}
-	router := httpapi.NewRouter()
+	router := web.NewRouter()
 	router.Handle("/", &fullPage{app, tail, newSnapshots(app)}).Methods(http.MethodGet)
-	server.page = httpapi.LocalOnly(requirePassword(server.Password, router))
+	server.page = web.LocalOnly(requirePassword(server.Password, router))
 	return server, nil
 }
 
 // Serve answers until ctx ends, and then returns nil.
 func (s *Server) Serve(ctx context.Context) error {
-	server := httpapi.NewServer(s.page, nil)
+	server := web.NewServer(s.page, nil)
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -114,7 +114,7 @@ func (p *fullPage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		err = p.showStatus(w, r)
 	}
-	if errors.Is(err, control.ErrNotFound) {
+	if errors.Is(err, records.ErrNotFound) {
 		http.Error(w, err.Error(), http.StatusNotFound)
 	} else if err != nil {
 		unavailable(w, err)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 )
 
 const (
@@ -43,7 +43,7 @@ type timelineRow struct {
 	Areas    []area
 	Marks    []int // Where containers failed or were lost.
 
-	containers []*control.Container
+	containers []*api.Container
 }
 
 type bar struct {
@@ -57,7 +57,7 @@ type area struct {
 	Path   string
 }
 
-func newTimeline(containers []control.Container, colours map[string]int, start, now time.Time) timeline {
+func newTimeline(containers []api.Container, colours map[string]int, start, now time.Time) timeline {
 	for _, c := range containers {
 		if !c.Granted.IsZero() && c.Granted.Before(start) { // Adopted from an earlier attempt.
 			start = c.Granted
@@ -81,12 +81,12 @@ func newTimeline(containers []control.Container, colours map[string]int, start, 
 	return t
 }
 
-func wentWrong(c *control.Container) bool {
-	return c.State == control.ContainerFailed || c.State == control.ContainerLost
+func wentWrong(c *api.Container) bool {
+	return c.State == api.ContainerFailed || c.State == api.ContainerLost
 }
 
 // groupByNode gives rows to the nodes with the most failures, then to the busiest.
-func groupByNode(containers []control.Container) []timelineRow {
+func groupByNode(containers []api.Container) []timelineRow {
 	byNode := map[string]timelineRow{}
 	for i := range containers {
 		c := &containers[i]
@@ -120,7 +120,7 @@ func groupByNode(containers []control.Container) []timelineRow {
 }
 
 // extent returns where a container's life lies on the chart, from 0 to 1.
-func (t *timeline) extent(c *control.Container) (from, to float64) {
+func (t *timeline) extent(c *api.Container) (from, to float64) {
 	place := func(at time.Time) float64 {
 		return min(max(float64(at.Sub(t.start))/float64(t.end.Sub(t.start)), 0), 1)
 	}
@@ -133,7 +133,7 @@ func (t *timeline) extent(c *control.Container) (from, to float64) {
 // drawBars puts each container in the first lane that is free when it starts.
 func (t *timeline) drawBars(row *timelineRow) {
 	const minWidth, gap = 2, 1
-	slices.SortStableFunc(row.containers, func(a, b *control.Container) int { return a.Granted.Compare(b.Granted) })
+	slices.SortStableFunc(row.containers, func(a, b *api.Container) int { return a.Granted.Compare(b.Granted) })
 	var laneEnds []float64
 	for _, c := range row.containers {
 		from, to := t.extent(c)

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/testing/apitest"
 )
 
@@ -138,8 +138,8 @@ func TestTrackingRoutesKeepToTheOpenAPIFile(t *testing.T) {
 func TestTimelineLanesAndLevels(t *testing.T) {
 	start := time.Unix(1000, 0)
 	at := func(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
-	containers := []control.Container{
-		{Node: "a", Granted: at(0), Ended: at(50), State: control.ContainerFailed},
+	containers := []api.Container{
+		{Node: "a", Granted: at(0), Ended: at(50), State: api.ContainerFailed},
 		{Node: "a", Granted: at(25)},
 		{Node: "a", Granted: at(50)},
 	}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -19,7 +19,7 @@ func (r *Reconciler) Scale(service string, instances int) error {
 		return err
 	}
 	if instances < 0 {
-		return control.Errorf(control.ErrInvalid, "cannot scale to %d instances", instances)
+		return records.Refusal(records.ErrInvalid, "cannot scale to %d instances", instances)
 	}
 	delta := instances - g.counts.active()
 	if err := r.admit(delta); err != nil {
@@ -55,11 +55,11 @@ func (r *Reconciler) noteEmptied(g *group) {
 // admit checks that more instances may be added.
 func (r *Reconciler) admit(more int) error {
 	if r.ending() {
-		return control.Errorf(control.ErrEnding, "the application is ending")
+		return records.Refusal(records.ErrEnding, "the application is ending")
 	}
-	if more > 0 && more > control.MaxContainers-r.wanted {
-		return control.Errorf(control.ErrTooLarge, "%d more containers, on top of %d, would pass the limit of %d",
-			more, r.wanted, control.MaxContainers)
+	if more > 0 && more > api.MaxContainers-r.wanted {
+		return records.Refusal(records.ErrTooLarge, "%d more containers, on top of %d, would pass the limit of %d",
+			more, r.wanted, api.MaxContainers)
 	}
 	r.nodes.changed = r.nodes.changed || len(r.nodes.suspects) > 0 // The newcomers may need a banned host.
 	return nil
@@ -70,22 +70,22 @@ func (r *Reconciler) findService(name string) (*group, error) {
 		return r.groups[name], nil
 	}
 	if len(r.services) == 0 {
-		return nil, control.Errorf(control.ErrNotFound, "no service %q: the application has none", name)
+		return nil, records.Refusal(records.ErrNotFound, "no service %q: the application has none", name)
 	}
-	return nil, control.Errorf(control.ErrNotFound, "no service %q: the application has %s", name, strings.Join(r.spec.ServiceNames(), ", "))
+	return nil, records.Refusal(records.ErrNotFound, "no service %q: the application has %s", name, strings.Join(r.spec.ServiceNames(), ", "))
 }
 
 // Stop has the containers' nodes stop them. See Release.
-func (r *Reconciler) Stop(removal control.Removal) error { return r.remove(removal, r.stop) }
+func (r *Reconciler) Stop(removal api.Removal) error { return r.remove(removal, r.stop) }
 
 // Release gives containers back. A service loses their instances, unless they
 // are to be replaced. Containers that have ended are passed over, and one that
 // the application never had refuses the whole call.
-func (r *Reconciler) Release(removal control.Removal) error { return r.remove(removal, r.release) }
+func (r *Reconciler) Release(removal api.Removal) error { return r.remove(removal, r.release) }
 
-func (r *Reconciler) remove(removal control.Removal, end func(*container)) error {
+func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
 	if len(removal.Containers) == 0 {
-		return control.Errorf(control.ErrInvalid, "name at least one container")
+		return records.Refusal(records.ErrInvalid, "name at least one container")
 	}
 	var victims []*container
 	for _, name := range removal.Containers {
@@ -97,7 +97,7 @@ func (r *Reconciler) remove(removal control.Removal, end func(*container)) error
 			continue
 		}
 		if removal.Replace && c.instance.group.request != nil {
-			return control.Errorf(control.ErrInvalid, "%s belongs to no service, so it cannot be replaced; request another", name)
+			return records.Refusal(records.ErrInvalid, "%s belongs to no service, so it cannot be replaced; request another", name)
 		}
 		victims = append(victims, c)
 	}
@@ -133,13 +133,13 @@ func (r *Reconciler) findContainer(name string) (*container, error) {
 	}
 	g, index := r.parseName(name)
 	if g == nil {
-		return nil, control.Errorf(control.ErrNotFound, "the application has no container %q", name)
+		return nil, records.Refusal(records.ErrNotFound, "the application has no container %q", name)
 	}
 	switch in := g.instances[index]; {
 	case in == nil:
 		return nil, nil
 	case in.state <= pending:
-		return nil, control.Errorf(control.ErrNotFound, "%s has no container at present", name)
+		return nil, records.Refusal(records.ErrNotFound, "%s has no container at present", name)
 	default:
 		return in.container, nil
 	}

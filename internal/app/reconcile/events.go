@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -97,7 +97,7 @@ func (r *Reconciler) awaitReady(in *instance, now time.Time) {
 func (r *Reconciler) Ready(id records.ContainerID, now time.Time) error {
 	in := r.holder(id)
 	if in == nil || in.state < starting {
-		return control.Errorf(control.ErrNotFound, "%s is not running for this application", id)
+		return records.Refusal(records.ErrNotFound, "%s is not running for this application", id)
 	}
 	r.move(in, ready)
 	r.Started(id, now)
@@ -129,14 +129,14 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 		}
 	}
 	switch {
-	case view.State == control.ContainerSucceeded && !g.hasWaitingTasks():
+	case view.State == api.ContainerSucceeded && !g.hasWaitingTasks():
 		r.finish(in, succeeded)
 	case g.request != nil || r.ending():
 		r.finish(in, failed)
-	case view.State == control.ContainerFailed && !exit.TaskFault:
+	case view.State == api.ContainerFailed && !exit.TaskFault:
 		r.strike(g, host, now)
 		r.restart(in, view, now)
-	case view.State == control.ContainerLost && (exit.Status == records.ExitDisksFailed || exit.Status == records.ExitAborted && launching):
+	case view.State == api.ContainerLost && (exit.Status == records.ExitDisksFailed || exit.Status == records.ExitAborted && launching):
 		// The node is up but unfit, and may well be offered again: do not spin.
 		r.strike(g, host, now)
 		r.backOff(in, view, unfitNodePause, now)
@@ -146,24 +146,24 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 }
 
 // forget moves a container from the present to the history.
-func (r *Reconciler) forget(c *container, exit Exit, now time.Time) control.Container {
+func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Container {
 	view := c.view()
 	view.Ended, view.ExitStatus, view.Ready = now, new(int(exit.Status)), false
 	view.Diagnostics = exit.summary()
 	switch {
 	case c.fault != "":
-		view.State = control.ContainerFailed
+		view.State = api.ContainerFailed
 	case c.stopping:
-		view.State = control.ContainerStopped
+		view.State = api.ContainerStopped
 	case exit.Status == records.ExitSuccess:
-		view.State = control.ContainerSucceeded
+		view.State = api.ContainerSucceeded
 	case exit.ClusterFault:
-		view.State = control.ContainerLost
+		view.State = api.ContainerLost
 	default:
-		view.State = control.ContainerFailed
+		view.State = api.ContainerFailed
 	}
 	r.history = keepLast(r.history, view, keptContainers)
-	if view.State == control.ContainerFailed {
+	if view.State == api.ContainerFailed {
 		r.failures = keepLast(r.failures, view, keptFailures)
 	}
 	delete(r.containers, c.id)
@@ -186,7 +186,7 @@ func (r *Reconciler) finish(in *instance, as state) {
 }
 
 // restart replaces a failed instance if its service has a restart left.
-func (r *Reconciler) restart(in *instance, view control.Container, now time.Time) {
+func (r *Reconciler) restart(in *instance, view api.Container, now time.Time) {
 	g := in.group
 	used, window := g.restarts, g.spec.FailureWindow.Duration
 	if window > 0 {
@@ -208,7 +208,7 @@ func (r *Reconciler) restart(in *instance, view control.Container, now time.Time
 	r.backOff(in, view, g.spec.RestartDelay.Duration, now)
 }
 
-func (r *Reconciler) backOff(in *instance, view control.Container, first time.Duration, now time.Time) {
+func (r *Reconciler) backOff(in *instance, view api.Container, first time.Duration, now time.Time) {
 	in.group.setback = describe(view)
 	doubled := min(first, longestBackoff) << min(in.setbacks, 20)
 	r.rest(in, now, now.Add(max(first, min(doubled, longestBackoff))))
@@ -229,7 +229,7 @@ func (e Exit) summary() string {
 	return text
 }
 
-func describe(view control.Container) string {
+func describe(view api.Container) string {
 	return fmt.Sprintf("%s (%s on %s) %s", view.Name, view.ID, view.Node, view.Diagnostics)
 }
 

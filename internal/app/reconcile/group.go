@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
@@ -78,7 +78,7 @@ type group struct {
 
 	gang    gang
 	overdue bool
-	tasks   *control.TaskProgress
+	tasks   *api.TaskProgress
 	// failedTasks names the tasks that failed, once all are settled.
 	failedTasks string
 }

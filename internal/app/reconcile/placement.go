@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
 )
@@ -256,9 +256,9 @@ func (r *Reconciler) abandon(g *group, instances []*instance, reason string) {
 		r.unsaved.group(g)
 	case g.spec.AllowFailures:
 		r.summary.Done = true
-		r.failures = keepLast(r.failures, control.Container{
+		r.failures = keepLast(r.failures, api.Container{
 			Name: instances[0].name(), Service: g.key, Index: instances[0].index,
-			State: control.ContainerFailed, Diagnostics: reason,
+			State: api.ContainerFailed, Diagnostics: reason,
 		}, keptFailures)
 	default:
 		r.fail("Service %s failed: %s", g.key, reason)

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -196,7 +196,7 @@ func TestRefusedRequestFailsAtOnce(t *testing.T) {
 	w.Refused("spare", "no such label")
 	w.settle()
 	require.Nil(t, w.Outcome())
-	assert.Equal(t, control.ServiceFailed, w.service("spare").State)
+	assert.Equal(t, api.ServiceFailed, w.service("spare").State)
 	w.Refused("big", "the largest container is 1 MiB")
 	assert.Equal(t, "Service big failed: the cluster refused the request: the largest container is 1 MiB", w.Outcome().Diagnostics)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -105,7 +105,7 @@ func (c *chaos) removeOne(t *rapid.T) {
 	if !replace {
 		c.scale[victim.instance.group.key]--
 	}
-	c.do(c.Stop(control.Removal{Containers: []string{victim.id.String()}, Replace: replace}))
+	c.do(c.Stop(api.Removal{Containers: []string{victim.id.String()}, Replace: replace}))
 }
 
 func (c *chaos) crash(*rapid.T) {

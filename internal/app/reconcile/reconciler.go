@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/operations"
@@ -92,8 +92,8 @@ type Reconciler struct {
 	doneRequests  []*group
 	// retiredInstances counts the instances of doneRequests.
 	retiredInstances int
-	history          []control.Container
-	failures         []control.Container
+	history          []api.Container
+	failures         []api.Container
 
 	dirty   []*group
 	unsaved unsaved
@@ -109,7 +109,7 @@ type summary struct {
 	LastRequest int                 `json:"lastRequest,omitempty"`
 	LastOrder   int64               `json:"lastOrder,omitempty"`
 	Newest      records.ContainerID `json:"newest,omitzero"`
-	Outcome     *control.Outcome    `json:"outcome,omitempty"`
+	Outcome     *api.Outcome        `json:"outcome,omitempty"`
 }
 
 // New returns the reconciler of an application whose journal holds saved,
@@ -177,11 +177,11 @@ func (r *Reconciler) NextTimer() (time.Time, bool) {
 }
 
 // Outcome returns how the application ends, or nil while it goes on.
-func (r *Reconciler) Outcome() *control.Outcome { return r.summary.Outcome }
+func (r *Reconciler) Outcome() *api.Outcome { return r.summary.Outcome }
 
 // End decides the outcome, unless it is decided already. Pending requests are
 // withdrawn, and nothing starts afterwards.
-func (r *Reconciler) End(outcome control.Outcome) {
+func (r *Reconciler) End(outcome api.Outcome) {
 	if r.ending() {
 		return
 	}
@@ -195,7 +195,7 @@ func (r *Reconciler) End(outcome control.Outcome) {
 func (r *Reconciler) ending() bool { return r.summary.Outcome != nil }
 
 func (r *Reconciler) fail(format string, args ...any) {
-	r.End(control.Outcome{Status: control.Failed, Diagnostics: fmt.Sprintf(format, args...)})
+	r.End(api.Outcome{Status: api.Failed, Diagnostics: fmt.Sprintf(format, args...)})
 }
 
 func (r *Reconciler) review(g *group, now time.Time) {
@@ -240,7 +240,7 @@ func (r *Reconciler) endIfDone() {
 				g.key, g.counts[failed], len(g.instances)))
 		}
 	}
-	r.End(control.Outcome{Status: control.Succeeded, Diagnostics: strings.Join(allowed, "\n")})
+	r.End(api.Outcome{Status: api.Succeeded, Diagnostics: strings.Join(allowed, "\n")})
 }
 
 func (r *Reconciler) emit(operation operations.Operation) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/records"
 )
@@ -59,8 +59,8 @@ func TestNextAttemptFreesWhatNeverStarted(t *testing.T) {
 	w.NeverStarted(w.probes[1])
 	w.settle()
 	assert.Equal(t, []records.ContainerID{w.id("web_0")}, w.liveIDs())
-	assert.Equal(t, control.Counts{Pending: 2}, w.service("mpi").Counts)
-	assert.Equal(t, control.Counts{Pending: 2, Running: 1, Ready: 1}, w.service("web").Counts)
+	assert.Equal(t, api.Counts{Pending: 2}, w.service("mpi").Counts)
+	assert.Equal(t, api.Counts{Pending: 2, Running: 1, Ready: 1}, w.service("web").Counts)
 }
 
 func TestNextAttemptWaitsForStragglersButNotForEver(t *testing.T) {
@@ -78,17 +78,17 @@ func TestNextAttemptWaitsForStragglersButNotForEver(t *testing.T) {
 	w.Adopted(w.live[ids[2]].Container, w.now)
 	w.settle()
 	w.expect("release web_2")
-	assert.Equal(t, control.Counts{Pending: 2, Running: 1, Ready: 1, Succeeded: 1}, w.service("web").Counts)
+	assert.Equal(t, api.Counts{Pending: 2, Running: 1, Ready: 1, Succeeded: 1}, w.service("web").Counts)
 }
 
 func TestOutcomeOutlivesTheMaster(t *testing.T) {
 	w := newWorld(t, "web: instances: 1")
-	w.End(control.Outcome{Status: control.Killed, Diagnostics: "enough"})
+	w.End(api.Outcome{Status: api.Killed, Diagnostics: "enough"})
 	w.settle()
 	w.forgetLog()
 	w.restart()
 	w.expect()
-	assert.Equal(t, &control.Outcome{Status: control.Killed, Diagnostics: "enough"}, w.Outcome())
+	assert.Equal(t, &api.Outcome{Status: api.Killed, Diagnostics: "enough"}, w.Outcome())
 }
 
 func TestReadsVersion1Entries(t *testing.T) {
@@ -100,11 +100,11 @@ func TestReadsVersion1Entries(t *testing.T) {
 	require.NoError(t, err)
 	r.Reconcile(epoch)
 	status := r.Status()
-	assert.Equal(t, control.Counts{Pending: 1, Starting: 1, Running: 2, Ready: 1, Succeeded: 1, Failed: 1}, status.Services[0].Counts)
+	assert.Equal(t, api.Counts{Pending: 1, Starting: 1, Running: 2, Ready: 1, Succeeded: 1, Failed: 1}, status.Services[0].Counts)
 	assert.Equal(t, 2, status.Services[0].Restarts)
 	request, err := r.RequestStatus(1, 0)
 	require.NoError(t, err)
-	assert.Equal(t, control.RequestStatus{
+	assert.Equal(t, api.RequestStatus{
 		ID: 1, Priority: 5, Count: 3, Granted: 2, Cancelled: 1,
 		Containers: []string{"container_1_0001_01_000008", "container_1_0001_01_000009"},
 	}, request)

@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/records"
 )
 
 // adHoc is what makes a group an ad-hoc request.
 type adHoc struct {
-	ID        int             `json:"id"`
-	Request   control.Request `json:"request"`
-	Cancelled int             `json:"cancelled,omitempty"`
-	Error     string          `json:"error,omitempty"`
+	ID        int         `json:"id"`
+	Request   api.Request `json:"request"`
+	Cancelled int         `json:"cancelled,omitempty"`
+	Error     string      `json:"error,omitempty"`
 
 	granted []records.ContainerID
 	retired bool
@@ -28,7 +28,7 @@ const requestPrefix = "request_"
 func requestKey(id int) string { return "#" + strconv.Itoa(id) }
 
 // serviceOf describes an ad-hoc request in the terms of a service.
-func serviceOf(request control.Request) *spec.Service {
+func serviceOf(request api.Request) *spec.Service {
 	size := request.Resources
 	return &spec.Service{
 		Priority:      *request.Priority,
@@ -44,7 +44,7 @@ func serviceOf(request control.Request) *spec.Service {
 
 // Request asks for containers outside any service, each no larger than limit,
 // and returns the request's id.
-func (r *Reconciler) Request(request control.Request, limit records.Resource) (int, error) {
+func (r *Reconciler) Request(request api.Request, limit records.Resource) (int, error) {
 	request.Count = cmp.Or(request.Count, 1)
 	request.Priority = cmp.Or(request.Priority, new(records.DefaultPriority.Number()))
 	request.Resources.VCores = cmp.Or(request.Resources.VCores, 1)
@@ -61,7 +61,7 @@ func (r *Reconciler) Request(request control.Request, limit records.Resource) (i
 	return g.request.ID, nil
 }
 
-func checkRequest(request control.Request, limit records.Resource) error {
+func checkRequest(request api.Request, limit records.Resource) error {
 	wanted := (&ask{group: &group{spec: serviceOf(request)}}).request()
 	err := wanted.Validate()
 	if err == nil && len(request.Command) > 0 {
@@ -69,13 +69,13 @@ func checkRequest(request control.Request, limit records.Resource) error {
 	}
 	switch {
 	case err != nil:
-		return control.Errorf(control.ErrInvalid, "%v", err)
+		return records.Refusal(records.ErrInvalid, "%v", err)
 	case request.Count < 0:
-		return control.Errorf(control.ErrInvalid, "cannot ask for %d containers", request.Count)
+		return records.Refusal(records.ErrInvalid, "cannot ask for %d containers", request.Count)
 	case len(request.Command) == 0 && len(request.Env) > 0:
-		return control.Errorf(control.ErrInvalid, "env has no effect without a command")
+		return records.Refusal(records.ErrInvalid, "env has no effect without a command")
 	case !limit.IsZero() && !wanted.Resource.FitsIn(limit):
-		return control.Errorf(control.ErrInvalid, "cannot ask for %s: the cluster's limit for a container is %s", wanted.Resource, limit)
+		return records.Refusal(records.ErrInvalid, "cannot ask for %s: the cluster's limit for a container is %s", wanted.Resource, limit)
 	}
 	return nil
 }
@@ -87,13 +87,13 @@ func (r *Reconciler) addRequest(request *adHoc) *group {
 }
 
 // Cancel withdraws pending ad-hoc requests, and returns how many it withdrew.
-func (r *Reconciler) Cancel(cancel control.Cancel) (int, error) {
-	limit := *cmp.Or(cancel.Count, new(control.MaxContainers))
+func (r *Reconciler) Cancel(cancel api.Cancel) (int, error) {
+	limit := *cmp.Or(cancel.Count, new(api.MaxContainers))
 	if len(cancel.Priorities) == 0 {
-		return 0, control.Errorf(control.ErrInvalid, "name at least one priority")
+		return 0, records.Refusal(records.ErrInvalid, "name at least one priority")
 	}
 	if limit < 0 {
-		return 0, control.Errorf(control.ErrInvalid, "cannot cancel %d requests", limit)
+		return 0, records.Refusal(records.ErrInvalid, "cannot cancel %d requests", limit)
 	}
 	byPriority := map[int][]*group{}
 	for _, g := range slices.Backward(r.requests()) {
@@ -134,7 +134,7 @@ func (r *Reconciler) retireRequest(g *group) {
 	g.request.retired = true
 	r.doneRequests = append(r.doneRequests, g)
 	r.retiredInstances += len(g.instances)
-	for len(r.doneRequests) > keptRequests || r.retiredInstances > control.MaxContainers {
+	for len(r.doneRequests) > keptRequests || r.retiredInstances > api.MaxContainers {
 		oldest := r.doneRequests[0]
 		r.doneRequests = r.doneRequests[1:]
 		r.retiredInstances -= len(oldest.instances)
@@ -149,13 +149,13 @@ func (r *Reconciler) retireRequest(g *group) {
 }
 
 // RequestStatus reports on an ad-hoc request, leaving out its first seen containers.
-func (r *Reconciler) RequestStatus(id, seen int) (control.RequestStatus, error) {
+func (r *Reconciler) RequestStatus(id, seen int) (api.RequestStatus, error) {
 	g := r.groups[requestKey(id)]
 	if g == nil {
-		return control.RequestStatus{}, control.Errorf(control.ErrNotFound, "the application has no request %d", id)
+		return api.RequestStatus{}, records.Refusal(records.ErrNotFound, "the application has no request %d", id)
 	}
 	request := g.request
-	status := control.RequestStatus{
+	status := api.RequestStatus{
 		ID: id, Priority: g.spec.Priority, Count: request.Request.Count, Pending: g.counts.unplaced(),
 		Granted: len(request.granted), Cancelled: request.Cancelled, Containers: []string{}, Error: request.Error,
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -20,9 +20,9 @@ func TestAdHocContainersAreHeldOrRunAndNeverReplaced(t *testing.T) {
 	w.exit("request_2.1", records.ExitPreempted)
 	w.wait(time.Hour)
 	w.expect("request 1 #1", "request 2 #2", "launch request_2.0 on b", "launch request_2.1 on c")
-	assert.Equal(t, control.Counts{Held: 1, Failed: 2}, w.Status().Requests)
+	assert.Equal(t, api.Counts{Held: 1, Failed: 2}, w.Status().Requests)
 
-	assert.ErrorIs(t, w.Stop(control.Removal{Containers: []string{"request_1.0"}, Replace: true}), control.ErrInvalid)
+	assert.ErrorIs(t, w.Stop(api.Removal{Containers: []string{"request_1.0"}, Replace: true}), records.ErrInvalid)
 	w.do(w.Stop(named("request_1.0")))
 	w.do(w.Stop(named("request_1.0")))
 	w.expect("release unused on a")
@@ -36,23 +36,23 @@ func TestCancelTakesPrioritiesInOrderAndNewestFirst(t *testing.T) {
 	w.request(0, 2)
 	w.request(7, 1)
 	w.forgetLog()
-	withdrawn, err := w.Cancel(control.Cancel{Priorities: []int{0, 0, 5}, Count: new(5)})
+	withdrawn, err := w.Cancel(api.Cancel{Priorities: []int{0, 0, 5}, Count: new(5)})
 	w.do(err)
 	assert.Equal(t, 5, withdrawn)
 	w.expect("cancel 2 #3", "cancel 2 #2", "cancel 1 #1")
 
-	withdrawn, err = w.Cancel(control.Cancel{Priorities: []int{5}})
+	withdrawn, err = w.Cancel(api.Cancel{Priorities: []int{5}})
 	w.do(err)
 	assert.Equal(t, 2, withdrawn, "a service's requests are not the caller's to cancel")
 	status, err := w.RequestStatus(older, 0)
 	require.NoError(t, err)
-	assert.Equal(t, control.RequestStatus{ID: older, Priority: 5, Count: 3, Cancelled: 3, Containers: []string{}}, status)
+	assert.Equal(t, api.RequestStatus{ID: older, Priority: 5, Count: 3, Cancelled: 3, Containers: []string{}}, status)
 }
 
 func TestImpossibleRequestsAreRefusedWithTheLimit(t *testing.T) {
 	w := newWorld(t)
 	size := records.Resource{MemoryMiB: 128}
-	for want, request := range map[string]control.Request{
+	for want, request := range map[string]api.Request{
 		"limit for a container is 1 GiB, 2 vcores": {Resources: records.Resource{MemoryMiB: 2048}},
 		"memory must be at least 1 MiB":            {},
 		"priority must be from 0":                  {Resources: size, Priority: new(-1)},
@@ -77,7 +77,7 @@ func TestFinishedRequestsAreForgottenInTime(t *testing.T) {
 		w.settle()
 	}
 	_, err := w.RequestStatus(50, 0)
-	require.ErrorIs(t, err, control.ErrNotFound)
+	require.ErrorIs(t, err, records.ErrNotFound)
 	_, err = w.RequestStatus(51, 0)
 	require.NoError(t, err)
 	assert.Len(t, w.saved, 1+2*keptRequests)

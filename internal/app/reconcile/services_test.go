@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -22,7 +22,7 @@ func TestCleanExitsEndTheApplicationAndAreNotRestarted(t *testing.T) {
 	assert.InDelta(t, 0.5, w.Progress(), 0)
 	w.exit("job_1", 0)
 	w.expect()
-	assert.Equal(t, &control.Outcome{Status: control.Succeeded}, w.Outcome())
+	assert.Equal(t, &api.Outcome{Status: api.Succeeded}, w.Outcome())
 }
 
 func TestFatalFailureCancelsTheRestAndStartsNothing(t *testing.T) {
@@ -36,10 +36,10 @@ func TestFatalFailureCancelsTheRestAndStartsNothing(t *testing.T) {
 	w.Granted(inFlight, w.now)
 	w.sync()
 	w.expect("cancel 1 job", "release unused on c")
-	assert.Equal(t, &control.Outcome{
-		Status: control.Failed, Diagnostics: "Service job failed: job_0 (container_1_0001_01_000002 on a:1) ended with exit 3",
+	assert.Equal(t, &api.Outcome{
+		Status: api.Failed, Diagnostics: "Service job failed: job_0 (container_1_0001_01_000002 on a:1) ended with exit 3",
 	}, w.Outcome())
-	assert.ErrorIs(t, w.Scale("job", 9), control.ErrEnding)
+	assert.ErrorIs(t, w.Scale("job", 9), records.ErrEnding)
 }
 
 func TestDiagnosticsKeepOnlyTheClustersFirstLine(t *testing.T) {
@@ -55,8 +55,8 @@ func TestAllowedFailuresLetTheApplicationSucceed(t *testing.T) {
 	w.grant("a", "b")
 	w.exit("job_0", 1)
 	w.exit("job_1", 0)
-	assert.Equal(t, &control.Outcome{
-		Status: control.Succeeded, Diagnostics: "Service job: 1 of 2 instances failed, which allow_failures permits",
+	assert.Equal(t, &api.Outcome{
+		Status: api.Succeeded, Diagnostics: "Service job: 1 of 2 instances failed, which allow_failures permits",
 	}, w.Outcome())
 	assert.Len(t, w.Status().Failures, 1)
 }
@@ -80,18 +80,18 @@ func TestScaledToZeroStaysAlive(t *testing.T) {
 	w.exit("setup_0", 0)
 	w.do(w.Scale("web", 0))
 	assert.Nil(t, w.Outcome())
-	assert.Equal(t, control.ServiceIdle, w.service("web").State)
+	assert.Equal(t, api.ServiceIdle, w.service("web").State)
 	w.do(w.Scale("web", 1))
 	w.grant("a")
 	w.exit("web_0", 0)
-	assert.Equal(t, control.Succeeded, w.Outcome().Status)
+	assert.Equal(t, api.Succeeded, w.Outcome().Status)
 }
 
 func TestScaleRefusals(t *testing.T) {
 	w := newWorld(t, "web: instances: 1")
 	assert.EqualError(t, w.Scale("wbe", 1), `no service "wbe": the application has web`)
-	assert.ErrorIs(t, w.Scale("web", -1), control.ErrInvalid)
-	assert.ErrorIs(t, w.Scale("web", control.MaxContainers+1), control.ErrTooLarge)
+	assert.ErrorIs(t, w.Scale("web", -1), records.ErrInvalid)
+	assert.ErrorIs(t, w.Scale("web", api.MaxContainers+1), records.ErrTooLarge)
 	assert.Equal(t, 1, w.service("web").Instances)
 }
 
@@ -243,7 +243,7 @@ func TestStopLowersTheCountUnlessReplaced(t *testing.T) {
 	assert.Equal(t, 1, w.service("web").Instances)
 
 	w.slowNodes = true
-	w.do(w.Stop(control.Removal{Containers: []string{"web_0"}, Replace: true}))
+	w.do(w.Stop(api.Removal{Containers: []string{"web_0"}, Replace: true}))
 	w.expect("stop web_0")
 	w.exit("web_0", records.ExitStopped)
 	w.expect("request 1 web on a")
@@ -255,7 +255,7 @@ func TestUnknownContainerRefusesTheWholeCall(t *testing.T) {
 	w.grant("a")
 	w.forgetLog()
 	for _, name := range []string{"web_1", "web_2", "web_-1", "db_0", "", "container_1_0001_01_000099", "container_0_0007_01_000002"} {
-		assert.ErrorIs(t, w.Release(named("web_0", name)), control.ErrNotFound, name)
+		assert.ErrorIs(t, w.Release(named("web_0", name)), records.ErrNotFound, name)
 	}
 	w.settle()
 	w.expect()
@@ -264,7 +264,7 @@ func TestUnknownContainerRefusesTheWholeCall(t *testing.T) {
 func TestWorkersFollowTheirTasks(t *testing.T) {
 	w := newWorld(t, "crunch: instances: 4, tasks: 10")
 	progress := func(waiting, running, failed int) {
-		w.UpdateTasks("crunch", control.TaskProgress{
+		w.UpdateTasks("crunch", api.TaskProgress{
 			Total: 10, Waiting: waiting, Running: running, Failed: failed, Succeeded: 10 - waiting - running - failed,
 		}, func() string { return "task 7 failed" })
 		w.settle()

@@ -8,21 +8,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/records"
 )
 
 // Status sums up the application, in time that depends only on the number of
 // services. The caller adds the id, attempt and revision.
-func (r *Reconciler) Status() control.Status {
-	status := control.Status{
+func (r *Reconciler) Status() api.Status {
+	status := api.Status{
 		Name:        r.spec.Name,
 		Started:     r.summary.Started,
 		Progress:    r.Progress(),
 		Outcome:     r.summary.Outcome,
-		Services:    make([]control.ServiceStatus, len(r.services)),
+		Services:    make([]api.ServiceStatus, len(r.services)),
 		Requests:    r.requestCounts.view(),
-		Failures:    append([]control.Container{}, r.failures...),
+		Failures:    append([]api.Container{}, r.failures...),
 		Blacklisted: slices.AppendSeq([]string{}, maps.Keys(r.nodes.banned)),
 	}
 	slices.Sort(status.Blacklisted)
@@ -33,10 +33,10 @@ func (r *Reconciler) Status() control.Status {
 }
 
 // ServiceStatus sums up one service.
-func (r *Reconciler) ServiceStatus(name string) (control.ServiceStatus, error) {
+func (r *Reconciler) ServiceStatus(name string) (api.ServiceStatus, error) {
 	g, err := r.findService(name)
 	if err != nil {
-		return control.ServiceStatus{}, err
+		return api.ServiceStatus{}, err
 	}
 	return g.view(), nil
 }
@@ -54,32 +54,32 @@ func (r *Reconciler) Progress() float64 {
 	return float64(done) / float64(max(total, 1))
 }
 
-func (g *group) view() control.ServiceStatus {
-	return control.ServiceStatus{
+func (g *group) view() api.ServiceStatus {
+	return api.ServiceStatus{
 		Name: g.key, State: g.state(), Instances: len(g.instances), Resources: g.resource(),
 		Priority: g.spec.Priority, Counts: g.counts.view(), Restarts: g.restarts, Tasks: g.tasks,
 	}
 }
 
-func (g *group) state() control.ServiceState {
+func (g *group) state() api.ServiceState {
 	active := g.counts.active()
 	switch hasFailed := g.counts[failed] > 0 || g.tasks != nil && g.tasks.Failed > 0 && !g.owesTasks(); {
 	case hasFailed && (active == 0 || !g.spec.AllowFailures):
-		return control.ServiceFailed
+		return api.ServiceFailed
 	case active == 0 && (g.owesTasks() || g.tasks == nil && len(g.instances) == 0):
-		return control.ServiceIdle
+		return api.ServiceIdle
 	case active == 0:
-		return control.ServiceFinished
+		return api.ServiceFinished
 	case !g.released:
-		return control.ServiceWaiting
+		return api.ServiceWaiting
 	case g.counts[ready] < active:
-		return control.ServiceStarting
+		return api.ServiceStarting
 	}
-	return control.ServiceRunning
+	return api.ServiceRunning
 }
 
-func (c *counts) view() control.Counts {
-	return control.Counts{
+func (c *counts) view() api.Counts {
+	return api.Counts{
 		Waiting: c[resting] + c[waiting] + c[replacing], Pending: c[pending], Held: c[held],
 		Starting: c[assigned] + c[starting], Running: c[running] + c[ready], Ready: c[ready],
 		Succeeded: c[succeeded], Failed: c[failed],
@@ -88,20 +88,20 @@ func (c *counts) view() control.Counts {
 
 // Containers lists the containers of a service, or all if it is empty: with
 // ended, first the latest that have ended; then the present ones by id.
-func (r *Reconciler) Containers(service string, ended bool) ([]control.Container, error) {
+func (r *Reconciler) Containers(service string, ended bool) ([]api.Container, error) {
 	if service != "" {
 		if _, err := r.findService(service); err != nil {
 			return nil, err
 		}
 	}
-	views := make([]control.Container, 0, len(r.containers))
+	views := make([]api.Container, 0, len(r.containers))
 	if ended {
 		views = append(views, r.history...)
 	}
 	for _, c := range r.sortedContainers() {
 		views = append(views, c.view())
 	}
-	return slices.DeleteFunc(views, func(view control.Container) bool { return service != "" && view.Service != service }), nil
+	return slices.DeleteFunc(views, func(view api.Container) bool { return service != "" && view.Service != service }), nil
 }
 
 // ServiceOf returns the service that a present container belongs to, or "".
@@ -112,9 +112,9 @@ func (r *Reconciler) ServiceOf(id records.ContainerID) string {
 	return ""
 }
 
-func (c *container) view() control.Container {
+func (c *container) view() api.Container {
 	in := c.instance
-	view := control.Container{
+	view := api.Container{
 		ID: c.id.String(), Name: in.name(), Service: in.group.service(), Index: in.index, Node: string(c.node),
 		Resources: c.resource, Granted: c.granted, Started: c.started,
 	}
@@ -123,13 +123,13 @@ func (c *container) view() control.Container {
 	}
 	switch {
 	case c.stopping:
-		view.State = control.ContainerStopping
+		view.State = api.ContainerStopping
 	case in.state == held:
-		view.State = control.ContainerHeld
+		view.State = api.ContainerHeld
 	case in.state < running:
-		view.State = control.ContainerStarting
+		view.State = api.ContainerStarting
 	default:
-		view.State, view.Ready = control.ContainerRunning, in.state == ready
+		view.State, view.Ready = api.ContainerRunning, in.state == ready
 	}
 	return view
 }
@@ -139,8 +139,8 @@ func (r *Reconciler) Asking() bool { return len(r.asks) > 0 }
 
 // Why says what holds up each set of instances that is not ready. For those
 // that the cluster holds up, it passes on the cluster's explanation.
-func (r *Reconciler) Why(explanation records.Explanation, now time.Time) []control.Wait {
-	waits := []control.Wait{}
+func (r *Reconciler) Why(explanation records.Explanation, now time.Time) []api.Wait {
+	waits := []api.Wait{}
 	if r.ending() {
 		return waits
 	}
@@ -155,12 +155,12 @@ func (r *Reconciler) Why(explanation records.Explanation, now time.Time) []contr
 }
 
 // waitsOf returns one wait for each state and ask in which the group has instances.
-func (r *Reconciler) waitsOf(g *group, explanation records.Explanation, now time.Time) []control.Wait {
+func (r *Reconciler) waitsOf(g *group, explanation records.Explanation, now time.Time) []api.Wait {
 	type cause struct {
 		state state
 		ask   *ask
 	}
-	var waits []control.Wait
+	var waits []api.Wait
 	places := map[cause]int{}
 	for _, in := range slices.Backward(g.newestFirst(resting, running)) {
 		key := cause{in.state, in.ask}
@@ -170,7 +170,7 @@ func (r *Reconciler) waitsOf(g *group, explanation records.Explanation, now time
 				continue
 			}
 			places[key] = len(waits)
-			waits = append(waits, control.Wait{
+			waits = append(waits, api.Wait{
 				Service: g.service(), Priority: g.spec.Priority, Resources: g.resource(),
 				Since: in.waitingSince(r.summary.Started), Reason: reason,
 			})

@@ -1,10 +1,10 @@
 package reconcile
 
-import "github.com/bobbin/bobbin/internal/app/control"
+import "github.com/bobbin/bobbin/internal/app/api"
 
 // UpdateTasks takes the progress of a service with tasks, whose instances are
 // its workers. Once every task is settled, failure says which of them failed.
-func (r *Reconciler) UpdateTasks(service string, progress control.TaskProgress, failure func() string) {
+func (r *Reconciler) UpdateTasks(service string, progress api.TaskProgress, failure func() string) {
 	g := r.groups[service]
 	owed := g.tasks == nil || g.tasks.Waiting+g.tasks.Running > 0
 	g.tasks = &progress

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/operations"
@@ -280,7 +280,7 @@ func (w *world) expect(want ...string) {
 
 func (w *world) forgetLog() { w.log = nil }
 
-func (w *world) service(name string) control.ServiceStatus {
+func (w *world) service(name string) api.ServiceStatus {
 	status, err := w.ServiceStatus(name)
 	require.NoError(w.t, err)
 	return status
@@ -294,9 +294,9 @@ func (w *world) why() (reasons []string) {
 }
 
 func (w *world) request(priority, count int, command ...string) int {
-	id, err := w.Request(control.Request{Resources: records.Resource{MemoryMiB: 128}, Priority: &priority, Count: count, Command: command}, unlimited)
+	id, err := w.Request(api.Request{Resources: records.Resource{MemoryMiB: 128}, Priority: &priority, Count: count, Command: command}, unlimited)
 	w.do(err)
 	return id
 }
 
-func named(containers ...string) control.Removal { return control.Removal{Containers: containers} }
+func named(containers ...string) api.Removal { return api.Removal{Containers: containers} }

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/am"
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/master"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks"
@@ -124,7 +124,7 @@ func BenchmarkMillionTasks(b *testing.B) {
 		id := r.submit(fmt.Sprintf(`
 master: {script: "bobbin kv put current pid $PPID; exec sleep 3600"}
 services: {s: {tasks: %d, instances: 0, resources: {memory: 128}, command: ["true"]}}`, count))
-		client := control.ForApplication(r.rm, area, id, control.Options{})
+		client := client.ForApplication(r.rm, area, id, client.Options{})
 		pid, err := client.Await(b.Context(), "pid")
 		require.NoError(b, err)
 

@@ -1,12 +1,11 @@
 package tasks
 
 import (
-	"bufio"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/bobbin/bobbin/internal/jsonlines"
 )
 
 // IndexFile is the log file in which a worker says where each task's output is.
@@ -62,35 +61,18 @@ func (r Run) Supersedes(other Run) bool {
 // line that is still being written.
 func ReadIndex(index io.Reader, found func(service string, run Run)) error {
 	var head indexHeader
-	var open *Run
-	lines := bufio.NewReader(index)
-	for {
-		line, err := lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
-		}
-		switch {
-		case head.Version == 0:
-			if err = json.Unmarshal(line, &head); err == nil {
-				err = checkVersion(head.Version, indexVersion)
-			}
-		case open == nil:
-			err = json.Unmarshal(line, &open)
-		default:
-			// The second line of a run adds to the first.
-			if err = json.Unmarshal(line, open); err == nil {
-				found(head.Service, *open)
-				open = nil
-			}
-		}
-		if err != nil {
+	lines := jsonlines.NewReader(index)
+	if lines.Next(&head) {
+		if err := jsonlines.CheckVersion(head.Version, indexVersion); err != nil {
 			return fmt.Errorf("cannot read %s: %w", IndexFile, err)
 		}
+		for run := (Run{}); lines.Next(&run); run = (Run{}) {
+			lines.Next(&run) // The second line of a run, if it has ended, adds to the first.
+			found(head.Service, run)
+		}
 	}
-	if open != nil {
-		found(head.Service, *open)
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("cannot read %s: %w", IndexFile, err)
 	}
 	return nil
 }

@@ -7,12 +7,13 @@ import (
 
 	"github.com/gorilla/mux"
 
-	"github.com/bobbin/bobbin/internal/app/control"
-	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
-// Route is where, under control.Prefix, a worker PUTs each Turn.
+// Route is where, under api.Prefix, a worker PUTs each Turn.
 const Route = "/services/{service}/workers/{container}"
 
 // A Turn is a worker saying that it is free.
@@ -38,26 +39,26 @@ type Assignment struct {
 }
 
 // Handler serves Route for the given services, by name.
-func Handler(services map[string]*Service) httpapi.Handler {
+func Handler(services map[string]*Service) web.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		path := mux.Vars(r)
 		service := services[path["service"]]
 		if service == nil {
-			return control.Errorf(control.ErrNotFound, "no service %q has tasks", path["service"])
+			return records.Refusal(records.ErrNotFound, "no service %q has tasks", path["service"])
 		}
 		container, err := records.ParseContainerID(path["container"])
 		if err != nil {
-			return control.Errorf(control.ErrInvalid, "%v", err)
+			return records.Refusal(records.ErrInvalid, "%v", err)
 		}
 		var turn Turn
-		if err := httpapi.ReadJSON(w, r, control.MaxBodyBytes, &turn); err != nil {
+		if err := web.ReadJSON(w, r, api.MaxBodyBytes, &turn); err != nil {
 			return err
 		}
 		assignment, err := service.TakeTurn(container.String(), turn)
 		if err != nil {
 			return err
 		}
-		return httpapi.WriteJSON(w, http.StatusOK, assignment)
+		return web.WriteJSON(w, http.StatusOK, assignment)
 	}
 }
 
@@ -65,7 +66,7 @@ func Handler(services map[string]*Service) httpapi.Handler {
 type TurnTaker func(context.Context, Turn) (Assignment, error)
 
 // Remote returns the TurnTaker for one container of a service.
-func Remote(master *control.Client, service, container string) TurnTaker {
+func Remote(master *client.Client, service, container string) TurnTaker {
 	path := "/services/" + url.PathEscape(service) + "/workers/" + url.PathEscape(container)
 	return func(ctx context.Context, turn Turn) (Assignment, error) {
 		var assignment Assignment

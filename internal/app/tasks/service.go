@@ -14,8 +14,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/records"
 )
 
 // recordEvery spaces the journal's batches, each of which costs a sync.
@@ -109,7 +110,7 @@ func signal(event chan<- struct{}) {
 // TakeTurn records the result that a worker brings, and gives it its next task.
 func (s *Service) TakeTurn(container string, turn Turn) (Assignment, error) {
 	if result := turn.Finished; result != nil && (result.Task < 0 || result.Task >= len(s.book.states)) {
-		return Assignment{}, control.Errorf(control.ErrInvalid, "service %s has no task %d", s.name, result.Task)
+		return Assignment{}, records.Refusal(records.ErrInvalid, "service %s has no task %d", s.name, result.Task)
 	}
 	s.mu.Lock()
 	task, found := s.book.takeTurn(container, turn)
@@ -150,10 +151,10 @@ func (s *Service) Workers() []string {
 }
 
 // Progress counts the tasks. One whose result is not yet durable is Running.
-func (s *Service) Progress() control.TaskProgress {
+func (s *Service) Progress() api.TaskProgress {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := control.TaskProgress{
+	p := api.TaskProgress{
 		Total: len(s.book.states), Waiting: s.book.waiting(),
 		Succeeded: s.recorded.succeeded, Failed: s.recorded.failed, Started: s.started,
 	}

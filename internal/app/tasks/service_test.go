@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
-	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/web"
 )
 
 func newService(t testing.TB, options Options) *Service {
@@ -50,11 +50,11 @@ func TestAResultCountsOnlyOnceItIsDurable(t *testing.T) {
 			stopped <- s.Record(t.Context(), func(context.Context, []journal.Change) error { return <-written }, func() { changes++ })
 		}()
 		synctest.Wait()
-		assert.Equal(t, control.TaskProgress{Total: 3, Running: 3, Started: time.Now()}, s.Progress())
+		assert.Equal(t, api.TaskProgress{Total: 3, Running: 3, Started: time.Now()}, s.Progress())
 
 		written <- nil
 		synctest.Wait()
-		assert.Equal(t, control.TaskProgress{Total: 3, Succeeded: 2, Failed: 1, Started: time.Now()}, s.Progress())
+		assert.Equal(t, api.TaskProgress{Total: 3, Succeeded: 2, Failed: 1, Started: time.Now()}, s.Progress())
 		assert.Equal(t, 1, changes)
 
 		s.ContainerEnded("a", false)
@@ -86,7 +86,7 @@ func storedVersion1(t *testing.T) journal.Entries {
 func TestStoredVersion1(t *testing.T) {
 	s := newService(t, Options{Count: 6, Retries: 1, Saved: storedVersion1(t)})
 	started := time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
-	assert.Equal(t, control.TaskProgress{Total: 6, Waiting: 2, Running: 1, Succeeded: 2, Failed: 1, Started: started}, s.Progress())
+	assert.Equal(t, api.TaskProgress{Total: 6, Waiting: 2, Running: 1, Succeeded: 2, Failed: 1, Started: started}, s.Progress())
 	assert.Equal(t, []string{"container_1_0001_01_000002"}, s.Workers())
 
 	var ran []int
@@ -96,7 +96,7 @@ func TestStoredVersion1(t *testing.T) {
 
 func TestDamagedOrNewerEntriesAreRefused(t *testing.T) {
 	for key, test := range map[string]struct{ value, want string }{
-		"header":   {`{"version":2}`, "it has version 2, and this bobbin reads version 1"},
+		"header":   {`{"version":2}`, "it has version 2, and this bobbin reads up to 1"},
 		"page/1":   {`"AAAA"`, "not a page of 6 tasks"},
 		"page/0":   {`"AAAA"`, "not a page of 6 tasks"},
 		"worker/x": {`{"task":6}`, "there is no task 6"},
@@ -109,7 +109,7 @@ func TestDamagedOrNewerEntriesAreRefused(t *testing.T) {
 }
 
 func TestHandler(t *testing.T) {
-	router := httpapi.NewRouter()
+	router := web.NewRouter()
 	router.Handle(Route, Handler(map[string]*Service{"crunch": newService(t, Options{Count: 1})}))
 	const worker = "/services/crunch/workers/container_1_0001_01_000002"
 	for _, call := range []struct {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/internal/jsonlines"
 )
 
 // A service's entries in the journal are, under tasks/SERVICE/:
@@ -78,14 +79,7 @@ func readHeader(value json.RawMessage) (time.Time, error) {
 	if err := json.Unmarshal(value, &h); err != nil {
 		return time.Time{}, err
 	}
-	return h.Started, checkVersion(h.Version, storedVersion)
-}
-
-func checkVersion(found, known int) error {
-	if found != known {
-		return fmt.Errorf("it has version %d, and this bobbin reads version %d", found, known)
-	}
-	return nil
+	return h.Started, jsonlines.CheckVersion(h.Version, storedVersion)
 }
 
 func (b *book) restorePage(name string, value json.RawMessage) error {

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/client"
 )
 
 const (
@@ -42,7 +42,7 @@ const ExitStopped = exitBySignal + int(syscall.SIGTERM)
 
 // RunWorker is the life of a worker in a container that a master launched.
 func RunWorker(ctx context.Context, command []string) error {
-	master, err := control.Current()
+	master, err := client.Current()
 	if err != nil {
 		return err
 	}

@@ -26,8 +26,8 @@ import (
 	"github.com/bobbin/bobbin/internal/embedded/rm/store"
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/internal/embedded/server"
-	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -146,7 +146,7 @@ func listen(address string) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: the address to listen on must be HOST:PORT, such as 127.0.0.1:8088, not %q", records.ErrInvalid, address)
 	}
-	if host != "" && !httpapi.IsLoopback(host) {
+	if host != "" && !web.IsLoopback(host) {
 		return nil, fmt.Errorf("%w: the cluster runs commands, so it listens on loopback only, not on %s: use 127.0.0.1:%s", records.ErrInvalid, host, port)
 	}
 	if net.ParseIP(host) == nil {
@@ -202,7 +202,7 @@ func (c *Cluster) serve(listener net.Listener, options Options) {
 	if options.Wrap != nil {
 		handler = options.Wrap(handler)
 	}
-	web := httpapi.NewServer(handler, c.log)
+	web := web.NewServer(handler, c.log)
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -56,7 +56,7 @@ func (c *Core) Submit(submission records.Submission, user string) error {
 		return err
 	}
 	if err := c.scheduler.AddApp(submission.ID, submission.Queue); err != nil {
-		return refuse(records.ErrInvalid, "%s was rejected: %v", submission.ID, err)
+		return records.Refusal(records.ErrInvalid, "%s was rejected: %v", submission.ID, err)
 	}
 	app := &application{
 		submission: submission,
@@ -124,7 +124,7 @@ func (c *Core) MasterToken(id records.ApplicationID) (records.AttemptID, records
 	switch {
 	case err != nil:
 	case !app.report.Unmanaged:
-		err = refuse(records.ErrInvalid, "%s is managed: only the master that the cluster launches gets its token", id)
+		err = records.Refusal(records.ErrInvalid, "%s is managed: only the master that the cluster launches gets its token", id)
 	case app.ended():
 		err = app.endedError(app.attempt.ID)
 	default:
@@ -137,14 +137,14 @@ func (c *Core) application(id records.ApplicationID) (*application, error) {
 	if app := c.apps[id]; app != nil {
 		return app, nil
 	}
-	return nil, refuse(records.ErrNotFound, "the cluster has no application %s", id)
+	return nil, records.Refusal(records.ErrNotFound, "the cluster has no application %s", id)
 }
 
 func (a *application) endedError(id records.AttemptID) error {
 	if !a.ended() {
-		return refuse(records.ErrAttemptEnded, "%s is not the current attempt: %s is", id, a.attempt.ID)
+		return records.Refusal(records.ErrAttemptEnded, "%s is not the current attempt: %s is", id, a.attempt.ID)
 	}
-	return refuse(records.ErrAttemptEnded, "%s has ended: %s", id, cmp.Or(a.report.Diagnostics, string(a.report.State)))
+	return records.Refusal(records.ErrAttemptEnded, "%s has ended: %s", id, cmp.Or(a.report.Diagnostics, string(a.report.State)))
 }
 
 func (c *Core) heardFrom(app *application) {

@@ -133,19 +133,19 @@ func (c *Core) orderStop(held *container, status records.ContainerStatus) {
 func (c *Core) StartContainer(caller records.AttemptID, node records.NodeID, shown records.Container) (records.Container, string, error) {
 	id := shown.ID
 	if bearer, valid := c.signer.verify(kindContainer, node, shown.Token); !valid || bearer != (claim{id.Attempt, id.Number}) {
-		return shown, "", refuse(records.ErrDenied, "the token does not grant %s on %s", id, node)
+		return shown, "", records.Refusal(records.ErrDenied, "the token does not grant %s on %s", id, node)
 	}
 	if caller.Application != id.Attempt.Application {
-		return shown, "", refuse(records.ErrDenied, "%s cannot start %s, which is another application's", caller, id)
+		return shown, "", records.Refusal(records.ErrDenied, "%s cannot start %s, which is another application's", caller, id)
 	}
 	held := c.container(id)
 	switch {
 	case held == nil && id.Epoch() < c.epoch:
-		return shown, "", refuse(records.ErrInvalidContainer, "%s was granted before the resource manager restarted", id)
+		return shown, "", records.Refusal(records.ErrInvalidContainer, "%s was granted before the resource manager restarted", id)
 	case held == nil:
-		return shown, "", refuse(records.ErrInvalidContainer, "the grant of %s has expired, or was released or taken back", id)
+		return shown, "", records.Refusal(records.ErrInvalidContainer, "the grant of %s has expired, or was released or taken back", id)
 	case held.started:
-		return shown, "", refuse(records.ErrAlreadyStarted, "%s is already started on %s", id, node)
+		return shown, "", records.Refusal(records.ErrAlreadyStarted, "%s is already started on %s", id, node)
 	}
 	held.started = true
 	c.stopExpiry(held)

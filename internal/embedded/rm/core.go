@@ -186,7 +186,3 @@ func (c *Core) schedule() {
 		c.preempt(decisions)
 	}
 }
-
-func refuse(kind error, format string, args ...any) error {
-	return &records.ServerError{Kind: kind, Message: fmt.Sprintf(format, args...)}
-}

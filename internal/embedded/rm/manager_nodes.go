@@ -64,7 +64,7 @@ func credentialsOf(launch records.Launch) (tokens.Credentials, error) {
 	}
 	credentials, err := tokens.Parse(launch.Credentials)
 	if err != nil {
-		return credentials, refuse(records.ErrInvalid, "the master's credentials are not a Hadoop token file: %v", err)
+		return credentials, records.Refusal(records.ErrInvalid, "the master's credentials are not a Hadoop token file: %v", err)
 	}
 	return credentials, nil
 }
@@ -114,7 +114,7 @@ func (s NodeSession) start(c *Core, start transport.Start) error {
 	if errors.Is(err, records.ErrInvalidContainer) {
 		// The repeat of a start whose reply was lost may come after the exit.
 		if _, unknown := s.node.Status(granted.ID); unknown == nil {
-			return refuse(records.ErrAlreadyStarted, "%s was already started on %s", granted.ID, s.id)
+			return records.Refusal(records.ErrAlreadyStarted, "%s was already started on %s", granted.ID, s.id)
 		}
 	}
 	if err != nil {
@@ -150,7 +150,7 @@ func (s NodeSession) Status(ids []records.ContainerID) ([]records.ContainerStatu
 
 func (s NodeSession) status(id records.ContainerID) (records.ContainerStatus, error) {
 	if id.Attempt.Application != s.caller.Application {
-		return records.ContainerStatus{}, refuse(records.ErrDenied, "%s cannot reach %s, which is another application's", s.caller, id)
+		return records.ContainerStatus{}, records.Refusal(records.ErrDenied, "%s cannot reach %s, which is another application's", s.caller, id)
 	}
 	return s.node.Status(id)
 }
@@ -173,5 +173,5 @@ func (m *Manager) OpenLog(id records.ContainerID, name string) (*os.File, error)
 }
 
 func noLogs(id records.ContainerID) error {
-	return refuse(records.ErrNotFound, "%s has no logs: this cluster's nodes start no process", id)
+	return records.Refusal(records.ErrNotFound, "%s has no logs: this cluster's nodes start no process", id)
 }

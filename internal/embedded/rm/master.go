@@ -34,7 +34,7 @@ func (c *Core) current(id records.AttemptID) (*application, error) {
 	app := c.apps[id.Application]
 	switch {
 	case app == nil:
-		return nil, refuse(records.ErrAttemptEnded, "the cluster has no attempt %s", id)
+		return nil, records.Refusal(records.ErrAttemptEnded, "the cluster has no attempt %s", id)
 	case app.ended() || app.attempt.ID != id:
 		return nil, app.endedError(id)
 	}
@@ -44,7 +44,7 @@ func (c *Core) current(id records.AttemptID) (*application, error) {
 func (c *Core) registered(id records.AttemptID) (*application, error) {
 	app, err := c.current(id)
 	if err == nil && !app.attempt.registered {
-		return nil, refuse(records.ErrNotRegistered, "the master of %s is not registered, or the resource manager has restarted: register again", id)
+		return nil, records.Refusal(records.ErrNotRegistered, "the master of %s is not registered, or the resource manager has restarted: register again", id)
 	}
 	return app, err
 }
@@ -57,7 +57,7 @@ func (c *Core) Register(id records.AttemptID, request records.RegisterRequest) (
 	}
 	a, keep := app.attempt, app.submission.KeepContainers
 	if a.registered && (!keep || !app.submission.Unmanaged) {
-		return records.Registration{}, refuse(records.ErrAlreadyRegistered, "Application Master is already registered : %s", id.Application)
+		return records.Registration{}, records.Refusal(records.ErrAlreadyRegistered, "Application Master is already registered : %s", id.Application)
 	}
 	a.registered, a.last = true, records.AllocateResponse{}
 	clear(a.nodeTokens)
@@ -96,7 +96,7 @@ func (c *Core) Allocate(id records.AttemptID, request records.AllocateRequest) (
 		return a.last, nil
 	}
 	if request.ResponseID != a.last.ResponseID {
-		return records.AllocateResponse{}, refuse(records.ErrOutOfSync,
+		return records.AllocateResponse{}, records.Refusal(records.ErrOutOfSync,
 			"Invalid responseId in AllocateRequest from application attempt: %s, expect responseId to be %d, but get %d",
 			id, a.last.ResponseID, request.ResponseID)
 	}
@@ -190,7 +190,7 @@ func (c *Core) Finish(id records.AttemptID, request records.FinishRequest) error
 	}
 	result := cmp.Or(request.Status, records.Undefined)
 	if !slices.Contains([]records.FinalStatus{records.Succeeded, records.Failed, records.Killed, records.Undefined}, result) {
-		return refuse(records.ErrInvalid, "the final status must be SUCCEEDED, FAILED or KILLED, not %.100q", result)
+		return records.Refusal(records.ErrInvalid, "the final status must be SUCCEEDED, FAILED or KILLED, not %.100q", result)
 	}
 	if observe := c.config.Observer.Finish; observe != nil {
 		observe(app.id(), c.Holdings(app.id()))

@@ -62,7 +62,7 @@ func (c *Core) node(name string) (*node, error) {
 	if n := c.nodeNamed[name]; n != nil {
 		return n, nil
 	}
-	return nil, refuse(records.ErrNotFound, "the cluster has no node %.100q", name)
+	return nil, records.Refusal(records.ErrNotFound, "the cluster has no node %.100q", name)
 }
 
 // AddNode puts a node in service. One that was lost or removed may come back
@@ -79,7 +79,7 @@ func (c *Core) AddNode(spec NodeSpec) (records.Node, error) {
 	}
 	id := records.NodeID(spec.Name + ":" + nodePort)
 	if err := c.scheduler.AddNode(scheduler.Node{ID: id, Rack: spec.Rack, Label: spec.Label, Capacity: spec.Capacity}); err != nil {
-		return records.Node{}, refuse(records.ErrInvalid, "cannot add %s: %v", spec.Name, err)
+		return records.Node{}, records.Refusal(records.ErrInvalid, "cannot add %s: %v", spec.Name, err)
 	}
 	n := c.nodeNamed[spec.Name]
 	if n == nil {
@@ -102,17 +102,17 @@ func (c *Core) checkNode(spec NodeSpec) error {
 	amounts := append(slices.Collect(maps.Values(spec.Capacity.Named)), spec.Capacity.MemoryMiB, int64(spec.Capacity.VCores))
 	switch known := c.nodeNamed[spec.Name]; {
 	case len(spec.Name) > maxHostName || !hostName.MatchString(spec.Name):
-		return refuse(records.ErrInvalid, "%.100q cannot name a node: use letters, digits, dots, dashes and underscores", spec.Name)
+		return records.Refusal(records.ErrInvalid, "%.100q cannot name a node: use letters, digits, dots, dashes and underscores", spec.Name)
 	case known != nil && known.excluded:
-		return refuse(records.ErrInvalid, "the node %s is excluded: include it first", spec.Name)
+		return records.Refusal(records.ErrInvalid, "the node %s is excluded: include it first", spec.Name)
 	case known != nil && !known.departed():
-		return refuse(records.ErrInvalid, "the cluster already has the node %s", spec.Name)
+		return records.Refusal(records.ErrInvalid, "the cluster already has the node %s", spec.Name)
 	case known == nil && len(c.nodes) >= MaxNodes:
-		return refuse(records.ErrInvalid, "the cluster already has its limit of %d nodes", MaxNodes)
+		return records.Refusal(records.ErrInvalid, "the cluster already has its limit of %d nodes", MaxNodes)
 	case spec.Capacity.MemoryMiB < 1 || spec.Capacity.VCores < 1:
-		return refuse(records.ErrInvalid, "a node needs at least 1 MiB and 1 vcore, not %s", spec.Capacity)
+		return records.Refusal(records.ErrInvalid, "a node needs at least 1 MiB and 1 vcore, not %s", spec.Capacity)
 	case slices.Min(amounts) < 0 || slices.Max(amounts) > maxNodeAmount:
-		return refuse(records.ErrInvalid, "a node's amounts must be from 0 to %d, not %s", int64(maxNodeAmount), spec.Capacity)
+		return records.Refusal(records.ErrInvalid, "a node's amounts must be from 0 to %d, not %s", int64(maxNodeAmount), spec.Capacity)
 	}
 	return nil
 }
@@ -271,7 +271,7 @@ func (c *Core) Reach(name string) (records.NodeID, error) {
 	case err != nil:
 		return "", err
 	case n.departed() || n.silence != nil:
-		return "", refuse(records.ErrUnavailable, "the node %s does not answer", n.id)
+		return "", records.Refusal(records.ErrUnavailable, "the node %s does not answer", n.id)
 	}
 	return n.id, nil
 }

@@ -106,10 +106,10 @@ func (c *Core) masterToken(a *attempt) records.Token {
 func (c *Core) AuthenticateMaster(token records.Token) (records.AttemptID, error) {
 	bearer, valid := c.signer.verify(tokens.KindMaster, "", token)
 	if !valid {
-		return records.AttemptID{}, refuse(records.ErrDenied, "this cluster did not issue that master token")
+		return records.AttemptID{}, records.Refusal(records.ErrDenied, "this cluster did not issue that master token")
 	}
 	if bearer.serial < c.generation() && c.now.Sub(c.rolled[bearer.serial]) >= c.config.TokenGrace {
-		return records.AttemptID{}, refuse(records.ErrDenied,
+		return records.AttemptID{}, records.Refusal(records.ErrDenied,
 			"the token of %s was replaced more than %s ago: use the one that came with a heartbeat", bearer.attempt, c.config.TokenGrace)
 	}
 	return bearer.attempt, nil
@@ -120,7 +120,7 @@ func (c *Core) AuthenticateMaster(token records.Token) (records.AttemptID, error
 func (c *Core) AuthenticateNode(node records.NodeID, token records.Token) (records.AttemptID, error) {
 	bearer, valid := c.signer.verify(kindNode, node, token)
 	if !valid {
-		return records.AttemptID{}, refuse(records.ErrDenied, "this cluster did not issue that token for the node %s", node)
+		return records.AttemptID{}, records.Refusal(records.ErrDenied, "this cluster did not issue that token for the node %s", node)
 	}
 	return bearer.attempt, nil
 }

@@ -33,10 +33,10 @@ func (c *Core) maximum(pool string) records.Resource {
 // round checks a size, and returns the size that would be granted for it.
 func (c *Core) round(size, maximum records.Resource) (records.Resource, error) {
 	if size.MemoryMiB < 0 || size.VCores < 0 || slices.ContainsFunc(slices.Collect(maps.Values(size.Named)), isNegative) {
-		return size, refuse(records.ErrInvalidResource, "cannot ask for a negative amount: %s", size)
+		return size, records.Refusal(records.ErrInvalidResource, "cannot ask for a negative amount: %s", size)
 	}
 	if !size.FitsIn(maximum) {
-		return size, refuse(records.ErrInvalidResource, "asked for %s, but the maximum allowed allocation is %s", size, maximum)
+		return size, records.Refusal(records.ErrInvalidResource, "asked for %s, but the maximum allowed allocation is %s", size, maximum)
 	}
 	size.MemoryMiB = roundUp(size.MemoryMiB, c.config.Minimum.MemoryMiB, maximum.MemoryMiB)
 	size.VCores = roundUp(size.VCores, c.config.Minimum.VCores, maximum.VCores)
@@ -51,7 +51,7 @@ func roundUp[N int | int64](amount, step, limit N) N {
 
 func (c *Core) checkLabel(label string) error {
 	if !c.labels[label] {
-		return refuse(records.ErrInvalidResource, "no node of the cluster has the label %.100q", label)
+		return records.Refusal(records.ErrInvalidResource, "no node of the cluster has the label %.100q", label)
 	}
 	return nil
 }
@@ -61,13 +61,13 @@ func (c *Core) checkSubmission(s records.Submission) (records.Submission, error)
 	s.Queue = cmp.Or(s.Queue, scheduler.DefaultPool)
 	switch {
 	case s.ID.ClusterTime != c.clusterTime || s.ID.Sequence < 1 || s.ID.Sequence > c.lastSequence:
-		return s, refuse(records.ErrInvalid, "this cluster did not issue the id %q: ask it for a new application first", s.ID)
+		return s, records.Refusal(records.ErrInvalid, "this cluster did not issue the id %q: ask it for a new application first", s.ID)
 	case len(c.live) >= maxLiveApplications:
-		return s, refuse(records.ErrInvalid, "the cluster already has its limit of %d unfinished applications", maxLiveApplications)
+		return s, records.Refusal(records.ErrInvalid, "the cluster already has its limit of %d unfinished applications", maxLiveApplications)
 	case len(s.Tags) > maxTags:
-		return s, refuse(records.ErrInvalid, "an application can have %d tags, not %d", maxTags, len(s.Tags))
+		return s, records.Refusal(records.ErrInvalid, "an application can have %d tags, not %d", maxTags, len(s.Tags))
 	case slices.ContainsFunc(s.Tags, func(tag string) bool { return len(tag) > maxTagBytes }):
-		return s, refuse(records.ErrInvalid, "a tag can be at most %d bytes long", maxTagBytes)
+		return s, records.Refusal(records.ErrInvalid, "a tag can be at most %d bytes long", maxTagBytes)
 	}
 	if err := c.checkLabel(s.Label); err != nil {
 		return s, err
@@ -93,12 +93,12 @@ func (c *Core) checkSubmission(s records.Submission) (records.Submission, error)
 // YARN, one bad part refuses the whole, and rows that count zero are checked too.
 func (c *Core) checkHeartbeat(app *application, request records.AllocateRequest) ([]records.Ask, error) {
 	if slices.Contains(request.BlacklistAdd, records.AnyLocation) {
-		return nil, refuse(records.ErrInvalid, "cannot add %s to the blacklist", records.AnyLocation)
+		return nil, records.Refusal(records.ErrInvalid, "cannot add %s to the blacklist", records.AnyLocation)
 	}
 	if !app.submission.KeepContainers {
 		for _, id := range request.Release {
 			if id.Attempt != app.attempt.ID {
-				return nil, refuse(records.ErrInvalid, "cannot release %s, which does not belong to %s", id, app.attempt.ID)
+				return nil, records.Refusal(records.ErrInvalid, "cannot release %s, which does not belong to %s", id, app.attempt.ID)
 			}
 		}
 	}
@@ -115,13 +115,13 @@ func (c *Core) checkHeartbeat(app *application, request records.AllocateRequest)
 func (c *Core) checkAsk(ask *records.Ask, defaultLabel string, maximum records.Resource) (err error) {
 	switch {
 	case ask.Location == "":
-		return refuse(records.ErrInvalid, "an ask needs a location: a host, a rack or %s", records.AnyLocation)
+		return records.Refusal(records.ErrInvalid, "an ask needs a location: a host, a rack or %s", records.AnyLocation)
 	case ask.Count > math.MaxInt32:
-		return refuse(records.ErrInvalid, "an ask can count up to %d, not %d", math.MaxInt32, ask.Count)
+		return records.Refusal(records.ErrInvalid, "an ask can count up to %d, not %d", math.MaxInt32, ask.Count)
 	case ask.Location == records.AnyLocation:
 		ask.Label = cmp.Or(ask.Label, defaultLabel)
 	case ask.Label != "":
-		return refuse(records.ErrInvalidResource, "only the ask for %s can have a label, not the one for %.100q", records.AnyLocation, ask.Location)
+		return records.Refusal(records.ErrInvalidResource, "only the ask for %s can have a label, not the one for %.100q", records.AnyLocation, ask.Location)
 	}
 	ask.Count = max(ask.Count, 0)
 	if ask.Resource, err = c.round(ask.Resource, maximum); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/embedded/server/yarnjson"
 	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -25,12 +26,12 @@ func (s *server) routeApplications() {
 }
 
 func (s *server) info(w http.ResponseWriter, _ *http.Request) error {
-	return reply(w, s.RM.Info(), nil)
+	return web.Reply(w, s.RM.Info(), nil)
 }
 
 func (s *server) newApplication(w http.ResponseWriter, _ *http.Request) error {
 	id, maximum := s.RM.NewApplication()
-	return reply(w, wire.NewApplication{ID: id, Maximum: maximum}, nil)
+	return web.Reply(w, wire.NewApplication{ID: id, Maximum: maximum}, nil)
 }
 
 func (s *server) submit(w http.ResponseWriter, r *http.Request) error {
@@ -56,7 +57,7 @@ func (s *server) listApplications(w http.ResponseWriter, r *http.Request) error 
 	if err != nil {
 		return err
 	}
-	return reply(w, wire.Applications{Applications: query.Select(s.RM.Applications)}, nil)
+	return web.Reply(w, wire.Applications{Applications: query.Select(s.RM.Applications)}, nil)
 }
 
 func (s *server) report(w http.ResponseWriter, r *http.Request, id records.ApplicationID) error {
@@ -68,25 +69,25 @@ func (s *server) report(w http.ResponseWriter, r *http.Request, id records.Appli
 		return err
 	}
 	w.Header().Set("Bobbin-Revision", wire.Revision(report))
-	return reply(w, report, nil)
+	return web.Reply(w, report, nil)
 }
 
 func (s *server) listAttempts(w http.ResponseWriter, _ *http.Request, id records.ApplicationID) error {
 	attempts, err := s.RM.Attempts(id)
-	return reply(w, wire.Attempts{Attempts: attempts}, err)
+	return web.Reply(w, wire.Attempts{Attempts: attempts}, err)
 }
 
 func (s *server) listContainers(w http.ResponseWriter, _ *http.Request, id records.ApplicationID) error {
 	containers, err := s.RM.Containers(id)
-	return reply(w, wire.Containers{Containers: containers}, err)
+	return web.Reply(w, wire.Containers{Containers: containers}, err)
 }
 
 func (s *server) explain(w http.ResponseWriter, _ *http.Request, id records.ApplicationID) error {
 	explanation, err := s.RM.Explain(id)
-	return reply(w, explanation, err)
+	return web.Reply(w, explanation, err)
 }
 
 func (s *server) masterToken(w http.ResponseWriter, _ *http.Request, id records.ApplicationID) error {
 	attempt, token, err := s.RM.MasterToken(id)
-	return reply(w, wire.MasterToken{Attempt: attempt, Token: token}, err)
+	return web.Reply(w, wire.MasterToken{Attempt: attempt, Token: token}, err)
 }

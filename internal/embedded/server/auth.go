@@ -8,16 +8,17 @@ import (
 	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
 // asUser admits the bearer of the cluster's secret.
-func (s *server) asUser(handle httpapi.Handler) http.Handler {
-	return refusing(func(w http.ResponseWriter, r *http.Request) error {
+func (s *server) asUser(handle web.Handler) http.Handler {
+	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		switch {
-		case s.NoAuth || httpapi.HasSecret(r, s.Secret):
+		case s.NoAuth || web.HasSecret(r, s.Secret):
 			return handle(w, r)
-		case httpapi.Bearer(r) == "":
+		case web.Bearer(r) == "":
 			return unauthorized("this cluster needs its secret as a bearer token; `bobbin cluster` wrote it to a file in its user's config folder")
 		default:
 			return unauthorized("that is not this cluster's secret; a restarted cluster has a new one")
@@ -29,8 +30,8 @@ type masterHandler func(http.ResponseWriter, *http.Request, records.AttemptID) e
 
 // asMaster admits the bearer of a master token for the attempt in the path.
 func (s *server) asMaster(handle masterHandler) http.Handler {
-	return refusing(func(w http.ResponseWriter, r *http.Request) error {
-		token, ok := wire.ParseCredential(httpapi.Bearer(r))
+	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+		token, ok := wire.ParseCredential(web.Bearer(r))
 		if !ok {
 			return unauthorized("this route needs a master token as its bearer token")
 		}
@@ -51,8 +52,8 @@ func (s *server) asMaster(handle masterHandler) http.Handler {
 
 // asNodeClient admits the bearer of a token for the node in the path.
 func (s *server) asNodeClient(handle func(http.ResponseWriter, *http.Request, rm.NodeSession) error) http.Handler {
-	return refusing(func(w http.ResponseWriter, r *http.Request) error {
-		token, ok := wire.ParseCredential(httpapi.Bearer(r))
+	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+		token, ok := wire.ParseCredential(web.Bearer(r))
 		if !ok {
 			return unauthorized("this route needs the node's token as its bearer token; it comes with the first grant on the node")
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/internal/web"
 )
 
 // routeCapacity adds the routes that show pools and nodes, and change the nodes.
@@ -22,11 +23,11 @@ func (s *server) routeCapacity() {
 }
 
 func (s *server) listPools(w http.ResponseWriter, _ *http.Request) error {
-	return reply(w, wire.Pools{Pools: s.RM.Pools()}, nil)
+	return web.Reply(w, wire.Pools{Pools: s.RM.Pools()}, nil)
 }
 
 func (s *server) listNodes(w http.ResponseWriter, _ *http.Request) error {
-	return reply(w, wire.Nodes{Nodes: s.RM.Nodes()}, nil)
+	return web.Reply(w, wire.Nodes{Nodes: s.RM.Nodes()}, nil)
 }
 
 func (s *server) addNode(w http.ResponseWriter, r *http.Request) error {
@@ -35,7 +36,7 @@ func (s *server) addNode(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	node, err := s.RM.AddNode(rm.NodeSpec(spec))
-	return reply(w, node, err)
+	return web.Reply(w, node, err)
 }
 
 func (s *server) changeNode(change func(name string) error) http.Handler {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -29,7 +30,7 @@ func (s *server) register(w http.ResponseWriter, r *http.Request, attempt record
 		return err
 	}
 	registration, err := s.RM.Register(attempt, request)
-	return reply(w, registration, err)
+	return web.Reply(w, registration, err)
 }
 
 func (s *server) allocate(w http.ResponseWriter, r *http.Request, attempt records.AttemptID) error {
@@ -38,13 +39,13 @@ func (s *server) allocate(w http.ResponseWriter, r *http.Request, attempt record
 		return err
 	}
 	response, err := s.RM.Allocate(attempt, request)
-	return reply(w, response, err)
+	return web.Reply(w, response, err)
 }
 
 func (s *server) awaitNews(w http.ResponseWriter, r *http.Request, attempt records.AttemptID) error {
 	ctx, cancel := context.WithTimeout(r.Context(), wire.LongPoll)
 	defer cancel()
-	return reply(w, wire.News{News: s.RM.AwaitNews(ctx, attempt)}, nil)
+	return web.Reply(w, wire.News{News: s.RM.AwaitNews(ctx, attempt)}, nil)
 }
 
 func (s *server) finish(w http.ResponseWriter, r *http.Request, attempt records.AttemptID) error {
@@ -52,5 +53,5 @@ func (s *server) finish(w http.ResponseWriter, r *http.Request, attempt records.
 	if err != nil {
 		return err
 	}
-	return reply(w, wire.Finished{Unregistered: true}, s.RM.Finish(attempt, request))
+	return web.Reply(w, wire.Finished{Unregistered: true}, s.RM.Finish(attempt, request))
 }

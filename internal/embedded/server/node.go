@@ -10,6 +10,7 @@ import (
 	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -25,7 +26,7 @@ func (s *server) routeNodeManagers() {
 func results(errs []error) wire.Results {
 	all := make([]wire.Result, len(errs))
 	for i, err := range errs {
-		all[i].Error = wire.Refusal(err)
+		all[i].Error = httpapi.Refusal(err)
 	}
 	return wire.Results{Results: all}
 }
@@ -35,7 +36,7 @@ func startContainers(w http.ResponseWriter, r *http.Request, node rm.NodeSession
 	if err != nil {
 		return err
 	}
-	return reply(w, results(node.Start(batch.Starts)), nil)
+	return web.Reply(w, results(node.Start(batch.Starts)), nil)
 }
 
 func stopContainers(w http.ResponseWriter, r *http.Request, node rm.NodeSession) error {
@@ -43,7 +44,7 @@ func stopContainers(w http.ResponseWriter, r *http.Request, node rm.NodeSession)
 	if err != nil {
 		return err
 	}
-	return reply(w, results(node.Stop(batch.IDs)), nil)
+	return web.Reply(w, results(node.Stop(batch.IDs)), nil)
 }
 
 func containerStatuses(w http.ResponseWriter, r *http.Request, node rm.NodeSession) error {
@@ -58,7 +59,7 @@ func containerStatuses(w http.ResponseWriter, r *http.Request, node rm.NodeSessi
 			answer.Results[i].Status = &statuses[i]
 		}
 	}
-	return reply(w, answer, nil)
+	return web.Reply(w, answer, nil)
 }
 
 func (s *server) listLogs(w http.ResponseWriter, r *http.Request) error {
@@ -67,7 +68,7 @@ func (s *server) listLogs(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	files, err := s.RM.LogFiles(id)
-	return reply(w, wire.LogFiles{Files: files}, err)
+	return web.Reply(w, wire.LogFiles{Files: files}, err)
 }
 
 func (s *server) readLog(w http.ResponseWriter, r *http.Request) error {
@@ -75,7 +76,7 @@ func (s *server) readLog(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	offset, err := httpapi.QueryInt(r, "offset", 0)
+	offset, err := web.QueryInt(r, "offset", 0)
 	if err != nil {
 		return err
 	}

@@ -7,29 +7,13 @@ import (
 
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
-// refusing sends a handler's error with the status and code of its kind.
-func refusing(handle httpapi.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := handle(w, r); err != nil {
-			httpapi.WriteError(w, wire.Refusal(err))
-		}
-	})
-}
-
-// reply sends body, unless err is set.
-func reply(w http.ResponseWriter, body any, err error) error {
-	if err != nil {
-		return err
-	}
-	return httpapi.WriteJSON(w, http.StatusOK, body)
-}
-
 func readJSON[Body any](w http.ResponseWriter, r *http.Request) (Body, error) {
 	var body Body
-	err := httpapi.ReadJSON(w, r, wire.MaxBody, &body)
+	err := web.ReadJSON(w, r, wire.MaxBody, &body)
 	return body, err
 }
 
@@ -44,7 +28,7 @@ func pathID[ID any](r *http.Request, name string, parse func(string) (ID, error)
 
 type appHandler func(http.ResponseWriter, *http.Request, records.ApplicationID) error
 
-func withApp(handle appHandler) httpapi.Handler {
+func withApp(handle appHandler) web.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		id, err := pathID(r, "app", records.ParseApplicationID)
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/page"
 	"github.com/bobbin/bobbin/internal/embedded/rm"
-	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/internal/web/metrics"
 	"github.com/bobbin/bobbin/records"
 )
@@ -32,13 +32,13 @@ type server struct {
 }
 
 // New returns the handler of all routes. It answers only to a loopback Host.
-func New(config Config) http.Handler { return httpapi.LocalOnly(newRouter(config)) }
+func New(config Config) http.Handler { return web.LocalOnly(newRouter(config)) }
 
 func newRouter(config Config) *mux.Router {
 	if config.Logger == nil {
 		config.Logger = hclog.NewNullLogger()
 	}
-	s := &server{config, httpapi.NewRouter()}
+	s := &server{config, web.NewRouter()}
 	// The router tries routes in order, so the busiest come first.
 	s.routeMasters()
 	s.routeNodeManagers()

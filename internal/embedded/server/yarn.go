@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin/bobbin/internal/embedded/server/yarnjson"
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -30,29 +31,29 @@ func (s *server) routeYARN() {
 }
 
 func (s *server) yarnInfo(w http.ResponseWriter, _ *http.Request) error {
-	return reply(w, yarnjson.Wrap("clusterInfo", yarnjson.NewClusterInfo(s.RM.Info())), nil)
+	return web.Reply(w, yarnjson.Wrap("clusterInfo", yarnjson.NewClusterInfo(s.RM.Info())), nil)
 }
 
 func (s *server) yarnMetrics(w http.ResponseWriter, _ *http.Request) error {
-	return reply(w, yarnjson.Wrap("clusterMetrics", yarnjson.NewMetrics(s.RM.Metrics())), nil)
+	return web.Reply(w, yarnjson.Wrap("clusterMetrics", yarnjson.NewMetrics(s.RM.Metrics())), nil)
 }
 
 func (s *server) yarnNodes(w http.ResponseWriter, r *http.Request) error {
 	nodes, err := yarnjson.SelectNodes(r, s.RM.Nodes())
-	return reply(w, yarnjson.List("nodes", "node", nodes, yarnjson.NewNode), err)
+	return web.Reply(w, yarnjson.List("nodes", "node", nodes, yarnjson.NewNode), err)
 }
 
 func (s *server) yarnNode(w http.ResponseWriter, r *http.Request) error {
 	node, err := s.RM.Node(mux.Vars(r)["node"])
-	return reply(w, yarnjson.Wrap("node", yarnjson.NewNode(node)), err)
+	return web.Reply(w, yarnjson.Wrap("node", yarnjson.NewNode(node)), err)
 }
 
 func (s *server) yarnNewApplication(w http.ResponseWriter, _ *http.Request) error {
-	return reply(w, yarnjson.NewReservation(s.RM.NewApplication()), nil)
+	return web.Reply(w, yarnjson.NewReservation(s.RM.NewApplication()), nil)
 }
 
 func (s *server) yarnSubmit(w http.ResponseWriter, r *http.Request) error {
-	body, err := httpapi.ReadBody(w, r, wire.MaxBody)
+	body, err := web.ReadBody(w, r, wire.MaxBody)
 	if err != nil {
 		return err
 	}
@@ -68,12 +69,12 @@ func (s *server) yarnApps(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return reply(w, yarnjson.List("apps", "app", query.Select(s.RM.Applications), s.yarnReport), nil)
+	return web.Reply(w, yarnjson.List("apps", "app", query.Select(s.RM.Applications), s.yarnReport), nil)
 }
 
 func (s *server) yarnApp(w http.ResponseWriter, _ *http.Request, id records.ApplicationID) error {
 	report, err := s.RM.Application(id)
-	return reply(w, yarnjson.Wrap("app", s.yarnReport(report)), err)
+	return web.Reply(w, yarnjson.Wrap("app", s.yarnReport(report)), err)
 }
 
 func (s *server) yarnReport(report records.Application) yarnjson.App {
@@ -87,12 +88,12 @@ func (s *server) yarnReport(report records.Application) yarnjson.App {
 
 func (s *server) yarnAttempts(w http.ResponseWriter, _ *http.Request, id records.ApplicationID) error {
 	attempts, err := s.RM.Attempts(id)
-	return reply(w, yarnjson.List("appAttempts", "appAttempt", attempts, yarnjson.NewAttempt), err)
+	return web.Reply(w, yarnjson.List("appAttempts", "appAttempt", attempts, yarnjson.NewAttempt), err)
 }
 
 func (s *server) yarnState(w http.ResponseWriter, _ *http.Request, id records.ApplicationID) error {
 	report, err := s.RM.Application(id)
-	return reply(w, wire.AppState{State: report.State}, err)
+	return web.Reply(w, wire.AppState{State: report.State}, err)
 }
 
 // yarnKill never answers 202, as YARN may, because here a kill takes effect at once.

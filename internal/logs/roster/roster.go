@@ -8,10 +8,10 @@ package roster
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/jsonlines"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -40,21 +40,21 @@ type header struct {
 // Parse reads the whole lines in data, which may start at any line of the
 // file. It returns how many bytes it used, so a follower can go on from there.
 func Parse(data []byte) (entries []Entry, used int, err error) {
-	for line := range bytes.Lines(data[:bytes.LastIndexByte(data, '\n')+1]) {
-		var parsed struct {
-			header
-			Entry
+	type line struct {
+		header
+		Entry
+	}
+	lines := jsonlines.NewReader(bytes.NewReader(data))
+	for next := (line{}); lines.Next(&next); next = (line{}) {
+		if next.Version == 0 {
+			entries = append(entries, next.Entry)
+		} else if err := jsonlines.CheckVersion(next.Version, version); err != nil {
+			return entries, used, fmt.Errorf("cannot read %s: %w", FileName, err)
 		}
-		if err := json.Unmarshal(line, &parsed); err != nil {
-			return entries, used, fmt.Errorf("%s is damaged: %w", FileName, err)
-		}
-		switch {
-		case parsed.Version > version:
-			return entries, used, fmt.Errorf("%s was written by a newer Bobbin (format %d)", FileName, parsed.Version)
-		case parsed.Version == 0:
-			entries = append(entries, parsed.Entry)
-		}
-		used += len(line)
+		used = lines.Offset()
+	}
+	if err := lines.Err(); err != nil {
+		return entries, used, fmt.Errorf("cannot read %s: %w", FileName, err)
 	}
 	return entries, used, nil
 }

@@ -32,7 +32,7 @@ func TestVersion1IsReadWhereverAFollowerCutsIt(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	_, _, err := roster.Parse([]byte("{\"version\":2}\n"))
-	assert.ErrorContains(t, err, "newer Bobbin")
+	assert.ErrorContains(t, err, "it has version 2, and this bobbin reads up to 1")
 }
 
 func TestCloseWritesEveryEntryAndNoToken(t *testing.T) {

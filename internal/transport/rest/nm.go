@@ -68,7 +68,7 @@ func (c *NM) send(ctx context.Context, to records.Container, size int, call http
 	var reply wire.Results
 	call.Method, call.URL, call.Out, call.Timeout = http.MethodPost, c.root(to)+call.URL, &reply, nodeTimeout
 	if err := c.client.Do(ctx, call); err != nil {
-		return nil, translate(err)
+		return nil, err
 	}
 	if len(reply.Results) != size {
 		return nil, fmt.Errorf("node %s answered for %d containers of %d", to.Node, len(reply.Results), size)
@@ -80,7 +80,7 @@ func failures(results []wire.Result) []error {
 	errs := make([]error, len(results))
 	for i, result := range results {
 		if result.Error != nil {
-			errs[i] = wire.ServerError(result.Error)
+			errs[i] = result.Error.Unwrap()
 		}
 	}
 	return errs
@@ -165,7 +165,7 @@ func (c *NM) LogFiles(ctx context.Context, container records.Container) ([]recor
 	call := c.logs(container)
 	call.Out = &reply
 	err := c.client.Do(ctx, call)
-	return reply.Files, translate(err)
+	return reply.Files, err
 }
 
 func (c *NM) ReadLog(ctx context.Context, container records.Container, name string, offset int64) (io.ReadCloser, error) {
@@ -173,7 +173,7 @@ func (c *NM) ReadLog(ctx context.Context, container records.Container, name stri
 	call.URL += fmt.Sprintf("/%s?offset=%d", url.PathEscape(name), offset)
 	resp, err := c.client.Stream(ctx, call)
 	if err != nil {
-		return nil, translate(err)
+		return nil, err
 	}
 	return resp.Body, nil
 }

@@ -7,7 +7,6 @@ package rest
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -42,24 +41,13 @@ func newLine(config site.Config) line {
 func (l line) do(ctx context.Context, call httpapi.Call) error {
 	call.URL, call.MaxBody = l.config.Cluster+call.URL, wire.MaxBody
 	call.Timeout = max(l.config.RetryFor, 0) + 2*wire.LongPoll
-	return translate(l.client.Do(ctx, call))
+	return l.client.Do(ctx, call)
 }
 
 // Close drops the connections.
 func (l line) Close() error {
 	l.client.Close()
 	return nil
-}
-
-// translate gives an error the kind that package records has for it.
-func translate(err error) error {
-	if refusal, ok := errors.AsType[*httpapi.Error](err); ok {
-		return wire.ServerError(refusal)
-	}
-	if errors.Is(err, httpapi.ErrUnreachable) {
-		return fmt.Errorf("%w: %w", records.ErrUnavailable, err)
-	}
-	return err
 }
 
 // checkText refuses what JSON would alter in silence.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/bobbin/bobbin/internal/app/control"
+	"github.com/bobbin/bobbin/internal/app/api"
 )
 
 var (
@@ -21,7 +21,7 @@ var (
 )
 
 // Master returns the metrics route of the master whose status is given.
-func Master(status func(context.Context) (control.Status, error)) http.Handler {
+func Master(status func(context.Context) (api.Status, error)) http.Handler {
 	return scrape(func(ctx context.Context, out samples) error {
 		now, err := status(ctx)
 		if err != nil {
@@ -41,7 +41,7 @@ func Master(status func(context.Context) (control.Status, error)) http.Handler {
 	}).handler()
 }
 
-func addService(out samples, service control.ServiceStatus) {
+func addService(out samples, service api.ServiceStatus) {
 	out.add(serviceScale, float64(service.Instances), service.Name)
 	out.add(readyInstances, float64(service.Ready), service.Name)
 	out.add(restarts, float64(service.Restarts), service.Name)
@@ -56,7 +56,7 @@ func addService(out samples, service control.ServiceStatus) {
 	}
 }
 
-func byState(c control.Counts) map[string]int {
+func byState(c api.Counts) map[string]int {
 	return map[string]int{
 		"waiting": c.Waiting, "pending": c.Pending, "held": c.Held, "starting": c.Starting,
 		"running": c.Running, "succeeded": c.Succeeded, "failed": c.Failed,

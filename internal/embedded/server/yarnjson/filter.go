@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -56,7 +57,7 @@ func ParseAppQuery(r *http.Request) (q AppQuery, err error) {
 	if q.finished, err = parsePeriod(r, "finishedTime"); err != nil {
 		return q, err
 	}
-	limit, err := httpapi.QueryInt(r, "limit", math.MaxInt32)
+	limit, err := web.QueryInt(r, "limit", math.MaxInt32)
 	if err == nil && limit < 1 {
 		err = httpapi.BadRequestf("limit must be at least 1, not %d", limit)
 	}
@@ -85,10 +86,10 @@ func SelectNodes(r *http.Request, nodes []records.Node) ([]records.Node, error) 
 }
 
 func parsePeriod(r *http.Request, prefix string) (p period, err error) {
-	if p.begin, err = httpapi.QueryInt(r, prefix+"Begin", 0); err != nil {
+	if p.begin, err = web.QueryInt(r, prefix+"Begin", 0); err != nil {
 		return p, err
 	}
-	if p.end, err = httpapi.QueryInt(r, prefix+"End", math.MaxInt64); err != nil {
+	if p.end, err = web.QueryInt(r, prefix+"End", math.MaxInt64); err != nil {
 		return p, err
 	}
 	if p.begin < 0 || p.begin > p.end {

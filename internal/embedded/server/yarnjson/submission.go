@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -48,7 +49,7 @@ type localResource struct {
 func ParseSubmission(body []byte) (records.Submission, error) {
 	var in submission
 	if err := json.Unmarshal(body, &in); err != nil {
-		return records.Submission{}, httpapi.BadJSON(err)
+		return records.Submission{}, web.BadJSON(err)
 	}
 	if in.ID.IsZero() {
 		return records.Submission{}, httpapi.BadRequestf("application-id is missing: get one from apps/new-application")

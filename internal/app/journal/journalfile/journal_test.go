@@ -1,4 +1,4 @@
-package journal
+package journalfile
 
 import (
 	"context"
@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -53,8 +54,8 @@ func TestNextAttemptReadsWhatWasDurable(t *testing.T) {
 	folder, dir := localFolder(t)
 	first, saved := open(t, folder, 1)
 	assert.Empty(t, saved)
-	require.NoError(t, first.Write(Set("a", 1), Set("line\n\"é", "x\ny")).Wait(t.Context()))
-	first.Write(Set("b", 2), Delete("a"))
+	require.NoError(t, first.Write(journal.Set("a", 1), journal.Set("line\n\"é", "x\ny")).Wait(t.Context()))
+	first.Write(journal.Set("b", 2), journal.Delete("a"))
 	require.NoError(t, first.Write().Wait(t.Context()))
 
 	second, saved := open(t, folder, 2)
@@ -70,11 +71,11 @@ func TestNextAttemptReadsWhatWasDurable(t *testing.T) {
 func TestEarlierAttemptIsFenced(t *testing.T) {
 	folder, _ := localFolder(t)
 	first, _ := open(t, folder, 1)
-	require.NoError(t, first.Write(Set("a", 1)).Wait(t.Context()))
+	require.NoError(t, first.Write(journal.Set("a", 1)).Wait(t.Context()))
 	second, _ := open(t, folder, 2)
-	require.NoError(t, second.Write(Set("a", 2)).Wait(t.Context()))
+	require.NoError(t, second.Write(journal.Set("a", 2)).Wait(t.Context()))
 
-	require.ErrorIs(t, first.Write(Set("a", "stale")).Wait(t.Context()), ErrFenced)
+	require.ErrorIs(t, first.Write(journal.Set("a", "stale")).Wait(t.Context()), ErrFenced)
 	<-first.Stopped()
 	require.ErrorIs(t, first.Write().Wait(t.Context()), ErrFenced)
 
@@ -88,11 +89,11 @@ func TestNoAcknowledgedWriteIsLostInATakeOver(t *testing.T) {
 	for range 20 {
 		folder, _ := localFolder(t)
 		first, _ := open(t, folder, 1)
-		require.NoError(t, first.Write(Set("n", 0)).Wait(t.Context()))
+		require.NoError(t, first.Write(journal.Set("n", 0)).Wait(t.Context()))
 		acknowledged := 0
 		var writer sync.WaitGroup
 		writer.Go(func() {
-			for first.Write(Set("n", acknowledged+1)).Wait(t.Context()) == nil {
+			for first.Write(journal.Set("n", acknowledged+1)).Wait(t.Context()) == nil {
 				acknowledged++
 			}
 		})
@@ -137,7 +138,7 @@ func TestSizeFollowsContentNotHistory(t *testing.T) {
 	j, _ := open(t, folder, 1)
 	value := json.RawMessage(`"` + strings.Repeat("x", 1<<20) + `"`)
 	for i := range 12 {
-		require.NoError(t, j.Write(Change{"big", value}, Set("n", i)).Wait(t.Context()))
+		require.NoError(t, j.Write(journal.Change{Key: "big", Value: value}, journal.Set("n", i)).Wait(t.Context()))
 	}
 	require.Equal(t, []string{"journal-000001-000002.jsonl"}, names(t, dir))
 	_, saved := open(t, folder, 2)
@@ -169,7 +170,7 @@ func TestWritesDuringASyncShareTheNext(t *testing.T) {
 		j, _ := open(t, flakyFolder{folder, func() error { <-gate; syncs++; return nil }}, 1)
 		synctest.Wait()
 		for i := range 1000 {
-			j.Write(Set(strconv.Itoa(i), i))
+			j.Write(journal.Set(strconv.Itoa(i), i))
 		}
 		close(gate)
 		require.NoError(t, j.Write().Wait(t.Context()))
@@ -188,11 +189,11 @@ func TestRidesOutFailedSyncsButNotForEver(t *testing.T) {
 			}
 			return nil
 		}}, 1)
-		require.NoError(t, j.Write(Set("a", 1)).Wait(t.Context()))
+		require.NoError(t, j.Write(journal.Set("a", 1)).Wait(t.Context()))
 		failures.Store(3)
-		require.NoError(t, j.Write(Set("b", 2)).Wait(t.Context()))
+		require.NoError(t, j.Write(journal.Set("b", 2)).Wait(t.Context()))
 		failures.Store(100)
-		require.ErrorIs(t, j.Write(Set("b", 2)).Wait(t.Context()), broken)
+		require.ErrorIs(t, j.Write(journal.Set("b", 2)).Wait(t.Context()), broken)
 		<-j.Stopped()
 		require.ErrorIs(t, j.Err(), broken)
 

@@ -1,11 +1,10 @@
-// Package journal keeps a master's state where the next attempt can find it: a
+// Package journalfile keeps a master's state where the next attempt can find it: a
 // map from keys to JSON values, written in atomic batches to the application's
 // staging folder, and fenced so that only the latest attempt's writes count.
-package journal
+package journalfile
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 )
@@ -45,27 +45,14 @@ type Folder interface {
 	Remove(ctx context.Context, name string) error
 }
 
-// Entries is a journal's content. Values are never changed in place.
-type Entries map[string]json.RawMessage
-
-func (e Entries) apply(changes Entries) {
-	for key, value := range changes {
-		if value == nil || string(value) == "null" {
-			delete(e, key)
-		} else {
-			e[key] = value
-		}
-	}
-}
-
 // Batch is changes that become durable together.
 type Batch struct {
-	changes Entries
+	changes journal.Entries
 	done    chan struct{}
 	err     error
 }
 
-func newBatch() *Batch { return &Batch{changes: Entries{}, done: make(chan struct{})} }
+func newBatch() *Batch { return &Batch{changes: journal.Entries{}, done: make(chan struct{})} }
 
 // Wait returns nil once the batch, and every one before it, is durable.
 func (b *Batch) Wait(ctx context.Context) error {
@@ -91,7 +78,7 @@ type Journal struct {
 
 	// Only the writing goroutine uses these.
 	log     *segmentLog
-	entries Entries
+	entries journal.Entries
 
 	mu sync.Mutex
 	// open gathers changes while latest, if that is another batch, is written.
@@ -101,8 +88,8 @@ type Journal struct {
 
 // Open takes over an application's journal for an attempt, and returns what
 // earlier attempts made durable. From then on their writes fail.
-func Open(ctx context.Context, folder Folder, attempt int, logger hclog.Logger) (*Journal, Entries, error) {
-	log, saved := &segmentLog{folder: folder, id: segmentID{attempt: attempt}}, Entries{}
+func Open(ctx context.Context, folder Folder, attempt int, logger hclog.Logger) (*Journal, journal.Entries, error) {
+	log, saved := &segmentLog{folder: folder, id: segmentID{attempt: attempt}}, journal.Entries{}
 	if attempt > 1 { // The first has nothing to read, and so starts without waiting.
 		var err error
 		if saved, err = log.takeOver(ctx); err != nil {
@@ -123,7 +110,7 @@ func Open(ctx context.Context, folder Folder, attempt int, logger hclog.Logger) 
 
 // Write queues changes, to be made durable all or none, and returns at once.
 // With no changes it returns the batch that holds the last ones.
-func (j *Journal) Write(changes ...Change) *Batch {
+func (j *Journal) Write(changes ...journal.Change) *Batch {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if len(changes) == 0 || j.err != nil {
@@ -181,8 +168,8 @@ func (j *Journal) run(ctx context.Context) {
 
 // commit makes changes durable. A segment that has failed once is of no more
 // use, so each further try starts a new one.
-func (j *Journal) commit(ctx context.Context, changes Entries) error {
-	j.entries.apply(changes)
+func (j *Journal) commit(ctx context.Context, changes journal.Entries) error {
+	j.entries.Apply(changes)
 	if j.log.takesMore() {
 		err := j.log.append(changes)
 		if err == nil {

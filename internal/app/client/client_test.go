@@ -1,4 +1,4 @@
-package control
+package client
 
 import (
 	"context"
@@ -15,10 +15,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
-	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -29,17 +30,17 @@ func newManifest(t *testing.T) (*staging.Manifest, string) {
 	require.NoError(t, err)
 	dir := t.TempDir()
 	return &staging.Manifest{
-		Application: application, Identity: identity, Files: map[string]records.File{SpecFile: {URL: "file:///spec"}},
+		Application: application, Identity: identity, Files: map[string]records.File{api.SpecFile: {URL: "file:///spec"}},
 		Cluster: site.YARN, HadoopConf: map[string]string{"fs.defaultFS": "file:///"}, Folder: filesystem.LocalURL(dir),
 	}, dir
 }
 
 // serve starts a master that has the manifest's certificate, and returns its address.
-func serve(t *testing.T, manifest *staging.Manifest, handler httpapi.Handler) string {
+func serve(t *testing.T, manifest *staging.Manifest, handler web.Handler) string {
 	certificate, err := manifest.KeyPair()
 	require.NoError(t, err)
 	server := httptest.NewUnstartedServer(nil)
-	server.Config = httpapi.NewServer(handler, hclog.NewNullLogger())
+	server.Config = web.NewServer(handler, hclog.NewNullLogger())
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	server.StartTLS()
 	t.Cleanup(server.Close)
@@ -57,20 +58,20 @@ func TestLostCallIsRepeatedToTheLatestAttemptWithItsKey(t *testing.T) {
 	manifest, _ := newManifest(t)
 	keys := make(chan string, 2)
 	dying := serve(t, manifest, func(_ http.ResponseWriter, r *http.Request) error {
-		keys <- r.Header.Get(IdempotencyHeader)
+		keys <- r.Header.Get(api.IdempotencyHeader)
 		panic(http.ErrAbortHandler)
 	})
 	next := serve(t, manifest, func(w http.ResponseWriter, r *http.Request) error {
-		keys <- r.Header.Get(IdempotencyHeader)
-		assert.True(t, httpapi.HasSecret(r, manifest.Secret))
-		return httpapi.WriteJSON(w, http.StatusOK, Cancelled{Withdrawn: 7})
+		keys <- r.Header.Get(api.IdempotencyHeader)
+		assert.True(t, web.HasSecret(r, manifest.Secret))
+		return web.WriteJSON(w, http.StatusOK, api.Cancelled{Withdrawn: 7})
 	})
 	folder, err := manifest.OpenFolder()
 	require.NoError(t, err)
 	require.NoError(t, Publish(t.Context(), folder, 10, next))
 	require.NoError(t, Publish(t.Context(), folder, 9, dying))
 
-	withdrawn, err := containerClient(t, manifest, dying, Options{}).Cancel(t.Context(), Cancel{})
+	withdrawn, err := containerClient(t, manifest, dying, Options{}).Cancel(t.Context(), api.Cancel{})
 	require.NoError(t, err)
 	assert.Equal(t, 7, withdrawn)
 	key := <-keys
@@ -87,17 +88,17 @@ func TestSecretGoesOnlyToThePinnedCertificate(t *testing.T) {
 	})
 	client := NewClient(func(context.Context) (Endpoint, error) { return endpointOf(ours, address), nil }, Options{Patience: time.Nanosecond})
 	_, err := client.Status(t.Context())
-	require.ErrorIs(t, err, ErrUnavailable)
+	require.ErrorIs(t, err, ErrNoMaster)
 	assert.ErrorContains(t, err, "its certificate is not this application's")
 }
 
 func TestRefusalKeepsItsKindAndReasonAndIsNotRepeated(t *testing.T) {
 	manifest, _ := newManifest(t)
-	for _, kind := range []error{ErrInvalid, ErrDenied, ErrNotFound, ErrEnding, ErrTooLarge} {
+	for _, kind := range []error{records.ErrInvalid, records.ErrDenied, records.ErrNotFound, records.ErrEnding, records.ErrTooLarge} {
 		var calls atomic.Int32
 		address := serve(t, manifest, func(http.ResponseWriter, *http.Request) error {
 			calls.Add(1)
-			return Errorf(kind, "the reason")
+			return records.Refusal(kind, "the reason")
 		})
 		_, err := containerClient(t, manifest, address, Options{}).Scale(t.Context(), "web", 1)
 		require.ErrorIs(t, err, kind)

@@ -1,4 +1,4 @@
-package control
+package client
 
 import (
 	"bytes"
@@ -13,10 +13,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/go-retryablehttp"
-
-	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/retry"
+	"github.com/bobbin/bobbin/records"
 )
 
 const (
@@ -37,7 +37,7 @@ type Endpoint struct {
 }
 
 // Locator finds an application's current master. It returns an error that
-// wraps ErrUnavailable while there is none yet; any other error is final.
+// wraps ErrNoMaster while there is none yet; any other error is final.
 type Locator func(ctx context.Context) (Endpoint, error)
 
 // Options adjusts a Client. The zero value is ready to use.
@@ -87,25 +87,16 @@ func (c *Client) Close() {
 // Call sends body to a path under Prefix and decodes the answer into reply.
 // Each is JSON, or raw bytes if a []byte, or nil.
 func (c *Client) Call(ctx context.Context, method, path string, body, reply any) error {
-	call := httpapi.Call{Method: method, In: body, Out: reply, Timeout: MaxWait + 10*time.Second}
+	call := httpapi.Call{Method: method, In: body, Out: reply, Timeout: api.MaxWait + 10*time.Second}
 	if method == http.MethodPost {
-		call.Header = http.Header{IdempotencyHeader: {rand.Text()}}
+		call.Header = http.Header{api.IdempotencyHeader: {rand.Text()}}
 	}
-	var giveUp time.Time
-	for tries := 0; ; tries++ {
-		err := c.try(ctx, path, call)
-		if !errors.Is(err, ErrUnavailable) {
-			return err
-		}
-		if tries == 0 {
-			giveUp = time.Now().Add(c.options.Patience)
-		} else if time.Now().After(giveUp) {
-			return fmt.Errorf("gave up after %s: %w", c.options.Patience, err)
-		}
-		if cause := clock.Sleep(ctx, retryablehttp.DefaultBackoff(minRetryWait, maxRetryWait, tries, nil)); cause != nil {
-			return fmt.Errorf("%w (%v)", cause, err.Error())
-		}
+	policy := retry.Policy{First: minRetryWait, Longest: maxRetryWait, For: c.options.Patience, While: retry.Is(ErrNoMaster)}
+	err := policy.Do(ctx, func() error { return c.try(ctx, path, call) })
+	if errors.Is(err, ErrNoMaster) && ctx.Err() == nil {
+		return fmt.Errorf("gave up after %s: %w", c.options.Patience, err)
 	}
+	return err
 }
 
 func (c *Client) try(ctx context.Context, path string, call httpapi.Call) error {
@@ -113,10 +104,10 @@ func (c *Client) try(ctx context.Context, path string, call httpapi.Call) error 
 	if err != nil {
 		return err
 	}
-	call.URL, call.Token = "https://"+conn.Address+Prefix+path, conn.Secret
-	err = classify(conn.http.Do(ctx, call))
-	if errors.Is(err, ErrUnavailable) {
+	call.URL, call.Token = "https://"+conn.Address+api.Prefix+path, conn.Secret
+	if err = conn.http.Do(ctx, call); errors.Is(err, records.ErrUnavailable) {
 		c.forget(conn)
+		return records.Refusal(ErrNoMaster, "cannot reach the master: %v", err)
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package journal
+package journalfile
 
 import (
 	"bufio"
@@ -12,7 +12,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/jsonlines"
 )
 
 // A segment is a file of JSON lines: a header, a snapshot of every entry, and
@@ -46,7 +48,7 @@ type segmentLog struct {
 }
 
 // takeOver fences earlier attempts and reads what they left.
-func (l *segmentLog) takeOver(ctx context.Context) (Entries, error) {
+func (l *segmentLog) takeOver(ctx context.Context) (journal.Entries, error) {
 	if err := l.create(ctx); err != nil {
 		return nil, err
 	}
@@ -64,7 +66,7 @@ func (l *segmentLog) takeOver(ctx context.Context) (Entries, error) {
 			return entries, err
 		}
 	}
-	return Entries{}, nil
+	return journal.Entries{}, nil
 }
 
 func (l *segmentLog) create(ctx context.Context) error {
@@ -99,7 +101,7 @@ func (l *segmentLog) older(ctx context.Context) ([]segmentID, error) {
 }
 
 // read returns a segment's entries, or nil if its snapshot is not whole.
-func (l *segmentLog) read(ctx context.Context, id segmentID) (Entries, error) {
+func (l *segmentLog) read(ctx context.Context, id segmentID) (journal.Entries, error) {
 	file, err := l.folder.Open(ctx, id.String())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -107,48 +109,30 @@ func (l *segmentLog) read(ctx context.Context, id segmentID) (Entries, error) {
 		return nil, err
 	}
 	defer file.Close()
-	entries, err := decode(bufio.NewReaderSize(file, 64<<10))
+	entries, err := decode(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", id, err)
 	}
 	return entries, nil
 }
 
-func decode(lines *bufio.Reader) (Entries, error) {
-	var entries Entries
-	for number := 1; ; number++ {
-		line, err := lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
-			return entries, nil // A line with no end was never reported durable.
-		} else if err != nil {
-			return nil, err
-		}
-		if number == 1 {
-			if err := checkHeader(line); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		var changes Entries
-		if err := json.Unmarshal(line, &changes); err != nil {
-			return nil, fmt.Errorf("line %d is damaged: %w", number, err)
-		}
+func decode(file io.Reader) (journal.Entries, error) {
+	lines := jsonlines.NewReader(file)
+	var head header
+	if !lines.Next(&head) {
+		return nil, lines.Err()
+	}
+	if err := jsonlines.CheckVersion(head.Version, version); err != nil {
+		return nil, err
+	}
+	var entries journal.Entries
+	for changes := (journal.Entries{}); lines.Next(&changes); clear(changes) {
 		if entries == nil {
-			entries = make(Entries, len(changes))
+			entries = make(journal.Entries, len(changes))
 		}
-		entries.apply(changes)
+		entries.Apply(changes)
 	}
-}
-
-func checkHeader(line []byte) error {
-	var h header
-	if err := json.Unmarshal(line, &h); err != nil || h.Version < 1 {
-		return errors.New("it does not start with a version")
-	}
-	if h.Version > version {
-		return fmt.Errorf("it has version %d, and this bobbin reads up to %d", h.Version, version)
-	}
-	return nil
+	return entries, lines.Err()
 }
 
 func (l *segmentLog) takesMore() bool {
@@ -156,7 +140,7 @@ func (l *segmentLog) takesMore() bool {
 }
 
 // rollOver starts a segment with a snapshot, and removes those before it.
-func (l *segmentLog) rollOver(ctx context.Context, entries Entries) error {
+func (l *segmentLog) rollOver(ctx context.Context, entries journal.Entries) error {
 	if l.file == nil || l.size > 0 { // takeOver leaves an empty one
 		if err := l.create(ctx); err != nil {
 			return err
@@ -178,7 +162,7 @@ func (l *segmentLog) rollOver(ctx context.Context, entries Entries) error {
 }
 
 // append writes one line and syncs it. It streams, since a snapshot is large.
-func (l *segmentLog) append(changes Entries) error {
+func (l *segmentLog) append(changes journal.Entries) error {
 	// A bufio.Writer keeps its first error for Flush.
 	line, separator := bufio.NewWriterSize(l.file, 32<<10), ""
 	_ = line.WriteByte('{')

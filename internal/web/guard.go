@@ -1,4 +1,4 @@
-package httpapi
+package web
 
 import (
 	"crypto/subtle"
@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
 // Bearer returns the credential in the request's Authorization header, or "".
@@ -27,11 +29,11 @@ func HasSecret(r *http.Request, secret string) bool {
 func LocalOnly(next http.Handler) http.Handler {
 	return Handler(func(w http.ResponseWriter, r *http.Request) error {
 		if !IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
-			return Errorf(http.StatusForbidden, Forbidden,
+			return httpapi.Errorf(http.StatusForbidden, httpapi.Forbidden,
 				"Host %.200q is foreign: reach this server as localhost or by its loopback address", r.Host)
 		}
 		if origin := r.Header.Get("Origin"); origin != "" && !strings.EqualFold(origin, "http://"+r.Host) {
-			return Errorf(http.StatusForbidden, Forbidden, "Origin %.200q is foreign: other sites' pages may not call this server", origin)
+			return httpapi.Errorf(http.StatusForbidden, httpapi.Forbidden, "Origin %.200q is foreign: other sites' pages may not call this server", origin)
 		}
 		next.ServeHTTP(w, r)
 		return nil

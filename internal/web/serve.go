@@ -1,16 +1,21 @@
-package httpapi
+// Package web is what the embedded cluster's server and the master's share: routing, bounded
+// JSON bodies, errors in YARN's shape, and the checks on who may call.
+package web
 
 import (
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/gorilla/mux"
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
 // Handler is an [http.Handler] that may fail before it has written anything; see [WriteError].
@@ -28,10 +33,10 @@ func NewRouter() *mux.Router {
 	// Cleaning a path redirects, which turns a POST into a GET and alters keys that hold "//".
 	router.SkipClean(true)
 	router.NotFoundHandler = Handler(func(_ http.ResponseWriter, r *http.Request) error {
-		return Errorf(http.StatusNotFound, NotFound, "no route %.200q", r.URL.Path)
+		return httpapi.Errorf(http.StatusNotFound, httpapi.NotFound, "no route %.200q", r.URL.Path)
 	})
 	router.MethodNotAllowedHandler = Handler(func(_ http.ResponseWriter, r *http.Request) error {
-		return Errorf(http.StatusMethodNotAllowed, MethodNotAllowed, "%.200q does not take %s", r.URL.Path, r.Method)
+		return httpapi.Errorf(http.StatusMethodNotAllowed, httpapi.MethodNotAllowed, "%.200q does not take %s", r.URL.Path, r.Method)
 	})
 	return router
 }
@@ -45,7 +50,7 @@ func NewServer(handler http.Handler, logger hclog.Logger) *http.Server {
 	return &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 30 * time.Second,
-		IdleTimeout:       2 * idleConnTimeout, // The client closes first, so none writes to a closing socket.
+		IdleTimeout:       2 * httpapi.IdleTimeout, // The client closes first, so none writes to a closing socket.
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
@@ -54,9 +59,8 @@ func NewServer(handler http.Handler, logger hclog.Logger) *http.Server {
 // WriteJSON answers with body as JSON. It fails only if body cannot be encoded, and has then
 // written nothing.
 func WriteJSON(w http.ResponseWriter, status int, body any) error {
-	data := borrowBuffer()
-	defer returnBuffer(data)
-	if err := json.NewEncoder(data).Encode(body); err != nil {
+	var data bytes.Buffer
+	if err := json.NewEncoder(&data).Encode(body); err != nil {
 		return fmt.Errorf("encode the reply: %w", err)
 	}
 	header := w.Header()
@@ -68,28 +72,36 @@ func WriteJSON(w http.ResponseWriter, status int, body any) error {
 	return nil
 }
 
+// WriteError answers with err in YARN's error shape. An error of no known kind is a 500.
+func WriteError(w http.ResponseWriter, err error) {
+	refusal := httpapi.Refusal(err)
+	if refusal.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	_ = WriteJSON(w, refusal.Status, refusal.Body()) // Strings always encode.
+}
+
+// Reply answers with body as JSON, unless err is set. It then returns err, for a [Handler] to send.
+func Reply[Body any](w http.ResponseWriter, body Body, err error) error {
+	if err != nil {
+		return err
+	}
+	return WriteJSON(w, http.StatusOK, body)
+}
+
 // ReadBody returns the request's body, or a 413 if it is over limit bytes.
 func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	if r.ContentLength > limit {
-		return nil, bodyTooLarge(limit)
+		return nil, httpapi.BodyTooLarge(limit)
 	}
-	var body bytes.Buffer
-	body.Grow(int(min(max(r.ContentLength, 0), maxPreallocation)) + bytes.MinRead)
-	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, bodyTooLarge(limit)
+		return nil, httpapi.BodyTooLarge(limit)
 	}
 	if err != nil {
-		return nil, BadRequestf("read the request body: %v", err)
+		return nil, httpapi.BadRequestf("read the request body: %v", err)
 	}
-	return body.Bytes(), nil
-}
-
-// maxPreallocation bounds the memory that a peer can claim by announcing a length.
-const maxPreallocation = 1 << 20
-
-func bodyTooLarge(limit int64) error {
-	return Errorf(http.StatusRequestEntityTooLarge, TooLarge, "the request body is over the limit of %d bytes", limit)
+	return body, nil
 }
 
 // ReadJSON decodes a body of at most limit bytes, and refuses fields that target lacks, so that a
@@ -105,7 +117,7 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64, target any) e
 		return BadJSON(err)
 	}
 	if len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
-		return BadRequestf("the request body has text after its JSON value")
+		return httpapi.BadRequestf("the request body has text after its JSON value")
 	}
 	return nil
 }
@@ -114,11 +126,11 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, limit int64, target any) e
 func BadJSON(err error) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		if wrong.Field == "" {
-			return BadRequestf("the request body must be a JSON object, not %s", wrong.Value)
+			return httpapi.BadRequestf("the request body must be a JSON object, not %s", wrong.Value)
 		}
-		return BadRequestf("field %q cannot hold the JSON %s it was given", wrong.Field, wrong.Value)
+		return httpapi.BadRequestf("field %q cannot hold the JSON %s it was given", wrong.Field, wrong.Value)
 	}
-	return BadRequestf("bad request body: %v", err)
+	return httpapi.BadRequestf("bad request body: %v", err)
 }
 
 // QueryInt returns a whole-number query parameter, or fallback if it is absent.
@@ -129,7 +141,7 @@ func QueryInt(r *http.Request, name string, fallback int64) (int64, error) {
 	}
 	value, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		return 0, BadRequestf("%s must be a whole number, not %.100q", name, text)
+		return 0, httpapi.BadRequestf("%s must be a whole number, not %.100q", name, text)
 	}
 	return value, nil
 }

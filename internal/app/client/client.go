@@ -1,4 +1,6 @@
-package control
+// Package client calls the REST API of a spec-driven master. The cluster may replace a master
+// that dies with a new one on another node, so the client finds the current one and repeats its call.
+package client
 
 import (
 	"context"
@@ -7,18 +9,21 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
 // Status sums up the application.
-func (c *Client) Status(ctx context.Context) (Status, error) {
-	return fetch[Status](ctx, c, http.MethodGet, "/status", nil)
+func (c *Client) Status(ctx context.Context) (api.Status, error) {
+	return fetch[api.Status](ctx, c, http.MethodGet, "/status", nil)
 }
 
 // NextStatus is Status, but first waits up to LongPoll for its revision to
 // differ from the given one.
-func (c *Client) NextStatus(ctx context.Context, revision int64) (Status, error) {
+func (c *Client) NextStatus(ctx context.Context, revision int64) (api.Status, error) {
 	query := url.Values{"after": {strconv.FormatInt(revision, 10)}, "wait": {LongPoll.String()}}
-	return fetch[Status](ctx, c, http.MethodGet, "/status?"+query.Encode(), nil)
+	return fetch[api.Status](ctx, c, http.MethodGet, "/status?"+query.Encode(), nil)
 }
 
 // Spec returns the application's resolved spec as JSON.
@@ -28,32 +33,32 @@ func (c *Client) Spec(ctx context.Context) (json.RawMessage, error) {
 
 // Containers lists the containers that the master holds, and with ended also
 // the latest that have ended. An empty service means all of them.
-func (c *Client) Containers(ctx context.Context, service string, ended bool) ([]Container, error) {
+func (c *Client) Containers(ctx context.Context, service string, ended bool) ([]api.Container, error) {
 	query := url.Values{"ended": {strconv.FormatBool(ended)}}
 	if service != "" {
 		query.Set("service", service)
 	}
-	list, err := fetch[ContainerList](ctx, c, http.MethodGet, "/containers?"+query.Encode(), nil)
+	list, err := fetch[api.ContainerList](ctx, c, http.MethodGet, "/containers?"+query.Encode(), nil)
 	return list.Containers, err
 }
 
 // Why explains each group of instances that is not running yet.
-func (c *Client) Why(ctx context.Context) ([]Wait, error) {
-	list, err := fetch[WaitList](ctx, c, http.MethodGet, "/why", nil)
+func (c *Client) Why(ctx context.Context) ([]api.Wait, error) {
+	list, err := fetch[api.WaitList](ctx, c, http.MethodGet, "/why", nil)
 	return list.Waits, err
 }
 
 // Request asks for containers outside any service, and returns at once.
-func (c *Client) Request(ctx context.Context, request Request) (RequestStatus, error) {
-	return fetch[RequestStatus](ctx, c, http.MethodPost, "/requests", request)
+func (c *Client) Request(ctx context.Context, request api.Request) (api.RequestStatus, error) {
+	return fetch[api.RequestStatus](ctx, c, http.MethodPost, "/requests", request)
 }
 
 // AwaitRequest calls granted with each container of a request as it arrives,
 // until nothing of the request is pending, and returns its last status.
-func (c *Client) AwaitRequest(ctx context.Context, id int, granted func(container string)) (RequestStatus, error) {
+func (c *Client) AwaitRequest(ctx context.Context, id int, granted func(container string)) (api.RequestStatus, error) {
 	for seen := 0; ; {
 		query := url.Values{"seen": {strconv.Itoa(seen)}, "wait": {LongPoll.String()}}
-		status, err := fetch[RequestStatus](ctx, c, http.MethodGet, "/requests/"+strconv.Itoa(id)+"?"+query.Encode(), nil)
+		status, err := fetch[api.RequestStatus](ctx, c, http.MethodGet, "/requests/"+strconv.Itoa(id)+"?"+query.Encode(), nil)
 		if err != nil {
 			return status, err
 		}
@@ -68,18 +73,18 @@ func (c *Client) AwaitRequest(ctx context.Context, id int, granted func(containe
 }
 
 // Cancel withdraws pending requests and reports how many it withdrew.
-func (c *Client) Cancel(ctx context.Context, cancel Cancel) (int, error) {
-	reply, err := fetch[Cancelled](ctx, c, http.MethodPost, "/requests/cancel", cancel)
+func (c *Client) Cancel(ctx context.Context, cancel api.Cancel) (int, error) {
+	reply, err := fetch[api.Cancelled](ctx, c, http.MethodPost, "/requests/cancel", cancel)
 	return reply.Withdrawn, err
 }
 
 // Release gives containers back to the resource manager.
-func (c *Client) Release(ctx context.Context, removal Removal) error {
+func (c *Client) Release(ctx context.Context, removal api.Removal) error {
 	return c.Call(ctx, http.MethodPost, "/containers/release", removal, nil)
 }
 
 // Stop has the containers' nodes stop them.
-func (c *Client) Stop(ctx context.Context, removal Removal) error {
+func (c *Client) Stop(ctx context.Context, removal api.Removal) error {
 	return c.Call(ctx, http.MethodPost, "/containers/stop", removal, nil)
 }
 
@@ -89,19 +94,19 @@ func (c *Client) Ready(ctx context.Context, container string) error {
 }
 
 // Scale sets the number of a service's instances.
-func (c *Client) Scale(ctx context.Context, service string, instances int) (ServiceStatus, error) {
-	return fetch[ServiceStatus](ctx, c, http.MethodPost, "/services/"+url.PathEscape(service)+"/scale", Scale{Instances: &instances})
+func (c *Client) Scale(ctx context.Context, service string, instances int) (api.ServiceStatus, error) {
+	return fetch[api.ServiceStatus](ctx, c, http.MethodPost, "/services/"+url.PathEscape(service)+"/scale", api.Scale{Instances: &instances})
 }
 
 // Shutdown ends the application. It returns once the master has recorded the
 // outcome, which is before the resource manager reports it.
-func (c *Client) Shutdown(ctx context.Context, outcome Outcome) error {
+func (c *Client) Shutdown(ctx context.Context, outcome api.Outcome) error {
 	return c.Call(ctx, http.MethodPost, "/shutdown", outcome, nil)
 }
 
-// Get returns the value of a key, or ErrNotFound.
+// Get returns the value of a key, or records.ErrNotFound.
 func (c *Client) Get(ctx context.Context, key string) ([]byte, error) {
-	if err := CheckKey(key); err != nil {
+	if err := api.CheckKey(key); err != nil {
 		return nil, err
 	}
 	return fetch[[]byte](ctx, c, http.MethodGet, keyPath(key), nil)
@@ -109,12 +114,13 @@ func (c *Client) Get(ctx context.Context, key string) ([]byte, error) {
 
 // Await returns the value of a key, waiting until it has one.
 func (c *Client) Await(ctx context.Context, key string) ([]byte, error) {
-	if err := CheckKey(key); err != nil {
+	if err := api.CheckKey(key); err != nil {
 		return nil, err
 	}
 	for {
 		value, err := fetch[[]byte](ctx, c, http.MethodGet, keyPath(key)+"?wait="+LongPoll.String(), nil)
-		if !errors.Is(err, ErrNotFound) {
+		// Only the master's own refusal means that the key is missing. The cluster's is of the application.
+		if refusal, refused := errors.AsType[*httpapi.Error](err); !refused || refusal.Status != http.StatusNotFound {
 			return value, err
 		}
 	}
@@ -122,7 +128,7 @@ func (c *Client) Await(ctx context.Context, key string) ([]byte, error) {
 
 // Put stores a value. When it returns, the value outlives the master.
 func (c *Client) Put(ctx context.Context, key string, value []byte) error {
-	if err := errors.Join(CheckKey(key), CheckValue(value)); err != nil {
+	if err := errors.Join(api.CheckKey(key), api.CheckValue(value)); err != nil {
 		return err
 	}
 	return c.Call(ctx, http.MethodPut, keyPath(key), value, nil)
@@ -130,7 +136,7 @@ func (c *Client) Put(ctx context.Context, key string, value []byte) error {
 
 // Delete removes a key, if it is there.
 func (c *Client) Delete(ctx context.Context, key string) error {
-	if err := CheckKey(key); err != nil {
+	if err := api.CheckKey(key); err != nil {
 		return err
 	}
 	return c.Call(ctx, http.MethodDelete, keyPath(key), nil, nil)
@@ -138,7 +144,7 @@ func (c *Client) Delete(ctx context.Context, key string) error {
 
 // Keys lists, in order, the keys that start with prefix.
 func (c *Client) Keys(ctx context.Context, prefix string) ([]string, error) {
-	list, err := fetch[KeyList](ctx, c, http.MethodGet, "/kv?"+url.Values{"prefix": {prefix}}.Encode(), nil)
+	list, err := fetch[api.KeyList](ctx, c, http.MethodGet, "/kv?"+url.Values{"prefix": {prefix}}.Encode(), nil)
 	return list.Keys, err
 }
 

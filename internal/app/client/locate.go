@@ -1,4 +1,4 @@
-package control
+package client
 
 import (
 	"context"
@@ -14,17 +14,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
 
 const (
-	// SpecFile is the shipped file that holds the spec. Only an application
-	// that has one has a master with this API.
-	SpecFile = ".bobbin-spec.json"
-	// AddressVariable tells a container where the master that launched it listens.
-	AddressVariable = "BOBBIN_MASTER_ADDRESS"
-
 	// addressPrefix, then the attempt, names the file in which a master leaves its address.
 	addressPrefix  = "address-"
 	addressVersion = 1
@@ -37,6 +32,8 @@ const (
 var (
 	// ErrEnded means that the application has ended, and has no master to call.
 	ErrEnded = errors.New("has ended")
+	// ErrNoMaster means that no master answers at present, and that a later attempt may.
+	ErrNoMaster = errors.New("the master is unavailable")
 	// ErrNoAPI means that the application's master is not the spec-driven one.
 	ErrNoAPI = errors.New("its master has no control API")
 )
@@ -62,7 +59,7 @@ func ForApplication(cluster Cluster, area *staging.Area, id records.ApplicationI
 				return Endpoint{}, fmt.Errorf("%s was submitted by another user (it is %s's), by another program or with another --staging, so to you %w", id, report.User, ErrNoAPI)
 			case unreadable != nil:
 				return Endpoint{}, fmt.Errorf("reading the secret of %s: %w", id, unreadable)
-			case manifest.Files[SpecFile].URL == "":
+			case manifest.Files[api.SpecFile].URL == "":
 				return Endpoint{}, fmt.Errorf("%s was not started from a spec, so %w", id, ErrNoAPI)
 			case report.State == records.ApplicationRunning && report.Port > 0:
 				return endpointOf(manifest, net.JoinHostPort(report.Host, strconv.Itoa(report.Port))), nil
@@ -79,14 +76,14 @@ func Current() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ForContainer(manifest, os.Getenv(AddressVariable), Options{Patience: containerPatience})
+	return ForContainer(manifest, os.Getenv(api.AddressVariable), Options{Patience: containerPatience})
 }
 
 // ForContainer returns a client that tries the given address first, unless it
 // is empty, and then whichever the latest attempt has published. Containers
 // cannot ask the resource manager, since they hold no credential for it.
 func ForContainer(manifest *staging.Manifest, address string, options Options) (*Client, error) {
-	if manifest.Files[SpecFile].URL == "" {
+	if manifest.Files[api.SpecFile].URL == "" {
 		return nil, fmt.Errorf("%s was not started from a spec, so %w", manifest.Application, ErrNoAPI)
 	}
 	var tried atomic.Bool
@@ -128,7 +125,7 @@ func published(ctx context.Context, manifest *staging.Manifest) (string, error) 
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("%s %w", manifest.Application, ErrEnded)
 	} else if err != nil {
-		return "", Errorf(ErrUnavailable, "looking for the master: %v", err)
+		return "", records.Refusal(ErrNoMaster, "looking for the master: %v", err)
 	}
 	for _, file := range slices.Backward(files) {
 		if !strings.HasPrefix(file.Name(), addressPrefix) {
@@ -136,7 +133,7 @@ func published(ctx context.Context, manifest *staging.Manifest) (string, error) 
 		}
 		data, err := folder.ReadFile(ctx, file.Name())
 		if err != nil {
-			return "", Errorf(ErrUnavailable, "looking for the master: %v", err)
+			return "", records.Refusal(ErrNoMaster, "looking for the master: %v", err)
 		}
 		var content addressFile
 		if err := json.Unmarshal(data, &content); err != nil {
@@ -147,5 +144,5 @@ func published(ctx context.Context, manifest *staging.Manifest) (string, error) 
 		}
 		return content.Address, nil
 	}
-	return "", Errorf(ErrUnavailable, "no master of %s has published its address", manifest.Application)
+	return "", records.Refusal(ErrNoMaster, "no master of %s has published its address", manifest.Application)
 }

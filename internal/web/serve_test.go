@@ -1,4 +1,4 @@
-package httpapi_test
+package web_test
 
 import (
 	"io"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/web"
 )
 
 func TestReadJSON(t *testing.T) {
@@ -42,7 +42,7 @@ func TestHasSecret(t *testing.T) {
 	bears := func(header, secret string) bool {
 		r := httptest.NewRequest(http.MethodGet, "/", nil)
 		r.Header.Set("Authorization", header)
-		return httpapi.HasSecret(r, secret)
+		return web.HasSecret(r, secret)
 	}
 	assert.True(t, bears("Bearer s3", "s3"))
 	assert.True(t, bears("bearer s3", "s3"))
@@ -69,7 +69,16 @@ func TestLocalOnly(t *testing.T) {
 		r.Host = test.host
 		r.Header.Set("Origin", test.origin)
 		reply := httptest.NewRecorder()
-		httpapi.LocalOnly(http.HandlerFunc(echo)).ServeHTTP(reply, r)
+		web.LocalOnly(http.HandlerFunc(echo)).ServeHTTP(reply, r)
 		assert.Equal(t, test.status, reply.Code, "%+v", test)
 	}
 }
+
+// echo answers with the JSON that it was sent, of up to 100 bytes.
+var echo = web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+	var in struct {
+		Name string `json:"name"`
+	}
+	err := web.ReadJSON(w, r, 100, &in)
+	return web.Reply(w, in, err)
+}).ServeHTTP

@@ -1,10 +1,9 @@
-package wire
+package httpapi
 
 import (
 	"errors"
 	"net/http"
 
-	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -25,39 +24,40 @@ var codes = []struct {
 	{records.ErrInvalidContainer, http.StatusConflict, "InvalidContainerException", yarnExceptions + "InvalidContainerException"},
 	{records.ErrAlreadyStarted, http.StatusConflict, "AlreadyStartedException", yarnExceptions + "YarnException"},
 	{records.ErrUnavailable, http.StatusServiceUnavailable, "RetriableException", "org.apache.hadoop.ipc.RetriableException"},
-	{records.ErrNotFound, http.StatusNotFound, httpapi.NotFound, ""},
-	{records.ErrDenied, http.StatusUnauthorized, httpapi.Unauthorized, ""},
-	{records.ErrDenied, http.StatusForbidden, httpapi.Forbidden, ""},
-	{records.ErrInvalid, http.StatusBadRequest, httpapi.BadRequest, ""},
-	{records.ErrInvalid, http.StatusRequestEntityTooLarge, httpapi.TooLarge, ""},
+	{records.ErrEnding, http.StatusConflict, "ApplicationEndingException", ""},
+	{records.ErrTooLarge, http.StatusRequestEntityTooLarge, TooLarge, ""},
+	{records.ErrNotFound, http.StatusNotFound, NotFound, ""},
+	{records.ErrDenied, http.StatusUnauthorized, Unauthorized, ""},
+	{records.ErrDenied, http.StatusForbidden, Forbidden, ""},
+	{records.ErrInvalid, http.StatusBadRequest, BadRequest, ""},
 }
 
 // Refusal is the wire form of a server's error. It returns nil for nil.
-func Refusal(err error) *httpapi.Error {
-	if refusal, ok := errors.AsType[*httpapi.Error](err); ok || err == nil {
+func Refusal(err error) *Error {
+	if refusal, ok := errors.AsType[*Error](err); ok || err == nil {
 		return refusal
 	}
 	for _, code := range codes {
 		if errors.Is(err, code.kind) {
-			return &httpapi.Error{Status: code.status, Exception: code.exception, Class: code.class, Message: err.Error()}
+			return &Error{Status: code.status, Exception: code.exception, Class: code.class, Message: err.Error()}
 		}
 	}
-	return httpapi.Errorf(http.StatusInternalServerError, httpapi.Internal, "%v", err)
+	return Errorf(http.StatusInternalServerError, Internal, "%v", err)
 }
 
-// ServerError reverses [Refusal].
-func ServerError(refusal *httpapi.Error) *records.ServerError {
-	restored := &records.ServerError{Exception: refusal.Class, Message: refusal.Message}
+// Unwrap reverses [Refusal]. It returns a *records.ServerError, so that errors.Is finds the kind.
+func (e *Error) Unwrap() error {
+	restored := &records.ServerError{Exception: e.Class, Message: e.Message}
 	if restored.Exception == "" {
-		restored.Exception = refusal.Exception
+		restored.Exception = e.Exception
 	}
 	for _, code := range codes {
-		if code.exception == refusal.Exception {
+		if code.exception == e.Exception {
 			restored.Kind = code.kind
 			return restored
 		}
 	}
-	if refusal.Status > http.StatusInternalServerError {
+	if e.Status > http.StatusInternalServerError {
 		restored.Kind = records.ErrUnavailable
 	}
 	return restored

@@ -1,7 +1,7 @@
-// Package control is the REST API of the spec-driven master: the values that
-// cross it, its limits, and a client that follows an application from one
-// attempt to the next.
-package control
+// Package api holds the values that cross the spec-driven master's REST API, and that API's limits.
+// It has no I/O, so that the master's cores can use it. Package server serves the API, and package
+// client calls it.
+package api
 
 import (
 	"time"
@@ -26,6 +26,14 @@ const Prefix = "/bobbin/v1/app"
 // IdempotencyHeader carries a key of the caller's choosing. The master applies
 // a POST once per key and answers repeats with the first reply.
 const IdempotencyHeader = "Idempotency-Key"
+
+const (
+	// SpecFile is the shipped file that holds the spec. Only an application
+	// that has one has a master with this API.
+	SpecFile = ".bobbin-spec.json"
+	// AddressVariable tells a container where the master that launched it listens.
+	AddressVariable = "BOBBIN_MASTER_ADDRESS"
+)
 
 // Status sums up an application. Its size does not depend on the number of
 // containers.
