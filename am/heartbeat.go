@@ -66,7 +66,7 @@ func (m *Master) startPulse() {
 		}
 		cancel()
 	})
-	if !m.onYARN {
+	if m.cluster.PushesNews {
 		p.goroutines.Go(func() { m.listen(ctx) })
 	}
 }
@@ -81,7 +81,7 @@ func (m *Master) unlockAndSend() {
 }
 
 func (m *Master) expectNews() {
-	if m.onYARN {
+	if !m.cluster.PushesNews {
 		signal(m.pulse.expecting)
 	}
 }
@@ -103,7 +103,7 @@ func (m *Master) heartbeats(ctx context.Context) error {
 			continue
 		case <-m.pulse.changed:
 			lastActivity = time.Now()
-			if m.onYARN && clock.Sleep(ctx, time.Until(lastBeat.Add(pollGap))) != nil {
+			if !m.cluster.PushesNews && clock.Sleep(ctx, time.Until(lastBeat.Add(pollGap))) != nil {
 				return nil
 			}
 		case <-timer.C:
@@ -123,7 +123,7 @@ func (m *Master) heartbeats(ctx context.Context) error {
 
 func (m *Master) pause(quiet time.Duration) time.Duration {
 	longest := m.options.Heartbeat
-	if !m.onYARN {
+	if m.cluster.PushesNews {
 		return longest
 	}
 	m.mu.Lock()
@@ -175,7 +175,7 @@ func (m *Master) beat(ctx context.Context) (hadNews bool, err error) {
 	case err != nil:
 		return false, fmt.Errorf("heartbeat: %w", err)
 	}
-	if m.onYARN {
+	if m.cluster.DelaysExits {
 		for _, c := range m.ledger.stragglers(response.Completed) {
 			m.pulse.goroutines.Go(func() { m.askNodeAbout(ctx, c) })
 		}

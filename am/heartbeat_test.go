@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestPollsOnYARNSlowWithQuietAndWithSize(t *testing.T) {
+func TestPollsSlowWithQuietAndWithSize(t *testing.T) {
 	for _, c := range []struct {
 		pending     int
 		quiet, want time.Duration
@@ -18,7 +18,7 @@ func TestPollsOnYARNSlowWithQuietAndWithSize(t *testing.T) {
 		{pending: 3, quiet: time.Minute, want: 250 * time.Millisecond},
 		{pending: 0, quiet: time.Minute, want: time.Second},
 	} {
-		m := &Master{onYARN: true, options: Options{Heartbeat: time.Second}, ledger: newLoadedLedger(c.pending, 1).ledger}
+		m := &Master{options: Options{Heartbeat: time.Second}, ledger: newLoadedLedger(c.pending, 1).ledger}
 		assert.Equal(t, c.want, m.pause(c.quiet), "%d pending, quiet for %s", c.pending, c.quiet)
 	}
 }

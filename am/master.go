@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin/bobbin/callbacks"
 	"github.com/bobbin/bobbin/internal/logs/roster"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/nmclient"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -47,7 +48,7 @@ type Master struct {
 	options Options
 	hooks   hooks
 	log     hclog.Logger
-	onYARN  bool
+	cluster site.Capabilities
 	session *rmclient.Session
 	nodes   *nmclient.Client
 	adopted []*Container
@@ -91,7 +92,7 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 	notify, drain := options.Callbacks.Ordered()
 	m := &Master{
 		options: options, hooks: hooks, log: cmp.Or(options.Logger, hclog.NewNullLogger()),
-		onYARN: rm.Options().Cluster == rmclient.YARN, session: rm.Session(attempt, token), nodes: nodes,
+		cluster: site.Config(rm.Options()).Capabilities(), session: rm.Session(attempt, token), nodes: nodes,
 		ledger: newLedger(attempt, notify), drainCallbacks: drain, done: make(chan struct{}),
 	}
 	m.ledger.owner = m

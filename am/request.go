@@ -70,7 +70,7 @@ func (m *Master) Blacklist(add, remove []string) error {
 // cluster stops using the node, or its one named resource, when enough
 // applications agree. On YARN it blacklists the node for this application.
 func (m *Master) ReportNodeFailure(failure records.NodeFailure) error {
-	if m.onYARN {
+	if !m.cluster.CountsNodeFailures {
 		return m.Blacklist([]string{failure.Node.Host()}, nil)
 	}
 	m.mu.Lock()

@@ -155,7 +155,7 @@ func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *st
 }
 
 func (app Application) launch(ctx context.Context, area *staging.Area, manifest *staging.Manifest) (records.Launch, error) {
-	files, err := area.Folder(manifest.Application).Kit(ctx, manifest)
+	files, err := area.Folder(manifest.Application).ProgramFiles(ctx, manifest)
 	if err != nil {
 		return records.Launch{}, err
 	}

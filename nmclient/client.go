@@ -50,7 +50,7 @@ type Client struct {
 // New returns a client for the nodes of rm's cluster.
 func New(rm *rmclient.Client, options Options) (*Client, error) {
 	var nm transport.NM
-	if config := site.Config(rm.Options()); config.IsYARN() {
+	if config := site.Config(rm.Options()); config.Cluster == site.YARN {
 		nm = yarn.NewNM(config)
 	} else {
 		nm = rest.NewNM(config)

@@ -29,7 +29,7 @@ func New(options Options) (*Client, error) {
 		return nil, err
 	}
 	client := &Client{options: Options(config)}
-	if config.IsYARN() {
+	if config.Cluster == YARN {
 		client.rm, err = yarn.NewRM(config)
 	} else {
 		client.rm = rest.NewRM(config)

@@ -125,7 +125,7 @@ func (c *cli) administer() (*rest.RM, error) {
 		return nil, err
 	}
 	config := site.Config(rm.Options())
-	if config.IsYARN() {
+	if !config.Capabilities().ChangesNodes {
 		return nil, errors.New(`only a bobbin cluster's nodes can be changed from here; on YARN, use "yarn rmadmin"`)
 	}
 	admin := rest.NewRM(config)

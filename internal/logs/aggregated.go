@@ -85,7 +85,7 @@ func (g *aggregated) close() (err error) {
 
 // enabled trusts the resource manager over the client's configuration.
 func (g *aggregated) enabled(report records.Application) bool {
-	if !g.cluster.Site.IsYARN() {
+	if !g.cluster.Site.Capabilities().AggregatesLogs {
 		return false
 	}
 	if report.LogAggregation == "" {

@@ -64,7 +64,7 @@ func (c *catalog) refresh(ctx context.Context, report records.Application, thoro
 			return nil, err
 		}
 	}
-	if thorough && !rostered && c.app.cluster.Site.IsYARN() {
+	if thorough && !rostered && !c.app.cluster.Site.Capabilities().ListsEndedContainers {
 		c.unlisted = c.addAggregated(ctx, report)
 	}
 	return slices.SortedFunc(maps.Values(c.changed), func(a, b *Container) int { return a.ID.Compare(b.ID) }), ctx.Err()

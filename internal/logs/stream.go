@@ -52,8 +52,8 @@ type pace struct {
 }
 
 var (
-	embeddedPace = pace{shortest: 20 * time.Millisecond, longest: 250 * time.Millisecond, dying: 400 * time.Millisecond}
-	yarnPace     = pace{shortest: 250 * time.Millisecond, longest: time.Second, perContainer: 100 * time.Millisecond, dying: 1500 * time.Millisecond}
+	localPace  = pace{shortest: 20 * time.Millisecond, longest: 250 * time.Millisecond, dying: 400 * time.Millisecond}
+	remotePace = pace{shortest: 250 * time.Millisecond, longest: time.Second, perContainer: 100 * time.Millisecond, dying: 1500 * time.Millisecond}
 )
 
 const (
@@ -77,11 +77,11 @@ func (a *Application) Stream(ctx context.Context, options Options) error {
 		return err
 	}
 	s := &stream{
-		app: a, options: options, pace: embeddedPace, report: report,
+		app: a, options: options, pace: localPace, report: report,
 		catalog: newCatalog(a), followed: make(map[records.ContainerID]bool),
 	}
-	if a.cluster.Site.IsYARN() {
-		s.pace = yarnPace
+	if a.cluster.Site.Capabilities().RemoteNodes {
+		s.pace = remotePace
 	}
 	if err := s.run(ctx); err != nil {
 		return err

@@ -59,7 +59,7 @@ func rootURL(ctx context.Context, cfg site.Config, cluster Cluster) (string, err
 	if cfg.Staging != "" {
 		return cfg.Staging, nil
 	}
-	if !cfg.IsYARN() {
+	if cfg.Capabilities().ProvidesStaging {
 		info, err := cluster.Info(ctx)
 		if err == nil && info.Staging == "" {
 			err = errors.New("the cluster provides none")

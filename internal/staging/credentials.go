@@ -16,7 +16,7 @@ import (
 // resource manager renews the tokens, and cancels them at the end. Without Kerberos it is empty.
 func (a *Area) Credentials(ctx context.Context, m *Manifest, extra []string) ([]byte, error) {
 	hadoop := conf.Conf(a.cfg.HadoopConf)
-	if !a.cfg.IsYARN() || !hadoop.Kerberos() {
+	if !a.cfg.Capabilities().NeedsHadoopLogin || !hadoop.Kerberos() {
 		return nil, nil
 	}
 	locations := append([]string{m.Folder, "/", hadoop.Get("yarn.nodemanager.remote-app-log-dir", "/")}, extra...)

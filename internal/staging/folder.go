@@ -15,6 +15,12 @@ import (
 // partialPrefix marks what is still being written, and will be renamed when whole.
 const partialPrefix = "partial-"
 
+// Reader is a file that Folder.Open has opened.
+type Reader = filesystem.Reader
+
+// Writer is a file that Folder.Create has made.
+type Writer = filesystem.Writer
+
 // Folder is one application's staging folder. It is flat: names have no slash. Errors for what is
 // absent match fs.ErrNotExist. Nothing makes the folder again once it has been deleted.
 type Folder struct {
@@ -35,7 +41,7 @@ func (f *Folder) ReadFile(ctx context.Context, name string) ([]byte, error) {
 }
 
 // Open opens a file for reading.
-func (f *Folder) Open(ctx context.Context, name string) (filesystem.Reader, error) {
+func (f *Folder) Open(ctx context.Context, name string) (Reader, error) {
 	return f.files.Open(ctx, f.join(name))
 }
 
@@ -60,7 +66,7 @@ func (f *Folder) WriteFile(ctx context.Context, name string, data []byte) error 
 
 // Create starts a new file, for appending with a Sync after each batch. It fails with fs.ErrExist
 // if the name is taken. After an error from the writer, carry on in a file of another name.
-func (f *Folder) Create(ctx context.Context, name string) (filesystem.Writer, error) {
+func (f *Folder) Create(ctx context.Context, name string) (Writer, error) {
 	return f.files.Create(ctx, f.join(name), 0o600)
 }
 

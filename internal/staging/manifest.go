@@ -102,6 +102,16 @@ func (m *Manifest) Site() site.Config {
 	return cfg
 }
 
+// SimpleAuthentication reports whether Hadoop takes callers at their word about who they are.
+func (m *Manifest) SimpleAuthentication() bool {
+	return conf.Conf(m.HadoopConf).Get("hadoop.security.authentication", "simple") == "simple"
+}
+
+// BindHost returns the address on which node managers listen, given the host name of one of them.
+func (m *Manifest) BindHost(nodeHost string) string {
+	return conf.Conf(m.HadoopConf).Get("yarn.nodemanager.bind-host", nodeHost)
+}
+
 // rootURL undoes Area.Folder.
 func (m *Manifest) rootURL() string {
 	return m.Folder[:max(0, len(m.Folder)-len("/applications/"+m.Application.String()))]
@@ -122,22 +132,22 @@ func (m *Manifest) OpenFolder() (*Folder, error) {
 	return &Folder{files: files, path: name, ownsFiles: true}, nil
 }
 
-// Kit returns the files that give a container the program and the manifest, both in Dir. Put Dir in
+// ProgramFiles returns the files that give a container the program and the manifest, both in Dir. Put Dir in
 // the launch's Path as well. Each alias is one more name for the program.
-func (f *Folder) Kit(ctx context.Context, m *Manifest, aliases ...string) ([]records.File, error) {
+func (f *Folder) ProgramFiles(ctx context.Context, m *Manifest, aliases ...string) ([]records.File, error) {
 	manifest, err := describe(ctx, f.files, f.join(manifestName))
 	if err != nil {
 		return nil, err
 	}
 	manifest.Name = path.Join(Dir, manifestName)
-	kit := []records.File{manifest, m.Program}
+	files := []records.File{manifest, m.Program}
 	for _, alias := range aliases {
 		program := m.Program
 		if program.Name = path.Join(Dir, alias); program.Name != m.Program.Name {
-			kit = append(kit, program)
+			files = append(files, program)
 		}
 	}
-	return kit, nil
+	return files, nil
 }
 
 // describe returns what a node needs to fetch a file.

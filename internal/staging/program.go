@@ -19,7 +19,9 @@ import (
 	"golang.org/x/crypto/blake2b"
 
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
 )
 
 const (
@@ -31,6 +33,12 @@ const (
 
 // ErrNotLinux is a program that YARN's nodes could not run.
 var ErrNotLinux = errors.New("cannot run on Linux")
+
+// FitGoProgram returns the memory that a container must ask for, if a shipped Go program in it is
+// to use memoryMiB. That is more only on a cluster whose nodes limit virtual memory.
+func FitGoProgram(cluster rmclient.Options, memoryMiB int64) int64 {
+	return site.Config(cluster).FitGoProgram(memoryMiB)
+}
 
 func checkProgram(source string) error {
 	if source == "" {
@@ -75,7 +83,7 @@ func (a *Area) stageProgram(ctx context.Context, folder *Folder, source string) 
 		return records.File{}, err
 	}
 	defer file.Close()
-	if !a.cfg.IsYARN() {
+	if !a.cfg.Capabilities().RemoteNodes {
 		return a.placeProgram(ctx, folder.join(programName), file)
 	}
 	if err := checkLinux(file); err != nil {

@@ -84,7 +84,7 @@ func (a *Area) newManifest(id records.ApplicationID, shipment Shipment) (*Manife
 		Cluster: a.cfg.Cluster, Folder: a.Folder(id).URL(), Identity: identity,
 		Files: map[string]records.File{},
 	}
-	if a.cfg.IsYARN() {
+	if a.cfg.Capabilities().NeedsHadoopLogin {
 		// Without security, containers run as the node's user, yet must act as the submitter.
 		manifest.HadoopConf = conf.Conf(a.cfg.HadoopConf).Portable()
 		manifest.User, err = login.New(a.cfg).User()

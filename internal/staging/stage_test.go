@@ -205,11 +205,11 @@ func TestAContainerUsesTheFolderUntilItIsDeleted(t *testing.T) {
 	require.NoError(t, err)
 	defer folder.Close()
 
-	kit, err := folder.Kit(t.Context(), m, "my_master", "alias")
+	programFiles, err := folder.ProgramFiles(t.Context(), m, "my_master", "alias")
 	require.NoError(t, err)
-	require.Len(t, kit, 3)
-	assert.Contains(t, content(t, kit[0]), m.Secret)
-	assert.Equal(t, ".bobbin/alias", kit[2].Name)
+	require.Len(t, programFiles, 3)
+	assert.Contains(t, content(t, programFiles[0]), m.Secret)
+	assert.Equal(t, ".bobbin/alias", programFiles[2].Name)
 
 	require.NoError(t, folder.WriteFile(t.Context(), "address", []byte("first")))
 	require.NoError(t, folder.WriteFile(t.Context(), "address", []byte("second")))

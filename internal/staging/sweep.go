@@ -82,7 +82,7 @@ func (a *Area) isOver(ctx context.Context, id records.ApplicationID, modified ti
 }
 
 func (a *Area) sameCluster(m *Manifest) bool {
-	if !a.cfg.IsYARN() {
+	if a.cfg.Capabilities().ProvidesStaging {
 		// An embedded cluster's own root is its alone, whatever port it had then.
 		return m.Cluster == a.cfg.Cluster || a.cfg.Staging == ""
 	}

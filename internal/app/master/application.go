@@ -12,7 +12,6 @@ import (
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
-	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -27,7 +26,7 @@ func Submit(ctx context.Context, rm *rmclient.Client, s *spec.Spec, program stri
 	app.Program = program
 	if callsProgram([]string{s.Master.Script}) {
 		// The script's calls run beside the master: two copies of our program.
-		app.Resource.MemoryMiB = int64(withRoom(s.Master.Resources.Memory, 2, site.Config(rm.Options())))
+		app.Resource.MemoryMiB = int64(withRoom(s.Master.Resources.Memory, 2, rm.Options()))
 	}
 	return am.Submit(ctx, rm, app)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/spec"
-	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
@@ -59,7 +58,7 @@ func (m *master) inherited() map[string]string {
 	}
 	// Without Kerberos, containers run as the node's own user, and this makes
 	// Hadoop's tools act as the owner. YARN sets USER to the owner.
-	simple := conf.Conf(m.Manifest.HadoopConf).Get("hadoop.security.authentication", "simple") == "simple"
+	simple := m.Manifest.SimpleAuthentication()
 	if owner := cmp.Or(m.Manifest.User, os.Getenv("USER")); simple && owner != "" {
 		env["HADOOP_USER_NAME"] = owner
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
-	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
@@ -60,7 +59,7 @@ func Main(ctx context.Context) error {
 		return errors.New("NM_HOST is not set, so the master cannot tell where to listen")
 	}
 	// The master listens where its node does, which is loopback on the embedded cluster.
-	bind := conf.Conf(manifest.HadoopConf).Get("yarn.nodemanager.bind-host", config.Host)
+	bind := manifest.BindHost(config.Host)
 	if config.Control, err = listen(bind, s.Master.Ports); err != nil {
 		return err
 	}

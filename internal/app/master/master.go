@@ -106,7 +106,7 @@ func Run(ctx context.Context, config Config) error {
 }
 
 func (m *master) restore(saved journal.Entries) (err error) {
-	if m.kit, err = m.folder.Kit(m.ctx, m.Manifest, programNames...); err != nil {
+	if m.kit, err = m.folder.ProgramFiles(m.ctx, m.Manifest, programNames...); err != nil {
 		return err
 	}
 	if m.core, err = reconcile.New(m.sizedSpec(), saved, rand.Uint64(), time.Now()); err != nil {

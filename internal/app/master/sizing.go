@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
-	"github.com/bobbin/bobbin/internal/transport/site"
-	"github.com/bobbin/bobbin/internal/transport/yarn"
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/rmclient"
 )
 
 // namesProgram matches a script or an argument that names our program.
@@ -27,11 +27,11 @@ func copiesOf(service *spec.Service) (copies int) {
 
 // withRoom returns the memory that leaves room for copies of our program. That
 // is more only where nodes limit virtual memory, of which each maps over a gigabyte.
-func withRoom(memory spec.Memory, copies int, cluster site.Config) spec.Memory {
+func withRoom(memory spec.Memory, copies int, cluster rmclient.Options) spec.Memory {
 	if copies == 0 {
 		return memory
 	}
-	return spec.Memory(yarn.FitGoProgram(cluster, int64(memory)) + int64(copies-1)*yarn.FitGoProgram(cluster, 0))
+	return spec.Memory(staging.FitGoProgram(cluster, int64(memory)) + int64(copies-1)*staging.FitGoProgram(cluster, 0))
 }
 
 // sizedSpec returns the spec with room for our program in the services that run it.
@@ -41,7 +41,7 @@ func (m *master) sizedSpec() *spec.Spec {
 	for _, name := range m.Spec.ServiceNames() {
 		service := *m.Spec.Services[name]
 		written := service.Resources.Memory
-		if service.Resources.Memory = withRoom(written, copiesOf(&service), m.Manifest.Site()); service.Resources.Memory != written {
+		if service.Resources.Memory = withRoom(written, copiesOf(&service), rmclient.Options(m.Manifest.Site())); service.Resources.Memory != written {
 			m.Logger.Warn("asking for more memory, since these containers run bobbin and the nodes limit virtual memory",
 				"service", name, "written", written, "asking", service.Resources.Memory)
 		}

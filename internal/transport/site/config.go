@@ -42,9 +42,6 @@ type Config struct {
 	Dial          func(ctx context.Context, network, address string) (net.Conn, error) `json:"-"`
 }
 
-// IsYARN reports whether the cluster is a Hadoop one.
-func (c Config) IsYARN() bool { return c.Cluster == YARN }
-
 // Resolve fills in what was left out. Afterwards Cluster is YARN, with
 // HadoopConf loaded, or http://host:port; and RetryFor, Logger and Dial are set.
 func Resolve(c Config) (Config, error) {

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
-	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -74,23 +73,6 @@ func TestAMemoryKillKeepsItsStatusWhenTheProcessCatchesTERM(t *testing.T) {
 		"Container exited with a non-zero exit code 1. Last 4096 bytes of stderr :\n" + killed("VIRTUAL"): 1,
 	} {
 		assert.Equal(t, want, decodeStatus(&pb.ContainerStatus{ExitStatus: new(int32(1)), Diagnostics: &diagnostics}).ExitStatus)
-	}
-}
-
-func TestFitGoProgram(t *testing.T) {
-	const enforced, ratio = "yarn.nodemanager.resource.memory.enforced", "yarn.nodemanager.vmem-pmem-ratio"
-	for _, test := range []struct {
-		conf        map[string]string
-		asked, want int64
-	}{
-		{nil, 128, 128},
-		{map[string]string{enforced: "false"}, 128, 966},
-		{map[string]string{enforced: "false"}, 4096, 4096},
-		{map[string]string{enforced: "false", ratio: "4"}, 128, 507},
-		{map[string]string{enforced: "false", "yarn.nodemanager.vmem-check-enabled": "false"}, 128, 128},
-		{map[string]string{"yarn.nodemanager.elastic-memory-control.enabled": "true"}, 128, 966},
-	} {
-		assert.Equal(t, test.want, FitGoProgram(site.Config{Cluster: site.YARN, HadoopConf: test.conf}, test.asked), "%v", test.conf)
 	}
 }
 

@@ -88,7 +88,7 @@ func (r *rm) submitRequest(ctx context.Context, submission records.Submission) (
 
 func (r *rm) fitMaster(size records.Resource) records.Resource {
 	size.VCores = max(size.VCores, 1)
-	if fitted := FitGoProgram(r.site, size.MemoryMiB); fitted > size.MemoryMiB {
+	if fitted := r.site.FitGoProgram(size.MemoryMiB); fitted > size.MemoryMiB {
 		r.site.Logger.Warn("raised the master's memory to pass the cluster's virtual memory check", "fromMiB", size.MemoryMiB, "toMiB", fitted)
 		size.MemoryMiB = fitted
 	}

@@ -16,7 +16,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/clock"
-	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/staging"
 )
 
 const (
@@ -39,8 +39,8 @@ var (
 // Folder is what the journal needs of a staging folder.
 type Folder interface {
 	List(ctx context.Context) ([]fs.FileInfo, error)
-	Create(ctx context.Context, name string) (filesystem.Writer, error)
-	Open(ctx context.Context, name string) (filesystem.Reader, error)
+	Create(ctx context.Context, name string) (staging.Writer, error)
+	Open(ctx context.Context, name string) (staging.Reader, error)
 	Seal(ctx context.Context, name string) error
 	Remove(ctx context.Context, name string) error
 }

@@ -13,8 +13,8 @@ import (
 	"slices"
 
 	"github.com/bobbin/bobbin/internal/app/journal"
-	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/jsonlines"
+	"github.com/bobbin/bobbin/internal/staging"
 )
 
 // A segment is a file of JSON lines: a header, a snapshot of every entry, and
@@ -42,7 +42,7 @@ func (id segmentID) String() string { return fmt.Sprintf(segmentName, id.attempt
 type segmentLog struct {
 	folder Folder
 	id     segmentID
-	file   filesystem.Writer
+	file   staging.Writer
 	// snapshot and size are zero until the file's snapshot is durable.
 	snapshot, size int
 }

@@ -1,10 +1,9 @@
-package yarn
+package site
 
 import (
 	"math"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
-	"github.com/bobbin/bobbin/internal/transport/site"
 )
 
 // goAddressSpaceMiB is what a Go program maps before it has used any memory: 1.2 GiB that the
@@ -13,13 +12,13 @@ import (
 const goAddressSpaceMiB = 1900
 
 // FitGoProgram returns the memory that a container must ask for, if a Go program in it is to use
-// memoryMiB. That is more only on a YARN cluster whose nodes limit virtual memory.
-func FitGoProgram(config site.Config, memoryMiB int64) int64 {
-	settings := conf.Conf(config.HadoopConf)
+// memoryMiB. That is more only on a cluster whose nodes limit virtual memory.
+func (c Config) FitGoProgram(memoryMiB int64) int64 {
+	settings := conf.Conf(c.HadoopConf)
 	// Nodes leave limits to cgroups while memory is "enforced", unless it is elastic too.
 	polled := !settings.Bool("yarn.nodemanager.resource.memory.enforced", true) ||
 		settings.Bool("yarn.nodemanager.elastic-memory-control.enabled", false)
-	if !config.IsYARN() || !polled || !settings.Bool("yarn.nodemanager.vmem-check-enabled", true) {
+	if !c.Capabilities().ChecksVirtualMemory || !polled || !settings.Bool("yarn.nodemanager.vmem-check-enabled", true) {
 		return memoryMiB
 	}
 	ratio := max(settings.Float("yarn.nodemanager.vmem-pmem-ratio", 2.1), 1)
