@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/spec/specfile"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 // commandService names the one service of a job that has no spec.
@@ -129,7 +131,7 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 	f.override(cmd, j.spec)
 	j.spec.User = cmp.Or(c.options.User, j.spec.User)
 	c.options.User = j.spec.User
-	return j, asFlagErrors(j.spec.Check())
+	return j, asFlagErrors(specfile.Check(j.spec))
 }
 
 func refuseFlags(cmd *cobra.Command, reason string, names []string) error {
@@ -163,7 +165,7 @@ func isFile(name string) bool {
 // checkArguments refuses what would be changed on its way to a process.
 func checkArguments(args []string) error {
 	for _, arg := range args {
-		if err := spec.CheckArgument(arg); err != nil {
+		if err := specfile.CheckArgument(arg); err != nil {
 			return usagef("the argument %.40q %w", arg, err)
 		}
 	}
@@ -180,7 +182,7 @@ func (f *jobFlags) useCommand(cmd *cobra.Command, s *spec.Spec, argv []string) (
 		if f.tasks == "-" {
 			f.tasks = "/dev/stdin"
 		}
-		service.Tasks = spec.ParseTasks(f.tasks, "")
+		service.Tasks = specfile.ParseTasks(f.tasks, "")
 		service.Tasks.Retries = f.retries
 	case cmd.Flags().Changed("retries"):
 		return usagef("--retries applies only to --tasks; for containers, use --max-restarts")
@@ -208,7 +210,7 @@ func shipProgram(program string, files map[string]spec.File) error {
 	if _, err := os.Stat(program); err != nil || nested {
 		return usagef("a container would not find %s, since it starts in an empty folder; ship what it needs with --file", program)
 	}
-	files[first] = spec.File{Source: program}.Resolve("")
+	files[first] = specfile.ResolveFile(spec.File{Source: program}, "")
 	return nil
 }
 
@@ -224,12 +226,12 @@ func (f *jobFlags) contents() (map[string]string, map[string]spec.File, error) {
 		// A path may hold "=" too, as in data/day=1/part.
 		if _, err := os.Stat(text); err == nil || !named || strings.Contains(name, "/") {
 			// The resolved path gives "." and ".." their real names.
-			name, source = path.Base(filepath.ToSlash(spec.File{Source: text}.Resolve("").Source)), text
+			name, source = path.Base(filepath.ToSlash(specfile.ResolveFile(spec.File{Source: text}, "").Source)), text
 		}
 		if _, taken := files[name]; taken {
 			return nil, nil, usagef("two files are named %q; rename one with --file NAME=PATH", name)
 		}
-		files[name] = spec.File{Source: source}.Resolve("")
+		files[name] = specfile.ResolveFile(spec.File{Source: source}, "")
 	}
 	return env, files, nil
 }
@@ -271,7 +273,7 @@ var flagsByKey = [][2]string{
 
 // asFlagErrors rewords the problems of a spec that was built from flags.
 func asFlagErrors(err error) error {
-	problems, ok := errors.AsType[spec.Problems](err)
+	problems, ok := errors.AsType[yamlfile.Problems](err)
 	if !ok {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 // explainFlagError adds what the user likely meant to the refusal of an unknown flag.
@@ -27,7 +27,7 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	switch likely := spec.Closest(name, names); {
+	switch likely := yamlfile.Closest(name, names); {
 	case likely != "":
 		return fmt.Errorf("%w; did you mean --%s?", err, likely)
 	case strings.Contains(cmd.Use, "-- CMD") && cmd.Flags().NArg() > 0:

@@ -18,7 +18,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 // The exit codes.
@@ -132,7 +132,7 @@ func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) i
 	command, err := root.ExecuteContextC(ctx)
 
 	_, badUsage := errors.AsType[usageError](err)
-	problems, badSpec := errors.AsType[spec.Problems](err)
+	problems, badSpec := errors.AsType[yamlfile.Problems](err)
 	switch {
 	case err == nil:
 		return exitSucceeded

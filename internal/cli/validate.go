@@ -10,6 +10,8 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/master"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/spec/specfile"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 const varUsage = "fill in the spec's ${{ NAME }}, as `NAME=VALUE` (repeatable)"
@@ -27,9 +29,9 @@ func (c *cli) validateCommand() *cobra.Command {
 				// This reads the files of tasks, as a submit would.
 				_, err = master.Application(s)
 			}
-			if problems, bad := errors.AsType[spec.Problems](err); bad && c.json {
+			if problems, bad := errors.AsType[yamlfile.Problems](err); bad && c.json {
 				return errors.Join(c.print(struct {
-					Problems spec.Problems `json:"problems"`
+					Problems yamlfile.Problems `json:"problems"`
 				}{problems}, nil), err)
 			}
 			if err != nil {
@@ -56,11 +58,11 @@ func (c *cli) loadSpec(path string, varFlags []string) (*spec.Spec, error) {
 		return nil, err
 	}
 	var s *spec.Spec
-	var warnings []spec.Problem
+	var warnings []yamlfile.Problem
 	if path == "-" {
-		s, warnings, err = spec.Parse(c.stdin, spec.Options{Name: "stdin", Vars: vars})
+		s, warnings, err = specfile.Parse(c.stdin, specfile.Options{Name: "stdin", Vars: vars})
 	} else {
-		s, warnings, err = spec.Load(path, vars)
+		s, warnings, err = specfile.Load(path, vars)
 	}
 	for _, warning := range warnings {
 		fmt.Fprintln(c.stderr, "warning:", printable(warning.String()))

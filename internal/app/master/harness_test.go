@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 	"github.com/bobbin/bobbin/internal/embedded/memnet"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -85,7 +86,7 @@ func parseSpec(t testing.TB, text string) *spec.Spec {
 	if text == "" {
 		return spec.New()
 	}
-	s, _, err := spec.Parse(strings.NewReader(text), spec.Options{})
+	s, _, err := specfile.Parse(strings.NewReader(text), specfile.Options{})
 	require.NoError(t, err)
 	return s
 }

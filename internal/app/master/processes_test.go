@@ -21,7 +21,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/master"
-	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 	"github.com/bobbin/bobbin/internal/cli"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -86,7 +86,7 @@ type app struct {
 func submit(t *testing.T, rm *rmclient.Client, text string) *app {
 	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
 	t.Cleanup(cancel)
-	s, _, err := spec.Parse(strings.NewReader(strings.ReplaceAll(text, "SIZE", "resources: {memory: 512, vcores: 1}")), spec.Options{})
+	s, _, err := specfile.Parse(strings.NewReader(strings.ReplaceAll(text, "SIZE", "resources: {memory: 512, vcores: 1}")), specfile.Options{})
 	require.NoError(t, err)
 	id, err := master.Submit(ctx, rm, s, "")
 	require.NoError(t, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -38,7 +39,7 @@ func taskFiles(s *spec.Spec) ([]am.File, error) {
 		if wanted := s.Services[name].Tasks; wanted != nil && wanted.File != "" {
 			inputs, err := tasks.ReadInputs(wanted.File)
 			if err != nil {
-				return nil, spec.Problems{{Key: "services." + name + ".tasks", Message: err.Error()}}
+				return nil, yamlfile.Problems{{Key: "services." + name + ".tasks", Message: err.Error()}}
 			}
 			files = append(files, am.File{Name: tasks.InputsFile(name), Content: inputs})
 		}

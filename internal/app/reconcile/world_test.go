@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
 )
@@ -69,7 +70,7 @@ func newWorld(t require.TestingT, services ...string) *world {
 	s := spec.New()
 	if len(services) > 0 {
 		var err error
-		s, _, err = spec.Parse(strings.NewReader("services:\n"+text.String()), spec.Options{})
+		s, _, err = specfile.Parse(strings.NewReader("services:\n"+text.String()), specfile.Options{})
 		require.NoError(t, err)
 	}
 	w := &world{

@@ -1,8 +1,10 @@
-// Package spec reads and checks application specs: a superset of Skein's
-// format, in YAML or JSON.
+// Package spec has the types that describe an application: its services, their
+// sizes and their commands. It also has their defaults and limits, and the JSON
+// form in which a spec travels to the master. It does no I/O: package specfile
+// reads and checks the files that users write.
 //
-// A Spec that comes from Load, Parse or Decode is valid and has every default
-// filled in, so its users need check nothing again.
+// A Spec that comes from specfile or from Decode is valid and has every default
+// filled in, so its users need not check it again.
 package spec
 
 import (
@@ -20,6 +22,7 @@ const (
 	MaxServices      = 1000
 	MaxInstances     = 100_000 // of one service
 	MaxTasks         = 10_000_000
+	MaxTaskRetries   = 100
 	// MaxArgBytes bounds a script, an argument or an environment entry: Linux
 	// passes no longer string to a process.
 	MaxArgBytes = 128<<10 - 1
@@ -218,8 +221,6 @@ type Ready struct {
 
 // DefaultTaskRetries is how often a failed task runs again unless the spec says.
 const DefaultTaskRetries = 2
-
-const maxTaskRetries = 100
 
 // Tasks makes a service run its command once per task, reusing containers.
 // Either Count or File is set.

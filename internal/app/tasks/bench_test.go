@@ -21,7 +21,7 @@ import (
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/master"
-	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 	"github.com/bobbin/bobbin/internal/app/tasks"
 	"github.com/bobbin/bobbin/internal/app/tasks/results"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
@@ -56,7 +56,7 @@ func newRig(b *testing.B) rig {
 }
 
 func (r rig) submit(text string) records.ApplicationID {
-	parsed, _, err := spec.Parse(strings.NewReader(text), spec.Options{})
+	parsed, _, err := specfile.Parse(strings.NewReader(text), specfile.Options{})
 	require.NoError(r, err)
 	app, err := master.Application(parsed)
 	require.NoError(r, err)

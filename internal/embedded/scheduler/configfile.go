@@ -16,6 +16,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/spec/specfile"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -49,7 +51,7 @@ func ParseConfig(name string, data []byte) (Config, error) {
 		r.config(&config)(setting{node: root})
 	}
 	if len(r.problems) > 0 {
-		slices.SortStableFunc(r.problems, func(a, b spec.Problem) int { return cmp.Compare(a.Line, b.Line) })
+		slices.SortStableFunc(r.problems, func(a, b yamlfile.Problem) int { return cmp.Compare(a.Line, b.Line) })
 		return Config{}, r.problems
 	}
 	return config, nil
@@ -57,7 +59,7 @@ func ParseConfig(name string, data []byte) (Config, error) {
 
 type configReader struct {
 	file     string
-	problems spec.Problems
+	problems yamlfile.Problems
 }
 
 // A setting is one value in the file, with the dotted key that leads to it.
@@ -140,7 +142,7 @@ func (r *configReader) resource(into *records.Resource, least int) field {
 }
 
 func (r *configReader) fail(s setting, format string, args ...any) {
-	problem := spec.Problem{File: r.file, Key: s.key, Message: fmt.Sprintf(format, args...)}
+	problem := yamlfile.Problem{File: r.file, Key: s.key, Message: fmt.Sprintf(format, args...)}
 	if s.node != nil {
 		problem.Line = s.node.Line
 	}
@@ -157,7 +159,7 @@ func (r *configReader) failYAML(key string, err error) {
 		r.fail(setting{key: key}, "%v", err)
 	}
 	for _, one := range each {
-		r.problems = append(r.problems, spec.Problem{File: r.file, Line: one.Mark.Line, Key: key, Message: one.Message})
+		r.problems = append(r.problems, yamlfile.Problem{File: r.file, Line: one.Mark.Line, Key: key, Message: one.Message})
 	}
 }
 
@@ -168,7 +170,7 @@ func (r *configReader) document(data []byte) *yaml.Node {
 		r.fail(setting{}, "the file is over the limit of %d MiB", maxConfigBytes>>20)
 		return nil
 	}
-	root, problem := spec.Document(data)
+	root, problem := specfile.Document(data)
 	if problem != nil {
 		problem.File = r.file
 		r.problems = append(r.problems, *problem)
@@ -205,7 +207,7 @@ func (r *configReader) fields(known map[string]field) field {
 			return
 		}
 		names := slices.Sorted(maps.Keys(known))
-		if likely := spec.Closest(name, names); likely != "" {
+		if likely := yamlfile.Closest(name, names); likely != "" {
 			r.fail(s, "unknown key; did you mean %q?", likely)
 		} else {
 			r.fail(s, "unknown key; the keys here are %s", strings.Join(names, ", "))

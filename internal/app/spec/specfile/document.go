@@ -1,4 +1,4 @@
-package spec
+package specfile
 
 import (
 	"bytes"
@@ -9,10 +9,12 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 // Document turns YAML or JSON into the tree of its one document, or nil if it has none.
-func Document(data []byte) (*yaml.Node, *Problem) {
+func Document(data []byte) (*yaml.Node, *yamlfile.Problem) {
 	if json.Valid(data) {
 		data = joinSurrogates(data)
 	}
@@ -30,7 +32,7 @@ func Document(data []byte) (*yaml.Node, *Problem) {
 			continue
 		}
 		if root != nil {
-			return nil, &Problem{Line: node.Line, Message: "a second document starts here; the file must hold only one"}
+			return nil, &yamlfile.Problem{Line: node.Line, Message: "a second document starts here; the file must hold only one"}
 		}
 		root = node
 	}
@@ -54,12 +56,12 @@ func joinSurrogates(data []byte) []byte {
 var slashCommentPattern = regexp.MustCompile(`(?m)^\s*//`)
 
 // syntaxProblem rewords the YAML library's error, adding the usual cause.
-func syntaxProblem(err error, data []byte) *Problem {
+func syntaxProblem(err error, data []byte) *yamlfile.Problem {
 	loadErr, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
-		return &Problem{Message: err.Error()}
+		return &yamlfile.Problem{Message: err.Error()}
 	}
-	problem := &Problem{Line: loadErr.Mark.Line, Message: loadErr.Message}
+	problem := &yamlfile.Problem{Line: loadErr.Mark.Line, Message: loadErr.Message}
 	if loadErr.Stage == yaml.ReaderStage {
 		problem.Message += "; the file must be text, saved as UTF-8"
 		return problem

@@ -1,4 +1,4 @@
-package spec
+package specfile
 
 import (
 	"os"
@@ -6,12 +6,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/internal/app/spec"
 )
 
 func TestStoredVersion1(t *testing.T) {
-	fixture, err := os.ReadFile("testdata/stored-v1.json")
+	fixture, err := os.ReadFile("../testdata/stored-v1.json")
 	require.NoError(t, err)
-	decoded, err := Decode(fixture)
+	decoded, err := spec.Decode(fixture)
 	require.NoError(t, err)
 	assert.Equal(t, everyKey(), decoded)
 
@@ -21,8 +23,8 @@ func TestStoredVersion1(t *testing.T) {
 }
 
 func TestDecodeRefusesOtherVersions(t *testing.T) {
-	_, err := Decode([]byte(`{"version": 2, "spec": []}`))
+	_, err := spec.Decode([]byte(`{"version": 2, "spec": []}`))
 	assert.ErrorContains(t, err, "has version 2")
-	_, err = Decode([]byte(`{"name": "x"}`))
+	_, err = spec.Decode([]byte(`{"name": "x"}`))
 	assert.ErrorContains(t, err, "no version")
 }

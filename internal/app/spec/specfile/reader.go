@@ -1,4 +1,4 @@
-package spec
+package specfile
 
 import (
 	"fmt"
@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 const (
@@ -31,13 +34,13 @@ type entry struct {
 // that one pass finds them all.
 type reader struct {
 	opts     Options
-	problems Problems
-	warnings []Problem
+	problems yamlfile.Problems
+	warnings []yamlfile.Problem
 	lines    map[string]int  // where each key was written
 	faulty   map[string]bool // keys that a problem already covers
 	usedVars map[string]bool
 	bangs    map[position]bool
-	budget   int // bytes left of MaxExpandedBytes
+	budget   int // bytes left of spec.MaxExpandedBytes
 }
 
 type position struct{ line, column int }
@@ -66,14 +69,14 @@ func newReader(opts Options, text []byte) *reader {
 		faulty:   map[string]bool{},
 		usedVars: map[string]bool{},
 		bangs:    findBangs(text),
-		budget:   MaxExpandedBytes,
+		budget:   spec.MaxExpandedBytes,
 	}
 }
 
 func (r *reader) exhausted() bool { return r.budget < 0 }
 
-func (r *reader) problem(v value, format string, args ...any) Problem {
-	return Problem{File: r.opts.Name, Line: r.lineOf(v), Key: v.key, Message: fmt.Sprintf(format, args...)}
+func (r *reader) problem(v value, format string, args ...any) yamlfile.Problem {
+	return yamlfile.Problem{File: r.opts.Name, Line: r.lineOf(v), Key: v.key, Message: fmt.Sprintf(format, args...)}
 }
 
 func (r *reader) fail(v value, format string, args ...any) {
@@ -106,7 +109,7 @@ func (r *reader) lineOf(v value) int {
 
 // addChecks adds the problems that check found, except those that only follow
 // from a value that could not be read.
-func (r *reader) addChecks(problems Problems) {
+func (r *reader) addChecks(problems yamlfile.Problems) {
 	unread := maps.Clone(r.faulty)
 	for _, p := range problems {
 		covered := unread[""]
@@ -262,7 +265,7 @@ func (r *reader) unknownKey(parent value, e entry, known fields) {
 	names := slices.Sorted(maps.Keys(known))
 	likely := otherNames[e.name]
 	if known[likely] == nil {
-		likely = Closest(e.name, names)
+		likely = yamlfile.Closest(e.name, names)
 	}
 	switch {
 	case likely != "":

@@ -1,4 +1,4 @@
-package spec
+package specfile
 
 import (
 	"cmp"
@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/app/spec"
 )
 
 // A scheme has two letters or more, so that C:/data is a path.
@@ -25,31 +27,31 @@ func archiveSuffix(source string) string {
 	return ""
 }
 
-// IsLocal reports whether the file is on the submitter's machine.
-func (f File) IsLocal() bool { return !urlPattern.MatchString(f.Source) }
+// isLocal reports whether the file is on the submitter's machine.
+func isLocal(f spec.File) bool { return !urlPattern.MatchString(f.Source) }
 
-// Resolve fills in the file's defaults and makes a local source absolute,
+// ResolveFile fills in the file's defaults and makes a local source absolute,
 // starting from dir. As in Skein, a file: URL names a local file.
-func (f File) Resolve(dir string) File {
+func ResolveFile(f spec.File, dir string) spec.File {
 	if parsed, err := url.Parse(f.Source); err == nil && parsed.Scheme == "file" {
 		f.Source = filepath.FromSlash(parsed.Host + parsed.Path + parsed.Opaque)
 	}
-	if f.IsLocal() {
+	if isLocal(f) {
 		f.Source = absolutePath(f.Source, dir)
 	}
-	inferred := TypeFile
+	inferred := spec.TypeFile
 	if suffix := archiveSuffix(f.Source); suffix != "" && suffix != ".jar" {
-		inferred = TypeArchive
+		inferred = spec.TypeArchive
 	}
 	f.Type = cmp.Or(f.Type, inferred)
-	f.Visibility = cmp.Or(f.Visibility, VisibilityApplication)
+	f.Visibility = cmp.Or(f.Visibility, spec.VisibilityApplication)
 	return f
 }
 
 // ParseTasks reads the short form of tasks: a count, or else the path, from
 // dir, of a file with one input per line.
-func ParseTasks(text, dir string) *Tasks {
-	tasks := &Tasks{Retries: DefaultTaskRetries}
+func ParseTasks(text, dir string) *spec.Tasks {
+	tasks := &spec.Tasks{Retries: spec.DefaultTaskRetries}
 	if wholeNumberPattern.MatchString(text) {
 		// Overflow gives the largest int, which Check refuses with the limit.
 		tasks.Count, _ = strconv.Atoi(strings.ReplaceAll(text, "_", ""))

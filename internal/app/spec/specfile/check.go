@@ -1,4 +1,4 @@
-package spec
+package specfile
 
 import (
 	"errors"
@@ -12,6 +12,9 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 var envNamePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
@@ -29,20 +32,20 @@ func isServiceName(name string) bool {
 
 // Check reports, as a Problems, what is wrong with a spec that was built or
 // changed in code. It looks for the local files that the spec names.
-func (s *Spec) Check() error {
-	if problems := s.check(); len(problems) > 0 {
+func Check(s *spec.Spec) error {
+	if problems := check(s); len(problems) > 0 {
 		return problems
 	}
 	return nil
 }
 
-type checker struct{ problems Problems }
+type checker struct{ problems yamlfile.Problems }
 
 func (c *checker) fail(key, format string, args ...any) {
-	c.problems = append(c.problems, Problem{Key: key, Message: fmt.Sprintf(format, args...)})
+	c.problems = append(c.problems, yamlfile.Problem{Key: key, Message: fmt.Sprintf(format, args...)})
 }
 
-func (s *Spec) check() Problems {
+func check(s *spec.Spec) yamlfile.Problems {
 	var c checker
 	c.label("name", s.Name)
 	c.label("queue", s.Queue)
@@ -57,8 +60,8 @@ func (s *Spec) check() Problems {
 	c.argument("master.script", s.Master.Script)
 	c.env("master.env", s.Master.Env)
 	c.files("master.files", s.Master.Files)
-	if len(s.Services) > MaxServices {
-		c.fail("services", "there are %d, over the limit of %d", len(s.Services), MaxServices)
+	if len(s.Services) > spec.MaxServices {
+		c.fail("services", "there are %d, over the limit of %d", len(s.Services), spec.MaxServices)
 		return c.problems
 	}
 	for _, name := range s.ServiceNames() {
@@ -101,8 +104,8 @@ func (c *checker) labels(key string, texts []string) {
 // CheckArgument reports why text could not reach a process unchanged.
 func CheckArgument(text string) error {
 	switch {
-	case len(text) > MaxArgBytes:
-		return fmt.Errorf("is over the limit of %d bytes; ship it as a file", MaxArgBytes)
+	case len(text) > spec.MaxArgBytes:
+		return fmt.Errorf("is over the limit of %d bytes; ship it as a file", spec.MaxArgBytes)
 	case strings.ContainsRune(text, 0):
 		return errors.New("holds a NUL byte, which no process can be given")
 	case !utf8.ValidString(text):
@@ -126,7 +129,7 @@ func (c *checker) command(key string, argv []string) {
 	}
 }
 
-func (c *checker) service(name string, s *Service) {
+func (c *checker) service(name string, s *spec.Service) {
 	key := childKey("services", name)
 	switch {
 	case !isServiceName(name):
@@ -134,9 +137,9 @@ func (c *checker) service(name string, s *Service) {
 	case name == "request":
 		c.fail(key, `the name "request" is kept for the containers of "bobbin request"`)
 	}
-	c.between(key+".instances", s.Instances, 0, MaxInstances)
+	c.between(key+".instances", s.Instances, 0, spec.MaxInstances)
 	c.between(key+".priority", s.Priority, 0, math.MaxInt32)
-	c.between(key+".max_restarts", s.MaxRestarts, Unlimited, math.MaxInt32)
+	c.between(key+".max_restarts", s.MaxRestarts, spec.Unlimited, math.MaxInt32)
 	c.resources(key+".resources", s.Resources)
 	switch {
 	case strings.TrimSpace(s.Script) == "" && len(s.Command) == 0:
@@ -164,7 +167,7 @@ func (c *checker) service(name string, s *Service) {
 	}
 }
 
-func (c *checker) resources(key string, r Resources) {
+func (c *checker) resources(key string, r spec.Resources) {
 	if r.Memory < 1 {
 		c.fail(key+".memory", "required: a size of at least 1 MiB, such as 512 MiB")
 	}
@@ -192,7 +195,7 @@ func (c *checker) env(key string, env map[string]string) {
 	}
 }
 
-func (c *checker) files(key string, files map[string]File) {
+func (c *checker) files(key string, files map[string]spec.File) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		file, fileKey := files[name], childKey(key, name)
 		if name == "" || name == "." || name == ".." || strings.ContainsAny(name, `/\`) {
@@ -208,11 +211,11 @@ func (c *checker) files(key string, files map[string]File) {
 		switch {
 		case file.Source == "":
 			c.fail(fileKey+".source", "required: a path or a URL")
-		case file.Type == TypeArchive && archiveSuffix(file.Source) == "":
+		case file.Type == spec.TypeArchive && archiveSuffix(file.Source) == "":
 			c.fail(fileKey, "an archive's source must end in one of %s", strings.Join(archiveSuffixes, ", "))
-		case file.IsLocal() && file.Visibility == VisibilityPublic:
+		case isLocal(file) && file.Visibility == spec.VisibilityPublic:
 			c.fail(fileKey, "only a URL can be public, since uploads go to a private folder")
-		case file.IsLocal():
+		case isLocal(file):
 			c.localFile(fileKey, file.Source, fs.ModeDir)
 		}
 	}
@@ -231,7 +234,7 @@ func (c *checker) localFile(key, path string, other fs.FileMode) {
 	}
 }
 
-func (c *checker) ready(key string, r *Ready) {
+func (c *checker) ready(key string, r *spec.Ready) {
 	switch {
 	case r.HTTP != "" && (r.Port == 0 || !strings.HasPrefix(r.HTTP, "/")):
 		c.fail(key+".http", "expected a path beside a port, such as {port: 8080, http: /health}")
@@ -246,20 +249,20 @@ func (c *checker) ready(key string, r *Ready) {
 	}
 }
 
-func (c *checker) tasks(key string, t *Tasks) {
+func (c *checker) tasks(key string, t *spec.Tasks) {
 	switch {
 	case t.File != "" && t.Count != 0:
 		c.fail(key, "set only one of count and file")
 	case t.File != "":
 		c.localFile(key, t.File, fs.ModeNamedPipe)
 	default:
-		c.between(key, t.Count, 1, MaxTasks)
+		c.between(key, t.Count, 1, spec.MaxTasks)
 	}
-	c.between(key+".retries", t.Retries, 0, maxTaskRetries)
+	c.between(key+".retries", t.Retries, 0, spec.MaxTaskRetries)
 }
 
 // dependencies reports unknown names, and each cycle once.
-func (c *checker) dependencies(s *Spec) {
+func (c *checker) dependencies(s *spec.Spec) {
 	names := s.ServiceNames()
 	finished := map[string]bool{}
 	var trail []string
@@ -274,7 +277,7 @@ func (c *checker) dependencies(s *Spec) {
 			switch {
 			case len(c.problems) > maxProblems || finished[needed]:
 			case s.Services[needed] == nil:
-				if likely := Closest(needed, names); likely != "" {
+				if likely := yamlfile.Closest(needed, names); likely != "" {
 					c.fail(key, "there is no service %q; did you mean %q?", needed, likely)
 				} else {
 					c.fail(key, "there is no service %q", needed)

@@ -1,4 +1,4 @@
-package spec
+package specfile
 
 import (
 	"encoding/json"
@@ -14,19 +14,22 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
-func parse(t *testing.T, text string, opts Options) (*Spec, []Problem) {
+func parse(t *testing.T, text string, opts Options) (*spec.Spec, []yamlfile.Problem) {
 	t.Helper()
 	s, warnings, err := Parse(strings.NewReader(text), opts)
 	require.NoError(t, err)
 	return s, warnings
 }
 
-func problemsOf(t *testing.T, text string, opts Options) Problems {
+func problemsOf(t *testing.T, text string, opts Options) yamlfile.Problems {
 	t.Helper()
 	_, _, err := Parse(strings.NewReader(text), opts)
-	var problems Problems
+	var problems yamlfile.Problems
 	require.ErrorAs(t, err, &problems)
 	return problems
 }
@@ -36,38 +39,38 @@ func withService(keys string) string {
 	return "services:\n  a:\n    resources: {memory: 1}\n    script: x\n    " + keys + "\n"
 }
 
-func everyKey() *Spec {
-	second := func(n time.Duration) Duration { return Duration{n * time.Second} }
-	return &Spec{
+func everyKey() *spec.Spec {
+	second := func(n time.Duration) spec.Duration { return spec.Duration{Duration: n * time.Second} }
+	return &spec.Spec{
 		Name: "café", Queue: "batch", User: "alice", NodeLabel: "ssd", MaxAttempts: 3,
 		Tags: []string{"nightly", "etl"}, FileSystems: []string{"hdfs://other:8020"},
-		ACLs: ACLs{
+		ACLs: spec.ACLs{
 			Enable: true, ViewUsers: []string{"*"}, ViewGroups: []string{"staff"},
 			ModifyUsers: []string{"bob"}, ModifyGroups: []string{"ops"},
 		},
-		Master: Master{
-			Resources: Resources{Memory: 1024, VCores: 2}, Script: "sleep 1", LogLevel: "debug",
-			Files: map[string]File{"conf": {Source: "hdfs:///conf/site.xml", Type: TypeFile, Visibility: VisibilityApplication}},
-			Env:   map[string]string{"MODE": "lead"}, Ports: PortRange{9000, 9100},
+		Master: spec.Master{
+			Resources: spec.Resources{Memory: 1024, VCores: 2}, Script: "sleep 1", LogLevel: "debug",
+			Files: map[string]spec.File{"conf": {Source: "hdfs:///conf/site.xml", Type: spec.TypeFile, Visibility: spec.VisibilityApplication}},
+			Env:   map[string]string{"MODE": "lead"}, Ports: spec.PortRange{First: 9000, Last: 9100},
 		},
-		Services: map[string]*Service{
+		Services: map[string]*spec.Service{
 			"server": {
 				Instances: 2, Priority: 0,
-				Resources: Resources{Memory: 1536, VCores: 2, GPUs: 1, FPGAs: 2, Named: map[string]int64{"licence": 3}},
+				Resources: spec.Resources{Memory: 1536, VCores: 2, GPUs: 1, FPGAs: 2, Named: map[string]int64{"licence": 3}},
 				Command:   []string{"./serve", "--port", "8080"},
 				Env:       map[string]string{"PORT": "8080", "RATE": "1.50"},
-				Files: map[string]File{
-					"env":  {Source: "hdfs:///envs/py.tar.gz", Type: TypeArchive, Visibility: VisibilityApplication},
-					"data": {Source: "hdfs:///data/set.zip", Type: TypeFile, Visibility: VisibilityPublic, Size: 10, Timestamp: 1700000000000},
+				Files: map[string]spec.File{
+					"env":  {Source: "hdfs:///envs/py.tar.gz", Type: spec.TypeArchive, Visibility: spec.VisibilityApplication},
+					"data": {Source: "hdfs:///data/set.zip", Type: spec.TypeFile, Visibility: spec.VisibilityPublic, Size: 10, Timestamp: 1700000000000},
 				},
-				Ready:       &Ready{Port: 8080, HTTP: "/health", Interval: second(1), Timeout: second(120)},
-				MaxRestarts: Unlimited, FailureWindow: second(600), RestartDelay: second(3), AllowFailures: true,
+				Ready:       &spec.Ready{Port: 8080, HTTP: "/health", Interval: second(1), Timeout: second(120)},
+				MaxRestarts: spec.Unlimited, FailureWindow: second(600), RestartDelay: second(3), AllowFailures: true,
 				NodeLabel: "gpu", Nodes: []string{"a", "b"}, Racks: []string{"/r1"}, LocalityWait: second(1),
 				AntiAffinity: true, Gang: true, AllocationTimeout: second(5400),
 			},
 			"crunch": {
-				Instances: 1, Priority: 1, Resources: Resources{Memory: 256, VCores: 1},
-				Script: "echo \"$BOBBIN_TASK\"\necho done\n", Depends: []string{"server"}, Tasks: &Tasks{Count: 1000},
+				Instances: 1, Priority: 1, Resources: spec.Resources{Memory: 256, VCores: 1},
+				Script: "echo \"$BOBBIN_TASK\"\necho done\n", Depends: []string{"server"}, Tasks: &spec.Tasks{Count: 1000},
 				RestartDelay: second(1), NodeLabel: "ssd", RelaxLocality: true, LocalityWait: second(5),
 			},
 		},
@@ -199,7 +202,7 @@ services:
 	assert.Equal(t, "off", s.Master.LogLevel)
 	assert.Equal(t, "true", s.Services["a"].Script)
 	assert.Equal(t, map[string]string{"PORT": "080", "ON": "yes", "NONE": ""}, s.Services["a"].Env)
-	assert.Equal(t, TypeArchive, s.Services["a"].Files["e"].Type)
+	assert.Equal(t, spec.TypeArchive, s.Services["a"].Files["e"].Type)
 	assert.Equal(t, []string{"a"}, s.Services["b"].Depends)
 	assert.False(t, s.Services["b"].RelaxLocality)
 }
@@ -246,7 +249,7 @@ func TestVariablesStayText(t *testing.T) {
 	assert.Empty(t, warnings)
 	a := s.Services["a"]
 	assert.Equal(t, 3, a.Instances)
-	assert.Equal(t, Memory(3072), a.Resources.Memory)
+	assert.Equal(t, spec.Memory(3072), a.Resources.Memory)
 	assert.Equal(t, hostile, a.Env["V"])
 	assert.Equal(t, "echo $n ${n} $(n) {{n}} ${{ n }}", a.Script)
 }
@@ -275,7 +278,7 @@ func TestPathsStartAtTheSpec(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		assert.Equal(t, data, s.Services["a"].Files[name].Source)
 	}
-	assert.Equal(t, &Tasks{File: data, Retries: DefaultTaskRetries}, s.Services["a"].Tasks)
+	assert.Equal(t, &spec.Tasks{File: data, Retries: spec.DefaultTaskRetries}, s.Services["a"].Tasks)
 }
 
 func TestLimits(t *testing.T) {
@@ -288,12 +291,12 @@ func TestLimits(t *testing.T) {
 		fmt.Fprintf(&unknown, "key%d: 1\n", i)
 	}
 	for name, c := range map[string]struct{ text, want string }{
-		"size":        {"#" + strings.Repeat("x", MaxBytes), "over the limit of 1 MiB"},
+		"size":        {"#" + strings.Repeat("x", spec.MaxBytes), "over the limit of 1 MiB"},
 		"aliases":     {bomb + "master: {script: x, env: *l11}", "expanded"},
 		"variables":   {"name: " + strings.Repeat("${{v}}", 5000), "expanded"},
 		"merge cycle": {"master: &m {<<: *m}", "nested over"},
 		"nesting":     {strings.Repeat("[", 100_000), "depth"},
-		"script":      {"master: {script: " + strings.Repeat("x", MaxArgBytes+1) + "}", "ship it as a file"},
+		"script":      {"master: {script: " + strings.Repeat("x", spec.MaxArgBytes+1) + "}", "ship it as a file"},
 		"problems":    {unknown.String(), "too many problems"},
 	} {
 		problems := problemsOf(t, c.text, Options{Vars: map[string]string{"v": strings.Repeat("v", 1000)}})
@@ -315,8 +318,8 @@ func FuzzParse(f *testing.F) {
 		}
 		encoded, err := s.Encode()
 		require.NoError(t, err)
-		decoded, err := Decode(encoded)
+		decoded, err := spec.Decode(encoded)
 		require.NoError(t, err)
-		require.NoError(t, decoded.Check())
+		require.NoError(t, Check(decoded))
 	})
 }

@@ -1,4 +1,4 @@
-package spec
+package specfile
 
 import (
 	"path"
@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/bobbin/bobbin/internal/app/spec"
 )
 
 // This file is the schema: which keys exist, and where each one's value goes.
 
-func (r *reader) spec(v value) *Spec {
-	s := New()
+func (r *reader) spec(v value) *spec.Spec {
+	s := spec.New()
 	r.object(v, fields{
 		"name":         r.string(&s.Name),
 		"queue":        r.string(&s.Queue),
@@ -40,7 +42,7 @@ func (r *reader) spec(v value) *Spec {
 	return s
 }
 
-func (r *reader) acls(v value, a *ACLs) {
+func (r *reader) acls(v value, a *spec.ACLs) {
 	r.object(v, fields{
 		"enable":        r.bool(&a.Enable),
 		"view_users":    r.strings(&a.ViewUsers),
@@ -63,7 +65,7 @@ func (r *reader) acls(v value, a *ACLs) {
 	}
 }
 
-func (r *reader) master(v value, m *Master) {
+func (r *reader) master(v value, m *spec.Master) {
 	r.object(v, fields{
 		"resources": func(v value) { r.resources(v, &m.Resources) },
 		"script":    r.string(&m.Script),
@@ -87,8 +89,8 @@ func (r *reader) master(v value, m *Master) {
 	}
 }
 
-func (r *reader) service(v value) *Service {
-	s := NewService()
+func (r *reader) service(v value) *spec.Service {
+	s := spec.NewService()
 	s.RelaxLocality = false
 	var commands []string
 	r.object(v, fields{
@@ -151,7 +153,7 @@ func (r *reader) command(into *[]string) func(value) {
 	}
 }
 
-func (r *reader) resources(v value, res *Resources) {
+func (r *reader) resources(v value, res *spec.Resources) {
 	r.object(v, fields{
 		"memory": r.parsed(res.Memory.Set),
 		"vcores": integer(r, &res.VCores),
@@ -178,11 +180,11 @@ func (r *reader) env(into *map[string]string) func(value) {
 }
 
 // files reads a mapping of names to files, or a list of paths that keep their names.
-func (r *reader) files(into *map[string]File) func(value) {
+func (r *reader) files(into *map[string]spec.File) func(value) {
 	return func(v value) {
-		files := map[string]File{}
+		files := map[string]spec.File{}
 		*into = files
-		add := func(name string, file File, at value) {
+		add := func(name string, file spec.File, at value) {
 			key := childKey(v.key, name)
 			r.lines[key] = r.lineOf(at)
 			r.faulty[key] = r.faulty[key] || r.faulty[at.key] || r.faulty[childKey(at.key, "source")]
@@ -204,8 +206,8 @@ func (r *reader) files(into *map[string]File) func(value) {
 	}
 }
 
-func (r *reader) file(v value) File {
-	var written File
+func (r *reader) file(v value) spec.File {
+	var written spec.File
 	if v.kind() == yaml.MappingNode {
 		r.object(v, fields{
 			"source":     r.string(&written.Source),
@@ -221,11 +223,11 @@ func (r *reader) file(v value) File {
 	} else {
 		r.string(&written.Source)(v)
 	}
-	return written.Resolve(r.opts.Dir)
+	return ResolveFile(written, r.opts.Dir)
 }
 
-func (r *reader) ready(v value) *Ready {
-	ready := &Ready{Interval: Duration{500 * time.Millisecond}}
+func (r *reader) ready(v value) *spec.Ready {
+	ready := &spec.Ready{Interval: spec.Duration{Duration: 500 * time.Millisecond}}
 	var script string
 	r.object(v, fields{
 		"port":     integer(r, &ready.Port),
@@ -239,7 +241,7 @@ func (r *reader) ready(v value) *Ready {
 		if ready.Command != nil {
 			r.fail(v, "set only one of script and command")
 		}
-		ready.Command = ScriptArgv(script)
+		ready.Command = spec.ScriptArgv(script)
 	}
 	if r.faulty[childKey(v.key, "port")] || r.faulty[childKey(v.key, "script")] || r.faulty[childKey(v.key, "command")] {
 		r.faulty[v.key] = true
@@ -248,12 +250,12 @@ func (r *reader) ready(v value) *Ready {
 }
 
 // tasks reads a count, a path, or a mapping that gives either with retries.
-func (r *reader) tasks(v value) *Tasks {
+func (r *reader) tasks(v value) *spec.Tasks {
 	if v.kind() != yaml.MappingNode {
 		text, _ := r.text(v)
 		return ParseTasks(text, r.opts.Dir)
 	}
-	tasks := &Tasks{Retries: DefaultTaskRetries}
+	tasks := &spec.Tasks{Retries: spec.DefaultTaskRetries}
 	r.object(v, fields{
 		"count":   integer(r, &tasks.Count),
 		"file":    r.string(&tasks.File),

@@ -1,4 +1,4 @@
-package spec
+package specfile
 
 import (
 	"encoding"
