@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/bobbin/bobbin/callbacks"
-	"github.com/bobbin/bobbin/internal/logs/roster"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -17,7 +17,7 @@ type ledger struct {
 	// owner is handed to futures, so that they can call back.
 	owner  *Master
 	notify callbacks.Handler
-	roster *roster.Writer
+	roster *containerlist.Writer
 	// closed is why the master ended.
 	closed error
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/callbacks"
-	"github.com/bobbin/bobbin/internal/logs/roster"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -113,7 +113,7 @@ func (l *ledger) started(c *Container) {
 	l.notify.Started(c.Container)
 	if l.roster != nil {
 		c.startedAt = time.Now()
-		l.roster.Add(roster.Entry{Name: c.name, Container: c.Container, Started: c.startedAt})
+		l.roster.Add(containerlist.Entry{Name: c.name, Container: c.Container, Started: c.startedAt})
 	}
 }
 
@@ -211,7 +211,7 @@ func (l *ledger) end(c *Container, status records.ExitStatus, diagnostics string
 	}
 	if l.roster != nil && (c.launchAsked || c.phase == phaseRunning) {
 		recorded := status
-		l.roster.Add(roster.Entry{
+		l.roster.Add(containerlist.Entry{
 			Name: c.name, Container: c.Container, Started: c.startedAt,
 			Finished: time.Now(), ExitStatus: &recorded, Diagnostics: diagnostics,
 		})

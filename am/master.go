@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/callbacks"
-	"github.com/bobbin/bobbin/internal/logs/roster"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/nmclient"
@@ -106,7 +106,7 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 func (m *Master) open(ctx context.Context) (err error) {
 	// The roster comes first, so that a running application always has one.
 	if m.hooks.logFolder != "" {
-		if m.ledger.roster, err = roster.Create(m.hooks.logFolder); err != nil {
+		if m.ledger.roster, err = containerlist.Create(m.hooks.logFolder); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bobbin/bobbin/internal/logs/roster"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -128,13 +128,13 @@ func (c *catalog) readRoster(ctx context.Context, report records.Application, fi
 	if err != nil {
 		return err
 	}
-	size, exists := sizeOf(files, roster.FileName)
+	size, exists := sizeOf(files, containerlist.FileName)
 	if file.exists = file.exists || exists; size <= file.offset {
 		return nil
 	}
 	var data bytes.Buffer
-	_, readErr := c.app.copy(ctx, &data, report, file.master.Container, roster.FileName, file.offset)
-	entries, used, parseErr := roster.Parse(data.Bytes())
+	_, readErr := c.app.copy(ctx, &data, report, file.master.Container, containerlist.FileName, file.offset)
+	entries, used, parseErr := containerlist.Parse(data.Bytes())
 	file.offset += int64(used)
 	for _, entry := range entries {
 		known := c.note(entry.Container)

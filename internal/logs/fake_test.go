@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/internal/clock"
-	"github.com/bobbin/bobbin/internal/logs/roster"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
@@ -72,24 +72,24 @@ func (f *fake) grant(sequence int64, host string) records.Container {
 func (f *fake) newAttempt() {
 	f.report.Attempt = records.AttemptID{Application: testApp, Number: f.report.Attempt.Number + 1}
 	f.attempts = append(f.attempts, records.Attempt{ID: f.report.Attempt, Master: f.grant(1, "head")})
-	f.files[f.master().ID][roster.FileName] = "{\"version\":1}\n"
+	f.files[f.master().ID][containerlist.FileName] = "{\"version\":1}\n"
 }
 
-func (f *fake) record(entry roster.Entry) {
+func (f *fake) record(entry containerlist.Entry) {
 	line, err := json.Marshal(entry)
 	require.NoError(f, err)
-	f.files[f.master().ID][roster.FileName] += string(line) + "\n"
+	f.files[f.master().ID][containerlist.FileName] += string(line) + "\n"
 }
 
 func (f *fake) launch(sequence int64, name, host string) records.Container {
 	c := f.grant(sequence, host)
-	f.record(roster.Entry{Name: name, Container: c, Started: time.Now()})
+	f.record(containerlist.Entry{Name: name, Container: c, Started: time.Now()})
 	return c
 }
 
 func (f *fake) exit(c records.Container, status records.ExitStatus) {
 	delete(f.live, c.ID)
-	f.record(roster.Entry{Container: c, ExitStatus: &status})
+	f.record(containerlist.Entry{Container: c, ExitStatus: &status})
 }
 
 func (f *fake) end(state records.ApplicationState) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/tasks"
-	"github.com/bobbin/bobbin/internal/logs/roster"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -23,7 +23,7 @@ const (
 )
 
 // bookkeeping names the files that Bobbin keeps among the logs, which are not output.
-var bookkeeping = []string{roster.FileName, tasks.IndexFile}
+var bookkeeping = []string{containerlist.FileName, tasks.IndexFile}
 
 // A follower is the reading position in one container's logs.
 type follower struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/logs/roster"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -44,7 +44,7 @@ func TestFollowDeliversWholeLinesOnce(t *testing.T) {
 		assert.Equal(f, "one\ntwo\nno newline", got.text["a/stdout"])
 		assert.Empty(f, got.missing)
 		assert.LessOrEqual(f, time.Since(ended), 10*time.Millisecond, "the end is not waited out")
-		assert.Equal(f, len(strings.Join(got.chunks, "")+f.files[f.master().ID][roster.FileName]), f.bytes, "nothing is fetched twice")
+		assert.Equal(f, len(strings.Join(got.chunks, "")+f.files[f.master().ID][containerlist.FileName]), f.bytes, "nothing is fetched twice")
 	})
 }
 
@@ -73,7 +73,7 @@ func TestFollowCrossesAttempts(t *testing.T) {
 		f.after(time.Second, func() {
 			delete(f.live, f.master().ID)
 			f.newAttempt()
-			f.record(roster.Entry{Container: kept})
+			f.record(containerlist.Entry{Container: kept})
 			f.files[f.launch(2, "new", "n2").ID]["stdout"] = "second attempt\n"
 		})
 		f.after(time.Second, func() {
@@ -152,7 +152,7 @@ func TestALogThatVanishesWhileFollowedIsNamed(t *testing.T) {
 func TestAnUnreadableRosterIsNamed(t *testing.T) {
 	simulate(t, func(f *fake) {
 		f.launch(2, "listed", "n1")
-		f.files[f.master().ID][roster.FileName] += "garbage\n"
+		f.files[f.master().ID][containerlist.FileName] += "garbage\n"
 		containers, err := f.open().Containers(f.Context())
 		assert.ErrorIs(f, err, ErrIncomplete)
 		assert.Len(f, containers, 2)
@@ -162,7 +162,7 @@ func TestAnUnreadableRosterIsNamed(t *testing.T) {
 
 func TestFollowFindsContainersOfAMasterWithNoRoster(t *testing.T) {
 	simulate(t, func(f *fake) {
-		delete(f.files[f.master().ID], roster.FileName)
+		delete(f.files[f.master().ID], containerlist.FileName)
 		wait := f.stream(Options{Follow: true, Select: workers})
 		f.after(time.Second, func() { f.files[f.grant(2, "n1").ID] = map[string]string{"syslog": "foreign\n"} })
 		f.after(time.Second, func() { f.end(records.ApplicationFinished) })
@@ -233,7 +233,7 @@ func TestALargeApplicationIsPolledGently(t *testing.T) {
 		wait := f.stream(Options{Follow: true, Select: workers})
 		f.after(time.Minute, func() {
 			assert.Less(f, f.polls, 60*150)
-			assert.Equal(f, len("found\n"+f.files[f.master().ID][roster.FileName]), f.bytes, "every container got its turn")
+			assert.Equal(f, len("found\n"+f.files[f.master().ID][containerlist.FileName]), f.bytes, "every container got its turn")
 			f.end(records.ApplicationKilled)
 		})
 		assert.Equal(f, map[string]string{"idle/stdout": "found\n"}, wait().text)

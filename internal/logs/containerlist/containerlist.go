@@ -1,10 +1,10 @@
-// Package roster is the list of containers that a master launched. It lives
+// Package containerlist is the list of containers that a master launched. It lives
 // among the master's own logs, because YARN forgets a container when it ends
 // and never knew its name.
 //
 // The file is JSON lines: {"version":1}, then an Entry when a container starts
 // and another when it ends. The later entry for a container says it all.
-package roster
+package containerlist
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package roster_test
+package containerlist_test
 
 import (
 	"os"
@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/logs/roster"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -16,9 +16,9 @@ func TestVersion1IsReadWhereverAFollowerCutsIt(t *testing.T) {
 	data, err := os.ReadFile("testdata/version1.jsonl")
 	require.NoError(t, err)
 	for cut := range len(data) {
-		first, used, err := roster.Parse(data[:cut])
+		first, used, err := containerlist.Parse(data[:cut])
 		require.NoError(t, err)
-		rest, _, err := roster.Parse(data[used:])
+		rest, _, err := containerlist.Parse(data[used:])
 		require.NoError(t, err)
 
 		entries := append(first, rest...)
@@ -31,23 +31,23 @@ func TestVersion1IsReadWhereverAFollowerCutsIt(t *testing.T) {
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
-	_, _, err := roster.Parse([]byte("{\"version\":2}\n"))
+	_, _, err := containerlist.Parse([]byte("{\"version\":2}\n"))
 	assert.ErrorContains(t, err, "it has version 2, and this bobbin reads up to 1")
 }
 
 func TestCloseWritesEveryEntryAndNoToken(t *testing.T) {
 	folder := t.TempDir()
-	writer, err := roster.Create(folder)
+	writer, err := containerlist.Create(folder)
 	require.NoError(t, err)
 	for i := range 500 {
-		writer.Add(roster.Entry{Name: "a\nb", Container: records.Container{Priority: i, Token: records.Token{Password: []byte("secret")}}})
+		writer.Add(containerlist.Entry{Name: "a\nb", Container: records.Container{Priority: i, Token: records.Token{Password: []byte("secret")}}})
 	}
 	require.NoError(t, writer.Close())
 
-	data, err := os.ReadFile(filepath.Join(folder, roster.FileName))
+	data, err := os.ReadFile(filepath.Join(folder, containerlist.FileName))
 	require.NoError(t, err)
-	entries, _, err := roster.Parse(data)
+	entries, _, err := containerlist.Parse(data)
 	require.NoError(t, err)
 	require.Len(t, entries, 500)
-	assert.Equal(t, roster.Entry{Name: "a\nb", Container: records.Container{Priority: 499}}, entries[499])
+	assert.Equal(t, containerlist.Entry{Name: "a\nb", Container: records.Container{Priority: 499}}, entries[499])
 }
