@@ -144,7 +144,7 @@ func (g *aggregated) recall(ctx context.Context) (records.Application, bool) {
 	if !g.enabled(records.Application{}) {
 		return records.Application{}, false
 	}
-	user, err := login.New(g.cluster.Site).User()
+	user, err := login.New(g.cluster.Site.Login()).User()
 	if err != nil {
 		return records.Application{}, false
 	}
@@ -263,7 +263,7 @@ func (g *aggregated) openFolders(user string) error {
 	}
 	var failures error
 	for _, location := range remoteFolders(g.conf, user, g.id) {
-		files, name, err := filesystem.Open(g.cluster.Site, location)
+		files, name, err := filesystem.Open(filesystem.Options{Login: g.cluster.Site.Login(), RetryFor: g.cluster.Site.RetryFor}, location)
 		if failures = errors.Join(failures, err); err == nil {
 			g.folders = append(g.folders, remoteFolder{files, name})
 		}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/tasks"
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
@@ -22,8 +21,11 @@ const (
 	lastPollTries = 3
 )
 
+// TaskIndexFile is the log file in which a task worker notes where each task's output lies.
+const TaskIndexFile = "tasks.jsonl"
+
 // bookkeeping names the files that Bobbin keeps among the logs, which are not output.
-var bookkeeping = []string{containerlist.FileName, tasks.IndexFile}
+var bookkeeping = []string{containerlist.FileName, TaskIndexFile}
 
 // A follower is the reading position in one container's logs.
 type follower struct {

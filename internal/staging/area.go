@@ -48,11 +48,15 @@ func Open(ctx context.Context, cfg site.Config, cluster Cluster) (*Area, error) 
 	if err != nil {
 		return nil, fmt.Errorf("finding the staging folder: %w", err)
 	}
-	files, root, err := filesystem.Open(cfg, location)
+	files, root, err := filesystem.Open(filesystemOptions(cfg), location)
 	if err != nil {
 		return nil, fmt.Errorf("opening the staging folder (%s names another): %w", RootVariable, err)
 	}
 	return &Area{cfg: cfg, cluster: cluster, files: files, root: root}, nil
+}
+
+func filesystemOptions(cfg site.Config) filesystem.Options {
+	return filesystem.Options{Login: cfg.Login(), RetryFor: cfg.RetryFor}
 }
 
 func rootURL(ctx context.Context, cfg site.Config, cluster Cluster) (string, error) {
@@ -72,11 +76,11 @@ func rootURL(ctx context.Context, cfg site.Config, cluster Cluster) (string, err
 			return named, nil
 		}
 	}
-	if base, err := filesystem.Resolve(cfg, "/"); err == nil && base.Scheme == "file" {
+	if base, err := filesystem.Resolve(hadoop, "/"); err == nil && base.Scheme == "file" {
 		home, err := os.UserHomeDir()
 		return filesystem.LocalURL(filepath.Join(home, ".bobbin")), err
 	}
-	user, err := login.New(cfg).User()
+	user, err := login.New(cfg.Login()).User()
 	return path.Join(hadoop.Get("dfs.user.home.dir.prefix", "/user"), user, ".bobbin"), err
 }
 

@@ -26,7 +26,7 @@ func (a *Area) Credentials(ctx context.Context, m *Manifest, extra []string) ([]
 	services := map[string]bool{}
 	for _, location := range locations {
 		// A viewfs:// root lies on no one filesystem, and so needs no token.
-		if address, err := filesystem.Resolve(a.cfg, location); err == nil && address.Scheme == "hdfs" {
+		if address, err := filesystem.Resolve(hadoop, location); err == nil && address.Scheme == "hdfs" {
 			services[address.Host] = true
 		} else if slices.Contains(extra, location) {
 			return nil, fmt.Errorf("cannot get a token for %s: only hdfs:// URLs have tokens that Bobbin can fetch", location)
@@ -34,7 +34,7 @@ func (a *Area) Credentials(ctx context.Context, m *Manifest, extra []string) ([]
 	}
 	var credentials tokens.Credentials
 	for _, authority := range slices.Sorted(maps.Keys(services)) {
-		token, err := filesystem.DelegationToken(ctx, a.cfg, authority)
+		token, err := filesystem.DelegationToken(ctx, filesystemOptions(a.cfg), authority)
 		if err != nil {
 			return nil, fmt.Errorf("getting a token for hdfs://%s: %w", authority, err)
 		}

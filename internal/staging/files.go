@@ -116,7 +116,7 @@ func (a *Area) locate(ctx context.Context, file File) (records.File, error) {
 	if scheme, _, _ := strings.Cut(strings.ToLower(file.Source), ":"); scheme == "http" || scheme == "https" {
 		return given, nil // Hadoop gives these no time to compare
 	}
-	files, name, err := filesystem.Open(a.cfg, file.Source)
+	files, name, err := filesystem.Open(filesystemOptions(a.cfg), file.Source)
 	if errors.Is(err, filesystem.ErrScheme) {
 		if file.Modified.IsZero() {
 			return given, fmt.Errorf("%w, so its size and modification time must be given", err)

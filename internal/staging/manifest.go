@@ -125,7 +125,7 @@ func (m *Manifest) OpenFolder() (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, name, err := filesystem.Open(cfg, m.Folder)
+	files, name, err := filesystem.Open(filesystemOptions(cfg), m.Folder)
 	if err != nil {
 		return nil, err
 	}

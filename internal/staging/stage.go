@@ -87,7 +87,7 @@ func (a *Area) newManifest(id records.ApplicationID, shipment Shipment) (*Manife
 	if a.cfg.Capabilities().NeedsHadoopLogin {
 		// Without security, containers run as the node's user, yet must act as the submitter.
 		manifest.HadoopConf = conf.Conf(a.cfg.HadoopConf).Portable()
-		manifest.User, err = login.New(a.cfg).User()
+		manifest.User, err = login.New(a.cfg.Login()).User()
 	}
 	return manifest, err
 }

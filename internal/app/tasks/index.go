@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/jsonlines"
+	"github.com/bobbin/bobbin/internal/logs"
 )
 
 // IndexFile is the log file in which a worker says where each task's output is.
@@ -14,7 +15,7 @@ import (
 //
 // The file is JSON lines: an indexHeader, then a Run when a task starts and
 // another when it ends.
-const IndexFile = "tasks.jsonl"
+const IndexFile = logs.TaskIndexFile
 
 const indexVersion = 1
 

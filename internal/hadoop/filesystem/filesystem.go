@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
-	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
 )
 
 // FS is one filesystem. Names are absolute and slash-separated. Errors match those of io/fs, and
@@ -57,10 +57,17 @@ type Writer interface {
 	Sync() error
 }
 
+// Options say how to reach HDFS. A local folder needs none.
+type Options struct {
+	Login login.Options
+	// RetryFor is how long a call waits for a name node that cannot be reached. Zero allows one try.
+	RetryFor time.Duration
+}
+
 // Open returns the filesystem that a URL lies on, and the URL's path within it. A URL with no scheme
 // is on the cluster's default filesystem. No connection is made until one is needed.
-func Open(cfg site.Config, location string) (FS, string, error) {
-	address, err := Resolve(cfg, location)
+func Open(options Options, location string) (FS, string, error) {
+	address, err := Resolve(options.Login.Conf, location)
 	if err != nil {
 		return nil, "", err
 	}
@@ -71,7 +78,7 @@ func Open(cfg site.Config, location string) (FS, string, error) {
 		}
 		return Local{}, address.Path, nil
 	case "hdfs":
-		remote, err := newHDFS(cfg, address.Host)
+		remote, err := newHDFS(options, address.Host)
 		if err != nil {
 			return nil, "", err
 		}
@@ -84,8 +91,7 @@ func Open(cfg site.Config, location string) (FS, string, error) {
 var ErrScheme = errors.New("only hdfs:// and file:// can be reached without Java")
 
 // Resolve completes a URL from the default filesystem, and follows a viewfs:// mount to its target.
-func Resolve(cfg site.Config, location string) (*url.URL, error) {
-	hadoop := conf.Conf(cfg.HadoopConf)
+func Resolve(hadoop conf.Conf, location string) (*url.URL, error) {
 	address, err := url.Parse(location)
 	if err != nil {
 		return nil, err

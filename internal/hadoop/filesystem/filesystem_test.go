@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -112,11 +112,11 @@ var contract = map[string]func(t *testing.T, files, other FS, dir string){
 	},
 }
 
-func checkContract(t *testing.T, cfg site.Config, location string) {
-	files, root, err := Open(cfg, location)
+func checkContract(t *testing.T, options Options, location string) {
+	files, root, err := Open(options, location)
 	require.NoError(t, err)
 	defer files.Close()
-	other, _, err := Open(cfg, location)
+	other, _, err := Open(options, location)
 	require.NoError(t, err)
 	defer other.Close()
 	for name, check := range contract {
@@ -128,14 +128,14 @@ func checkContract(t *testing.T, cfg site.Config, location string) {
 	}
 }
 
-func TestLocal(t *testing.T) { checkContract(t, site.Config{}, LocalURL(t.TempDir()+"/a b#%?")) }
+func TestLocal(t *testing.T) { checkContract(t, Options{}, LocalURL(t.TempDir()+"/a b#%?")) }
 
 func TestResolve(t *testing.T) {
-	cfg := site.Config{HadoopConf: map[string]string{
+	options := Options{Login: login.Options{Conf: map[string]string{
 		"fs.defaultFS":                          "hdfs://main",
 		"fs.viewfs.mounttable.all.link./user":   "hdfs://homes/people",
 		"fs.viewfs.mounttable.all.linkFallback": "hdfs://rest/",
-	}}
+	}}}
 	for location, want := range map[string]string{
 		"/a/../b":              "hdfs://main/b",
 		"hdfs:///a":            "hdfs://main/a",
@@ -144,24 +144,24 @@ func TestResolve(t *testing.T) {
 		"viewfs://all/user/me": "hdfs://homes/people/me",
 		"viewfs://all/users":   "hdfs://rest/users",
 	} {
-		got, err := Resolve(cfg, location)
+		got, err := Resolve(options.Login.Conf, location)
 		require.NoError(t, err)
 		assert.Equal(t, want, got.String())
 	}
 	for location, want := range map[string]string{
 		"relative": "must be absolute", "file://tmp/x": "three slashes", "s3a://bucket/x": "only hdfs://", "viewfs://none/x": "no link",
 	} {
-		_, _, err := Open(cfg, location)
+		_, _, err := Open(options, location)
 		assert.ErrorContains(t, err, want)
 	}
 }
 
 func TestAnAbsentNameNodeIsRetriedAndThenNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cfg := site.Config{User: "me", RetryFor: time.Minute, Dial: func(context.Context, string, string) (net.Conn, error) {
+		options := Options{RetryFor: time.Minute, Login: login.Options{User: "me", Dial: func(context.Context, string, string) (net.Conn, error) {
 			return nil, syscall.ECONNREFUSED
-		}}
-		files, name, err := Open(cfg, "hdfs://localhost:1/x")
+		}}}
+		files, name, err := Open(options, "hdfs://localhost:1/x")
 		require.NoError(t, err)
 		defer files.Close()
 		start := time.Now()

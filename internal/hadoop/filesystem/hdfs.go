@@ -10,26 +10,23 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 
 	"github.com/bobbin/bobbin/internal/clock"
-	"github.com/bobbin/bobbin/internal/hadoop/conf"
-	"github.com/bobbin/bobbin/internal/transport/site"
 )
 
 // remoteFS is HDFS.
 type remoteFS struct {
 	authority string
-	hadoop    conf.Conf
 	*sessions
 }
 
-func newHDFS(cfg site.Config, authority string) (*remoteFS, error) {
+func newHDFS(options Options, authority string) (*remoteFS, error) {
 	if authority == "" {
 		return nil, errors.New("an hdfs:// URL needs a name node, since fs.defaultFS is not on HDFS")
 	}
-	addresses, err := conf.Conf(cfg.HadoopConf).NameNodes(authority)
+	addresses, err := options.Login.Conf.NameNodes(authority)
 	if err != nil {
 		return nil, err
 	}
-	return &remoteFS{authority, cfg.HadoopConf, &sessions{cfg: cfg, authority: authority, addresses: addresses}}, nil
+	return &remoteFS{authority, &sessions{options: options, authority: authority, addresses: addresses}}, nil
 }
 
 func (r *remoteFS) URL(name string) string {
@@ -48,7 +45,7 @@ func (r *remoteFS) Open(ctx context.Context, name string) (Reader, error) {
 
 func (r *remoteFS) Create(ctx context.Context, name string, mode fs.FileMode) (Writer, error) {
 	return call(ctx, r.sessions, func(s *session) (Writer, error) {
-		replication := int(r.hadoop.Int("dfs.replication", int64(s.defaults.Replication)))
+		replication := int(r.options.Login.Conf.Int("dfs.replication", int64(s.defaults.Replication)))
 		file, err := s.client.CreateFile(name, replication, s.defaults.BlockSize, mode)
 		if err != nil {
 			return nil, err

@@ -25,12 +25,12 @@ func (p *sessions) connect() (*hdfs.Client, hdfs.ServerDefaults, error) {
 	if err != nil {
 		return nil, defaults, fmt.Errorf("%w: %w", records.ErrDenied, err)
 	}
-	user := login.New(p.cfg)
+	user := login.New(p.options.Login)
 	var refusal atomic.Pointer[error] // the library would flatten it to text
-	options := hdfs.ClientOptionsFromConf(hadoopconf.HadoopConf(p.cfg.HadoopConf))
+	options := hdfs.ClientOptionsFromConf(hadoopconf.HadoopConf(p.options.Login.Conf))
 	options.Addresses, options.KerberosClient, options.User = p.addresses, nil, "never sent"
 	options.NamenodeReadTimeout, options.NamenodeWriteTimeout = ioTimeout, ioTimeout
-	options.DatanodeDialFunc = p.cfg.Dial
+	options.DatanodeDialFunc = p.options.Login.Dial
 	options.NamenodeDialFunc = func(ctx context.Context, _, address string) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(ctx, ioTimeout)
 		defer cancel()

@@ -14,7 +14,6 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 
 	"github.com/bobbin/bobbin/internal/clock"
-	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -24,7 +23,7 @@ const ioTimeout = time.Minute
 // sessions keeps one client of the HDFS library current. A client that has met a network fault
 // shuns that name node for seconds, so it is retired and the next call makes a new one.
 type sessions struct {
-	cfg       site.Config
+	options   Options
 	authority string
 	addresses []string
 
@@ -119,7 +118,7 @@ func (p *sessions) do(ctx context.Context, op func(*hdfs.Client) error) error {
 
 // call repeats op through restarts and failovers of the name node, for as long as the site allows.
 func call[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) (T, error) {
-	deadline := time.Now().Add(p.cfg.RetryFor)
+	deadline := time.Now().Add(p.options.RetryFor)
 	for wait := 20 * time.Millisecond; ; wait = min(2*wait, time.Second) {
 		value, err := try(ctx, p, op)
 		if ctx.Err() != nil || !passing(err) {

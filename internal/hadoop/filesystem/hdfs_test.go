@@ -4,29 +4,33 @@ package filesystem
 
 import (
 	"crypto/rand"
+	"net"
 	"testing"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/testing/yarntest"
-	"github.com/bobbin/bobbin/internal/transport/site"
 )
 
-func siteOf(t *testing.T, cluster *yarntest.Cluster) site.Config {
-	cfg, err := site.Resolve(site.Config{Cluster: site.YARN, HadoopConfDir: cluster.ConfDir, RetryFor: 2 * time.Minute})
+func optionsFor(t *testing.T, cluster *yarntest.Cluster) Options {
+	hadoop, err := conf.Load(cluster.ConfDir)
 	require.NoError(t, err)
-	return cfg
+	dialer := net.Dialer{Timeout: 10 * time.Second}
+	return Options{Login: login.Options{Conf: hadoop, Logger: hclog.NewNullLogger(), Dial: dialer.DialContext}, RetryFor: 2 * time.Minute}
 }
 
 func TestYARNClusterHDFS(t *testing.T) {
-	checkContract(t, siteOf(t, yarntest.Shared(t)), "hdfs:///tmp/contract-"+rand.Text())
+	checkContract(t, optionsFor(t, yarntest.Shared(t)), "hdfs:///tmp/contract-"+rand.Text())
 }
 
 func TestYARNClusterHDFSFailover(t *testing.T) {
 	cluster := yarntest.Start(t, yarntest.Options{Variants: []yarntest.Variant{yarntest.HDFSHA}})
-	files, _, err := Open(siteOf(t, cluster), "hdfs:///")
+	files, _, err := Open(optionsFor(t, cluster), "hdfs:///")
 	require.NoError(t, err)
 	defer files.Close()
 	put(t, files, "/first", "1")

@@ -9,20 +9,18 @@ import (
 
 	"github.com/colinmarc/hdfs/v2"
 
-	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
-	"github.com/bobbin/bobbin/internal/transport/site"
 )
 
 // DelegationToken asks the HDFS behind an authority for a token that stands for the user, and that
 // the resource manager may renew.
-func DelegationToken(ctx context.Context, cfg site.Config, authority string) (tokens.Token, error) {
-	renewer, err := login.New(cfg).Renewer()
+func DelegationToken(ctx context.Context, options Options, authority string) (tokens.Token, error) {
+	renewer, err := login.New(options.Login).Renewer()
 	if err != nil {
 		return tokens.Token{}, err
 	}
-	remote, err := newHDFS(cfg, authority)
+	remote, err := newHDFS(options, authority)
 	if err != nil {
 		return tokens.Token{}, err
 	}
@@ -47,8 +45,8 @@ func DelegationToken(ctx context.Context, cfg site.Config, authority string) (to
 
 // token returns the process's delegation token for this filesystem, or nil to log in as the user.
 func (p *sessions) token() (*tokens.Token, error) {
-	path := cmp.Or(p.cfg.TokenFile, os.Getenv(tokens.FileVariable))
-	if path == "" || !conf.Conf(p.cfg.HadoopConf).Kerberos() {
+	path := cmp.Or(p.options.Login.TokenFile, os.Getenv(tokens.FileVariable))
+	if path == "" || !p.options.Login.Conf.Kerberos() {
 		return nil, nil
 	}
 	credentials, err := tokens.ReadFile(path)
@@ -66,7 +64,7 @@ func (p *sessions) token() (*tokens.Token, error) {
 
 // tokenService returns the name by which Java clients select this filesystem's token.
 func (p *sessions) tokenService(ctx context.Context) (string, error) {
-	hadoop := conf.Conf(p.cfg.HadoopConf)
+	hadoop := p.options.Login.Conf
 	if hadoop.HANameNodes(p.authority) {
 		return "ha-hdfs:" + p.authority, nil
 	}

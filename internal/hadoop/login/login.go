@@ -4,40 +4,54 @@ package login
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/user"
 	"strings"
 	"sync"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/kerberos"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
-	"github.com/bobbin/bobbin/internal/transport/site"
 )
+
+// Options say whom to log in as, and how to reach the cluster.
+type Options struct {
+	Conf conf.Conf
+	// User is whom to act for. Principal and Keytab log in to Kerberos, and TokenFile holds tokens to
+	// use instead. Each that is empty is taken from the environment.
+	User, Principal, Keytab, TokenFile string
+	// Logger and Dial must be set before a connection is made.
+	Logger hclog.Logger
+	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
+}
 
 // Login is a user of one cluster. It reads credentials only when they are needed, holds nothing
 // that must be closed, and is safe for concurrent use.
 type Login struct {
-	site     site.Config
+	options  Options
 	conf     conf.Conf
 	kerberos *kerberos.Client
 	tokens   func() (tokens.Credentials, error)
 }
 
-// New takes a resolved configuration. What it leaves out comes from the environment.
-func New(config site.Config) *Login {
+// New returns the login that the options describe. It reads no file and makes no connection yet.
+func New(options Options) *Login {
 	return &Login{
-		site: config,
-		conf: config.HadoopConf,
+		options: options,
+		conf:    options.Conf,
 		kerberos: &kerberos.Client{
-			Keytab:    cmp.Or(config.Keytab, os.Getenv("BOBBIN_KEYTAB"), os.Getenv("KRB5_CLIENT_KTNAME")),
-			Principal: cmp.Or(config.Principal, os.Getenv("BOBBIN_PRINCIPAL")),
+			Keytab:    cmp.Or(options.Keytab, os.Getenv("BOBBIN_KEYTAB"), os.Getenv("KRB5_CLIENT_KTNAME")),
+			Principal: cmp.Or(options.Principal, os.Getenv("BOBBIN_PRINCIPAL")),
 		},
 		tokens: sync.OnceValues(func() (tokens.Credentials, error) {
-			if config.TokenFile != "" {
-				return tokens.ReadFile(config.TokenFile)
+			if options.TokenFile != "" {
+				return tokens.ReadFile(options.TokenFile)
 			}
 			return tokens.FromEnvironment()
 		}),
@@ -60,7 +74,7 @@ func (l *Login) Token(kind string) (*tokens.Token, error) {
 func (l *Login) User() (string, error) {
 	who, err := l.names()
 	if err != nil && inContainer() {
-		return cmp.Or(l.site.User, os.Getenv("USER")), nil // a container has tokens, but no ticket
+		return cmp.Or(l.options.User, os.Getenv("USER")), nil // a container has tokens, but no ticket
 	}
 	return cmp.Or(who.proxied, who.short), err
 }
@@ -79,7 +93,7 @@ func (l *Login) names() (who names, err error) {
 			return who, fmt.Errorf("%w: %w", ipc.ErrLogin, err)
 		}
 		who.short, err = kerberos.ShortName(who.full, realm, l.conf.Get("hadoop.security.auth_to_local", ""))
-		who.proxied = cmp.Or(l.site.User, os.Getenv("HADOOP_PROXY_USER"))
+		who.proxied = cmp.Or(l.options.User, os.Getenv("HADOOP_PROXY_USER"))
 	} else {
 		who.full, err = l.simpleName()
 		who.short, who.proxied = who.full, os.Getenv("HADOOP_PROXY_USER")
@@ -91,7 +105,7 @@ func (l *Login) names() (who names, err error) {
 }
 
 func (l *Login) simpleName() (string, error) {
-	if name := cmp.Or(l.site.User, os.Getenv("HADOOP_USER_NAME")); name != "" {
+	if name := cmp.Or(l.options.User, os.Getenv("HADOOP_USER_NAME")); name != "" {
 		return name, nil
 	}
 	// With security off, containers run under the node manager's account; USER is the application's owner.

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -21,17 +22,14 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/ipc/ipctest"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
-	"github.com/bobbin/bobbin/internal/transport/site"
 )
 
-func newLogin(t *testing.T, config site.Config) *Login {
-	config.Cluster = site.YARN
-	if config.HadoopConf == nil {
-		config.HadoopConf = map[string]string{"fs.defaultFS": "file:///"}
+func newLogin(options Options) *Login {
+	options.Logger = hclog.NewNullLogger()
+	if options.Dial == nil {
+		options.Dial = new(net.Dialer).DialContext
 	}
-	config, err := site.Resolve(config)
-	require.NoError(t, err)
-	return New(config)
+	return New(options)
 }
 
 func TestWhoTheServerIsToldIsCalling(t *testing.T) {
@@ -51,7 +49,7 @@ func TestWhoTheServerIsToldIsCalling(t *testing.T) {
 			for _, variable := range []string{"HADOOP_USER_NAME", "HADOOP_PROXY_USER", "CONTAINER_ID", "USER"} {
 				t.Setenv(variable, test.env[variable])
 			}
-			client := newLogin(t, site.Config{User: test.user, Dial: func(context.Context, string, string) (net.Conn, error) {
+			client := newLogin(Options{User: test.user, Dial: func(context.Context, string, string) (net.Conn, error) {
 				return ipctest.Connect(func(call ipctest.Call) { call.Reply(call.Caller) }), nil
 			}}).Client(Service{Protocol: "p", Token: test.token})
 			defer client.Close()
@@ -77,7 +75,7 @@ func TestServersAreHeldToTheirPrincipal(t *testing.T) {
 		{map[string]string{key: "rm/elsewhere@R"}, "correct that setting"},
 		{map[string]string{"unrelated": ""}, "is not set"},
 	} {
-		err := newLogin(t, site.Config{HadoopConf: test.conf}).checkPrincipal(t.Context(), Service{Address: "LocalHost:1", PrincipalKey: key}, "rm/localhost")
+		err := newLogin(Options{Conf: test.conf}).checkPrincipal(t.Context(), Service{Address: "LocalHost:1", PrincipalKey: key}, "rm/localhost")
 		if test.refusal == "" {
 			assert.NoError(t, err, "%v", test.conf)
 		} else {
@@ -113,7 +111,7 @@ func TestWebNamesTheUserAndReturnsEveryAnswerAsItIs(t *testing.T) {
 			_, _ = io.WriteString(w, r.URL.RawQuery)
 		}))
 		defer server.Close()
-		status, query, err := get(t, newLogin(t, site.Config{User: "a&b"}), server.URL+"/?size=-1")
+		status, query, err := get(t, newLogin(Options{User: "a&b"}), server.URL+"/?size=-1")
 		require.NoError(t, err)
 		assert.Equal(t, want, status)
 		assert.Equal(t, "size=-1&user.name=a%26b", query)
@@ -136,7 +134,7 @@ func TestWebTrustsTheSitesAuthority(t *testing.T) {
 	}
 	try := func(named, store string) error {
 		t.Setenv(caVariable, named)
-		_, _, err := get(t, newLogin(t, site.Config{User: "u", HadoopConf: map[string]string{"ssl.client.truststore.location": store}}), server.URL)
+		_, _, err := get(t, newLogin(Options{User: "u", Conf: map[string]string{"ssl.client.truststore.location": store}}), server.URL)
 		return err
 	}
 	der := server.Certificate().Raw

@@ -37,7 +37,7 @@ func (l *Login) Connect(ctx context.Context, service Service) (net.Conn, error) 
 	if err != nil {
 		return nil, err
 	}
-	conn, err := l.site.Dial(ctx, "tcp", service.Address)
+	conn, err := l.options.Dial(ctx, "tcp", service.Address)
 	if err != nil {
 		return nil, err
 	}

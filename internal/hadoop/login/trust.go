@@ -28,7 +28,7 @@ func (l *Login) trustedRoots() (*x509.CertPool, error) {
 		}
 	} else if err := addRoots(roots, store); err != nil {
 		// The system's authorities may be enough. If not, the handshake's error says what to set.
-		l.site.Logger.Debug("cannot use Hadoop's trust store", "error", err)
+		l.options.Logger.Debug("cannot use Hadoop's trust store", "error", err)
 	}
 	return roots, nil
 }

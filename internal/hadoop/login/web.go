@@ -40,7 +40,7 @@ func (l *Login) Web() (*Web, error) {
 	}
 	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	client.HTTPClient.Transport = &webTransport{login: l, Transport: &http.Transport{
-		DialContext:           l.site.Dial,
+		DialContext:           l.options.Dial,
 		TLSClientConfig:       &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout:   30 * time.Second,
 		ResponseHeaderTimeout: time.Minute,

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/login"
 )
 
 // YARN is the cluster that a Hadoop configuration describes.
@@ -40,6 +41,11 @@ type Config struct {
 	RetryFor      time.Duration                                                        `json:"-"`
 	Logger        hclog.Logger                                                         `json:"-"`
 	Dial          func(ctx context.Context, network, address string) (net.Conn, error) `json:"-"`
+}
+
+// Login returns the part of the configuration that says who the user is to Hadoop.
+func (c Config) Login() login.Options {
+	return login.Options{Conf: c.HadoopConf, User: c.User, Principal: c.Principal, Keytab: c.Keytab, TokenFile: c.TokenFile, Logger: c.Logger, Dial: c.Dial}
 }
 
 // Resolve fills in what was left out. Afterwards Cluster is YARN, with

@@ -43,7 +43,7 @@ func NewNM(config site.Config) transport.NM {
 		return dial(ctx, network, address)
 	}
 	n := &nm{
-		login:   login.New(config),
+		login:   login.New(config.Login()),
 		https:   conf.Conf(config.HadoopConf).HTTPS(),
 		tokens:  make(map[records.NodeID]records.Token),
 		clients: make(map[records.NodeID]*ipc.Client),

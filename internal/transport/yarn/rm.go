@@ -29,7 +29,7 @@ type rm struct {
 
 // NewRM returns a client of the resource managers in a resolved configuration. It connects at the first call.
 func NewRM(config site.Config) (transport.RM, error) {
-	r := &rm{site: config, conf: config.HadoopConf, login: login.New(config)}
+	r := &rm{site: config, conf: config.HadoopConf, login: login.New(config.Login())}
 	var err error
 	if r.managers, err = r.conf.ResourceManagers(); err != nil {
 		return nil, err
