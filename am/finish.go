@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -116,8 +117,13 @@ func (m *Master) settleAll(cause error) {
 	}
 }
 
+// errNotRecorded means that the resource manager has the result, but has yet to store it.
+var errNotRecorded = errors.New("the resource manager has not recorded the result yet")
+
+// unregister sends the result until the resource manager says that it has stored it.
 func (m *Master) unregister(ctx context.Context, result records.FinishRequest) error {
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	untilRecorded := retry.Policy{First: 5 * time.Millisecond, Longest: 100 * time.Millisecond, While: retry.Is(errNotRecorded)}
+	err := untilRecorded.Do(ctx, func() error {
 		var recorded bool
 		err := m.persist(ctx, func(ctx context.Context) (err error) {
 			recorded, err = m.session.Finish(ctx, result)
@@ -128,15 +134,13 @@ func (m *Master) unregister(ctx context.Context, result records.FinishRequest) e
 				err = nil
 			}
 		}
-		if err == nil && !recorded && clock.Sleep(ctx, pause) != nil {
-			err = ctx.Err()
+		if err == nil && !recorded {
+			return errNotRecorded
 		}
-		if err != nil {
-			return fmt.Errorf("finish %s: %w", m.Attempt().Application, err)
-		}
-		if recorded {
-			break
-		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("finish %s: %w", m.Attempt().Application, err)
 	}
 	m.ending.result = result.Status
 	if m.hooks.finished != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -266,19 +267,20 @@ func (m *Master) listen(ctx context.Context) {
 // persist repeats a call while its server is away, up to Options.GiveUpAfter.
 func (m *Master) persist(ctx context.Context, call func(context.Context) error) error {
 	began := time.Now()
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+	return retry.Policy{
+		First: 50 * time.Millisecond, Longest: 5 * time.Second,
+		// The time counts from here, and not from the first failure, because one try can take a minute.
+		While: func(err error) bool {
+			return errors.Is(err, records.ErrUnavailable) && time.Since(began) < m.options.GiveUpAfter
+		},
+		Notify: func(err error) { m.log.Warn("no answer; trying again", "error", err) },
+	}.Do(ctx, func() error {
 		bounded, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
 		err := call(bounded)
 		if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-			err = fmt.Errorf("%w: no answer in %s", records.ErrUnavailable, callTimeout)
+			return fmt.Errorf("%w: no answer in %s", records.ErrUnavailable, callTimeout)
 		}
-		cancel()
-		if !errors.Is(err, records.ErrUnavailable) || time.Since(began) >= m.options.GiveUpAfter {
-			return err
-		}
-		m.log.Warn("no answer; trying again", "error", err)
-		if clock.Sleep(ctx, pause) != nil {
-			return fmt.Errorf("%w: %w", ctx.Err(), err)
-		}
-	}
+		return err
+	})
 }

@@ -7,10 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 )
 
-const firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
+var whileUnavailable = retry.Policy{First: 50 * time.Millisecond, Longest: 2 * time.Second, While: retry.Is(records.ErrUnavailable)}
 
 type queueLimits struct {
 	batch    int
@@ -127,20 +128,19 @@ func onNode(node records.NodeID, err error) error {
 func (q *queues[T]) persist(items []T) ([]error, error) {
 	ctx, cancel := context.WithTimeout(q.ctx, q.limits.patience)
 	defer cancel()
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		errs, err := q.send(ctx, items)
-		if err == nil || (ctx.Err() == nil && !errors.Is(err, records.ErrUnavailable)) {
-			return errs, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			if q.ctx.Err() != nil {
-				return nil, ErrClosed
-			}
-			return nil, fmt.Errorf("%w for %s: %s", records.ErrUnavailable, q.limits.patience, err.Error())
-		}
+	var errs []error
+	var last error
+	err := whileUnavailable.Do(ctx, func() error {
+		errs, last = q.send(ctx, items)
+		return last
+	})
+	switch {
+	case err == nil || ctx.Err() == nil:
+		return errs, err
+	case q.ctx.Err() != nil:
+		return nil, ErrClosed
 	}
+	return nil, fmt.Errorf("%w for %s: %s", records.ErrUnavailable, q.limits.patience, last.Error())
 }
 
 func (q *queues[T]) close() {

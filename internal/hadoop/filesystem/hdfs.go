@@ -9,7 +9,7 @@ import (
 
 	"github.com/colinmarc/hdfs/v2"
 
-	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/retry"
 )
 
 // remoteFS is HDFS.
@@ -108,13 +108,17 @@ func (r *remoteFS) Seal(ctx context.Context, name string) error {
 
 // awaitClose waits, for at most recoveryTime, for the new modification time that closing gives a file.
 func (r *remoteFS) awaitClose(ctx context.Context, name string, before time.Time) error {
-	for start := time.Now(); time.Since(start) < recoveryTime; {
-		if err := clock.Sleep(ctx, 100*time.Millisecond); err != nil {
-			return err
+	const interval = 100 * time.Millisecond
+	stillOpen := errors.New("the file is still open")
+	err := retry.Policy{First: interval, Longest: interval, For: recoveryTime, While: retry.Is(stillOpen)}.Do(ctx, func() error {
+		info, err := r.Stat(ctx, name)
+		if err == nil && info.ModTime().Equal(before) {
+			return stillOpen
 		}
-		if info, err := r.Stat(ctx, name); err != nil || !info.ModTime().Equal(before) {
-			return err
-		}
+		return err
+	})
+	if errors.Is(err, stillOpen) {
+		return context.Cause(ctx) // If that is nil, the time ran out and the caller starts another recovery.
 	}
-	return nil
+	return err
 }

@@ -1,12 +1,15 @@
 package filesystem
 
 import (
+	"context"
 	"io"
 	"io/fs"
 	"sync"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/bobbin/bobbin/internal/retry"
 )
 
 // remoteReader adds time-outs to the library's reader, and makes ReadAt independent of Read.
@@ -111,13 +114,8 @@ func (w *remoteWriter) Close() error {
 	return w.guard(func() error {
 		// The file's time is final only once a data node has reported the last block, which is
 		// usually a millisecond or two away.
-		deadline := time.Now().Add(ioTimeout)
-		for wait := time.Millisecond; ; wait = min(2*wait, time.Second) {
-			if err := w.file.Close(); !hdfs.IsErrReplicating(err) || time.Now().After(deadline) {
-				return err
-			}
-			time.Sleep(wait)
-		}
+		untilReported := retry.Policy{First: time.Millisecond, Longest: time.Second, For: ioTimeout, While: hdfs.IsErrReplicating}
+		return untilReported.Do(context.Background(), w.file.Close)
 	})
 }
 

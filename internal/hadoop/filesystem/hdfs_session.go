@@ -1,6 +1,7 @@
 package filesystem
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 
 	"github.com/colinmarc/hdfs/v2"
 
-	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -118,19 +119,19 @@ func (p *sessions) do(ctx context.Context, op func(*hdfs.Client) error) error {
 
 // call repeats op through restarts and failovers of the name node, for as long as the site allows.
 func call[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) (T, error) {
-	deadline := time.Now().Add(p.options.RetryFor)
-	for wait := 20 * time.Millisecond; ; wait = min(2*wait, time.Second) {
-		value, err := try(ctx, p, op)
-		if ctx.Err() != nil || !passing(err) {
-			return value, explain(err)
-		}
-		if time.Now().After(deadline) {
-			return value, fmt.Errorf("HDFS at %s is %w: %w", strings.Join(p.addresses, ", "), records.ErrUnavailable, explain(err))
-		}
-		if err := clock.Sleep(ctx, wait); err != nil {
-			return value, err
-		}
+	var value T
+	policy := retry.Policy{First: 20 * time.Millisecond, Longest: time.Second, For: cmp.Or(p.options.RetryFor, -1), While: passing}
+	err := policy.Do(ctx, func() (err error) {
+		value, err = try(ctx, p, op)
+		return err
+	})
+	switch {
+	case !passing(err):
+		return value, explain(err)
+	case ctx.Err() != nil:
+		return value, context.Cause(ctx)
 	}
+	return value, fmt.Errorf("HDFS at %s is %w: %w", strings.Join(p.addresses, ", "), records.ErrUnavailable, explain(err))
 }
 
 // try runs op once. The library takes no context, so an abandoned op runs on to its own time-out,

@@ -3,10 +3,10 @@
 package yarn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"sync/atomic"
 	"time"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
@@ -26,9 +27,6 @@ const (
 
 	// callTimeout is how long a server may say nothing before it is taken for dead.
 	callTimeout = time.Minute
-
-	firstRetry = 50 * time.Millisecond
-	lastRetry  = 2 * time.Second
 )
 
 // group calls whichever of a cluster's resource managers is active. Every call of YARN's client and
@@ -50,25 +48,27 @@ func newGroup(config site.Config, protocol string, addresses []string, connect f
 
 // call goes round the resource managers until one answers, or all have failed for RetryFor.
 func (g *group) call(ctx context.Context, method string, request, response proto.Message) error {
-	var giveUp time.Time
-	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
-		answered, err := g.round(ctx, method, request, response)
-		if answered {
-			return err
+	var answered, logged bool
+	var last error
+	err := retry.Policy{
+		// The first pause is 25 to 50 ms, and the longest 1 to 2 s.
+		First: 37500 * time.Microsecond, Longest: 1500 * time.Millisecond, Jitter: 1.0 / 3,
+		For:   cmp.Or(g.site.RetryFor, site.DefaultRetryFor),
+		While: func(error) bool { return !answered },
+	}.Do(ctx, func() error {
+		if answered, last = g.round(ctx, method, request, response); !answered && !logged {
+			logged = true
+			g.site.Logger.Debug("no resource manager answers; retrying", "call", method, "error", last)
 		}
-		if giveUp.IsZero() {
-			giveUp = time.Now().Add(g.site.RetryFor)
-			g.site.Logger.Debug("no resource manager answers; retrying", "call", method, "error", err)
-		}
-		remaining := time.Until(giveUp)
-		if remaining <= 0 {
-			return fmt.Errorf("the resource manager is %w: %w", records.ErrUnavailable, err)
-		}
-		// Jitter keeps a cluster's masters from all returning at the same instant.
-		if ended := clock.Sleep(ctx, min(remaining, wait/2+rand.N(wait/2))); ended != nil {
-			return fmt.Errorf("%w while the resource manager was %w: %w", ended, records.ErrUnavailable, err)
-		}
+		return last
+	})
+	switch {
+	case answered:
+		return err
+	case ctx.Err() != nil:
+		return fmt.Errorf("%w while the resource manager was %w: %w", context.Cause(ctx), records.ErrUnavailable, last)
 	}
+	return fmt.Errorf("the resource manager is %w: %w", records.ErrUnavailable, err)
 }
 
 // round tries each resource manager once. Unless answered, err has the fault of each.
