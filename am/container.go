@@ -43,7 +43,7 @@ func (c *Container) Launch(launch records.Launch) *Future[struct{}] {
 	}
 	m.nodes.Start(c.withToken(), launch, func(err error) {
 		m.mu.Lock()
-		stop := m.ledger.launchAnswered(c, err)
+		stop := m.ledger.launchAnswered(time.Now(), c, err)
 		m.unlockAndSend()
 		m.expectNews()
 		if stop {

@@ -37,9 +37,9 @@ func (l *ledger) stragglers(completed []records.ContainerStatus) (suspects []*Co
 
 // nodeSaid ends a container that has succeeded. Any other end is left to the resource manager,
 // which alone knows of preemption.
-func (l *ledger) nodeSaid(status records.ContainerStatus) {
+func (l *ledger) nodeSaid(now time.Time, status records.ContainerStatus) {
 	if l.held[status.ID] != nil && status.State == records.ContainerComplete && status.ExitStatus == 0 {
-		l.complete(status)
+		l.complete(now, status)
 	}
 }
 
@@ -49,6 +49,6 @@ func (m *Master) askNodeAbout(ctx context.Context, c *Container) {
 	if status, err := c.Status(ctx); err == nil {
 		m.mu.Lock()
 		defer m.unlockAndSend()
-		m.ledger.nodeSaid(status)
+		m.ledger.nodeSaid(time.Now(), status)
 	}
 }

@@ -28,14 +28,14 @@ func TestStragglersAreTheRunningNeighboursOfAnExitInASmallApplication(t *testing
 func TestTheNodesWordOnAStragglerCountsOnlyForASuccess(t *testing.T) {
 	l := newTestLedger(t)
 	c := l.run(1)
-	l.nodeSaid(records.ContainerStatus{ID: c.ID, State: records.ContainerRunning})
-	l.nodeSaid(endOf(c.ID, 143).Completed[0])
+	l.nodeSaid(testTime, records.ContainerStatus{ID: c.ID, State: records.ContainerRunning})
+	l.nodeSaid(testTime, endOf(c.ID, 143).Completed[0])
 	assert.ErrorIs(t, errOf(&c.exit), errPending)
 
 	success := endOf(c.ID, 0)
-	l.nodeSaid(success.Completed[0])
+	l.nodeSaid(testTime, success.Completed[0])
 	assert.NoError(t, errOf(&c.exit))
-	l.nodeSaid(success.Completed[0])
+	l.nodeSaid(testTime, success.Completed[0])
 	l.exchange(success)
 	assert.Len(t, l.events, 1, "the end is reported once")
 }

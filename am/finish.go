@@ -87,7 +87,7 @@ func (m *Master) takeDown(ctx context.Context, result *records.FinishRequest) er
 	m.settleAll(ErrClosed)
 	m.pulse.goroutines.Wait()
 	// The roster is whole before anyone can see that the application has ended.
-	errs := []error{m.nodes.Close(), m.ledger.roster.Close()}
+	errs := []error{m.nodes.Close(), m.containerList.Close()}
 	if result != nil {
 		errs = append(errs, m.unregister(ctx, *result))
 	}

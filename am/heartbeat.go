@@ -74,6 +74,10 @@ func (m *Master) startPulse() {
 
 // unlockAndSend ends a change to the ledger.
 func (m *Master) unlockAndSend() {
+	for _, entry := range m.ledger.unlisted {
+		m.containerList.Add(entry) // Adding under the lock keeps the order, and does not wait for the disk.
+	}
+	m.ledger.unlisted = nil
 	unsent := !m.ledger.unsent.empty()
 	m.mu.Unlock()
 	if unsent {
@@ -181,7 +185,7 @@ func (m *Master) beat(ctx context.Context) (hadNews bool, err error) {
 			m.pulse.goroutines.Go(func() { m.askNodeAbout(ctx, c) })
 		}
 	}
-	if m.ledger.accepted(response); response.Shutdown {
+	if m.ledger.accepted(time.Now(), response); response.Shutdown {
 		return false, ErrShutdown
 	}
 	return len(response.Granted)+len(response.Completed) > 0, nil
@@ -232,8 +236,8 @@ func (m *Master) resync(ctx context.Context) error {
 		return fmt.Errorf("register again: %w", err)
 	}
 	m.mu.Lock()
-	running := m.ledger.registered(registration)
-	m.mu.Unlock()
+	running := m.ledger.registered(time.Now(), registration)
+	m.unlockAndSend()
 	signal(m.pulse.changed)
 	if len(running) > 0 {
 		m.pulse.goroutines.Go(func() { m.audit(ctx, running) })

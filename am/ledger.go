@@ -17,7 +17,8 @@ type ledger struct {
 	// owner is handed to futures, so that they can call back.
 	owner  *Master
 	notify callbacks.Handler
-	roster *containerlist.Writer
+	// unlisted holds the starts and ends that the Master has yet to add to the container list.
+	unlisted []containerlist.Entry
 	// closed is why the master ended.
 	closed error
 

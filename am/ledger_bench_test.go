@@ -39,7 +39,7 @@ func (l *loadedLedger) requestAny() *Pending {
 
 func (l *loadedLedger) settle(response records.AllocateResponse) {
 	l.heartbeat()
-	for l.accepted(response); !l.unsent.empty(); l.accepted(records.AllocateResponse{}) {
+	for l.accepted(testTime, response); !l.unsent.empty(); l.accepted(testTime, records.AllocateResponse{}) {
 		l.heartbeat()
 	}
 }
@@ -57,7 +57,7 @@ func (l *loadedLedger) cancelOne(turn int) {
 func (l *loadedLedger) grantOne(turn int) {
 	l.granted++
 	l.grant(records.Container{ID: idOf(l.granted), RequestID: l.requestAny().shape.id})
-	if l.complete(records.ContainerStatus{ID: idOf(l.granted)}); turn%1000 == 0 {
+	if l.complete(testTime, records.ContainerStatus{ID: idOf(l.granted)}); turn%1000 == 0 {
 		l.settle(records.AllocateResponse{})
 	}
 }

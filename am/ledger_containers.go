@@ -90,12 +90,12 @@ func (l *ledger) launch(c *Container, name string) error {
 }
 
 // launchAnswered reports whether a stop was waiting for the answer, and is now due.
-func (l *ledger) launchAnswered(c *Container, err error) (stop bool) {
+func (l *ledger) launchAnswered(now time.Time, c *Container, err error) (stop bool) {
 	if c.phase != phaseStarting {
 		return false
 	}
 	if err == nil {
-		l.started(c)
+		l.started(now, c)
 		return c.stopAsked
 	}
 	c.launched.fail(fmt.Errorf("launch %s: %w", c.ID, err))
@@ -103,18 +103,16 @@ func (l *ledger) launchAnswered(c *Container, err error) (stop bool) {
 	if errors.Is(err, records.ErrInvalid) {
 		status = records.ExitUnknown
 	}
-	l.abandon(c, status, "could not be launched: "+err.Error())
+	l.abandon(now, c, status, "could not be launched: "+err.Error())
 	return false
 }
 
-func (l *ledger) started(c *Container) {
+func (l *ledger) started(now time.Time, c *Container) {
 	c.phase = phaseRunning
 	c.launched.settle(struct{}{}, nil)
 	l.notify.Started(c.Container)
-	if l.roster != nil {
-		c.startedAt = time.Now()
-		l.roster.Add(containerlist.Entry{Name: c.name, Container: c.Container, Started: c.startedAt})
-	}
+	c.startedAt = now
+	l.unlisted = append(l.unlisted, containerlist.Entry{Name: c.name, Container: c.Container, Started: now})
 }
 
 // stop reports whether to ask the node now. A stop must not overtake its launch.
@@ -167,22 +165,22 @@ func (l *ledger) markLeaving(c *Container) {
 }
 
 // abandon ends a container on our own word, as no report of it may ever come.
-func (l *ledger) abandon(c *Container, status records.ExitStatus, diagnostics string) {
+func (l *ledger) abandon(now time.Time, c *Container, status records.ExitStatus, diagnostics string) {
 	if c.phase != phaseGranted {
 		l.unconfirmed[c.ID] = struct{}{}
 	}
-	l.end(c, status, diagnostics)
+	l.end(now, c, status, diagnostics)
 	l.giveBack(c.ID)
 }
 
-func (l *ledger) complete(status records.ContainerStatus) {
+func (l *ledger) complete(now time.Time, status records.ContainerStatus) {
 	delete(l.unconfirmed, status.ID)
 	if c := l.held[status.ID]; c != nil {
 		if c.phase == phaseStarting && hasRun(status.ExitStatus) {
 			// A short process can end before its node's reply reaches us.
-			l.started(c)
+			l.started(now, c)
 		}
-		l.end(c, status.ExitStatus, status.Diagnostics)
+		l.end(now, c, status.ExitStatus, status.Diagnostics)
 		return
 	}
 	if !l.ended.has(status.ID) && status.ID.Attempt != l.attempt {
@@ -200,7 +198,7 @@ func exitOf(container records.Container, status records.ExitStatus, diagnostics 
 	return callbacks.Exit{Container: container, Status: status, Diagnostics: diagnostics, Fault: callbacks.Classify(status, asked)}
 }
 
-func (l *ledger) end(c *Container, status records.ExitStatus, diagnostics string) {
+func (l *ledger) end(now time.Time, c *Container, status records.ExitStatus, diagnostics string) {
 	asked := c.stopAsked || c.releaseAsked
 	if asked {
 		l.leaving--
@@ -209,11 +207,10 @@ func (l *ledger) end(c *Container, status records.ExitStatus, diagnostics string
 	if c.phase == phaseStarting {
 		c.launched.fail(fmt.Errorf("%w before its launch: %w", ErrEnded, exit.Err()))
 	}
-	if l.roster != nil && (c.launchAsked || c.phase == phaseRunning) {
-		recorded := status
-		l.roster.Add(containerlist.Entry{
+	if c.launchAsked || c.phase == phaseRunning {
+		l.unlisted = append(l.unlisted, containerlist.Entry{
 			Name: c.name, Container: c.Container, Started: c.startedAt,
-			Finished: time.Now(), ExitStatus: &recorded, Diagnostics: diagnostics,
+			Finished: now, ExitStatus: new(status), Diagnostics: diagnostics,
 		})
 	}
 	c.phase = phaseEnded

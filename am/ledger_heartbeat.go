@@ -3,6 +3,7 @@ package am
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/bobbin/bobbin/records"
 )
@@ -62,7 +63,7 @@ func (l *ledger) heartbeat() records.AllocateRequest {
 }
 
 // accepted applies a heartbeat's reply.
-func (l *ledger) accepted(response records.AllocateResponse) {
+func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 	if l.closed != nil {
 		return
 	}
@@ -90,7 +91,7 @@ func (l *ledger) accepted(response records.AllocateResponse) {
 	l.adoptLate(response.Previous)
 	// Completions come first, so that a grant that has already ended uses up no request.
 	for _, status := range response.Completed {
-		l.complete(status)
+		l.complete(now, status)
 	}
 	for _, granted := range response.Granted {
 		l.grant(granted)
@@ -151,7 +152,7 @@ func (l *ledger) takeBackInFlight() {
 
 // registered starts over with a restarted resource manager, which knows only
 // the containers that nodes report running. It returns those we think are.
-func (l *ledger) registered(registration records.Registration) (running []*Container) {
+func (l *ledger) registered(now time.Time, registration records.Registration) (running []*Container) {
 	if l.closed != nil {
 		return nil
 	}
@@ -164,7 +165,7 @@ func (l *ledger) registered(registration records.Registration) (running []*Conta
 	l.unsent.releases = slices.SortedFunc(maps.Keys(l.unconfirmed), records.ContainerID.Compare)
 	for _, c := range l.sortedContainers() {
 		if c.phase == phaseGranted {
-			l.abandon(c, records.ExitAborted, "the resource manager restarted before the container was launched")
+			l.abandon(now, c, records.ExitAborted, "the resource manager restarted before the container was launched")
 			continue
 		}
 		running = append(running, c)
@@ -182,12 +183,12 @@ func (l *ledger) registered(registration records.Registration) (running []*Conta
 
 // audited applies a node's word on a container that outlived a restart of the
 // resource manager, which reports nothing if the node never came back to it.
-func (l *ledger) audited(c *Container, status records.ContainerStatus, err error) {
+func (l *ledger) audited(now time.Time, c *Container, status records.ContainerStatus, err error) {
 	switch {
 	case c.phase != phaseRunning:
 	case err != nil:
-		l.abandon(c, records.ExitAborted, "lost while the resource manager restarted: "+err.Error())
+		l.abandon(now, c, records.ExitAborted, "lost while the resource manager restarted: "+err.Error())
 	case status.State == records.ContainerComplete:
-		l.abandon(c, status.ExitStatus, status.Diagnostics)
+		l.abandon(now, c, status.ExitStatus, status.Diagnostics)
 	}
 }

@@ -6,16 +6,20 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/callbacks"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
 )
 
 var testAttempt = records.AttemptID{Application: records.ApplicationID{ClusterTime: 1, Sequence: 1}, Number: 2}
+
+var testTime = time.Unix(1_700_000_000, 0)
 
 func sized(memoryMiB int64, priority records.Priority) records.Request {
 	return records.Request{Resource: records.Resource{MemoryMiB: memoryMiB}, Priority: priority}
@@ -83,7 +87,7 @@ func newTestLedger(t *testing.T) *testLedger {
 // exchange sends a heartbeat and answers it.
 func (l *testLedger) exchange(response records.AllocateResponse) records.AllocateRequest {
 	request := l.heartbeat()
-	l.accepted(response)
+	l.accepted(testTime, response)
 	return request
 }
 
@@ -107,7 +111,7 @@ func (l *testLedger) hold(sequence int64) *Container {
 func (l *testLedger) run(sequence int64) *Container {
 	c := l.hold(sequence)
 	require.NoError(l.t, l.launch(c, ""))
-	l.launchAnswered(c, nil)
+	l.launchAnswered(testTime, c, nil)
 	l.events = nil
 	return c
 }
@@ -221,7 +225,7 @@ func TestAnEndedContainerThatARestartRevivesGoesBack(t *testing.T) {
 	l := newTestLedger(t)
 	c := l.run(2)
 	l.exchange(endOf(c.ID, records.ExitAborted))
-	l.registered(records.Registration{Previous: []records.Container{c.Container}})
+	l.registered(testTime, records.Registration{Previous: []records.Container{c.Container}})
 	assert.Equal(t, []records.ContainerID{c.ID}, l.heartbeat().Release)
 }
 
@@ -246,7 +250,7 @@ func TestARejectedHeartbeatFailsOnlyTheShapesToBlame(t *testing.T) {
 			counts[ask.Resource.MemoryMiB] += ask.Count
 		}
 		released += len(request.Release)
-		l.accepted(records.AllocateResponse{})
+		l.accepted(testTime, records.AllocateResponse{})
 	}
 	for i, p := range all {
 		if size := int64(i + 1); size%16 == 0 {
@@ -296,7 +300,7 @@ func TestAStopWaitsForItsLaunchAndFallsBackToARelease(t *testing.T) {
 	require.NoError(t, l.launch(c, ""))
 	assert.ErrorIs(t, l.launch(c, ""), records.ErrAlreadyStarted)
 	assert.False(t, l.stop(c))
-	assert.True(t, l.launchAnswered(c, nil))
+	assert.True(t, l.launchAnswered(testTime, c, nil))
 	l.stopAnswered(c, records.ErrUnavailable)
 	assert.Equal(t, []records.ContainerID{c.ID}, l.heartbeat().Release)
 }
@@ -306,9 +310,21 @@ func TestAProcessThatEndsBeforeTheNodeAnswersWasStarted(t *testing.T) {
 	c := l.hold(2)
 	require.NoError(t, l.launch(c, ""))
 	l.exchange(endOf(c.ID, 0))
-	l.launchAnswered(c, records.ErrUnavailable)
+	l.launchAnswered(testTime, c, records.ErrUnavailable)
 	require.NoError(t, errOf(&c.launched))
 	assert.Equal(t, []string{"started 2", "completed, fault none, 2"}, l.events)
+}
+
+func TestTheContainerListGetsTheTimesThatTheLedgerIsGiven(t *testing.T) {
+	l := newTestLedger(t)
+	c, idle := l.run(2), l.hold(3)
+	later := testTime.Add(time.Minute)
+	l.complete(later, records.ContainerStatus{ID: c.ID, ExitStatus: 3})
+	l.complete(later, records.ContainerStatus{ID: idle.ID, ExitStatus: records.ExitAborted})
+	assert.Equal(t, []containerlist.Entry{
+		{Container: c.Container, Started: testTime},
+		{Container: c.Container, Started: testTime, Finished: later, ExitStatus: new(records.ExitStatus(3))},
+	}, l.unlisted, "a container that was never launched is not listed")
 }
 
 func TestAFailedLaunchEndsTheContainer(t *testing.T) {
@@ -316,7 +332,7 @@ func TestAFailedLaunchEndsTheContainer(t *testing.T) {
 		l := newTestLedger(t)
 		c := l.hold(2)
 		require.NoError(t, l.launch(c, ""))
-		l.launchAnswered(c, cause)
+		l.launchAnswered(testTime, c, cause)
 		assert.ErrorIs(t, errOf(&c.launched), cause)
 		assert.Equal(t, []records.ContainerID{c.ID}, l.exchange(endOf(c.ID, records.ExitAborted)).Release)
 		assert.Equal(t, []string{"completed, fault " + fault + ", 2"}, l.events)
@@ -332,16 +348,16 @@ func TestARestartedRMIsToldEverything(t *testing.T) {
 	l.exchange(records.AllocateResponse{ResponseID: 9})
 	l.heartbeat()
 
-	assert.Equal(t, []*Container{running, leaving}, l.registered(records.Registration{}))
+	assert.Equal(t, []*Container{running, leaving}, l.registered(testTime, records.Registration{}))
 
 	request := l.heartbeat()
 	assert.Zero(t, request.ResponseID)
 	assert.Len(t, request.Asks, 1)
 	assert.Equal(t, []string{"a"}, request.BlacklistAdd)
 	assert.Equal(t, []records.ContainerID{idle.ID, leaving.ID}, request.Release)
-	l.audited(running, records.ContainerStatus{State: records.ContainerRunning}, nil)
+	l.audited(testTime, running, records.ContainerStatus{State: records.ContainerRunning}, nil)
 	assert.Equal(t, []string{"completed, fault cluster, 2"}, l.events, "a grant never launched is void")
-	l.audited(running, records.ContainerStatus{}, records.ErrUnavailable)
+	l.audited(testTime, running, records.ContainerStatus{}, records.ErrUnavailable)
 	assert.Equal(t, "completed, fault cluster, 3", l.events[1])
 }
 
@@ -349,9 +365,9 @@ func TestAReleaseSurvivesTwoRestarts(t *testing.T) {
 	l := newTestLedger(t)
 	c := l.hold(2)
 	require.NoError(t, l.launch(c, ""))
-	l.launchAnswered(c, records.ErrUnavailable)
+	l.launchAnswered(testTime, c, records.ErrUnavailable)
 	for range 2 {
-		l.registered(records.Registration{})
+		l.registered(testTime, records.Registration{})
 		assert.Equal(t, []records.ContainerID{c.ID}, l.heartbeat().Release)
 	}
 }

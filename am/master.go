@@ -52,6 +52,8 @@ type Master struct {
 	session *rmclient.Session
 	nodes   *nmclient.Client
 	adopted []*Container
+	// containerList is nil, and discards its entries, if the master has no log folder.
+	containerList *containerlist.Writer
 
 	mu     sync.Mutex
 	ledger *ledger
@@ -97,7 +99,7 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 	}
 	m.ledger.owner = m
 	if err := m.open(ctx); err != nil {
-		return nil, errors.Join(err, nodes.Close(), m.session.Close(), m.ledger.roster.Close())
+		return nil, errors.Join(err, nodes.Close(), m.session.Close(), m.containerList.Close())
 	}
 	m.startPulse()
 	return m, nil
@@ -106,7 +108,7 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 func (m *Master) open(ctx context.Context) (err error) {
 	// The roster comes first, so that a running application always has one.
 	if m.hooks.logFolder != "" {
-		if m.ledger.roster, err = containerlist.Create(m.hooks.logFolder); err != nil {
+		if m.containerList, err = containerlist.Create(m.hooks.logFolder); err != nil {
 			return err
 		}
 	}

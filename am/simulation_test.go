@@ -173,10 +173,10 @@ func (s *simulation) moveHeartbeat(lose bool) error {
 func (s *simulation) receive(reply *heartbeatReply) error {
 	switch {
 	case reply.err == nil:
-		s.ledger.accepted(reply.response)
+		s.ledger.accepted(s.now, reply.response)
 	case errors.Is(reply.err, records.ErrNotRegistered):
 		registration, err := s.core.Register(s.ledger.attempt, records.RegisterRequest{})
-		s.unaudited = append(s.unaudited, s.ledger.registered(registration)...)
+		s.unaudited = append(s.unaudited, s.ledger.registered(s.now, registration)...)
 		return err
 	case !errors.Is(reply.err, records.ErrInvalidResource) || !s.ledger.rejected(reply.err):
 		return reply.err
@@ -200,7 +200,7 @@ func (s *simulation) moveNodeCall(faulty bool) {
 	s.nodeCalls = slices.DeleteFunc(s.nodeCalls, func(other *nodeCall) bool { return other == call })
 	if call.stop {
 		s.ledger.stopAnswered(call.container, call.err)
-	} else if s.ledger.launchAnswered(call.container, call.err) {
+	} else if s.ledger.launchAnswered(s.now, call.container, call.err) {
 		s.nodeCalls = append(s.nodeCalls, &nodeCall{container: call.container, stop: true})
 	}
 }
@@ -302,7 +302,7 @@ func (s *simulation) auditSurvivors() {
 			status = records.ContainerStatus{State: records.ContainerComplete, ExitStatus: *exit}
 		}
 		_, err := s.core.Reach(string(c.Node))
-		s.ledger.audited(c, status, err)
+		s.ledger.audited(s.now, c, status, err)
 	}
 	s.unaudited = nil
 }

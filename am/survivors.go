@@ -52,7 +52,7 @@ func (m *Master) auditNode(ctx context.Context, containers []*Container) {
 			continue
 		}
 		m.mu.Lock()
-		m.ledger.audited(c, status, err)
+		m.ledger.audited(time.Now(), c, status, err)
 		m.unlockAndSend()
 	}
 }
