@@ -14,8 +14,8 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
+	"github.com/bobbin/bobbin/internal/embedded/config"
 	"github.com/bobbin/bobbin/internal/embedded/rm"
-	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -58,7 +58,7 @@ Your other bobbin commands find it by themselves.`,
 
 func (c *cli) serveCluster(ctx context.Context, options cluster.Options) error {
 	if options.ConfigFile != "" {
-		if _, err := scheduler.LoadConfig(options.ConfigFile); err != nil {
+		if _, err := config.Load(options.ConfigFile); err != nil {
 			return usageError{err}
 		}
 	}

@@ -1,7 +1,6 @@
-package specfile
+package yamlfile
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,20 +8,21 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
-
-	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
-// Document turns YAML or JSON into the tree of its one document, or nil if it has none.
-func Document(data []byte) (*yaml.Node, *yamlfile.Problem) {
+// parse turns YAML or JSON into the tree of its one document. If it cannot, it
+// notes the problem and returns nil.
+func (r *Reader) parse(data []byte) (root *yaml.Node) {
 	if json.Valid(data) {
 		data = joinSurrogates(data)
 	}
+	r.lines = splitLines(data)
 	var documents []yaml.Node
 	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
-		return nil, syntaxProblem(err, data)
+		at, message := r.explainSyntaxError(err, data)
+		r.failAt(at, "", message)
+		return nil
 	}
-	var root *yaml.Node
 	for i := range documents {
 		node := &documents[i]
 		if node.Kind == yaml.DocumentNode {
@@ -32,17 +32,21 @@ func Document(data []byte) (*yaml.Node, *yamlfile.Problem) {
 			continue
 		}
 		if root != nil {
-			return nil, &yamlfile.Problem{Line: node.Line, Message: "a second document starts here; the file must hold only one"}
+			r.failAt(positionOf(node), "", "a second document starts here; the file must hold only one")
+			return nil
 		}
 		root = node
 	}
-	return root, nil
+	if root == nil {
+		r.Fail(Value{}, "the %s is empty; %s", r.format.Noun, r.format.IfEmpty)
+	}
+	return root
 }
 
 var escapePattern = regexp.MustCompile(`(?i)\\\\|\\ud[89ab]..\\ud[c-f]..`)
 
-// joinSurrogates rewrites the one JSON escape that YAML lacks, the pair that
-// Python writes for an emoji.
+// joinSurrogates replaces each surrogate pair, such as the \ud83d\ude00 that Python
+// writes for an emoji, with its character. It is the one JSON escape that YAML lacks.
 func joinSurrogates(data []byte) []byte {
 	return escapePattern.ReplaceAllFunc(data, func(escape []byte) []byte {
 		var char string
@@ -55,39 +59,43 @@ func joinSurrogates(data []byte) []byte {
 
 var slashCommentPattern = regexp.MustCompile(`(?m)^\s*//`)
 
-// syntaxProblem rewords the YAML library's error, adding the usual cause.
-func syntaxProblem(err error, data []byte) *yamlfile.Problem {
+// explainSyntaxError returns the place of the YAML library's error, and its
+// message with the likely cause added.
+func (r *Reader) explainSyntaxError(err error, data []byte) (position, string) {
 	loadErr, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
-		return &yamlfile.Problem{Message: err.Error()}
+		return position{}, err.Error()
 	}
-	problem := &yamlfile.Problem{Line: loadErr.Mark.Line, Message: loadErr.Message}
+	at, message := position{loadErr.Mark.Line, loadErr.Mark.Column}, loadErr.Message
 	if loadErr.Stage == yaml.ReaderStage {
-		problem.Message += "; the file must be text, saved as UTF-8"
-		return problem
+		// For a byte that is not text, the library gives an offset and no line.
+		before := splitLines(data[:min(loadErr.Mark.Index, len(data))])
+		return position{len(before), len(before.line(len(before))) + 1}, message + "; the file must be text, saved as UTF-8"
 	}
-	if start := loadErr.ContextMark.Line; loadErr.ContextMsg != "" && start > 0 && start != problem.Line {
-		problem.Message += fmt.Sprintf(" (%s that starts on line %d)", loadErr.ContextMsg, start)
+	start := loadErr.ContextMark
+	if loadErr.ContextMsg != "" && start.Line > 0 && start.Line != at.line {
+		message += fmt.Sprintf(" (%s that starts on line %d)", loadErr.ContextMsg, start.Line)
 	}
-	lines := bytes.Split(data, []byte("\n"))
-	if problem.Line < 1 || problem.Line > len(lines) {
-		return problem
-	}
-	// The parser often trips a line or two after the mistake.
-	nearby := string(bytes.Join(lines[max(0, problem.Line-3):problem.Line], []byte("\n")))
-	switch line := string(lines[problem.Line-1]); {
+	// The parser often fails a line or two after the mistake.
+	line := string(r.lines.line(at.line))
+	nearby := string(r.lines.line(at.line-2)) + "\n" + string(r.lines.line(at.line-1)) + "\n" + line
+	switch {
 	case strings.HasPrefix(line, "```"):
-		problem.Message += "; remove the Markdown fence"
+		message += "; remove the Markdown fence"
 	case strings.Contains(nearby, "\u00a0"):
-		problem.Message += "; there is a no-break space on or just above this line, as text copied from a page may have"
+		message += "; there is a no-break space on or just above this line, as text copied from a page may have"
 	case slashCommentPattern.MatchString(nearby):
-		problem.Message += `; comments start with "#", not "//"`
+		message += `; comments start with "#", not "//"`
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-		problem.Message += "; indent with spaces, not tabs"
+		message += "; indent with spaces, not tabs"
 	case strings.Contains(line, "${{"):
-		problem.Message += "; inside {…} or […], put ${{ name }} in quotes"
+		message += "; inside {…} or […], put ${{ name }} in quotes"
 	case strings.Count(line, ": ") > 1 && strings.Contains(loadErr.Message, "mapping values"):
-		problem.Message += `; put a value that holds ": " in quotes, or write it as a | block`
+		message += `; put a value that holds ": " in quotes, or write it as a | block`
 	}
-	return problem
+	if line == "" && start.Line > 0 {
+		// An unclosed bracket or quote is noticed at the end of the file, where there is nothing to quote.
+		at = position{start.Line, start.Column}
+	}
+	return at, message
 }

@@ -1,4 +1,4 @@
-package specfile
+package yamlfile
 
 import (
 	"encoding"
@@ -11,14 +11,11 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// variablePattern matches ${{ name }}, which no shell accepts, and its escape $${{.
-var variablePattern = regexp.MustCompile(`\$\$\{\{|\$\{\{\s*([^{}\s]*)\s*\}\}`)
-
-// text returns a scalar as it was written, with variables filled in. Filling
-// them in after parsing keeps a value from changing the document's structure.
-func (r *reader) text(v value) (string, bool) {
-	node := r.follow(v)
-	if r.exhausted() {
+// Text returns a single value as it was written, so that 007 stays "007". It
+// reports false if it has noted a problem instead.
+func (r *Reader) Text(v Value) (string, bool) {
+	node := r.visit(v)
+	if r.Exhausted() {
 		return "", false
 	}
 	if node.Kind != yaml.ScalarNode {
@@ -26,74 +23,69 @@ func (r *reader) text(v value) (string, bool) {
 		if node.Kind == yaml.MappingNode {
 			hint = `; put text that holds ": " or starts with "{" in quotes`
 		}
-		r.fail(v, "expected a single value, found %s%s", describe(node), hint)
+		r.Fail(v, "expected a single value, found %s%s", describe(node), hint)
 		return "", false
 	}
-	if standardTag := node.Style&yaml.TaggedStyle != 0 && strings.HasPrefix(node.Tag, "!!"); r.bangs[position{node.Line, node.Column}] && !standardTag {
-		r.fail(v, `YAML reads a leading "!" as a tag; put the text in quotes`)
+	// YAML silently drops a "!" that starts a value, which would invert a script such as "! grep x log".
+	standardTag := node.Style&yaml.TaggedStyle != 0 && strings.HasPrefix(node.Tag, "!!")
+	if r.lines.hasAt(positionOf(node), '!') && !standardTag {
+		r.Fail(v, `YAML reads a leading "!" as a tag; put the text in quotes`)
 		return "", false
 	}
-	complete := true
-	text := variablePattern.ReplaceAllStringFunc(node.Value, func(reference string) string {
-		if reference == "$${{" {
-			return "${{"
-		}
-		name := variablePattern.FindStringSubmatch(reference)[1]
-		replacement, given := r.opts.Vars[name]
-		if !given {
-			complete = false
-			r.fail(v, "the variable %q has no value; pass --var %s=VALUE", name, name)
-		}
-		r.usedVars[name] = true
-		if r.budget -= len(replacement); r.exhausted() {
-			return ""
-		}
-		return replacement
-	})
-	return text, complete
+	if r.Expand != nil {
+		return r.Expand(v, node.Value)
+	}
+	return node.Value, true
 }
 
-func (r *reader) string(into *string) func(value) {
-	return func(v value) {
-		if text, ok := r.text(v); ok {
+// String returns a function that reads a single value.
+func (r *Reader) String(into *string) func(Value) {
+	return func(v Value) {
+		if text, ok := r.Text(v); ok {
 			*into = text
 		}
 	}
 }
 
-func (r *reader) strings(into *[]string) func(value) {
-	return func(v value) {
-		for _, item := range r.items(v) {
-			text, ok := r.text(item)
+// Strings returns a function that reads a list of values, or one value as a list of one.
+func (r *Reader) Strings(into *[]string) func(Value) {
+	return func(v Value) {
+		for _, item := range r.Items(v) {
+			text, ok := r.Text(item)
 			if !ok {
-				r.faulty[v.key] = true
+				r.MarkUnreadable(v)
 			}
 			*into = append(*into, text)
 		}
 	}
 }
 
-// parsed reads a scalar through parse, whose error becomes the problem.
-func (r *reader) parsed(parse func(string) error) func(value) {
-	return func(v value) {
-		if text, ok := r.text(v); ok {
+// Parsed returns a function that passes a single value to parse, and notes its error as a problem.
+func (r *Reader) Parsed(parse func(string) error) func(Value) {
+	return func(v Value) {
+		if text, ok := r.Text(v); ok {
 			if err := parse(text); err != nil {
-				r.fail(v, "%v", err)
+				r.Fail(v, "%v", err)
 			}
 		}
 	}
 }
 
-func (r *reader) unmarshaled(into encoding.TextUnmarshaler) func(value) {
-	return r.parsed(func(text string) error { return into.UnmarshalText([]byte(text)) })
+// Unmarshaled returns a function that reads a single value with UnmarshalText.
+func (r *Reader) Unmarshaled(into encoding.TextUnmarshaler) func(Value) {
+	return r.Parsed(func(text string) error { return into.UnmarshalText([]byte(text)) })
 }
 
 var wholeNumberPattern = regexp.MustCompile(`^[+-]?\d+(_\d+)*$`)
 
-func integer[T int | int64](r *reader, into *T) func(value) {
-	return r.parsed(func(text string) error {
-		text = strings.TrimSuffix(strings.TrimSpace(text), ".0") // as programs write JSON numbers
-		if !wholeNumberPattern.MatchString(text) {
+// IsWholeNumber reports whether text is digits, with an optional sign and "_" between groups.
+func IsWholeNumber(text string) bool { return wholeNumberPattern.MatchString(text) }
+
+// Integer returns a function that reads a whole number.
+func Integer[T int | int64](r *Reader, into *T) func(Value) {
+	return r.Parsed(func(text string) error {
+		text = strings.TrimSuffix(strings.TrimSpace(text), ".0") // Some programs write 3 as 3.0 in JSON.
+		if !IsWholeNumber(text) {
 			return fmt.Errorf("expected a whole number, found %.40q", text)
 		}
 		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
@@ -105,8 +97,9 @@ func integer[T int | int64](r *reader, into *T) func(value) {
 	})
 }
 
-func (r *reader) bool(into *bool) func(value) {
-	return r.parsed(func(text string) error {
+// Bool returns a function that reads true or false, yes or no, or on or off.
+func (r *Reader) Bool(into *bool) func(Value) {
+	return r.Parsed(func(text string) error {
 		switch strings.ToLower(text) {
 		case "true", "yes", "on":
 			*into = true
@@ -119,9 +112,9 @@ func (r *reader) bool(into *bool) func(value) {
 	})
 }
 
-// choice reads one of a set of words, in any case.
-func choice[T ~string](r *reader, into *T, words ...string) func(value) {
-	return r.parsed(func(text string) error {
+// Choice returns a function that reads one of the given words, in upper or lower case.
+func Choice[T ~string](r *Reader, into *T, words ...string) func(Value) {
+	return r.Parsed(func(text string) error {
 		word := strings.ToLower(text)
 		if !slices.Contains(words, word) {
 			return fmt.Errorf("expected one of %s; found %.40q", strings.Join(words, ", "), text)

@@ -12,17 +12,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/units"
 	"github.com/bobbin/bobbin/records"
 )
 
 // Limits on a spec. Input past them is refused before any work is done.
 const (
-	MaxBytes         = 1 << 20 // of the file
-	MaxExpandedBytes = 4 << 20 // of its text once aliases and variables are expanded
-	MaxServices      = 1000
-	MaxInstances     = 100_000 // of one service
-	MaxTasks         = 10_000_000
-	MaxTaskRetries   = 100
+	MaxServices    = 1000
+	MaxInstances   = 100_000 // of one service
+	MaxTasks       = 10_000_000
+	MaxTaskRetries = 100
 	// MaxArgBytes bounds a script, an argument or an environment entry: Linux
 	// passes no longer string to a process.
 	MaxArgBytes = 128<<10 - 1
@@ -166,13 +165,7 @@ func (r Resources) Resource() records.Resource {
 // AllNamed returns Named with GPUs and FPGAs added under YARN's names for
 // them, or nil if there is none.
 func (r Resources) AllNamed() map[string]int64 {
-	all := map[string]int64{"yarn.io/gpu": int64(r.GPUs), "yarn.io/fpga": int64(r.FPGAs)}
-	maps.Copy(all, r.Named)
-	maps.DeleteFunc(all, func(_ string, n int64) bool { return n == 0 })
-	if len(all) == 0 {
-		return nil
-	}
-	return all
+	return units.NamedResources(r.GPUs, r.FPGAs, r.Named)
 }
 
 // FileType says whether a file is unpacked on arrival.

@@ -2,45 +2,15 @@ package spec
 
 import (
 	"fmt"
-	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bobbin/bobbin/internal/units"
 )
 
 // Memory is a size in MiB. As a pointer it is a command-line flag's value.
 type Memory int64
-
-// maxMemory is the largest size that every part of YARN can hold.
-const maxMemory = math.MaxInt32
-
-var (
-	memoryPattern = regexp.MustCompile(`^(\d+(?:\.\d*)?(?:e[+-]?\d+)?)? ?(b|[kmgtp]i?b?)?$`)
-	mibPerUnit    = map[byte]float64{'b': 1.0 / (1 << 20), 'k': 1.0 / (1 << 10), 'm': 1, 'g': 1 << 10, 't': 1 << 20, 'p': 1 << 30}
-)
-
-// ParseMemory reads a size such as "512", "2g" or "1.5 GiB". Every unit is
-// binary, a bare number is MiB, and the result is rounded up to whole MiB.
-func ParseMemory(text string) (Memory, error) {
-	compact := strings.ToLower(strings.Join(strings.Fields(text), " "))
-	match := memoryPattern.FindStringSubmatch(compact)
-	if match == nil || compact == "" {
-		return 0, fmt.Errorf("%q is not a size; write one such as 512 MiB or 1.5 GiB", text)
-	}
-	mib := 1.0 // a unit alone is one of it, as in Skein
-	if match[1] != "" {
-		// The pattern leaves only overflow, whose +Inf is refused below.
-		mib, _ = strconv.ParseFloat(match[1], 64)
-	}
-	if unit := match[2]; unit != "" {
-		mib *= mibPerUnit[unit[0]]
-	}
-	if mib > maxMemory {
-		return 0, fmt.Errorf("%q is over the limit of %d MiB (a bare number is MiB)", text, maxMemory)
-	}
-	return Memory(math.Ceil(mib)), nil
-}
 
 // String gives the size exactly, in the largest unit that keeps it whole.
 func (m Memory) String() string {
@@ -54,8 +24,9 @@ func (m Memory) String() string {
 func (m Memory) MarshalYAML() (any, error) { return m.String(), nil }
 
 // Set implements pflag.Value.
-func (m *Memory) Set(text string) (err error) {
-	*m, err = ParseMemory(text)
+func (m *Memory) Set(text string) error {
+	mib, err := units.ParseMiB(text)
+	*m = Memory(mib)
 	return err
 }
 
@@ -72,13 +43,9 @@ func (d Duration) IsZero() bool { return d.Duration == 0 }
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
-func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(strings.Join(strings.Fields(string(text)), ""))
-	if err != nil || parsed < 0 {
-		return fmt.Errorf("%q is not a duration; write one with its unit, such as 30s, 5m or 1h30m", text)
-	}
-	d.Duration = parsed
-	return nil
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	d.Duration, err = units.ParseDuration(string(text))
+	return err
 }
 
 // PortRange is an inclusive range of TCP ports, written "9000-9100".

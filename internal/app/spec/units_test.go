@@ -6,20 +6,19 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestParseMemory(t *testing.T) {
+func TestMemory(t *testing.T) {
 	for text, want := range map[string]Memory{
 		"2G": 2048, "2g": 2048, "2GB": 2048, "2Gi": 2048, "2 GiB": 2048, "2\u00a0GiB": 2048,
 		"512": 512, "512M": 512, "1.5GiB": 1536, "1e3": 1000, "1b": 1, "1025 k": 2, "GiB": 1024, "1T": 1 << 20,
 	} {
-		got, err := ParseMemory(text)
-		assert.NoError(t, err, text)
+		var got, again Memory
+		assert.NoError(t, got.Set(text), text)
 		assert.Equal(t, want, got, text)
-		again, _ := ParseMemory(got.String())
+		assert.NoError(t, again.Set(got.String()))
 		assert.Equal(t, want, again, "%s printed as %s", text, got)
 	}
 	for _, text := range []string{"", " ", "-1", ".5G", "1,024", "1,5G", "1 024", "1 5G", "2X", "1ib", "NaN", "1e999", "9P", "0x10"} {
-		_, err := ParseMemory(text)
-		assert.Error(t, err, text)
+		assert.Error(t, new(Memory).Set(text), text)
 	}
 }
 

@@ -21,10 +21,10 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/bobbin/bobbin/internal/embedded/config"
 	"github.com/bobbin/bobbin/internal/embedded/nm"
 	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/internal/embedded/rm/store"
-	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/internal/embedded/server"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/internal/web"
@@ -106,19 +106,19 @@ func (c *Cluster) start(options Options) (err error) {
 		}
 	}
 	c.onClose(func() { listener.Close() })
-	config := options.RM
-	config.Address, config.User = listener.Addr().String(), cmp.Or(config.User, userName())
-	c.URL = "http://" + config.Address
+	settings := options.RM
+	settings.Address, settings.User = listener.Addr().String(), cmp.Or(settings.User, userName())
+	c.URL = "http://" + settings.Address
 	if options.ConfigFile != "" {
-		if config.Policy, err = scheduler.LoadConfig(options.ConfigFile); err != nil {
+		if settings.Policy, err = config.Load(options.ConfigFile); err != nil {
 			return err
 		}
 	}
-	host, err := c.openFolder(options, &config)
+	host, err := c.openFolder(options, &settings)
 	if err != nil {
 		return err
 	}
-	if c.RM, err = rm.New(config, host); err != nil {
+	if c.RM, err = rm.New(settings, host); err != nil {
 		return err
 	}
 	c.onClose(c.RM.Close)
@@ -128,11 +128,11 @@ func (c *Cluster) start(options Options) (err error) {
 		}
 	}
 	if options.ConfigFile != "" {
-		c.onClose(watchConfig(options.ConfigFile, config.Policy, c.RM.Configure, c.log))
+		c.onClose(watchConfig(options.ConfigFile, settings.Policy, c.RM.Configure, c.log))
 	}
 	c.serve(listener, options)
 	if options.Served {
-		return c.announce(config.Address)
+		return c.announce(settings.Address)
 	}
 	return nil
 }
@@ -164,7 +164,7 @@ func userName() string {
 
 // openFolder opens the store first: its lock keeps a second cluster from
 // clearing the folders of the first one's containers.
-func (c *Cluster) openFolder(options Options, config *rm.Config) (host rm.Host, err error) {
+func (c *Cluster) openFolder(options Options, settings *rm.Config) (host rm.Host, err error) {
 	host.Logger = c.log
 	if options.Dir == "" {
 		if options.Served || !options.NoProcesses {
@@ -180,7 +180,7 @@ func (c *Cluster) openFolder(options Options, config *rm.Config) (host rm.Host, 
 	if err := os.MkdirAll(staging, 0o700); err != nil {
 		return host, fmt.Errorf("make the cluster's folder: %w", err)
 	}
-	config.Staging = (&url.URL{Scheme: "file", Path: filepath.ToSlash(staging)}).String()
+	settings.Staging = (&url.URL{Scheme: "file", Path: filepath.ToSlash(staging)}).String()
 	if options.Served {
 		if host.Store, err = store.Open(filepath.Join(dir, "applications.db")); err != nil {
 			return host, err

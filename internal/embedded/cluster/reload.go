@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/bobbin/bobbin/internal/embedded/config"
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 )
 
@@ -55,7 +56,7 @@ func watchConfig(path string, initial scheduler.Config, apply func(scheduler.Con
 }
 
 func readConfig(path string) reading {
-	policy, err := scheduler.LoadConfig(path)
+	policy, err := config.Load(path)
 	if err != nil {
 		return reading{problem: err.Error()}
 	}

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/bobbin/bobbin/records"
@@ -43,6 +44,16 @@ type PoolConfig struct {
 	Min, Max records.Resource
 	Weight   float64 // default 1
 	Order    Order
+}
+
+// Check reports an error if the pool's minimum of any resource is over its maximum.
+func (p PoolConfig) Check() error {
+	amounts := Scheduler{names: []string{"memory", "vcores"}}
+	least, most := amounts.vectorOf(p.Min), amounts.vectorOf(p.Max)
+	if dim := most.exceeds(nil, least); dim >= 0 {
+		return fmt.Errorf("its min of %s is over its max of %s", amounts.amount(dim, least[dim]), amounts.amount(dim, most[dim]))
+	}
+	return nil
 }
 
 // Preemption says when a starved pool may take containers from others.

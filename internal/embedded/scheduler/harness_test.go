@@ -2,7 +2,9 @@ package scheduler
 
 import (
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -40,8 +42,12 @@ func withGPUs(r records.Resource, n int64) records.Resource {
 	return r
 }
 
+// ParseConfig is config.Parse. These tests cannot import that package, because it
+// imports this one, so config_test.go sets this variable from outside.
+var ParseConfig func(source io.Reader, name string) (Config, error)
+
 func (c *cluster) configure(text string) {
-	config, err := ParseConfig("config.yaml", []byte(text))
+	config, err := ParseConfig(strings.NewReader(text), "config.yaml")
 	require.NoError(c.t, err)
 	c.Configure(config)
 }

@@ -19,7 +19,8 @@ import (
 
 var envNamePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-// isServiceName is no pattern because compiling Unicode classes would slow every command's start.
+// isServiceName does not use a regular expression, because compiling Unicode
+// classes would slow the start of every command.
 func isServiceName(name string) bool {
 	for i, char := range name {
 		word := unicode.In(char, unicode.Letter, unicode.Number, unicode.Mark) || char == '_'
@@ -30,8 +31,8 @@ func isServiceName(name string) bool {
 	return name != "" && utf8.RuneCountInString(name) <= 64
 }
 
-// Check reports, as a Problems, what is wrong with a spec that was built or
-// changed in code. It looks for the local files that the spec names.
+// Check reports, as a yamlfile.Problems, what is wrong with a spec that was built
+// or changed in code. It looks for the local files that the spec names.
 func Check(s *spec.Spec) error {
 	if problems := check(s); len(problems) > 0 {
 		return problems
@@ -130,7 +131,7 @@ func (c *checker) command(key string, argv []string) {
 }
 
 func (c *checker) service(name string, s *spec.Service) {
-	key := childKey("services", name)
+	key := "services." + name
 	switch {
 	case !isServiceName(name):
 		c.fail(key, `a service's name is up to 64 letters, digits, "_", "." and "-"`)
@@ -189,15 +190,15 @@ func (c *checker) resources(key string, r spec.Resources) {
 func (c *checker) env(key string, env map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if !envNamePattern.MatchString(name) {
-			c.fail(childKey(key, name), `a variable's name is letters, digits and "_", and starts with no digit`)
+			c.fail(key+"."+name, `a variable's name is letters, digits and "_", and starts with no digit`)
 		}
-		c.argument(childKey(key, name), name+"="+env[name])
+		c.argument(key+"."+name, name+"="+env[name])
 	}
 }
 
 func (c *checker) files(key string, files map[string]spec.File) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		file, fileKey := files[name], childKey(key, name)
+		file, fileKey := files[name], key+"."+name
 		if name == "" || name == "." || name == ".." || strings.ContainsAny(name, `/\`) {
 			c.fail(fileKey, "a file's name in the container has no slash; ship the whole folder instead")
 		} else if strings.HasPrefix(name, ".bobbin") {
@@ -221,7 +222,7 @@ func (c *checker) files(key string, files map[string]spec.File) {
 	}
 }
 
-// localFile requires a regular file, or one of the other type.
+// localFile checks that path is a regular file, or else has the type given as other.
 func (c *checker) localFile(key, path string, other fs.FileMode) {
 	info, err := os.Stat(path)
 	switch {
@@ -261,7 +262,8 @@ func (c *checker) tasks(key string, t *spec.Tasks) {
 	c.between(key+".retries", t.Retries, 0, spec.MaxTaskRetries)
 }
 
-// dependencies reports unknown names, and each cycle once.
+// dependencies checks each service's "depends" for names that do not exist and for
+// cycles. It reports a cycle once, not once for each service in it.
 func (c *checker) dependencies(s *spec.Spec) {
 	names := s.ServiceNames()
 	finished := map[string]bool{}
@@ -271,11 +273,11 @@ func (c *checker) dependencies(s *spec.Spec) {
 		if finished[name] {
 			return
 		}
-		key := childKey("services", name) + ".depends"
+		key := "services." + name + ".depends"
 		trail = append(trail, name)
 		for _, needed := range s.Services[name].Depends {
 			switch {
-			case len(c.problems) > maxProblems || finished[needed]:
+			case len(c.problems) > yamlfile.MaxProblems || finished[needed]:
 			case s.Services[needed] == nil:
 				if likely := yamlfile.Closest(needed, names); likely != "" {
 					c.fail(key, "there is no service %q; did you mean %q?", needed, likely)

@@ -6,28 +6,27 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 // This file is the schema: which keys exist, and where each one's value goes.
 
-func (r *reader) spec(v value) *spec.Spec {
+func (r *reader) spec(v yamlfile.Value) *spec.Spec {
 	s := spec.New()
-	r.object(v, fields{
-		"name":         r.string(&s.Name),
-		"queue":        r.string(&s.Queue),
-		"user":         r.string(&s.User),
-		"node_label":   r.string(&s.NodeLabel),
-		"tags":         r.strings(&s.Tags),
-		"file_systems": r.strings(&s.FileSystems),
-		"max_attempts": integer(r, &s.MaxAttempts),
-		"acls":         func(v value) { r.acls(v, &s.ACLs) },
-		"master":       func(v value) { r.master(v, &s.Master) },
-		"services": func(v value) {
-			for _, e := range r.entries(v) {
-				s.Services[e.name] = r.service(e.value)
+	r.Object(v, yamlfile.Fields{
+		"name":         r.String(&s.Name),
+		"queue":        r.String(&s.Queue),
+		"user":         r.String(&s.User),
+		"node_label":   r.String(&s.NodeLabel),
+		"tags":         r.Strings(&s.Tags),
+		"file_systems": r.Strings(&s.FileSystems),
+		"max_attempts": yamlfile.Integer(r.Reader, &s.MaxAttempts),
+		"acls":         func(v yamlfile.Value) { r.acls(v, &s.ACLs) },
+		"master":       func(v yamlfile.Value) { r.master(v, &s.Master) },
+		"services": func(v yamlfile.Value) {
+			for _, e := range r.Entries(v) {
+				s.Services[e.Name] = r.service(e.Value)
 			}
 		},
 	})
@@ -36,51 +35,51 @@ func (r *reader) spec(v value) *spec.Spec {
 			service.NodeLabel = s.NodeLabel
 		}
 	}
-	if len(s.Services) == 0 && s.Master.Script == "" && len(r.problems) == 0 {
-		r.fail(v, "there is nothing to run; add a service under \"services\", or a master.script")
+	if len(s.Services) == 0 && s.Master.Script == "" && !r.Failed() {
+		r.Fail(v, "there is nothing to run; add a service under \"services\", or a master.script")
 	}
 	return s
 }
 
-func (r *reader) acls(v value, a *spec.ACLs) {
-	r.object(v, fields{
-		"enable":        r.bool(&a.Enable),
-		"view_users":    r.strings(&a.ViewUsers),
-		"view_groups":   r.strings(&a.ViewGroups),
-		"modify_users":  r.strings(&a.ModifyUsers),
-		"modify_groups": r.strings(&a.ModifyGroups),
-		"ui_users": func(v value) {
+func (r *reader) acls(v yamlfile.Value, a *spec.ACLs) {
+	r.Object(v, yamlfile.Fields{
+		"enable":        r.Bool(&a.Enable),
+		"view_users":    r.Strings(&a.ViewUsers),
+		"view_groups":   r.Strings(&a.ViewGroups),
+		"modify_users":  r.Strings(&a.ModifyUsers),
+		"modify_groups": r.Strings(&a.ModifyGroups),
+		"ui_users": func(v yamlfile.Value) {
 			var users []string
-			if r.strings(&users)(v); len(users) > 0 {
-				r.warn(v, "ignored: the tracking page is read-only and open to all who reach it, and the full page is the owner's alone")
+			if r.Strings(&users)(v); len(users) > 0 {
+				r.Warn(v, "ignored: the tracking page is read-only and open to all who reach it, and the full page is the owner's alone")
 			}
 		},
 	})
 	granted := len(a.ViewUsers)+len(a.ViewGroups)+len(a.ModifyUsers)+len(a.ModifyGroups) > 0
 	switch {
 	case granted && !a.Enable:
-		r.warn(v, "ignored without \"enable: true\"")
+		r.Warn(v, "ignored without \"enable: true\"")
 	case granted:
-		r.warn(v, "these apply to YARN's reports, logs and kill; only the owner can use kv, scale and the other control commands")
+		r.Warn(v, "these apply to YARN's reports, logs and kill; only the owner can use kv, scale and the other control commands")
 	}
 }
 
-func (r *reader) master(v value, m *spec.Master) {
-	r.object(v, fields{
-		"resources": func(v value) { r.resources(v, &m.Resources) },
-		"script":    r.string(&m.Script),
+func (r *reader) master(v yamlfile.Value, m *spec.Master) {
+	r.Object(v, yamlfile.Fields{
+		"resources": func(v yamlfile.Value) { r.resources(v, &m.Resources) },
+		"script":    r.String(&m.Script),
 		"files":     r.files(&m.Files),
 		"env":       r.env(&m.Env),
-		"ports":     r.unmarshaled(&m.Ports),
-		"log_level": choice(r, &m.LogLevel, "all", "trace", "debug", "info", "warn", "error", "fatal", "off"),
-		"log_config": func(v value) {
-			r.warn(v, "ignored: the master does not use log4j; set log_level instead")
+		"ports":     r.Unmarshaled(&m.Ports),
+		"log_level": yamlfile.Choice(r.Reader, &m.LogLevel, "all", "trace", "debug", "info", "warn", "error", "fatal", "off"),
+		"log_config": func(v yamlfile.Value) {
+			r.Warn(v, "ignored: the master does not use log4j; set log_level instead")
 		},
-		"security": func(v value) {
-			r.warn(v, "ignored: each application gets a fresh certificate and secret")
+		"security": func(v yamlfile.Value) {
+			r.Warn(v, "ignored: each application gets a fresh certificate and secret")
 		},
 	})
-	// log4j has two levels more than we do.
+	// Skein takes log4j's levels, two of which our logger lacks.
 	switch m.LogLevel {
 	case "all":
 		m.LogLevel = "trace"
@@ -89,52 +88,51 @@ func (r *reader) master(v value, m *spec.Master) {
 	}
 }
 
-func (r *reader) service(v value) *spec.Service {
+func (r *reader) service(v yamlfile.Value) *spec.Service {
 	s := spec.NewService()
 	s.RelaxLocality = false
 	var commands []string
-	r.object(v, fields{
-		"instances":          integer(r, &s.Instances),
-		"priority":           integer(r, &s.Priority),
-		"resources":          func(v value) { r.resources(v, &s.Resources) },
-		"script":             r.string(&s.Script),
+	r.Object(v, yamlfile.Fields{
+		"instances":          yamlfile.Integer(r.Reader, &s.Instances),
+		"priority":           yamlfile.Integer(r.Reader, &s.Priority),
+		"resources":          func(v yamlfile.Value) { r.resources(v, &s.Resources) },
+		"script":             r.String(&s.Script),
 		"command":            r.command(&s.Command),
-		"commands":           r.strings(&commands),
+		"commands":           r.Strings(&commands),
 		"env":                r.env(&s.Env),
 		"files":              r.files(&s.Files),
-		"depends":            r.strings(&s.Depends),
-		"ready":              func(v value) { s.Ready = r.ready(v) },
-		"tasks":              func(v value) { s.Tasks = r.tasks(v) },
-		"max_restarts":       integer(r, &s.MaxRestarts),
-		"failure_window":     r.unmarshaled(&s.FailureWindow),
-		"restart_delay":      r.unmarshaled(&s.RestartDelay),
-		"allow_failures":     r.bool(&s.AllowFailures),
-		"node_label":         r.string(&s.NodeLabel),
-		"nodes":              r.strings(&s.Nodes),
-		"racks":              r.strings(&s.Racks),
-		"relax_locality":     r.bool(&s.RelaxLocality),
-		"locality_wait":      r.unmarshaled(&s.LocalityWait),
-		"anti_affinity":      r.bool(&s.AntiAffinity),
-		"gang":               r.bool(&s.Gang),
-		"allocation_timeout": r.unmarshaled(&s.AllocationTimeout),
+		"depends":            r.Strings(&s.Depends),
+		"ready":              func(v yamlfile.Value) { s.Ready = r.ready(v) },
+		"tasks":              func(v yamlfile.Value) { s.Tasks = r.tasks(v) },
+		"max_restarts":       yamlfile.Integer(r.Reader, &s.MaxRestarts),
+		"failure_window":     r.Unmarshaled(&s.FailureWindow),
+		"restart_delay":      r.Unmarshaled(&s.RestartDelay),
+		"allow_failures":     r.Bool(&s.AllowFailures),
+		"node_label":         r.String(&s.NodeLabel),
+		"nodes":              r.Strings(&s.Nodes),
+		"racks":              r.Strings(&s.Racks),
+		"relax_locality":     r.Bool(&s.RelaxLocality),
+		"locality_wait":      r.Unmarshaled(&s.LocalityWait),
+		"anti_affinity":      r.Bool(&s.AntiAffinity),
+		"gang":               r.Bool(&s.Gang),
+		"allocation_timeout": r.Unmarshaled(&s.AllocationTimeout),
 	})
 	if len(s.Nodes)+len(s.Racks) == 0 {
 		s.RelaxLocality = true
 	}
 	if len(commands) > 0 {
 		if s.Script != "" {
-			r.fail(value{key: childKey(v.key, "commands")}, "set only one of script, command and commands")
+			r.Fail(v.Child("commands"), "set only one of script, command and commands")
 		}
 		s.Script = chainCommands(commands)
 	}
-	if r.faulty[childKey(v.key, "command")] || r.faulty[childKey(v.key, "commands")] {
-		r.faulty[childKey(v.key, "script")] = true
-	}
+	r.InheritUnreadable(v.Child("script"), v.Child("command"), v.Child("commands"))
 	return s
 }
 
-// chainCommands gives Skein's older "commands" their meaning: one shell, in
-// order, stopping at the first that fails. "set -e" would miss a failing "a && b".
+// chainCommands turns Skein's older "commands" key into a script. They run in
+// order in one shell, which stops at the first that fails. The script does not
+// use "set -e", because that would ignore a failing "a && b".
 func chainCommands(commands []string) string {
 	var script strings.Builder
 	for _, command := range commands {
@@ -144,126 +142,122 @@ func chainCommands(commands []string) string {
 	return script.String()
 }
 
-func (r *reader) command(into *[]string) func(value) {
-	return func(v value) {
-		r.strings(into)(v)
-		if v.kind() == yaml.ScalarNode && len(*into) == 1 && strings.ContainsAny((*into)[0], " \t\n") {
-			r.fail(v, `expected a list of arguments, such as [echo, hello]; for a shell line, use "script"`)
+func (r *reader) command(into *[]string) func(yamlfile.Value) {
+	return func(v yamlfile.Value) {
+		r.Strings(into)(v)
+		if v.IsScalar() && len(*into) == 1 && strings.ContainsAny((*into)[0], " \t\n") {
+			r.Fail(v, `expected a list of arguments, such as [echo, hello]; for a shell line, use "script"`)
 		}
 	}
 }
 
-func (r *reader) resources(v value, res *spec.Resources) {
-	r.object(v, fields{
-		"memory": r.parsed(res.Memory.Set),
-		"vcores": integer(r, &res.VCores),
-		"gpus":   integer(r, &res.GPUs),
-		"fpgas":  integer(r, &res.FPGAs),
-		"named": func(v value) {
+func (r *reader) resources(v yamlfile.Value, res *spec.Resources) {
+	r.Object(v, yamlfile.Fields{
+		"memory": r.Parsed(res.Memory.Set),
+		"vcores": yamlfile.Integer(r.Reader, &res.VCores),
+		"gpus":   yamlfile.Integer(r.Reader, &res.GPUs),
+		"fpgas":  yamlfile.Integer(r.Reader, &res.FPGAs),
+		"named": func(v yamlfile.Value) {
 			res.Named = map[string]int64{}
-			for _, e := range r.entries(v) {
+			for _, e := range r.Entries(v) {
 				var amount int64
-				integer(r, &amount)(e.value)
-				res.Named[e.name] = amount
+				yamlfile.Integer(r.Reader, &amount)(e.Value)
+				res.Named[e.Name] = amount
 			}
 		},
 	})
 }
 
-func (r *reader) env(into *map[string]string) func(value) {
-	return func(v value) {
+func (r *reader) env(into *map[string]string) func(yamlfile.Value) {
+	return func(v yamlfile.Value) {
 		*into = map[string]string{}
-		for _, e := range r.entries(v) {
-			(*into)[e.name], _ = r.text(e.value)
+		for _, e := range r.Entries(v) {
+			(*into)[e.Name], _ = r.Text(e.Value)
 		}
 	}
 }
 
 // files reads a mapping of names to files, or a list of paths that keep their names.
-func (r *reader) files(into *map[string]spec.File) func(value) {
-	return func(v value) {
+func (r *reader) files(into *map[string]spec.File) func(yamlfile.Value) {
+	return func(v yamlfile.Value) {
 		files := map[string]spec.File{}
 		*into = files
-		add := func(name string, file spec.File, at value) {
-			key := childKey(v.key, name)
-			r.lines[key] = r.lineOf(at)
-			r.faulty[key] = r.faulty[key] || r.faulty[at.key] || r.faulty[childKey(at.key, "source")]
+		add := func(name string, file spec.File, at yamlfile.Value) {
+			// The checks know a file by its name, even if it was written in a list.
+			r.Relocate(v.Child(name), at)
+			r.InheritUnreadable(v.Child(name), at, at.Child("source"))
 			if _, taken := files[name]; taken {
-				r.fail(at, "two files are named %q", name)
+				r.Fail(at, "two files are named %q", name)
 			}
 			files[name] = file
 		}
-		if v.kind() != yaml.MappingNode {
-			for _, item := range r.items(v) {
+		if !v.IsMapping() {
+			for _, item := range r.Items(v) {
 				file := r.file(item)
 				add(path.Base(filepath.ToSlash(file.Source)), file, item)
 			}
 			return
 		}
-		for _, e := range r.entries(v) {
-			add(strings.TrimPrefix(e.name, "./"), r.file(e.value), e.value)
+		for _, e := range r.Entries(v) {
+			add(strings.TrimPrefix(e.Name, "./"), r.file(e.Value), e.Value)
 		}
 	}
 }
 
-func (r *reader) file(v value) spec.File {
+func (r *reader) file(v yamlfile.Value) spec.File {
 	var written spec.File
-	if v.kind() == yaml.MappingNode {
-		r.object(v, fields{
-			"source":     r.string(&written.Source),
-			"type":       choice(r, &written.Type, "file", "archive"),
-			"visibility": choice(r, &written.Visibility, "application", "private", "public"),
-			"size":       integer(r, &written.Size),
-			"timestamp":  integer(r, &written.Timestamp),
+	if v.IsMapping() {
+		r.Object(v, yamlfile.Fields{
+			"source":     r.String(&written.Source),
+			"type":       yamlfile.Choice(r.Reader, &written.Type, "file", "archive"),
+			"visibility": yamlfile.Choice(r.Reader, &written.Visibility, "application", "private", "public"),
+			"size":       yamlfile.Integer(r.Reader, &written.Size),
+			"timestamp":  yamlfile.Integer(r.Reader, &written.Timestamp),
 		})
-		// As milliseconds, anything below this is before 1973.
+		// Read as milliseconds, a number below this would be a date before 1973.
 		if written.Timestamp > 0 && written.Timestamp < 1e11 {
-			r.warn(value{key: childKey(v.key, "timestamp")}, "this looks like seconds, and nodes expect milliseconds")
+			r.Warn(v.Child("timestamp"), "this looks like seconds, and nodes expect milliseconds")
 		}
 	} else {
-		r.string(&written.Source)(v)
+		r.String(&written.Source)(v)
 	}
 	return ResolveFile(written, r.opts.Dir)
 }
 
-func (r *reader) ready(v value) *spec.Ready {
+func (r *reader) ready(v yamlfile.Value) *spec.Ready {
 	ready := &spec.Ready{Interval: spec.Duration{Duration: 500 * time.Millisecond}}
 	var script string
-	r.object(v, fields{
-		"port":     integer(r, &ready.Port),
-		"http":     r.string(&ready.HTTP),
+	r.Object(v, yamlfile.Fields{
+		"port":     yamlfile.Integer(r.Reader, &ready.Port),
+		"http":     r.String(&ready.HTTP),
 		"command":  r.command(&ready.Command),
-		"script":   r.string(&script),
-		"interval": r.unmarshaled(&ready.Interval),
-		"timeout":  r.unmarshaled(&ready.Timeout),
+		"script":   r.String(&script),
+		"interval": r.Unmarshaled(&ready.Interval),
+		"timeout":  r.Unmarshaled(&ready.Timeout),
 	})
 	if script != "" {
 		if ready.Command != nil {
-			r.fail(v, "set only one of script and command")
+			r.Fail(v, "set only one of script and command")
 		}
 		ready.Command = spec.ScriptArgv(script)
 	}
-	if r.faulty[childKey(v.key, "port")] || r.faulty[childKey(v.key, "script")] || r.faulty[childKey(v.key, "command")] {
-		r.faulty[v.key] = true
-	}
+	r.InheritUnreadable(v, v.Child("port"), v.Child("script"), v.Child("command"))
 	return ready
 }
 
 // tasks reads a count, a path, or a mapping that gives either with retries.
-func (r *reader) tasks(v value) *spec.Tasks {
-	if v.kind() != yaml.MappingNode {
-		text, _ := r.text(v)
+func (r *reader) tasks(v yamlfile.Value) *spec.Tasks {
+	if !v.IsMapping() {
+		text, _ := r.Text(v)
 		return ParseTasks(text, r.opts.Dir)
 	}
 	tasks := &spec.Tasks{Retries: spec.DefaultTaskRetries}
-	r.object(v, fields{
-		"count":   integer(r, &tasks.Count),
-		"file":    r.string(&tasks.File),
-		"retries": integer(r, &tasks.Retries),
+	r.Object(v, yamlfile.Fields{
+		"count":   yamlfile.Integer(r.Reader, &tasks.Count),
+		"file":    r.String(&tasks.File),
+		"retries": yamlfile.Integer(r.Reader, &tasks.Retries),
 	})
-	if r.faulty[childKey(v.key, "count")] || r.faulty[childKey(v.key, "file")] {
-		r.faulty[v.key] = true
-	}
+	r.InheritUnreadable(v, v.Child("count"), v.Child("file"))
 	tasks.File = absolutePath(tasks.File, r.opts.Dir)
 	return tasks
 }

@@ -6,17 +6,11 @@
 package specfile
 
 import (
-	"cmp"
-	"fmt"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-
-	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/yamlfile"
@@ -43,48 +37,45 @@ func Load(path string, vars map[string]string) (*spec.Spec, []yamlfile.Problem, 
 }
 
 // Parse reads a spec in YAML or JSON, and returns it with any warnings. For a
-// bad spec the error is a Problems.
+// bad spec the error is a yamlfile.Problems.
 func Parse(source io.Reader, opts Options) (*spec.Spec, []yamlfile.Problem, error) {
-	decoded := transform.NewReader(source, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(decoded, spec.MaxBytes+1))
-	if err != nil {
-		return nil, nil, err
-	}
-	root, problem := compose(data)
-	if problem != nil {
-		problem.File = opts.Name
-		return nil, nil, yamlfile.Problems{*problem}
-	}
-
-	r := newReader(opts, data)
-	s := r.spec(value{node: root})
-	if r.exhausted() {
-		return nil, nil, yamlfile.Problems{{File: opts.Name, Message: fmt.Sprintf(
-			"with its aliases and variables expanded, the spec is over the limit of %d MiB", spec.MaxExpandedBytes>>20)}}
-	}
-	r.addChecks(check(s))
-	for _, name := range slices.Sorted(maps.Keys(opts.Vars)) {
-		if !r.usedVars[name] {
-			r.warnings = append(r.warnings, yamlfile.Problem{File: opts.Name, Message: fmt.Sprintf("--var %s is not used", name)})
+	var s *spec.Spec
+	warnings, err := yamlfile.Read(source, opts.Name, format, func(file *yamlfile.Reader, root yamlfile.Value) {
+		r := &reader{Reader: file, opts: opts, usedVars: map[string]bool{}}
+		r.Expand = r.fillVariables
+		if s = r.spec(root); !r.Exhausted() {
+			r.AddChecks(check(s))
 		}
+		for _, name := range slices.Sorted(maps.Keys(opts.Vars)) {
+			if !r.usedVars[name] {
+				r.Warn(yamlfile.Value{}, "--var %s is not used", name)
+			}
+		}
+	})
+	if err != nil {
+		return nil, warnings, err
 	}
-
-	byLine := func(a, b yamlfile.Problem) int { return cmp.Compare(a.Line, b.Line) }
-	slices.SortStableFunc(r.warnings, byLine)
-	if len(r.problems) > 0 {
-		slices.SortStableFunc(r.problems, byLine)
-		return nil, r.warnings, r.problems
-	}
-	return s, r.warnings, nil
+	return s, warnings, nil
 }
 
-func compose(data []byte) (*yaml.Node, *yamlfile.Problem) {
-	if len(data) > spec.MaxBytes {
-		return nil, &yamlfile.Problem{Message: fmt.Sprintf("the spec is over the limit of %d MiB; move large content into files", spec.MaxBytes>>20)}
-	}
-	root, problem := Document(data)
-	if root == nil && problem == nil {
-		problem = &yamlfile.Problem{Message: "the spec is empty; it needs a service or a master.script"}
-	}
-	return root, problem
+// reader reads one spec. Its methods in keys.go each read one part.
+type reader struct {
+	*yamlfile.Reader
+	opts     Options
+	usedVars map[string]bool
+}
+
+var format = yamlfile.Format{
+	Noun:          "spec",
+	IfEmpty:       "it needs a service or a master.script",
+	IfTooLarge:    "move large content into files",
+	SkipBlank:     true,
+	IgnoredPrefix: "x-",
+	// These are what other tools call our keys.
+	Synonyms: map[string]string{
+		"cpu": "vcores", "cpus": "vcores", "cores": "vcores", "mem": "memory", "ram": "memory",
+		"replicas": "instances", "count": "instances", "environment": "env", "depends_on": "depends",
+		"cmd": "command", "args": "command", "run": "script", "restarts": "max_restarts", "hosts": "nodes",
+	},
+	Parents: map[string]string{"memory": "resources", "vcores": "resources", "gpus": "resources", "fpgas": "resources"},
 }

@@ -123,13 +123,21 @@ services:
     max_restarts: -2
 `, Options{Name: "app.yaml"})
 	assert.Equal(t, `app.yaml:1: nane: unknown key; did you mean "name"?
+    1 | nane: x
 app.yaml:4: services.web.instances: expected a whole number, found "1.5"
+    4 |     instances: 1.5
 app.yaml:5: services.web.resources.memroy: unknown key; did you mean "memory"?
+    5 |     resources: {memroy: 1G, cpus: 2}
 app.yaml:5: services.web.resources.cpus: unknown key; did you mean "vcores"?
+    5 |     resources: {memroy: 1G, cpus: 2}
 app.yaml:7: services.web.depends: there is no service "dbb"; did you mean "db"?
+    7 |     depends: [dbb]
 app.yaml:8: services.db.script: required: a service needs a script or a command
+    8 |   db:
 app.yaml:9: services.db.memory: unknown key; it belongs under "resources"
-app.yaml:10: services.db.max_restarts: must be at least -1, found -2`, problems.Error())
+    9 |     memory: 1G
+app.yaml:10: services.db.max_restarts: must be at least -1, found -2
+   10 |     max_restarts: -2`, problems.Error())
 }
 
 func TestEachMistakeGetsOneProblem(t *testing.T) {
@@ -291,7 +299,7 @@ func TestLimits(t *testing.T) {
 		fmt.Fprintf(&unknown, "key%d: 1\n", i)
 	}
 	for name, c := range map[string]struct{ text, want string }{
-		"size":        {"#" + strings.Repeat("x", spec.MaxBytes), "over the limit of 1 MiB"},
+		"size":        {"#" + strings.Repeat("x", yamlfile.MaxBytes), "over the limit of 1 MiB"},
 		"aliases":     {bomb + "master: {script: x, env: *l11}", "expanded"},
 		"variables":   {"name: " + strings.Repeat("${{v}}", 5000), "expanded"},
 		"merge cycle": {"master: &m {<<: *m}", "nested over"},
@@ -301,7 +309,7 @@ func TestLimits(t *testing.T) {
 	} {
 		problems := problemsOf(t, c.text, Options{Vars: map[string]string{"v": strings.Repeat("v", 1000)}})
 		assert.Contains(t, problems.Error(), c.want, name)
-		assert.LessOrEqual(t, len(problems), maxProblems+1, name)
+		assert.LessOrEqual(t, len(problems), yamlfile.MaxProblems+1, name)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 // A scheme has two letters or more, so that C:/data is a path.
@@ -52,7 +53,7 @@ func ResolveFile(f spec.File, dir string) spec.File {
 // dir, of a file with one input per line.
 func ParseTasks(text, dir string) *spec.Tasks {
 	tasks := &spec.Tasks{Retries: spec.DefaultTaskRetries}
-	if wholeNumberPattern.MatchString(text) {
+	if yamlfile.IsWholeNumber(text) {
 		// Overflow gives the largest int, which Check refuses with the limit.
 		tasks.Count, _ = strconv.Atoi(strings.ReplaceAll(text, "_", ""))
 	} else {

@@ -1,0 +1,34 @@
+package specfile
+
+import (
+	"regexp"
+
+	"github.com/bobbin/bobbin/internal/yamlfile"
+)
+
+// variablePattern matches ${{ name }} and its escape, $${{. No shell accepts
+// that syntax, so it cannot clash with the variables of a script.
+var variablePattern = regexp.MustCompile(`\$\$\{\{|\$\{\{\s*([^{}\s]*)\s*\}\}`)
+
+// fillVariables replaces each ${{ name }} in the text of v. It runs after the YAML
+// is parsed, so that a variable's value cannot change the document's structure.
+func (r *reader) fillVariables(v yamlfile.Value, text string) (filled string, complete bool) {
+	complete = true
+	filled = variablePattern.ReplaceAllStringFunc(text, func(reference string) string {
+		if reference == "$${{" {
+			return "${{"
+		}
+		name := variablePattern.FindStringSubmatch(reference)[1]
+		replacement, given := r.opts.Vars[name]
+		if !given {
+			complete = false
+			r.Fail(v, "the variable %q has no value; pass --var %s=VALUE", name, name)
+		}
+		r.usedVars[name] = true
+		if !r.Spend(len(replacement)) {
+			return ""
+		}
+		return replacement
+	})
+	return filled, complete
+}

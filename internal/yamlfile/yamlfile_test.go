@@ -1,0 +1,45 @@
+package yamlfile
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestAProblemQuotesItsLine(t *testing.T) {
+	long := strings.Repeat("é", 5000)
+	for name, c := range map[string]struct {
+		text, source string
+		line         int
+	}{
+		"a bad value":       {"name: a\ncount: many\n", "count: many", 2},
+		"an unknown key":    {"name: a\ncuont: 1\n", "cuont: 1", 2},
+		"an item of a list": {"tags:\n- a\n- [b]\n", "- [b]", 3},
+		"CRLF":              {"name: a\r\ncount: many\r\n", "count: many", 2},
+		"CR alone":          {"name: a\rcount: many\r", "count: many", 2},
+		"a tag after a CR":  {"count: 1\rname: ! a\r", "name: ! a", 2},
+		"a tab":             {"tags:\n\t- a", `\t- a`, 2},
+		"a no-break space":  {"name: a\ncount: 1\u00a0000", `count: 1\u00a0000`, 2},
+		"a terminal escape": {"name: a\ncount: \x1b[2J", `count: \x1b[2J`, 2},
+		"Latin-1":           {"count: 1\nname: caf\xe9\ntags: a\n", "name: caf\ufffd", 2},
+		"an unclosed quote": {"count: 1\nname: 'a\n\n", "name: 'a", 2},
+		"a second document": {"name: a\n---\nname: b", "name: b", 3},
+		"one line of JSON": {
+			`{"name": "` + long + `", "count": "many", "tags": "` + long + `"}`,
+			"…" + strings.Repeat("é", 27) + `", "count": "many", "tags": "` + strings.Repeat("é", 44) + "…", 1,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := Read(strings.NewReader(c.text), "f.yaml", Format{}, func(r *Reader, root Value) {
+				r.Object(root, Fields{"name": r.String(new(string)), "count": Integer(r, new(int)), "tags": r.Strings(new([]string))})
+			})
+			var problems Problems
+			require.ErrorAs(t, err, &problems)
+			require.Len(t, problems, 1)
+			assert.Equal(t, c.line, problems[0].Line)
+			assert.Equal(t, c.source, problems[0].Source)
+		})
+	}
+}
