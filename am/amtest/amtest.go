@@ -15,6 +15,7 @@ package amtest
 import (
 	"cmp"
 	"context"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
+	"github.com/bobbin/bobbin/internal/embedded/config"
 	"github.com/bobbin/bobbin/internal/embedded/memnet"
 	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
@@ -168,7 +170,7 @@ func (c *Cluster) settings() cluster.Options {
 }
 
 func parseConfig(text string) (scheduler.Config, error) {
-	return scheduler.ParseConfig("config", []byte(cmp.Or(text, "{}")))
+	return config.Parse(strings.NewReader(cmp.Or(text, "{}")), "config")
 }
 
 // report fails the test on an error, and lets it go on.
