@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,10 +13,10 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// closeTimeout bounds a master's last words when the caller's context does not.
+// closeTimeout bounds a master's last calls to the resource manager, when the caller's context does not.
 const closeTimeout = 10 * time.Second
 
-// ending makes sure that a master is taken down once.
+// ending makes sure that only the first call of Finish or Close ends the master.
 type ending struct {
 	once sync.Once
 	// result is what the resource manager recorded, if anything.
@@ -27,8 +28,14 @@ type ending struct {
 // the containers that remain, and makes no further attempt. Repeating a Finish
 // that worked is harmless.
 //
-// It waits for callbacks until the context ends. An unmanaged master, which
-// nothing else would clean up after, tries to record its result for ten seconds more.
+// It waits for callbacks as Close does, but only until the context ends. With
+// Succeeded, it waits before it records the result. If a callback has panicked
+// by then, it records Failed instead. After any callback's panic, Finish with
+// Succeeded returns an error that wraps the *callbacks.PanicError.
+//
+// An unmanaged master, which nothing else would clean up after, tries to record
+// its result for ten seconds after the context has ended. So does a master whose
+// context ended while it waited for callbacks.
 func (m *Master) Finish(ctx context.Context, status records.FinalStatus, diagnostics string) error {
 	if status != records.Succeeded && status != records.Failed && status != records.Killed {
 		return fmt.Errorf("%w: an application cannot finish as %q", records.ErrInvalid, status)
@@ -36,21 +43,42 @@ func (m *Master) Finish(ctx context.Context, status records.FinalStatus, diagnos
 	var err error
 	first := false
 	m.ending.once.Do(func() {
-		ctx, cancel := m.finishContext(ctx)
-		defer cancel()
-		first, err = true, m.takeDown(ctx, &records.FinishRequest{Status: status, Diagnostics: diagnostics})
+		first, err = true, m.finish(ctx, records.FinishRequest{Status: status, Diagnostics: diagnostics})
 	})
-	m.drainCallbacks(ctx)
+	m.callbacks.Drain(ctx)
 	if !first && m.ending.result != status {
-		return fmt.Errorf("finish as %s: %w", status, ErrClosed)
+		err = fmt.Errorf("finish as %s: %w", status, ErrClosed)
+	}
+	if panicked := m.callbacks.Panicked(); panicked != nil && status == records.Succeeded {
+		return errors.Join(panicked, err)
 	}
 	return err
 }
 
-func (m *Master) finishContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	if !m.hooks.unmanaged {
-		return context.WithCancel(ctx)
+func (m *Master) finish(ctx context.Context, result records.FinishRequest) error {
+	longer, cancel := outlive(ctx)
+	defer cancel()
+	limit := ctx
+	if m.hooks.unmanaged {
+		limit = longer
 	}
+	err := m.stopWork(limit)
+	if result.Status == records.Succeeded {
+		inTime := ctx.Err() == nil
+		if m.awaitCallbacks(ctx); inTime && ctx.Err() != nil {
+			limit = longer // Slow callbacks must not cost the application its result.
+		}
+		if panicked := m.callbacks.Panicked(); panicked != nil {
+			// Diagnostics are public, so they leave out the stack.
+			reason := fmt.Sprintf("the %s callback panicked: %v\n%s", panicked.Callback, panicked.Value, result.Diagnostics)
+			result = records.FinishRequest{Status: records.Failed, Diagnostics: strings.TrimSpace(reason)}
+		}
+	}
+	return errors.Join(err, m.unregister(limit, result), m.disconnect())
+}
+
+// outlive returns a context that ends closeTimeout after ctx does.
+func outlive(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
 		if clock.Sleep(longer, closeTimeout) == nil {
@@ -60,24 +88,51 @@ func (m *Master) finishContext(ctx context.Context) (context.Context, context.Ca
 	return longer, func() { stop(); cancel() }
 }
 
-// Close sends the changes already made, ends the master without a result, and
-// waits for its goroutines and callbacks. A managed application's containers stay for its next attempt. An
-// unmanaged one has no next attempt, and ends as killed. After Finish, Close does nothing.
+// awaitCallbacks lets the queued callbacks run after stopWork. It sends empty heartbeats meanwhile,
+// because the resource manager fails an attempt that stays silent for too long.
+func (m *Master) awaitCallbacks(ctx context.Context) {
+	var keepAlive sync.WaitGroup
+	defer keepAlive.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	m.mu.Lock()
+	empty := records.AllocateRequest{ResponseID: m.ledger.responseID, Progress: m.ledger.progress}
+	m.mu.Unlock()
+	keepAlive.Go(func() {
+		for clock.Sleep(ctx, m.options.Heartbeat) == nil {
+			_, _ = m.session.Allocate(ctx, empty) // Recording the result will meet any lasting fault, and report it.
+		}
+	})
+	m.callbacks.Drain(ctx)
+}
+
+// Close sends the changes already made, and ends the master without a result.
+// A managed application's containers stay for its next attempt. An unmanaged
+// one has no next attempt, and ends as killed. After Finish, Close only waits for callbacks.
+//
+// Close waits for the master's goroutines, and for queued callbacks as long as
+// they keep returning. Once a single callback has held it up for a second, it
+// logs that and returns, because that callback may be waiting for Close's
+// caller. The remaining callbacks still run, and CallbacksDone says when they have.
 func (m *Master) Close() (err error) {
 	m.ending.once.Do(func() {
-		var last *records.FinishRequest
-		if cause := m.Err(); m.hooks.unmanaged && !errors.Is(cause, records.ErrAttemptEnded) && !errors.Is(cause, records.ErrUnavailable) {
-			last = &records.FinishRequest{Status: records.Killed, Diagnostics: "the master was closed before it finished"}
-		}
+		cause := m.Err()
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
-		err = m.takeDown(ctx, last)
+		err = m.stopWork(ctx)
+		if m.hooks.unmanaged && !errors.Is(cause, records.ErrAttemptEnded) && !errors.Is(cause, records.ErrUnavailable) {
+			killed := records.FinishRequest{Status: records.Killed, Diagnostics: "the master was closed before it finished"}
+			err = errors.Join(err, m.unregister(ctx, killed))
+		}
+		err = errors.Join(err, m.disconnect())
 	})
-	m.drainCallbacks(context.Background())
+	m.callbacks.Drain(context.Background())
 	return err
 }
 
-func (m *Master) takeDown(ctx context.Context, result *records.FinishRequest) error {
+// stopWork sends the last changes, settles every future, and ends the master's goroutines. It comes
+// before the result is recorded, so that whoever sees the application end finds the container list complete.
+func (m *Master) stopWork(ctx context.Context) error {
 	close(m.pulse.windUp)
 	select {
 	case <-m.pulse.over:
@@ -86,16 +141,15 @@ func (m *Master) takeDown(ctx context.Context, result *records.FinishRequest) er
 	m.pulse.cancel()
 	m.settleAll(ErrClosed)
 	m.pulse.goroutines.Wait()
-	// The roster is whole before anyone can see that the application has ended.
-	errs := []error{m.nodes.Close(), m.containerList.Close()}
-	if result != nil {
-		errs = append(errs, m.unregister(ctx, *result))
-	}
-	errs = append(errs, m.session.Close())
+	return errors.Join(m.nodes.Close(), m.containerList.Close())
+}
+
+func (m *Master) disconnect() error {
+	err := m.session.Close()
 	if m.hooks.closed != nil {
-		errs = append(errs, m.hooks.closed())
+		err = errors.Join(err, m.hooks.closed())
 	}
-	return errors.Join(errs...)
+	return err
 }
 
 // settleAll ends the master for its owner, if nothing has yet.
@@ -115,6 +169,8 @@ func (m *Master) settleAll(cause error) {
 	case !errors.Is(cause, ErrClosed):
 		m.ledger.notify.Error(cause)
 	}
+	// A closed ledger causes no more callbacks, so this call is the last in the queue.
+	m.callbacks.Then(func() { close(m.callbacksDone) })
 }
 
 // errNotRecorded means that the resource manager has the result, but has yet to store it.

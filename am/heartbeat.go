@@ -271,7 +271,7 @@ func (m *Master) listen(ctx context.Context) {
 // persist repeats a call while its server is away, up to Options.GiveUpAfter.
 func (m *Master) persist(ctx context.Context, call func(context.Context) error) error {
 	began := time.Now()
-	return retry.Policy{
+	err := retry.Policy{
 		First: 50 * time.Millisecond, Longest: 5 * time.Second,
 		// The time counts from here, and not from the first failure, because one try can take a minute.
 		While: func(err error) bool {
@@ -287,4 +287,9 @@ func (m *Master) persist(ctx context.Context, call func(context.Context) error) 
 		}
 		return err
 	})
+	if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
+		// Callers test for the context's error, which a cause of their own would hide.
+		return fmt.Errorf("%w: %w", ctx.Err(), err)
+	}
+	return err
 }

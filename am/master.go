@@ -58,10 +58,11 @@ type Master struct {
 	mu     sync.Mutex
 	ledger *ledger
 
-	pulse          pulse
-	drainCallbacks func(context.Context)
-	done           chan struct{}
-	ending         ending
+	pulse         pulse
+	callbacks     *callbacks.Queue
+	callbacksDone chan struct{}
+	done          chan struct{}
+	ending        ending
 }
 
 // hooks are what differs between the ways to become a master.
@@ -91,11 +92,11 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 	if err != nil {
 		return nil, err
 	}
-	notify, drain := options.Callbacks.Ordered()
+	queue := callbacks.NewQueue(options.Callbacks, options.Logger)
 	m := &Master{
 		options: options, hooks: hooks, log: cmp.Or(options.Logger, hclog.NewNullLogger()),
 		cluster: site.Config(rm.Options()).Capabilities(), session: rm.Session(attempt, token), nodes: nodes,
-		ledger: newLedger(attempt, notify), drainCallbacks: drain, done: make(chan struct{}),
+		ledger: newLedger(attempt, queue.Handler()), callbacks: queue, callbacksDone: make(chan struct{}), done: make(chan struct{}),
 	}
 	m.ledger.owner = m
 	if err := m.open(ctx); err != nil {
@@ -181,6 +182,11 @@ func (m *Master) SetProgress(fraction float64) {
 
 // Done is closed when the master has ended, for any reason, and every future has settled.
 func (m *Master) Done() <-chan struct{} { return m.done }
+
+// CallbacksDone is closed when the master has ended and its last callback has returned. Close and
+// Finish stop waiting for a callback after a second, so wait for this channel if callbacks can be
+// slower than that. A callback must not wait for it.
+func (m *Master) CallbacksDone() <-chan struct{} { return m.callbacksDone }
 
 // Err is nil until Done, and then ErrClosed, ErrShutdown or what went wrong.
 func (m *Master) Err() error {

@@ -1,11 +1,18 @@
 package callbacks_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"runtime"
+	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -54,22 +61,51 @@ func TestAPanicIsReportedAndLosesNothing(t *testing.T) {
 	assert.Contains(t, string(panicked.Stack), "callbacks_test.go")
 }
 
-func TestACallbackMayDrainFromAnyDepth(t *testing.T) {
-	var drain func(context.Context)
-	var descend func(int)
-	descend = func(depth int) {
-		if depth == 0 {
-			drain(t.Context())
-			return
+func TestACallbackMayDrainItsOwnQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var queued callbacks.Handler
+		var drain func(context.Context)
+		returned := make(chan struct{})
+		queued, drain = callbacks.Handler{Shutdown: func() { drain(t.Context()); close(returned) }}.Ordered()
+		began := time.Now()
+		queued.Shutdown()
+		<-returned
+		assert.Equal(t, time.Second, time.Since(began))
+	})
+}
+
+func TestEachStuckCallbackHoldsUpDrainsOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log bytes.Buffer
+		gate := make(chan struct{})
+		queue := callbacks.NewQueue(callbacks.Handler{Shutdown: func() { <-gate }}, hclog.New(&hclog.LoggerOptions{Output: &log}))
+		queue.Handler().Shutdown()
+		queue.Handler().Shutdown()
+		<-time.After(time.Minute) // Time that held nobody up does not count.
+		for stuck := 1; stuck <= 2; stuck++ {
+			began := time.Now()
+			var drains sync.WaitGroup
+			for _, delay := range []time.Duration{0, 0, 700 * time.Millisecond} {
+				drains.Go(func() { <-time.After(delay); queue.Drain(t.Context()) })
+			}
+			drains.Wait()
+			queue.Drain(t.Context())
+			assert.Equal(t, time.Second, time.Since(began))
+			assert.Equal(t, stuck, strings.Count(log.String(), "callback=Shutdown"))
+			gate <- struct{}{}
+			synctest.Wait()
 		}
-		descend(depth - 1)
-	}
-	returned := false
-	var queued callbacks.Handler
-	queued, drain = callbacks.Handler{Shutdown: func() { descend(200); returned = true }}.Ordered()
-	queued.Shutdown()
-	drain(t.Context())
-	assert.True(t, returned)
+	})
+}
+
+func TestTheFirstPanicIsKeptEvenIfItIsErrors(t *testing.T) {
+	queue := callbacks.NewQueue(callbacks.Handler{Error: func(err error) { panic(err) }}, nil)
+	require.Nil(t, queue.Panicked())
+	queue.Handler().Error(io.EOF)
+	queue.Handler().Error(io.ErrClosedPipe)
+	queue.Drain(t.Context())
+	assert.Equal(t, "Error", queue.Panicked().Callback)
+	assert.Equal(t, io.EOF, queue.Panicked().Value)
 }
 
 func TestClassify(t *testing.T) {
