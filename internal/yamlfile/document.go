@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -57,8 +58,6 @@ func joinSurrogates(data []byte) []byte {
 	})
 }
 
-var slashCommentPattern = regexp.MustCompile(`(?m)^\s*//`)
-
 // explainSyntaxError returns the place of the YAML library's error, and its
 // message with the likely cause added.
 func (r *Reader) explainSyntaxError(err error, data []byte) (position, string) {
@@ -76,16 +75,20 @@ func (r *Reader) explainSyntaxError(err error, data []byte) (position, string) {
 	if loadErr.ContextMsg != "" && start.Line > 0 && start.Line != at.line {
 		message += fmt.Sprintf(" (%s that starts on line %d)", loadErr.ContextMsg, start.Line)
 	}
-	// The parser often fails a line or two after the mistake.
+	// The parser often fails a line or two after these two mistakes, so they are looked for there too.
+	for number := at.line; number >= at.line-2; number-- {
+		line := r.lines.line(number)
+		if column := slices.Index(line, '\u00a0'); column >= 0 {
+			return position{number, column + 1}, message + "; this line has a no-break space, as text copied from a page may have"
+		}
+		if strings.HasPrefix(strings.TrimSpace(string(line)), "//") {
+			return position{number, 1}, message + `; comments start with "#", not "//"`
+		}
+	}
 	line := string(r.lines.line(at.line))
-	nearby := string(r.lines.line(at.line-2)) + "\n" + string(r.lines.line(at.line-1)) + "\n" + line
 	switch {
 	case strings.HasPrefix(line, "```"):
 		message += "; remove the Markdown fence"
-	case strings.Contains(nearby, "\u00a0"):
-		message += "; there is a no-break space on or just above this line, as text copied from a page may have"
-	case slashCommentPattern.MatchString(nearby):
-		message += `; comments start with "#", not "//"`
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		message += "; indent with spaces, not tabs"
 	case strings.Contains(line, "${{"):

@@ -22,6 +22,7 @@ func TestAProblemQuotesItsLine(t *testing.T) {
 		"a tag after a CR":  {"count: 1\rname: ! a\r", "name: ! a", 2},
 		"a tab":             {"tags:\n\t- a", `\t- a`, 2},
 		"a no-break space":  {"name: a\ncount: 1\u00a0000", `count: 1\u00a0000`, 2},
+		"one a line above":  {"name:\u00a0a\ncount: 1\n", `name:\u00a0a`, 1},
 		"a terminal escape": {"name: a\ncount: \x1b[2J", `count: \x1b[2J`, 2},
 		"Latin-1":           {"count: 1\nname: caf\xe9\ntags: a\n", "name: caf\ufffd", 2},
 		"an unclosed quote": {"count: 1\nname: 'a\n\n", "name: 'a", 2},
