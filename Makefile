@@ -34,7 +34,7 @@ test-dist:
 	scripts/test-dist.sh
 
 test-browser:
-	go test -tags browser ./internal/app/page/...
+	go test -tags browser ./internal/testing/pages
 
 yarn-up:
 	@$(CLUSTER) up

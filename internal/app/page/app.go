@@ -1,8 +1,13 @@
+// Package page shows one application to people, as a live status page, and to Prometheus, as
+// metrics. The page has two forms. [Tracking] is the read-only one, which the master serves to
+// anyone at the URL that it registers with YARN. [Listen] serves the full one for `bobbin ui`,
+// which adds logs, the spec and stored values, and needs a password.
 package page
 
 import (
 	"cmp"
 	"context"
+	"embed"
 	"net/http"
 	"net/url"
 	"slices"
@@ -10,7 +15,13 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/web/layout"
 )
+
+//go:embed assets/*.html
+var templateFiles embed.FS
+
+var pages = layout.NewPages(templateFiles)
 
 // Application is what the page reads of a master. A [client.Client] is one.
 type Application interface {
@@ -20,16 +31,16 @@ type Application interface {
 }
 
 // readOnly returns the page that anyone may see. It has no logs, spec or stored values, and no
-// containers' diagnostics, in which node managers quote stderr.
+// containers' diagnostics, because node managers quote a container's stderr in those.
 func readOnly(app Application) http.Handler {
 	snapshots := newSnapshots(app)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		snapshot, err := snapshots.get(r.Context())
+		snapshot, err := snapshots.Get(r.Context())
 		if err != nil {
-			unavailable(w, err)
+			layout.Unavailable(w, err)
 			return
 		}
-		render(w, "app.html", newAppView(snapshot, r.URL.Query()))
+		pages.Render(w, "app.html", newAppView(snapshot, r.URL.Query()))
 	})
 }
 
@@ -41,8 +52,8 @@ type appSnapshot struct {
 	containers []api.Container
 }
 
-func newSnapshots(app Application) *recent[*appSnapshot] {
-	return &recent[*appSnapshot]{read: func(ctx context.Context) (*appSnapshot, error) {
+func newSnapshots(app Application) *layout.Cache[*appSnapshot] {
+	return &layout.Cache[*appSnapshot]{Read: func(ctx context.Context) (*appSnapshot, error) {
 		status, err := app.Status(ctx)
 		if err != nil {
 			return nil, err
@@ -70,13 +81,13 @@ type appView struct {
 	Rows       []serviceRow
 	Tasks      []taskRow
 	Waits      []api.Wait
-	WaitPaging paging
+	WaitPaging layout.Paging
 	Failures   []api.Container
 	Filter     filter
 	States     []api.ContainerState
 	Timeline   timeline
 	Containers []api.Container
-	Paging     paging
+	Paging     layout.Paging
 	// Private is nil on the read-only page.
 	Private *privateView
 }
@@ -84,15 +95,15 @@ type appView struct {
 type serviceRow struct {
 	api.ServiceStatus
 	Colour int
-	Meter  meter
-	Shares []share
+	Meter  layout.Meter
+	Legend []layout.StateCount
 }
 
 type taskRow struct {
 	api.TaskProgress
 	Service    string
-	Meter      meter
-	Shares     []share
+	Meter      layout.Meter
+	Legend     []layout.StateCount
 	Done       int
 	Rate       float64
 	Remaining  string
@@ -127,29 +138,32 @@ func newAppView(snapshot *appSnapshot, query url.Values) appView {
 	}
 	chosen := view.Filter.apply(snapshot.containers)
 	view.Timeline = newTimeline(chosen, colours, snapshot.Started, snapshot.Now)
-	view.Containers, view.Paging = paginate(chosen, query, "containers")
-	view.Waits, view.WaitPaging = paginate(snapshot.Waits, query, "waits")
+	view.Containers, view.Paging = layout.Paginate(chosen, query, "containers")
+	view.Waits, view.WaitPaging = layout.Paginate(snapshot.Waits, query, "waits")
 	return view
 }
 
 func newServiceRow(service api.ServiceStatus, colour int) serviceRow {
 	row := serviceRow{ServiceStatus: service, Colour: colour}
-	row.Meter, row.Shares = divide(
-		share{"succeeded", service.Succeeded}, share{"failed", service.Failed}, share{"running", service.Ready},
-		share{"unready", service.Running - service.Ready}, share{"starting", service.Starting}, share{"held", service.Held},
-		share{"pending", service.Pending}, share{"waiting", service.Waiting})
+	row.Meter, row.Legend = layout.Divide([]layout.StateCount{
+		{State: "succeeded", Count: service.Succeeded}, {State: "failed", Count: service.Failed}, {State: "running", Count: service.Ready},
+		{State: "unready", Count: service.Running - service.Ready}, {State: "starting", Count: service.Starting}, {State: "held", Count: service.Held},
+		{State: "pending", Count: service.Pending}, {State: "waiting", Count: service.Waiting},
+	})
 	return row
 }
 
 func newTaskRow(service api.ServiceStatus, now time.Time) taskRow {
 	tasks := *service.Tasks
 	row := taskRow{TaskProgress: tasks, Service: service.Name, Done: tasks.Succeeded + tasks.Failed}
-	row.Meter, row.Shares = divide(share{"succeeded", tasks.Succeeded}, share{"failed", tasks.Failed},
-		share{"running", tasks.Running}, share{"waiting", tasks.Waiting})
+	row.Meter, row.Legend = layout.Divide([]layout.StateCount{
+		{State: "succeeded", Count: tasks.Succeeded}, {State: "failed", Count: tasks.Failed},
+		{State: "running", Count: tasks.Running}, {State: "waiting", Count: tasks.Waiting},
+	})
 	if row.Done > 0 && row.Done < tasks.Total && !tasks.Started.IsZero() && now.After(tasks.Started) {
 		row.InProgress = true
 		row.Rate = float64(row.Done) / now.Sub(tasks.Started).Seconds()
-		row.Remaining = span(time.Duration(float64(tasks.Total-row.Done) / row.Rate * float64(time.Second)))
+		row.Remaining = layout.Duration(time.Duration(float64(tasks.Total-row.Done) / row.Rate * float64(time.Second)))
 	}
 	return row
 }

@@ -13,6 +13,7 @@ import (
 	"net/http"
 
 	"github.com/bobbin/bobbin/internal/web"
+	"github.com/bobbin/bobbin/internal/web/layout"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -87,12 +88,12 @@ func requirePassword(password string, next http.Handler) http.Handler {
 type fullPage struct {
 	app       Owned
 	tail      TailFunc
-	snapshots *recent[*appSnapshot]
+	snapshots *layout.Cache[*appSnapshot]
 }
 
 type privateView struct {
 	Keys   []string
-	Paging paging
+	Paging layout.Paging
 }
 
 // textView is a page of its own for a log, a stored value or the spec.
@@ -117,12 +118,12 @@ func (p *fullPage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if errors.Is(err, records.ErrNotFound) {
 		http.Error(w, err.Error(), http.StatusNotFound)
 	} else if err != nil {
-		unavailable(w, err)
+		layout.Unavailable(w, err)
 	}
 }
 
 func (p *fullPage) showStatus(w http.ResponseWriter, r *http.Request) error {
-	snapshot, err := p.snapshots.get(r.Context())
+	snapshot, err := p.snapshots.Get(r.Context())
 	if err != nil {
 		return err
 	}
@@ -132,8 +133,8 @@ func (p *fullPage) showStatus(w http.ResponseWriter, r *http.Request) error {
 	}
 	view := newAppView(snapshot, r.URL.Query())
 	view.Private = &privateView{}
-	view.Private.Keys, view.Private.Paging = paginate(keys, r.URL.Query(), "store")
-	render(w, "app.html", view)
+	view.Private.Keys, view.Private.Paging = layout.Paginate(keys, r.URL.Query(), "store")
+	pages.Render(w, "app.html", view)
 	return nil
 }
 
@@ -146,7 +147,7 @@ func (p *fullPage) showSpec(w http.ResponseWriter, r *http.Request) error {
 	if err := json.Indent(&indented, spec, "", "  "); err != nil {
 		return err
 	}
-	render(w, "text.html", textView{Title: "Spec", Text: indented.String()})
+	pages.Render(w, "text.html", textView{Title: "Spec", Text: indented.String()})
 	return nil
 }
 
@@ -155,7 +156,7 @@ func (p *fullPage) showValue(w http.ResponseWriter, r *http.Request, key string)
 	if err != nil {
 		return err
 	}
-	render(w, "text.html", textView{Title: key, Note: count(len(value)) + " bytes", Text: string(value)})
+	pages.Render(w, "text.html", textView{Title: key, Note: layout.Count(len(value)) + " bytes", Text: string(value)})
 	return nil
 }
 
@@ -164,10 +165,10 @@ func (p *fullPage) showLog(w http.ResponseWriter, r *http.Request, container, fi
 	if err := p.tail(r.Context(), &log, container, file, logTail); err != nil {
 		return err
 	}
-	view := textView{Title: file + " of " + container, Note: count(log.Len()) + " bytes", Text: log.String()}
+	view := textView{Title: file + " of " + container, Note: layout.Count(log.Len()) + " bytes", Text: log.String()}
 	if log.Len() >= logTail {
 		view.Note = "The last " + view.Note + "; bobbin logs prints it all."
 	}
-	render(w, "text.html", view)
+	pages.Render(w, "text.html", view)
 	return nil
 }

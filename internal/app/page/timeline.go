@@ -9,16 +9,22 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/web/layout"
 )
 
 const (
-	palette    = 7    // Colours in the style sheet; 0 is for containers outside any service.
-	chartWidth = 1000 // Of the SVG's own coordinates; the page stretches it.
-	maxBars    = 300  // With more containers than this, a node shows their number over time.
-	maxRows    = 24
-	laneHeight = 9
+	// palette is the number of colours in the style sheet. Colour 0 is for containers outside any service.
+	palette = 7
+	// chartWidth is in the SVG's own coordinates, which the page stretches to fit.
+	chartWidth = 1000
+	// With more containers than maxBars, a row charts their number over time instead of drawing each.
+	maxBars = 300
+	maxRows = 24
+	// barPitch is the vertical distance from one bar to the next.
+	barPitch   = 9
 	areaHeight = 28
-	slots      = 125 // Slices of time in a chart of numbers.
+	// timeSteps is the number of intervals into which a chart of numbers divides the time.
+	timeSteps = 125
 )
 
 // timeline shows containers by node. Its size is bounded, however many there are.
@@ -59,7 +65,7 @@ type area struct {
 
 func newTimeline(containers []api.Container, colours map[string]int, start, now time.Time) timeline {
 	for _, c := range containers {
-		if !c.Granted.IsZero() && c.Granted.Before(start) { // Adopted from an earlier attempt.
+		if !c.Granted.IsZero() && c.Granted.Before(start) { // An earlier attempt of the master started it.
 			start = c.Granted
 		}
 	}
@@ -68,7 +74,7 @@ func newTimeline(containers []api.Container, colours map[string]int, start, now 
 		t.start = now.Add(-time.Second)
 	}
 	for quarter := range time.Duration(4) {
-		t.Ticks = append(t.Ticks, span(t.end.Sub(t.start)*(4-quarter)/4)+" ago")
+		t.Ticks = append(t.Ticks, layout.Duration(t.end.Sub(t.start)*(4-quarter)/4)+" ago")
 	}
 	t.Ticks = append(t.Ticks, "now")
 	if t.Dense {
@@ -130,31 +136,31 @@ func (t *timeline) extent(c *api.Container) (from, to float64) {
 	return place(c.Granted), max(place(c.Granted), place(c.Ended))
 }
 
-// drawBars puts each container in the first lane that is free when it starts.
+// drawBars puts each container at the first height at which it overlaps no earlier one.
 func (t *timeline) drawBars(row *timelineRow) {
 	const minWidth, gap = 2, 1
 	slices.SortStableFunc(row.containers, func(a, b *api.Container) int { return a.Granted.Compare(b.Granted) })
-	var laneEnds []float64
+	var levelEnds []float64
 	for _, c := range row.containers {
 		from, to := t.extent(c)
 		x, width := min(from*chartWidth, chartWidth-minWidth), max((to-from)*chartWidth-gap, minWidth)
-		lane := slices.IndexFunc(laneEnds, func(end float64) bool { return end <= x })
-		if lane < 0 {
-			lane, laneEnds = len(laneEnds), append(laneEnds, 0)
+		level := slices.IndexFunc(levelEnds, func(end float64) bool { return end <= x })
+		if level < 0 {
+			level, levelEnds = len(levelEnds), append(levelEnds, 0)
 		}
-		laneEnds[lane] = x + width
+		levelEnds[level] = x + width
 		class := fmt.Sprintf("c%d", t.colours[c.Service])
 		if wentWrong(c) {
 			class = string(c.State)
 		}
-		title := fmt.Sprintf("%s: %s, %s", c.Name, c.State, elapsed(c.Granted, cmp.Or(c.Ended, t.end)))
-		row.Bars = append(row.Bars, bar{X: x, Width: width, Y: 1 + lane*laneHeight, Class: class, Title: title})
+		title := fmt.Sprintf("%s: %s, %s", c.Name, c.State, layout.Elapsed(c.Granted, cmp.Or(c.Ended, t.end)))
+		row.Bars = append(row.Bars, bar{X: x, Width: width, Y: 1 + level*barPitch, Class: class, Title: title})
 	}
-	row.Height = len(laneEnds) * laneHeight
+	row.Height = len(levelEnds) * barPitch
 }
 
-// stack holds, for each colour and slot, the containers of that colour or a lower one alive in it.
-type stack [palette][slots]int
+// stack holds, for each colour and step, the containers of that colour or a lower one alive in it.
+type stack [palette][timeSteps]int
 
 // drawAreas draws all nodes to one scale, so that they can be compared.
 func (t *timeline) drawAreas() {
@@ -169,9 +175,9 @@ func (t *timeline) drawAreas() {
 	for i := range t.Rows {
 		row, levels := &t.Rows[i], &stacks[i]
 		row.Height = areaHeight
-		scale := max(peak, slices.Max(levels[palette-1][:])) // The sum of other nodes needs its own.
-		for colour := palette - 1; colour >= 0; colour-- {   // Tallest first, the lower ones over it.
-			var below [slots]int
+		scale := max(peak, slices.Max(levels[palette-1][:])) // The row that sums other nodes may need a larger one.
+		for colour := palette - 1; colour >= 0; colour-- {   // The tallest is drawn first, and the others over it.
+			var below [timeSteps]int
 			if colour > 0 {
 				below = levels[colour-1]
 			}
@@ -183,39 +189,39 @@ func (t *timeline) drawAreas() {
 }
 
 func (t *timeline) tally(row *timelineRow) stack {
-	var changes [palette][slots + 1]int
-	var failed [slots]bool
+	var changes [palette][timeSteps + 1]int
+	var failed [timeSteps]bool
 	for _, c := range row.containers {
 		from, to := t.extent(c)
-		first, last := min(int(from*slots), slots-1), min(int(to*slots), slots-1)
+		first, last := min(int(from*timeSteps), timeSteps-1), min(int(to*timeSteps), timeSteps-1)
 		changes[t.colours[c.Service]][first]++
 		changes[t.colours[c.Service]][last+1]--
 		if wentWrong(c) && !failed[last] {
 			failed[last] = true
-			row.Marks = append(row.Marks, last*chartWidth/slots)
+			row.Marks = append(row.Marks, last*chartWidth/timeSteps)
 		}
 	}
 	var levels stack
 	var alive [palette]int
-	for slot := range slots {
+	for step := range timeSteps {
 		total := 0
 		for colour := range palette {
-			alive[colour] += changes[colour][slot]
+			alive[colour] += changes[colour][step]
 			total += alive[colour]
-			levels[colour][slot] = total
+			levels[colour][step] = total
 		}
 	}
 	return levels
 }
 
 // outline returns the SVG path of the steps that levels make.
-func outline(levels [slots]int, scale int) string {
+func outline(levels [timeSteps]int, scale int) string {
 	var path strings.Builder
 	fmt.Fprintf(&path, "M0 %d", areaHeight)
 	previous := 0
-	for slot, level := range levels {
+	for step, level := range levels {
 		if level != previous {
-			fmt.Fprintf(&path, "H%dV%.1f", slot*chartWidth/slots, areaHeight-float64(level*areaHeight)/float64(scale))
+			fmt.Fprintf(&path, "H%dV%.1f", step*chartWidth/timeSteps, areaHeight-float64(level*areaHeight)/float64(scale))
 			previous = level
 		}
 	}

@@ -15,7 +15,7 @@ import (
 func Tracking(app Application) *mux.Router {
 	router := web.NewRouter()
 	router.Handle("/", readOnly(app)).Methods(http.MethodGet)
-	router.Handle("/metrics", metrics.Master(app.Status)).Methods(http.MethodGet)
+	router.Handle("/metrics", metricsHandler(app.Status)).Methods(http.MethodGet)
 	router.Handle("/healthz", metrics.Health(func(ctx context.Context) error {
 		_, err := app.Status(ctx)
 		return err

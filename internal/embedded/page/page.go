@@ -1,49 +1,57 @@
+// Package page shows the embedded cluster to people, as a live status page, and to Prometheus, as
+// metrics. Both are open to anyone who can reach the cluster.
 package page
 
 import (
 	"cmp"
 	"context"
+	"embed"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/web/metrics"
+	"github.com/bobbin/bobbin/internal/web/layout"
 	"github.com/bobbin/bobbin/records"
 )
 
-// Cluster returns the embedded cluster's page, which anyone may see.
-func Cluster(read func() metrics.ClusterState) http.Handler {
-	snapshots := &recent[*clusterSnapshot]{read: func(context.Context) (*clusterSnapshot, error) {
+//go:embed assets/*.html
+var templateFiles embed.FS
+
+var pages = layout.NewPages(templateFiles)
+
+// Status serves the cluster's status page. It calls read at most once a second.
+func Status(read func() State) http.Handler {
+	snapshots := &layout.Cache[*clusterSnapshot]{Read: func(context.Context) (*clusterSnapshot, error) {
 		return newClusterSnapshot(read(), time.Now()), nil
 	}}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		snapshot, err := snapshots.get(r.Context())
+		snapshot, err := snapshots.Get(r.Context())
 		if err != nil {
-			unavailable(w, err)
+			layout.Unavailable(w, err)
 			return
 		}
-		render(w, "cluster.html", newClusterView(snapshot, r.URL.Query()))
+		pages.Render(w, "cluster.html", newClusterView(snapshot, r.URL.Query()))
 	})
 }
 
 // clusterSnapshot is shared between requests, and so never changed.
 type clusterSnapshot struct {
-	metrics.ClusterState
+	State
 	Now            time.Time
 	Capacity, Used records.Resource
-	NodeCounts     []share
+	NodeCounts     []layout.StateCount
 }
 
-func newClusterSnapshot(state metrics.ClusterState, now time.Time) *clusterSnapshot {
-	snapshot := &clusterSnapshot{ClusterState: state, Now: now}
-	snapshot.Capacity, snapshot.Used = state.Totals()
+func newClusterSnapshot(state State, now time.Time) *clusterSnapshot {
+	snapshot := &clusterSnapshot{State: state, Now: now}
+	snapshot.Capacity, snapshot.Used = state.totals()
 	for _, node := range state.Nodes {
 		class := lower(node.State)
-		at := slices.IndexFunc(snapshot.NodeCounts, func(s share) bool { return s.Class == class })
+		at := slices.IndexFunc(snapshot.NodeCounts, func(c layout.StateCount) bool { return c.State == class })
 		if at < 0 {
-			at, snapshot.NodeCounts = len(snapshot.NodeCounts), append(snapshot.NodeCounts, share{Class: class})
+			at, snapshot.NodeCounts = len(snapshot.NodeCounts), append(snapshot.NodeCounts, layout.StateCount{State: class})
 		}
 		snapshot.NodeCounts[at].Count++
 	}
@@ -69,18 +77,18 @@ type clusterView struct {
 	PoolRows                          []poolRow
 	NodeRows                          []nodeRow
 	AppRows                           []appRow
-	PoolPaging, NodePaging, AppPaging paging
+	PoolPaging, NodePaging, AppPaging layout.Paging
 }
 
 type poolRow struct {
 	records.Pool
-	Meter meter
+	Meter layout.Meter
 }
 
 type nodeRow struct {
 	records.Node
 	Word  string
-	Meter meter
+	Meter layout.Meter
 }
 
 type appRow struct {
@@ -90,21 +98,21 @@ type appRow struct {
 
 func newClusterView(snapshot *clusterSnapshot, query url.Values) clusterView {
 	view := clusterView{clusterSnapshot: snapshot}
-	pools, poolPaging := paginate(snapshot.Pools, query, "pools")
-	nodes, nodePaging := paginate(snapshot.Nodes, query, "nodes")
-	apps, appPaging := paginate(snapshot.Applications, query, "applications")
+	pools, poolPaging := layout.Paginate(snapshot.Pools, query, "pools")
+	nodes, nodePaging := layout.Paginate(snapshot.Nodes, query, "nodes")
+	apps, appPaging := layout.Paginate(snapshot.Applications, query, "applications")
 	view.PoolPaging, view.NodePaging, view.AppPaging = poolPaging, nodePaging, appPaging
 	for _, pool := range pools {
 		row := poolRow{Pool: pool}
 		used := dominant(pool.Used, snapshot.Capacity)
-		row.Meter.add("used", "uses "+pool.Used.String(), used, 1)
-		row.Meter.add("wanted", "wants "+pool.Demand.String(), dominant(pool.Demand, snapshot.Capacity)-used, 1)
-		row.Meter.Marks = []meterPart{{Label: "its share is " + pool.Share.String(), X: 100 * min(dominant(pool.Share, snapshot.Capacity), 1)}}
+		row.Meter.Add("used", "uses "+pool.Used.String(), used, 1)
+		row.Meter.Add("wanted", "wants "+pool.Demand.String(), dominant(pool.Demand, snapshot.Capacity)-used, 1)
+		row.Meter.Marks = []layout.MeterPart{{Label: "its share is " + pool.Share.String(), X: 100 * min(dominant(pool.Share, snapshot.Capacity), 1)}}
 		view.PoolRows = append(view.PoolRows, row)
 	}
 	for _, node := range nodes {
 		row := nodeRow{Node: node, Word: lower(node.State)}
-		row.Meter.add("used", node.Used.String(), dominant(node.Used, node.Capacity), 1)
+		row.Meter.Add("used", node.Used.String(), dominant(node.Used, node.Capacity), 1)
 		view.NodeRows = append(view.NodeRows, row)
 	}
 	for _, app := range apps {

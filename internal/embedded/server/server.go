@@ -9,7 +9,7 @@ import (
 	"github.com/gorilla/mux"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/bobbin/bobbin/internal/app/page"
+	"github.com/bobbin/bobbin/internal/embedded/page"
 	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/internal/web/metrics"
@@ -45,8 +45,8 @@ func newRouter(config Config) *mux.Router {
 	s.routeApplications()
 	s.routeCapacity()
 	s.routeYARN()
-	s.route(http.MethodGet, "/", page.Cluster(s.state))
-	s.route(http.MethodGet, "/metrics", metrics.Cluster(s.state))
+	s.route(http.MethodGet, "/", page.Status(s.state))
+	s.route(http.MethodGet, "/metrics", page.Metrics(s.state))
 	s.route(http.MethodGet, "/healthz", metrics.Health(s.RM.Health))
 	return s.router
 }
@@ -56,9 +56,9 @@ func (s *server) route(method, path string, handler http.Handler) {
 }
 
 // state reads everything in one step, so that the parts agree.
-func (s *server) state() (state metrics.ClusterState) {
+func (s *server) state() (state page.State) {
 	s.RM.Do(func(core *rm.Core) {
-		state = metrics.ClusterState{
+		state = page.State{
 			Info: core.Info(), Nodes: core.Nodes(), Pools: core.Pools(),
 			Applications:      core.Applications(records.ApplicationFilter{}),
 			PendingContainers: core.Metrics().PendingContainers,

@@ -1,6 +1,6 @@
 //go:build browser
 
-package page
+package pages
 
 import (
 	"context"
@@ -22,6 +22,9 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	apppage "github.com/bobbin/bobbin/internal/app/page"
+	clusterpage "github.com/bobbin/bobbin/internal/embedded/page"
 )
 
 var screenshots = flag.String("screenshots", "", "a folder to save pictures of the pages in")
@@ -122,9 +125,9 @@ func (b *tab) inspect(name, prefix string) {
 }
 
 // behindProxy serves a page under a prefix, as YARN's web proxy does, and returns its address.
-func behindProxy(t *testing.T, page http.Handler) string {
+func behindProxy(t *testing.T, handler http.Handler) string {
 	const prefix = "/proxy/application_1_0001"
-	server := httptest.NewServer(http.StripPrefix(prefix, page))
+	server := httptest.NewServer(http.StripPrefix(prefix, handler))
 	t.Cleanup(server.Close)
 	return server.URL + prefix + "/"
 }
@@ -138,7 +141,7 @@ func TestPagesInChromium(t *testing.T) {
 
 func liveUpdates(b *tab) {
 	app := newFakeApp(24, 4)
-	address := behindProxy(b.T, Tracking(app))
+	address := behindProxy(b.T, apppage.Tracking(app))
 	b.do(chromedp.Navigate(address), chromedp.SetValue(`input[name=node]`, "half typed"))
 	app.change(func() { app.status.Progress = 0.77 })
 	b.awaitText("77% done")
@@ -159,7 +162,7 @@ func liveUpdates(b *tab) {
 }
 
 func tenThousandContainers(b *tab) {
-	address := behindProxy(b.T, Tracking(newFakeApp(10000, 100)))
+	address := behindProxy(b.T, apppage.Tracking(newFakeApp(10000, 100)))
 	b.do(chromedp.Navigate(address))
 	assert.Less(b, evaluate[int](b, `document.querySelectorAll("*").length`), 2000)
 	b.follow(`#containers a[rel=next]`)
@@ -174,7 +177,7 @@ func tenThousandContainers(b *tab) {
 
 func markupStaysText(b *tab) {
 	app := newMarkupApp()
-	address := behindProxy(b.T, Tracking(app))
+	address := behindProxy(b.T, apppage.Tracking(app))
 	b.do(chromedp.Navigate(address))
 	app.change(func() { app.status.Attempt = 2 })
 	b.awaitText("attempt 2") // So the live update has been through the text too.
@@ -201,7 +204,7 @@ func fullPageLinks(b *tab) {
 
 func clusterPage(b *tab) {
 	for name, text := range map[string]string{"cluster": "batch", "cluster-markup": markup} {
-		address := behindProxy(b.T, Cluster(fakeCluster(text, 4)))
+		address := behindProxy(b.T, clusterpage.Status(fakeCluster(text, 4)))
 		b.do(chromedp.Navigate(address))
 		b.awaitText("using 24 GiB, 12 vcores of 32 GiB, 16 vcores")
 		assert.Equal(b, text, evaluate[string](b, `document.querySelector("#pools td").textContent`))

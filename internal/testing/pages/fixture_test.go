@@ -1,4 +1,4 @@
-package page
+package pages
 
 import (
 	"context"
@@ -13,8 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	apppage "github.com/bobbin/bobbin/internal/app/page"
+	clusterpage "github.com/bobbin/bobbin/internal/embedded/page"
+
 	"github.com/bobbin/bobbin/internal/app/api"
-	"github.com/bobbin/bobbin/internal/web/metrics"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -133,13 +135,13 @@ func newMarkupApp() *fakeApp {
 }
 
 // fakeCluster names its first application, pool and rack with the given text.
-func fakeCluster(text string, nodes int) func() metrics.ClusterState {
+func fakeCluster(text string, nodes int) func() clusterpage.State {
 	now, unit := time.Now(), records.Resource{MemoryMiB: 2048, VCores: 1}
-	return func() metrics.ClusterState {
+	return func() clusterpage.State {
 		id := func(n int32) records.ApplicationID {
 			return records.ApplicationID{ClusterTime: 1798230000000, Sequence: n}
 		}
-		state := metrics.ClusterState{
+		state := clusterpage.State{
 			Info: records.ClusterInfo{Version: "1.0.0", Started: now.Add(-3 * time.Hour)},
 			Pools: []records.Pool{
 				{Name: text, Weight: 1, Order: "fifo", Max: records.Resource{MemoryMiB: 12288}, Share: unit.Times(nodes), Used: unit.Times(2 * nodes), Demand: unit.Times(3 * nodes), Applications: 1},
@@ -162,8 +164,8 @@ func fakeCluster(text string, nodes int) func() metrics.ClusterState {
 }
 
 // serveFull runs the full page until the test ends.
-func serveFull(t *testing.T, app Owned) *Server {
-	server, err := Listen("127.0.0.1:0", app, fakeTail)
+func serveFull(t *testing.T, app apppage.Owned) *apppage.Server {
+	server, err := apppage.Listen("127.0.0.1:0", app, fakeTail)
 	require.NoError(t, err)
 	var serving sync.WaitGroup
 	serving.Go(func() { assert.NoError(t, server.Serve(t.Context())) })

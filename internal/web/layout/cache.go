@@ -1,4 +1,4 @@
-package page
+package layout
 
 import (
 	"context"
@@ -11,10 +11,11 @@ const (
 	snapshotTimeout = 10 * time.Second
 )
 
-// recent shares one reading among all viewers for a moment. The pages are open to anyone, so
-// their number must not decide how often the master or the scheduler is interrupted.
-type recent[T any] struct {
-	read func(context.Context) (T, error)
+// Cache lets all who view a page share one snapshot of the server's state for a second. The pages
+// are open to anyone, and without it each viewer would interrupt the master or the scheduler.
+type Cache[T any] struct {
+	// Read takes a new snapshot.
+	Read func(context.Context) (T, error)
 
 	mu    sync.Mutex
 	value T
@@ -22,15 +23,16 @@ type recent[T any] struct {
 	taken time.Time
 }
 
-func (r *recent[T]) get(ctx context.Context) (T, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if time.Since(r.taken) >= snapshotLife {
-		// Others will share the result, so this viewer's leaving must not spoil it.
+// Get returns the latest snapshot, after taking a new one if that is too old.
+func (c *Cache[T]) Get(ctx context.Context) (T, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.taken) >= snapshotLife {
+		// Others will share the result, so the read goes on even if this viewer leaves.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), snapshotTimeout)
 		defer cancel()
-		r.value, r.err = r.read(ctx)
-		r.taken = time.Now()
+		c.value, c.err = c.Read(ctx)
+		c.taken = time.Now()
 	}
-	return r.value, r.err
+	return c.value, c.err
 }

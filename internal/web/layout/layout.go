@@ -1,45 +1,55 @@
-// Package page renders the live status pages of an application and of the embedded cluster.
+// Package layout is what the status pages of a master and of the embedded cluster have in common:
+// the style sheet, the script that keeps a page up to date, shared template parts, paging,
+// formats for numbers, and a cache of the state that a page shows.
 //
 // Each page is one self-contained response whose links are bare query strings, so it works under
-// any prefix that YARN's web proxy gives it. html/template keeps users' text as text.
-package page
+// whatever path YARN's web proxy serves it at. html/template escapes all text that users wrote.
+package layout
 
 import (
 	"bytes"
 	"crypto/sha256"
-	"embed"
+	_ "embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
+	"io/fs"
 	"net/http"
 	"sync"
 )
 
 var (
-	//go:embed assets/*.html
-	templateFiles embed.FS
+	//go:embed assets/parts.html
+	parts string
 	//go:embed assets/style.css
 	style string
 	//go:embed assets/live.js
 	script string
 )
 
-// Parsed on first use: most runs of the binary show no page.
-var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{
-		"style":   func() template.CSS { return template.CSS(style) },
-		"script":  func() template.JS { return template.JS(script) },
-		"count":   count,
-		"amount":  amount,
-		"limit":   limit,
-		"size":    size,
-		"elapsed": elapsed,
-		"percent": percent,
-		"clip":    clip,
-		"exit":    exit,
-	}).ParseFS(templateFiles, "assets/*.html"))
-})
+// Pages is one system's set of page templates.
+type Pages struct{ templates func() *template.Template }
 
+// NewPages returns the pages in files' assets/*.html, which may use the templates in parts.html.
+// They are parsed on first use, because most runs of the binary show no page.
+func NewPages(files fs.FS) Pages {
+	return Pages{sync.OnceValue(func() *template.Template {
+		shared := template.Must(template.New("").Funcs(template.FuncMap{
+			"style":   func() template.CSS { return template.CSS(style) },
+			"script":  func() template.JS { return template.JS(script) },
+			"count":   Count,
+			"amount":  amount,
+			"limit":   limit,
+			"elapsed": Elapsed,
+			"percent": percent,
+			"clip":    clip,
+			"exit":    exit,
+		}).Parse(parts))
+		return template.Must(shared.ParseFS(files, "assets/*.html"))
+	})}
+}
+
+// contentPolicy lets a browser run only our own style sheet and script, which it knows by their hashes.
 var contentPolicy = sync.OnceValue(func() string {
 	return "default-src 'none'; style-src " + hashSource(style) + "; script-src " + hashSource(script) +
 		"; img-src data:; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -50,25 +60,22 @@ func hashSource(text string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-func render(w http.ResponseWriter, name string, view any) {
+// Render answers with the named page, filled in from view.
+func (p Pages) Render(w http.ResponseWriter, name string, view any) {
 	var page bytes.Buffer
-	if err := templates().ExecuteTemplate(&page, name, view); err != nil {
+	if err := p.templates().ExecuteTemplate(&page, name, view); err != nil {
 		http.Error(w, fmt.Sprintf("cannot render the page: %v", err), http.StatusInternalServerError)
 		return
 	}
-	send(w, "text/html; charset=utf-8", page.Bytes())
-}
-
-func send(w http.ResponseWriter, contentType string, body []byte) {
 	header := w.Header()
-	header.Set("Content-Type", contentType)
+	header.Set("Content-Type", "text/html; charset=utf-8")
 	header.Set("Content-Security-Policy", contentPolicy())
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")
-	_, _ = w.Write(body) // A browser that has gone cannot be told.
+	_, _ = w.Write(page.Bytes()) // This fails only if the browser has gone.
 }
 
-// unavailable answers in plain text, which the live script shows above the last good view.
-func unavailable(w http.ResponseWriter, err error) {
+// Unavailable answers with err in plain text. An open page shows that text above its last good view.
+func Unavailable(w http.ResponseWriter, err error) {
 	http.Error(w, err.Error(), http.StatusServiceUnavailable)
 }

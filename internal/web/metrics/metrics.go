@@ -1,7 +1,8 @@
-// Package metrics exports the state of a master and of the embedded cluster to Prometheus.
+// Package metrics serves /metrics, in Prometheus's format, and /healthz. The master and the
+// embedded cluster each pass in a function that reports their own figures.
 //
-// Values are read from the server's own books at each scrape, so they cannot drift from what its
-// API reports.
+// That function reads the server's state at each scrape. No counters are kept here, so the figures
+// cannot drift from what the server's API reports.
 package metrics
 
 import (
@@ -14,52 +15,54 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-const (
-	scrapeTimeout = 10 * time.Second
-	bytesPerMiB   = 1 << 20
-)
+const scrapeTimeout = 10 * time.Second
 
-// scrape adds a server's samples to one scrape.
-type scrape func(context.Context, samples) error
+// collector adapts a function to [prometheus.Collector].
+type collector func(context.Context, Samples) error
 
 // Describe names nothing, which lets a collector's series come and go with services and pools.
-func (scrape) Describe(chan<- *prometheus.Desc) {}
+func (collector) Describe(chan<- *prometheus.Desc) {}
 
-func (s scrape) Collect(out chan<- prometheus.Metric) {
+func (collect collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
-	if err := s(ctx, out); err != nil {
+	if err := collect(ctx, out); err != nil {
 		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 	}
 }
 
-func (s scrape) handler() http.Handler {
+// Handler serves the samples that collect adds, with those of the Go runtime and the process.
+func Handler(collect func(context.Context, Samples) error) http.Handler {
 	// The registry is built per scrape: most runs are never scraped, and should not pay for one.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(s, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		registry.MustRegister(collector(collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 	})
 }
 
-// family is a metric and the names of its labels.
-type family struct {
+// Family is a metric and the names of its labels.
+type Family struct {
 	name, help string
 	kind       prometheus.ValueType
 	labels     []string
 }
 
-func gauge(name, help string, labels ...string) family {
-	return family{name, help, prometheus.GaugeValue, labels}
+// Gauge describes a metric whose value goes up and down.
+func Gauge(name, help string, labels ...string) Family {
+	return Family{name, help, prometheus.GaugeValue, labels}
 }
 
-func counter(name, help string, labels ...string) family {
-	return family{name, help, prometheus.CounterValue, labels}
+// Counter describes a metric whose value only grows.
+func Counter(name, help string, labels ...string) Family {
+	return Family{name, help, prometheus.CounterValue, labels}
 }
 
-type samples chan<- prometheus.Metric
+// Samples receives the values of one scrape.
+type Samples chan<- prometheus.Metric
 
-func (s samples) add(f family, value float64, labels ...string) {
+// Add reports one value of f, with the values of its labels in the order that f names them.
+func (s Samples) Add(f Family, value float64, labels ...string) {
 	desc := prometheus.NewDesc(f.name, f.help, f.labels, nil)
 	metric, err := prometheus.NewConstMetric(desc, f.kind, value, labels...)
 	if err != nil {

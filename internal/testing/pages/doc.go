@@ -1,0 +1,4 @@
+// Package pages tests the status pages of a master and of the embedded cluster. They are tested
+// together because they share a layout and must keep the same rules. With the build tag "browser",
+// the tests also open them in Chromium.
+package pages
