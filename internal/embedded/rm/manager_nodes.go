@@ -8,7 +8,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/embedded/nm"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
-	"github.com/bobbin/bobbin/internal/transport"
+	"github.com/bobbin/bobbin/internal/transport/rest/wire"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -94,7 +94,7 @@ func (m *Manager) OpenNode(name string, token records.Token) (session NodeSessio
 }
 
 // Start starts containers, each against its own token.
-func (s NodeSession) Start(batch []transport.Start) []error {
+func (s NodeSession) Start(batch []wire.Start) []error {
 	errs := make([]error, len(batch))
 	s.manager.Do(func(c *Core) {
 		for i, start := range batch {
@@ -106,7 +106,7 @@ func (s NodeSession) Start(batch []transport.Start) []error {
 
 // start runs under the lock, so that no release can come between the resource
 // manager's books and the node's.
-func (s NodeSession) start(c *Core, start transport.Start) error {
+func (s NodeSession) start(c *Core, start wire.Start) error {
 	if err := start.Launch.Validate(); err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/transport"
+	"github.com/bobbin/bobbin/internal/transport/rest/wire"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -46,7 +46,7 @@ func newTenant(t *testing.T, m *Manager) tenant {
 }
 
 func (n tenant) start(command ...string) error {
-	return n.node.Start([]transport.Start{{Container: n.grant, Launch: records.Launch{Command: command}}})[0]
+	return n.node.Start([]wire.Start{{Container: n.grant, Launch: records.Launch{Command: command}}})[0]
 }
 
 func TestANodeAnswersAsYARNsDoes(t *testing.T) {

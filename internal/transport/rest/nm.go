@@ -113,7 +113,11 @@ func (c *NM) start(ctx context.Context, batch []transport.Start) ([]error, error
 	if len(batch) == 0 {
 		return nil, nil
 	}
-	call := httpapi.Call{URL: "/start", In: wire.StartBatch{Starts: batch}, Once: true, MaxBody: wire.MaxBody}
+	starts := make([]wire.Start, len(batch))
+	for i, start := range batch {
+		starts[i] = wire.Start(start)
+	}
+	call := httpapi.Call{URL: "/start", In: wire.StartBatch{Starts: starts}, Once: true, MaxBody: wire.MaxBody}
 	results, err := c.send(ctx, batch[0].Container, len(batch), call)
 	if refusal, ok := errors.AsType[*records.ServerError](err); !ok || refusal.Exception != httpapi.TooLarge {
 		return failures(results), err

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/httpapi"
-	"github.com/bobbin/bobbin/internal/transport"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -97,7 +96,13 @@ type Finished struct {
 
 // StartBatch asks one node to start containers.
 type StartBatch struct {
-	Starts []transport.Start `json:"starts"`
+	Starts []Start `json:"starts"`
+}
+
+// Start is one container and what to run in it.
+type Start struct {
+	Container records.Container `json:"container"`
+	Launch    records.Launch    `json:"launch"`
 }
 
 // IDBatch names containers of one node.
