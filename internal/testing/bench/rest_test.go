@@ -21,10 +21,16 @@ const (
 
 var request = records.Request{Resource: records.Resource{MemoryMiB: 128, VCores: 1}}
 
-// startMaster runs a master and a cluster whose nodes start no process, joined by TCP on loopback.
-// They share this process, and so its cores.
-func startMaster(b *testing.B) *am.Master {
-	c, err := cluster.Start(cluster.Options{Nodes: cluster.Uniform(nodeCount, request.Resource.Times(2*batchSize/nodeCount)), NoProcesses: true})
+// startMaster runs a master and a cluster, joined by TCP on loopback. They share this process, and
+// so its cores. The cluster keeps its store on disk, as `bobbin cluster` does.
+//
+// For a benchmark that launches its containers, the nodes only pretend to start processes.
+// Otherwise the figure would be the speed at which the machine forks.
+func startMaster(b *testing.B, launch bool) *am.Master {
+	c, err := cluster.Start(cluster.Options{
+		Served: true, Dir: b.TempDir(), NoProcesses: launch,
+		Nodes: cluster.Uniform(nodeCount, request.Resource.Times(2*batchSize/nodeCount)),
+	})
 	require.NoError(b, err)
 	b.Cleanup(func() { c.Close() })
 	client, err := rmclient.New(rmclient.Options{Cluster: c.URL, Secret: c.Secret})
@@ -75,7 +81,7 @@ func cycle(b *testing.B, master *am.Master, launch bool) {
 
 func throughput(b *testing.B, launch bool) (perSecond float64) {
 	const batches = 200
-	master := startMaster(b)
+	master := startMaster(b, launch)
 	cycle(b, master, launch) // Opens the connections.
 	for b.Loop() {
 		for range batches {
@@ -88,7 +94,7 @@ func throughput(b *testing.B, launch bool) (perSecond float64) {
 }
 
 func BenchmarkGrantAndRelease(b *testing.B) {
-	const target = 50_000
+	const target = 40_000
 	if rate := throughput(b, false); rate < target {
 		b.Errorf("%.0f containers a second is under the target of %d", rate, target)
 	}
@@ -99,7 +105,7 @@ func BenchmarkGrantLaunchAndRelease(b *testing.B) { throughput(b, true) }
 
 func BenchmarkLoneRequest(b *testing.B) {
 	const samples, target = 2000, 2 * time.Millisecond
-	master := startMaster(b)
+	master := startMaster(b, false)
 	var times []time.Duration
 	for b.Loop() {
 		for range samples {
