@@ -26,7 +26,7 @@ func stagingCluster(t *testing.T, wrap func(http.Handler) http.Handler) (*rmclie
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { embedded.Close() })
-	rm, err := rmclient.New(rmclient.Options(embedded.Site()))
+	rm, err := rmclient.New(rmclient.Options{Cluster: embedded.URL, Secret: embedded.Secret})
 	require.NoError(t, err)
 	t.Cleanup(func() { rm.Close() })
 	return rm, func() (ids []string) {

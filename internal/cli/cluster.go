@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/hashicorp/go-hclog"
@@ -16,6 +17,7 @@ import (
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
 	"github.com/bobbin/bobbin/internal/embedded/config"
 	"github.com/bobbin/bobbin/internal/embedded/rm"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -79,6 +81,17 @@ func (c *cli) serveCluster(ctx context.Context, options cluster.Options) error {
 	case err != nil:
 		return err
 	}
+	return errors.Join(c.announceAndWait(ctx, served, options), served.Close())
+}
+
+// announceAndWait lets the user's other commands find the cluster until it fails or ctx ends.
+func (c *cli) announceAndWait(ctx context.Context, served *cluster.Cluster, options cluster.Options) error {
+	file, err := site.Announce(strings.TrimPrefix(served.URL, "http://"), served.Secret)
+	if err != nil {
+		return fmt.Errorf("write the cluster's secret: %w", err)
+	}
+	defer os.Remove(file)
+	options.Logger.Info("serving", "url", served.URL, "secret_file", file)
 	err = c.print(struct {
 		URL string `json:"url"`
 		Dir string `json:"dir"`
@@ -89,5 +102,5 @@ func (c *cli) serveCluster(ctx context.Context, options cluster.Options) error {
 		case err = <-served.Failed():
 		}
 	}
-	return errors.Join(err, served.Close())
+	return err
 }

@@ -158,7 +158,7 @@ func TestEmbeddedCluster(t *testing.T) {
 	embedded, err := cluster.Start(cluster.Options{Dir: t.TempDir(), Nodes: cluster.Uniform(2, records.Resource{MemoryMiB: 8192, VCores: 8})})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, embedded.Close()) })
-	w := submit(t, rmclient.Options(embedded.Site()))
+	w := submit(t, rmclient.Options{Cluster: embedded.URL, Secret: embedded.Secret})
 	w.checkStream(true)
 	w.checkAfterTheEnd()
 }

@@ -49,7 +49,7 @@ func newRig(b *testing.B) rig {
 	running, err := cluster.Start(cluster.Options{Dir: b.TempDir(), Nodes: cluster.Uniform(1, records.Resource{MemoryMiB: 8 << 10, VCores: 16})})
 	require.NoError(b, err)
 	b.Cleanup(func() { assert.NoError(b, running.Close()) })
-	r.rm, err = rmclient.New(rmclient.Options(running.Site()))
+	r.rm, err = rmclient.New(rmclient.Options{Cluster: running.URL, Secret: running.Secret})
 	require.NoError(b, err)
 	b.Cleanup(func() { assert.NoError(b, r.rm.Close()) })
 	return r

@@ -26,13 +26,12 @@ import (
 	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/internal/embedded/rm/store"
 	"github.com/bobbin/bobbin/internal/embedded/server"
-	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
-// farewell is how long a served cluster lets waiting clients read that their applications ended.
-const farewell = time.Second
+// shutdownGrace is how long a closing cluster lets waiting clients read that their applications have ended.
+const shutdownGrace = time.Second
 
 // Node describes one logical node.
 type Node = rm.NodeSpec
@@ -55,8 +54,9 @@ type Options struct {
 	// ConfigFile is the scheduling policy, which is read again when it changes.
 	// It replaces RM.Policy.
 	ConfigFile string
-	// Served makes this a `bobbin cluster`: it announces itself to the user's
-	// commands, and keeps applications across restarts.
+	// Served is set by `bobbin cluster`, whose clients are other processes. The
+	// cluster then keeps its applications in a store across restarts, and gives
+	// clients a moment to read their last replies when it closes.
 	Served bool
 	// NoAuth admits clients without the secret.
 	NoAuth bool
@@ -131,9 +131,6 @@ func (c *Cluster) start(options Options) (err error) {
 		c.onClose(watchConfig(options.ConfigFile, settings.Policy, c.RM.Configure, c.log))
 	}
 	c.serve(listener, options)
-	if options.Served {
-		return c.announce(settings.Address)
-	}
 	return nil
 }
 
@@ -202,37 +199,24 @@ func (c *Cluster) serve(listener net.Listener, options Options) {
 	if options.Wrap != nil {
 		handler = options.Wrap(handler)
 	}
-	web := web.NewServer(handler, c.log)
+	httpServer := web.NewServer(handler, c.log)
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := httpServer.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			c.failed <- fmt.Errorf("serve %s: %w", c.URL, err)
 		}
 	})
 	c.onClose(func() {
-		c.RM.Close() // while clients can still hear why their applications ended
+		c.RM.Close() // This comes first, so that clients can still learn why their applications ended.
 		if options.Served {
-			ctx, cancel := context.WithTimeout(context.Background(), farewell)
+			ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 			defer cancel()
-			_ = web.Shutdown(ctx) // Close cuts off those who linger.
+			_ = httpServer.Shutdown(ctx) // Close, below, cuts off any client that is still connected.
 		}
-		web.Close()
+		httpServer.Close()
 		serving.Wait()
 	})
 }
-
-func (c *Cluster) announce(address string) error {
-	file, err := site.Announce(address, c.Secret)
-	if err != nil {
-		return fmt.Errorf("write the cluster's secret: %w", err)
-	}
-	c.onClose(func() { os.Remove(file) })
-	c.log.Info("serving", "url", c.URL, "secret_file", file)
-	return nil
-}
-
-// Site returns the settings with which a client reaches the cluster.
-func (c *Cluster) Site() site.Config { return site.Config{Cluster: c.URL, Secret: c.Secret} }
 
 // Failed receives an error if the cluster stops taking calls before Close.
 func (c *Cluster) Failed() <-chan error { return c.failed }

@@ -3,7 +3,6 @@
 package cluster
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -36,19 +35,11 @@ func TestMain(m *testing.M) {
 		if err != nil {
 			panic(err)
 		}
-		fmt.Println(c.URL)
+		fmt.Println(c.URL, c.Secret)
 		_, _ = io.Copy(io.Discard, os.Stdin) // until the test has gone
 		return
 	}
 	goleak.VerifyTestMain(m)
-}
-
-// isolate keeps announcements out of the user's own config folder.
-func isolate(t *testing.T) {
-	home := t.TempDir()
-	t.Setenv("HOME", home)
-	t.Setenv("XDG_CONFIG_HOME", home)
-	t.Setenv("BOBBIN_CLUSTER", "")
 }
 
 func start(t *testing.T, options Options) (*Cluster, *rmclient.Client) {
@@ -57,7 +48,7 @@ func start(t *testing.T, options Options) (*Cluster, *rmclient.Client) {
 	c, err := Start(options)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, c.Close()) })
-	return c, connect(t, rmclient.Options(c.Site()))
+	return c, connect(t, rmclient.Options{Cluster: c.URL, Secret: c.Secret})
 }
 
 func connect(t *testing.T, options rmclient.Options) *rmclient.Client {
@@ -135,7 +126,6 @@ func TestEachAttemptIsLaunchedWithItsOwnToken(t *testing.T) {
 }
 
 func TestApplicationsAndLogsSurviveKill9(t *testing.T) {
-	isolate(t)
 	dir := t.TempDir()
 	first := exec.Command(os.Args[0])
 	first.Env = append(os.Environ(), serveVariable+"="+dir)
@@ -146,10 +136,11 @@ func TestApplicationsAndLogsSurviveKill9(t *testing.T) {
 	require.NoError(t, first.Start())
 	kill := func() { _, _ = first.Process.Kill(), first.Wait() }
 	defer kill()
-	address, err := bufio.NewReader(stdout).ReadString('\n')
+	var address, secret string
+	_, err = fmt.Fscanln(stdout, &address, &secret)
 	require.NoError(t, err)
 
-	client := connect(t, rmclient.Options{Cluster: strings.TrimSpace(address)})
+	client := connect(t, rmclient.Options{Cluster: address, Secret: secret})
 	running := submitLasting(t, client)
 	ended := wait(t, client, submit(t, client, 1, "echo done"))
 	_, err = Start(Options{Dir: dir, Served: true})
@@ -165,24 +156,20 @@ func TestApplicationsAndLogsSurviveKill9(t *testing.T) {
 	assert.Equal(t, []string{"up\n"}, outputs(t, second, running))
 }
 
-func TestCloseEndsApplicationsAndWithdrawsTheAnnouncement(t *testing.T) {
-	isolate(t)
+func TestCloseEndsApplications(t *testing.T) {
 	dir := t.TempDir()
-	first, _ := start(t, Options{Dir: dir, Served: true})
-	id := submitLasting(t, connect(t, rmclient.Options{}))
+	first, client := start(t, Options{Dir: dir, Served: true})
+	id := submitLasting(t, client)
 	require.NoError(t, first.Close())
 	assert.ErrorIs(t, first.RM.Health(context.Background()), records.ErrUnavailable)
-	_, err := rmclient.New(rmclient.Options{})
-	assert.ErrorIs(t, err, rmclient.ErrNoCluster)
 
-	_, client := start(t, Options{Dir: dir, Served: true})
+	_, client = start(t, Options{Dir: dir, Served: true})
 	report := wait(t, client, id)
 	assert.Equal(t, records.ApplicationKilled, report.State)
 	assert.Contains(t, report.Diagnostics, "shut down")
 }
 
 func TestRetentionRemovesRecordsAndLogs(t *testing.T) {
-	isolate(t)
 	dir := t.TempDir()
 	first, client := start(t, Options{Dir: dir, Served: true})
 	old := wait(t, client, submit(t, client, 1, "echo old")).ID

@@ -20,5 +20,5 @@ func TestEmbedded(t *testing.T) {
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, embedded.Close()) })
-	runSuite(t, rmclient.Options(embedded.Site()))
+	runSuite(t, rmclient.Options{Cluster: embedded.URL, Secret: embedded.Secret})
 }

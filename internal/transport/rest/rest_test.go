@@ -20,6 +20,7 @@ import (
 	"github.com/bobbin/bobbin/internal/transport"
 	"github.com/bobbin/bobbin/internal/transport/rest"
 	"github.com/bobbin/bobbin/internal/transport/rest/wire"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -47,7 +48,7 @@ func inWorld(t *testing.T, test func(*world)) {
 		})
 		require.NoError(t, err)
 		defer w.cluster.Close()
-		config := w.cluster.Site()
+		config := site.Config{Cluster: w.cluster.URL, Secret: w.cluster.Secret}
 		config.Dial, config.RetryFor = listener.Dial, 10*time.Second
 		w.rm, w.nm = rest.NewRM(config), rest.NewNM(config)
 		defer w.rm.Close()
