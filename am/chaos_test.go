@@ -31,15 +31,15 @@ func (c *tally) count(counts map[records.ContainerID]int, id records.ContainerID
 }
 
 // TestChaos runs the whole client, goroutines and REST included, against every
-// fault at once. amtest fails it on a leak, or if the RM's books do not add up.
+// fault at once. amtest fails it on a leak, or if the RM's counts do not add up.
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	am.ForSeeds(t, 40, func(seed uint64) {
-		synctest.Test(t, func(t *testing.T) { weatherChaos(t, seed) })
+		synctest.Test(t, func(t *testing.T) { runUnderChaos(t, seed) })
 	})
 }
 
-func weatherChaos(t *testing.T, seed uint64) {
+func runUnderChaos(t *testing.T, seed uint64) {
 	cluster := amtest.Start(t, amtest.Options{Run: func(ctx context.Context, c amtest.Container) records.ExitStatus {
 		select {
 		case <-ctx.Done():

@@ -46,9 +46,9 @@ func Connect(ctx context.Context, options Options) (*Master, error) {
 	master, err := start(ctx, rm, attempt, records.Token{
 		Identifier: token.Identifier, Password: token.Password, Kind: token.Kind, Service: token.Service,
 	}, options, hooks{
-		logFolder: logFolder,
-		equip:     passOn(forWorkers(credentials)),
-		shipped:   manifest,
+		logFolder:   logFolder,
+		credentials: forWorkers(credentials),
+		shipped:     manifest,
 		finished: func(ctx context.Context) error {
 			if err := removeFolder(ctx, manifest); err != nil {
 				rm.Options().Logger.Warn("could not remove the staging folder; a later submit will", "error", err)
@@ -79,16 +79,6 @@ func forWorkers(credentials tokens.Credentials) []byte {
 		return rest.Marshal()
 	}
 	return nil
-}
-
-// passOn gives a token file to each launch that has none of its own.
-func passOn(shared []byte) func(records.Launch) records.Launch {
-	return func(launch records.Launch) records.Launch {
-		if len(launch.Credentials) == 0 {
-			launch.Credentials = shared
-		}
-		return launch
-	}
 }
 
 func removeFolder(ctx context.Context, manifest *staging.Manifest) error {

@@ -38,8 +38,8 @@ func (c *Container) Launch(launch records.Launch) *Future[struct{}] {
 	if err != nil {
 		return settled(struct{}{}, err)
 	}
-	if m.hooks.equip != nil {
-		launch = m.hooks.equip(launch)
+	if len(launch.Credentials) == 0 {
+		launch.Credentials = m.hooks.credentials
 	}
 	m.nodes.Start(c.withToken(), launch, func(err error) {
 		m.mu.Lock()

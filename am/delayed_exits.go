@@ -17,7 +17,7 @@ const (
 // stragglers lists the running containers that share a node with one that has just ended. A YARN
 // node reports an exit at once, unless it is busy reporting another: then it waits for its next turn.
 // It must be called before the ledger accepts the completions.
-func (l *ledger) stragglers(completed []records.ContainerStatus) (suspects []*Container) {
+func (l *ledger) runningBeside(completed []records.ContainerStatus) (neighbours []*Container) {
 	if len(completed) == 0 || len(l.held) > fewContainers {
 		return nil
 	}
@@ -29,26 +29,26 @@ func (l *ledger) stragglers(completed []records.ContainerStatus) (suspects []*Co
 	}
 	for _, c := range l.held {
 		if c.phase == phaseRunning && nodes[c.Node] && !ended[c.ID] {
-			suspects = append(suspects, c)
+			neighbours = append(neighbours, c)
 		}
 	}
-	return suspects
+	return neighbours
 }
 
-// nodeSaid ends a container that has succeeded. Any other end is left to the resource manager,
+// neighbourChecked ends a container that has succeeded. Any other end is left to the resource manager,
 // which alone knows of preemption.
-func (l *ledger) nodeSaid(now time.Time, status records.ContainerStatus) {
+func (l *ledger) neighbourChecked(now time.Time, status records.ContainerStatus) {
 	if l.held[status.ID] != nil && status.State == records.ContainerComplete && status.ExitStatus == 0 {
 		l.complete(now, status)
 	}
 }
 
-func (m *Master) askNodeAbout(ctx context.Context, c *Container) {
+func (m *Master) checkNeighbour(ctx context.Context, c *Container) {
 	ctx, cancel := context.WithTimeout(ctx, nodeReportGap)
 	defer cancel()
 	if status, err := c.Status(ctx); err == nil {
 		m.mu.Lock()
 		defer m.unlockAndSend()
-		m.ledger.nodeSaid(time.Now(), status)
+		m.ledger.neighbourChecked(time.Now(), status)
 	}
 }

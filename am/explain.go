@@ -18,17 +18,17 @@ func (m *Master) Explain(ctx context.Context) records.Explanation {
 	explanation := records.Explanation{Reasons: fromCluster.Reasons}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, s := range m.ledger.sortedShapes() {
+	for _, g := range m.ledger.sortedGroups() {
 		counts := map[string]int{}
-		for _, p := range s.queue.requests {
-			if p.shape != nil {
+		for _, p := range g.queue.requests {
+			if p.group != nil {
 				counts[p.tag]++
 			}
 		}
-		reasons := m.ledger.reasons(s, byID)
+		reasons := m.ledger.reasons(g, byID)
 		for _, tag := range slices.Sorted(maps.Keys(counts)) {
 			explanation.Requests = append(explanation.Requests, records.Wait{
-				RequestID: s.id, Priority: s.key.priority, Resource: s.request.Resource,
+				RequestID: g.id, Priority: g.key.priority, Resource: g.request.Resource,
 				Count: counts[tag], Tag: tag, Reasons: reasons,
 			})
 		}
@@ -55,13 +55,13 @@ func reasonsByID(explanation records.Explanation) map[int64][]string {
 }
 
 // reasons prefers the cluster's own, and otherwise gives what the master can tell.
-func (l *ledger) reasons(s *shape, fromCluster map[int64][]string) []string {
-	if reasons := fromCluster[s.id]; len(reasons) > 0 {
+func (l *ledger) reasons(g *requestGroup, fromCluster map[int64][]string) []string {
+	if reasons := fromCluster[g.id]; len(reasons) > 0 {
 		return slices.Clone(reasons)
 	}
 	var reasons []string
-	if s.request.Strict {
-		for _, host := range s.request.Hosts {
+	if g.request.Strict {
+		for _, host := range g.request.Hosts {
 			if _, listed := l.blacklist[host]; listed {
 				reasons = append(reasons, fmt.Sprintf("It needs the host %q, which this application has blacklisted.", host))
 			} else if l.rackOf[host] == "" && len(l.rackOf) > 0 {
@@ -69,8 +69,8 @@ func (l *ledger) reasons(s *shape, fromCluster map[int64][]string) []string {
 			}
 		}
 	}
-	if !s.request.Resource.FitsIn(l.headroom) {
-		reasons = append(reasons, fmt.Sprintf("It needs %s, and the application's headroom is %s.", s.request.Resource, l.headroom))
+	if !g.request.Resource.FitsIn(l.headroom) {
+		reasons = append(reasons, fmt.Sprintf("It needs %s, and the application's headroom is %s.", g.request.Resource, l.headroom))
 	}
 	if len(reasons) == 0 {
 		reasons = append(reasons, "The resource manager has not yet offered it a node.")

@@ -133,14 +133,14 @@ func (m *Master) Close() (err error) {
 // stopWork sends the last changes, settles every future, and ends the master's goroutines. It comes
 // before the result is recorded, so that whoever sees the application end finds the container list complete.
 func (m *Master) stopWork(ctx context.Context) error {
-	close(m.pulse.windUp)
+	close(m.loop.stopping)
 	select {
-	case <-m.pulse.over:
+	case <-m.loop.stopped:
 	case <-ctx.Done():
 	}
-	m.pulse.cancel()
+	m.loop.cancel()
 	m.settleAll(ErrClosed)
-	m.pulse.goroutines.Wait()
+	m.loop.goroutines.Wait()
 	return errors.Join(m.nodes.Close(), m.containerList.Close())
 }
 
@@ -181,7 +181,7 @@ func (m *Master) unregister(ctx context.Context, result records.FinishRequest) e
 	untilRecorded := retry.Policy{First: 5 * time.Millisecond, Longest: 100 * time.Millisecond, While: retry.Is(errNotRecorded)}
 	err := untilRecorded.Do(ctx, func() error {
 		var recorded bool
-		err := m.persist(ctx, func(ctx context.Context) (err error) {
+		err := m.callWithRetries(ctx, func(ctx context.Context) (err error) {
 			recorded, err = m.session.Finish(ctx, result)
 			return err
 		})

@@ -29,21 +29,21 @@ const (
 	// callTimeout ends a call that hangs, so that it can be tried again.
 	callTimeout = time.Minute
 
-	rackTimeout, rackGap, rackRetry = 10 * time.Second, time.Second, 30 * time.Second
+	rackTimeout, rackLookUpGap, rackRetry = 10 * time.Second, time.Second, 30 * time.Second
 )
 
 // pulse is the state of the goroutines that talk to the resource manager.
-type pulse struct {
+type heartbeatLoop struct {
 	// changed has a signal when there is something to send, or to fetch.
 	changed chan struct{}
 	// expecting has a signal when a node was asked for something that will cause news.
 	expecting chan struct{}
 	// beaten has a signal after each heartbeat.
-	beaten chan struct{}
-	// windUp is closed to have the changes sent and the heartbeats end; over is closed when they have.
-	windUp, over chan struct{}
-	cancel       context.CancelFunc
-	goroutines   sync.WaitGroup
+	answered chan struct{}
+	// stopping is closed to have the changes sent and the heartbeats end; over is closed when they have.
+	stopping, stopped chan struct{}
+	cancel            context.CancelFunc
+	goroutines        sync.WaitGroup
 	// nextRackLookUp belongs to the heartbeat's goroutine.
 	nextRackLookUp time.Time
 }
@@ -55,20 +55,20 @@ func signal(to chan struct{}) {
 	}
 }
 
-func (m *Master) startPulse() {
+func (m *Master) startHeartbeats() {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &m.pulse
-	p.changed, p.expecting, p.beaten = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
-	p.windUp, p.over, p.cancel = make(chan struct{}), make(chan struct{}), cancel
-	p.goroutines.Go(func() {
-		defer close(p.over)
+	loop := &m.loop
+	loop.changed, loop.expecting, loop.answered = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
+	loop.stopping, loop.stopped, loop.cancel = make(chan struct{}), make(chan struct{}), cancel
+	loop.goroutines.Go(func() {
+		defer close(loop.stopped)
 		if err := m.heartbeats(ctx); err != nil && ctx.Err() == nil {
 			m.settleAll(err)
 		}
 		cancel()
 	})
 	if m.cluster.PushesNews {
-		p.goroutines.Go(func() { m.listen(ctx) })
+		loop.goroutines.Go(func() { m.awaitNews(ctx) })
 	}
 }
 
@@ -81,47 +81,47 @@ func (m *Master) unlockAndSend() {
 	unsent := !m.ledger.unsent.empty()
 	m.mu.Unlock()
 	if unsent {
-		signal(m.pulse.changed)
+		signal(m.loop.changed)
 	}
 }
 
 func (m *Master) expectNews() {
 	if !m.cluster.PushesNews {
-		signal(m.pulse.expecting)
+		signal(m.loop.expecting)
 	}
 }
 
 func (m *Master) heartbeats(ctx context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	var lastBeat time.Time
+	var lastSent time.Time
 	lastActivity := time.Now()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-m.pulse.windUp:
+		case <-m.loop.stopping:
 			return m.flush(ctx)
-		case <-m.pulse.expecting:
+		case <-m.loop.expecting:
 			lastActivity = time.Now()
-			timer.Reset(time.Until(lastBeat.Add(m.pause(0))))
+			timer.Reset(time.Until(lastSent.Add(m.pause(0))))
 			continue
-		case <-m.pulse.changed:
+		case <-m.loop.changed:
 			lastActivity = time.Now()
-			if !m.cluster.PushesNews && clock.Sleep(ctx, time.Until(lastBeat.Add(pollGap))) != nil {
+			if !m.cluster.PushesNews && clock.Sleep(ctx, time.Until(lastSent.Add(pollGap))) != nil {
 				return nil
 			}
 		case <-timer.C:
 		}
-		lastBeat = time.Now()
-		hadNews, err := m.beat(ctx)
+		lastSent = time.Now()
+		hadNews, err := m.sendHeartbeat(ctx)
 		if err != nil {
 			return err
 		}
 		if hadNews {
 			lastActivity = time.Now()
 		}
-		signal(m.pulse.beaten)
+		signal(m.loop.answered)
 		timer.Reset(m.pause(time.Since(lastActivity)))
 	}
 }
@@ -153,17 +153,17 @@ func (m *Master) flush(ctx context.Context) error {
 		if sent {
 			break
 		}
-		if _, err := m.beat(ctx); err != nil {
+		if _, err := m.sendHeartbeat(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *Master) beat(ctx context.Context) (hadNews bool, err error) {
+func (m *Master) sendHeartbeat(ctx context.Context) (hadNews bool, err error) {
 	request := m.nextHeartbeat(ctx)
 	var response records.AllocateResponse
-	err = m.persist(ctx, func(ctx context.Context) (err error) {
+	err = m.callWithRetries(ctx, func(ctx context.Context) (err error) {
 		response, err = m.session.Allocate(ctx, request)
 		return err
 	})
@@ -181,8 +181,8 @@ func (m *Master) beat(ctx context.Context) (hadNews bool, err error) {
 		return false, fmt.Errorf("heartbeat: %w", err)
 	}
 	if m.cluster.DelaysExits {
-		for _, c := range m.ledger.stragglers(response.Completed) {
-			m.pulse.goroutines.Go(func() { m.askNodeAbout(ctx, c) })
+		for _, c := range m.ledger.runningBeside(response.Completed) {
+			m.loop.goroutines.Go(func() { m.checkNeighbour(ctx, c) })
 		}
 	}
 	if m.ledger.accepted(time.Now(), response); response.Shutdown {
@@ -197,7 +197,7 @@ func (m *Master) nextHeartbeat(ctx context.Context) records.AllocateRequest {
 	defer m.mu.Unlock()
 	// This heartbeat answers every signal so far.
 	select {
-	case <-m.pulse.changed:
+	case <-m.loop.changed:
 	default:
 	}
 	return m.ledger.heartbeat()
@@ -207,7 +207,7 @@ func (m *Master) nextHeartbeat(ctx context.Context) records.AllocateRequest {
 // A request sent with the wrong rack meanwhile is corrected when one succeeds.
 func (m *Master) lookUpRacks(ctx context.Context) {
 	m.mu.Lock()
-	due := m.ledger.needsRacks && !time.Now().Before(m.pulse.nextRackLookUp)
+	due := m.ledger.needsRacks && !time.Now().Before(m.loop.nextRackLookUp)
 	m.ledger.needsRacks = m.ledger.needsRacks && !due
 	m.mu.Unlock()
 	if !due {
@@ -216,9 +216,9 @@ func (m *Master) lookUpRacks(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, rackTimeout)
 	defer cancel()
 	nodes, err := m.session.Nodes(ctx)
-	m.pulse.nextRackLookUp = time.Now().Add(rackGap)
+	m.loop.nextRackLookUp = time.Now().Add(rackLookUpGap)
 	if err != nil {
-		m.pulse.nextRackLookUp = time.Now().Add(rackRetry)
+		m.loop.nextRackLookUp = time.Now().Add(rackRetry)
 		m.log.Warn("cannot list nodes, so hosts are taken to be in "+records.DefaultRack, "error", err)
 	}
 	m.mu.Lock()
@@ -238,30 +238,30 @@ func (m *Master) resync(ctx context.Context) error {
 	m.mu.Lock()
 	running := m.ledger.registered(time.Now(), registration)
 	m.unlockAndSend()
-	signal(m.pulse.changed)
+	signal(m.loop.changed)
 	if len(running) > 0 {
-		m.pulse.goroutines.Go(func() { m.audit(ctx, running) })
+		m.loop.goroutines.Go(func() { m.checkSurvivors(ctx, running) })
 	}
 	return nil
 }
 
 // listen lets the embedded resource manager wake the master.
-func (m *Master) listen(ctx context.Context) {
+func (m *Master) awaitNews(ctx context.Context) {
 	for {
 		news, err := m.session.AwaitNews(ctx)
 		if err == nil && !news {
 			continue
 		}
 		select {
-		case <-m.pulse.beaten:
+		case <-m.loop.answered:
 		default:
 		}
 		if news {
-			signal(m.pulse.changed)
+			signal(m.loop.changed)
 		}
 		// Until a heartbeat has fetched the news, asking again would answer at once.
 		select {
-		case <-m.pulse.beaten:
+		case <-m.loop.answered:
 		case <-ctx.Done():
 			return
 		}
@@ -269,7 +269,7 @@ func (m *Master) listen(ctx context.Context) {
 }
 
 // persist repeats a call while its server is away, up to Options.GiveUpAfter.
-func (m *Master) persist(ctx context.Context, call func(context.Context) error) error {
+func (m *Master) callWithRetries(ctx context.Context, call func(context.Context) error) error {
 	began := time.Now()
 	err := retry.Policy{
 		First: 50 * time.Millisecond, Longest: 5 * time.Second,

@@ -32,11 +32,11 @@ type ledger struct {
 	// needsRacks means that a request names a host whose rack is unknown.
 	needsRacks bool
 
-	shapes      map[shapeKey]*shape
-	shapesByID  map[int64]*shape
-	lastShapeID int64
-	lanes       map[laneKey]*lane
-	pending     int
+	groups       map[groupKey]*requestGroup
+	groupsByID   map[int64]*requestGroup
+	lastGroupID  int64
+	cancelQueues map[cancelKey]*requestQueue
+	pending      int
 
 	held map[records.ContainerID]*Container
 	// unconfirmed holds the abandoned containers that may be running, until
@@ -50,35 +50,35 @@ type ledger struct {
 	responseID int32
 	unsent     changes
 	inFlight   changes
-	// shapeLimit narrows heartbeats while hunting a shape that gets them rejected.
-	shapeLimit int
+	// groupLimit narrows heartbeats while hunting a shape that gets them rejected.
+	groupLimit int
 }
 
 func newLedger(attempt records.AttemptID, notify callbacks.Handler) *ledger {
 	return &ledger{
-		attempt:     attempt,
-		notify:      notify,
-		rackOf:      map[string]string{},
-		shapes:      map[shapeKey]*shape{},
-		shapesByID:  map[int64]*shape{},
-		lanes:       map[laneKey]*lane{},
-		held:        map[records.ContainerID]*Container{},
-		unconfirmed: map[records.ContainerID]struct{}{},
-		ended:       containerSet{},
-		blacklist:   map[string]struct{}{},
-		shapeLimit:  shapesPerHeartbeat,
+		attempt:      attempt,
+		notify:       notify,
+		rackOf:       map[string]string{},
+		groups:       map[groupKey]*requestGroup{},
+		groupsByID:   map[int64]*requestGroup{},
+		cancelQueues: map[cancelKey]*requestQueue{},
+		held:         map[records.ContainerID]*Container{},
+		unconfirmed:  map[records.ContainerID]struct{}{},
+		ended:        containerSet{},
+		blacklist:    map[string]struct{}{},
+		groupLimit:   groupsPerHeartbeat,
 	}
 }
 
 // awaiting reports whether the owner is waiting on the resource manager.
 func (l *ledger) awaiting() bool { return l.pending > 0 || l.leaving > 0 }
 
-func (l *ledger) sortedShapes() []*shape {
-	shapes := make([]*shape, 0, len(l.shapesByID))
-	for _, id := range slices.Sorted(maps.Keys(l.shapesByID)) {
-		shapes = append(shapes, l.shapesByID[id])
+func (l *ledger) sortedGroups() []*requestGroup {
+	groups := make([]*requestGroup, 0, len(l.groupsByID))
+	for _, id := range slices.Sorted(maps.Keys(l.groupsByID)) {
+		groups = append(groups, l.groupsByID[id])
 	}
-	return shapes
+	return groups
 }
 
 func (l *ledger) sortedContainers() []*Container {
@@ -91,9 +91,9 @@ func (l *ledger) close(cause error) bool {
 		return false
 	}
 	l.closed = cause
-	for _, s := range l.sortedShapes() {
-		for s.queue.live > 0 {
-			l.withdraw(s.queue.oldest(), cause)
+	for _, g := range l.sortedGroups() {
+		for g.queue.live > 0 {
+			l.withdraw(g.queue.oldest(), cause)
 		}
 	}
 	for _, c := range l.held {

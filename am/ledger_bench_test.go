@@ -12,18 +12,18 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// loadedLedger keeps a steady number of requests pending, over a number of shapes.
+// loadedLedger keeps a steady number of requests pending, over a number of groups.
 type loadedLedger struct {
 	*ledger
-	shapes   int
+	groups   int
 	random   *rand.Rand
 	requests []*Pending
 	granted  int64
 }
 
-func newLoadedLedger(pending, shapes int) *loadedLedger {
+func newLoadedLedger(pending, groups int) *loadedLedger {
 	notify, _ := callbacks.Handler{}.Ordered()
-	l := &loadedLedger{ledger: newLedger(testAttempt, notify), shapes: shapes, random: rand.New(rand.NewPCG(1, 2))}
+	l := &loadedLedger{ledger: newLedger(testAttempt, notify), groups: groups, random: rand.New(rand.NewPCG(1, 2))}
 	l.requests = make([]*Pending, pending)
 	for i := range l.requests {
 		l.requests[i] = l.requestAny()
@@ -33,8 +33,8 @@ func newLoadedLedger(pending, shapes int) *loadedLedger {
 }
 
 func (l *loadedLedger) requestAny() *Pending {
-	shape := l.random.IntN(l.shapes)
-	return l.request(sized(int64(1+shape), records.Priority(1+shape%8)))
+	group := l.random.IntN(l.groups)
+	return l.request(sized(int64(1+group), records.Priority(1+group%8)))
 }
 
 func (l *loadedLedger) settle(response records.AllocateResponse) {
@@ -53,10 +53,10 @@ func (l *loadedLedger) cancelOne(turn int) {
 	}
 }
 
-// grantOne asks for one more, grants the oldest of that shape, and ends the container.
+// grantOne asks for one more, grants the oldest of that group, and ends the container.
 func (l *loadedLedger) grantOne(turn int) {
 	l.granted++
-	l.grant(records.Container{ID: idOf(l.granted), RequestID: l.requestAny().shape.id})
+	l.grant(records.Container{ID: idOf(l.granted), RequestID: l.requestAny().group.id})
 	if l.complete(testTime, records.ContainerStatus{ID: idOf(l.granted)}); turn%1000 == 0 {
 		l.settle(records.AllocateResponse{})
 	}
@@ -72,10 +72,10 @@ func BenchmarkLedger(b *testing.B) {
 		name string
 		run  func(*loadedLedger, int)
 	}{{"cancel", (*loadedLedger).cancelOne}, {"grant", (*loadedLedger).grantOne}, {"idle", (*loadedLedger).idle}} {
-		for _, shapes := range []int{1, 10_000} {
-			b.Run(fmt.Sprintf("%s/shapes=%d", operation.name, shapes), func(b *testing.B) {
+		for _, groups := range []int{1, 10_000} {
+			b.Run(fmt.Sprintf("%s/groups=%d", operation.name, groups), func(b *testing.B) {
 				cost := func(pending int) float64 {
-					l := newLoadedLedger(pending, shapes)
+					l := newLoadedLedger(pending, groups)
 					runtime.GC()
 					var spent time.Duration
 					for first := 0; first < turns; first += pending {
@@ -111,10 +111,10 @@ func BenchmarkLedgerMemory(b *testing.B) {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
-	for _, shapes := range []int{1, 10_000} {
-		b.Run(fmt.Sprintf("shapes=%d", shapes), func(b *testing.B) {
+	for _, groups := range []int{1, 10_000} {
+		b.Run(fmt.Sprintf("groups=%d", groups), func(b *testing.B) {
 			before := heap()
-			l := newLoadedLedger(pending, shapes)
+			l := newLoadedLedger(pending, groups)
 			unwatched := (heap() - before) / pending
 			for _, p := range l.requests {
 				p.Done()

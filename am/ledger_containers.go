@@ -23,20 +23,20 @@ const (
 func (l *ledger) knows(id records.ContainerID) bool { return l.held[id] != nil || l.ended.has(id) }
 
 func (l *ledger) grant(granted records.Container) {
-	s := l.shapesByID[granted.RequestID]
-	if s != nil {
+	g := l.groupsByID[granted.RequestID]
+	if g != nil {
 		// The resource manager counts down as it grants, and a count that
 		// crossed this grant on the wire has put it back up.
-		l.touch(s)
+		l.markDirty(g)
 	}
 	if l.knows(granted.ID) {
 		return
 	}
-	if s == nil || s.queue.live == 0 {
+	if g == nil || g.queue.live == 0 {
 		l.giveBack(granted.ID)
 		return
 	}
-	p := s.queue.oldest()
+	p := g.queue.oldest()
 	l.dequeue(p)
 	granted.Tag = p.tag
 	c := l.keep(granted)

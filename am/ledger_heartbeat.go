@@ -10,18 +10,18 @@ import (
 
 // A heartbeat carries at most this much, to stay well inside servers' size
 // limits. The rest follows at once.
-const shapesPerHeartbeat, releasesPerHeartbeat = 2048, 16384
+const groupsPerHeartbeat, releasesPerHeartbeat = 2048, 16384
 
 // changes is what the resource manager has not been told.
 type changes struct {
-	shapes       []*shape
+	groups       []*requestGroup
 	releases     []records.ContainerID
 	blacklist    []string
 	nodeFailures []records.NodeFailure
 }
 
 func (c *changes) empty() bool {
-	return len(c.shapes)+len(c.releases)+len(c.blacklist)+len(c.nodeFailures) == 0
+	return len(c.groups)+len(c.releases)+len(c.blacklist)+len(c.nodeFailures) == 0
 }
 
 func takeFront[T any](queue *[]T, limit int) []T {
@@ -38,7 +38,7 @@ func takeFront[T any](queue *[]T, limit int) []T {
 // must follow before the next; until then the request is resent as it is.
 func (l *ledger) heartbeat() records.AllocateRequest {
 	l.inFlight = changes{
-		shapes:       takeFront(&l.unsent.shapes, l.shapeLimit),
+		groups:       takeFront(&l.unsent.groups, l.groupLimit),
 		releases:     takeFront(&l.unsent.releases, releasesPerHeartbeat),
 		blacklist:    sortedSet(l.unsent.blacklist),
 		nodeFailures: l.unsent.nodeFailures,
@@ -48,9 +48,9 @@ func (l *ledger) heartbeat() records.AllocateRequest {
 		ResponseID: l.responseID, Progress: l.progress,
 		Release: l.inFlight.releases, NodeFailures: l.inFlight.nodeFailures,
 	}
-	for _, s := range l.inFlight.shapes {
-		s.dirty = false
-		request.Asks = s.appendRows(request.Asks, l.rackOf)
+	for _, g := range l.inFlight.groups {
+		g.dirty = false
+		request.Asks = g.appendAsks(request.Asks, l.rackOf)
 	}
 	for _, name := range l.inFlight.blacklist {
 		if _, listed := l.blacklist[name]; listed {
@@ -68,17 +68,17 @@ func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 		return
 	}
 	l.responseID, l.headroom = response.ResponseID, response.Headroom
-	for _, s := range l.inFlight.shapes {
-		if s.queue.live == 0 && !s.dirty {
-			l.forget(s)
+	for _, g := range l.inFlight.groups {
+		if g.queue.live == 0 && !g.dirty {
+			l.forget(g)
 		}
 	}
-	if l.inFlight = (changes{}); len(l.unsent.shapes) == 0 {
-		l.shapeLimit = shapesPerHeartbeat
+	if l.inFlight = (changes{}); len(l.unsent.groups) == 0 {
+		l.groupLimit = groupsPerHeartbeat
 	}
 	for _, node := range response.UpdatedNodes {
 		if node.State == records.NodeRunning {
-			l.joined = widest(l.joined, node.Capacity)
+			l.joined = largerOfEach(l.joined, node.Capacity)
 		}
 	}
 	if !response.Maximum.IsZero() {
@@ -101,7 +101,7 @@ func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 	}
 }
 
-func widest(a, b records.Resource) records.Resource {
+func largerOfEach(a, b records.Resource) records.Resource {
 	named := map[string]int64{}
 	maps.Copy(named, a.Named)
 	for name, amount := range b.Named {
@@ -120,17 +120,17 @@ func (l *ledger) adoptLate(survivors []records.Container) {
 // effect, and the error does not say which row, so the shapes are sent again in
 // halves until one stands alone. It reports false if no row can be to blame.
 func (l *ledger) rejected(cause error) bool {
-	suspects := l.inFlight.shapes
+	suspects := l.inFlight.groups
 	if len(suspects) == 0 {
 		return false
 	}
-	l.inFlight.shapes = nil
+	l.inFlight.groups = nil
 	l.takeBackInFlight()
 	switch only := suspects[0]; {
 	case len(suspects) > 1:
-		l.shapeLimit = len(suspects) / 2
-		for _, s := range suspects {
-			l.touch(s)
+		l.groupLimit = len(suspects) / 2
+		for _, g := range suspects {
+			l.markDirty(g)
 		}
 	case only.refused:
 		l.forget(only)
@@ -141,8 +141,8 @@ func (l *ledger) rejected(cause error) bool {
 }
 
 func (l *ledger) takeBackInFlight() {
-	for _, s := range l.inFlight.shapes {
-		l.touch(s)
+	for _, g := range l.inFlight.groups {
+		l.markDirty(g)
 	}
 	l.unsent.releases = append(l.inFlight.releases, l.unsent.releases...)
 	l.unsent.blacklist = append(l.unsent.blacklist, l.inFlight.blacklist...)
@@ -158,8 +158,8 @@ func (l *ledger) registered(now time.Time, registration records.Registration) (r
 	}
 	l.responseID = 0
 	l.takeBackInFlight()
-	for _, s := range l.sortedShapes() {
-		l.touch(s)
+	for _, g := range l.sortedGroups() {
+		l.markDirty(g)
 	}
 	l.unsent.blacklist = append(l.unsent.blacklist, slices.Sorted(maps.Keys(l.blacklist))...)
 	l.unsent.releases = slices.SortedFunc(maps.Keys(l.unconfirmed), records.ContainerID.Compare)
@@ -183,7 +183,7 @@ func (l *ledger) registered(now time.Time, registration records.Registration) (r
 
 // audited applies a node's word on a container that outlived a restart of the
 // resource manager, which reports nothing if the node never came back to it.
-func (l *ledger) audited(now time.Time, c *Container, status records.ContainerStatus, err error) {
+func (l *ledger) survivorChecked(now time.Time, c *Container, status records.ContainerStatus, err error) {
 	switch {
 	case c.phase != phaseRunning:
 	case err != nil:

@@ -7,32 +7,32 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// laneKey selects pending requests for cancelling. An empty tag stands for all tags.
-type laneKey struct {
+// cancelKey selects pending requests for cancelling. An empty tag stands for all tags.
+type cancelKey struct {
 	tag      string
 	priority int
 }
 
 const anyPriority = -1
 
-func (l *ledger) lane(key laneKey) *lane {
-	found := l.lanes[key]
+func (l *ledger) cancelQueue(key cancelKey) *requestQueue {
+	found := l.cancelQueues[key]
 	if found == nil {
-		found = &lane{}
-		l.lanes[key] = found
+		found = &requestQueue{}
+		l.cancelQueues[key] = found
 	}
 	return found
 }
 
-func (l *ledger) leaveLane(key laneKey) {
-	found := l.lanes[key]
-	if found.countOut(); found.live == 0 {
-		delete(l.lanes, key)
+func (l *ledger) leaveCancelQueue(key cancelKey) {
+	found := l.cancelQueues[key]
+	if found.noteSettled(); found.live == 0 {
+		delete(l.cancelQueues, key)
 	}
 }
 
-// shapeFor finds or makes the request's shape, or says why it can never be granted.
-func (l *ledger) shapeFor(request records.Request) (*shape, error) {
+// groupFor finds or makes the request's shape, or says why it can never be granted.
+func (l *ledger) groupFor(request records.Request) (*requestGroup, error) {
 	if l.closed != nil {
 		return nil, l.closed
 	}
@@ -44,20 +44,20 @@ func (l *ledger) shapeFor(request records.Request) (*shape, error) {
 		return nil, fmt.Errorf("%w: asked for %s, and the largest container is %s", records.ErrInvalidResource, request.Resource, l.maximum)
 	}
 	key := keyOf(request)
-	s := l.shapes[key]
-	if s == nil {
-		l.lastShapeID++
-		s = &shape{id: l.lastShapeID, key: key, request: request}
-		l.shapes[key], l.shapesByID[s.id] = s, s
+	g := l.groups[key]
+	if g == nil {
+		l.lastGroupID++
+		g = &requestGroup{id: l.lastGroupID, key: key, request: request}
+		l.groups[key], l.groupsByID[g.id] = g, g
 		l.needsRacks = l.needsRacks || slices.ContainsFunc(request.Hosts, func(host string) bool { return l.rackOf[host] == "" })
 	}
-	return s, nil
+	return g, nil
 }
 
 func (l *ledger) request(request records.Request) *Pending {
-	s, err := l.shapeFor(request)
+	g, err := l.groupFor(request)
 	if err == nil {
-		return l.enqueue(s, request.Tag)
+		return l.enqueue(g, request.Tag)
 	}
 	p := &Pending{owner: l.owner}
 	p.fail(err)
@@ -67,48 +67,48 @@ func (l *ledger) request(request records.Request) *Pending {
 	return p
 }
 
-func (l *ledger) enqueue(s *shape, tag string) *Pending {
-	p := &Pending{owner: l.owner, shape: s, tag: tag}
-	if s.queue.live == 0 {
-		s.priorityLane = l.lane(laneKey{priority: s.key.priority})
+func (l *ledger) enqueue(g *requestGroup, tag string) *Pending {
+	p := &Pending{owner: l.owner, group: g, tag: tag}
+	if g.queue.live == 0 {
+		g.samePriority = l.cancelQueue(cancelKey{priority: g.key.priority})
 	}
-	s.queue.push(p)
-	s.priorityLane.push(p)
+	g.queue.push(p)
+	g.samePriority.push(p)
 	if tag != "" {
-		l.lane(laneKey{tag, s.key.priority}).push(p)
-		l.lane(laneKey{tag, anyPriority}).push(p)
+		l.cancelQueue(cancelKey{tag, g.key.priority}).push(p)
+		l.cancelQueue(cancelKey{tag, anyPriority}).push(p)
 	}
 	l.pending++
-	l.touch(s)
+	l.markDirty(g)
 	return p
 }
 
 // dequeue takes a request off the books, leaving its future to the caller.
 func (l *ledger) dequeue(p *Pending) {
-	s := p.shape
-	p.shape = nil
-	s.queue.countOut()
-	if s.priorityLane.countOut(); s.priorityLane.live == 0 {
-		delete(l.lanes, laneKey{priority: s.key.priority})
+	g := p.group
+	p.group = nil
+	g.queue.noteSettled()
+	if g.samePriority.noteSettled(); g.samePriority.live == 0 {
+		delete(l.cancelQueues, cancelKey{priority: g.key.priority})
 	}
 	if p.tag != "" {
-		l.leaveLane(laneKey{p.tag, s.key.priority})
-		l.leaveLane(laneKey{p.tag, anyPriority})
+		l.leaveCancelQueue(cancelKey{p.tag, g.key.priority})
+		l.leaveCancelQueue(cancelKey{p.tag, anyPriority})
 	}
 	l.pending--
-	l.touch(s)
+	l.markDirty(g)
 }
 
-func (l *ledger) touch(s *shape) {
-	if !s.dirty {
-		s.dirty = true
-		l.unsent.shapes = append(l.unsent.shapes, s)
+func (l *ledger) markDirty(g *requestGroup) {
+	if !g.dirty {
+		g.dirty = true
+		l.unsent.groups = append(l.unsent.groups, g)
 	}
 }
 
 // withdraw reports false if the request had already settled.
 func (l *ledger) withdraw(p *Pending, cause error) bool {
-	if p.shape == nil {
+	if p.group == nil {
 		return false
 	}
 	l.dequeue(p)
@@ -116,53 +116,53 @@ func (l *ledger) withdraw(p *Pending, cause error) bool {
 }
 
 func (l *ledger) cancel(count int, tag string, priorities []records.Priority) (withdrawn int) {
-	for _, key := range l.lanesToCancel(tag, priorities) {
-		for from := l.lanes[key]; from != nil && from.live > 0 && withdrawn < count; withdrawn++ {
+	for _, key := range l.keysToCancel(tag, priorities) {
+		for from := l.cancelQueues[key]; from != nil && from.live > 0 && withdrawn < count; withdrawn++ {
 			l.withdraw(from.newest(), ErrCancelled)
 		}
 	}
 	return withdrawn
 }
 
-func (l *ledger) lanesToCancel(tag string, priorities []records.Priority) (keys []laneKey) {
+func (l *ledger) keysToCancel(tag string, priorities []records.Priority) (keys []cancelKey) {
 	for _, priority := range priorities {
 		if number := priority.Number(); number >= 0 {
-			keys = append(keys, laneKey{tag, number})
+			keys = append(keys, cancelKey{tag, number})
 		}
 	}
 	switch {
 	case len(priorities) > 0:
 		return keys
 	case tag != "":
-		return []laneKey{{tag, anyPriority}}
+		return []cancelKey{{tag, anyPriority}}
 	}
-	for key := range l.lanes {
+	for key := range l.cancelQueues {
 		if key.tag == "" {
 			keys = append(keys, key)
 		}
 	}
-	slices.SortFunc(keys, func(a, b laneKey) int { return b.priority - a.priority })
+	slices.SortFunc(keys, func(a, b cancelKey) int { return b.priority - a.priority })
 	return keys
 }
 
 // refuse fails a shape that the resource manager will not take. The shape
 // stays until its count is zero there too, but a new request gets a new one.
-func (l *ledger) refuse(s *shape, cause error) {
-	s.refused = true
-	delete(l.shapes, s.key)
-	l.touch(s)
-	for s.queue.live > 0 {
-		p, request := s.queue.oldest(), s.request
+func (l *ledger) refuse(g *requestGroup, cause error) {
+	g.refused = true
+	delete(l.groups, g.key)
+	l.markDirty(g)
+	for g.queue.live > 0 {
+		p, request := g.queue.oldest(), g.request
 		request.Tag = p.tag
 		l.withdraw(p, cause)
 		l.notify.Rejected(request, cause)
 	}
 }
 
-func (l *ledger) forget(s *shape) {
-	delete(l.shapesByID, s.id)
-	if !s.refused {
-		delete(l.shapes, s.key)
+func (l *ledger) forget(g *requestGroup) {
+	delete(l.groupsByID, g.id)
+	if !g.refused {
+		delete(l.groups, g.key)
 	}
 }
 
@@ -177,9 +177,9 @@ func (l *ledger) learnRacks(nodes []records.Node) {
 	if len(moved) == 0 {
 		return
 	}
-	for _, s := range l.sortedShapes() {
-		if slices.ContainsFunc(s.request.Hosts, func(host string) bool { return moved[host] }) {
-			l.touch(s)
+	for _, g := range l.sortedGroups() {
+		if slices.ContainsFunc(g.request.Hosts, func(host string) bool { return moved[host] }) {
+			l.markDirty(g)
 		}
 	}
 }

@@ -100,7 +100,7 @@ func (l *testLedger) rows() (rows []string) {
 
 func (l *testLedger) hold(sequence int64) *Container {
 	p := l.request(sized(1, 0))
-	l.exchange(grantOf(p.shape.id, sequence))
+	l.exchange(grantOf(p.group.id, sequence))
 	c, err := peek(&p.Future)
 	require.NoError(l.t, err)
 	l.exchange(records.AllocateResponse{})
@@ -165,7 +165,7 @@ func TestCancelTakesPrioritiesInOrderNewestFirst(t *testing.T) {
 	assert.Equal(t, 1, l.cancel(9, "", []records.Priority{records.TopPriority}))
 }
 
-func TestCancelByTagSparesOtherRequestsOfTheShape(t *testing.T) {
+func TestCancelByTagSparesOtherRequestsOfTheGroup(t *testing.T) {
 	l := newTestLedger(t)
 	tagged := func(tag string, priority records.Priority) *Pending {
 		request := sized(1, priority)
@@ -183,8 +183,8 @@ func TestCancelByTagSparesOtherRequestsOfTheShape(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "b", c.Tag)
 	l.exchange(records.AllocateResponse{})
-	assert.Empty(t, l.lanes)
-	assert.Empty(t, l.shapesByID)
+	assert.Empty(t, l.cancelQueues)
+	assert.Empty(t, l.groupsByID)
 }
 
 func TestLocalityRows(t *testing.T) {
@@ -229,7 +229,7 @@ func TestAnEndedContainerThatARestartRevivesGoesBack(t *testing.T) {
 	assert.Equal(t, []records.ContainerID{c.ID}, l.heartbeat().Release)
 }
 
-func TestARejectedHeartbeatFailsOnlyTheShapesToBlame(t *testing.T) {
+func TestARejectedHeartbeatFailsOnlyTheGroupsToBlame(t *testing.T) {
 	l := newTestLedger(t)
 	c := l.hold(2)
 	var all []*Pending
@@ -239,8 +239,8 @@ func TestARejectedHeartbeatFailsOnlyTheShapesToBlame(t *testing.T) {
 	l.release(c)
 	isBad := func(ask records.Ask) bool { return ask.Resource.MemoryMiB%16 == 0 }
 	counts, released := map[int64]int{}, 0
-	for beats := 0; !l.unsent.empty(); beats++ {
-		require.Less(t, beats, 60)
+	for heartbeats := 0; !l.unsent.empty(); heartbeats++ {
+		require.Less(t, heartbeats, 60)
 		request := l.heartbeat()
 		if slices.ContainsFunc(request.Asks, isBad) {
 			require.True(t, l.rejected(records.ErrInvalidResource))
@@ -276,7 +276,7 @@ func TestACompletionIsReportedOnceInAnyOrder(t *testing.T) {
 
 	p := l.request(sized(1, 0))
 	l.exchange(endOf(idOf(3), records.ExitAborted))
-	l.exchange(grantOf(p.shape.id, 3))
+	l.exchange(grantOf(p.group.id, 3))
 	assert.ErrorIs(t, errOf(&p.Future), errPending, "a grant that has already ended uses up no request")
 }
 
@@ -355,9 +355,9 @@ func TestARestartedRMIsToldEverything(t *testing.T) {
 	assert.Len(t, request.Asks, 1)
 	assert.Equal(t, []string{"a"}, request.BlacklistAdd)
 	assert.Equal(t, []records.ContainerID{idle.ID, leaving.ID}, request.Release)
-	l.audited(testTime, running, records.ContainerStatus{State: records.ContainerRunning}, nil)
+	l.survivorChecked(testTime, running, records.ContainerStatus{State: records.ContainerRunning}, nil)
 	assert.Equal(t, []string{"completed, fault cluster, 2"}, l.events, "a grant never launched is void")
-	l.audited(testTime, running, records.ContainerStatus{}, records.ErrUnavailable)
+	l.survivorChecked(testTime, running, records.ContainerStatus{}, records.ErrUnavailable)
 	assert.Equal(t, "completed, fault cluster, 3", l.events[1])
 }
 

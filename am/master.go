@@ -58,7 +58,7 @@ type Master struct {
 	mu     sync.Mutex
 	ledger *ledger
 
-	pulse         pulse
+	loop          heartbeatLoop
 	callbacks     *callbacks.Queue
 	callbacksDone chan struct{}
 	done          chan struct{}
@@ -73,8 +73,8 @@ type hooks struct {
 	logFolder string
 	// shipped, if set, lists what was staged for the application.
 	shipped *staging.Manifest
-	// equip completes a launch before it goes to the node.
-	equip func(records.Launch) records.Launch
+	// credentials is the token file for each launch that has none of its own.
+	credentials []byte
 	// finished runs once the resource manager has recorded the result.
 	finished func(context.Context) error
 	// closed runs last, however the master ends. It does not run if start fails.
@@ -102,7 +102,7 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 	if err := m.open(ctx); err != nil {
 		return nil, errors.Join(err, nodes.Close(), m.session.Close(), m.containerList.Close())
 	}
-	m.startPulse()
+	m.startHeartbeats()
 	return m, nil
 }
 
@@ -131,7 +131,7 @@ func (m *Master) open(ctx context.Context) (err error) {
 
 func (m *Master) register(ctx context.Context) (registration records.Registration, err error) {
 	request := records.RegisterRequest{Host: m.options.Host, Port: m.options.Port, TrackingURL: m.options.TrackingURL}
-	err = m.persist(ctx, func(ctx context.Context) (err error) {
+	err = m.callWithRetries(ctx, func(ctx context.Context) (err error) {
 		registration, err = m.session.Register(ctx, request)
 		return err
 	})

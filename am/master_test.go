@@ -337,8 +337,8 @@ func (s *severable) setCut(cut bool) {
 func TestAnOutageIsRiddenOutUntilGiveUpAfter(t *testing.T) {
 	inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
 		options := cluster.Client().Options()
-		line := &severable{dial: options.Dial}
-		options.Dial = line.Dial
+		network := &severable{dial: options.Dial}
+		options.Dial = network.Dial
 		client, err := rmclient.New(options)
 		require.NoError(t, err)
 		defer client.Close()
@@ -350,14 +350,14 @@ func TestAnOutageIsRiddenOutUntilGiveUpAfter(t *testing.T) {
 		defer master.Close()
 
 		synctest.Wait()
-		line.setCut(true)
+		network.setCut(true)
 		pending := master.Request(small)
 		<-time.After(4 * time.Minute)
-		line.setCut(false)
+		network.setCut(false)
 		container := await(t, &pending.Future)
 
 		synctest.Wait()
-		line.setCut(true)
+		network.setCut(true)
 		_, err = container.Exit().Wait(t.Context())
 		require.ErrorIs(t, err, records.ErrUnavailable)
 		assert.ErrorContains(t, <-fatal, "no route")

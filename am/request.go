@@ -14,7 +14,7 @@ type Pending struct {
 	Future[*Container]
 	owner *Master
 	// shape is nil once the request has settled.
-	shape *shape
+	group *requestGroup
 	tag   string
 }
 
@@ -39,10 +39,10 @@ func (p *Pending) Why(ctx context.Context) []string {
 	fromCluster := p.owner.askWhy(ctx)
 	p.owner.mu.Lock()
 	defer p.owner.mu.Unlock()
-	if p.shape == nil {
+	if p.group == nil {
 		return nil
 	}
-	return append(p.owner.ledger.reasons(p.shape, reasonsByID(fromCluster)), fromCluster.Reasons...)
+	return append(p.owner.ledger.reasons(p.group, reasonsByID(fromCluster)), fromCluster.Reasons...)
 }
 
 // Cancel withdraws up to count pending requests, and returns how many it
@@ -105,12 +105,12 @@ func (m *Master) requestMany(many operations.Request) (int, error) {
 	}
 	m.mu.Lock()
 	defer m.unlockAndSend()
-	s, err := m.ledger.shapeFor(many.Request)
+	g, err := m.ledger.groupFor(many.Request)
 	if err != nil {
 		return 0, err
 	}
 	for range many.Count {
-		m.ledger.enqueue(s, many.Request.Tag)
+		m.ledger.enqueue(g, many.Request.Tag)
 	}
 	return many.Count, nil
 }

@@ -193,21 +193,21 @@ func (w *watch) checkAllSettled() error {
 	return errors.Join(w.problems...)
 }
 
-// audit recounts what the ledger only tallies.
-func (l *ledger) audit() error {
+// checkCounts counts afresh what the ledger keeps running totals of.
+func (l *ledger) checkCounts() error {
 	var w watch
-	recount := func(queue *lane) int {
-		live := len(slices.DeleteFunc(slices.Clone(queue.requests), func(p *Pending) bool { return p.shape == nil }))
-		w.expect(live == queue.live, "a lane counts %d, and has %d", queue.live, live)
+	recount := func(queue *requestQueue) int {
+		live := len(slices.DeleteFunc(slices.Clone(queue.requests), func(p *Pending) bool { return p.group == nil }))
+		w.expect(live == queue.live, "a queue counts %d, and has %d", queue.live, live)
 		return live
 	}
-	inShapes, inLanes, leaving := 0, 0, 0
-	for _, s := range l.shapesByID {
-		inShapes += recount(&s.queue)
+	inGroups, inQueues, leaving := 0, 0, 0
+	for _, s := range l.groupsByID {
+		inGroups += recount(&s.queue)
 	}
-	for key, queue := range l.lanes {
+	for key, queue := range l.cancelQueues {
 		if live := recount(queue); key.tag == "" {
-			inLanes += live
+			inQueues += live
 		}
 	}
 	for _, c := range l.held {
@@ -215,7 +215,7 @@ func (l *ledger) audit() error {
 			leaving++
 		}
 	}
-	w.expect(inShapes == l.pending && inLanes == l.pending, "%d are pending, %d in shapes and %d in lanes", l.pending, inShapes, inLanes)
+	w.expect(inGroups == l.pending && inQueues == l.pending, "%d are pending, %d in groups and %d in queues by priority", l.pending, inGroups, inQueues)
 	w.expect(leaving == l.leaving, "%d are leaving, not %d", leaving, l.leaving)
 	return errors.Join(w.problems...)
 }
@@ -224,7 +224,7 @@ func (l *ledger) audit() error {
 func (l *ledger) compareWith(holdings rm.Holdings) error {
 	var w watch
 	ours, theirs := map[int64]int{}, map[int64]int{}
-	for id, s := range l.shapesByID {
+	for id, s := range l.groupsByID {
 		ours[id] = s.queue.live
 	}
 	for _, ask := range holdings.Asks {

@@ -26,8 +26,8 @@ type simulation struct {
 	nodeCalls []*nodeCall
 	// onNodes holds what nodes started, with the exit of each that has ended.
 	onNodes map[records.ContainerID]*records.ExitStatus
-	// unaudited lists the containers that outlived a restart.
-	unaudited []*Container
+	// unchecked lists the containers that outlived a restart.
+	unchecked []*Container
 
 	watch watch
 	trace []string
@@ -96,7 +96,7 @@ func (s *simulation) run(steps int) error {
 		if err == nil && step%150 == 0 {
 			err = s.rest()
 		}
-		if err = errors.Join(err, s.core.Check(), s.ledger.audit(), s.watch.check()); err != nil {
+		if err = errors.Join(err, s.core.Check(), s.ledger.checkCounts(), s.watch.check()); err != nil {
 			return fmt.Errorf("step %d: %w", step, err)
 		}
 	}
@@ -176,7 +176,7 @@ func (s *simulation) receive(reply *heartbeatReply) error {
 		s.ledger.accepted(s.now, reply.response)
 	case errors.Is(reply.err, records.ErrNotRegistered):
 		registration, err := s.core.Register(s.ledger.attempt, records.RegisterRequest{})
-		s.unaudited = append(s.unaudited, s.ledger.registered(s.now, registration)...)
+		s.unchecked = append(s.unchecked, s.ledger.registered(s.now, registration)...)
 		return err
 	case !errors.Is(reply.err, records.ErrInvalidResource) || !s.ledger.rejected(reply.err):
 		return reply.err
@@ -271,7 +271,7 @@ func (s *simulation) runCluster(elapsed time.Duration) {
 	}
 }
 
-// rest lets everything in flight land, and then compares the two sides' books.
+// rest lets everything in flight land, and then compares the two sides' counts.
 func (s *simulation) rest() error {
 	s.core.Inject(func(f *rm.Faults) { *f = rm.Faults{} })
 	for turn := 0; ; turn++ {
@@ -284,8 +284,8 @@ func (s *simulation) rest() error {
 			s.moveNodeCall(false)
 		case s.request != nil || !s.ledger.unsent.empty() || s.core.HasNews(s.ledger.attempt):
 			err = s.moveHeartbeat(false)
-		case len(s.unaudited) > 0:
-			s.auditSurvivors()
+		case len(s.unchecked) > 0:
+			s.checkSurvivors()
 		default:
 			return s.ledger.compareWith(s.core.Holdings(s.ledger.attempt.Application))
 		}
@@ -295,14 +295,14 @@ func (s *simulation) rest() error {
 	}
 }
 
-func (s *simulation) auditSurvivors() {
-	for _, c := range s.unaudited {
+func (s *simulation) checkSurvivors() {
+	for _, c := range s.unchecked {
 		status := records.ContainerStatus{State: records.ContainerRunning}
 		if exit := s.onNodes[c.ID]; exit != nil {
 			status = records.ContainerStatus{State: records.ContainerComplete, ExitStatus: *exit}
 		}
 		_, err := s.core.Reach(string(c.Node))
-		s.ledger.audited(s.now, c, status, err)
+		s.ledger.survivorChecked(s.now, c, status, err)
 	}
-	s.unaudited = nil
+	s.unchecked = nil
 }

@@ -10,14 +10,14 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// auditDelay gives nodes time to report to a restarted resource manager.
-const auditDelay = 2 * time.Minute
+// survivorCheckDelay gives nodes time to report to a restarted resource manager.
+const survivorCheckDelay = 2 * time.Minute
 
 // audit asks nodes about the containers that outlived a restart of the resource
 // manager. It never hears of those whose node died meanwhile, so it would never
 // report their end.
-func (m *Master) audit(ctx context.Context, containers []*Container) {
-	if clock.Sleep(ctx, auditDelay) != nil {
+func (m *Master) checkSurvivors(ctx context.Context, containers []*Container) {
+	if clock.Sleep(ctx, survivorCheckDelay) != nil {
 		return
 	}
 	byNode := map[records.NodeID][]*Container{}
@@ -28,18 +28,18 @@ func (m *Master) audit(ctx context.Context, containers []*Container) {
 	}
 	var nodes sync.WaitGroup
 	for _, onNode := range byNode {
-		nodes.Go(func() { m.auditNode(ctx, onNode) })
+		nodes.Go(func() { m.checkSurvivorsOnNode(ctx, onNode) })
 	}
 	nodes.Wait()
 }
 
-func (m *Master) auditNode(ctx context.Context, containers []*Container) {
+func (m *Master) checkSurvivorsOnNode(ctx context.Context, containers []*Container) {
 	var err error
 	for _, c := range containers {
 		var status records.ContainerStatus
 		// A node that stayed away once is not waited for again.
 		if !errors.Is(err, records.ErrUnavailable) {
-			err = m.persist(ctx, func(ctx context.Context) (err error) {
+			err = m.callWithRetries(ctx, func(ctx context.Context) (err error) {
 				status, err = c.Status(ctx)
 				return err
 			})
@@ -52,7 +52,7 @@ func (m *Master) auditNode(ctx context.Context, containers []*Container) {
 			continue
 		}
 		m.mu.Lock()
-		m.ledger.audited(time.Now(), c, status, err)
+		m.ledger.survivorChecked(time.Now(), c, status, err)
 		m.unlockAndSend()
 	}
 }

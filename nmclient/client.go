@@ -59,12 +59,12 @@ func New(rm *rmclient.Client, options Options) (*Client, error) {
 }
 
 func newClient(nm transport.NM, options Options) *Client {
-	patience := cmp.Or(options.RetryFor, 30*time.Second)
+	retryFor := cmp.Or(options.RetryFor, 30*time.Second)
 	return &Client{
 		nm: nm,
 		// Starts need no bound of their own: each holds a granted container.
-		starts: newQueues(nm.Start, queueLimits{batch: startBatch, patience: patience}),
-		stops:  newQueues(nm.Stop, queueLimits{batch: stopBatch, patience: patience, waiting: cmp.Or(options.StopQueue, 4096)}),
+		starts: newQueues(nm.Start, queueLimits{batch: startBatch, retryFor: retryFor}),
+		stops:  newQueues(nm.Stop, queueLimits{batch: stopBatch, retryFor: retryFor, waiting: cmp.Or(options.StopQueue, 4096)}),
 	}
 }
 

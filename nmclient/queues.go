@@ -16,7 +16,7 @@ var whileUnavailable = retry.Policy{First: 50 * time.Millisecond, Longest: 2 * t
 type queueLimits struct {
 	batch    int
 	waiting  int // per node; zero for no limit
-	patience time.Duration
+	retryFor time.Duration
 }
 
 type job[T any] struct {
@@ -98,7 +98,7 @@ func (q *queues[T]) deliver(node records.NodeID, batch []job[T]) {
 	for i, next := range batch {
 		items[i] = next.item
 	}
-	errs, err := q.persist(items)
+	errs, err := q.sendWithRetries(items)
 	switch {
 	case err == nil:
 		for i, next := range batch {
@@ -125,8 +125,8 @@ func onNode(node records.NodeID, err error) error {
 	return fmt.Errorf("node %s: %w", node, err)
 }
 
-func (q *queues[T]) persist(items []T) ([]error, error) {
-	ctx, cancel := context.WithTimeout(q.ctx, q.limits.patience)
+func (q *queues[T]) sendWithRetries(items []T) ([]error, error) {
+	ctx, cancel := context.WithTimeout(q.ctx, q.limits.retryFor)
 	defer cancel()
 	var errs []error
 	var last error
@@ -140,7 +140,7 @@ func (q *queues[T]) persist(items []T) ([]error, error) {
 	case q.ctx.Err() != nil:
 		return nil, ErrClosed
 	}
-	return nil, fmt.Errorf("%w for %s: %s", records.ErrUnavailable, q.limits.patience, last.Error())
+	return nil, fmt.Errorf("%w for %s: %s", records.ErrUnavailable, q.limits.retryFor, last.Error())
 }
 
 func (q *queues[T]) close() {

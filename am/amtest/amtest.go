@@ -94,15 +94,15 @@ type Cluster struct {
 	goroutines sync.WaitGroup
 
 	// mu is taken inside the resource manager's lock, so it is never held across a call to it.
-	mu         sync.Mutex
-	changed    chan struct{} // closed and replaced when a master or container does something
-	heartbeats []Heartbeat
-	playing    map[records.ContainerID]context.CancelFunc
-	leaks      []string
-	excused    map[records.ApplicationID]bool // asked to shut down
-	drops      map[Call]int
-	delays     map[string]time.Duration
-	storm      *storm
+	mu              sync.Mutex
+	changed         chan struct{} // closed and replaced when a master or container does something
+	heartbeats      []Heartbeat
+	simulated       map[records.ContainerID]context.CancelFunc
+	leaks           []string
+	askedToShutDown map[records.ApplicationID]bool // asked to shut down
+	drops           map[Call]int
+	delays          map[string]time.Duration
+	chaosRun        *chaosRun
 }
 
 // Start starts a cluster for the rest of the test. Under testing/synctest, call it inside the bubble.
@@ -114,7 +114,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &Cluster{
 		t: t, options: options, ctx: ctx, changed: make(chan struct{}),
-		playing: map[records.ContainerID]context.CancelFunc{}, excused: map[records.ApplicationID]bool{},
+		simulated: map[records.ContainerID]context.CancelFunc{}, askedToShutDown: map[records.ApplicationID]bool{},
 		drops: map[Call]int{}, delays: map[string]time.Duration{},
 	}
 	settings, client := c.settings(), rmclient.Options{Logger: options.Logger}
@@ -130,7 +130,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	c.rm = running.RM
 	t.Cleanup(func() {
 		t.Helper()
-		c.audit()
+		c.reportLeaks()
 		c.mu.Lock()
 		cancel() // under the lock, so that no goroutine is added once they are waited for
 		c.mu.Unlock()

@@ -67,14 +67,14 @@ func TestTheTestDecidesHowAContainerEnds(t *testing.T) {
 }
 
 func TestRunPlaysTheProcess(t *testing.T) {
-	play := func(ctx context.Context, _ amtest.Container) records.ExitStatus {
+	runSimulated := func(ctx context.Context, _ amtest.Container) records.ExitStatus {
 		select {
 		case <-time.After(time.Minute):
 		case <-ctx.Done():
 		}
 		return 7
 	}
-	bubble(t, amtest.Options{Run: play}, func(t *testing.T, _ *amtest.Cluster, master *am.Master) {
+	bubble(t, amtest.Options{Run: runSimulated}, func(t *testing.T, _ *amtest.Cluster, master *am.Master) {
 		patient, stopped := launched(t, master), launched(t, master)
 		stopped.Stop()
 		assert.Equal(t, records.ExitStopped, exitOf(t, stopped))
@@ -313,12 +313,12 @@ func persevere(ctx context.Context, master *am.Master) (tries int, err error) {
 
 func TestAPersistentMasterGetsThroughChaos(t *testing.T) {
 	const pieces = 12
-	play := func(context.Context, amtest.Container) records.ExitStatus { time.Sleep(time.Second); return 0 }
+	runSimulated := func(context.Context, amtest.Container) records.ExitStatus { time.Sleep(time.Second); return 0 }
 	var mu sync.Mutex
 	var retries, shutdowns int
 	for seed := range uint64(30) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			bubble(t, amtest.Options{Run: play}, func(t *testing.T, cluster *amtest.Cluster, master *am.Master) {
+			bubble(t, amtest.Options{Run: runSimulated}, func(t *testing.T, cluster *amtest.Cluster, master *am.Master) {
 				stop := cluster.StartChaos(amtest.Chaos{Seed: seed, Interval: 50 * time.Millisecond})
 				ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 				defer cancel()

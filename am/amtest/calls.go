@@ -44,10 +44,10 @@ func (c *Cluster) intercept(routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		call := Call(path.Base(r.URL.Path))
 		if slices.Contains(calls, call) {
-			c.stir()
+			c.maybeInjectFault()
 		}
-		drop, delay := c.fate(call, r.URL.Path)
-		if delay > 0 && !c.holdBack(r, delay) {
+		drop, delay := c.faultsFor(call, r.URL.Path)
+		if delay > 0 && !c.delayCall(r, delay) {
 			panic(http.ErrAbortHandler)
 		}
 		if drop {
@@ -58,7 +58,7 @@ func (c *Cluster) intercept(routes http.Handler) http.Handler {
 	})
 }
 
-func (c *Cluster) fate(call Call, route string) (drop bool, delay time.Duration) {
+func (c *Cluster) faultsFor(call Call, route string) (drop bool, delay time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if drop = c.drops[call] > 0; drop {
@@ -71,8 +71,8 @@ func (c *Cluster) fate(call Call, route string) (drop bool, delay time.Duration)
 	return drop, delay
 }
 
-// holdBack takes the body in first, so that the call outlives a caller who hangs up.
-func (c *Cluster) holdBack(r *http.Request, delay time.Duration) bool {
+// delayCall takes the body in first, so that the call outlives a caller who hangs up.
+func (c *Cluster) delayCall(r *http.Request, delay time.Duration) bool {
 	body, err := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return err == nil && clock.Sleep(c.ctx, delay) == nil

@@ -32,7 +32,7 @@ type Chaos struct {
 const faultsShown = 30
 
 // storm is chaos in progress.
-type storm struct {
+type chaosRun struct {
 	Chaos
 	cluster *Cluster
 	ctx     context.Context
@@ -40,7 +40,7 @@ type storm struct {
 	timers  sync.WaitGroup
 
 	// turn lets one fault act at a time. It comes before all the cluster's locks.
-	turn sync.Mutex
+	acting sync.Mutex
 	// Faults, calls and pauses each draw from their own stream, so that how many
 	// calls come between two faults does not change which faults come.
 	faults, calls *rand.Rand
@@ -59,24 +59,24 @@ func (c *Cluster) StartChaos(chaos Chaos) (stop func()) {
 		c.t.Fatalf("amtest: Chaos.Interval cannot be %s", chaos.Interval)
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
-	s := &storm{
+	run := &chaosRun{
 		Chaos: chaos, cluster: c, ctx: ctx, began: time.Now(),
 		faults: rand.New(rand.NewPCG(chaos.Seed, 1)), calls: rand.New(rand.NewPCG(chaos.Seed, 2)),
 	}
 	c.mu.Lock()
-	c.storm = s
+	c.chaosRun = run
 	c.mu.Unlock()
-	s.timers.Go(func() {
+	run.timers.Go(func() {
 		pauses := rand.New(rand.NewPCG(chaos.Seed, 3))
-		for clock.Sleep(ctx, s.pause(pauses)) == nil {
-			s.strike(1)
+		for clock.Sleep(ctx, run.pause(pauses)) == nil {
+			run.injectFault(1)
 		}
 	})
 	stop = sync.OnceFunc(func() {
-		s.turn.Lock()
+		run.acting.Lock()
 		cancel()
-		s.turn.Unlock()
-		s.timers.Wait()
+		run.acting.Unlock()
+		run.timers.Wait()
 		c.inject(func(f *rm.Faults) { *f = rm.Faults{} })
 		c.RoundSizes(c.options.Minimum)
 		c.mu.Lock()
@@ -89,56 +89,56 @@ func (c *Cluster) StartChaos(chaos Chaos) (stop func()) {
 
 // stir gives chaos its chance before a master's call. In virtual time a quick
 // master would otherwise be done before the first timer fired.
-func (c *Cluster) stir() {
+func (c *Cluster) maybeInjectFault() {
 	c.mu.Lock()
-	s := c.storm
+	run := c.chaosRun
 	c.mu.Unlock()
-	if s != nil {
-		s.strike(s.Rate)
+	if run != nil {
+		run.injectFault(run.Rate)
 	}
 }
 
-func (s *storm) pause(random *rand.Rand) time.Duration {
-	return 1 + time.Duration(random.Int64N(2*int64(s.Interval)))
+func (run *chaosRun) pause(random *rand.Rand) time.Duration {
+	return 1 + time.Duration(random.Int64N(2*int64(run.Interval)))
 }
 
-func (s *storm) strike(chance float64) {
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	if s.ctx.Err() != nil || chance < 1 && s.calls.Float64() >= chance {
+func (run *chaosRun) injectFault(chance float64) {
+	run.acting.Lock()
+	defer run.acting.Unlock()
+	if run.ctx.Err() != nil || chance < 1 && run.calls.Float64() >= chance {
 		return
 	}
 	// One fault gets one draw, however many numbers it needs.
-	random := rand.New(rand.NewPCG(s.faults.Uint64(), 0))
-	what := s.pick(random)(s, random)
+	random := rand.New(rand.NewPCG(run.faults.Uint64(), 0))
+	what := run.pick(random)(run, random)
 	if what == "" {
 		return
 	}
-	c := s.cluster
+	c := run.cluster
 	c.mu.Lock()
-	s.history = append(s.history, fmt.Sprintf("%8s  %s", time.Since(s.began).Round(time.Millisecond), what))
-	s.history = s.history[max(0, len(s.history)-faultsShown):]
+	run.history = append(run.history, fmt.Sprintf("%8s  %s", time.Since(run.began).Round(time.Millisecond), what))
+	run.history = run.history[max(0, len(run.history)-faultsShown):]
 	c.mu.Unlock()
-	c.checkBooks()
+	c.checkRMCounts()
 }
 
 // heal undoes a fault after a while, or when the chaos stops.
-func (s *storm) heal(random *rand.Rand, undo func()) {
-	pause := s.pause(random)
-	s.timers.Go(func() {
-		_ = clock.Sleep(s.ctx, pause) // The storm's end heals at once.
-		s.turn.Lock()
-		defer s.turn.Unlock()
+func (run *chaosRun) heal(random *rand.Rand, undo func()) {
+	pause := run.pause(random)
+	run.timers.Go(func() {
+		_ = clock.Sleep(run.ctx, pause) // The storm's end heals at once.
+		run.acting.Lock()
+		defer run.acting.Unlock()
 		undo()
 	})
 }
 
-func (s *storm) account() string {
-	return fmt.Sprintf("the latest faults of chaos with seed %d:\n%s", s.Seed, strings.Join(s.history, "\n"))
+func (run *chaosRun) latestFaults() string {
+	return fmt.Sprintf("the latest faults of chaos with seed %d:\n%s", run.Seed, strings.Join(run.history, "\n"))
 }
 
 // A fault acts on the cluster and says what it did, or "" if it found nothing to hit.
-type fault func(*storm, *rand.Rand) string
+type fault func(*chaosRun, *rand.Rand) string
 
 var survivableFaults = []fault{
 	holdGrants, roundSizes, overAllocate, disturbCompletions, dropReply, dropReply,
@@ -148,8 +148,8 @@ var survivableFaults = []fault{
 // shutdownOdds makes the fault that ends a run rare enough for runs to get somewhere.
 const shutdownOdds = 200
 
-func (s *storm) pick(random *rand.Rand) fault {
-	if random.IntN(shutdownOdds) == 0 && !s.NoShutdown {
+func (run *chaosRun) pick(random *rand.Rand) fault {
+	if random.IntN(shutdownOdds) == 0 && !run.NoShutdown {
 		return askShutdown
 	}
 	return oneOf(random, survivableFaults)
@@ -157,62 +157,62 @@ func (s *storm) pick(random *rand.Rand) fault {
 
 func oneOf[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }
 
-func holdGrants(s *storm, random *rand.Rand) string {
+func holdGrants(run *chaosRun, random *rand.Rand) string {
 	count := random.IntN(3)
-	s.cluster.Grant(count)
-	s.heal(random, s.cluster.ResumeGrants)
+	run.cluster.Grant(count)
+	run.heal(random, run.cluster.ResumeGrants)
 	return fmt.Sprintf("hold grants after %d more", count)
 }
 
-func roundSizes(s *storm, random *rand.Rand) string {
-	minimum := records.Resource{MemoryMiB: oneOf(random, []int64{100, 256, 1024}), VCores: s.cluster.options.Minimum.VCores}
-	s.cluster.RoundSizes(minimum)
-	s.heal(random, func() { s.cluster.RoundSizes(s.cluster.options.Minimum) })
+func roundSizes(run *chaosRun, random *rand.Rand) string {
+	minimum := records.Resource{MemoryMiB: oneOf(random, []int64{100, 256, 1024}), VCores: run.cluster.options.Minimum.VCores}
+	run.cluster.RoundSizes(minimum)
+	run.heal(random, func() { run.cluster.RoundSizes(run.cluster.options.Minimum) })
 	return fmt.Sprintf("round memory to %d MiB", minimum.MemoryMiB)
 }
 
-func overAllocate(s *storm, random *rand.Rand) string {
+func overAllocate(run *chaosRun, random *rand.Rand) string {
 	count := 1 + random.IntN(3)
-	s.cluster.OverAllocate(count)
+	run.cluster.OverAllocate(count)
 	return fmt.Sprintf("over-allocate by %d", count)
 }
 
-func disturbCompletions(s *storm, random *rand.Rand) string {
+func disturbCompletions(run *chaosRun, random *rand.Rand) string {
 	repeat, reorder := random.IntN(3) > 0, random.IntN(3) > 0
-	s.cluster.RepeatCompletions(repeat)
-	s.cluster.ReorderCompletions(reorder)
+	run.cluster.RepeatCompletions(repeat)
+	run.cluster.ReorderCompletions(reorder)
 	return fmt.Sprintf("repeat completions: %t, reorder them: %t", repeat, reorder)
 }
 
-func dropReply(s *storm, random *rand.Rand) string {
+func dropReply(run *chaosRun, random *rand.Rand) string {
 	call := oneOf(random, append([]Call{CallAllocate, CallAllocate}, calls...))
-	s.cluster.DropReplies(call, 1)
+	run.cluster.DropReplies(call, 1)
 	return fmt.Sprintf("drop the next reply to %s", call)
 }
 
-func restartRM(s *storm, _ *rand.Rand) string {
-	s.cluster.RestartRM()
+func restartRM(run *chaosRun, _ *rand.Rand) string {
+	run.cluster.RestartRM()
 	return "restart the resource manager"
 }
 
-func rollTokens(s *storm, _ *rand.Rand) string {
-	s.cluster.RollTokens()
+func rollTokens(run *chaosRun, _ *rand.Rand) string {
+	run.cluster.RollTokens()
 	return "roll tokens"
 }
 
-func failLaunch(s *storm, _ *rand.Rand) string {
-	s.cluster.FailLaunches(1)
+func failLaunch(run *chaosRun, _ *rand.Rand) string {
+	run.cluster.FailLaunches(1)
 	return "fail the next launch"
 }
 
-func askShutdown(s *storm, _ *rand.Rand) string {
-	s.cluster.AskShutdown()
+func askShutdown(run *chaosRun, _ *rand.Rand) string {
+	run.cluster.AskShutdown()
 	return "ask for shutdown"
 }
 
 // harmNode spares the first node in service, so that work can always go on.
-func harmNode(s *storm, random *rand.Rand) string {
-	c := s.cluster
+func harmNode(run *chaosRun, random *rand.Rand) string {
+	c := run.cluster
 	var serving []string
 	for _, node := range c.rm.Nodes() {
 		if node.State == records.NodeRunning {
@@ -226,12 +226,12 @@ func harmNode(s *storm, random *rand.Rand) string {
 	node := serving[victim]
 	harm := random.IntN(3)
 	if harm == 0 || victim == 0 {
-		delay := s.pause(random)
+		delay := run.pause(random)
 		c.SlowNode(node, delay)
-		s.heal(random, func() { c.SlowNode(node, 0) })
+		run.heal(random, func() { c.SlowNode(node, 0) })
 		return fmt.Sprintf("slow %s by %s", node, delay.Round(time.Millisecond))
 	}
-	s.heal(random, func() { s.revive(node) })
+	run.heal(random, func() { run.revive(node) })
 	if harm == 1 {
 		c.SilenceNode(node)
 		return "silence " + node
@@ -240,14 +240,14 @@ func harmNode(s *storm, random *rand.Rand) string {
 	return "lose " + node
 }
 
-func (s *storm) revive(node string) {
-	s.cluster.rm.Do(func(core *rm.Core) {
+func (run *chaosRun) revive(node string) {
+	run.cluster.rm.Do(func(core *rm.Core) {
 		_ = core.ReviveNode(node) // It fails only if the test has excluded the node meanwhile, and that stands.
 	})
 }
 
-func preempt(s *storm, random *rand.Rand) string {
-	c := s.cluster
+func preempt(run *chaosRun, random *rand.Rand) string {
+	c := run.cluster
 	held := c.holdings().Containers
 	if len(held) == 0 {
 		return ""
@@ -255,6 +255,6 @@ func preempt(s *storm, random *rand.Rand) string {
 	// The container may end first, which is no fault of the test's.
 	id := oneOf(random, held).Container.ID
 	c.rm.Do(func(core *rm.Core) { core.WarnOfPreemption(id) })
-	s.heal(random, func() { c.rm.Do(func(core *rm.Core) { core.Preempt(id) }) })
+	run.heal(random, func() { c.rm.Do(func(core *rm.Core) { core.Preempt(id) }) })
 	return fmt.Sprintf("preempt %s, after notice", id)
 }

@@ -87,7 +87,7 @@ func (c *Cluster) AskShutdown() {
 	c.rm.Do(func(core *rm.Core) {
 		c.mu.Lock()
 		for _, app := range unfinished(core) {
-			c.excused[app] = true
+			c.askedToShutDown[app] = true
 		}
 		c.mu.Unlock()
 		core.AskShutdown()

@@ -14,7 +14,7 @@ const leaksShown = 20
 // sawFinish notes what a master left behind, before the cluster clears it away.
 func (c *Cluster) sawFinish(app records.ApplicationID, left rm.Holdings) {
 	c.observe(func() {
-		if c.excused[app] {
+		if c.askedToShutDown[app] {
 			return
 		}
 		for _, held := range left.Containers {
@@ -35,9 +35,9 @@ func (c *Cluster) sawFinish(app records.ApplicationID, left rm.Holdings) {
 }
 
 // audit runs as the test ends. A master that has not finished is judged as if it had.
-func (c *Cluster) audit() {
+func (c *Cluster) reportLeaks() {
 	c.t.Helper()
-	c.checkBooks()
+	c.checkRMCounts()
 	c.rm.Do(func(core *rm.Core) {
 		for _, app := range unfinished(core) {
 			c.sawFinish(app, core.Holdings(app))
@@ -51,12 +51,12 @@ func (c *Cluster) audit() {
 		}
 		c.t.Errorf("amtest: a master leaked containers or requests (if it meant to, set Options.AllowLeaks):\n  %s", strings.Join(leaks, "\n  "))
 	}
-	if c.storm != nil && c.t.Failed() {
-		c.t.Logf("amtest: %s", c.storm.account())
+	if c.chaosRun != nil && c.t.Failed() {
+		c.t.Logf("amtest: %s", c.chaosRun.latestFaults())
 	}
 }
 
-func (c *Cluster) checkBooks() {
+func (c *Cluster) checkRMCounts() {
 	c.t.Helper()
 	var err error
 	c.rm.Do(func(core *rm.Core) { err = core.Check() })

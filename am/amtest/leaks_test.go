@@ -87,7 +87,7 @@ const (
 	neverWithdraws defect = "never withdraws satisfied requests"
 )
 
-// bareMaster does its own accounting for one shape of request, on the bare protocol.
+// bareMaster does its own accounting for one kind of request, on the bare protocol.
 type bareMaster struct {
 	t       *testing.T
 	defect  defect

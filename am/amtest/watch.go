@@ -10,7 +10,7 @@ import (
 )
 
 // patience is how long the Await methods wait before they fail the test.
-const patience = time.Minute
+const awaitTimeout = time.Minute
 
 // Container is a container that a master has launched.
 type Container struct {
@@ -61,7 +61,7 @@ func (c *Cluster) Running() []Container {
 func (c *Cluster) AwaitPending(count int) {
 	c.t.Helper()
 	if !c.await(func() bool { return c.Pending() == count }) {
-		c.t.Fatalf("amtest: waited %s for %d pending containers, and there are %d", patience, count, c.Pending())
+		c.t.Fatalf("amtest: waited %s for %d pending containers, and there are %d", awaitTimeout, count, c.Pending())
 	}
 }
 
@@ -69,7 +69,7 @@ func (c *Cluster) AwaitPending(count int) {
 func (c *Cluster) AwaitRunning(count int) (running []Container) {
 	c.t.Helper()
 	if !c.await(func() bool { running = c.Running(); return len(running) == count }) {
-		c.t.Fatalf("amtest: waited %s for %d running containers, and there are %d, with %d pending", patience, count, len(running), c.Pending())
+		c.t.Fatalf("amtest: waited %s for %d running containers, and there are %d, with %d pending", awaitTimeout, count, len(running), c.Pending())
 	}
 	return running
 }
@@ -86,7 +86,7 @@ func (c *Cluster) Exit(id records.ContainerID, status records.ExitStatus) {
 }
 
 func (c *Cluster) await(done func() bool) bool {
-	timeout := time.After(patience)
+	timeout := time.After(awaitTimeout)
 	for {
 		c.mu.Lock()
 		changed := c.changed
@@ -145,12 +145,12 @@ func (c *Cluster) sawStart(granted records.Container) {
 			return
 		}
 		ctx, cancel := context.WithCancel(c.ctx)
-		c.playing[granted.ID] = cancel
-		c.spawn(func() { c.play(ctx, granted) })
+		c.simulated[granted.ID] = cancel
+		c.spawn(func() { c.runSimulated(ctx, granted) })
 	})
 }
 
-func (c *Cluster) play(ctx context.Context, granted records.Container) {
+func (c *Cluster) runSimulated(ctx context.Context, granted records.Container) {
 	node := c.rm.NodeManager(granted.Node)
 	launch, running := node.Launch(granted.ID)
 	if !running || ctx.Err() != nil {
@@ -163,9 +163,9 @@ func (c *Cluster) play(ctx context.Context, granted records.Container) {
 
 func (c *Cluster) sawEnd(id records.ContainerID) {
 	c.observe(func() {
-		if cancel := c.playing[id]; cancel != nil {
+		if cancel := c.simulated[id]; cancel != nil {
 			cancel()
-			delete(c.playing, id)
+			delete(c.simulated, id)
 		}
 	})
 }

@@ -140,7 +140,7 @@ func (g *aggregated) containers(ctx context.Context, report records.Application)
 }
 
 // recall makes up the report of an application that left only its logs.
-func (g *aggregated) recall(ctx context.Context) (records.Application, bool) {
+func (g *aggregated) reportFromLogs(ctx context.Context) (records.Application, bool) {
 	if !g.enabled(records.Application{}) {
 		return records.Application{}, false
 	}

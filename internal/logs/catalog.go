@@ -21,12 +21,12 @@ type catalog struct {
 	containers map[records.ContainerID]*Container
 	changed    map[records.ContainerID]*Container
 	// rosters has one entry for each attempt that got a master, oldest first.
-	rosters []*rosterFile
+	lists []*listFile
 	// unlisted says why ended containers cannot be known, if they cannot.
 	unlisted error
 }
 
-type rosterFile struct {
+type listFile struct {
 	master *Container
 	exists bool
 	offset int64
@@ -50,21 +50,21 @@ func (c *catalog) refresh(ctx context.Context, report records.Application, thoro
 	if err := c.addMasters(ctx, report); err != nil {
 		return nil, err
 	}
-	for _, file := range c.rosters {
+	for _, file := range c.lists {
 		if !file.closed {
 			ended := file.master.Ended
-			file.err = c.readRoster(ctx, report, file)
+			file.err = c.readList(ctx, report, file)
 			file.closed = ended && file.err == nil
 		}
 	}
-	rostered := len(c.rosters) > 0 && c.rosters[len(c.rosters)-1].exists
+	hasList := len(c.lists) > 0 && c.lists[len(c.lists)-1].exists
 	// A Bobbin master has made its roster by the time it registers.
-	if thorough || (!rostered && report.State == records.ApplicationRunning) {
+	if thorough || (!hasList && report.State == records.ApplicationRunning) {
 		if err := c.addReported(ctx, report); err != nil {
 			return nil, err
 		}
 	}
-	if thorough && !rostered && !c.app.cluster.Site.Capabilities().ListsEndedContainers {
+	if thorough && !hasList && !c.app.cluster.Site.Capabilities().ListsEndedContainers {
 		c.unlisted = c.addAggregated(ctx, report)
 	}
 	return slices.SortedFunc(maps.Values(c.changed), func(a, b *Container) int { return a.ID.Compare(b.ID) }), ctx.Err()
@@ -72,7 +72,7 @@ func (c *catalog) refresh(ctx context.Context, report records.Application, thoro
 
 // gaps says why the catalog may lack containers.
 func (c *catalog) gaps() (errs []error) {
-	for _, file := range c.rosters {
+	for _, file := range c.lists {
 		// A master that has only just been granted has no logs yet.
 		if early := !file.master.Ended && errors.Is(file.err, records.ErrNotFound); file.err != nil && !early {
 			errs = append(errs, fmt.Errorf("%w: the list kept by %s cannot be read: %w", ErrIncomplete, file.master, file.err))
@@ -99,7 +99,7 @@ func (c *catalog) note(grant records.Container) *Container {
 }
 
 func (c *catalog) addMasters(ctx context.Context, report records.Application) error {
-	current := len(c.rosters) > 0 && c.rosters[len(c.rosters)-1].master.ID.Attempt == report.Attempt
+	current := len(c.lists) > 0 && c.lists[len(c.lists)-1].master.ID.Attempt == report.Attempt
 	if current || report.Unmanaged || report.Attempt.IsZero() {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (c *catalog) addMasters(ctx context.Context, report records.Application) er
 		master := c.note(attempt.Master)
 		if !master.Master {
 			master.Name, master.Master, master.launched, master.Started = "master", true, true, attempt.Started
-			c.rosters = append(c.rosters, &rosterFile{master: master})
+			c.lists = append(c.lists, &listFile{master: master})
 		}
 		if i < len(attempts)-1 {
 			master.Ended, master.Finished = true, attempt.Finished
@@ -123,7 +123,7 @@ func (c *catalog) addMasters(ctx context.Context, report records.Application) er
 	return nil
 }
 
-func (c *catalog) readRoster(ctx context.Context, report records.Application, file *rosterFile) error {
+func (c *catalog) readList(ctx context.Context, report records.Application, file *listFile) error {
 	files, err := c.app.list(ctx, report, *file.master)
 	if err != nil {
 		return err

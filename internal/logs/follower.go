@@ -25,7 +25,7 @@ const (
 const TaskIndexFile = "tasks.jsonl"
 
 // bookkeeping names the files that Bobbin keeps among the logs, which are not output.
-var bookkeeping = []string{containerlist.FileName, TaskIndexFile}
+var ownFiles = []string{containerlist.FileName, TaskIndexFile}
 
 // A follower is the reading position in one container's logs.
 type follower struct {
@@ -90,7 +90,7 @@ func (s *stream) deliver(ctx context.Context, f *follower) (grew bool, err error
 		return grew, nil
 	}
 	if f.failures++; s.options.Follow && errors.Is(failure, records.ErrUnavailable) && f.failures < lastPollTries {
-		f.due = time.Now().Add(silenceMemory)
+		f.due = time.Now().Add(silentNodePause)
 		return grew, nil
 	}
 	return grew, s.finish(f, failure)
@@ -102,7 +102,7 @@ func (s *stream) wanted(listing []records.LogFile) []records.LogFile {
 	if order == nil {
 		order = []string{"stdout", "stderr"}
 		for _, file := range listing {
-			if !slices.Contains(bookkeeping, file.Name) && !slices.Contains(order, file.Name) {
+			if !slices.Contains(ownFiles, file.Name) && !slices.Contains(order, file.Name) {
 				order = append(order, file.Name)
 			}
 		}

@@ -89,7 +89,7 @@ func (a *Application) Close() error { return a.aggregated.close() }
 // Containers lists the application's containers, running and ended, oldest
 // first. With an error that wraps ErrIncomplete, it returns those it found.
 func (a *Application) Containers(ctx context.Context) ([]Container, error) {
-	known, _, err := a.survey(ctx)
+	known, _, err := a.loadCatalog(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (a *Application) Copy(ctx context.Context, w io.Writer, container Container
 	return err
 }
 
-func (a *Application) survey(ctx context.Context) (*catalog, records.Application, error) {
+func (a *Application) loadCatalog(ctx context.Context) (*catalog, records.Application, error) {
 	report, err := a.report(ctx)
 	if err != nil {
 		return nil, report, err
@@ -134,7 +134,7 @@ func (a *Application) survey(ctx context.Context) (*catalog, records.Application
 func (a *Application) report(ctx context.Context) (records.Application, error) {
 	report, err := a.cluster.RM.Application(ctx, a.id)
 	if errors.Is(err, records.ErrNotFound) {
-		if remembered, ok := a.aggregated.recall(ctx); ok {
+		if remembered, ok := a.aggregated.reportFromLogs(ctx); ok {
 			return remembered, nil
 		}
 	}

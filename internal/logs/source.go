@@ -13,10 +13,10 @@ import (
 const (
 	// stallLimit is how long a node may send nothing before it counts as gone.
 	stallLimit = 20 * time.Second
-	// A node that failed to answer is left alone for silenceMemory, plus
-	// silenceFactor times what the failure cost, since it held up a whole round.
-	silenceMemory = 2 * time.Second
-	silenceFactor = 10
+	// A node that failed to answer is left alone for silentNodePause, plus
+	// silentNodePauseFactor times what the failure cost, since it held up a whole round.
+	silentNodePause       = 2 * time.Second
+	silentNodePauseFactor = 10
 )
 
 var errStalled = fmt.Errorf("%w: the node sent nothing for %v", records.ErrUnavailable, stallLimit)
@@ -76,7 +76,7 @@ func (a *Application) listOnNode(ctx context.Context, container records.Containe
 	if _, answered := errors.AsType[*records.ServerError](err); errors.Is(err, records.ErrUnavailable) && !answered {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.silent[container.NodeAddress] = silence{err, time.Now().Add(silenceMemory + silenceFactor*time.Since(began))}
+		a.silent[container.NodeAddress] = silence{err, time.Now().Add(silentNodePause + silentNodePauseFactor*time.Since(began))}
 	}
 	return files, err
 }
@@ -105,7 +105,7 @@ func (a *Application) copy(ctx context.Context, w io.Writer, report records.Appl
 		return offset, bothFailed(nodeErr, err)
 	}
 	defer content.Close()
-	n, err := pump(w, content)
+	n, err := copyMarkingWriteErrors(w, content)
 	return offset + n, err
 }
 
@@ -117,7 +117,7 @@ func (a *Application) copyFromNode(ctx context.Context, w io.Writer, container r
 	content, err := a.cluster.NM.ReadLog(ctx, container, name, offset)
 	if err == nil {
 		defer content.Close()
-		n, err = pump(w, watchedReader{content, watchdog})
+		n, err = copyMarkingWriteErrors(w, watchedReader{content, watchdog})
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -139,7 +139,7 @@ func (r watchedReader) Read(p []byte) (int, error) {
 }
 
 // pump is io.Copy, with the destination's errors marked.
-func pump(w io.Writer, r io.Reader) (int64, error) {
+func copyMarkingWriteErrors(w io.Writer, r io.Reader) (int64, error) {
 	return io.Copy(writerFunc(func(p []byte) (int, error) {
 		n, err := w.Write(p)
 		if err != nil {

@@ -48,12 +48,12 @@ type pace struct {
 	perContainer time.Duration
 	// dying is how long a container may still write after the resource manager
 	// has written it off: until its node hears of that, and TERM turns to KILL.
-	dying time.Duration
+	killDelay time.Duration
 }
 
 var (
-	localPace  = pace{shortest: 20 * time.Millisecond, longest: 250 * time.Millisecond, dying: 400 * time.Millisecond}
-	remotePace = pace{shortest: 250 * time.Millisecond, longest: time.Second, perContainer: 100 * time.Millisecond, dying: 1500 * time.Millisecond}
+	localPace  = pace{shortest: 20 * time.Millisecond, longest: 250 * time.Millisecond, killDelay: 400 * time.Millisecond}
+	remotePace = pace{shortest: 250 * time.Millisecond, longest: time.Second, perContainer: 100 * time.Millisecond, killDelay: 1500 * time.Millisecond}
 )
 
 const (
@@ -233,7 +233,7 @@ func (s *stream) writesNoMore(f *follower, now time.Time) bool {
 	case records.ExitAborted, records.ExitPreempted, records.ExitKilledByRM, records.ExitApplicationFinished, records.ExitUnknown:
 		// The resource manager lets go of a master that has unregistered only when it exits.
 		exited := f.container.Master && s.report.State == records.ApplicationFinished
-		return exited || now.Sub(f.endSeen) >= s.pace.dying
+		return exited || now.Sub(f.endSeen) >= s.pace.killDelay
 	}
 	return true // a node reported this, after the process had ended
 }

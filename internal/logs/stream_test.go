@@ -149,7 +149,7 @@ func TestALogThatVanishesWhileFollowedIsNamed(t *testing.T) {
 	})
 }
 
-func TestAnUnreadableRosterIsNamed(t *testing.T) {
+func TestAnUnreadableContainerListIsNamed(t *testing.T) {
 	simulate(t, func(f *fake) {
 		f.launch(2, "listed", "n1")
 		f.files[f.master().ID][containerlist.FileName] += "garbage\n"
@@ -160,7 +160,7 @@ func TestAnUnreadableRosterIsNamed(t *testing.T) {
 	})
 }
 
-func TestFollowFindsContainersOfAMasterWithNoRoster(t *testing.T) {
+func TestFollowFindsContainersOfAMasterWithNoContainerList(t *testing.T) {
 	simulate(t, func(f *fake) {
 		delete(f.files[f.master().ID], containerlist.FileName)
 		wait := f.stream(Options{Follow: true, Select: workers})

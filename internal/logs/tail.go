@@ -16,7 +16,7 @@ const (
 
 // Tail returns the last lines of one of a container's files, up to 64 KiB of them.
 func (a *Application) Tail(ctx context.Context, id records.ContainerID, file string, lines int) ([]byte, error) {
-	known, report, err := a.survey(ctx)
+	known, report, err := a.loadCatalog(ctx)
 	if err != nil {
 		return nil, err
 	}

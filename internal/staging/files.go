@@ -38,7 +38,7 @@ var (
 	archiveSuffixes = []string{".zip", ".jar", ".tar", ".tar.gz", ".tgz"}
 	urlScheme       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
 	// awkward matches what Hadoop's paths or a node's shell commands might trip on.
-	awkward = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+	unsafeCharacter = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 )
 
 func (f File) isRemote() bool { return urlScheme.MatchString(f.Source) }
@@ -90,7 +90,7 @@ func (f *Folder) upload(ctx context.Context, number int, file File) (records.Fil
 		base, fill = base+".tar.gz", func(w io.Writer) error { return pack(w, os.DirFS(file.Source)) }
 	}
 	// The end of the name is kept, since nodes unpack by suffix.
-	base = awkward.ReplaceAllString(base, "_")
+	base = unsafeCharacter.ReplaceAllString(base, "_")
 	name := f.join(fmt.Sprintf("file-%d-%s", number, base[max(0, len(base)-100):]))
 	if err := filesystem.Write(ctx, f.files, name, programMode, fill); err != nil {
 		return records.File{}, err

@@ -84,7 +84,7 @@ func (a *Area) stageProgram(ctx context.Context, folder *Folder, source string) 
 	}
 	defer file.Close()
 	if !a.cfg.Capabilities().RemoteNodes {
-		return a.placeProgram(ctx, folder.join(programName), file)
+		return a.copyProgram(ctx, folder.join(programName), file)
 	}
 	if err := checkLinux(file); err != nil {
 		return records.File{}, err
@@ -94,9 +94,9 @@ func (a *Area) stageProgram(ctx context.Context, folder *Folder, source string) 
 	return staged, err
 }
 
-// placeProgram serves the embedded cluster, where hashing would cost more than it saves. The running
+// copyProgram serves the embedded cluster, where hashing would cost more than it saves. The running
 // executable cannot be rewritten in place, so a hard link to it is as good as a copy.
-func (a *Area) placeProgram(ctx context.Context, name string, file *os.File) (records.File, error) {
+func (a *Area) copyProgram(ctx context.Context, name string, file *os.File) (records.File, error) {
 	local, isLocal := a.files.(filesystem.Local)
 	if self := runningAs(file); !isLocal || self == "" || os.Link(self, local.Path(name)) != nil {
 		if err := filesystem.Write(ctx, a.files, name, programMode, copyOf(file)); err != nil {

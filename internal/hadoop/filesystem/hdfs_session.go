@@ -120,13 +120,13 @@ func (p *sessions) do(ctx context.Context, op func(*hdfs.Client) error) error {
 // call repeats op through restarts and failovers of the name node, for as long as the site allows.
 func call[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) (T, error) {
 	var value T
-	policy := retry.Policy{First: 20 * time.Millisecond, Longest: time.Second, For: cmp.Or(p.options.RetryFor, -1), While: passing}
+	policy := retry.Policy{First: 20 * time.Millisecond, Longest: time.Second, For: cmp.Or(p.options.RetryFor, -1), While: isTransient}
 	err := policy.Do(ctx, func() (err error) {
 		value, err = try(ctx, p, op)
 		return err
 	})
 	switch {
-	case !passing(err):
+	case !isTransient(err):
 		return value, explain(err)
 	case ctx.Err() != nil:
 		return value, context.Cause(ctx)
@@ -150,7 +150,7 @@ func try[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) 
 		var r result
 		var s *session
 		if s, r.err = p.acquire(); r.err == nil {
-			if r.value, r.err = op(s); passing(r.err) {
+			if r.value, r.err = op(s); isTransient(r.err) {
 				s.retire()
 			}
 			s.release()
@@ -173,7 +173,7 @@ func try[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) 
 
 // passing reports whether a later try might fare better. The library flattens network errors to
 // text, so anything that is not a definite answer counts.
-func passing(err error) bool {
+func isTransient(err error) bool {
 	if remote, ok := errors.AsType[hdfsError](err); ok {
 		class := remote.Exception()
 		return strings.HasSuffix(class, ".RetriableException") || strings.HasSuffix(class, ".SafeModeException")

@@ -27,7 +27,7 @@ var awkward = []string{
 	"<LOG_DIR> <CPS>", "line\nbreak\n", "tab\t\r", "héllo 世界", "* ? [a] ~ ! # ; & | > %s", "-n",
 }
 
-func release(s *scene) {
+func release(s *testEnv) {
 	m := s.master()
 	idle, running := s.grant(m, small), s.gated(s.grant(m, small), "")
 	for _, container := range []*am.Container{idle, running} {
@@ -39,7 +39,7 @@ func release(s *scene) {
 	s.settlesAt(m)
 }
 
-func stop(s *scene) {
+func stop(s *testEnv) {
 	m := s.master()
 	plain, deaf := s.gated(s.grant(m, small), ""), s.gated(s.grant(m, small), "trap '' TERM")
 	for _, container := range []*am.Container{plain, deaf} {
@@ -52,7 +52,7 @@ func stop(s *scene) {
 	s.settlesAt(m)
 }
 
-func exitCodes(s *scene) {
+func exitCodes(s *testEnv) {
 	m := s.master()
 	for want, launch := range map[records.ExitStatus]records.Launch{
 		0:   s.shell("exit 0"),
@@ -67,7 +67,7 @@ func exitCodes(s *scene) {
 	}
 }
 
-func quoting(s *scene) {
+func quoting(s *testEnv) {
 	script := `printf '%s\0' "$@" >"$OUT/args"; printf '%s\0'`
 	launch := s.shell("", awkward...)
 	for i, text := range awkward {
@@ -82,7 +82,7 @@ func quoting(s *scene) {
 	assert.Equal(s, want, s.read("env"))
 }
 
-func environment(s *scene) {
+func environment(s *testEnv) {
 	launch := s.shell(`env >"$OUT/env"; pwd -P >"$OUT/pwd"; cat "$HADOOP_TOKEN_FILE_LOCATION" >"$OUT/tokens" || true`)
 	launch.Path = []string{"tools"}
 	exit := s.run(s.master(), launch)
@@ -97,7 +97,7 @@ func environment(s *scene) {
 	assert.NotContains(s, s.read("tokens"), "YARN_AM_RM_TOKEN")
 }
 
-func (s *scene) archives() []am.File {
+func (s *testEnv) archives() []am.File {
 	var zipped bytes.Buffer
 	archive := zip.NewWriter(&zipped)
 	require.NoError(s, archive.AddFS(fstest.MapFS{"sub/file": {Data: []byte("zip\n")}}))
@@ -115,7 +115,7 @@ func (s *scene) archives() []am.File {
 
 func fileURL(path string) string { return (&url.URL{Scheme: "file", Path: path}).String() }
 
-func filesAndArchives(s *scene) {
+func filesAndArchives(s *testEnv) {
 	files := append(s.archives(),
 		am.File{Name: "deep/er/script", Source: s.write("a script", "#!/bin/sh\necho script\n")},
 		am.File{Name: `odd "$name" é`, Content: []byte("odd\n")},
@@ -133,7 +133,7 @@ func filesAndArchives(s *scene) {
 	assert.Equal(s, "zip\nPK\ntool\ntool\nscript\nodd\nshared\n", s.read("seen"))
 }
 
-func changedFile(s *scene) {
+func changedFile(s *testEnv) {
 	launch := s.shell(`touch "$OUT/ran"`)
 	launch.Files = []records.File{{Name: "data", URL: fileURL(s.write("data", "new")), Size: 3, Modified: time.Unix(1, 0)}}
 	exit := s.run(s.master(), launch)
@@ -142,7 +142,7 @@ func changedFile(s *scene) {
 	assert.NoFileExists(s, filepath.Join(s.dir, "ran"))
 }
 
-func logs(s *scene) {
+func logs(s *testEnv) {
 	container := s.gated(s.grant(s.master(), small), `printf 'out\0put'; echo error >&2`)
 	nodes := must(nmclient.New(s.rm, nmclient.Options{}))(s)
 	defer nodes.Close()

@@ -31,18 +31,18 @@ func TestMain(m *testing.M) {
 	if role == "" {
 		os.Exit(m.Run())
 	}
-	if err := play(context.Background(), role); err != nil {
+	if err := runRole(context.Background(), role); err != nil {
 		// The test shows this file if the application fails.
-		fmt.Fprintln(os.Stderr, err, leave("error", err.Error()))
+		fmt.Fprintln(os.Stderr, err, writeReport("error", err.Error()))
 		os.Exit(1)
 	}
 }
 
-func leave(name, content string) error {
+func writeReport(name, content string) error {
 	return os.WriteFile(filepath.Join(os.Getenv("OUT"), name), []byte(content), 0o600)
 }
 
-func play(ctx context.Context, role string) error {
+func runRole(ctx context.Context, role string) error {
 	if role == "worker" {
 		return work(ctx)
 	}
@@ -57,7 +57,7 @@ func play(ctx context.Context, role string) error {
 	} else if worker, err = startWorker(ctx, m); err != nil {
 		return err
 	}
-	if err := leave(fmt.Sprint("attempt-", m.Attempt().Number), fmt.Sprint(os.Getpid())); err != nil {
+	if err := writeReport(fmt.Sprint("attempt-", m.Attempt().Number), fmt.Sprint(os.Getpid())); err != nil {
 		return err
 	}
 	exit, err := worker.Exit().Wait(ctx)
@@ -74,7 +74,7 @@ func startWorker(ctx context.Context, m *am.Master) (*am.Container, error) {
 	program, programErr := m.Program()
 	file, fileErr := m.File("for-worker")
 	container, err := m.Request(records.Request{Resource: records.Resource{MemoryMiB: 1024}}).Wait(ctx)
-	if err = errors.Join(err, programErr, fileErr, leave("seen", strings.Join(seen, "\x00"))); err != nil {
+	if err = errors.Join(err, programErr, fileErr, writeReport("seen", strings.Join(seen, "\x00"))); err != nil {
 		return nil, err
 	}
 	_, err = container.Launch(records.Launch{
@@ -104,7 +104,7 @@ func work(ctx context.Context) error {
 		return fmt.Errorf("a worker connected as the master: %w", err)
 	}
 	content, _ := os.ReadFile("for-worker")
-	if err := leave("worker", os.Getenv("CONTAINER_ID")+" "+string(content)); err != nil {
+	if err := writeReport("worker", os.Getenv("CONTAINER_ID")+" "+string(content)); err != nil {
 		return err
 	}
 	for ; ; time.Sleep(poll) {
@@ -117,7 +117,7 @@ func work(ctx context.Context) error {
 	}
 }
 
-func (s *scene) managed() am.Application {
+func (s *testEnv) managed() am.Application {
 	return am.Application{
 		Name: s.Name(), Resource: records.Resource{MemoryMiB: 512}, MaxAttempts: 1, Args: awkward,
 		Env: map[string]string{roleVariable: "master", "OUT": s.dir, "TEXT": strings.Join(awkward, "")},
@@ -128,14 +128,14 @@ func (s *scene) managed() am.Application {
 	}
 }
 
-func (s *scene) submit(app am.Application) records.ApplicationID {
+func (s *testEnv) submit(app am.Application) records.ApplicationID {
 	id := must(am.Submit(s.ctx, s.rm, app))(s)
 	s.killAtEnd(id)
 	return id
 }
 
 // awaitReport waits for a file from a managed application, and says why if that ends first.
-func (s *scene) awaitReport(id records.ApplicationID, name string) string {
+func (s *testEnv) awaitReport(id records.ApplicationID, name string) string {
 	s.Helper()
 	for {
 		if content, _ := os.ReadFile(filepath.Join(s.dir, name)); len(content) > 0 {
@@ -147,13 +147,13 @@ func (s *scene) awaitReport(id records.ApplicationID, name string) string {
 	}
 }
 
-func (s *scene) whyEnded(report records.Application) string {
+func (s *testEnv) whyEnded(report records.Application) string {
 	failure, _ := os.ReadFile(filepath.Join(s.dir, "error"))
 	return report.Diagnostics + "\n" + string(failure)
 }
 
 // succeeds lets the worker end, and checks that the master saw that same worker end.
-func (s *scene) succeeds(id records.ApplicationID) records.Application {
+func (s *testEnv) succeeds(id records.ApplicationID) records.Application {
 	s.Helper()
 	worker := s.awaitReport(id, "worker")
 	s.openGate()
@@ -164,7 +164,7 @@ func (s *scene) succeeds(id records.ApplicationID) records.Application {
 	return report
 }
 
-func (s *scene) staged(id records.ApplicationID) error {
+func (s *testEnv) staged(id records.ApplicationID) error {
 	area, err := staging.Open(s.ctx, site.Config(s.rm.Options()), s.rm)
 	if err != nil {
 		return err
@@ -174,7 +174,7 @@ func (s *scene) staged(id records.ApplicationID) error {
 	return err
 }
 
-func managedMaster(s *scene) {
+func managedMaster(s *testEnv) {
 	id := s.submit(s.managed())
 	require.NoError(s, s.staged(id))
 	s.succeeds(id)
@@ -183,7 +183,7 @@ func managedMaster(s *scene) {
 	s.eventually(func(t *assert.CollectT) { assert.ErrorIs(t, s.staged(id), fs.ErrNotExist) })
 }
 
-func masterThatDies(s *scene) {
+func masterThatDies(s *testEnv) {
 	app := s.managed()
 	app.MaxAttempts, app.KeepContainers, app.Env[doomedVariable] = 2, true, "yes"
 	id := s.submit(app)
@@ -198,7 +198,7 @@ func masterThatDies(s *scene) {
 	assert.Len(s, must(s.rm.Attempts(s.ctx, id))(s), 2)
 }
 
-func refusedSubmit(s *scene) {
+func refusedSubmit(s *testEnv) {
 	app := s.managed()
 	app.Resource.MemoryMiB = 1 << 30
 	_, err := am.Submit(s.ctx, s.rm, app)
@@ -208,7 +208,7 @@ func refusedSubmit(s *scene) {
 	app, options := s.managed(), s.rm.Options()
 	app.Program, app.Tags = s.write("master", "#!/bin/sh\n"), []string{strings.Repeat("long", 100)}
 	options.Staging = fileURL(filepath.Join(s.dir, "staging"))
-	_, err = am.Submit(s.ctx, newScene(s.T, options).rm, app)
+	_, err = am.Submit(s.ctx, newTestEnv(s.T, options).rm, app)
 	assert.ErrorContains(s, err, "100")
 	assert.Empty(s, must(os.ReadDir(filepath.Join(s.dir, "staging", "applications")))(s))
 }

@@ -24,7 +24,7 @@ type bareMaster struct {
 	responseID int32
 }
 
-func (s *scene) bareMaster() *bareMaster {
+func (s *testEnv) bareMaster() *bareMaster {
 	id, _, err := s.rm.NewApplication(s.ctx)
 	require.NoError(s, err)
 	require.NoError(s, s.rm.Submit(s.ctx, records.Submission{ID: id, Name: s.Name(), Unmanaged: true}))
@@ -39,11 +39,11 @@ func (s *scene) bareMaster() *bareMaster {
 	return b
 }
 
-func (s *scene) killAtEnd(id records.ApplicationID) {
+func (s *testEnv) killAtEnd(id records.ApplicationID) {
 	s.Cleanup(func() { assert.NoError(s, s.rm.Kill(context.WithoutCancel(s.ctx), id, "the test is over")) })
 }
 
-func (b *bareMaster) beat(s *scene, request records.AllocateRequest) (records.AllocateResponse, error) {
+func (b *bareMaster) heartbeat(s *testEnv, request records.AllocateRequest) (records.AllocateResponse, error) {
 	request.ResponseID = b.responseID
 	response, err := b.Allocate(s.ctx, request)
 	if err == nil {
@@ -57,12 +57,12 @@ func ask(id, memory int64) []records.Ask {
 }
 
 // grantOne returns the response that carries the grant of one new ask.
-func (b *bareMaster) grantOne(s *scene, id int64) records.AllocateResponse {
-	response := must(b.beat(s, records.AllocateRequest{Asks: ask(id, minimumMiB)}))(s)
+func (b *bareMaster) grantOne(s *testEnv, id int64) records.AllocateResponse {
+	response := must(b.heartbeat(s, records.AllocateRequest{Asks: ask(id, minimumMiB)}))(s)
 	s.eventually(func(t *assert.CollectT) {
 		if len(response.Granted) == 0 {
 			var err error
-			response, err = b.beat(s, records.AllocateRequest{})
+			response, err = b.heartbeat(s, records.AllocateRequest{})
 			require.NoError(t, err)
 		}
 		assert.Len(t, response.Granted, 1)
@@ -71,7 +71,7 @@ func (b *bareMaster) grantOne(s *scene, id int64) records.AllocateResponse {
 	return response
 }
 
-func heartbeatReplay(s *scene) {
+func heartbeatReplay(s *testEnv) {
 	b := s.bareMaster()
 	_, err := b.Register(s.ctx, records.RegisterRequest{})
 	assert.ErrorIs(s, err, records.ErrAlreadyRegistered)
@@ -85,16 +85,16 @@ func heartbeatReplay(s *scene) {
 	b.grantOne(s, 9) // had the replay's body been applied, 8 would come first
 }
 
-func rejectedHeartbeat(s *scene) {
+func rejectedHeartbeat(s *testEnv) {
 	b := s.bareMaster()
 	held := b.grantOne(s, 1).Granted[0]
-	_, err := b.beat(s, records.AllocateRequest{Asks: ask(2, 1<<30), Release: []records.ContainerID{held.ID}})
+	_, err := b.heartbeat(s, records.AllocateRequest{Asks: ask(2, 1<<30), Release: []records.ContainerID{held.ID}})
 	require.ErrorIs(s, err, records.ErrInvalidResource)
-	assert.Empty(s, must(b.beat(s, records.AllocateRequest{}))(s).Completed, "the release was rejected with the rest")
+	assert.Empty(s, must(b.heartbeat(s, records.AllocateRequest{}))(s).Completed, "the release was rejected with the rest")
 	assert.Len(s, must(s.rm.Containers(s.ctx, b.attempt.Application))(s), 1)
 }
 
-func nodeCalls(s *scene) {
+func nodeCalls(s *testEnv) {
 	granted := s.bareMaster().grantOne(s, 1)
 	container := granted.Granted[0]
 	nodes := must(nmclient.New(s.rm, nmclient.Options{}))(s)
@@ -122,7 +122,7 @@ func nodeCalls(s *scene) {
 	assert.NoFileExists(s, filepath.Join(s.dir, "second"))
 }
 
-func reports(s *scene) {
+func reports(s *testEnv) {
 	m := s.masterOf(am.Application{Tags: []string{"Mixed-Case"}}, callbacks.Handler{})
 	id := m.Attempt().Application
 	m.SetProgress(0.5)
@@ -153,7 +153,7 @@ func reports(s *scene) {
 	assert.ErrorIs(s, err, records.ErrNotFound)
 }
 
-func kill(s *scene) {
+func kill(s *testEnv) {
 	m := s.master()
 	running := s.gated(s.grant(m, small), "")
 	pending := m.Request(on("no-such-host"))

@@ -29,7 +29,7 @@ func requestMany(m *am.Master, request records.Request, count int) (pending []*a
 	return pending
 }
 
-func (s *scene) grants(pending []*am.Pending) (containers []*am.Container) {
+func (s *testEnv) grants(pending []*am.Pending) (containers []*am.Container) {
 	s.Helper()
 	for _, p := range pending {
 		containers = append(containers, await(s, &p.Future))
@@ -37,7 +37,7 @@ func (s *scene) grants(pending []*am.Pending) (containers []*am.Container) {
 	return containers
 }
 
-func grantsFollowPriority(s *scene) {
+func grantsFollowPriority(s *testEnv) {
 	m := s.master()
 	resume := s.hold(m)
 	last, second, first := m.Request(at(9)), m.Request(small), m.Request(at(records.TopPriority))
@@ -47,7 +47,7 @@ func grantsFollowPriority(s *scene) {
 	assert.IsIncreasing(s, []int64{granted[0].ID.Sequence(), granted[1].ID.Sequence(), granted[2].ID.Sequence()})
 }
 
-func cancel(s *scene) {
+func cancel(s *testEnv) {
 	m := s.master()
 	resume := s.hold(m)
 	urgent, lazy := requestMany(m, at(2), 3), requestMany(m, at(3), 2)
@@ -63,7 +63,7 @@ func cancel(s *scene) {
 	s.settlesAt(m, await(s, &urgent[1].Future), s.grant(m, at(4)))
 }
 
-func cancelRacingAGrant(s *scene) {
+func cancelRacingAGrant(s *testEnv) {
 	m := s.master()
 	began := time.Now()
 	s.grant(m, small).Release()
@@ -87,7 +87,7 @@ func cancelRacingAGrant(s *scene) {
 	s.settlesAt(m, s.grant(m, at(2)))
 }
 
-func roundedSizes(s *scene) {
+func roundedSizes(s *testEnv) {
 	m := s.master()
 	sized := func(memory int64) *am.Pending {
 		return m.Request(records.Request{Resource: records.Resource{MemoryMiB: memory}})
@@ -101,7 +101,7 @@ func roundedSizes(s *scene) {
 	s.settlesAt(m, granted...)
 }
 
-func impossibleRequests(s *scene) {
+func impossibleRequests(s *testEnv) {
 	m := s.master()
 	oversized := m.Request(records.Request{Resource: records.Resource{MemoryMiB: m.Maximum().MemoryMiB + 1}})
 	unknown := m.Request(records.Request{Resource: records.Resource{MemoryMiB: 1, Named: map[string]int64{"no-such-thing": 1}}})
@@ -115,7 +115,7 @@ func impossibleRequests(s *scene) {
 	s.settlesAt(m, await(s, &good.Future))
 }
 
-func strictLocality(s *scene) {
+func strictLocality(s *testEnv) {
 	m := s.master()
 	nowhere := on("no-such-host")
 	nowhere.Priority = 2
@@ -135,7 +135,7 @@ func strictLocality(s *scene) {
 }
 
 // Asking one at a time, while grants flow, sends counts that are already stale.
-func surplusGoesBack(s *scene) {
+func surplusGoesBack(s *testEnv) {
 	m := s.master()
 	var pending []*am.Pending
 	for i := range 12 {

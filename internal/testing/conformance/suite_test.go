@@ -20,8 +20,8 @@ import (
 
 const (
 	// patience bounds a whole scenario, on a loaded machine.
-	patience = 5 * time.Minute
-	poll     = 25 * time.Millisecond
+	scenarioTimeout = 5 * time.Minute
+	poll            = 25 * time.Millisecond
 	// minimumMiB is what every cluster under test rounds sizes up to.
 	minimumMiB = 128
 )
@@ -30,7 +30,7 @@ var small = records.Request{Resource: records.Resource{MemoryMiB: minimumMiB}}
 
 var scenarios = []struct {
 	name string
-	run  func(*scene)
+	run  func(*testEnv)
 }{
 	{"grants follow priority", grantsFollowPriority},
 	{"cancel", cancel},
@@ -65,53 +65,53 @@ func runSuite(t *testing.T, cluster rmclient.Options, except ...string) {
 		}
 		t.Run(scenario.name, func(t *testing.T) {
 			t.Parallel()
-			scenario.run(newScene(t, cluster))
+			scenario.run(newTestEnv(t, cluster))
 		})
 	}
 }
 
-// scene is one scenario's client, deadline and folder.
-type scene struct {
+// testEnv is one scenario's client, deadline and folder.
+type testEnv struct {
 	*testing.T
 	ctx context.Context
 	rm  *rmclient.Client
 	dir string
 }
 
-func newScene(t *testing.T, cluster rmclient.Options) *scene {
-	cluster.RetryFor = patience
+func newTestEnv(t *testing.T, cluster rmclient.Options) *testEnv {
+	cluster.RetryFor = scenarioTimeout
 	rm, err := rmclient.New(cluster)
 	require.NoError(t, err)
 	t.Cleanup(func() { rm.Close() })
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), scenarioTimeout)
 	t.Cleanup(cancel)
-	return &scene{T: t, ctx: ctx, rm: rm, dir: t.TempDir()}
+	return &testEnv{T: t, ctx: ctx, rm: rm, dir: t.TempDir()}
 }
 
 // must returns a call's value, for use as must(call())(s).
-func must[T any](value T, err error) func(*scene) T {
-	return func(s *scene) T {
+func must[T any](value T, err error) func(*testEnv) T {
+	return func(s *testEnv) T {
 		s.Helper()
 		require.NoError(s, err)
 		return value
 	}
 }
 
-func await[T any](s *scene, future *am.Future[T]) T {
+func await[T any](s *testEnv, future *am.Future[T]) T {
 	s.Helper()
 	return must(future.Wait(s.ctx))(s)
 }
 
 // eventually polls, for what a real cluster announces to no one.
-func (s *scene) eventually(check func(t *assert.CollectT)) {
+func (s *testEnv) eventually(check func(t *assert.CollectT)) {
 	s.Helper()
 	deadline, _ := s.ctx.Deadline()
 	require.EventuallyWithT(s, check, time.Until(deadline), poll)
 }
 
-func (s *scene) master() *am.Master { return s.masterOf(am.Application{}, callbacks.Handler{}) }
+func (s *testEnv) master() *am.Master { return s.masterOf(am.Application{}, callbacks.Handler{}) }
 
-func (s *scene) masterOf(app am.Application, handler callbacks.Handler) *am.Master {
+func (s *testEnv) masterOf(app am.Application, handler callbacks.Handler) *am.Master {
 	s.Helper()
 	app.Name = s.Name()
 	m := must(am.Unmanaged(s.ctx, s.rm, app, am.Options{Callbacks: handler}))(s)
@@ -119,27 +119,27 @@ func (s *scene) masterOf(app am.Application, handler callbacks.Handler) *am.Mast
 	return m
 }
 
-func (s *scene) grant(m *am.Master, request records.Request) *am.Container {
+func (s *testEnv) grant(m *am.Master, request records.Request) *am.Container {
 	s.Helper()
 	return await(s, &m.Request(request).Future)
 }
 
 // run takes a container from request to exit.
-func (s *scene) run(m *am.Master, launch records.Launch) callbacks.Exit {
+func (s *testEnv) run(m *am.Master, launch records.Launch) callbacks.Exit {
 	s.Helper()
 	container := s.grant(m, small)
 	container.Launch(launch)
 	return await(s, container.Exit())
 }
 
-// shell runs a script in which $OUT is the scene's folder.
-func (s *scene) shell(script string, args ...string) records.Launch {
+// shell runs a script in which $OUT is the scenario's folder.
+func (s *testEnv) shell(script string, args ...string) records.Launch {
 	return records.Launch{Command: append([]string{"sh", "-c", script, "sh"}, args...), Env: map[string]string{"OUT": s.dir}}
 }
 
 // gated starts a process that exits 0 once the gate is opened, and returns when it is running. It
 // adds a line to the file named after its container, so that a second start would show.
-func (s *scene) gated(container *am.Container, preamble string) *am.Container {
+func (s *testEnv) gated(container *am.Container, preamble string) *am.Container {
 	s.Helper()
 	await(s, container.Launch(s.shell(preamble+`
 		echo started >>"$OUT/$CONTAINER_ID"
@@ -148,26 +148,26 @@ func (s *scene) gated(container *am.Container, preamble string) *am.Container {
 	return container
 }
 
-func (s *scene) openGate() { s.write("gate", "") }
+func (s *testEnv) openGate() { s.write("gate", "") }
 
-func (s *scene) write(name, content string) string {
+func (s *testEnv) write(name, content string) string {
 	path := filepath.Join(s.dir, name)
 	require.NoError(s, os.MkdirAll(filepath.Dir(path), 0o700))
 	require.NoError(s, os.WriteFile(path, []byte(content), 0o755))
 	return path
 }
 
-func (s *scene) read(name string) string {
+func (s *testEnv) read(name string) string {
 	s.Helper()
 	return string(must(os.ReadFile(filepath.Join(s.dir, name)))(s))
 }
 
-func (s *scene) awaitFile(name string) {
+func (s *testEnv) awaitFile(name string) {
 	s.Helper()
 	s.eventually(func(t *assert.CollectT) { assert.FileExists(t, filepath.Join(s.dir, name)) })
 }
 
-func (s *scene) hosts() []string {
+func (s *testEnv) hosts() []string {
 	var hosts []string
 	for _, node := range must(s.rm.Nodes(s.ctx))(s) {
 		if node.State == records.NodeRunning {
@@ -179,14 +179,14 @@ func (s *scene) hosts() []string {
 }
 
 // hold keeps a master's requests pending until the returned func is called.
-func (s *scene) hold(m *am.Master) (resume func()) {
+func (s *testEnv) hold(m *am.Master) (resume func()) {
 	hosts := s.hosts()
 	require.NoError(s, m.Blacklist(hosts, nil))
 	return func() { require.NoError(s, m.Blacklist(nil, hosts)) }
 }
 
 // settlesAt waits until the resource manager counts exactly these containers as the master's.
-func (s *scene) settlesAt(m *am.Master, containers ...*am.Container) {
+func (s *testEnv) settlesAt(m *am.Master, containers ...*am.Container) {
 	s.Helper()
 	var want []string
 	for _, container := range containers {

@@ -51,29 +51,29 @@ func TestYARNFairScheduler(t *testing.T) {
 func TestYARNFaults(t *testing.T) {
 	cluster, options := boot(t, []string{"yarn.nm.liveness-monitor.expiry-interval-ms=15000"},
 		yarntest.Recovery, yarntest.Rollover, yarntest.VMemCheck, yarntest.NoHDFS)
-	t.Run("virtual memory check", func(t *testing.T) { virtualMemoryCheck(newScene(t, options)) })
+	t.Run("virtual memory check", func(t *testing.T) { virtualMemoryCheck(newTestEnv(t, options)) })
 	t.Run("rolled token", func(t *testing.T) { rolledToken(t, options) })
 	t.Run("resource manager restarted", func(t *testing.T) {
-		survives(newScene(t, options), func() { cluster.Kill(t, yarntest.RM1) }, func() { cluster.Restart(t, yarntest.RM1) })
+		survives(newTestEnv(t, options), func() { cluster.Kill(t, yarntest.RM1) }, func() { cluster.Restart(t, yarntest.RM1) })
 	})
-	t.Run("node manager killed", func(t *testing.T) { nodeKilled(newScene(t, options), cluster) })
+	t.Run("node manager killed", func(t *testing.T) { nodeKilled(newTestEnv(t, options), cluster) })
 }
 
 func TestYARNHighAvailability(t *testing.T) {
 	cluster, options := boot(t, nil, yarntest.HA, yarntest.HDFSHA, yarntest.Resources, yarntest.Labels)
-	t.Run("queues, labels and GPUs", func(t *testing.T) { queuesLabelsAndGPUs(newScene(t, options)) })
+	t.Run("queues, labels and GPUs", func(t *testing.T) { queuesLabelsAndGPUs(newTestEnv(t, options)) })
 	t.Run("failover", func(t *testing.T) {
-		survives(newScene(t, options), func() { cluster.Kill(t, yarntest.RM1) }, func() {
+		survives(newTestEnv(t, options), func() { cluster.Kill(t, yarntest.RM1) }, func() {
 			cluster.Activate(t, yarntest.NameNode2)
 			cluster.Activate(t, yarntest.RM2)
 		})
 	})
-	t.Run("submit after failover", func(t *testing.T) { managedMaster(newScene(t, options)) })
+	t.Run("submit after failover", func(t *testing.T) { managedMaster(newTestEnv(t, options)) })
 }
 
 // survives takes the resource manager away from a managed and an unmanaged master, the second with a
 // container in every state, and checks that none is lost, doubled or reported twice.
-func survives(s *scene, crash, restore func()) {
+func survives(s *testEnv, crash, restore func()) {
 	managed := s.submit(s.managed())
 	s.awaitReport(managed, "worker")
 	var completed []records.ContainerID
@@ -107,7 +107,7 @@ func survives(s *scene, crash, restore func()) {
 	assert.ElementsMatch(s, []records.ContainerID{running.ID, released.ID, stopped.ID, unstarted.ID, fresh[0].ID}, completed)
 }
 
-func nodeKilled(s *scene, cluster *yarntest.Cluster) {
+func nodeKilled(s *testEnv, cluster *yarntest.Cluster) {
 	updates := make(chan records.Node, 64)
 	m := s.masterOf(am.Application{}, callbacks.Handler{NodesUpdated: func(nodes []records.Node) {
 		for _, node := range nodes {
@@ -143,10 +143,10 @@ func rolledToken(t *testing.T, options rmclient.Options) {
 		}
 		return conn, err
 	}
-	s := newScene(t, options)
+	s := newTestEnv(t, options)
 	m, witness := s.master(), s.bareMaster()
 	for ; ; time.Sleep(time.Second) {
-		must(witness.beat(s, records.AllocateRequest{}))(s)
+		must(witness.heartbeat(s, records.AllocateRequest{}))(s)
 		old := s.rm.Session(witness.attempt, witness.token)
 		_, err := old.Register(s.ctx, records.RegisterRequest{})
 		old.Close()
@@ -161,7 +161,7 @@ func rolledToken(t *testing.T, options rmclient.Options) {
 	require.NoError(s, s.run(m, s.shell("true")).Err())
 }
 
-func virtualMemoryCheck(s *scene) {
+func virtualMemoryCheck(s *testEnv) {
 	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		s.Fatal("run this without -race: the race detector maps more than any container could hold")
 	}
@@ -180,7 +180,7 @@ func virtualMemoryCheck(s *scene) {
 	s.succeeds(id)
 }
 
-func queuesLabelsAndGPUs(s *scene) {
+func queuesLabelsAndGPUs(s *testEnv) {
 	batch := s.masterOf(am.Application{Queue: "batch"}, callbacks.Handler{})
 	assert.Contains(s, must(s.rm.Application(s.ctx, batch.Attempt().Application))(s).Queue, "batch")
 	_, err := am.Unmanaged(s.ctx, s.rm, am.Application{Queue: "no-such-queue"}, am.Options{})

@@ -13,7 +13,7 @@ import (
 
 // master is a [transport.Master].
 type master struct {
-	line
+	connections
 	path       string
 	credential atomic.Pointer[string]
 }

@@ -19,12 +19,12 @@ import (
 )
 
 // line is a set of kept connections to the resource manager.
-type line struct {
+type connections struct {
 	client *httpapi.Client
 	config site.Config
 }
 
-func newLine(config site.Config) line {
+func newConnections(config site.Config) connections {
 	options := httpapi.ClientOptions{
 		Dial:       config.Dial,
 		Logger:     config.Logger,
@@ -34,19 +34,19 @@ func newLine(config site.Config) line {
 	if config.RetryFor < 0 {
 		options.Retries = -1
 	}
-	return line{httpapi.NewClient(options), config}
+	return connections{httpapi.NewClient(options), config}
 }
 
 // do takes a call whose URL is only a path.
-func (l line) do(ctx context.Context, call httpapi.Call) error {
-	call.URL, call.MaxBody = l.config.Cluster+call.URL, wire.MaxBody
-	call.Timeout = max(l.config.RetryFor, 0) + 2*wire.LongPoll
-	return l.client.Do(ctx, call)
+func (c connections) do(ctx context.Context, call httpapi.Call) error {
+	call.URL, call.MaxBody = c.config.Cluster+call.URL, wire.MaxBody
+	call.Timeout = max(c.config.RetryFor, 0) + 2*wire.LongPoll
+	return c.client.Do(ctx, call)
 }
 
 // Close drops the connections.
-func (l line) Close() error {
-	l.client.Close()
+func (c connections) Close() error {
+	c.client.Close()
 	return nil
 }
 

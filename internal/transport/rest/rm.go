@@ -14,12 +14,12 @@ import (
 )
 
 // RM is a [transport.RM], whose methods are documented there. It can also change the cluster's nodes.
-type RM struct{ line }
+type RM struct{ connections }
 
 var _ transport.RM = (*RM)(nil)
 
 // NewRM takes a resolved configuration. It makes no call.
-func NewRM(config site.Config) *RM { return &RM{newLine(config)} }
+func NewRM(config site.Config) *RM { return &RM{newConnections(config)} }
 
 func (c *RM) call(ctx context.Context, method, path string, in, out any) error {
 	return c.do(ctx, httpapi.Call{Method: method, URL: wire.ClusterRoot + path, Token: c.config.Secret, In: in, Out: out})
@@ -118,7 +118,7 @@ func (c *RM) MasterToken(ctx context.Context, id records.ApplicationID) (records
 }
 
 func (c *RM) Master(attempt records.AttemptID, token records.Token) transport.Master {
-	m := &master{line: newLine(c.config), path: wire.ClusterRoot + "/attempts/" + attempt.String()}
+	m := &master{connections: newConnections(c.config), path: wire.ClusterRoot + "/attempts/" + attempt.String()}
 	m.use(token)
 	return m
 }

@@ -106,11 +106,11 @@ func TestReasons(t *testing.T) {
 	assert.Empty(t, nodeReasons([]records.Ask{ask}, nodes))
 }
 
-func TestDemandDropsAShapeWithItsTotal(t *testing.T) {
+func TestDemandDropsARequestWithItsTotal(t *testing.T) {
 	pending := demand{}
 	host, total := records.Ask{Location: "h", Count: 1}, records.Ask{Location: "*", Count: 1}
 	pending.update([]records.Ask{host, total})
-	assert.Equal(t, [][]records.Ask{{total, host}}, pending.shapes())
+	assert.Equal(t, [][]records.Ask{{total, host}}, pending.byRequest())
 	pending.update([]records.Ask{{Location: "*"}})
 	assert.Empty(t, pending)
 }

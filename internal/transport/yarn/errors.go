@@ -100,8 +100,8 @@ func translate(err error) error {
 	return &records.ServerError{Kind: meant.kind, Exception: exception.Class, Message: message}
 }
 
-// mayPass reports whether trying again, here or at another server, could succeed.
-func mayPass(err error) bool {
+// isTransient reports whether trying again, here or at another server, could succeed.
+func isTransient(err error) bool {
 	if exception, thrown := errors.AsType[*ipc.RemoteError](err); thrown {
 		return errors.Is(meaningOf(exception).kind, records.ErrUnavailable)
 	}

@@ -44,7 +44,7 @@ func (r *rm) explain(ctx context.Context, application records.Application, asks 
 	if index := slices.IndexFunc(pools, func(p records.Pool) bool { return inQueue(p.Name, application.Queue) }); index >= 0 {
 		pool = pools[index]
 	}
-	for _, rows := range pending.shapes() {
+	for _, rows := range pending.byRequest() {
 		total := rows[0]
 		explanation.Requests = append(explanation.Requests, records.Wait{
 			RequestID: total.RequestID, Priority: total.Priority, Resource: total.Resource, Count: total.Count,
@@ -55,23 +55,23 @@ func (r *rm) explain(ctx context.Context, application records.Application, asks 
 }
 
 // demand is the resource manager's table of what an application wants: rows by shape and location.
-type demand map[shapeKey]map[string]records.Ask
+type demand map[requestKey]map[string]records.Ask
 
-type shapeKey struct {
+type requestKey struct {
 	priority  int
 	requestID int64
 }
 
 func (d demand) update(asks []records.Ask) {
 	for _, ask := range asks {
-		key := shapeKey{ask.Priority, ask.RequestID}
+		key := requestKey{ask.Priority, ask.RequestID}
 		if d[key] == nil {
 			d[key] = make(map[string]records.Ask)
 		}
 		d[key][ask.Location] = ask
 	}
 	for _, ask := range asks {
-		key := shapeKey{ask.Priority, ask.RequestID}
+		key := requestKey{ask.Priority, ask.RequestID}
 		if d[key][records.AnyLocation].Count == 0 {
 			delete(d, key)
 		} else if d[key][ask.Location].Count == 0 {
@@ -81,8 +81,8 @@ func (d demand) update(asks []records.Ask) {
 }
 
 // shapes returns the rows of each shape, most urgent first. A shape's total comes before its places.
-func (d demand) shapes() (shapes [][]records.Ask) {
-	for _, key := range slices.SortedFunc(maps.Keys(d), func(a, b shapeKey) int {
+func (d demand) byRequest() (requests [][]records.Ask) {
+	for _, key := range slices.SortedFunc(maps.Keys(d), func(a, b requestKey) int {
 		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.requestID, b.requestID))
 	}) {
 		rows := []records.Ask{d[key][records.AnyLocation]}
@@ -91,9 +91,9 @@ func (d demand) shapes() (shapes [][]records.Ask) {
 				rows = append(rows, d[key][location])
 			}
 		}
-		shapes = append(shapes, rows)
+		requests = append(requests, rows)
 	}
-	return shapes
+	return requests
 }
 
 // poolReasons goes by memory alone, as Capacity does unless it is told to count more.

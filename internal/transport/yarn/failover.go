@@ -31,34 +31,34 @@ const (
 
 // group calls whichever of a cluster's resource managers is active. Every call of YARN's client and
 // master protocols that Bobbin makes is safe to repeat.
-type group struct {
+type failover struct {
 	site      site.Config
 	addresses []string
 	clients   []*ipc.Client
 	active    atomic.Int32 // the last to answer
 }
 
-func newGroup(config site.Config, protocol string, addresses []string, connect func(ctx context.Context, address string) (net.Conn, error)) *group {
-	g := &group{site: config, addresses: addresses}
+func newFailover(config site.Config, protocol string, addresses []string, connect func(ctx context.Context, address string) (net.Conn, error)) *failover {
+	f := &failover{site: config, addresses: addresses}
 	for _, address := range addresses {
-		g.clients = append(g.clients, ipc.NewClient(protocol, func(ctx context.Context) (net.Conn, error) { return connect(ctx, address) }))
+		f.clients = append(f.clients, ipc.NewClient(protocol, func(ctx context.Context) (net.Conn, error) { return connect(ctx, address) }))
 	}
-	return g
+	return f
 }
 
 // call goes round the resource managers until one answers, or all have failed for RetryFor.
-func (g *group) call(ctx context.Context, method string, request, response proto.Message) error {
+func (f *failover) call(ctx context.Context, method string, request, response proto.Message) error {
 	var answered, logged bool
 	var last error
 	err := retry.Policy{
 		// The first pause is 25 to 50 ms, and the longest 1 to 2 s.
 		First: 37500 * time.Microsecond, Longest: 1500 * time.Millisecond, Jitter: 1.0 / 3,
-		For:   cmp.Or(g.site.RetryFor, site.DefaultRetryFor),
+		For:   cmp.Or(f.site.RetryFor, site.DefaultRetryFor),
 		While: func(error) bool { return !answered },
 	}.Do(ctx, func() error {
-		if answered, last = g.round(ctx, method, request, response); !answered && !logged {
+		if answered, last = f.round(ctx, method, request, response); !answered && !logged {
 			logged = true
-			g.site.Logger.Debug("no resource manager answers; retrying", "call", method, "error", last)
+			f.site.Logger.Debug("no resource manager answers; retrying", "call", method, "error", last)
 		}
 		return last
 	})
@@ -72,50 +72,50 @@ func (g *group) call(ctx context.Context, method string, request, response proto
 }
 
 // round tries each resource manager once. Unless answered, err has the fault of each.
-func (g *group) round(ctx context.Context, method string, request, response proto.Message) (answered bool, err error) {
+func (f *failover) round(ctx context.Context, method string, request, response proto.Message) (answered bool, err error) {
 	var faults []error
-	first := int(g.active.Load())
-	for offset := range g.clients {
-		index := (first + offset) % len(g.clients)
-		err := callWithin(ctx, callTimeout, g.clients[index], method, request, response)
+	first := int(f.active.Load())
+	for offset := range f.clients {
+		index := (first + offset) % len(f.clients)
+		err := callWithin(ctx, callTimeout, f.clients[index], method, request, response)
 		switch {
 		case err != nil && ctx.Err() != nil:
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				// A frozen one would use up the caller's next try as well.
-				g.active.Store(int32((index + 1) % len(g.clients)))
+				f.active.Store(int32((index + 1) % len(f.clients)))
 			}
 			return true, ctx.Err()
-		case !mayPass(err):
-			g.active.Store(int32(index))
+		case !isTransient(err):
+			f.active.Store(int32(index))
 			return true, translate(err)
 		}
-		faults = append(faults, fmt.Errorf("%s: %w", g.addresses[index], err))
+		faults = append(faults, fmt.Errorf("%s: %w", f.addresses[index], err))
 	}
 	return false, errors.Join(faults...)
 }
 
-var errSilent = errors.New("no answer")
+var errNoAnswer = errors.New("no answer")
 
-// callWithin reports its own time-out as errSilent, which callers cannot mistake for their context's.
+// callWithin reports its own time-out as errNoAnswer, which callers cannot mistake for their context's.
 func callWithin(ctx context.Context, limit time.Duration, client *ipc.Client, method string, request, response proto.Message) error {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	err := client.Call(limited, method, request, response)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return fmt.Errorf("%w in time", errSilent)
+		return fmt.Errorf("%w in time", errNoAnswer)
 	}
 	return err
 }
 
-func (g *group) reconnect() {
-	for _, client := range g.clients {
+func (f *failover) reconnect() {
+	for _, client := range f.clients {
 		client.Reconnect()
 	}
 }
 
-func (g *group) close() error {
+func (f *failover) close() error {
 	var errs []error
-	for _, client := range g.clients {
+	for _, client := range f.clients {
 		errs = append(errs, client.Close())
 	}
 	return errors.Join(errs...)

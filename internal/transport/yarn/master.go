@@ -16,9 +16,9 @@ import (
 )
 
 type master struct {
-	rm      *rm
-	attempt records.AttemptID
-	group   *group
+	rm       *rm
+	attempt  records.AttemptID
+	failover *failover
 
 	mu     sync.Mutex
 	token  records.Token
@@ -27,7 +27,7 @@ type master struct {
 
 func (r *rm) Master(attempt records.AttemptID, token records.Token) transport.Master {
 	m := &master{rm: r, attempt: attempt, token: token, demand: demand{}}
-	m.group = newGroup(r.site, masterProtocol, each(r.managers, func(m conf.ResourceManager) string { return m.Scheduler }), m.connect)
+	m.failover = newFailover(r.site, masterProtocol, each(r.managers, func(m conf.ResourceManager) string { return m.Scheduler }), m.connect)
 	return m
 }
 
@@ -41,7 +41,7 @@ func (m *master) connect(ctx context.Context, address string) (net.Conn, error) 
 func (m *master) Register(ctx context.Context, request records.RegisterRequest) (records.Registration, error) {
 	var response pb.RegisterApplicationMasterResponse
 	encoded := &pb.RegisterApplicationMasterRequest{Host: &request.Host, RpcPort: clamped(request.Port), TrackingUrl: optional(request.TrackingURL)}
-	if err := m.group.call(ctx, "registerApplicationMaster", encoded, &response); err != nil {
+	if err := m.failover.call(ctx, "registerApplicationMaster", encoded, &response); err != nil {
 		return records.Registration{}, err
 	}
 	m.mu.Lock()
@@ -70,7 +70,7 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 	if !response.MasterToken.IsZero() {
 		// The resource manager keeps sending it until a connection has logged in with it.
 		m.token = response.MasterToken
-		m.group.reconnect()
+		m.failover.reconnect()
 	}
 	return response, nil
 }
@@ -78,9 +78,9 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 // allocate sees through the null pointer that a resource manager throws when the application ends
 // during the call. Asked again, it gives the true reason.
 func (m *master) allocate(ctx context.Context, request *pb.AllocateRequest, response *pb.AllocateResponse) error {
-	err := m.group.call(ctx, "allocate", request, response)
+	err := m.failover.call(ctx, "allocate", request, response)
 	if thrown, ok := errors.AsType[*records.ServerError](err); ok && thrown.Exception == "java.lang.NullPointerException" {
-		if again := m.group.call(ctx, "allocate", request, response); errors.Is(again, records.ErrAttemptEnded) {
+		if again := m.failover.call(ctx, "allocate", request, response); errors.Is(again, records.ErrAttemptEnded) {
 			return again
 		}
 	}
@@ -146,7 +146,7 @@ func (m *master) Finish(ctx context.Context, request records.FinishRequest) (boo
 		return false, fmt.Errorf("%w: %q is not a final status", records.ErrInvalid, request.Status)
 	}
 	var response pb.FinishApplicationMasterResponse
-	err := m.group.call(ctx, "finishApplicationMaster", &pb.FinishApplicationMasterRequest{
+	err := m.failover.call(ctx, "finishApplicationMaster", &pb.FinishApplicationMasterRequest{
 		FinalApplicationStatus: pb.FinalApplicationStatus(status).Enum(),
 		Diagnostics:            &request.Diagnostics,
 	}, &response)
@@ -161,9 +161,9 @@ func (m *master) Explain(ctx context.Context) (records.Explanation, error) {
 		return records.Explanation{}, err
 	}
 	m.mu.Lock()
-	asks := slices.Concat(m.demand.shapes()...)
+	asks := slices.Concat(m.demand.byRequest()...)
 	m.mu.Unlock()
 	return m.rm.explain(ctx, application, asks)
 }
 
-func (m *master) Close() error { return m.group.close() }
+func (m *master) Close() error { return m.failover.close() }

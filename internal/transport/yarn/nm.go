@@ -88,7 +88,7 @@ func (n *nm) call(ctx context.Context, node records.NodeID, method string, reque
 	switch err := callWithin(ctx, callTimeout, client, method, request, response); {
 	case err != nil && ctx.Err() != nil:
 		return ctx.Err()
-	case mayPass(err):
+	case isTransient(err):
 		return fmt.Errorf("node %s is %w: %w", node, records.ErrUnavailable, err)
 	default:
 		return translate(err)

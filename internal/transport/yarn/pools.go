@@ -23,7 +23,7 @@ func (r *rm) Pools(ctx context.Context) ([]records.Pool, error) {
 func (r *rm) pools(ctx context.Context, nodes []records.Node) ([]records.Pool, error) {
 	var response pb.GetQueueInfoResponse
 	request := &pb.GetQueueInfoRequest{QueueName: new("root"), IncludeChildQueues: new(true), Recursive: new(true)}
-	if err := r.group.call(ctx, "getQueueInfo", request, &response); err != nil {
+	if err := r.failover.call(ctx, "getQueueInfo", request, &response); err != nil {
 		return nil, err
 	}
 	// Queues report their shares of the nodes without a label.

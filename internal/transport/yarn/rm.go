@@ -23,7 +23,7 @@ type rm struct {
 	conf     conf.Conf
 	managers []conf.ResourceManager
 	login    *login.Login
-	group    *group
+	failover *failover
 	web      lazyWeb
 }
 
@@ -35,7 +35,7 @@ func NewRM(config site.Config) (transport.RM, error) {
 		return nil, err
 	}
 	r.web.login = r.login
-	r.group = newGroup(config, clientProtocol, each(r.managers, func(m conf.ResourceManager) string { return m.Client }), r.connect)
+	r.failover = newFailover(config, clientProtocol, each(r.managers, func(m conf.ResourceManager) string { return m.Client }), r.connect)
 	return r, nil
 }
 
@@ -57,12 +57,12 @@ func (r *rm) delegation() (*tokens.Token, error) {
 
 // Info only checks that a resource manager answers: RPC tells neither its version nor its start.
 func (r *rm) Info(ctx context.Context) (records.ClusterInfo, error) {
-	return records.ClusterInfo{}, r.group.call(ctx, "getClusterMetrics", &pb.GetClusterMetricsRequest{}, &pb.GetClusterMetricsResponse{})
+	return records.ClusterInfo{}, r.failover.call(ctx, "getClusterMetrics", &pb.GetClusterMetricsRequest{}, &pb.GetClusterMetricsResponse{})
 }
 
 func (r *rm) report(ctx context.Context, id records.ApplicationID) (*pb.ApplicationReport, error) {
 	var response pb.GetApplicationReportResponse
-	err := r.group.call(ctx, "getApplicationReport", &pb.GetApplicationReportRequest{ApplicationId: encodeApplicationID(id)}, &response)
+	err := r.failover.call(ctx, "getApplicationReport", &pb.GetApplicationReportRequest{ApplicationId: encodeApplicationID(id)}, &response)
 	return response.ApplicationReport, err
 }
 
@@ -101,7 +101,7 @@ func (r *rm) Applications(ctx context.Context, filter records.ApplicationFilter)
 		request.Users = []string{filter.User}
 	}
 	var response pb.GetApplicationsResponse
-	if err := r.group.call(ctx, "getApplications", request, &response); err != nil {
+	if err := r.failover.call(ctx, "getApplications", request, &response); err != nil {
 		return nil, err
 	}
 	applications := slices.DeleteFunc(each(response.Applications, decodeApplication), func(application records.Application) bool {
@@ -121,7 +121,7 @@ func inQueue(path, name string) bool {
 
 func (r *rm) attemptReports(ctx context.Context, id records.ApplicationID) ([]*pb.ApplicationAttemptReport, error) {
 	var response pb.GetApplicationAttemptsResponse
-	err := r.group.call(ctx, "getApplicationAttempts", &pb.GetApplicationAttemptsRequest{ApplicationId: encodeApplicationID(id)}, &response)
+	err := r.failover.call(ctx, "getApplicationAttempts", &pb.GetApplicationAttemptsRequest{ApplicationId: encodeApplicationID(id)}, &response)
 	return response.ApplicationAttempts, err
 }
 
@@ -138,7 +138,7 @@ func (r *rm) Attempts(ctx context.Context, id records.ApplicationID) ([]records.
 		}
 		var response pb.GetContainerReportResponse
 		request := &pb.GetContainerReportRequest{ContainerId: encodeContainerID(master.ID)}
-		if r.group.call(ctx, "getContainerReport", request, &response) == nil {
+		if r.failover.call(ctx, "getContainerReport", request, &response) == nil {
 			*master = decodeContainerReport(response.ContainerReport).Container
 		} else if found, known := remembered()[master.ID]; known {
 			*master = found
@@ -154,7 +154,7 @@ func (r *rm) Containers(ctx context.Context, id records.ApplicationID) ([]record
 		return nil, err
 	}
 	var response pb.GetContainersResponse
-	err = r.group.call(ctx, "getContainers", &pb.GetContainersRequest{ApplicationAttemptId: encodeAttemptID(application.Attempt)}, &response)
+	err = r.failover.call(ctx, "getContainers", &pb.GetContainersRequest{ApplicationAttemptId: encodeAttemptID(application.Attempt)}, &response)
 	reports := each(response.Containers, decodeContainerReport)
 	slices.SortFunc(reports, func(a, b records.ContainerReport) int { return a.Container.ID.Compare(b.Container.ID) })
 	return reports, err
@@ -164,7 +164,7 @@ func (r *rm) Kill(ctx context.Context, id records.ApplicationID, diagnostics str
 	request := &pb.KillApplicationRequest{ApplicationId: encodeApplicationID(id), Diagnostics: optional(diagnostics)}
 	for poll := newPoller(); ; {
 		var response pb.KillApplicationResponse
-		if err := r.group.call(ctx, "forceKillApplication", request, &response); err != nil {
+		if err := r.failover.call(ctx, "forceKillApplication", request, &response); err != nil {
 			return err
 		}
 		// For an unmanaged application YARN says "completed" at once, before the kill has acted.
@@ -181,7 +181,7 @@ func (r *rm) Kill(ctx context.Context, id records.ApplicationID, diagnostics str
 
 func (r *rm) Nodes(ctx context.Context) ([]records.Node, error) {
 	var response pb.GetClusterNodesResponse
-	err := r.group.call(ctx, "getClusterNodes", &pb.GetClusterNodesRequest{}, &response)
+	err := r.failover.call(ctx, "getClusterNodes", &pb.GetClusterNodesRequest{}, &response)
 	nodes := each(response.NodeReports, decodeNode)
 	slices.SortFunc(nodes, func(a, b records.Node) int { return cmp.Compare(a.ID, b.ID) })
 	return nodes, err
@@ -189,5 +189,5 @@ func (r *rm) Nodes(ctx context.Context) ([]records.Node, error) {
 
 func (r *rm) Close() error {
 	r.web.close()
-	return r.group.close()
+	return r.failover.close()
 }

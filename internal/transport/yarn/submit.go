@@ -15,7 +15,7 @@ import (
 
 func (r *rm) NewApplication(ctx context.Context) (records.ApplicationID, records.Resource, error) {
 	var response pb.GetNewApplicationResponse
-	err := r.group.call(ctx, "getNewApplication", &pb.GetNewApplicationRequest{}, &response)
+	err := r.failover.call(ctx, "getNewApplication", &pb.GetNewApplicationRequest{}, &response)
 	return decodeApplicationID(response.ApplicationId), decodeMaximum(response.MaximumCapability), err
 }
 
@@ -28,7 +28,7 @@ func (r *rm) Submit(ctx context.Context, submission records.Submission) error {
 	}
 	const maxSubmissions = 3
 	for range maxSubmissions {
-		if err := r.group.call(ctx, "submitApplication", request, &pb.SubmitApplicationResponse{}); err != nil {
+		if err := r.failover.call(ctx, "submitApplication", request, &pb.SubmitApplicationResponse{}); err != nil {
 			return err
 		}
 		if err = r.awaitStored(ctx, submission.ID); !errors.Is(err, records.ErrNotFound) {
@@ -111,7 +111,7 @@ func (r *rm) withDelegation(ctx context.Context, file []byte) ([]byte, error) {
 		return nil, err
 	}
 	var response pb.GetDelegationTokenResponse
-	if err := r.group.call(ctx, "getDelegationToken", &pb.GetDelegationTokenRequest{Renewer: &renewer}, &response); err != nil {
+	if err := r.failover.call(ctx, "getDelegationToken", &pb.GetDelegationTokenRequest{Renewer: &renewer}, &response); err != nil {
 		return nil, err
 	}
 	token := loginToken(decodeToken(response.Token))

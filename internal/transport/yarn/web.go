@@ -48,7 +48,7 @@ func (w *lazyWeb) close() {
 func (r *rm) getJSON(ctx context.Context, route string, target any) error {
 	var faults []error
 	for offset := range r.managers {
-		manager := r.managers[(int(r.group.active.Load())+offset)%len(r.managers)]
+		manager := r.managers[(int(r.failover.active.Load())+offset)%len(r.managers)]
 		err := r.getJSONFrom(ctx, manager.Web+"/ws/v1/cluster"+route, target)
 		if err == nil {
 			return nil
