@@ -3,7 +3,6 @@ package rest
 import (
 	"context"
 	"net/http"
-	"sync"
 	"sync/atomic"
 
 	"github.com/bobbin/bobbin/internal/httpapi"
@@ -37,12 +36,8 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 		request.Progress = 0
 	}
 	request.Progress = min(request.Progress, 1)
-	room := rooms.Get().(*room)
-	defer rooms.Put(room)
-	reply := records.AllocateResponse{Granted: room.granted, Completed: room.completed}
+	var reply records.AllocateResponse
 	err := m.call(ctx, http.MethodPost, "/allocate", request, &reply)
-	reply.Granted, room.granted = moveOut(reply.Granted)
-	reply.Completed, room.completed = moveOut(reply.Completed)
 	if err != nil {
 		return records.AllocateResponse{}, err
 	}
@@ -50,22 +45,6 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 		m.use(reply.MasterToken)
 	}
 	return reply, nil
-}
-
-// room is where a heartbeat's long lists are decoded. Growing new ones as they are read would
-// allocate three times their size.
-type room struct {
-	granted   []records.Container
-	completed []records.ContainerStatus
-}
-
-var rooms = sync.Pool{New: func() any { return new(room) }}
-
-// moveOut returns a copy of list, and its array zeroed, since decoding merges into what it finds.
-func moveOut[T any](list []T) (moved, emptied []T) {
-	moved = append(moved, list...)
-	clear(list[:cap(list)])
-	return moved, list[:0]
 }
 
 func (m *master) AwaitNews(ctx context.Context) (bool, error) {
