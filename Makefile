@@ -51,3 +51,8 @@ test-yarn-secure:
 # BENCH passes flags, as in BENCH="-parts containers -repeats 1".
 bench-yarn: build
 	internal/testing/yarnbench/bench.sh bin/bobbin $(BENCH)
+
+# Rewrites testdata/release/surface.txt. VERSION must be the newest release in CHANGELOG.md.
+.PHONY: surface
+surface:
+	go test -count 1 ./internal/testing/compatibility -run '^TestTheLastReleasesSurfaceIsKept$$' -record "$(VERSION)"
