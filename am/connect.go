@@ -63,7 +63,8 @@ func Connect(ctx context.Context, options Options) (*Master, error) {
 	return master, nil
 }
 
-// identify reads what the node tells a master about itself.
+// identify reads the attempt's id and tokens, which the node manager puts in a master's
+// environment.
 func identify() (records.AttemptID, tokens.Credentials, error) {
 	container, err := records.ParseContainerID(os.Getenv("CONTAINER_ID"))
 	if err != nil {
@@ -73,7 +74,8 @@ func identify() (records.AttemptID, tokens.Credentials, error) {
 	return container.Attempt, credentials, err
 }
 
-// forWorkers returns the master's token file, less the token that would let workers act as it.
+// forWorkers returns the master's token file without the token that would let a worker act as the
+// master. It returns nil if nothing else is in the file.
 func forWorkers(credentials tokens.Credentials) []byte {
 	if rest := credentials.Without(tokens.KindMaster); len(rest.Tokens)+len(rest.Secrets) > 0 {
 		return rest.Marshal()

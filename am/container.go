@@ -8,14 +8,14 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// Container is a grant that the master holds. Launch something in it, or
-// release it: a cluster takes back one left idle for about ten minutes.
+// Container is a container that the resource manager has granted to this master. Launch something
+// in it, or release it: a cluster takes back one left idle for about ten minutes.
 type Container struct {
 	records.Container
 
 	owner *Master
 	token records.Token
-	// The owner's lock guards the fields from here to the futures.
+	// The Master's lock guards this group of fields. The futures below have locks of their own.
 	phase        phase
 	launchAsked  bool
 	stopAsked    bool
@@ -98,8 +98,9 @@ func (c *Container) Release() *Future[callbacks.Exit] {
 // set only if the master ended first.
 func (c *Container) Exit() *Future[callbacks.Exit] { return &c.exit }
 
-// Status asks the container's node. It fails with records.ErrNotFound if
-// nothing was ever launched there, which an adopted container cannot otherwise tell.
+// Status asks the container's node for its state. It fails with records.ErrNotFound if nothing was
+// ever launched in the container. For one adopted from an earlier attempt, that is the only way to
+// know.
 func (c *Container) Status(ctx context.Context) (records.ContainerStatus, error) {
 	return c.owner.nodes.Status(ctx, c.Container)
 }

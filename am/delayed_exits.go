@@ -8,15 +8,19 @@ import (
 )
 
 const (
-	// fewContainers bounds the calls to nodes. A larger application's exits keep its nodes reporting anyway.
+	// fewContainers is the size of the largest application that asks nodes about exits, which
+	// bounds the number of calls. In a larger one, exits are frequent enough to keep the nodes
+	// reporting.
 	fewContainers = 16
-	// nodeReportGap is how long a YARN node waits between reports. After that an answer is no news.
+	// nodeReportGap is how long a YARN node waits between reports. An answer that takes longer than
+	// this is of no use, since the resource manager will have heard by then.
 	nodeReportGap = time.Second
 )
 
-// stragglers lists the running containers that share a node with one that has just ended. A YARN
-// node reports an exit at once, unless it is busy reporting another: then it waits for its next turn.
-// It must be called before the ledger accepts the completions.
+// runningBeside lists the running containers that share a node with one that has just ended. They
+// may have ended too: a YARN node reports an exit at once, but if it is busy reporting another, the
+// exit waits for the node's next regular report. Call this before the ledger accepts the
+// completions.
 func (l *ledger) runningBeside(completed []records.ContainerStatus) (neighbours []*Container) {
 	if len(completed) == 0 || len(l.held) > fewContainers {
 		return nil
@@ -35,8 +39,8 @@ func (l *ledger) runningBeside(completed []records.ContainerStatus) (neighbours 
 	return neighbours
 }
 
-// neighbourChecked ends a container that has succeeded. Any other end is left to the resource manager,
-// which alone knows of preemption.
+// neighbourChecked ends a container if its node says that it has succeeded. Any other end is left
+// for the resource manager to report, because only it knows whether the container was preempted.
 func (l *ledger) neighbourChecked(now time.Time, status records.ContainerStatus) {
 	if l.held[status.ID] != nil && status.State == records.ContainerComplete && status.ExitStatus == 0 {
 		l.complete(now, status)

@@ -2,15 +2,16 @@ package am
 
 import "errors"
 
-// Errors that futures settle with, beside the kinds in package records.
+// These are errors that futures can settle with, in addition to those of package records.
 var (
-	// ErrCancelled is a request that was withdrawn.
+	// ErrCancelled means that the request was withdrawn.
 	ErrCancelled = errors.New("the request was cancelled")
-	// ErrClosed is a future cut short by Finish or Close.
+	// ErrClosed means that Finish or Close was called before the future had a result.
 	ErrClosed = errors.New("the master is closed")
-	// ErrShutdown is a future cut short because the resource manager ended the
-	// attempt, or asked it to end.
+	// ErrShutdown means that the resource manager ended the attempt, or asked it to end, before the
+	// future had a result.
 	ErrShutdown = errors.New("the resource manager shut the master down")
-	// ErrEnded is a launch in a container that ended, or was given up, first.
+	// ErrEnded means that a launch came too late: the container had ended, or had been stopped or
+	// released.
 	ErrEnded = errors.New("the container has ended")
 )

@@ -37,7 +37,8 @@ func (m *Master) Explain(ctx context.Context) records.Explanation {
 	return explanation
 }
 
-// askWhy treats a resource manager that does not answer as a reason in itself.
+// askWhy gets the resource manager's reasons. If the call fails, its error is returned as the
+// reason, since an absent resource manager also explains why requests wait.
 func (m *Master) askWhy(ctx context.Context) records.Explanation {
 	explanation, err := m.session.Explain(ctx)
 	if err != nil {
@@ -54,7 +55,8 @@ func reasonsByID(explanation records.Explanation) map[int64][]string {
 	return byID
 }
 
-// reasons prefers the cluster's own, and otherwise gives what the master can tell.
+// reasons says why a group's requests wait. It gives the cluster's reasons if there are any, and
+// otherwise what the master can work out for itself.
 func (l *ledger) reasons(g *requestGroup, fromCluster map[int64][]string) []string {
 	if reasons := fromCluster[g.id]; len(reasons) > 0 {
 		return slices.Clone(reasons)

@@ -40,8 +40,8 @@ func (m *Master) File(name string) (records.File, error) {
 	return records.File{}, fmt.Errorf("%w: no file called %q was shipped", records.ErrNotFound, name)
 }
 
-// Program is File for the application's Program, so that workers can run it too. Its Name serves as
-// the first word of their command.
+// Program returns the application's Program, ready for the Files of a launch, so that workers can
+// run it too. Use its Name as the first word of their command.
 func (m *Master) Program() (records.File, error) {
 	if m.hooks.shipped == nil || m.hooks.shipped.Program.URL == "" {
 		return records.File{}, fmt.Errorf("%w: no program was shipped", records.ErrNotFound)

@@ -152,7 +152,8 @@ func (m *Master) disconnect() error {
 	return err
 }
 
-// settleAll ends the master for its owner, if nothing has yet.
+// settleAll fails every unsettled future with cause, closes Done, and queues the last callback.
+// Only its first call has any effect.
 func (m *Master) settleAll(cause error) {
 	if errors.Is(cause, records.ErrAttemptEnded) {
 		cause = fmt.Errorf("%w: %w", ErrShutdown, cause)

@@ -5,17 +5,18 @@ import (
 	"sync"
 )
 
-// Future is a result to come. It settles exactly once, and any number of
-// goroutines may wait on it.
+// Future is the result of a call that completes later. It settles, which is to say gets its value
+// or error, exactly once. Any number of goroutines may wait on it.
 type Future[T any] struct {
 	mu sync.Mutex
-	// done is made on demand, as a channel is larger than the rest of a request.
+	// done is made only when someone waits, because a channel takes more memory than all the rest
+	// of a pending request.
 	done  chan struct{}
 	value T
 	err   error
 }
 
-// alreadyDone marks a settled future, and serves those who ask afterwards.
+// alreadyDone is a closed channel that all settled futures share as their done field.
 var alreadyDone = func() chan struct{} {
 	done := make(chan struct{})
 	close(done)
@@ -32,8 +33,9 @@ func (f *Future[T]) Done() <-chan struct{} {
 	return f.done
 }
 
-// Wait returns the result, or the context's error if that comes first. A wait
-// that expires withdraws nothing. A settled future answers whatever the context.
+// Wait returns the result, or the context's error if that comes first. Giving up the wait does not
+// cancel the request or the launch. A settled future returns its result even if the context has
+// ended.
 func (f *Future[T]) Wait(ctx context.Context) (T, error) {
 	select {
 	case <-f.Done():

@@ -13,41 +13,48 @@ import (
 )
 
 const (
-	// YARN cannot wake a master, and its resource manager is shared. So changes
-	// wait up to pollGap for company, and polls slow from fastestPoll as the
-	// quiet lasts: to slowestAwaitedPoll while something is awaited, else to
+	// These pace the heartbeats when the cluster cannot push news, so that the master has to poll a
+	// resource manager that it shares with others. Changes made within pollGap of the last
+	// heartbeat wait, and go out together. The pause between polls is the time since anything last
+	// happened, divided by quietPerPoll. It is at least fastestPoll, and at most slowestAwaitedPoll
+	// while the master waits for a grant or for a container to stop. Otherwise it grows to
 	// Options.Heartbeat.
 	pollGap            = 10 * time.Millisecond
 	fastestPoll        = 25 * time.Millisecond
 	slowestAwaitedPoll = 250 * time.Millisecond
 	quietPerPoll       = 8
-	// A master with many containers always has news, and gains nothing by fetching
-	// each item alone. So each one slows the fastest poll, as far as busiestPoll.
+	// A master with many containers gets news from every poll, and gains nothing by fetching each
+	// item alone. So its pause is at least pollPerContainer for each, up to busiestPoll.
 	pollPerContainer = 2 * time.Millisecond
 	busiestPoll      = 100 * time.Millisecond
 
 	// callTimeout ends a call that hangs, so that it can be tried again.
 	callTimeout = time.Minute
 
+	// Listing the nodes to learn their racks may take rackTimeout. The next listing waits for
+	// rackLookUpGap, or for rackRetry after a failure.
 	rackTimeout, rackLookUpGap, rackRetry = 10 * time.Second, time.Second, 30 * time.Second
 )
 
-// pulse is the state of the goroutines that talk to the resource manager.
+// heartbeatLoop is the state of the goroutines that talk to the resource manager.
 type heartbeatLoop struct {
-	// changed has a signal when there is something to send, or to fetch.
+	// changed is signalled when there is something to send, or news to fetch.
 	changed chan struct{}
-	// expecting has a signal when a node was asked for something that will cause news.
+	// expecting is signalled when a node has answered a launch or a stop, since an exit may soon
+	// follow.
 	expecting chan struct{}
-	// beaten has a signal after each heartbeat.
+	// answered is signalled after each heartbeat's reply.
 	answered chan struct{}
-	// stopping is closed to have the changes sent and the heartbeats end; over is closed when they have.
+	// Closing stopping makes the loop send its last changes and end. The loop then closes stopped.
 	stopping, stopped chan struct{}
 	cancel            context.CancelFunc
 	goroutines        sync.WaitGroup
-	// nextRackLookUp belongs to the heartbeat's goroutine.
+	// nextRackLookUp is used only by the goroutine that sends heartbeats, so it needs no lock.
 	nextRackLookUp time.Time
 }
 
+// signal wakes a channel's reader without blocking. Signals that have not been read yet merge into
+// one.
 func signal(to chan struct{}) {
 	select {
 	case to <- struct{}{}:
@@ -72,7 +79,8 @@ func (m *Master) startHeartbeats() {
 	}
 }
 
-// unlockAndSend ends a change to the ledger.
+// unlockAndSend releases the lock after a change to the ledger, and starts the I/O that the change
+// calls for: entries for the container list, and a heartbeat if the resource manager must be told.
 func (m *Master) unlockAndSend() {
 	for _, entry := range m.ledger.unlisted {
 		m.containerList.Add(entry) // Adding under the lock keeps the order, and does not wait for the disk.
@@ -85,12 +93,15 @@ func (m *Master) unlockAndSend() {
 	}
 }
 
+// expectNews makes a master that has to poll go back to its fastest rate.
 func (m *Master) expectNews() {
 	if !m.cluster.PushesNews {
 		signal(m.loop.expecting)
 	}
 }
 
+// heartbeats sends a heartbeat whenever there is a change to send or a pause has passed, until the
+// master ends.
 func (m *Master) heartbeats(ctx context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -126,6 +137,7 @@ func (m *Master) heartbeats(ctx context.Context) error {
 	}
 }
 
+// pause returns how long to wait for the next heartbeat, given how long nothing has happened.
 func (m *Master) pause(quiet time.Duration) time.Duration {
 	longest := m.options.Heartbeat
 	if m.cluster.PushesNews {
@@ -140,8 +152,8 @@ func (m *Master) pause(quiet time.Duration) time.Duration {
 	return min(max(quiet/quietPerPoll, fastestPoll, busy), longest)
 }
 
-// flush sends the last changes, and those that their replies cause. It is
-// bounded, because callbacks can keep making more.
+// flush sends the last changes, and any that their replies cause. It stops after a fixed number of
+// heartbeats, because callbacks could keep making changes for ever.
 func (m *Master) flush(ctx context.Context) error {
 	m.mu.Lock()
 	m.ledger.releaseStopping()
@@ -170,7 +182,8 @@ func (m *Master) sendHeartbeat(ctx context.Context) (hadNews bool, err error) {
 	if errors.Is(err, records.ErrNotRegistered) {
 		return true, m.resync(ctx)
 	}
-	// Tokens first: whoever receives a grant may launch at once.
+	// The node tokens are stored before any future settles, because whoever receives a grant may
+	// launch at once.
 	m.useTokens(response.NodeTokens)
 	m.mu.Lock()
 	defer m.unlockAndSend()
@@ -195,7 +208,8 @@ func (m *Master) nextHeartbeat(ctx context.Context) records.AllocateRequest {
 	m.lookUpRacks(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	// This heartbeat answers every signal so far.
+	// This heartbeat will carry every change made so far, so a signal that is still waiting needs
+	// no other.
 	select {
 	case <-m.loop.changed:
 	default:
@@ -203,8 +217,9 @@ func (m *Master) nextHeartbeat(ctx context.Context) records.AllocateRequest {
 	return m.ledger.heartbeat()
 }
 
-// lookUpRacks makes one short try, and not often, since heartbeats wait for it.
-// A request sent with the wrong rack meanwhile is corrected when one succeeds.
+// lookUpRacks lists the nodes when a request names a host whose rack is unknown, because YARN wants
+// the rack named too. Heartbeats wait for it, so it makes one short try, and not often. A request
+// that is sent with the wrong rack meanwhile is corrected when a later try succeeds.
 func (m *Master) lookUpRacks(ctx context.Context) {
 	m.mu.Lock()
 	due := m.ledger.needsRacks && !time.Now().Before(m.loop.nextRackLookUp)
@@ -229,6 +244,8 @@ func (m *Master) lookUpRacks(ctx context.Context) {
 	}
 }
 
+// resync registers again with a resource manager that has restarted, and has the ledger restate
+// everything that the restart made it forget.
 func (m *Master) resync(ctx context.Context) error {
 	m.log.Info("the resource manager restarted; registering again")
 	registration, err := m.register(ctx)
@@ -245,7 +262,8 @@ func (m *Master) resync(ctx context.Context) error {
 	return nil
 }
 
-// listen lets the embedded resource manager wake the master.
+// awaitNews keeps a call open that the resource manager answers when it has something for the
+// master, and then triggers a heartbeat to fetch it.
 func (m *Master) awaitNews(ctx context.Context) {
 	for {
 		news, err := m.session.AwaitNews(ctx)
@@ -268,7 +286,7 @@ func (m *Master) awaitNews(ctx context.Context) {
 	}
 }
 
-// persist repeats a call while its server is away, up to Options.GiveUpAfter.
+// callWithRetries repeats a call while its server cannot be reached, for up to Options.GiveUpAfter.
 func (m *Master) callWithRetries(ctx context.Context, call func(context.Context) error) error {
 	began := time.Now()
 	err := retry.Policy{

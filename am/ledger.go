@@ -9,22 +9,25 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// ledger is the master's account of what it wants and holds. It is
-// deterministic: it never blocks, starts no goroutine and calls no server, so
-// a simulation can replay it. The Master's lock guards it.
+// ledger is the master's record of the containers that it wants and holds, and of what the resource
+// manager has yet to be told. It never blocks, starts no goroutine, does no I/O and is given the
+// time, so a simulation can replay it exactly. The Master's lock guards it.
 type ledger struct {
 	attempt records.AttemptID
-	// owner is handed to futures, so that they can call back.
-	owner  *Master
+	// owner is put in each Pending and Container, whose methods need the Master. The ledger never
+	// calls it.
+	owner *Master
+	// notify queues the callbacks. Its funcs do not block.
 	notify callbacks.Handler
 	// unlisted holds the starts and ends that the Master has yet to add to the container list.
 	unlisted []containerlist.Entry
-	// closed is why the master ended.
+	// closed is why the master ended, or nil while it runs.
 	closed error
 
+	// maximum is the largest container that the resource manager says it grants.
 	maximum records.Resource
-	// joined is the most that nodes have brought since maximum was given. YARN
-	// raises its limit for them without saying so.
+	// joined is the capacity of the largest nodes that have joined since maximum was given. YARN
+	// raises its limit for such nodes without saying so.
 	joined   records.Resource
 	headroom records.Resource
 	progress float64
@@ -32,25 +35,30 @@ type ledger struct {
 	// needsRacks means that a request names a host whose rack is unknown.
 	needsRacks bool
 
-	groups       map[groupKey]*requestGroup
-	groupsByID   map[int64]*requestGroup
-	lastGroupID  int64
+	groups      map[groupKey]*requestGroup
+	groupsByID  map[int64]*requestGroup
+	lastGroupID int64
+	// cancelQueues lists the pending requests by tag and priority, so that a cancel need not search
+	// for them.
 	cancelQueues map[cancelKey]*requestQueue
 	pending      int
 
 	held map[records.ContainerID]*Container
-	// unconfirmed holds the abandoned containers that may be running, until
-	// their completion. A restarted resource manager must be told again.
+	// unconfirmed holds the containers that the master has given up on and released, but that may
+	// still be running. If the resource manager restarts before it reports their end, they must be
+	// released again.
 	unconfirmed map[records.ContainerID]struct{}
-	ended       containerSet
-	// leaving counts the held containers that were stopped or released.
+	// ended lets the ledger ignore a grant or a completion that the resource manager repeats.
+	ended containerSet
+	// leaving counts the held containers that were stopped or released, and have not ended yet.
 	leaving   int
 	blacklist map[string]struct{}
 
 	responseID int32
 	unsent     changes
 	inFlight   changes
-	// groupLimit narrows heartbeats while hunting a shape that gets them rejected.
+	// groupLimit is how many groups one heartbeat may carry. It is lowered during the search for a
+	// group that makes the resource manager reject heartbeats.
 	groupLimit int
 }
 
@@ -70,7 +78,8 @@ func newLedger(attempt records.AttemptID, notify callbacks.Handler) *ledger {
 	}
 }
 
-// awaiting reports whether the owner is waiting on the resource manager.
+// awaiting reports whether the master is waiting for a grant, or for the end of a container that it
+// stopped or released.
 func (l *ledger) awaiting() bool { return l.pending > 0 || l.leaving > 0 }
 
 func (l *ledger) sortedGroups() []*requestGroup {
@@ -107,8 +116,8 @@ func (l *ledger) close(cause error) bool {
 	return true
 }
 
-// containerSet spends a bit on each id, as an attempt's ids are consecutive.
-// That makes it cheap to remember every container that ever ended.
+// containerSet is a set of ids, kept as bitmaps of 64. An attempt's ids are consecutive, so each
+// costs about a bit, and the master can afford to remember every container that ever ended.
 type containerSet map[records.ContainerID]uint64
 
 func bitOf(id records.ContainerID) (word records.ContainerID, bit uint64) {

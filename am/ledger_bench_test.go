@@ -79,7 +79,8 @@ func BenchmarkLedger(b *testing.B) {
 					runtime.GC()
 					var spent time.Duration
 					for first := 0; first < turns; first += pending {
-						// Drawn off the clock: a random look into this list costs a cache miss that is not the ledger's.
+						// The shuffle is not timed, because a random look into this list costs a
+						// cache miss that is not the ledger's.
 						l.random.Shuffle(pending, reflect.Swapper(l.requests))
 						began := time.Now()
 						for turn := range pending {

@@ -10,6 +10,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
+// phase is how far a container has got, as far as the master knows.
 type phase uint8
 
 const (
@@ -22,11 +23,13 @@ const (
 
 func (l *ledger) knows(id records.ContainerID) bool { return l.held[id] != nil || l.ended.has(id) }
 
+// grant gives a container to the oldest request of its group, or releases it if none is pending.
 func (l *ledger) grant(granted records.Container) {
 	g := l.groupsByID[granted.RequestID]
 	if g != nil {
-		// The resource manager counts down as it grants, and a count that
-		// crossed this grant on the wire has put it back up.
+		// The resource manager lowers its count with each grant. A count that the master sent
+		// before it heard of this grant may have raised it again, so the count is always sent
+		// afresh.
 		l.markDirty(g)
 	}
 	if l.knows(granted.ID) {
@@ -44,7 +47,8 @@ func (l *ledger) grant(granted records.Container) {
 	l.notify.Allocated(c.Container)
 }
 
-// keep sets the token aside, so that an owner who logs containers logs no secret.
+// keep starts to hold a container. It moves the token to an unexported field, so that a program
+// that logs its containers logs no secret.
 func (l *ledger) keep(granted records.Container) *Container {
 	c := &Container{Container: granted, owner: l.owner, token: granted.Token}
 	c.Token = records.Token{}
@@ -58,10 +62,13 @@ func (l *ledger) giveBack(id records.ContainerID) {
 	l.unsent.releases = append(l.unsent.releases, id)
 }
 
+// adopt starts to hold the running containers of earlier attempts, and returns those that are new
+// to it.
 func (l *ledger) adopt(survivors []records.Container) (adopted []*Container) {
 	for _, survivor := range survivors {
 		if l.ended.has(survivor.ID) {
-			// The resource manager reported its end, and restarted before telling the node.
+			// The resource manager reported this container's end, but restarted before it told the
+			// node to kill it.
 			l.giveBack(survivor.ID)
 		}
 		if l.knows(survivor.ID) {
@@ -75,7 +82,8 @@ func (l *ledger) adopt(survivors []records.Container) (adopted []*Container) {
 	return adopted
 }
 
-// launch returns an error if the node must not be asked.
+// launch marks a container as starting. If it returns an error, the launch must not be sent to the
+// node.
 func (l *ledger) launch(c *Container, name string) error {
 	switch {
 	case l.closed != nil:
@@ -89,7 +97,8 @@ func (l *ledger) launch(c *Container, name string) error {
 	return nil
 }
 
-// launchAnswered reports whether a stop was waiting for the answer, and is now due.
+// launchAnswered applies a node's reply to a launch. It reports whether a stop was held back for
+// that reply, and must be sent now.
 func (l *ledger) launchAnswered(now time.Time, c *Container, err error) (stop bool) {
 	if c.phase != phaseStarting {
 		return false
@@ -115,7 +124,8 @@ func (l *ledger) started(now time.Time, c *Container) {
 	l.unlisted = append(l.unlisted, containerlist.Entry{Name: c.name, Container: c.Container, Started: now})
 }
 
-// stop reports whether to ask the node now. A stop must not overtake its launch.
+// stop marks a container as stopping, and reports whether to send the stop to its node now. While
+// the launch is unanswered the stop is held back, since it could otherwise reach the node first.
 func (l *ledger) stop(c *Container) (send bool) {
 	if c.phase == phaseEnded || c.stopAsked {
 		return false
@@ -149,7 +159,8 @@ func (l *ledger) release(c *Container) bool {
 	return true
 }
 
-// releaseStopping is for a master that will not be there to see its stops through.
+// releaseStopping releases every container that was asked to stop. A master that is ending cannot
+// wait to learn whether its stops arrived, so it has the resource manager end those containers.
 func (l *ledger) releaseStopping() {
 	for _, c := range l.sortedContainers() {
 		if c.stopAsked {
@@ -164,7 +175,8 @@ func (l *ledger) markLeaving(c *Container) {
 	}
 }
 
-// abandon ends a container on our own word, as no report of it may ever come.
+// abandon ends and releases a container without waiting for the resource manager to report its end,
+// for cases in which that report may never come.
 func (l *ledger) abandon(now time.Time, c *Container, status records.ExitStatus, diagnostics string) {
 	if c.phase != phaseGranted {
 		l.unconfirmed[c.ID] = struct{}{}
@@ -173,6 +185,7 @@ func (l *ledger) abandon(now time.Time, c *Container, status records.ExitStatus,
 	l.giveBack(c.ID)
 }
 
+// complete applies a report that a container has ended. A repeated report changes nothing.
 func (l *ledger) complete(now time.Time, status records.ContainerStatus) {
 	delete(l.unconfirmed, status.ID)
 	if c := l.held[status.ID]; c != nil {
@@ -183,6 +196,7 @@ func (l *ledger) complete(now time.Time, status records.ContainerStatus) {
 		l.end(now, c, status.ExitStatus, status.Diagnostics)
 		return
 	}
+	// A container of an earlier attempt can end while no master is running. Only its id is known.
 	if !l.ended.has(status.ID) && status.ID.Attempt != l.attempt {
 		exit := exitOf(records.Container{ID: status.ID}, status.ExitStatus, status.Diagnostics, false)
 		l.notify.Completed(exit)
@@ -190,6 +204,7 @@ func (l *ledger) complete(now time.Time, status records.ContainerStatus) {
 	l.ended.add(status.ID)
 }
 
+// hasRun reports whether an exit status proves that the container's process was started.
 func hasRun(status records.ExitStatus) bool {
 	return status >= 0 || status == records.ExitVirtualMemory || status == records.ExitPhysicalMemory
 }

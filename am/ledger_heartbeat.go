@@ -8,11 +8,11 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// A heartbeat carries at most this much, to stay well inside servers' size
-// limits. The rest follows at once.
+// A heartbeat carries at most this many groups and releases, to stay well inside servers' size
+// limits. Whatever is left goes in the next heartbeat, which follows at once.
 const groupsPerHeartbeat, releasesPerHeartbeat = 2048, 16384
 
-// changes is what the resource manager has not been told.
+// changes holds what the resource manager has to be told.
 type changes struct {
 	groups       []*requestGroup
 	releases     []records.ContainerID
@@ -34,8 +34,9 @@ func takeFront[T any](queue *[]T, limit int) []T {
 	return front[:limit:limit]
 }
 
-// heartbeat builds the next request. One of accepted, rejected or registered
-// must follow before the next; until then the request is resent as it is.
+// heartbeat moves unsent changes into the next request. The caller sends that same request until it
+// has an answer, and passes the answer to accepted, rejected or registered before it calls
+// heartbeat again.
 func (l *ledger) heartbeat() records.AllocateRequest {
 	l.inFlight = changes{
 		groups:       takeFront(&l.unsent.groups, l.groupLimit),
@@ -116,9 +117,10 @@ func (l *ledger) adoptLate(survivors []records.Container) {
 	}
 }
 
-// rejected handles a heartbeat refused for a bad row. Nothing in it took
-// effect, and the error does not say which row, so the shapes are sent again in
-// halves until one stands alone. It reports false if no row can be to blame.
+// rejected handles a heartbeat that was refused because one of its asks is invalid. Nothing in that
+// heartbeat took effect, and the error does not say which ask is to blame. So the groups are sent
+// again, half as many at a time, until one is refused alone. It reports false if the heartbeat had
+// no asks.
 func (l *ledger) rejected(cause error) bool {
 	suspects := l.inFlight.groups
 	if len(suspects) == 0 {
@@ -140,6 +142,7 @@ func (l *ledger) rejected(cause error) bool {
 	return true
 }
 
+// takeBackInFlight marks the changes of the last heartbeat as unsent again.
 func (l *ledger) takeBackInFlight() {
 	for _, g := range l.inFlight.groups {
 		l.markDirty(g)
@@ -150,8 +153,9 @@ func (l *ledger) takeBackInFlight() {
 	l.inFlight = changes{}
 }
 
-// registered starts over with a restarted resource manager, which knows only
-// the containers that nodes report running. It returns those we think are.
+// registered queues everything that a restarted resource manager must be told again, since it knows
+// only the containers that nodes report as running. It returns the containers that the master
+// believes to be running.
 func (l *ledger) registered(now time.Time, registration records.Registration) (running []*Container) {
 	if l.closed != nil {
 		return nil
@@ -173,7 +177,8 @@ func (l *ledger) registered(now time.Time, registration records.Registration) (r
 			l.unsent.releases = append(l.unsent.releases, c.ID)
 		}
 	}
-	// Its limit follows the largest node, and nodes are still coming back.
+	// The resource manager's limit follows its largest node, and nodes are still reconnecting, so a
+	// smaller limit than before is ignored.
 	if l.maximum.FitsIn(registration.Maximum) {
 		l.maximum = registration.Maximum
 	}
@@ -181,8 +186,9 @@ func (l *ledger) registered(now time.Time, registration records.Registration) (r
 	return running
 }
 
-// audited applies a node's word on a container that outlived a restart of the
-// resource manager, which reports nothing if the node never came back to it.
+// survivorChecked applies a node's answer about a container that was running when the resource
+// manager restarted. An error means that the node is unreachable or does not know the container,
+// which is then lost.
 func (l *ledger) survivorChecked(now time.Time, c *Container, status records.ContainerStatus, err error) {
 	switch {
 	case c.phase != phaseRunning:

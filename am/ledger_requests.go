@@ -7,7 +7,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// cancelKey selects pending requests for cancelling. An empty tag stands for all tags.
+// cancelKey selects the pending requests that a cancel applies to. An empty tag stands for all
+// tags.
 type cancelKey struct {
 	tag      string
 	priority int
@@ -31,7 +32,7 @@ func (l *ledger) leaveCancelQueue(key cancelKey) {
 	}
 }
 
-// groupFor finds or makes the request's shape, or says why it can never be granted.
+// groupFor finds or makes the group that a request belongs to, or says why it can never be granted.
 func (l *ledger) groupFor(request records.Request) (*requestGroup, error) {
 	if l.closed != nil {
 		return nil, l.closed
@@ -83,7 +84,7 @@ func (l *ledger) enqueue(g *requestGroup, tag string) *Pending {
 	return p
 }
 
-// dequeue takes a request off the books, leaving its future to the caller.
+// dequeue removes a request from its group and its queues. The caller settles its future.
 func (l *ledger) dequeue(p *Pending) {
 	g := p.group
 	p.group = nil
@@ -99,6 +100,7 @@ func (l *ledger) dequeue(p *Pending) {
 	l.markDirty(g)
 }
 
+// markDirty has a coming heartbeat send the group's count.
 func (l *ledger) markDirty(g *requestGroup) {
 	if !g.dirty {
 		g.dirty = true
@@ -145,8 +147,8 @@ func (l *ledger) keysToCancel(tag string, priorities []records.Priority) (keys [
 	return keys
 }
 
-// refuse fails a shape that the resource manager will not take. The shape
-// stays until its count is zero there too, but a new request gets a new one.
+// refuse fails the requests of a group that the resource manager rejects. The group is kept until
+// the resource manager has been sent a count of zero for it, but later requests start a new group.
 func (l *ledger) refuse(g *requestGroup, cause error) {
 	g.refused = true
 	delete(l.groups, g.key)
@@ -166,7 +168,8 @@ func (l *ledger) forget(g *requestGroup) {
 	}
 }
 
-// learnRacks resends the rows of every shape that names a host whose rack is news.
+// learnRacks records the nodes' racks. Where a host's rack is new or has changed, the groups that
+// name the host are sent again.
 func (l *ledger) learnRacks(nodes []records.Node) {
 	moved := map[string]bool{}
 	for _, node := range nodes {

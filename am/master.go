@@ -23,8 +23,8 @@ import (
 
 // Options configure a Master. The zero value works.
 type Options struct {
-	// Callbacks can run before the call that makes the Master returns, but
-	// only those that no request of this master caused.
+	// Callbacks are told of grants, exits and other events. Those that no request caused, such as
+	// Adopted, can run even before Connect or Unmanaged has returned the Master.
 	Callbacks callbacks.Handler
 	// Host, Port and TrackingURL appear in the application's report.
 	Host        string
@@ -65,11 +65,11 @@ type Master struct {
 	ending        ending
 }
 
-// hooks are what differs between the ways to become a master.
+// hooks holds what differs between a master from Connect and one from Unmanaged.
 type hooks struct {
 	// unmanaged masters have no next attempt, so Close finishes the application.
 	unmanaged bool
-	// logFolder, if set, receives the roster.
+	// logFolder, if set, is where the container list is written.
 	logFolder string
 	// shipped, if set, lists what was staged for the application.
 	shipped *staging.Manifest
@@ -107,7 +107,8 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 }
 
 func (m *Master) open(ctx context.Context) (err error) {
-	// The roster comes first, so that a running application always has one.
+	// The list is created before the master registers, so that a running application always has
+	// one.
 	if m.hooks.logFolder != "" {
 		if m.containerList, err = containerlist.Create(m.hooks.logFolder); err != nil {
 			return err
@@ -115,8 +116,10 @@ func (m *Master) open(ctx context.Context) (err error) {
 	}
 	attempt := m.ledger.attempt
 	registration, err := m.register(ctx)
-	// The lost reply of a later attempt listed its survivors. Going on without
-	// them would leak them, whereas the next attempt is told again.
+	// "Already registered" means that an earlier try worked and its reply was lost. That is
+	// harmless for the first attempt. For a later one, the reply listed the containers that earlier
+	// attempts left, which would leak if the master went on without it. So it fails, and the next
+	// attempt gets the list.
 	if errors.Is(err, records.ErrAlreadyRegistered) && attempt.Number == 1 {
 		err = nil
 	}

@@ -13,7 +13,7 @@ import (
 type Pending struct {
 	Future[*Container]
 	owner *Master
-	// shape is nil once the request has settled.
+	// group is nil once the request has settled.
 	group *requestGroup
 	tag   string
 }
@@ -26,15 +26,16 @@ func (m *Master) Request(request records.Request) *Pending {
 	return m.ledger.request(request)
 }
 
-// Cancel withdraws the request, and reports whether it was still pending.
-// After false, Wait returns at once, perhaps with a container that is now the caller's.
+// Cancel withdraws the request, and reports whether it was still pending. If it was not, Wait
+// returns at once. It may return a container, which the caller must then launch or release.
 func (p *Pending) Cancel() bool {
 	p.owner.mu.Lock()
 	defer p.owner.unlockAndSend()
 	return p.owner.ledger.withdraw(p, ErrCancelled)
 }
 
-// Why says in sentences what holds the request. A settled one has no reasons.
+// Why says, in sentences, why the request has not been granted. It returns nil once the request has
+// settled.
 func (p *Pending) Why(ctx context.Context) []string {
 	fromCluster := p.owner.askWhy(ctx)
 	p.owner.mu.Lock()

@@ -9,15 +9,16 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// shape is all the pending requests that any one grant could satisfy. They
-// share a request id, because YARN's schedulers walk every id on each offer.
+// requestGroup holds the pending requests that differ at most in their tags, so that a grant for
+// one would suit any. They share one request id, because YARN's schedulers go through every id each
+// time a node has room.
 type requestGroup struct {
 	queue requestQueue
 	// dirty means that the resource manager's count may differ from ours.
 	dirty bool
-	// refused means that the resource manager rejects the shape's rows.
+	// refused means that the resource manager rejects the group's asks.
 	refused bool
-	// samePriority is shared with the other shapes of its priority.
+	// samePriority is the cancel queue that all groups of this priority share.
 	samePriority *requestQueue
 	id           int64
 	key          groupKey
@@ -59,14 +60,16 @@ func keyOf(request records.Request) groupKey {
 	return key
 }
 
-// appendAsks writes the shape's demand as YARN wants it: a host is considered
-// only if its rack and the total have rows too.
+// appendAsks writes the group's count as YARN wants it: one ask for each host, one for each rack,
+// and one for the total. YARN considers a host only if there are asks for its rack and for the
+// total too.
 func (g *requestGroup) appendAsks(rows []records.Ask, rackOf map[string]string) []records.Ask {
 	row := records.Ask{Priority: g.key.priority, RequestID: g.id, Count: g.queue.live, Resource: g.request.Resource}
 	total := row
 	total.Location, total.Strict, total.Label = records.AnyLocation, g.request.Strict, g.request.Label
 	if g.refused {
-		// Even a row of zero is checked against the limits.
+		// YARN checks even an ask for zero containers against its limits, so this one must be
+		// valid.
 		total.Resource, total.Label = records.Resource{MemoryMiB: 1, VCores: 1}, ""
 	}
 	if row.Count == 0 || len(g.request.Hosts)+len(g.request.Racks) == 0 {

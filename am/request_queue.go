@@ -2,9 +2,10 @@ package am
 
 import "slices"
 
-// lane is a queue of pending requests, oldest first. A request stands in
-// several lanes, and leaving one only counts it out: unlinking it would touch
-// its neighbours, which at a million requests are never in the CPU's cache.
+// requestQueue holds pending requests, oldest first. A request is in several queues at once. When
+// it settles, each of them only lowers its count of live requests, and drops the entry later. A
+// linked list would have to touch the entry's neighbours, which with a million requests are never
+// in the CPU's cache.
 type requestQueue struct {
 	requests []*Pending
 	live     int
@@ -15,7 +16,8 @@ func (q *requestQueue) push(p *Pending) {
 	q.live++
 }
 
-// noteSettled notes that one of the lane's requests is no longer pending.
+// noteSettled records that one of the queue's requests is no longer pending. It removes the settled
+// entries once they outnumber the live ones.
 func (q *requestQueue) noteSettled() {
 	const slack = 8
 	switch q.live--; {
@@ -26,7 +28,7 @@ func (q *requestQueue) noteSettled() {
 	}
 }
 
-// oldest needs a lane with a live request, as does newest.
+// oldest returns the first request that is still pending. There must be one.
 func (q *requestQueue) oldest() *Pending {
 	for q.requests[0].group == nil {
 		q.requests[0] = nil
@@ -35,6 +37,7 @@ func (q *requestQueue) oldest() *Pending {
 	return q.requests[0]
 }
 
+// newest returns the last request that is still pending. There must be one.
 func (q *requestQueue) newest() *Pending {
 	for {
 		last := len(q.requests) - 1

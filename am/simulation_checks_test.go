@@ -88,7 +88,8 @@ func TestTheSimulationCatchesDefects(t *testing.T) {
 	}
 }
 
-// watch is the owner's view: what its futures and callbacks have said so far.
+// watch is what a program that uses the master would know: what its futures and callbacks have said
+// so far.
 type watch struct {
 	requests   []*watchedRequest
 	containers map[records.ContainerID]*Container
@@ -220,7 +221,8 @@ func (l *ledger) checkCounts() error {
 	return errors.Join(w.problems...)
 }
 
-// compareWith holds only at rest.
+// compareWith checks that the ledger agrees with the resource manager. Call it only when no message
+// is in flight.
 func (l *ledger) compareWith(holdings rm.Holdings) error {
 	var w watch
 	ours, theirs := map[int64]int{}, map[int64]int{}

@@ -21,9 +21,9 @@ import (
 const (
 	defaultApplicationType = "BOBBIN"
 	defaultMasterMemoryMiB = 256
-	// sweepTime bounds what tidying up after other applications may add to a submit.
+	// sweepTime is the most that removing the files of ended applications may add to a submit.
 	sweepTime = 3 * time.Second
-	// withdrawTime bounds the kill of an application whose submit was cut short.
+	// withdrawTime is how long to try to kill an application whose submit was interrupted.
 	withdrawTime = 5 * time.Second
 )
 
@@ -83,7 +83,8 @@ func Submit(ctx context.Context, rm *rmclient.Client, app Application) (records.
 	return app.submit(ctx, rm, area)
 }
 
-// sweepMeanwhile tidies up after the user's other applications, and returns a func that waits for that.
+// sweepMeanwhile starts to remove the staged files of the user's ended applications in the
+// background. It returns a func that waits for that to finish.
 func sweepMeanwhile(ctx context.Context, area *staging.Area, log hclog.Logger) (wait func()) {
 	var sweeper sync.WaitGroup
 	sweeper.Go(func() {
@@ -171,8 +172,8 @@ func (app Application) launch(ctx context.Context, area *staging.Area, manifest 
 	}, err
 }
 
-// submitOrWithdraw starts an application. With no clear answer it may have started, and the caller will never
-// learn its id, so it is killed.
+// submitOrWithdraw starts an application. If the call ends without a clear answer, the application
+// may have started all the same. The caller would never learn its id, so it is killed.
 func submitOrWithdraw(ctx context.Context, rm *rmclient.Client, submission records.Submission) error {
 	err := rm.Submit(ctx, submission)
 	if err == nil || (ctx.Err() == nil && !errors.Is(err, records.ErrUnavailable)) {

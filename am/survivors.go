@@ -10,12 +10,12 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// survivorCheckDelay gives nodes time to report to a restarted resource manager.
+// survivorCheckDelay gives nodes time to report their containers to a restarted resource manager.
 const survivorCheckDelay = 2 * time.Minute
 
-// audit asks nodes about the containers that outlived a restart of the resource
-// manager. It never hears of those whose node died meanwhile, so it would never
-// report their end.
+// checkSurvivors asks nodes about the containers that were running when the resource manager
+// restarted. A restarted resource manager knows only the containers that nodes report to it. If a
+// node died during the restart, nobody would ever tell the master that its containers had ended.
 func (m *Master) checkSurvivors(ctx context.Context, containers []*Container) {
 	if clock.Sleep(ctx, survivorCheckDelay) != nil {
 		return
@@ -37,7 +37,8 @@ func (m *Master) checkSurvivorsOnNode(ctx context.Context, containers []*Contain
 	var err error
 	for _, c := range containers {
 		var status records.ContainerStatus
-		// A node that stayed away once is not waited for again.
+		// Once the node has proved unreachable, its other containers get the same answer without
+		// another wait.
 		if !errors.Is(err, records.ErrUnavailable) {
 			err = m.callWithRetries(ctx, func(ctx context.Context) (err error) {
 				status, err = c.Status(ctx)

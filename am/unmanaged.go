@@ -38,7 +38,8 @@ func Unmanaged(ctx context.Context, rm *rmclient.Client, app Application, option
 	return m, err
 }
 
-// stageUnmanaged touches no filesystem unless there are files to ship or tokens to fetch.
+// stageUnmanaged ships an unmanaged application's files, and returns its hooks and its token file.
+// It touches no filesystem unless there are files to ship or tokens to fetch.
 func (app Application) stageUnmanaged(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) (hooks, []byte, error) {
 	cfg := site.Config(rm.Options())
 	if len(app.Files) == 0 && app.Program == "" && !conf.Conf(cfg.HadoopConf).Kerberos() {
@@ -74,7 +75,8 @@ func startUnmanaged(ctx context.Context, rm *rmclient.Client, submission records
 		m, err = start(ctx, rm, attempt, token, options, hooks)
 	}
 	if err != nil {
-		// Otherwise it would wait for a master until it expired.
+		// Without the kill, the application would wait for a master until the resource manager
+		// expired it.
 		return nil, errors.Join(err, withdraw(ctx, rm, submission.ID, "its master could not register"))
 	}
 	return m, nil

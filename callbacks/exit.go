@@ -42,9 +42,9 @@ func (e Exit) Err() error {
 	return errors.New(text)
 }
 
-// Classify says whose fault an exit status is. Asked tells whether the master
-// had stopped or released the container: YARN uses one status for a release
-// and for a lost node, and may report a stopped process's own exit code.
+// Classify says whose fault an exit status is. Asked tells whether the master had stopped or
+// released the container. The status alone is not enough, because YARN uses the same one for a
+// release and for a lost node, and may report a stopped process's own exit code.
 func Classify(status records.ExitStatus, asked bool) Fault {
 	switch status {
 	case records.ExitSuccess, records.ExitStopped, records.ExitApplicationFinished:

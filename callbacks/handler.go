@@ -1,15 +1,19 @@
-// Package callbacks is how a master tells its owner what happens, and what a
-// container's exit means.
+// Package callbacks is how an application master from package am tells your program what happens: a
+// container was granted, was started, or ended. Set the funcs that you need in a Handler, and pass
+// it in am.Options. The package also says whose fault a container's exit is.
 package callbacks
 
 import "github.com/bobbin/bobbin/records"
 
 // Handler holds a master's callbacks. Fill in only those you need.
 //
-// They run one at a time, in the order of events, on a goroutine of their own.
-// So a slow one delays later callbacks and nothing else, and any of them may
-// call the master, even to close it. For one container the order is Allocated
-// or Adopted, Started, Stopped, Completed, each at most once.
+// They run one at a time, in the order of events, on a goroutine of their own. So a slow one delays
+// later callbacks, and not the master's work. Any of them may call the master. One that calls Close
+// or Finish waits a second for itself, as those methods explain. For one container the order is
+// Allocated or Adopted, Started, Stopped, Completed, each at most once.
+//
+// After a callback has panicked, later ones still run, but the application can no longer finish as
+// succeeded.
 type Handler struct {
 	// Allocated reports a grant. The container's Tag is its request's.
 	Allocated func(records.Container)

@@ -28,8 +28,9 @@ func (e *PanicError) Error() string {
 	return fmt.Sprintf("the %s callback panicked: %v\n%s", e.Callback, e.Value, e.Stack)
 }
 
-// Ordered returns the Handler and the Drain of a new Queue for h, which warns
-// on hclog's default logger.
+// Ordered returns a handler whose funcs are all set and never block: they queue the call for h.
+// Drain waits for the queued calls, as Queue.Drain describes, and warns on hclog's default logger
+// if it gives up on one.
 func (h Handler) Ordered() (queued Handler, drain func(context.Context)) {
 	q := NewQueue(h, hclog.Default())
 	return q.Handler(), q.Drain

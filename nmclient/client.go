@@ -1,7 +1,9 @@
-// Package nmclient talks to node managers, over REST or Hadoop's RPC.
+// Package nmclient starts and stops containers, and reads their logs. It talks to node managers,
+// the servers that run containers on each machine, over REST or Hadoop's RPC. To write an
+// application master, use package am, which builds on this one.
 //
-// Starts and stops go through background queues, one of each per node, which
-// batch and retry them. A slow or dead node holds up only its own.
+// Each node has a background queue for starts and one for stops, which batch and retry them. So a
+// slow or dead node delays only the calls that are meant for it.
 package nmclient
 
 import (
@@ -22,9 +24,9 @@ import (
 )
 
 var (
-	// ErrQueueFull is a stop refused because its node has too many waiting.
+	// ErrQueueFull means that a stop was refused because too many already wait for its node.
 	ErrQueueFull = errors.New("the node's queue is full")
-	// ErrClosed is a start or stop that Close cut short.
+	// ErrClosed means that Close was called before a start or a stop had its answer.
 	ErrClosed = errors.New("the node manager client is closed")
 )
 
@@ -32,12 +34,13 @@ var (
 type Options struct {
 	// StopQueue is how many stops may wait for one node. Zero means 4,096.
 	StopQueue int
-	// RetryFor is how long a node may take over a batch, retries included,
-	// before all that waits for it fails. Zero means 30 seconds.
+	// RetryFor is how long a node may take over a batch, retries included. After that, every call
+	// in the same queue for that node fails. Zero means 30 seconds.
 	RetryFor time.Duration
 }
 
-// Launches can be large, so their batches are smaller.
+// These are the most starts and stops that one call carries. Launches can be large, so their
+// batches are smaller.
 const startBatch, stopBatch = 128, 1024
 
 // Client is safe for concurrent use.
@@ -62,14 +65,15 @@ func newClient(nm transport.NM, options Options) *Client {
 	retryFor := cmp.Or(options.RetryFor, 30*time.Second)
 	return &Client{
 		nm: nm,
-		// Starts need no bound of their own: each holds a granted container.
+		// The queue of starts needs no limit, since it cannot hold more than the containers that
+		// were granted.
 		starts: newQueues(nm.Start, queueLimits{batch: startBatch, retryFor: retryFor}),
 		stops:  newQueues(nm.Stop, queueLimits{batch: stopBatch, retryFor: retryFor, waiting: cmp.Or(options.StopQueue, 4096)}),
 	}
 }
 
-// SetToken supplies a node's credential, which arrives with its first grant
-// and again when it rolls. Start, Stop and Status need it.
+// SetToken supplies the credential for a node, which Start, Stop and Status need. The resource
+// manager sends it with the first grant on that node, and again whenever it is replaced.
 func (c *Client) SetToken(token records.NodeToken) { c.nm.SetToken(token) }
 
 // Start queues a launch, and calls done exactly once, with nil when the node
@@ -80,7 +84,8 @@ func (c *Client) Start(container records.Container, launch records.Launch, done 
 		done(err)
 		return
 	}
-	// It is encoded later, by when the caller may have reused these.
+	// The launch is encoded in the background, and by then the caller may have changed its slices
+	// and map.
 	launch.Command, launch.Path, launch.Files = slices.Clone(launch.Command), slices.Clone(launch.Path), slices.Clone(launch.Files)
 	launch.Env, launch.Credentials = maps.Clone(launch.Env), slices.Clone(launch.Credentials)
 	c.starts.add(container.Node, transport.Start{Container: container, Launch: launch}, func(err error) {

@@ -24,8 +24,8 @@ type job[T any] struct {
 	done func(error)
 }
 
-// queues sends items to nodes in batches. A node has a goroutine only while it
-// has an entry in waiting.
+// queues sends items to nodes in batches. Each node that has an entry in waiting has one goroutine,
+// which removes the entry and ends when the node's queue is empty.
 type queues[T any] struct {
 	send   func(context.Context, []T) ([]error, error)
 	limits queueLimits
@@ -65,7 +65,8 @@ func (q *queues[T]) admit(node records.NodeID, next job[T]) error {
 	return nil
 }
 
-// take removes up to limit jobs. Finding none retires the node's goroutine.
+// take removes up to limit jobs from a node's queue. If it finds none, it removes the node's entry,
+// and the calling goroutine must end.
 func (q *queues[T]) take(node records.NodeID, limit int) []job[T] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -105,12 +106,14 @@ func (q *queues[T]) deliver(node records.NodeID, batch []job[T]) {
 			next.done(onNode(node, errs[i]))
 		}
 	case errors.Is(err, records.ErrUnavailable) || errors.Is(err, ErrClosed):
-		// Those behind would each wait as long again for the same answer.
+		// The jobs still in the queue fail too. Each batch of them would wait just as long for the
+		// same answer.
 		for _, next := range append(batch[:len(batch):len(batch)], q.takeAll(node)...) {
 			next.done(onNode(node, err))
 		}
 	case len(batch) > 1:
-		// One bad token, or sheer size, fails a whole call, so find who is at fault.
+		// One bad token, or too large a body, fails a whole call. Sending each half alone finds the
+		// job at fault.
 		q.deliver(node, batch[:len(batch)/2])
 		q.deliver(node, batch[len(batch)/2:])
 	default:
@@ -144,7 +147,7 @@ func (q *queues[T]) sendWithRetries(items []T) ([]error, error) {
 }
 
 func (q *queues[T]) close() {
-	// Under the lock, so that no worker starts after the wait begins.
+	// Cancelling under the lock ensures that no worker starts after the wait has begun.
 	q.mu.Lock()
 	q.cancel()
 	q.mu.Unlock()

@@ -1,6 +1,7 @@
-// Package operations holds a master's decisions as values. Code that decides
-// what a job needs returns operations; a Handler carries them out. An
-// *am.Master is the real handler, and a Recorder stands in for it in tests.
+// Package operations holds a master's decisions as values, so that the code that makes them can be
+// tested without a cluster. That code returns operations, such as "request three containers", and a
+// Handler carries them out. An *am.Master is the real handler, and a Recorder stands in for it in
+// tests.
 package operations
 
 import (

@@ -30,7 +30,7 @@ const (
 // Node is a resource manager's report on one node manager.
 type Node struct {
 	ID NodeID `json:"id"`
-	// Address is as Container.NodeAddress.
+	// Address is the node's web address, in the form of Container.NodeAddress.
 	Address    string    `json:"address,omitempty"`
 	Rack       string    `json:"rack"`
 	State      NodeState `json:"state"`

@@ -14,7 +14,8 @@ type Container struct {
 	NodeAddress string `json:"nodeAddress,omitempty"`
 	// Resource is what was granted, which may exceed what was asked.
 	Resource Resource `json:"resource"`
-	// Priority is the plain number: PriorityOf makes it a request's again.
+	// Priority is the number that the resource manager uses. PriorityOf converts it for use in a
+	// Request.
 	Priority  int   `json:"priority"`
 	RequestID int64 `json:"requestId,omitempty"`
 	// Tag repeats Request.Tag, in the master that made the request.

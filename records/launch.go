@@ -23,8 +23,8 @@ type Launch struct {
 	Path []string `json:"path,omitempty"`
 	// Files are placed in the working folder before the command starts.
 	Files []File `json:"files,omitempty"`
-	// Credentials is a Hadoop token file for the container. Left empty by a
-	// master, the container gets the master's own, less its resource manager token.
+	// Credentials is a Hadoop token file for the container. If a master leaves it empty, the
+	// container gets the master's own tokens, except those for the resource manager.
 	Credentials []byte `json:"credentials,omitempty"`
 }
 

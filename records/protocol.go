@@ -43,9 +43,9 @@ type Registration struct {
 	NodeTokens []NodeToken `json:"nodeTokens,omitempty"`
 }
 
-// Ask is one row of a master's demand. Count is absolute: it replaces the
-// count for (Priority, RequestID, Location). A zero count at AnyLocation
-// deletes every row of the request id.
+// Ask is one row in the resource manager's table of what a master wants, which YARN calls a
+// ResourceRequest. Count is a total and not a change: it replaces the count for (Priority,
+// RequestID, Location). A zero count at AnyLocation deletes every row of the request id.
 type Ask struct {
 	Priority  int   `json:"priority"`
 	RequestID int64 `json:"requestId"`
@@ -53,8 +53,8 @@ type Ask struct {
 	Location string   `json:"location"`
 	Count    int      `json:"count"`
 	Resource Resource `json:"resource"`
-	// Strict is YARN's relaxLocality=false: this row grants nothing by itself,
-	// and only narrower rows do.
+	// Strict is YARN's relaxLocality=false. Nothing is granted for this row by itself, but only for
+	// the rows of racks or hosts within its location.
 	Strict bool   `json:"strict,omitempty"`
 	Label  string `json:"label,omitempty"`
 }
@@ -68,8 +68,9 @@ type NodeFailure struct {
 
 // AllocateRequest is a master's heartbeat.
 type AllocateRequest struct {
-	// ResponseID is 0 after registering, then that of the latest response. With
-	// the one before, the body is ignored and the last response sent again.
+	// ResponseID is 0 after registering, and then that of the latest response. A request that
+	// repeats the previous id is taken for a retry: its body is ignored, and the last response is
+	// sent again.
 	ResponseID int32         `json:"responseId"`
 	Progress   float64       `json:"progress"`
 	Asks       []Ask         `json:"asks,omitempty"`

@@ -51,7 +51,7 @@ func (p *Priority) UnmarshalJSON(data []byte) error {
 
 // Request describes one wanted container.
 type Request struct {
-	// Resource needs memory; no VCores means one. The grant may be rounded up.
+	// Resource must name some memory, and zero VCores means one. The grant may be rounded up.
 	Resource Resource `json:"resource"`
 	Priority Priority `json:"priority"`
 	// Hosts and Racks are where the container should run.
@@ -104,7 +104,8 @@ type Explanation struct {
 	Requests []Wait   `json:"requests,omitempty"`
 }
 
-// Wait says why the pending requests of one shape have not been granted.
+// Wait says why a group of pending requests, alike in priority, size and placement, has not been
+// granted.
 type Wait struct {
 	RequestID int64    `json:"requestId"`
 	Priority  int      `json:"priority"`

@@ -1,7 +1,10 @@
-// Package rmclient talks to a resource manager: the embedded cluster's over
-// REST, or Hadoop's over its RPC. Calls retry passing faults and are safe to
-// repeat. Errors keep the server's reason, as a *records.ServerError, and match
-// the kinds in package records with errors.Is.
+// Package rmclient submits, lists and kills applications, and lists a cluster's nodes and queues.
+// It talks to the resource manager, the one server that shares a cluster out: the embedded
+// cluster's over REST, or Hadoop's over its RPC.
+//
+// Calls are retried while the resource manager cannot be reached, and are safe to repeat. Errors
+// keep the server's reason, as a *records.ServerError, and match the errors of package records with
+// errors.Is.
 //
 // To write an application master, use package am, which builds on this one.
 package rmclient
@@ -76,9 +79,9 @@ func (c *Client) Applications(ctx context.Context, filter records.ApplicationFil
 	return c.rm.Applications(ctx, filter)
 }
 
-// AwaitChange returns a fresh report once the state, attempt, master's address
-// or diagnostics differ from known's. It may return sooner with no change, but
-// never at once, so it can be called in a loop.
+// AwaitChange returns a fresh report once the state, attempt, master's address or diagnostics
+// differ from known's. It may also return after a while with no change. It never does that at once,
+// so it can be called in a loop.
 func (c *Client) AwaitChange(ctx context.Context, known records.Application) (records.Application, error) {
 	return c.rm.AwaitChange(ctx, known)
 }

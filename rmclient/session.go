@@ -7,8 +7,9 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// Session is one attempt's line to the resource manager: the bare protocol,
-// with no accounting. It switches to a rolled token by itself.
+// Session is one attempt's connection to the resource manager. It speaks YARN's master protocol and
+// keeps no record of requests or containers, which package am adds. When the resource manager
+// replaces the master's token, it switches to the new one by itself.
 type Session struct {
 	master transport.Master
 }
@@ -19,27 +20,30 @@ func (c *Client) MasterToken(ctx context.Context, id records.ApplicationID) (rec
 	return c.rm.MasterToken(ctx, id)
 }
 
-// Session speaks for an attempt. Close it before the client.
+// Session returns a session for an attempt. Close it before the client.
 func (c *Client) Session(attempt records.AttemptID, token records.Token) *Session {
 	return &Session{master: c.rm.Master(attempt, token)}
 }
 
-// Register comes first, and again whenever a call fails with records.ErrNotRegistered.
+// Register announces the master. Call it first, and again whenever a call fails with
+// records.ErrNotRegistered.
 func (s *Session) Register(ctx context.Context, request records.RegisterRequest) (records.Registration, error) {
 	return s.master.Register(ctx, request)
 }
 
-// Allocate is the heartbeat. After records.ErrUnavailable, send the identical
-// request again: if the first arrived, the body of the second is ignored.
+// Allocate is the heartbeat: it sends the master's changes, and returns the grants and exits since
+// the last one. After records.ErrUnavailable, send the identical request again, because if the
+// first arrived, the body of the second is ignored.
 func (s *Session) Allocate(ctx context.Context, request records.AllocateRequest) (records.AllocateResponse, error) {
 	return s.master.Allocate(ctx, request)
 }
 
-// AwaitNews blocks until an Allocate would bring something, and reports true,
-// or for a while, and reports false. On YARN it fails with errors.ErrUnsupported.
+// AwaitNews blocks until an Allocate would bring something, and reports true. If nothing comes for
+// a while, it reports false. On YARN it fails with errors.ErrUnsupported.
 func (s *Session) AwaitNews(ctx context.Context) (bool, error) { return s.master.AwaitNews(ctx) }
 
-// Finish reports whether the result has been recorded. Repeat it until then.
+// Finish sends the application's result, and reports whether the resource manager has stored it.
+// Repeat the call until it has.
 func (s *Session) Finish(ctx context.Context, request records.FinishRequest) (bool, error) {
 	return s.master.Finish(ctx, request)
 }

@@ -44,9 +44,9 @@ type Options struct {
 	// Expiry is how long a master or a node may be silent, and a grant
 	// unstarted. Zero means YARN's ten minutes.
 	Expiry time.Duration
-	// Run, if set, plays the process of each launched container, on a goroutine
-	// of its own, and returns its exit code. Its context ends if the container
-	// is ended first, and it must then return.
+	// Run, if set, stands in for the process of each launched container. It runs on a goroutine of
+	// its own, and returns the exit code. Its context ends if the container is ended first, and it
+	// must then return.
 	Run func(ctx context.Context, container Container) records.ExitStatus
 	// Processes runs real processes, and serves on a loopback port so that they
 	// can call the cluster. It cannot be used with Run, or under testing/synctest.
@@ -89,11 +89,12 @@ type Cluster struct {
 	rm      *rm.Manager
 	client  *rmclient.Client
 
-	// ctx ends, and goroutines is waited for, as the cluster closes.
+	// When the cluster closes, it cancels ctx and then waits for goroutines.
 	ctx        context.Context
 	goroutines sync.WaitGroup
 
-	// mu is taken inside the resource manager's lock, so it is never held across a call to it.
+	// The resource manager calls the cluster's observers with its own lock held, and they take mu.
+	// So holding mu during a call to the resource manager could deadlock.
 	mu              sync.Mutex
 	changed         chan struct{} // closed and replaced when a master or container does something
 	heartbeats      []Heartbeat
@@ -201,7 +202,8 @@ func (c *Cluster) Master(options am.Options) *am.Master {
 		c.t.Fatalf("amtest: start a master: %v", err)
 	}
 	c.t.Cleanup(func() {
-		// A test may have left the master unable to say goodbye. What it holds is reported either way.
+		// A test may have cut the master off from the cluster, so a failed Close is only logged.
+		// Leaks are reported either way.
 		if err := master.Close(); err != nil {
 			c.t.Logf("amtest: close the master: %v", err)
 		}

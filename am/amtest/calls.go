@@ -39,7 +39,7 @@ func (c *Cluster) DropReplies(call Call, count int) {
 	c.drops[call] = count
 }
 
-// intercept puts the network's faults in front of the real routes.
+// intercept wraps the cluster's routes, to delay calls and drop replies as the test has asked.
 func (c *Cluster) intercept(routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		call := Call(path.Base(r.URL.Path))
@@ -71,7 +71,8 @@ func (c *Cluster) faultsFor(call Call, route string) (drop bool, delay time.Dura
 	return drop, delay
 }
 
-// delayCall takes the body in first, so that the call outlives a caller who hangs up.
+// delayCall waits, and reports whether the call can go on. It reads the body first, so that the
+// call takes effect even if its caller hangs up meanwhile.
 func (c *Cluster) delayCall(r *http.Request, delay time.Duration) bool {
 	body, err := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))

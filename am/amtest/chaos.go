@@ -21,8 +21,8 @@ type Chaos struct {
 	Seed uint64
 	// Rate is the chance that a fault comes just before a master's call. Zero means 0.2.
 	Rate float64
-	// Interval is the mean time between the faults that come by themselves, and
-	// about how long a lasting one lasts. Zero means 200 ms.
+	// Interval is the mean time between the faults that a timer injects. A fault that lasts, such
+	// as a slow node, heals after about as long. Zero means 200 ms.
 	Interval time.Duration
 	// NoShutdown leaves out AskShutdown, the one fault that no master survives.
 	NoShutdown bool
@@ -31,7 +31,7 @@ type Chaos struct {
 // faultsShown is how many of the latest faults a failed test lists.
 const faultsShown = 30
 
-// storm is chaos in progress.
+// chaosRun is the state of one call of StartChaos.
 type chaosRun struct {
 	Chaos
 	cluster *Cluster
@@ -39,10 +39,10 @@ type chaosRun struct {
 	began   time.Time
 	timers  sync.WaitGroup
 
-	// turn lets one fault act at a time. It comes before all the cluster's locks.
+	// acting lets one fault act at a time. It is taken before any of the cluster's locks.
 	acting sync.Mutex
-	// Faults, calls and pauses each draw from their own stream, so that how many
-	// calls come between two faults does not change which faults come.
+	// Each has its own random stream, as do the pauses, so that the number of calls between two
+	// faults does not change which faults come.
 	faults, calls *rand.Rand
 
 	history []string // under cluster.mu
@@ -87,8 +87,8 @@ func (c *Cluster) StartChaos(chaos Chaos) (stop func()) {
 	return stop
 }
 
-// stir gives chaos its chance before a master's call. In virtual time a quick
-// master would otherwise be done before the first timer fired.
+// maybeInjectFault runs before each of a master's calls. Timers alone would not do: on virtual
+// time, a quick master finishes before the first one fires.
 func (c *Cluster) maybeInjectFault() {
 	c.mu.Lock()
 	run := c.chaosRun
@@ -108,7 +108,8 @@ func (run *chaosRun) injectFault(chance float64) {
 	if run.ctx.Err() != nil || chance < 1 && run.calls.Float64() >= chance {
 		return
 	}
-	// One fault gets one draw, however many numbers it needs.
+	// Each fault takes one number from the shared stream and seeds its own, so that the numbers it
+	// uses do not change the faults that follow.
 	random := rand.New(rand.NewPCG(run.faults.Uint64(), 0))
 	what := run.pick(random)(run, random)
 	if what == "" {
@@ -126,7 +127,7 @@ func (run *chaosRun) injectFault(chance float64) {
 func (run *chaosRun) heal(random *rand.Rand, undo func()) {
 	pause := run.pause(random)
 	run.timers.Go(func() {
-		_ = clock.Sleep(run.ctx, pause) // The storm's end heals at once.
+		_ = clock.Sleep(run.ctx, pause) // When the chaos stops, the fault heals at once.
 		run.acting.Lock()
 		defer run.acting.Unlock()
 		undo()
@@ -145,7 +146,8 @@ var survivableFaults = []fault{
 	restartRM, rollTokens, harmNode, harmNode, failLaunch, preempt,
 }
 
-// shutdownOdds makes the fault that ends a run rare enough for runs to get somewhere.
+// One fault in shutdownOdds asks for shutdown. That ends the master, so it has to be rare for a run
+// to test much else.
 const shutdownOdds = 200
 
 func (run *chaosRun) pick(random *rand.Rand) fault {
@@ -210,7 +212,8 @@ func askShutdown(run *chaosRun, _ *rand.Rand) string {
 	return "ask for shutdown"
 }
 
-// harmNode spares the first node in service, so that work can always go on.
+// harmNode slows, silences or loses a node. The first node in service is only ever slowed, so that
+// work can always go on.
 func harmNode(run *chaosRun, random *rand.Rand) string {
 	c := run.cluster
 	var serving []string

@@ -30,8 +30,8 @@ func (c *Cluster) RoundSizes(minimum records.Resource) {
 	c.rm.Do(func(core *rm.Core) { core.SetMinimum(minimum) })
 }
 
-// OverAllocate gives each of the next count grants a twin that nobody asked
-// for, if its node has room. YARN does this routinely.
+// OverAllocate adds to each of the next count grants a second container that nobody asked for, if
+// its node has room. YARN does this routinely.
 func (c *Cluster) OverAllocate(count int) {
 	c.inject(func(f *rm.Faults) { f.Surplus = count })
 }
@@ -82,7 +82,7 @@ func (c *Cluster) onContainer(id records.ContainerID, act func(*rm.Core, records
 	}
 }
 
-// AskShutdown asks every master to end. What they hold then is no leak.
+// AskShutdown asks every master to end. What they hold at that point does not count as a leak.
 func (c *Cluster) AskShutdown() {
 	c.rm.Do(func(core *rm.Core) {
 		c.mu.Lock()

@@ -8,7 +8,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// leaksShown keeps the report of a wholesale leak readable.
+// leaksShown is how many leaks a failed test lists, so that the report stays readable.
 const leaksShown = 20
 
 // sawFinish notes what a master left behind, before the cluster clears it away.
@@ -34,7 +34,7 @@ func (c *Cluster) sawFinish(app records.ApplicationID, left rm.Holdings) {
 	})
 }
 
-// audit runs as the test ends. A master that has not finished is judged as if it had.
+// reportLeaks runs as the test ends. A master that has not finished is checked as if it just had.
 func (c *Cluster) reportLeaks() {
 	c.t.Helper()
 	c.checkRMCounts()

@@ -9,7 +9,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// patience is how long the Await methods wait before they fail the test.
+// awaitTimeout is how long the Await methods wait before they fail the test.
 const awaitTimeout = time.Minute
 
 // Container is a container that a master has launched.
@@ -32,8 +32,8 @@ func (c *Cluster) Heartbeats() []Heartbeat {
 	return slices.Clone(c.heartbeats)
 }
 
-// Asks lists the rows of demand that the resource manager holds now, with
-// rounded sizes: oldest application first, and then in order of service.
+// Asks lists what the resource manager now holds of the masters' requests, with rounded sizes. The
+// oldest application comes first, and its asks are in the order in which they will be served.
 func (c *Cluster) Asks() []records.Ask { return c.holdings().Asks }
 
 // Pending counts the containers that masters still ask for.
@@ -121,8 +121,8 @@ func unfinished(core *rm.Core) []records.ApplicationID {
 	return ids
 }
 
-// observe records an event of the resource manager's, and wakes those who
-// await one. They look only once the resource manager has finished with it.
+// observe records an event in the resource manager, and wakes the Await methods. They need the
+// resource manager's lock to look, so they see its state only after it has dealt with the event.
 func (c *Cluster) observe(record func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

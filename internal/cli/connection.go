@@ -20,7 +20,7 @@ import (
 	"github.com/bobbin/bobbin/rmclient"
 )
 
-// connection is the way to the cluster, opened when a command first needs it.
+// connection holds the flags that choose a cluster, and its client once a command has needed one.
 type connection struct {
 	options  rmclient.Options
 	logLevel hclog.Level
@@ -140,8 +140,8 @@ func (c *cli) application(ctx context.Context, name string) (*rmclient.Client, r
 	return rm, app, err
 }
 
-// onApplication makes a command of a function that takes the report on the
-// first argument's application, and the other arguments.
+// onApplication builds a command whose first argument names an application. It passes run that
+// application's report and the remaining arguments.
 func (c *cli) onApplication(run func(context.Context, *rmclient.Client, records.Application, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		rm, app, err := c.application(cmd.Context(), args[0])
@@ -188,7 +188,8 @@ func isEnding(err error) bool {
 	return errors.Is(err, records.ErrEnding) || errors.Is(err, client.ErrEnded)
 }
 
-// masterFunc is a command that takes the first argument's master, and the other arguments.
+// masterFunc is the body of a command whose first argument names an application. It gets a client
+// of that application's master, and the remaining arguments.
 type masterFunc func(ctx context.Context, master *client.Client, args []string) error
 
 func (c *cli) onMaster(run masterFunc) func(*cobra.Command, []string) error {
@@ -201,8 +202,8 @@ func (c *cli) onMaster(run masterFunc) func(*cobra.Command, []string) error {
 	}
 }
 
-// discardStaging removes the folder of an application whose master could not.
-// What it cannot remove, the next submit sweeps up.
+// discardStaging removes the staging folder of an application whose master had no chance to. If
+// that fails, the user's next submit removes it.
 func discardStaging(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) {
 	area, err := staging.Open(ctx, site.Config(rm.Options()), rm)
 	if err != nil {

@@ -39,8 +39,8 @@ func (c *cli) openLogs(rm *rmclient.Client, id records.ApplicationID) (*logs.App
 	return source, nil
 }
 
-// logsOf is openLogs for an APP argument. It asks the cluster nothing, since
-// logs can outlive YARN's memory of an application.
+// logsOf is openLogs for an APP argument. It does not check that the cluster knows the application,
+// because aggregated logs can still be read after YARN has forgotten it.
 func (c *cli) logsOf(name string) (*logs.Application, error) {
 	id, err := c.applicationID(name)
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// nodeCounts divides nodes by standing. A blacklisted node is also alive.
+// nodeCounts counts the nodes in each state. A blacklisted node is counted as alive too.
 type nodeCounts struct {
 	Alive       int `json:"alive"`
 	Dead        int `json:"dead"`
@@ -43,7 +43,8 @@ func countNodes(nodes []records.Node) (counts nodeCounts) {
 	return counts
 }
 
-// nodeState uses the words of the commands that lead to each state.
+// nodeState names a node's state for the user. YARN's DECOMMISSIONING and DECOMMISSIONED are named
+// after the commands that lead to them.
 func nodeState(node records.Node) string {
 	switch node.State {
 	case records.NodeDecommissioning:
@@ -92,7 +93,7 @@ func (c *cli) listNodes(ctx context.Context) ([]records.Node, error) {
 		return nil, err
 	}
 	nodes, err := rm.Nodes(ctx)
-	// Shorter first puts node2 before node10.
+	// Sorting shorter ids first puts node2 before node10.
 	slices.SortFunc(nodes, func(a, b records.Node) int {
 		return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
 	})
@@ -118,7 +119,8 @@ func nodeNotes(node records.Node) string {
 	return strings.Join(notes, "; ")
 }
 
-// administer returns a client for the calls that only a bobbin cluster has.
+// administer returns a client for the calls that change nodes, or an error if the cluster does not
+// allow that.
 func (c *cli) administer() (*rest.RM, error) {
 	rm, err := c.connect()
 	if err != nil {

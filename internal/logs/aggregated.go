@@ -38,7 +38,7 @@ type aggregated struct {
 
 	mu      sync.Mutex
 	folders []remoteFolder
-	// uploads holds the files that were indexed, by name.
+	// uploads holds the nodes' files whose contents have been listed, by name.
 	uploads  map[string]*upload
 	logs     map[records.ContainerID]containerLogs
 	deadline time.Time
@@ -83,7 +83,8 @@ func (g *aggregated) close() (err error) {
 	return err
 }
 
-// enabled trusts the resource manager over the client's configuration.
+// enabled reports whether the application's logs are aggregated. It goes by the resource manager's
+// report where that says, because the client's configuration may differ from the cluster's.
 func (g *aggregated) enabled(report records.Application) bool {
 	if !g.cluster.Site.Capabilities().AggregatesLogs {
 		return false
@@ -124,7 +125,7 @@ func (g *aggregated) find(ctx context.Context, report records.Application, conta
 	return nil, fmt.Errorf("%w among the aggregated logs in %s", records.ErrNotFound, g.folders[0].files.URL(g.folders[0].path))
 }
 
-// containers lists those of every node, once all have uploaded.
+// containers lists every container that has aggregated logs, after waiting for all nodes to upload.
 func (g *aggregated) containers(ctx context.Context, report records.Application) ([]records.Container, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -139,7 +140,8 @@ func (g *aggregated) containers(ctx context.Context, report records.Application)
 	return grants, cmp.Or(err, g.unreadable(""))
 }
 
-// recall makes up the report of an application that left only its logs.
+// reportFromLogs makes up a report for an application that the resource manager has forgotten. It
+// reports false if the user has no aggregated logs of that application either.
 func (g *aggregated) reportFromLogs(ctx context.Context) (records.Application, bool) {
 	if !g.enabled(records.Application{}) {
 		return records.Application{}, false
@@ -178,8 +180,8 @@ func (g *aggregated) open(ctx context.Context, report records.Application, conta
 	}{content, file}, nil
 }
 
-// await scans a node's uploads, or all, until done or until no more can come.
-// The caller holds mu, which is released between scans.
+// await scans the uploads of one node, or of all if node is empty, until done reports true or no
+// more can come. The caller holds mu, which is released between scans.
 func (g *aggregated) await(ctx context.Context, report records.Application, node string, done func() bool) error {
 	for !done() {
 		if err := g.scan(ctx, report.User, node); err != nil || done() || !pending(report) {
@@ -204,7 +206,7 @@ func (g *aggregated) await(ctx context.Context, report records.Application, node
 	return nil
 }
 
-// scan indexes the uploads that are new.
+// scan lists the contents of the uploads that it has not seen before.
 func (g *aggregated) scan(ctx context.Context, user, node string) error {
 	if err := g.openFolders(user); err != nil {
 		return err
@@ -221,7 +223,8 @@ func (g *aggregated) scan(ctx context.Context, user, node string) error {
 				continue
 			}
 			found := &upload{files: folder.files, path: path.Join(folder.path, name)}
-			// A passing fault must not be remembered as a bad file.
+			// A filesystem that is briefly unreachable must not get the file remembered as
+			// unreadable.
 			if found.err = g.index(ctx, found); ctx.Err() != nil || errors.Is(found.err, records.ErrUnavailable) {
 				return cmp.Or(ctx.Err(), found.err)
 			}

@@ -13,19 +13,20 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// A catalog gathers an application's containers. No one source has them all:
-// YARN's resource manager forgets ended ones, only Bobbin's masters keep a
-// roster, and aggregated logs come late.
+// A catalog gathers an application's containers from three sources, because no one source has them
+// all. YARN's resource manager forgets those that have ended, only Bobbin's masters write a
+// container list, and aggregated logs appear only after the application's end.
 type catalog struct {
 	app        *Application
 	containers map[records.ContainerID]*Container
 	changed    map[records.ContainerID]*Container
-	// rosters has one entry for each attempt that got a master, oldest first.
+	// lists has the container list of each attempt that got a master, oldest first.
 	lists []*listFile
 	// unlisted says why ended containers cannot be known, if they cannot.
 	unlisted error
 }
 
+// A listFile is the reading position in one master's container list.
 type listFile struct {
 	master *Container
 	exists bool
@@ -43,8 +44,8 @@ func newCatalog(app *Application) *catalog {
 	}
 }
 
-// refresh returns the containers that are new or may have changed, oldest
-// first. Unless thorough, it leaves the resource manager alone while a roster serves.
+// refresh returns the containers that are new or may have changed, oldest first. As long as the
+// master has a container list, it asks the resource manager for containers only if thorough is set.
 func (c *catalog) refresh(ctx context.Context, report records.Application, thorough bool) ([]*Container, error) {
 	clear(c.changed)
 	if err := c.addMasters(ctx, report); err != nil {
@@ -58,7 +59,8 @@ func (c *catalog) refresh(ctx context.Context, report records.Application, thoro
 		}
 	}
 	hasList := len(c.lists) > 0 && c.lists[len(c.lists)-1].exists
-	// A Bobbin master has made its roster by the time it registers.
+	// A Bobbin master creates its list before it registers, so a running application without one
+	// will never have one.
 	if thorough || (!hasList && report.State == records.ApplicationRunning) {
 		if err := c.addReported(ctx, report); err != nil {
 			return nil, err
@@ -140,7 +142,8 @@ func (c *catalog) readList(ctx context.Context, report records.Application, file
 		known := c.note(entry.Container)
 		known.Name = cmp.Or(entry.Name, known.Name)
 		known.Started = cmp.Or(known.Started, entry.Started)
-		// Only a launch that failed has an exit and was never seen running.
+		// An entry with an exit and no start time is a launch that failed, unless an earlier entry
+		// saw the container start.
 		known.launched = known.launched || !entry.Started.IsZero() || entry.ExitStatus == nil
 		if entry.ExitStatus != nil {
 			known.Ended, known.Exit, known.Diagnostics, known.Finished = true, *entry.ExitStatus, entry.Diagnostics, entry.Finished
@@ -174,8 +177,8 @@ func (c *catalog) addReported(ctx context.Context, report records.Application) e
 	return nil
 }
 
-// addAggregated is the only way to learn of the ended containers of a master
-// that keeps no roster. It returns why they stay unknown, if they do.
+// addAggregated adds the containers that have aggregated logs. That is the only way to learn of the
+// ended containers of a master that writes no list. If they stay unknown, it returns the reason.
 func (c *catalog) addAggregated(ctx context.Context, report records.Application) error {
 	if !report.State.Ended() || !c.app.aggregated.enabled(report) {
 		// A master that has not registered has no containers.

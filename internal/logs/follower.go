@@ -24,14 +24,15 @@ const (
 // TaskIndexFile is the log file in which a task worker notes where each task's output lies.
 const TaskIndexFile = "tasks.jsonl"
 
-// bookkeeping names the files that Bobbin keeps among the logs, which are not output.
+// ownFiles names the files that Bobbin keeps among a container's logs, and that are not its output.
 var ownFiles = []string{containerlist.FileName, TaskIndexFile}
 
 // A follower is the reading position in one container's logs.
 type follower struct {
 	container *Container
 	files     []*fileFollower
-	// skipOld is set until the container's tail has been found.
+	// skipOld means that only the last lines of the existing output are wanted, and their start has
+	// yet to be found.
 	skipOld    bool
 	due        time.Time
 	interval   time.Duration
@@ -40,7 +41,8 @@ type follower struct {
 	failures   int // of last polls
 	done       bool
 
-	// This round's poll.
+	// These describe the poll of the current round. If last is set, the container will write no
+	// more.
 	last    bool
 	listing []records.LogFile
 	err     error
@@ -62,6 +64,8 @@ func (s *stream) newFollower(container *Container, first bool) *follower {
 	return f
 }
 
+// schedule sets the time of a container's next poll. The more containers are followed, the longer
+// each waits.
 func (s *stream) schedule(f *follower) {
 	slowest := slowestSilentPoll
 	if f.hasWritten {
@@ -96,7 +100,8 @@ func (s *stream) deliver(ctx context.Context, f *follower) (grew bool, err error
 	return grew, s.finish(f, failure)
 }
 
-// wanted keeps the order of Options.Files, or else puts stdout before stderr and the rest.
+// wanted picks the files to deliver. They are in the order of Options.Files, or else stdout, stderr
+// and the rest by name.
 func (s *stream) wanted(listing []records.LogFile) []records.LogFile {
 	order := s.options.Files
 	if order == nil {
@@ -147,7 +152,8 @@ func (s *stream) deliverFile(ctx context.Context, f *follower, file records.LogF
 	return known.offset > before, err
 }
 
-// finish delivers what is still held, and names what could not be had.
+// finish ends the following of a container. It delivers any unfinished last lines, and reports the
+// logs that could not be read.
 func (s *stream) finish(f *follower, failure error) error {
 	f.done = true
 	for _, file := range f.files {
@@ -193,7 +199,8 @@ func (f *fileFollower) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// flush keeps no buffer, since thousands of files may be followed at once.
+// flush delivers what is held. It drops the buffer instead of reusing it, since thousands of files
+// may be followed at once.
 func (f *fileFollower) flush() error {
 	data := f.held
 	if f.held = nil; len(data) == 0 {

@@ -10,9 +10,9 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// remoteFolders returns the URLs where an application's aggregated logs may
-// be, likeliest first. Formats other than TFile are included so that their
-// files are named as unreadable, not passed over.
+// remoteFolders returns the URLs where an application's aggregated logs may be, likeliest first. It
+// includes the folders of formats that cannot be read, so that their files are reported as
+// unreadable instead of being missed.
 func remoteFolders(c conf.Conf, user string, id records.ApplicationID) []string {
 	const buckets = 10_000
 	root := c.Get("yarn.nodemanager.remote-app-log-dir", "/tmp/logs")
@@ -40,7 +40,8 @@ func nodeOf(upload string) records.NodeID {
 	return records.NodeID(uploadName.ReplaceAllString(upload, "$1:$2"))
 }
 
-// belongsTo reports whether an upload is by node, given as HOST_PORT. Any belongs to "".
+// belongsTo reports whether an uploaded file is from a node, given as HOST_PORT. An empty node
+// matches every file.
 func belongsTo(upload, node string) bool {
 	return node == "" || upload == node || strings.HasPrefix(upload, node+"_")
 }

@@ -1,6 +1,7 @@
-// Package logs finds an application's containers and reads their logs, on
-// either cluster: from the nodes while they have them, and afterwards from
-// the files that YARN aggregates them into.
+// Package logs lists an application's containers and reads their output, for commands such as
+// `bobbin logs`. It reads from the nodes while they have the files. After an application has ended,
+// YARN's nodes can move its logs to a shared filesystem, which YARN calls log aggregation, and the
+// package then reads them from there.
 package logs
 
 import (
@@ -129,8 +130,9 @@ func (a *Application) loadCatalog(ctx context.Context) (*catalog, records.Applic
 	return known, report, err
 }
 
-// report stands in for the resource manager when YARN has forgotten an
-// application of the user's but still has its aggregated logs.
+// report returns the resource manager's report on the application. If the resource manager has
+// forgotten one of the user's applications whose aggregated logs still exist, it makes a report up
+// from those.
 func (a *Application) report(ctx context.Context) (records.Application, error) {
 	report, err := a.cluster.RM.Application(ctx, a.id)
 	if errors.Is(err, records.ErrNotFound) {

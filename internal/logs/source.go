@@ -13,8 +13,9 @@ import (
 const (
 	// stallLimit is how long a node may send nothing before it counts as gone.
 	stallLimit = 20 * time.Second
-	// A node that failed to answer is left alone for silentNodePause, plus
-	// silentNodePauseFactor times what the failure cost, since it held up a whole round.
+	// A node that failed to answer is not asked again for silentNodePause, plus
+	// silentNodePauseFactor times as long as the failed call took. A slow failure earns a longer
+	// pause because it holds up the polls of every other node.
 	silentNodePause       = 2 * time.Second
 	silentNodePauseFactor = 10
 )
@@ -26,7 +27,8 @@ type silence struct {
 	until time.Time
 }
 
-// A writeError is the destination's failure, which no other source would cure.
+// A writeError is a failure to write the output. Reading from another source would not help, so it
+// ends the copy.
 type writeError struct{ error }
 
 func (e writeError) Unwrap() error { return e.error }
@@ -41,8 +43,8 @@ func (a *Application) list(ctx context.Context, report records.Application, cont
 	if !ended || !a.aggregated.enabled(report) || ctx.Err() != nil {
 		return files, err
 	}
-	// A node deletes aggregated files one by one, so a listing that lacks
-	// either stream may have lost others too.
+	// After its upload a node deletes the files one by one. So if its listing lacks stdout or
+	// stderr, other files may be gone too, and the aggregated logs are the better source.
 	_, hasOut := sizeOf(files, "stdout")
 	_, hasErr := sizeOf(files, "stderr")
 	if hasOut && hasErr {
@@ -72,7 +74,8 @@ func (a *Application) listOnNode(ctx context.Context, container records.Containe
 	if err != nil && bounded.Err() != nil {
 		err = context.Cause(bounded)
 	}
-	// A refusal concerns one container. Silence concerns the node.
+	// An error that the node sent concerns only this container. No answer at all counts against the
+	// whole node.
 	if _, answered := errors.AsType[*records.ServerError](err); errors.Is(err, records.ErrUnavailable) && !answered {
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -125,8 +128,8 @@ func (a *Application) copyFromNode(ctx context.Context, w io.Writer, container r
 	return n, err
 }
 
-// A watchedReader runs its watchdog only while it reads: a slow destination,
-// such as a pager, is no fault of the node's.
+// A watchedReader runs the timer that detects a stalled node only during Read. Time spent writing
+// to a slow destination, such as a pager, does not count against the node.
 type watchedReader struct {
 	reader   io.Reader
 	watchdog *time.Timer
@@ -138,7 +141,7 @@ func (r watchedReader) Read(p []byte) (int, error) {
 	return r.reader.Read(p)
 }
 
-// pump is io.Copy, with the destination's errors marked.
+// copyMarkingWriteErrors is io.Copy, except that an error from w is returned as a writeError.
 func copyMarkingWriteErrors(w io.Writer, r io.Reader) (int64, error) {
 	return io.Copy(writerFunc(func(p []byte) (int, error) {
 		n, err := w.Write(p)

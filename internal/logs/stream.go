@@ -39,15 +39,16 @@ type Chunk struct {
 	Data []byte
 }
 
-// A pace is how hard a cluster may be polled. Intervals double from the
-// shortest while there is no news.
+// A pace says how often a cluster's nodes may be polled. The interval starts at shortest, and
+// doubles up to longest while there is no new output.
 type pace struct {
 	shortest, longest time.Duration
-	// perContainer is what each followed container adds to the interval of them all,
-	// since every poll takes CPU time from the containers on its node.
+	// perContainer, times the number of containers followed, is the least interval for each of
+	// them. Every poll takes CPU time from the containers on its node, so the total rate has to be
+	// bounded.
 	perContainer time.Duration
-	// dying is how long a container may still write after the resource manager
-	// has written it off: until its node hears of that, and TERM turns to KILL.
+	// killDelay is how long a container may still write after the resource manager has declared it
+	// ended. Its node has to hear of that, send TERM, and then send KILL.
 	killDelay time.Duration
 }
 
@@ -65,7 +66,8 @@ const (
 	slowestSilentPoll = 10 * time.Second
 	// lingerLimit is how long a container is followed past the application's end.
 	lingerLimit = 10 * time.Second
-	// closingInterval spaces the rounds after that end, which a user is waiting on.
+	// closingInterval is the pause between rounds just after the application's end. It is short
+	// because a user is waiting for the command to return.
 	closingInterval = 20 * time.Millisecond
 )
 
@@ -231,7 +233,8 @@ func (s *stream) writesNoMore(f *follower, now time.Time) bool {
 	}
 	switch f.container.Exit {
 	case records.ExitAborted, records.ExitPreempted, records.ExitKilledByRM, records.ExitApplicationFinished, records.ExitUnknown:
-		// The resource manager lets go of a master that has unregistered only when it exits.
+		// After a master has recorded its result, the resource manager lists its container until
+		// the process exits. So that container needs no further wait.
 		exited := f.container.Master && s.report.State == records.ApplicationFinished
 		return exited || now.Sub(f.endSeen) >= s.pace.killDelay
 	}

@@ -1,10 +1,13 @@
-// Package staging keeps what an application needs on a filesystem that its nodes can read: one
-// private folder per application, and a cache of programs by content.
+// Package staging copies an application's program and files to a filesystem that the cluster's
+// nodes can read, because nodes fetch a container's files by URL. Each user has a root folder,
+// which holds one private folder for each application, and a cache of programs named by a hash of
+// their content.
 //
 //	ROOT/applications/ID/application.json   the Manifest
 //	ROOT/applications/ID/file-N-NAME        shipped files
+//	ROOT/applications/ID/program            the program, on a cluster that has no use for the cache
 //	ROOT/applications/ID/...                whatever the master keeps there
-//	ROOT/programs/SHA256/program
+//	ROOT/programs/HASH/program              a cached program
 package staging
 
 import (

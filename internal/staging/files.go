@@ -37,7 +37,8 @@ type File struct {
 var (
 	archiveSuffixes = []string{".zip", ".jar", ".tar", ".tar.gz", ".tgz"}
 	urlScheme       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
-	// awkward matches what Hadoop's paths or a node's shell commands might trip on.
+	// unsafeCharacter matches the characters that Hadoop's paths or a node's shell commands might
+	// misread.
 	unsafeCharacter = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 )
 
@@ -89,7 +90,8 @@ func (f *Folder) upload(ctx context.Context, number int, file File) (records.Fil
 	if isFolder {
 		base, fill = base+".tar.gz", func(w io.Writer) error { return pack(w, os.DirFS(file.Source)) }
 	}
-	// The end of the name is kept, since nodes unpack by suffix.
+	// A long name loses its start and not its end, because nodes choose how to unpack a file by its
+	// suffix.
 	base = unsafeCharacter.ReplaceAllString(base, "_")
 	name := f.join(fmt.Sprintf("file-%d-%s", number, base[max(0, len(base)-100):]))
 	if err := filesystem.Write(ctx, f.files, name, programMode, fill); err != nil {

@@ -12,7 +12,8 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 )
 
-// partialPrefix marks what is still being written, and will be renamed when whole.
+// partialPrefix starts the name of a file or folder that is still being written, and will be
+// renamed once it is complete.
 const partialPrefix = "partial-"
 
 // Reader is a file that Folder.Open has opened.
@@ -26,7 +27,7 @@ type Writer = filesystem.Writer
 type Folder struct {
 	files filesystem.FS
 	path  string
-	// ownsFiles is set when no Area will close the filesystem.
+	// ownsFiles means that the folder opened the filesystem itself, and so must close it.
 	ownsFiles bool
 }
 
@@ -35,7 +36,8 @@ func (f *Folder) URL() string { return f.files.URL(f.path) }
 
 func (f *Folder) join(name string) string { return path.Join(f.path, name) }
 
-// ReadFile returns a whole file. Seal first one whose writer did not close it.
+// ReadFile returns a whole file. If the file's writer did not close it, call Seal first, or the end
+// may be missing.
 func (f *Folder) ReadFile(ctx context.Context, name string) ([]byte, error) {
 	return filesystem.ReadFile(ctx, f.files, f.join(name))
 }
@@ -70,13 +72,14 @@ func (f *Folder) Create(ctx context.Context, name string) (Writer, error) {
 	return f.files.Create(ctx, f.join(name), 0o600)
 }
 
-// Seal fences a file's writer: its next Sync fails, and readers see all that it had synced. On HDFS
-// this takes a few seconds for a file that was not closed.
+// Seal cuts off a file's writer, which may be an earlier master that is still alive. That writer's
+// next Sync fails, and readers see all that it had synced. On HDFS this takes a few seconds for a
+// file that was not closed.
 func (f *Folder) Seal(ctx context.Context, name string) error {
 	return f.files.Seal(ctx, f.join(name))
 }
 
-// List returns the folder's whole files, in order of name.
+// List returns the folder's files in order of name, without those that WriteFile has not finished.
 func (f *Folder) List(ctx context.Context) ([]fs.FileInfo, error) {
 	entries, err := f.files.List(ctx, f.path)
 	return slices.DeleteFunc(entries, func(e fs.FileInfo) bool { return strings.HasPrefix(e.Name(), partialPrefix) }), err

@@ -28,7 +28,8 @@ const (
 	manifestName    = "application.json"
 	manifestVersion = 1
 
-	// outageTime is how long a container's calls ride out a name node's restart or failover.
+	// outageTime is how long a container's calls wait for an HDFS name node to restart or fail
+	// over.
 	outageTime = 5 * time.Minute
 )
 
@@ -92,7 +93,8 @@ func Current() (*Manifest, error) {
 // Site returns how a container reaches the cluster. It is not yet resolved.
 func (m *Manifest) Site() site.Config {
 	cfg := site.Config{Cluster: m.Cluster, HadoopConf: conf.Conf{}, Staging: m.rootURL()}
-	// Never nil, or the node's own configuration would be read in its place.
+	// HadoopConf must not be nil even if it is empty, or the node's own configuration would be read
+	// in its place.
 	maps.Copy(cfg.HadoopConf, m.HadoopConf)
 	if conf.Conf(m.HadoopConf).Kerberos() {
 		cfg.TokenFile = os.Getenv(tokens.FileVariable)
@@ -112,7 +114,7 @@ func (m *Manifest) BindHost(nodeHost string) string {
 	return conf.Conf(m.HadoopConf).Get("yarn.nodemanager.bind-host", nodeHost)
 }
 
-// rootURL undoes Area.Folder.
+// rootURL returns the URL of the staging root, by removing what Area.Folder appended to it.
 func (m *Manifest) rootURL() string {
 	return m.Folder[:max(0, len(m.Folder)-len("/applications/"+m.Application.String()))]
 }

@@ -27,7 +27,8 @@ import (
 const (
 	programName = "program"
 	programMode = 0o500
-	// touchAfter is how stale a cached program's mark of use may be before a submit renews it.
+	// touchAfter is how old the time of a cached program's last use may be before a submit updates
+	// it.
 	touchAfter = time.Hour
 )
 
@@ -94,8 +95,9 @@ func (a *Area) stageProgram(ctx context.Context, folder *Folder, source string) 
 	return staged, err
 }
 
-// copyProgram serves the embedded cluster, where hashing would cost more than it saves. The running
-// executable cannot be rewritten in place, so a hard link to it is as good as a copy.
+// copyProgram puts the program in the application's own folder. When the nodes are on this machine,
+// hashing it for the cache would cost more than it saves. If the program is the running executable,
+// which cannot be rewritten in place, a hard link to it is as good as a copy.
 func (a *Area) copyProgram(ctx context.Context, name string, file *os.File) (records.File, error) {
 	local, isLocal := a.files.(filesystem.Local)
 	if self := runningAs(file); !isLocal || self == "" || os.Link(self, local.Path(name)) != nil {
@@ -116,16 +118,16 @@ func runningAs(file *os.File) string {
 	return real
 }
 
-// newDigest names a program's content. Every submit hashes the whole program, and on processors
-// without SHA instructions BLAKE2b takes a quarter of SHA-256's time.
+// newDigest returns the hash that names a program in the cache. Every submit hashes the whole
+// program, and on processors without SHA instructions BLAKE2b takes a quarter of SHA-256's time.
 func newDigest() hash.Hash {
 	digest, _ := blake2b.New256(nil) // only a key can be refused
 	return digest
 }
 
-// cacheProgram uploads a program unless its content is there already. Nodes refuse a file whose
-// time has changed, so a published program is never written again, and its folder's time records
-// its last use.
+// cacheProgram uploads a program unless the cache has its content already. Nodes refuse a file
+// whose modification time has changed, so a cached program is never written or touched again. The
+// time of its last use is kept on its folder instead.
 func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, error) {
 	digest := newDigest()
 	if _, err := io.Copy(digest, file); err != nil {
@@ -149,8 +151,9 @@ func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, e
 	return a.publishProgram(ctx, dir, file, digest.Sum(nil))
 }
 
-// publishProgram renames a whole folder into place. That fails if another submitter was first,
-// where renaming the file alone would replace theirs under their running application.
+// publishProgram uploads a program to a temporary folder, and renames that folder into place. If
+// another submitter was first, the rename fails and their copy is used. Renaming the file alone
+// would replace their copy while their application depends on it.
 func (a *Area) publishProgram(ctx context.Context, dir string, file *os.File, sum []byte) (records.File, error) {
 	partial := path.Join(a.programs(), partialPrefix+rand.Text())
 	if err := a.files.MkdirAll(ctx, partial); err != nil {
@@ -177,7 +180,8 @@ func (a *Area) publishProgram(ctx context.Context, dir string, file *os.File, su
 
 func copyOf(source io.Reader) func(io.Writer) error {
 	return func(w io.Writer) error {
-		// Hiding WriteTo keeps the buffer, which spares HDFS many small packets.
+		// Hiding the source's WriteTo method makes CopyBuffer use the large buffer, which spares
+		// HDFS many small packets.
 		_, err := io.CopyBuffer(w, struct{ io.Reader }{source}, make([]byte, 256<<10))
 		return err
 	}

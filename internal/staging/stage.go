@@ -21,7 +21,8 @@ import (
 
 const (
 	parallelCalls = 8
-	// cleanupTime bounds the removal of what a failed or interrupted step left. Sweep gets the rest.
+	// cleanupTime is how long to spend removing what a failed or interrupted step left. A later
+	// Sweep removes the rest.
 	cleanupTime = 5 * time.Second
 )
 
@@ -119,7 +120,8 @@ func (a *Area) fill(ctx context.Context, folder *Folder, manifest *Manifest, shi
 	})
 }
 
-// stageFiles starts one job per distinct source. The results are ready when the group is.
+// stageFiles starts one goroutine in the group for each distinct source. The results that it points
+// to are filled in once the group's Wait has returned.
 func (a *Area) stageFiles(ctx context.Context, group *errgroup.Group, folder *Folder, files []File) []*records.File {
 	staged := make([]*records.File, len(files))
 	bySource := map[string]*records.File{}

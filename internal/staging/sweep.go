@@ -23,7 +23,7 @@ const (
 	abandonedAfter = 24 * time.Hour
 	// programLifetime is how long a cached program outlives its last use.
 	programLifetime = 7 * 24 * time.Hour
-	// sweepBatch bounds the questions that one submit puts to the resource manager.
+	// sweepBatch is the most applications that one Sweep asks the resource manager about.
 	sweepBatch = 64
 )
 
@@ -46,7 +46,8 @@ func (a *Area) sweepFolders(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A random batch, so that many live applications cannot hide the dead ones for ever.
+	// The batch is random, so that a long list of running applications cannot hide the ended ones
+	// for ever.
 	rand.Shuffle(len(entries), func(i, j int) { entries[i], entries[j] = entries[j], entries[i] })
 	var group errgroup.Group
 	group.SetLimit(parallelCalls)
@@ -70,7 +71,8 @@ func (a *Area) isOver(ctx context.Context, id records.ApplicationID, modified ti
 	if !errors.Is(err, records.ErrNotFound) {
 		return err == nil && report.State.Ended(), err
 	}
-	// An unknown application may be forgotten, or about to be submitted, or another cluster's.
+	// The resource manager may have forgotten the application. But it may also be about to be
+	// submitted, or belong to another cluster that shares the root, and then its folder must stay.
 	if time.Since(modified) < abandonedAfter {
 		return false, nil
 	}
@@ -83,7 +85,8 @@ func (a *Area) isOver(ctx context.Context, id records.ApplicationID, modified ti
 
 func (a *Area) sameCluster(m *Manifest) bool {
 	if a.cfg.Capabilities().ProvidesStaging {
-		// An embedded cluster's own root is its alone, whatever port it had then.
+		// No other cluster uses the root that a cluster provides, so a different address only means
+		// that it has changed its port.
 		return m.Cluster == a.cfg.Cluster || a.cfg.Staging == ""
 	}
 	ours, _ := conf.Conf(a.cfg.HadoopConf).ResourceManagers()
@@ -106,7 +109,8 @@ func (a *Area) sweepPrograms(ctx context.Context) error {
 	for _, entry := range entries {
 		dir := path.Join(a.programs(), entry.Name())
 		if inUse[entry.Name()] {
-			// Marking it spares the next week's submits from reading every manifest.
+			// Marking the program as used spares the next week's submits from reading every
+			// manifest again.
 			err = errors.Join(err, a.files.Touch(ctx, dir, time.Now()))
 		} else if a.isExpiredProgram(ctx, dir) {
 			err = errors.Join(err, a.files.RemoveAll(ctx, dir))

@@ -1,9 +1,10 @@
-// Package transport is what the public clients need of a wire protocol. REST
-// and Hadoop RPC both implement it.
+// Package transport defines the interfaces through which rmclient and nmclient reach a cluster.
+// Package rest implements them for the embedded cluster, and package yarn for Hadoop. Where the two
+// differ in what they can do, site.Capabilities says so.
 //
-// Implementations are safe for concurrent use, and wrap the kinds of error in
-// package records. RM and Master calls retry passing faults themselves, within
-// the context and site.Config.RetryFor, and then fail with ErrUnavailable.
+// Implementations are safe for concurrent use, and their errors wrap those of package records.
+// Calls on RM and Master are retried while the server cannot be reached, within the context and
+// site.Config.RetryFor, and then fail with ErrUnavailable.
 package transport
 
 import (
@@ -43,16 +44,15 @@ type RM interface {
 	Close() error
 }
 
-// Master is one attempt's line to the resource manager. It switches to a
-// rolled token by itself.
+// Master is one attempt's connection to the resource manager. When the resource manager replaces
+// the master's token, it switches to the new one by itself.
 type Master interface {
 	Register(ctx context.Context, request records.RegisterRequest) (records.Registration, error)
 	// Allocate retries with the identical request, which the RM replays.
 	Allocate(ctx context.Context, request records.AllocateRequest) (records.AllocateResponse, error)
-	// AwaitNews blocks until an Allocate would bring something, or fail, and
-	// reports true; or until a poll of the server's choosing runs out, and
-	// reports false. It runs beside Allocate. On YARN it fails at once with
-	// errors.ErrUnsupported.
+	// AwaitNews blocks until an Allocate would bring something or would fail, and reports true. If
+	// the server's time for one poll runs out first, it reports false. It may run at the same time
+	// as Allocate. Without Capabilities.PushesNews, it fails at once with errors.ErrUnsupported.
 	AwaitNews(ctx context.Context) (bool, error)
 	// Finish reports whether the RM has recorded the result. Callers repeat it until then.
 	Finish(ctx context.Context, request records.FinishRequest) (bool, error)
@@ -71,9 +71,9 @@ type Start struct {
 
 // NM reaches node managers. All the containers of a batch are on one node.
 //
-// Start, Stop and Status give up on a node that cannot be reached within a
-// second or two, with ErrUnavailable: nmclient retries. Their slices hold one
-// entry per container, in order; the lone error is for the whole call.
+// Start, Stop and Status give up within a second or two on a node that cannot be reached, with
+// ErrUnavailable, and leave the retrying to nmclient. The slices that they return hold one entry
+// for each container, in order. The last result is the error of the call as a whole.
 type NM interface {
 	// SetToken replaces the credential for a node.
 	SetToken(token records.NodeToken)

@@ -106,7 +106,8 @@ func (c Conf) DefaultFS() string {
 	return value
 }
 
-// HANameNodes reports whether the authority of an hdfs:// URL names an HA group, not a host.
+// HANameNodes reports whether the authority of an hdfs:// URL names a high-availability (HA) group
+// of name nodes, and not a host.
 func (c Conf) HANameNodes(authority string) bool {
 	return len(c.List("dfs.ha.namenodes."+authority)) > 0
 }

@@ -1,5 +1,6 @@
-// Package conf reads a Hadoop site's configuration the way Hadoop's own clients do, and derives
-// from it the addresses of the resource managers and name nodes.
+// Package conf reads Hadoop's XML configuration files, such as core-site.xml and yarn-site.xml, the
+// way Hadoop's own clients do. From them it derives the addresses of YARN's resource managers and
+// of HDFS's name nodes.
 package conf
 
 import (

@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// maxSubstitutions bounds the work on one value, which ends cycles too.
+	// maxSubstitutions bounds the work on one value, so that properties that refer to each other
+	// cannot loop for ever.
 	maxSubstitutions = 64
 	maxValueSize     = 1 << 20
 )
@@ -31,9 +32,10 @@ func expandAll(raw map[string]string) Conf {
 	return expanded
 }
 
-// expand replaces references until none is left. Like Hadoop, it stops at one that has no value:
-// the files also hold settings for daemons, whose variables are not ours to know. A value that
-// never settles is returned as written, and reported if an address needs it.
+// expand replaces references until none is left. Like Hadoop, it stops without an error at one that
+// has no value, because the files also hold settings for daemons, whose variables a client cannot
+// know. A value that keeps expanding is returned as written, and causes an error only if an address
+// needs it.
 func expand(value string, raw map[string]string) string {
 	result := value
 	for range maxSubstitutions {

@@ -46,8 +46,8 @@ func Load(dir string) (Conf, error) {
 
 const trustStoreKey = "ssl.client.truststore.location"
 
-// trustStore returns the one property wanted from ssl-client.xml. The rest are passwords, so the
-// file is often closed to users, and a failure to read it is no error.
+// trustStore returns the one property wanted from ssl-client.xml. That file also holds passwords,
+// so users often may not read it, and a failure to do so is no error.
 func trustStore(dir string) string {
 	props := newProperties()
 	_ = props.readFile(filepath.Join(dir, "ssl-client.xml"))

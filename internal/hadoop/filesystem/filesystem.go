@@ -1,5 +1,6 @@
-// Package filesystem gives one small file API over the places that a cluster's nodes can read: HDFS
-// and a local or shared folder.
+// Package filesystem gives one small file API for the two kinds of place that a cluster's nodes can
+// read: HDFS, which is Hadoop's distributed filesystem, and a local or shared folder. In HDFS, a
+// name node keeps the tree of files, and data nodes keep their contents.
 package filesystem
 
 import (
@@ -36,8 +37,9 @@ type FS interface {
 	RemoveAll(ctx context.Context, name string) error
 	// Touch sets the modification time.
 	Touch(ctx context.Context, name string, modified time.Time) error
-	// Seal ends a file whose writer may be dead or may be cut off. Afterwards readers see all that
-	// was synced, and any further Sync by that writer fails.
+	// Seal closes a file on behalf of its writer, which may be dead, or alive but no longer
+	// entitled to write. Afterwards readers see all that was synced, and any further Sync by that
+	// writer fails.
 	Seal(ctx context.Context, name string) error
 	Close() error
 }

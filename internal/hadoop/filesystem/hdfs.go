@@ -86,8 +86,9 @@ func (r *remoteFS) Touch(ctx context.Context, name string, modified time.Time) e
 	return r.do(ctx, func(c *hdfs.Client) error { return c.Chtimes(name, modified, modified) })
 }
 
-// recoveryTime is how long Seal leaves a lease recovery to finish. It takes a data node's heartbeat
-// or two, and asking again any sooner would start it afresh.
+// recoveryTime is how long Seal waits for HDFS to take a file from its writer, which HDFS calls
+// lease recovery. That takes one or two heartbeats of a data node, and asking again any sooner
+// would start it afresh.
 const recoveryTime = 8 * time.Second
 
 func (r *remoteFS) Seal(ctx context.Context, name string) error {
@@ -106,7 +107,8 @@ func (r *remoteFS) Seal(ctx context.Context, name string) error {
 	}
 }
 
-// awaitClose waits, for at most recoveryTime, for the new modification time that closing gives a file.
+// awaitClose waits until the file is closed, which shows as a new modification time, or until
+// recoveryTime has passed.
 func (r *remoteFS) awaitClose(ctx context.Context, name string, before time.Time) error {
 	const interval = 100 * time.Millisecond
 	stillOpen := errors.New("the file is still open")

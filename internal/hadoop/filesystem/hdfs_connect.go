@@ -47,7 +47,8 @@ func (p *sessions) connect() (*hdfs.Client, hdfs.ServerDefaults, error) {
 	}
 	client, err := hdfs.NewClient(options)
 	if err == nil {
-		// Fetched now, because the library caches them without a lock.
+		// The defaults are fetched before the client is shared, because the library caches them
+		// without a lock.
 		if defaults, err = client.ServerDefaults(); err == nil {
 			return client, defaults, nil
 		}
@@ -67,8 +68,8 @@ func isRefusal(err error) bool {
 	return errors.Is(err, ipc.ErrLogin)
 }
 
-// loggedIn drops the library's greeting, since the server has had ours. The greeting is its first
-// two writes: the preamble and the connection context.
+// loggedIn is a connection on which the handshake is already done. The HDFS library begins every
+// connection with a handshake of its own, in two writes, so those two are dropped.
 type loggedIn struct {
 	net.Conn
 	dropped int

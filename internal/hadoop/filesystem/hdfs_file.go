@@ -119,7 +119,8 @@ func (w *remoteWriter) Close() error {
 	})
 }
 
-// guard bounds one step. The deadline is lifted afterwards, since a journal may be idle for days.
+// guard runs one operation on the file with a deadline. It lifts the deadline afterwards, because a
+// file such as a journal may stay open and idle for days.
 func (w *remoteWriter) guard(step func() error) error {
 	if w.session == nil {
 		return fs.ErrClosed
@@ -129,7 +130,8 @@ func (w *remoteWriter) guard(step func() error) error {
 	err := step()
 	_ = w.file.SetDeadline(time.Time{})
 	if err != nil {
-		// The client may hold an expired encryption key, which it never replaces.
+		// The cause may be an expired encryption key, which a client never replaces, so the next
+		// call gets a new client.
 		w.session.retire()
 	}
 	return err

@@ -21,8 +21,9 @@ import (
 // ioTimeout bounds one exchange with a name node or a data node.
 const ioTimeout = time.Minute
 
-// sessions keeps one client of the HDFS library current. A client that has met a network fault
-// shuns that name node for seconds, so it is retired and the next call makes a new one.
+// sessions provides calls with a working client of the HDFS library. After a network fault, a
+// client avoids that name node for several seconds. So it is retired, and the next call makes a new
+// one.
 type sessions struct {
 	options   Options
 	authority string
@@ -117,7 +118,7 @@ func (p *sessions) do(ctx context.Context, op func(*hdfs.Client) error) error {
 	return err
 }
 
-// call repeats op through restarts and failovers of the name node, for as long as the site allows.
+// call repeats op while the name node restarts or fails over, for up to Options.RetryFor.
 func call[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) (T, error) {
 	var value T
 	policy := retry.Policy{First: 20 * time.Millisecond, Longest: time.Second, For: cmp.Or(p.options.RetryFor, -1), While: isTransient}
@@ -171,8 +172,8 @@ func try[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) 
 	}
 }
 
-// passing reports whether a later try might fare better. The library flattens network errors to
-// text, so anything that is not a definite answer counts.
+// isTransient reports whether a later try might succeed. The library turns network errors into
+// plain text, so every error counts that is not known to be a definite answer.
 func isTransient(err error) bool {
 	if remote, ok := errors.AsType[hdfsError](err); ok {
 		class := remote.Exception()

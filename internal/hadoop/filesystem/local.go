@@ -14,8 +14,8 @@ import (
 // Local is this machine's filesystem, which may be one that the nodes share.
 type Local struct{}
 
-// sealedMode marks a sealed file. A local file has no lease to revoke, so its writer looks for the
-// mark after each sync.
+// sealedMode is the file mode that marks a sealed file. A local filesystem cannot take a file from
+// its writer as HDFS can, so the writer looks for this mark after each sync.
 const sealedMode = 0o400
 
 var errSealed = errors.New("the file was sealed by a later writer")
@@ -68,7 +68,8 @@ func (l Local) Create(_ context.Context, name string, mode fs.FileMode) (Writer,
 
 type localWriter struct{ *os.File }
 
-// Sync looks for the seal last: if it is absent then, whoever seals the file will read these bytes.
+// Sync looks for the seal only after the bytes are on disk. If the file is not sealed by then,
+// whoever seals it later is sure to read them.
 func (w localWriter) Sync() error {
 	if err := w.File.Sync(); err != nil {
 		return err

@@ -75,7 +75,8 @@ func (c *Client) Call(ctx context.Context, method string, request, response prot
 	}
 }
 
-// reserve finds or makes a connection that will route the call's reply.
+// reserve finds or makes a connection for a call, and returns the channel on which the reply will
+// arrive.
 func (c *Client) reserve(ctx context.Context, call int32) (*connection, <-chan reply, error) {
 	select {
 	case c.connecting <- struct{}{}:

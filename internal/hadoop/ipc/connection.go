@@ -67,8 +67,9 @@ func (c *connection) retire() {
 	}
 }
 
-// send reports no error of its own. A failed write means that the reader is about to fail too, and
-// may first find the server's reason for hanging up.
+// send writes a frame, and reports no error of its own. After a failed write the reading goroutine
+// is about to fail too. It reports the failure, since it may first receive the server's reason for
+// hanging up.
 func (c *connection) send(ctx context.Context, frame []byte) {
 	select {
 	case c.writing <- struct{}{}:

@@ -1,5 +1,5 @@
-// Package ipc is a client of Hadoop's RPC protocol, version 9: framing, the SASL handshake, and
-// calls that share one kept connection.
+// Package ipc is a client of the RPC protocol, version 9, that all of Hadoop's servers speak. It
+// frames protobuf messages, logs in with SASL, and lets concurrent calls share one connection.
 package ipc
 
 import (
@@ -19,7 +19,7 @@ import (
 // maxFrame is Hadoop's own default limit, in both directions.
 const maxFrame = 128 << 20
 
-// The call ids that are not calls.
+// These call ids mark the frames that set a connection up, and belong to no call.
 const (
 	contextCall = -3
 	saslCall    = -33
@@ -77,7 +77,8 @@ func requestHeader(call int32, clientID []byte) *pb.RpcRequestHeader {
 	}
 }
 
-// readFrame grows its buffer as bytes arrive, so a length alone cannot claim much memory.
+// readFrame grows its buffer only as bytes arrive, so that a peer cannot make it allocate much
+// memory just by announcing a large length.
 func readFrame(r io.Reader) ([]byte, error) {
 	var prefix [4]byte
 	if _, err := io.ReadFull(r, prefix[:]); err != nil {
@@ -118,7 +119,8 @@ type reply struct {
 	err  error
 }
 
-// readReply's own error, which includes a fatal exception, ends the connection.
+// readReply reads one reply. An exception that concerns one call is put in the reply. An error that
+// it returns, which may be an exception that the server marks as fatal, ends the connection.
 func readReply(r io.Reader) (reply, error) {
 	frame, err := readFrame(r)
 	if err != nil {

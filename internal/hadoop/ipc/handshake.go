@@ -108,7 +108,7 @@ func authenticate(conn io.ReadWriter, identity Identity) (sasl.Layer, error) {
 	if err != nil {
 		return nil, loginError(err)
 	}
-	// The server compares the echoed offer with its own, less the challenge.
+	// The server expects its offer back unchanged, but without the challenge.
 	challenge := offer.Challenge
 	offer.Challenge = nil
 	next := &pb.RpcSasl{State: pb.RpcSasl_INITIATE.Enum(), Auths: []*pb.RpcSasl_SaslAuth{offer}}
@@ -157,8 +157,8 @@ func findOffer(offers *pb.RpcSasl, method Method) *pb.RpcSasl_SaslAuth {
 	return nil
 }
 
-// fallBack deals with a server that lacks our method. One with security off either succeeds at
-// once or lists Simple, and does not answer when that is picked.
+// fallBack deals with a server that does not offer our login method. A server with security off
+// either reports success at once, or offers Simple and sends no reply when that is picked.
 func fallBack(conn io.Writer, offers *pb.RpcSasl, identity Identity) error {
 	simple := findOffer(offers, Simple)
 	switch {

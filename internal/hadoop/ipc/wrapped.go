@@ -9,8 +9,8 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/sasl"
 )
 
-// wrappedConn carries a byte stream inside SASL messages, whose edges need not be those of frames.
-// One goroutine may read while another writes.
+// wrappedConn signs or encrypts a byte stream by carrying it inside SASL messages. One message may
+// hold part of a frame, or several. One goroutine may read while another writes.
 type wrappedConn struct {
 	net.Conn
 	layer  sasl.Layer

@@ -1,5 +1,7 @@
-// Package kerberos logs in from a ticket cache or a keytab, and proves that login to Hadoop: with
-// GSSAPI over SASL for RPC, and with SPNEGO for the web. Its errors say what to do.
+// Package kerberos logs in from a ticket cache, which kinit writes, or from a keytab, which is a
+// file of keys. It gets tickets for Hadoop's servers from the key distribution centre (KDC), and
+// presents them: with GSSAPI over SASL for RPC, and with SPNEGO for the web. Its errors tell the
+// user what to do.
 package kerberos
 
 import (
@@ -48,7 +50,8 @@ type Ticket struct {
 	staleAt time.Time
 }
 
-// source is a login that has been read but not yet shown to the KDC.
+// source is a login that has been read from a cache or a keytab, but not yet used to ask the KDC
+// for a ticket.
 type source struct {
 	*client.Client
 	staleAt time.Time
@@ -209,7 +212,8 @@ func cachePath() (string, error) {
 	}
 }
 
-// parse guards a decoder of the library's, which may index past the end of truncated input.
+// parse calls one of the Kerberos library's decoders, and turns its panic on truncated input into
+// an error.
 func parse(unmarshal func([]byte) error, data []byte) (err error) {
 	defer func() {
 		if recover() != nil {
@@ -226,7 +230,8 @@ var (
 	ErrUnknownService = errors.New("the KDC does not know the service")
 )
 
-// advise matches on text because the library flattens its errors.
+// advise turns an error from the Kerberos library into one that says what to do. It has to match on
+// text, because the library does not wrap its errors.
 func advise(err error, user, service string) error {
 	mentions := func(phrases ...string) bool {
 		for _, phrase := range phrases {

@@ -1,5 +1,7 @@
-// Package login decides who a process is to Hadoop, and opens RPC connections and web clients as
-// that user: by name alone, with Kerberos, as a proxy for another, or with a token.
+// Package login decides which user a process is to Hadoop, and opens RPC connections and web
+// clients as that user. On a cluster without security, it only states a name. Otherwise it proves
+// the name with Kerberos, or with a token that a server issued earlier. A user whom the cluster
+// trusts can also act for another, which Hadoop calls a proxy user.
 package login
 
 import (

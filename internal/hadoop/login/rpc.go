@@ -31,7 +31,8 @@ func (l *Login) Client(service Service) *ipc.Client {
 	return ipc.NewClient(service.Protocol, func(ctx context.Context) (net.Conn, error) { return l.Connect(ctx, service) })
 }
 
-// Connect dials a service and logs in. The result carries plain RPC frames, and outlives ctx.
+// Connect dials a service and logs in. The connection takes and gives plain RPC frames, whatever
+// protection was agreed. The context bounds only the dial and the login.
 func (l *Login) Connect(ctx context.Context, service Service) (net.Conn, error) {
 	identity, err := l.identity(ctx, service)
 	if err != nil {
@@ -96,8 +97,8 @@ func digest(offer ipc.Offer, token tokens.Token, protections []sasl.Protection) 
 	}, nil
 }
 
-// checkPrincipal holds a server to the configured principal. Otherwise anyone with a key in the
-// realm could pose as the server by naming their own.
+// checkPrincipal checks that the Kerberos name that a server claims is the configured one.
+// Otherwise anyone with a key in the realm could pose as the server by claiming their own name.
 func (l *Login) checkPrincipal(ctx context.Context, service Service, claimed string) error {
 	key := service.PrincipalKey
 	if pattern := l.conf.Get(key+".pattern", ""); pattern != "" {
@@ -127,7 +128,8 @@ func withHost(principal, host string) string {
 	return strings.Replace(principal, hostMark, strings.ToLower(host), 1)
 }
 
-// canonicalHost is the name that Java would put in a principal: that of the host's address.
+// canonicalHost returns the host name that Java would put in a principal, which is the one that a
+// reverse lookup of the host's address gives.
 func canonicalHost(ctx context.Context, host string) string {
 	if addresses, err := net.DefaultResolver.LookupHost(ctx, host); err == nil {
 		if names, _ := net.DefaultResolver.LookupAddr(ctx, addresses[0]); len(names) > 0 {

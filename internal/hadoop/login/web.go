@@ -20,9 +20,10 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/kerberos"
 )
 
-// Web returns a client for Hadoop's web endpoints, for requests without a body. It answers a
-// demand for SPNEGO, and otherwise gives the user's name. It retries only when no answer comes,
-// since nodes report a missing log as a server error, and it follows no redirect.
+// Web returns a client for Hadoop's web endpoints, for requests without a body. If a server demands
+// SPNEGO, which is Kerberos over HTTP, the client sends a ticket. Otherwise it gives the user's
+// name. It follows no redirect. It retries only when no answer comes, because nodes report a
+// missing log as a server error.
 func (l *Login) Web() (*Web, error) {
 	roots, err := l.trustedRoots()
 	if err != nil {

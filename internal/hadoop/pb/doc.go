@@ -1,5 +1,6 @@
-// Package pb is the part of Hadoop's wire schema that Bobbin uses. Messages hold only the fields
-// that it reads or writes, and a test compares each with the descriptors in Hadoop's jars.
+// Package pb holds the protobuf messages of Hadoop's RPC protocols that Bobbin uses. Messages have
+// only the fields that it reads or writes, and a test compares each with the descriptors in
+// Hadoop's jars.
 //
 // The files register as bobbin/NAME.proto in the package bobbin.hadoop, because the HDFS library
 // registers Hadoop's own names, and a clash panics at start-up.

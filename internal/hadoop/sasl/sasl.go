@@ -1,5 +1,7 @@
-// Package sasl is the client's side of SASL as Hadoop uses it: the shape of a mechanism, the choice
-// of protection, and DIGEST-MD5 (RFC 2831), with which tokens log in.
+// Package sasl is the client's side of SASL, the challenge-and-response framework with which
+// Hadoop's RPC connections log in. It defines the interface of a login mechanism, chooses whether
+// later messages are signed or encrypted, and implements DIGEST-MD5 (RFC 2831), the mechanism that
+// tokens use.
 package sasl
 
 import (

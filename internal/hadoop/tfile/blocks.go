@@ -118,7 +118,8 @@ func readDataIndex(index io.Reader, fileSize int64) ([]block, error) {
 		if err != nil {
 			return nil, err
 		}
-		// This bounds the list, and the work of reading it, by the file's size.
+		// Refusing empty or overlapping blocks keeps a damaged index from listing more than the
+		// file could hold.
 		if b.offset < end || b.size == 0 {
 			return nil, errors.New("its blocks overlap")
 		}

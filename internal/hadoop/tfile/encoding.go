@@ -44,8 +44,8 @@ func (c *cursor) skip(n int64) error {
 	return err
 }
 
-// A value reads a record's value: chunks, each led by its length, which is
-// negated in all but the last.
+// A value reads a record's value, which is stored in chunks. Each chunk starts with its length,
+// which is negated in all but the last.
 type value struct {
 	block     *cursor
 	remaining int64 // in this chunk

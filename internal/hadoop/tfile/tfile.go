@@ -1,5 +1,6 @@
-// Package tfile reads the files into which YARN's nodes aggregate container
-// logs: TFiles, with one record for each container that holds all its logs.
+// Package tfile reads the files to which YARN's nodes upload container logs after an application
+// has ended. They are in TFile, Hadoop's format for key-value records. Each container has one
+// record, which holds all its log files.
 package tfile
 
 import (

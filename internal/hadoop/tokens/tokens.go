@@ -1,5 +1,6 @@
-// Package tokens reads and writes Hadoop's token files, in which a node manager hands a container
-// its credentials.
+// Package tokens reads and writes Hadoop's token files. A token is a credential that a server
+// issues so that a process without a Kerberos ticket can act for a user or an application. A node
+// manager hands each container its tokens in such a file.
 package tokens
 
 import (
@@ -45,7 +46,8 @@ type Credentials struct {
 	Secrets []Secret
 }
 
-// Find returns the first token of a kind. The master's token has no service to select it by.
+// Find returns the first token of a kind. It goes by kind, and not by service, because the master's
+// token names no service.
 func (c Credentials) Find(kind string) (Token, bool) {
 	for _, token := range c.Tokens {
 		if token.Kind == kind {

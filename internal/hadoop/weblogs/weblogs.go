@@ -1,6 +1,6 @@
-// Package weblogs reads container logs from the web service of a YARN
-// NodeManager, which wraps each file in a header and a trailer and can send a
-// file's last bytes, but none from a given offset.
+// Package weblogs reads container logs from the web service of a YARN node manager. That service
+// wraps each file in a header and a trailer, which this package removes. It can send a file's last
+// N bytes but cannot start at an offset, so this package works out how many to ask for.
 package weblogs
 
 import (
@@ -23,8 +23,8 @@ const (
 	maxHeader  = 16 << 10
 	// firstWindow is how much of a file's end the first request asks for.
 	firstWindow = 4 << 10
-	// maxTries bounds the race with a file that grows between two requests.
-	// The last try fetches the whole file, which cannot miss.
+	// maxTries limits the requests for a file that keeps growing past the part that was asked for.
+	// The last try fetches the whole file, which is sure to include the offset.
 	maxTries = 5
 )
 
@@ -42,7 +42,8 @@ type Client struct {
 
 // LogFiles lists the files that the node still holds for a container.
 func (c Client) LogFiles(ctx context.Context, container records.Container) ([]records.LogFile, error) {
-	// The JSON changes shape with the number of entries and Hadoop's version. The XML does not.
+	// The listing is read as XML, because the structure of the JSON varies with the number of
+	// entries and with Hadoop's version.
 	body, err := c.get(ctx, container, "", "application/xml", url.Values{})
 	if err != nil {
 		return nil, err

@@ -1,9 +1,9 @@
-// Package containerlist is the list of containers that a master launched. It lives
-// among the master's own logs, because YARN forgets a container when it ends
-// and never knew its name.
+// Package containerlist writes and reads the list of containers that a master has launched.
+// Commands need it to find logs, because YARN forgets a container when it ends and never knew its
+// name. The file is kept among the master's own logs, so it can be read wherever they can.
 //
-// The file is JSON lines: {"version":1}, then an Entry when a container starts
-// and another when it ends. The later entry for a container says it all.
+// The file is JSON lines: {"version":1}, then an Entry when a container starts and another when it
+// ends. A container's later entry replaces its earlier one.
 package containerlist
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// FileName is the roster's name in the master's log folder.
+// FileName is the list's name in the master's log folder.
 const FileName = "containers.jsonl"
 
 const version = 1
@@ -25,8 +25,8 @@ type Entry struct {
 	Name string `json:"name,omitempty"`
 	// Container has no token.
 	Container records.Container `json:"container"`
-	// Started is zero for a launch that failed, and for an adopted container,
-	// which the roster of an earlier attempt names.
+	// Started is zero for a launch that failed. It is also zero for an adopted container, whose
+	// start is in the list of an earlier attempt.
 	Started     time.Time           `json:"started,omitzero"`
 	Finished    time.Time           `json:"finished,omitzero"`
 	ExitStatus  *records.ExitStatus `json:"exitStatus,omitempty"`

@@ -22,7 +22,7 @@ type Writer struct {
 	queued []Entry
 }
 
-// Create starts a roster in a log folder.
+// Create starts a container list in a log folder.
 func Create(folder string) (*Writer, error) {
 	file, err := os.Create(filepath.Join(folder, FileName))
 	if err != nil {

@@ -1,6 +1,6 @@
-// Command yarnbench measures Bobbin beside DistributedShell and Skein on one
-// Hadoop cluster, prints Markdown tables, and fails if a target is missed.
-// bench.sh starts the cluster, fetches the peers and runs it: make bench-yarn.
+// Command yarnbench measures Bobbin on one Hadoop cluster beside two other application masters,
+// DistributedShell and Skein. It prints Markdown tables, and fails if a target is missed. Run it
+// with make bench-yarn, whose bench.sh starts the cluster and fetches the other two.
 package main
 
 import (

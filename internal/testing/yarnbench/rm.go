@@ -11,7 +11,7 @@ import (
 	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
-// metricsCache is how long the resource manager serves the same counters, and a margin.
+// metricsCache is how long the resource manager caches its counters, plus a margin.
 const metricsCache = 10*time.Second + 200*time.Millisecond
 
 func (b *bench) get(ctx context.Context, path string, out any) error {
@@ -42,7 +42,8 @@ func (b *bench) heartbeats(ctx context.Context) (float64, error) {
 	return reply.Beans[0].AllocateNumOps, nil
 }
 
-// awaitIdle keeps one run's clean-up out of the next one's time.
+// awaitIdle waits until the cluster runs no container, so that cleaning up after one run is not
+// timed as part of the next.
 func (b *bench) awaitIdle(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()

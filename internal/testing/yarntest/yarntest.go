@@ -60,7 +60,7 @@ const (
 	Host2 = "127.0.0.2"
 )
 
-// Options shape a private cluster. HADOOP_VERSION in the environment picks the version.
+// Options describe a private cluster. HADOOP_VERSION in the environment picks the version.
 type Options struct {
 	Variants []Variant
 	// Settings are added to yarn-site.xml. Each is KEY=VALUE, with no spaces.
@@ -119,8 +119,9 @@ func Start(t testing.TB, opts Options) *Cluster {
 	return c
 }
 
-// reservePorts claims a hundred ports against other tests, in any process, by listening on the last.
-// They lie below the range from which the kernel picks ports.
+// reservePorts claims a range of a hundred ports, and returns the first. It listens on the last,
+// which tells tests in any process that the range is taken. The ranges lie below those from which
+// the kernel picks ports.
 func reservePorts(t testing.TB) int {
 	for first := 20000; first < 30000; first += 100 {
 		claim, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", first+99))

@@ -37,7 +37,8 @@ func (c *RM) RemoveNode(ctx context.Context, name string) error {
 	return c.changeNodes(ctx, httpapi.Call{Method: http.MethodDelete, URL: "/" + url.PathEscape(name)})
 }
 
-// changeNodes sends once: a repeat could add a second node, or be refused for the first try's work.
+// changeNodes never retries. If the first try took effect, a second could add another node, or fail
+// because the node is already gone.
 func (c *RM) changeNodes(ctx context.Context, call httpapi.Call) error {
 	call.URL, call.Token, call.Once = wire.ClusterRoot+"/nodes"+call.URL, c.config.Secret, true
 	return c.do(ctx, call)

@@ -1,7 +1,8 @@
-// Package rest reaches the embedded cluster over HTTP.
+// Package rest is the transport to the embedded cluster, which it reaches with JSON over HTTP.
 //
-// What is retried is safe to repeat: a submission is known by its id, a heartbeat is replayed by
-// its response id, and stops and kills change nothing the second time. The other calls are sent once.
+// It retries only calls that are safe to repeat: a submission is recognised by its id, a heartbeat
+// by its response id, and a stop or a kill changes nothing the second time. Starts and changes to
+// nodes are sent once.
 package rest
 
 import (
@@ -18,7 +19,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// line is a set of kept connections to the resource manager.
+// connections keeps HTTP connections to the resource manager open between calls.
 type connections struct {
 	client *httpapi.Client
 	config site.Config
@@ -37,7 +38,8 @@ func newConnections(config site.Config) connections {
 	return connections{httpapi.NewClient(options), config}
 }
 
-// do takes a call whose URL is only a path.
+// do makes a call to the resource manager. The call's URL is only a path, to which do adds the
+// cluster's address.
 func (c connections) do(ctx context.Context, call httpapi.Call) error {
 	call.URL, call.MaxBody = c.config.Cluster+call.URL, wire.MaxBody
 	call.Timeout = max(c.config.RetryFor, 0) + 2*wire.LongPoll
@@ -50,7 +52,8 @@ func (c connections) Close() error {
 	return nil
 }
 
-// checkText refuses what JSON would alter in silence.
+// checkText refuses a launch with text that is not valid UTF-8, which encoding it as JSON would
+// silently alter.
 func checkText(launch records.Launch) error {
 	texts := slices.Concat(launch.Command, launch.Path)
 	for name, value := range launch.Env {

@@ -1,4 +1,6 @@
-// Package site says how to reach a cluster, and finds the one a user means.
+// Package site describes one cluster as a client sees it: where it is, whom to log in as, and what
+// it can do. It also finds the cluster when the user has named none. "Site" is Hadoop's word for
+// one installation and its settings, as in yarn-site.xml.
 package site
 
 import (
@@ -19,8 +21,8 @@ import (
 // YARN is the cluster that a Hadoop configuration describes.
 const YARN = "yarn"
 
-// DefaultRetryFor is how long calls ride out an absent resource manager,
-// unless the caller says otherwise.
+// DefaultRetryFor is how long a call waits for a resource manager that cannot be reached, unless
+// the caller says otherwise.
 const DefaultRetryFor = 10 * time.Second
 
 // ErrNoCluster means that no cluster was named and none is running.

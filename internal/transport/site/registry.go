@@ -37,7 +37,7 @@ func Announce(address, secret string) (file string, err error) {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return "", err
 	}
-	// Written aside and renamed, so that no command reads half of it.
+	// The file is written under another name and then renamed, so that no command reads half of it.
 	if err := os.WriteFile(file+".new", append(data, '\n'), 0o600); err != nil {
 		return "", err
 	}
@@ -78,8 +78,9 @@ func readAnnouncement(file string) (announcement, error) {
 	return found, nil
 }
 
-// secretFor finds none for a cluster that is open, or another user's: the
-// server then says what it needs.
+// secretFor returns the secret that the cluster at an address has announced. It is no error to find
+// none: the cluster may need none, or be another user's, and its server will then say what it
+// needs.
 func secretFor(address string) (string, error) {
 	file, err := announcementFile(address)
 	if err != nil {
@@ -92,8 +93,8 @@ func secretFor(address string) (string, error) {
 	return found.Secret, err
 }
 
-// resolveRunning picks the user's one cluster. A killed cluster leaves its
-// file behind, so only those that answer count.
+// resolveRunning picks the user's one running cluster. A killed cluster leaves its announcement
+// behind, so only those that accept a connection count.
 func resolveRunning(c Config) (Config, error) {
 	folder, err := registryFolder()
 	if err != nil {

@@ -39,7 +39,7 @@ func optional(text string) *string {
 // clamped keeps a huge number huge, where a plain conversion could wrap it to a small one.
 func clamped(number int) *int32 { return new(int32(min(max(number, math.MinInt32), math.MaxInt32))) }
 
-// decodeText drops YARN's placeholder for nothing.
+// decodeText trims a text, and turns YARN's placeholder "N/A" into the empty string.
 func decodeText(text string) string {
 	if text == "N/A" {
 		return ""
@@ -129,7 +129,8 @@ func decodeResource(resource *pb.Resource) records.Resource { return decodeAmoun
 // decodeMaximum names every resource that the cluster knows, even one that no node has.
 func decodeMaximum(resource *pb.Resource) records.Resource { return decodeAmounts(resource, true) }
 
-// isNamedResource tells the others from memory and vcores, which YARN lists among them as well.
+// isNamedResource is false for memory and vcores, which YARN repeats in its list of named
+// resources.
 func isNamedResource(name string) bool { return name != "memory-mb" && name != "vcores" }
 
 func decodeAmounts(resource *pb.Resource, keepZeros bool) records.Resource {
@@ -188,10 +189,12 @@ func decodeExit(status int32, diagnostics string) records.ExitStatus {
 }
 
 var (
-	// A node quotes the container's stderr, or the command lines of its processes. Masters pass
-	// diagnostics on to places that anyone can read, and the embedded cluster's hold neither.
+	// quotedOutput matches where a node's diagnostics quote the container's stderr, or the command
+	// lines of its processes. That part is removed, because masters pass diagnostics on to places
+	// that anyone can read. The embedded cluster's diagnostics hold neither.
 	quotedOutput = regexp.MustCompile(`(?s)(Error files: |Last \d+ bytes of stderr|Dump of the process-tree).*`)
-	// These add nothing to the exit status, or to what the launch script printed.
+	// boilerplate matches phrases that add nothing to the exit status, or to what the launch script
+	// printed.
 	boilerplate = regexp.MustCompile(`\[\d{4}-\d\d-\d\d [\d:.]+\]|Exception from container-launch\.\nContainer id: \S+\nExit code: \d+|` +
 		`Error file: prelaunch\.err\.|Last \d+ bytes of prelaunch\.err :`)
 )

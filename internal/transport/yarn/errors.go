@@ -12,8 +12,9 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// meaning says what an exception is to us. YARN throws one class for several causes, so the
-// message must sometimes decide. An empty name or phrase matches any.
+// meaning maps a Java exception to one of the errors of package records, with optional advice for
+// the user. YARN throws one class for several causes, so a phrase in the message must sometimes
+// decide. An empty name or phrase matches any.
 type meaning struct {
 	name, phrase string
 	kind         error
@@ -83,7 +84,8 @@ func meaningOf(exception *ipc.RemoteError) meaning {
 	return meanings[index]
 }
 
-// translate gives an exception or a failed login its kind. Other errors pass through.
+// translate makes an exception or a failed login match an error of package records. It returns
+// other errors unchanged.
 func translate(err error) error {
 	if errors.Is(err, ipc.ErrLogin) {
 		return fmt.Errorf("%w: %w", records.ErrDenied, err)

@@ -54,7 +54,8 @@ func (r *rm) explain(ctx context.Context, application records.Application, asks 
 	return explanation, err
 }
 
-// demand is the resource manager's table of what an application wants: rows by shape and location.
+// demand is the resource manager's table of what an application wants. It holds the asks by
+// priority and request id, and then by location.
 type demand map[requestKey]map[string]records.Ask
 
 type requestKey struct {
@@ -80,7 +81,8 @@ func (d demand) update(asks []records.Ask) {
 	}
 }
 
-// shapes returns the rows of each shape, most urgent first. A shape's total comes before its places.
+// byRequest returns the asks of each request id, most urgent first. In each list, the ask for the
+// total comes before those for hosts and racks.
 func (d demand) byRequest() (requests [][]records.Ask) {
 	for _, key := range slices.SortedFunc(maps.Keys(d), func(a, b requestKey) int {
 		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.requestID, b.requestID))
@@ -96,7 +98,8 @@ func (d demand) byRequest() (requests [][]records.Ask) {
 	return requests
 }
 
-// poolReasons goes by memory alone, as Capacity does unless it is told to count more.
+// poolReasons says whether the queue's limits hold a request back. It looks at memory alone, as
+// YARN's Capacity scheduler does by default.
 func poolReasons(total records.Ask, pool records.Pool) []string {
 	switch after := pool.Used.MemoryMiB + total.Resource.MemoryMiB; {
 	case pool.Name == "" || total.Label != "":
@@ -114,7 +117,8 @@ func nodeReasons(rows []records.Ask, nodes []records.Node) []string {
 	total, places := rows[0], strictPlaces(rows)
 	var down, mislabelled, elsewhere, small, full, free int
 	for _, node := range nodes {
-		// Capacity may fill a node past its vcores, which it does not count by default.
+		// The Capacity scheduler does not count vcores by default, so a node with none free may
+		// still have room.
 		room := node.Capacity.Sub(node.Used)
 		room.VCores = total.Resource.VCores
 		switch {
@@ -157,7 +161,8 @@ func nodeReasons(rows []records.Ask, nodes []records.Node) []string {
 	return []string{fmt.Sprintf("No node can take %s: %s.", total.Resource, strings.Join(counts, "; "))}
 }
 
-// strictPlaces lists the hosts and racks whose rows can be granted by themselves.
+// strictPlaces lists the hosts and racks where a strict request may be granted. A rack's ask that
+// is itself marked strict is there only because one of its hosts is named.
 func strictPlaces(rows []records.Ask) (places []string) {
 	for _, row := range rows[1:] {
 		if !row.Strict {

@@ -1,5 +1,6 @@
-// Package yarn is the transport to Apache Hadoop YARN. It turns records into Hadoop's RPC messages
-// and back, follows the active resource manager, and names Java's exceptions in records' terms.
+// Package yarn is the transport to Apache Hadoop YARN. It converts the types of package records to
+// Hadoop's RPC messages and back, finds the active resource manager where there are several, and
+// turns Java's exceptions into the errors of package records.
 package yarn
 
 import (
@@ -29,8 +30,8 @@ const (
 	callTimeout = time.Minute
 )
 
-// group calls whichever of a cluster's resource managers is active. Every call of YARN's client and
-// master protocols that Bobbin makes is safe to repeat.
+// failover calls whichever of a cluster's resource managers is active. It can try one after another
+// because every call of YARN's client and master protocols that Bobbin makes is safe to repeat.
 type failover struct {
 	site      site.Config
 	addresses []string
@@ -46,7 +47,7 @@ func newFailover(config site.Config, protocol string, addresses []string, connec
 	return f
 }
 
-// call goes round the resource managers until one answers, or all have failed for RetryFor.
+// call tries the resource managers in turn until one answers, or all have failed for RetryFor.
 func (f *failover) call(ctx context.Context, method string, request, response proto.Message) error {
 	var answered, logged bool
 	var last error
@@ -71,7 +72,8 @@ func (f *failover) call(ctx context.Context, method string, request, response pr
 	return fmt.Errorf("the resource manager is %w: %w", records.ErrUnavailable, err)
 }
 
-// round tries each resource manager once. Unless answered, err has the fault of each.
+// round tries each resource manager once, starting with the last to answer. If none answers, err
+// joins the errors of all.
 func (f *failover) round(ctx context.Context, method string, request, response proto.Message) (answered bool, err error) {
 	var faults []error
 	first := int(f.active.Load())
@@ -81,7 +83,8 @@ func (f *failover) round(ctx context.Context, method string, request, response p
 		switch {
 		case err != nil && ctx.Err() != nil:
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				// A frozen one would use up the caller's next try as well.
+				// This server may be frozen. The next call starts with another, or it would time
+				// out here too.
 				f.active.Store(int32((index + 1) % len(f.clients)))
 			}
 			return true, ctx.Err()
@@ -96,7 +99,8 @@ func (f *failover) round(ctx context.Context, method string, request, response p
 
 var errNoAnswer = errors.New("no answer")
 
-// callWithin reports its own time-out as errNoAnswer, which callers cannot mistake for their context's.
+// callWithin makes one call with a time limit. It reports the limit as errNoAnswer, so that callers
+// do not mistake it for the end of their own context.
 func callWithin(ctx context.Context, limit time.Duration, client *ipc.Client, method string, request, response proto.Message) error {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -121,8 +125,9 @@ func (f *failover) close() error {
 	return errors.Join(errs...)
 }
 
-// poller paces a wait that YARN offers no push for. Its pause is a tenth of the time waited so far,
-// so news is late by at most that share, and a long wait costs the resource manager two calls a second.
+// poller paces a wait for a change that YARN does not announce. Its pause is a tenth of the time
+// waited so far, from 20 ms to half a second. So a short wait ends promptly, and a long one costs
+// the resource manager two calls a second.
 type poller struct{ began time.Time }
 
 func newPoller() poller { return poller{began: time.Now()} }

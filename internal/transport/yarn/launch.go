@@ -16,7 +16,9 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// encodeLaunch has a node run exactly what the launch says. See shell.go for what stands in the way.
+// encodeLaunch builds the message that makes a node run exactly what the launch says. Nodes pass
+// the command and the environment through bash unescaped, and shell.go explains how they are
+// protected from that.
 func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 	if err := launch.Validate(); err != nil {
 		return nil, err
@@ -58,7 +60,8 @@ func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 	return encoded, nil
 }
 
-// setPath is left to the last, since the node's script finds ln and the like through PATH.
+// setPath adds a step that sets PATH just before the command runs. It cannot go with the other
+// variables, because the node's own script would then look for ln and mkdir on the user's PATH.
 func setPath(steps *script, launch records.Launch) {
 	own, replaced := launch.Env["PATH"]
 	if !replaced && len(launch.Path) == 0 {
@@ -80,7 +83,8 @@ func setPath(steps *script, launch records.Launch) {
 	steps.add("export PATH=" + steps.pass(strings.Join(folders, ":")))
 }
 
-// A node parses a name as a URI, and passes its folder to mkdir with no quotes at all.
+// safeLinkName matches the file names that a node can link correctly. A node parses a name as a
+// URI, and passes its folder to mkdir with no quotes at all.
 var safeLinkName = regexp.MustCompile(`^[\w.][\w./+-]*$`)
 
 // A node puts these in every working folder before it links the files.
@@ -89,8 +93,9 @@ const (
 	nodeTokenFile  = "container_tokens"
 )
 
-// checkNames refuses a link that would replace the container's tokens, or be made through another
-// link, in a folder that the node shares between containers.
+// checkNames refuses a file that would replace the container's tokens. It also refuses one that
+// lies inside another, because nodes place files as links, and it would land in a cache that other
+// containers share.
 func checkNames(files []records.File) error {
 	taken := make(map[string]bool, len(files))
 	for _, file := range files {
@@ -109,8 +114,9 @@ func checkNames(files []records.File) error {
 	return nil
 }
 
-// placeFiles leaves to the script the links that a node would get wrong: those with an unsafe name,
-// and all but the first to one source, which a node drops in silence.
+// placeFiles returns the files for the node to fetch and link. It adds steps to the script for the
+// links that a node would get wrong: those with an unsafe name, and any but the first to one
+// source, which a node silently drops.
 func placeFiles(steps *script, files []records.File) (resources []*pb.StringLocalResourceMap, err error) {
 	type source struct {
 		url     string
@@ -142,7 +148,8 @@ func placeFiles(steps *script, files []records.File) (resources []*pb.StringLoca
 // folderSet holds the folders known to exist, as each mkdir costs every container a process.
 type folderSet map[string]bool
 
-// link adds a step that makes name, by a command that lacks only its destination.
+// link adds a step that creates the link called name. The command is complete but for its
+// destination.
 func (made folderSet) link(steps *script, command, name string) {
 	if folder := path.Dir(name); !made[folder] {
 		made[folder] = true

@@ -68,15 +68,17 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 	defer m.mu.Unlock()
 	m.demand.update(request.Asks)
 	if !response.MasterToken.IsZero() {
-		// The resource manager keeps sending it until a connection has logged in with it.
+		// The resource manager keeps sending the new token until a connection has logged in with
+		// it.
 		m.token = response.MasterToken
 		m.failover.reconnect()
 	}
 	return response, nil
 }
 
-// allocate sees through the null pointer that a resource manager throws when the application ends
-// during the call. Asked again, it gives the true reason.
+// allocate sends a heartbeat. If the application ends during the call, a resource manager can throw
+// a NullPointerException. Asked again, it says that the attempt has ended, which is the more useful
+// error.
 func (m *master) allocate(ctx context.Context, request *pb.AllocateRequest, response *pb.AllocateResponse) error {
 	err := m.failover.call(ctx, "allocate", request, response)
 	if thrown, ok := errors.AsType[*records.ServerError](err); ok && thrown.Exception == "java.lang.NullPointerException" {
@@ -109,7 +111,8 @@ func encodeAsk(ask records.Ask) *pb.ResourceRequest {
 		Capability:          encodeResource(ask.Resource),
 		RelaxLocality:       new(!ask.Strict),
 	}
-	// YARN refuses a label on any other row, and copies this one's to them.
+	// YARN accepts a label only on the ask for the total, and copies it to the asks for hosts and
+	// racks.
 	if ask.Location == records.AnyLocation {
 		encoded.NodeLabelExpression = optional(ask.Label)
 	}

@@ -21,7 +21,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// nodeDialTimeout is short, because nmclient retries. A node that accepts gets all of callTimeout.
+// nodeDialTimeout is short, because nmclient retries. Once a node has accepted the connection, it
+// has callTimeout to answer.
 const nodeDialTimeout = 2 * time.Second
 
 type nm struct {
@@ -118,8 +119,9 @@ func (n *nm) Start(ctx context.Context, batch []transport.Start) ([]error, error
 	return errs, nil
 }
 
-// startSingly finds which container spoiled a batch. A node stops at a bad token or unreadable
-// credentials and throws, having started those before it.
+// startSingly sends each start of a refused batch alone, to find the one at fault. A node that
+// meets a bad token or unreadable credentials throws for the whole batch, but has already started
+// the containers before that one. So up to the one at fault, "already started" counts as success.
 func (n *nm) startSingly(ctx context.Context, batch []transport.Start, refusal error) ([]error, error) {
 	if len(batch) == 1 {
 		return []error{refusal}, nil

@@ -26,7 +26,8 @@ func (r *rm) pools(ctx context.Context, nodes []records.Node) ([]records.Pool, e
 	if err := r.failover.call(ctx, "getQueueInfo", request, &response); err != nil {
 		return nil, err
 	}
-	// Queues report their shares of the nodes without a label.
+	// A queue reports its share as a fraction of the nodes that have no label, so those are added
+	// up.
 	var total records.Resource
 	for _, node := range nodes {
 		if node.State == records.NodeRunning && len(node.Labels) == 0 {
@@ -38,8 +39,9 @@ func (r *rm) pools(ctx context.Context, nodes []records.Node) ([]records.Pool, e
 	return pools, nil
 }
 
-// leafPools reads both schedulers' reports. Capacity gives a queue's short name, and fractions of
-// its parent's share and limit. Fair gives the full name, and a fraction of the whole cluster.
+// leafPools converts the queues that have no children. YARN's two schedulers report differently.
+// Capacity gives a queue's short name, and fractions of its parent's share and limit. Fair gives
+// the full name, and a fraction of the whole cluster.
 func leafPools(queues []*pb.QueueInfo, parent string, total records.Resource, share, limit float64) (pools []records.Pool) {
 	for _, queue := range queues {
 		isFair := strings.HasPrefix(queue.GetQueueName(), "root.")

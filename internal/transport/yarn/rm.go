@@ -39,7 +39,8 @@ func NewRM(config site.Config) (transport.RM, error) {
 	return r, nil
 }
 
-// connect prefers a delegation token, as Hadoop's clients do. A master has nothing else.
+// connect logs in with a delegation token if the process has one, as Hadoop's clients do. A master
+// has no Kerberos ticket, so that is its only way in.
 func (r *rm) connect(ctx context.Context, address string) (net.Conn, error) {
 	token, err := r.delegation()
 	if err != nil {
@@ -114,7 +115,8 @@ func (r *rm) Applications(ctx context.Context, filter records.ApplicationFilter)
 	return applications, nil
 }
 
-// inQueue allows for a leaf's short name, which Capacity accepts and older releases report.
+// inQueue reports whether two names mean the same queue. Either may be only the last part of the
+// queue's path, which the Capacity scheduler accepts and older releases report.
 func inQueue(path, name string) bool {
 	return path == name || strings.HasSuffix(path, "."+name) || strings.HasSuffix(name, "."+path)
 }

@@ -98,7 +98,7 @@ func (r *rm) fitMaster(size records.Resource) records.Resource {
 // withDelegation adds, on a secure cluster, the token with which the master can list nodes and
 // queues. The resource manager renews it, and cancels it when the application ends.
 func (r *rm) withDelegation(ctx context.Context, file []byte) ([]byte, error) {
-	// A token cannot be used to get another.
+	// A process that logged in with a token is not allowed to get another, so it adds none.
 	if own, err := r.delegation(); !r.conf.Kerberos() || own != nil || err != nil {
 		return file, err
 	}

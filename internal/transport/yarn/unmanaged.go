@@ -13,7 +13,8 @@ import (
 // until it registers.
 func (r *rm) MasterToken(ctx context.Context, id records.ApplicationID) (records.AttemptID, records.Token, error) {
 	for poll := newPoller(); ; {
-		// Asked first, so that a report without a token after it means that none will come.
+		// The attempt's state is read before the report. If it was launched by then and the report
+		// still has no token, none will ever come.
 		launched, err := r.isLaunched(ctx, id)
 		var report *pb.ApplicationReport
 		if err == nil {

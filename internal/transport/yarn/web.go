@@ -89,7 +89,8 @@ func (l *list[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]T)(l))
 }
 
-// mastersFromWeb returns what it can: an attempt is worth listing even without its node.
+// mastersFromWeb asks the web service which node each attempt's master ran on. It only logs a
+// failure, because an attempt is worth listing even without its node.
 func (r *rm) mastersFromWeb(ctx context.Context, id records.ApplicationID) map[records.ContainerID]records.Container {
 	var body struct {
 		AppAttempts struct {
