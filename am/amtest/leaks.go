@@ -61,6 +61,6 @@ func (c *Cluster) checkRMCounts() {
 	var err error
 	c.rm.Do(func(core *rm.Core) { err = core.Check() })
 	if err != nil {
-		c.t.Errorf("amtest: the resource manager's books do not add up, which is a bug in Bobbin: %v", err)
+		c.t.Errorf("amtest: the resource manager's counts do not add up, which is a bug in Bobbin: %v", err)
 	}
 }
