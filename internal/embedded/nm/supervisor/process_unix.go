@@ -3,7 +3,9 @@
 package supervisor
 
 import (
+	"context"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/embedded/nm/proctree"
+	"github.com/bobbin/bobbin/internal/retry"
 )
 
 // A Process is a running job, seen from the program that started it.
@@ -86,21 +89,16 @@ func (p *Process) Wait() Exit {
 // killSession ends what a dead supervisor left behind, as far as it can still
 // be traced.
 func killSession(id int) {
-	const maxSweeps = 100 // a process stuck in the kernel must not hold up the exit
-	for range maxSweeps {
+	errAlive := errors.New("processes remain")
+	// The sweeps end after a second, so that a process stuck in the kernel cannot hold up the exit.
+	sweeps := retry.Policy{First: sweepInterval, Longest: sweepInterval, For: time.Second, While: retry.Is(errAlive)}
+	_ = sweeps.Do(context.Background(), func() error { // Nothing more can be done about a failure.
 		tree, err := proctree.Read()
-		if err != nil {
-			return
-		}
-		alive := false
 		for _, process := range tree.Session(id) {
 			if syscall.Kill(process.PID, syscall.SIGKILL) == nil && !process.Zombie {
-				alive = true
+				err = errAlive
 			}
 		}
-		if !alive {
-			return
-		}
-		time.Sleep(sweepInterval)
-	}
+		return err
+	})
 }

@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/embedded/nm/proctree"
+	"github.com/bobbin/bobbin/internal/retry"
 )
 
 const (
@@ -134,15 +136,14 @@ func usePath(env []string) error {
 	return os.Setenv("PATH", path)
 }
 
-func forkExec(path string, args []string, attr *syscall.ProcAttr) (int, error) {
-	const maxBusyRetries = 100
-	pid, err := syscall.ForkExec(path, args, attr)
-	// A file localised a moment ago can still be open for writing in a child
-	// that the node forked meanwhile and that has not reached its own exec.
-	for try := 0; errors.Is(err, syscall.ETXTBSY) && try < maxBusyRetries; try++ {
-		time.Sleep(sweepInterval)
+func forkExec(path string, args []string, attr *syscall.ProcAttr) (pid int, err error) {
+	// A file that the node has just written cannot be run while another process has it open for
+	// writing. A child that the node forked meanwhile has it so until it reaches its own exec.
+	whileBusy := retry.Policy{First: sweepInterval, Longest: sweepInterval, For: time.Second, While: retry.Is(syscall.ETXTBSY)}
+	err = whileBusy.Do(context.Background(), func() (err error) {
 		pid, err = syscall.ForkExec(path, args, attr)
-	}
+		return err
+	})
 	// On YARN bash starts the command, and takes a file with no #! for a script.
 	if errors.Is(err, syscall.ENOEXEC) {
 		pid, err = syscall.ForkExec("/bin/bash", append([]string{"bash", "--", path}, args[1:]...), attr)
