@@ -23,7 +23,7 @@ import (
 type Core struct {
 	config    Config
 	scheduler *scheduler.Scheduler
-	signer    *signer
+	signer    signer
 	faults    Faults
 
 	now, started time.Time

@@ -155,7 +155,6 @@ func (c *Core) respond(app *application) records.AllocateResponse {
 		Headroom:   c.scheduler.Headroom(app.id()),
 		NodeCount:  c.totals.nodes,
 	}
-	response.Granted = slices.Grow(response.Granted, len(news.granted))
 	for _, granted := range news.granted {
 		response.Granted = append(response.Granted, c.deliver(granted))
 	}

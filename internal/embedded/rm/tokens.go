@@ -30,24 +30,19 @@ type claim struct {
 
 // signer issues tokens that can be checked without remembering them. The
 // signature also covers the kind and the node, so no token serves elsewhere.
-type signer struct {
-	mac     hash.Hash
-	scratch []byte
+type signer struct{ mac hash.Hash }
+
+func newSigner(key []byte) signer { return signer{mac: hmac.New(sha256.New, key)} }
+
+func (s signer) issue(kind string, node records.NodeID, c claim) records.Token {
+	id := binary.BigEndian.AppendUint64(nil, uint64(c.attempt.Application.ClusterTime))
+	id = binary.BigEndian.AppendUint32(id, uint32(c.attempt.Application.Sequence))
+	id = binary.BigEndian.AppendUint32(id, uint32(c.attempt.Number))
+	id = binary.BigEndian.AppendUint64(id, uint64(c.serial))
+	return records.Token{Identifier: id, Password: s.sign(kind, node, id), Kind: kind}
 }
 
-func newSigner(key []byte) *signer { return &signer{mac: hmac.New(sha256.New, key)} }
-
-func (s *signer) issue(kind string, node records.NodeID, c claim) records.Token {
-	both := make([]byte, 0, identifierBytes+passwordBytes)
-	both = binary.BigEndian.AppendUint64(both, uint64(c.attempt.Application.ClusterTime))
-	both = binary.BigEndian.AppendUint32(both, uint32(c.attempt.Application.Sequence))
-	both = binary.BigEndian.AppendUint32(both, uint32(c.attempt.Number))
-	both = binary.BigEndian.AppendUint64(both, uint64(c.serial))
-	both = append(both, s.sign(kind, node, both)...)
-	return records.Token{Identifier: both[:identifierBytes:identifierBytes], Password: both[identifierBytes:], Kind: kind}
-}
-
-func (s *signer) verify(kind string, node records.NodeID, token records.Token) (claim, bool) {
+func (s signer) verify(kind string, node records.NodeID, token records.Token) (claim, bool) {
 	id := token.Identifier
 	if len(id) != identifierBytes || !hmac.Equal(token.Password, s.sign(kind, node, id)) {
 		return claim{}, false
@@ -62,14 +57,11 @@ func (s *signer) verify(kind string, node records.NodeID, token records.Token) (
 	}, true
 }
 
-// sign returns bytes that the next call overwrites.
-func (s *signer) sign(kind string, node records.NodeID, identifier []byte) []byte {
-	s.scratch = append(append(append(s.scratch[:0], identifier...), kind...), 0)
-	s.scratch = append(s.scratch, node...)
+func (s signer) sign(kind string, node records.NodeID, identifier []byte) []byte {
 	s.mac.Reset()
-	s.mac.Write(s.scratch)
-	s.scratch = s.mac.Sum(s.scratch[:0])
-	return s.scratch[:passwordBytes]
+	s.mac.Write(identifier)
+	s.mac.Write([]byte(kind + "\x00" + string(node)))
+	return s.mac.Sum(nil)[:passwordBytes]
 }
 
 // RollTokens starts a new key generation. Each master gets its new token with
