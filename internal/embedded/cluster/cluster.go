@@ -64,7 +64,8 @@ type Options struct {
 	NoProcesses bool
 	// RM has the resource manager's settings. Start fills in its addresses and user.
 	RM rm.Config
-	// Wrap, if set, stands between the listener and the routes.
+	// Wrap, if set, wraps the cluster's HTTP handler, so that a test can watch or disturb
+	// calls.
 	Wrap   func(http.Handler) http.Handler
 	Logger hclog.Logger
 }
@@ -159,8 +160,9 @@ func userName() string {
 	return os.Getenv("USER")
 }
 
-// openFolder opens the store first: its lock keeps a second cluster from
-// clearing the folders of the first one's containers.
+// openFolder sets up the cluster's folder: the staging area, the store and the containers'
+// folders. It opens the store first, because its lock stops a second cluster from clearing the
+// folders of the first one's containers.
 func (c *Cluster) openFolder(options Options, settings *rm.Config) (host rm.Host, err error) {
 	host.Logger = c.log
 	if options.Dir == "" {

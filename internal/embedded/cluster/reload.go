@@ -20,9 +20,9 @@ type reading struct {
 	problem string
 }
 
-// watchConfig applies the file's changes until stop is called. It compares
-// contents and not times, which editors and symlink swaps make unreliable. A
-// change counts once it has been read twice, so a file caught half written does not.
+// watchConfig applies the file's changes until stop is called. It compares contents, because
+// editors and symbolic links make modification times unreliable. It acts on a change only after
+// reading the same thing twice, so that it ignores a half-written file.
 func watchConfig(path string, initial scheduler.Config, apply func(scheduler.Config), log hclog.Logger) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup

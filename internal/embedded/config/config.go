@@ -71,8 +71,8 @@ func readConfig(r *yamlfile.Reader, c *scheduler.Config) func(yamlfile.Value) {
 		}),
 		"memory_reserve": scalar(r, &c.MemoryReserve, units.ParseMiB),
 		"strikes": object(r, yamlfile.Fields{
-			"limit":  scalar(r, &c.Strikes.Limit, atLeast(1)),
-			"window": scalar(r, &c.Strikes.Window, positiveDuration),
+			"limit":  scalar(r, &c.NodeFailures.Limit, atLeast(1)),
+			"window": scalar(r, &c.NodeFailures.Window, positiveDuration),
 		}),
 	})
 }

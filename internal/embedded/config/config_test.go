@@ -27,7 +27,7 @@ func TestEverySettingIsReadHoweverTheFileWasSaved(t *testing.T) {
 		Preemption:  scheduler.Preemption{BelowMin: new(time.Duration(0)), BelowShare: new(30 * time.Second), Notice: 2 * time.Second, Cooldown: time.Minute},
 		MasterShare: 0.25, ReserveAfter: 3 * time.Second, MemoryReserve: 256,
 		LocalityWait: scheduler.LocalityWait{Node: time.Second, Rack: 2 * time.Second},
-		Strikes:      scheduler.Strikes{Limit: 2, Window: time.Hour},
+		NodeFailures: scheduler.NodeFailures{Limit: 2, Window: time.Hour},
 	}
 	data, err := os.ReadFile("testdata/config.yaml")
 	require.NoError(t, err)

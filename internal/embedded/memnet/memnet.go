@@ -21,8 +21,8 @@ func Listen() *Listener {
 	return &Listener{arrivals: make(chan net.Conn), closed: make(chan struct{})}
 }
 
-// Addr is on loopback, as servers demand, with a port that no socket can
-// have: a client that skips Dial reaches nobody.
+// Addr returns a loopback address, because the cluster accepts no other. Its port is 0, which
+// no socket can have, so a client that does not use Dial reaches nobody.
 func (l *Listener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 0} }
 
 // Accept waits for the next Dial.
@@ -35,7 +35,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 	}
 }
 
-// Close refuses further connections, and leaves those made open.
+// Close refuses further connections. Those already made stay open.
 func (l *Listener) Close() error {
 	l.once.Do(func() { close(l.closed) })
 	return nil

@@ -20,12 +20,13 @@ var inherited = []string{
 const (
 	// home is YARN's default for yarn.nodemanager.user-home-dir.
 	home = "/home/"
-	// defaultPath stands in for bash's, which YARN's containers get from a node with no PATH.
+	// defaultPath is used if the node has no PATH. On YARN, the container would then get bash's
+	// built-in one.
 	defaultPath = "/usr/local/bin:/usr/bin:/bin"
 )
 
-// environment builds a container's variables. The launch's override the
-// inherited ones, and the node's override both.
+// environment builds a container's variables. Those in the launch override the inherited ones,
+// and those that the node sets override both.
 func environment(node Config, request StartRequest, dirs folders) []string {
 	env := map[string]string{"HOME": home}
 	for _, name := range inherited {
@@ -37,7 +38,7 @@ func environment(node Config, request StartRequest, dirs folders) []string {
 	webAddress, _, _ := strings.Cut(node.HTTPAddress, "/")
 	maps.Copy(env, map[string]string{
 		"CONTAINER_ID":               request.Container.ID.String(),
-		"NM_HOST":                    "localhost", // logical nodes' names do not resolve
+		"NM_HOST":                    "localhost", // Names such as node1 do not resolve.
 		"NM_PORT":                    portOf(string(node.ID)),
 		"NM_HTTP_PORT":               portOf(webAddress),
 		"LOCAL_DIRS":                 dirs.application,

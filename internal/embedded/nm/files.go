@@ -20,8 +20,9 @@ import (
 
 var archiveLimits = archive.Limits{Entries: 1_000_000, Bytes: 64 << 30}
 
-// A fileCache holds one application's localised files. Each is fetched once,
-// however many containers want it, and they link to the copy.
+// A fileCache holds the files that one application's containers need. YARN calls fetching them
+// localisation. Each is fetched once, however many containers want it, and they link to the
+// copy.
 type fileCache struct {
 	dir string
 	// ctx outlives any one container, since others may wait for the same fetch.
@@ -68,7 +69,7 @@ func (c *fileCache) get(ctx context.Context, file records.File) (string, error) 
 			if entry.path, entry.err = c.fetch(file); entry.err != nil {
 				c.mu.Lock()
 				defer c.mu.Unlock()
-				delete(c.entries, key) // the next container tries afresh
+				delete(c.entries, key) // The next container that wants the file tries again.
 			}
 		})
 	}
@@ -95,7 +96,7 @@ func (c *fileCache) fetch(file records.File) (local string, err error) {
 	}
 	defer func() {
 		if err != nil {
-			_ = removeTree(dir) // it goes with the application in any case
+			_ = removeTree(dir) // If this fails, the folder is removed when the application ends.
 		}
 	}()
 	// The copy keeps the source's name, as on YARN.
@@ -106,7 +107,7 @@ func (c *fileCache) fetch(file records.File) (local string, err error) {
 	case "http", "https":
 		return local, c.download(source, local, file)
 	}
-	return "", fmt.Errorf("the embedded cluster reads file://, http:// and https:// sources, not %s", shown(source))
+	return "", fmt.Errorf("the embedded cluster reads file://, http:// and https:// sources, not %s", withoutCredentials(source))
 }
 
 func (c *fileCache) fetchLocal(source, local string, file records.File) error {
@@ -165,10 +166,10 @@ func (c *fileCache) copyFile(source, local string, info os.FileInfo) error {
 	return writeExecutable(local, content)
 }
 
-// shareable reports whether a hard link can stand in for a copy, which spares
-// each application a copy of the master's binary. A link keeps the source's
-// mode, so a container could edit the user's own file through it. The one
-// writable file that is safe is this program, which cannot be edited while it runs.
+// shareable reports whether a hard link can be used in place of a copy, which saves copying the
+// master's binary for each application. A link has the source's permissions, so if the source
+// were writable, a container could edit the user's own file through it. The exception is this
+// program, which cannot be edited while it runs.
 func shareable(info os.FileInfo) bool {
 	mode := info.Mode().Perm()
 	return mode&0o500 == 0o500 && (mode&0o222 == 0 || isThisProgram(info))
@@ -183,9 +184,9 @@ func isThisProgram(info os.FileInfo) bool {
 	return err == nil && os.SameFile(self, info)
 }
 
-// shown leaves out a URL's user and query, which may be credentials: a failed
-// fetch is named in diagnostics, and those need no secret to read.
-func shown(source *url.URL) string {
+// withoutCredentials returns a URL without its user and query, which may hold secrets. A failed
+// fetch is named in diagnostics, which anyone can read.
+func withoutCredentials(source *url.URL) string {
 	return (&url.URL{Scheme: source.Scheme, Host: source.Host, Path: source.Path}).String()
 }
 
@@ -209,11 +210,11 @@ func (c *fileCache) download(source *url.URL, local string, file records.File) e
 	request.Header.Set("Accept-Encoding", "identity")
 	response, err := client.Do(request)
 	if err != nil {
-		return fmt.Errorf("fetch %s: %w", shown(source), withoutURL(err))
+		return fmt.Errorf("fetch %s: %w", withoutCredentials(source), withoutURL(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %s", shown(source), response.Status)
+		return fmt.Errorf("%s answered %s", withoutCredentials(source), response.Status)
 	}
 	if !file.Archive {
 		return writeExecutable(local, response.Body)
@@ -226,7 +227,8 @@ func (c *fileCache) download(source *url.URL, local string, file records.File) e
 	return c.unpack(packed, local)
 }
 
-// unpack takes the format from the name of the folder local, which is the source's.
+// unpack extracts the archive packed into the folder local. That folder has the source's name,
+// whose suffix gives the format.
 func (c *fileCache) unpack(packed, local string) error {
 	file, err := os.Open(packed)
 	if err != nil {

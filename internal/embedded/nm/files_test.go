@@ -35,7 +35,7 @@ func sources(t *testing.T) string {
 }
 
 func TestFilesArchivesAndFolders(t *testing.T) {
-	r, dir := newRig(t, MachineConfig{}), sources(t)
+	r, dir := newTestNode(t, MachineConfig{}), sources(t)
 	greet, tools := fileAt("greet", dir+"/bin/greet"), fileAt("tools", dir+"/tools.tgz")
 	tools.Archive = true
 	launch := script(`./greet file; tools/bin/greet archive; folder/greet folder; test -f packed`)
@@ -49,7 +49,7 @@ func TestFilesArchivesAndFolders(t *testing.T) {
 }
 
 func TestAFileThatCannotBeFetchedEndsTheContainer(t *testing.T) {
-	r, dir := newRig(t, MachineConfig{}), sources(t)
+	r, dir := newTestNode(t, MachineConfig{}), sources(t)
 	changed, notAnArchive := fileAt("f", dir+"/bin/greet"), fileAt("f", dir+"/bin/greet")
 	changed.Modified, notAnArchive.Archive = time.UnixMilli(1234), true
 	for reason, file := range map[string]records.File{
@@ -68,7 +68,7 @@ func TestAFileThatCannotBeFetchedEndsTheContainer(t *testing.T) {
 }
 
 func TestADownloadIsSharedAndHoldsUpNoStop(t *testing.T) {
-	r, dir := newRig(t, MachineConfig{}), sources(t)
+	r, dir := newTestNode(t, MachineConfig{}), sources(t)
 	var requests atomic.Int32
 	asked, proceed := make(chan struct{}, 10), make(chan struct{})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {

@@ -10,8 +10,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// Logs are found from the container's id alone, so they outlive the cluster
-// that wrote them.
+// containerLogDir depends only on the container's id, so a restarted cluster can still find the
+// logs.
 func (m *Machine) containerLogDir(id records.ContainerID) string {
 	return filepath.Join(m.LogDir(id.Attempt.Application), id.String())
 }

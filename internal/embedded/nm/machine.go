@@ -74,7 +74,8 @@ func NewMachine(config MachineConfig) (*Machine, error) {
 		return nil, err
 	}
 	for _, entry := range leftovers {
-		// The user chose Dir, so only names of our own making are ours to remove.
+		// The user chose Dir and may keep other things in it, so only applications' folders are
+		// removed.
 		if _, err := records.ParseApplicationID(entry.Name()); err == nil {
 			m.remove(filepath.Join(m.localDir, entry.Name()))
 		}
@@ -106,7 +107,9 @@ func (m *Machine) FinishApplication(id records.ApplicationID) {
 	}
 }
 
-func (m *Machine) enter(id records.ApplicationID) (app *application, leave func()) {
+// useApplication returns an application's shared folder, which is not removed until leave is
+// called.
+func (m *Machine) useApplication(id records.ApplicationID) (app *application, leave func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if app = m.applications[id]; app == nil {
@@ -123,7 +126,8 @@ func (m *Machine) enter(id records.ApplicationID) (app *application, leave func(
 	}
 }
 
-// removeIfUnused needs mu held.
+// removeIfUnused removes a finished application's folder once no container uses it. The caller
+// holds mu.
 func (m *Machine) removeIfUnused(id records.ApplicationID, app *application) {
 	if !app.finished || app.users > 0 {
 		return
@@ -135,11 +139,11 @@ func (m *Machine) removeIfUnused(id records.ApplicationID, app *application) {
 	})
 }
 
-// run sees one container through. It reports the outcome before it clears the
-// working folder, which can take long.
+// run fetches a container's files, runs its command and waits for it. It reports the outcome
+// before it clears the working folder, because that can take a long time.
 func (m *Machine) run(ctx context.Context, node Config, request StartRequest, report func(outcome)) {
 	id := request.Container.ID
-	app, leave := m.enter(id.Attempt.Application)
+	app, leave := m.useApplication(id.Attempt.Application)
 	defer leave()
 	dirs := folders{
 		local:       m.localDir,
@@ -183,7 +187,7 @@ func (m *Machine) execute(ctx context.Context, stop context.CancelCauseFunc, siz
 	return outcome{exit: records.ExitStatus(exit.Code), diagnostics: exit.Reason}
 }
 
-// folders are the places that a container is told of.
+// folders are the paths that a container finds in its environment.
 type folders struct {
 	local, application, work, logs string
 }

@@ -13,63 +13,63 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// escapees leaves processes that ignore TERM and hold the tether $1: a child,
+// escapees leaves processes that ignore TERM and hold the lifePipe $1: a child,
 // an orphaned grandchild, and a daemon in a session of its own.
 const escapees = `trap '' TERM; exec >"$1"; sleep 100 & (sleep 100 &); setsid bash -c 'sleep 100 &'; echo $PPID; `
 
 func TestNothingOutlivesACommandThatExits(t *testing.T) {
-	r, tether := newRig(t, MachineConfig{}), newTether(t)
-	r.start(script(escapees+"exit 7", tether.path))
-	tether.awaitLine()
+	r, lifePipe := newTestNode(t, MachineConfig{}), newLifePipe(t)
+	r.start(script(escapees+"exit 7", lifePipe.path))
+	lifePipe.awaitLine()
 	assert.Equal(t, records.ExitStatus(7), r.exit().ExitStatus)
-	tether.awaitEnd()
+	lifePipe.awaitEnd()
 }
 
 func TestNothingOutlivesAStop(t *testing.T) {
-	r, tether := newRig(t, MachineConfig{}), newTether(t)
-	id := r.start(script(escapees+"wait", tether.path))
-	tether.awaitLine()
+	r, lifePipe := newTestNode(t, MachineConfig{}), newLifePipe(t)
+	id := r.start(script(escapees+"wait", lifePipe.path))
+	lifePipe.awaitLine()
 	r.node.Stop(id, records.ExitStopped, "")
 	assert.Equal(t, records.ExitStopped, r.exit().ExitStatus)
-	tether.awaitEnd()
+	lifePipe.awaitEnd()
 }
 
 func TestNothingOutlivesAKilledCluster(t *testing.T) {
 	if path := os.Getenv("NM_TEST_TETHER"); path != "" {
-		r := newRig(t, MachineConfig{Dir: os.Getenv("NM_TEST_DIR")})
+		r := newTestNode(t, MachineConfig{Dir: os.Getenv("NM_TEST_DIR")})
 		r.start(script(escapees+"wait", path))
 		r.exit()
 		return
 	}
-	tether := newTether(t)
+	lifePipe := newLifePipe(t)
 	cluster := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-	cluster.Env = append(os.Environ(), "NM_TEST_TETHER="+tether.path, "NM_TEST_DIR="+t.TempDir())
+	cluster.Env = append(os.Environ(), "NM_TEST_TETHER="+lifePipe.path, "NM_TEST_DIR="+t.TempDir())
 	cluster.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(t, cluster.Start())
-	tether.awaitLine()
+	lifePipe.awaitLine()
 	require.NoError(t, syscall.Kill(-cluster.Process.Pid, syscall.SIGKILL))
 	assert.ErrorContains(t, cluster.Wait(), "killed")
-	tether.awaitEnd()
+	lifePipe.awaitEnd()
 }
 
 func TestTheNodeClearsUpAfterAKilledSupervisor(t *testing.T) {
-	r, tether := newRig(t, MachineConfig{}), newTether(t)
-	r.start(script(`exec >"$1"; (sleep 100 &); setsid sleep 100 & echo $PPID; wait`, tether.path))
-	supervisor, err := strconv.Atoi(tether.awaitLine())
+	r, lifePipe := newTestNode(t, MachineConfig{}), newLifePipe(t)
+	r.start(script(`exec >"$1"; (sleep 100 &); setsid sleep 100 & echo $PPID; wait`, lifePipe.path))
+	supervisor, err := strconv.Atoi(lifePipe.awaitLine())
 	require.NoError(t, err)
 	require.NoError(t, syscall.Kill(supervisor, syscall.SIGKILL))
 	status := r.exit()
 	assert.Equal(t, records.ExitStatus(137), status.ExitStatus)
 	assert.Contains(t, status.Diagnostics, "supervisor died")
-	tether.awaitEnd()
+	lifePipe.awaitEnd()
 }
 
 func TestOnlyTheStandardFilesAreOpen(t *testing.T) {
-	assert.Equal(t, "0\n1\n2\n", newRig(t, MachineConfig{}).output(script(`ls /proc/$$/fd; true`)))
+	assert.Equal(t, "0\n1\n2\n", newTestNode(t, MachineConfig{}).output(script(`ls /proc/$$/fd; true`)))
 }
 
 func TestMemoryLimitCountsEveryProcess(t *testing.T) {
-	r := newRig(t, MachineConfig{})
+	r := newTestNode(t, MachineConfig{})
 	// Each tail holds its 40 MiB line while the pipe stays open, which alone is within the limit.
 	r.startSized(64, script(`for i in 1 2; do ({ head -c 40M /dev/zero; sleep 100; } | setsid tail -n 1 &); done; sleep 100`))
 	status := r.exit()
@@ -78,9 +78,9 @@ func TestMemoryLimitCountsEveryProcess(t *testing.T) {
 }
 
 func TestForkedWorkersShareTheirMemory(t *testing.T) {
-	r, tether := newRig(t, MachineConfig{}), newTether(t)
-	id := r.startSized(200, script(`printf -v big '%*s' 30000000 ''; for i in {1..15}; do (sleep 100; :) & done; echo >"$1"; wait`, tether.path))
-	tether.awaitLine()
+	r, lifePipe := newTestNode(t, MachineConfig{}), newLifePipe(t)
+	id := r.startSized(200, script(`printf -v big '%*s' 30000000 ''; for i in {1..15}; do (sleep 100; :) & done; echo >"$1"; wait`, lifePipe.path))
+	lifePipe.awaitLine()
 	r.machine.memory.close()
 	require.NoError(t, r.machine.memory.sample())
 	require.NoError(t, r.machine.memory.sample())

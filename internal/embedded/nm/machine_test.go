@@ -20,8 +20,8 @@ import (
 
 const patience = time.Minute
 
-// A rig is a node that runs real processes.
-type rig struct {
+// A testNode is a node that runs real processes.
+type testNode struct {
 	*testing.T
 	dir     string
 	machine *Machine
@@ -30,13 +30,13 @@ type rig struct {
 	started int64
 }
 
-func newRig(t *testing.T, config MachineConfig) *rig {
+func newTestNode(t *testing.T, config MachineConfig) *testNode {
 	if config.Dir == "" {
 		config.Dir = t.TempDir()
 	}
 	machine, err := NewMachine(config)
 	require.NoError(t, err)
-	r := &rig{T: t, dir: config.Dir, machine: machine, exits: make(chan records.ContainerStatus, 100)}
+	r := &testNode{T: t, dir: config.Dir, machine: machine, exits: make(chan records.ContainerStatus, 100)}
 	r.node = New(Config{
 		ID: "node1:8041", HTTPAddress: "127.0.0.1:8088/nodes/node1", Machine: machine,
 		OnExit: func(status records.ContainerStatus) { r.exits <- status },
@@ -45,21 +45,23 @@ func newRig(t *testing.T, config MachineConfig) *rig {
 	return r
 }
 
-func (r *rig) close() {
+func (r *testNode) close() {
 	r.node.Close()
 	r.machine.Close()
 }
 
-func (r *rig) startSized(mebibytes int64, launch records.Launch) records.ContainerID {
+func (r *testNode) startSized(mebibytes int64, launch records.Launch) records.ContainerID {
 	r.started++
 	container := records.Container{ID: containerID(testApp, r.started), Resource: records.Resource{MemoryMiB: mebibytes}}
 	require.NoError(r, r.node.Start(StartRequest{Container: container, Launch: launch, User: "alice"}))
 	return container.ID
 }
 
-func (r *rig) start(launch records.Launch) records.ContainerID { return r.startSized(1024, launch) }
+func (r *testNode) start(launch records.Launch) records.ContainerID {
+	return r.startSized(1024, launch)
+}
 
-func (r *rig) exit() records.ContainerStatus {
+func (r *testNode) exit() records.ContainerStatus {
 	select {
 	case status := <-r.exits:
 		return status
@@ -70,7 +72,7 @@ func (r *rig) exit() records.ContainerStatus {
 }
 
 // output runs a container that must succeed, and returns its stdout.
-func (r *rig) output(launch records.Launch) string {
+func (r *testNode) output(launch records.Launch) string {
 	id := r.start(launch)
 	status := r.exit()
 	if status.ExitStatus != 0 {
@@ -79,7 +81,7 @@ func (r *rig) output(launch records.Launch) string {
 	return r.log(id, "stdout")
 }
 
-func (r *rig) log(id records.ContainerID, name string) string {
+func (r *testNode) log(id records.ContainerID, name string) string {
 	file, err := r.machine.OpenLog(id, name)
 	require.NoError(r, err)
 	defer file.Close()
@@ -92,17 +94,17 @@ func script(text string, args ...string) records.Launch {
 	return records.Launch{Command: append([]string{"bash", "-c", text, "bash"}, args...)}
 }
 
-// A tether is a named pipe that a container's processes hold open. A line on
-// it says that they are ready, and its end that the last of them has gone.
-type tether struct {
+// A lifePipe is a named pipe that a container's processes hold open. A line on it says that
+// they are ready, and its end of file says that the last of them has gone.
+type lifePipe struct {
 	*testing.T
 	path   string
 	file   *os.File
 	keeper *os.File // delays the end until the container has opened the pipe
 }
 
-func newTether(t *testing.T) *tether {
-	path := filepath.Join(t.TempDir(), "tether")
+func newLifePipe(t *testing.T) *lifePipe {
+	path := filepath.Join(t.TempDir(), "lifePipe")
 	require.NoError(t, syscall.Mkfifo(path, 0o600))
 	keeper, err := os.OpenFile(path, os.O_RDWR, 0)
 	require.NoError(t, err)
@@ -110,23 +112,23 @@ func newTether(t *testing.T) *tether {
 	require.NoError(t, err)
 	t.Cleanup(func() { file.Close() })
 	_ = file.SetDeadline(time.Now().Add(patience)) // macOS has no deadlines on named pipes
-	return &tether{T: t, path: path, file: file, keeper: keeper}
+	return &lifePipe{T: t, path: path, file: file, keeper: keeper}
 }
 
-func (t *tether) awaitLine() string {
+func (t *lifePipe) awaitLine() string {
 	line, err := bufio.NewReader(t.file).ReadString('\n')
 	require.NoError(t, err)
 	t.keeper.Close()
 	return strings.TrimSpace(line)
 }
 
-func (t *tether) awaitEnd() {
+func (t *lifePipe) awaitEnd() {
 	_, err := io.ReadAll(t.file)
 	require.NoError(t, err, "a process outlived its container")
 }
 
 func TestExitStatuses(t *testing.T) {
-	r := newRig(t, MachineConfig{})
+	r := newTestNode(t, MachineConfig{})
 	unrunnable := filepath.Join(t.TempDir(), "data")
 	require.NoError(t, os.WriteFile(unrunnable, nil, 0o600))
 	for _, test := range []struct {
@@ -155,7 +157,7 @@ func TestArgumentsAndValuesArriveUnchanged(t *testing.T) {
 	const text = "it's \"$HOME\" `id` {{x}} <LOG_DIR> \\ \n naïve ✓ \xff"
 	launch := script(`printf '%s|%s|%s' "$1" "$2" "$VALUE"`, text, "")
 	launch.Env = map[string]string{"VALUE": text}
-	assert.Equal(t, text+"||"+text, newRig(t, MachineConfig{}).output(launch))
+	assert.Equal(t, text+"||"+text, newTestNode(t, MachineConfig{}).output(launch))
 }
 
 func TestEnvironmentHoldsOnlyWhatHadoopWouldPass(t *testing.T) {
@@ -167,7 +169,7 @@ func TestEnvironmentHoldsOnlyWhatHadoopWouldPass(t *testing.T) {
 	t.Setenv("LANG", "C")
 	t.Setenv("TZ", "UTC")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "not for containers")
-	r := newRig(t, MachineConfig{})
+	r := newTestNode(t, MachineConfig{})
 	got := r.output(records.Launch{
 		Command: []string{"env"},
 		Env:     map[string]string{"TZ": "Asia/Tokyo", "USER": "mallory", "EXTRA": "1"},
@@ -198,13 +200,13 @@ func TestEnvironmentHoldsOnlyWhatHadoopWouldPass(t *testing.T) {
 func TestCredentialsAreInTheTokenFile(t *testing.T) {
 	launch := script(`cat "$HADOOP_TOKEN_FILE_LOCATION"`)
 	launch.Credentials = []byte("HDTS and so on")
-	assert.Equal(t, "HDTS and so on", newRig(t, MachineConfig{}).output(launch))
+	assert.Equal(t, "HDTS and so on", newTestNode(t, MachineConfig{}).output(launch))
 }
 
 func TestStopSendsTERMFirst(t *testing.T) {
-	r, tether := newRig(t, MachineConfig{KillDelay: time.Hour}), newTether(t)
-	id := r.start(script(`trap 'echo bye; exit 0' TERM; echo ready >"$1"; while :; do sleep 0.05; done`, tether.path))
-	tether.awaitLine()
+	r, lifePipe := newTestNode(t, MachineConfig{KillDelay: time.Hour}), newLifePipe(t)
+	id := r.start(script(`trap 'echo bye; exit 0' TERM; echo ready >"$1"; while :; do sleep 0.05; done`, lifePipe.path))
+	lifePipe.awaitLine()
 	r.node.Stop(id, records.ExitPreempted, "first")
 	r.node.Stop(id, records.ExitStopped, "second")
 	assert.Equal(t, outcome{exit: records.ExitPreempted, diagnostics: "first"}.status(id), r.exit())
@@ -212,16 +214,16 @@ func TestStopSendsTERMFirst(t *testing.T) {
 }
 
 func TestStopKillsWhatIgnoresTERM(t *testing.T) {
-	r, tether := newRig(t, MachineConfig{}), newTether(t)
-	id := r.start(script(`trap '' TERM; exec >"$1"; sleep 100 & echo ready; wait`, tether.path))
-	tether.awaitLine()
+	r, lifePipe := newTestNode(t, MachineConfig{}), newLifePipe(t)
+	id := r.start(script(`trap '' TERM; exec >"$1"; sleep 100 & echo ready; wait`, lifePipe.path))
+	lifePipe.awaitLine()
 	r.node.Stop(id, records.ExitStopped, "")
 	assert.Equal(t, records.ExitStopped, r.exit().ExitStatus)
-	tether.awaitEnd()
+	lifePipe.awaitEnd()
 }
 
 func TestLogsOutliveTheClusterAndWorkingFilesDoNot(t *testing.T) {
-	r := newRig(t, MachineConfig{})
+	r := newTestNode(t, MachineConfig{})
 	r.output(script(`echo out; echo error >&2; echo x >"$LOG_DIRS/extra"; mkdir -p a/b; touch a/b/c; chmod 500 a/b a
 		ln -s "$HADOOP_TOKEN_FILE_LOCATION" "$LOG_DIRS/link"; mkfifo "$LOG_DIRS/pipe"`))
 	r.node.Close()
@@ -234,7 +236,7 @@ func TestLogsOutliveTheClusterAndWorkingFilesDoNot(t *testing.T) {
 	leftover, users := filepath.Join(local, "application_1_0001"), filepath.Join(local, "photos")
 	require.NoError(t, os.Mkdir(leftover, 0o700))
 	require.NoError(t, os.Mkdir(users, 0o700))
-	next, id := newRig(t, MachineConfig{Dir: r.dir}).machine, containerID(testApp, 1)
+	next, id := newTestNode(t, MachineConfig{Dir: r.dir}).machine, containerID(testApp, 1)
 	assert.NoDirExists(t, leftover)
 	assert.DirExists(t, users)
 

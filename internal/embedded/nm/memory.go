@@ -104,17 +104,18 @@ func (w *memoryWatch) sample() error {
 	return nil
 }
 
-// exceeded allows one sample of up to twice the limit, as YARN does: between
-// vfork and exec, a child counts its parent's memory a second time.
+// exceeded records a sample, and reports whether the container must be stopped. As on YARN, a
+// single sample may be up to twice the limit, because a child that has forked and not yet
+// called exec counts its parent's memory a second time.
 func (l *memoryLimit) exceeded(used int64) bool {
 	wasOver := l.wasOver
 	l.wasOver = used > l.mebibytes
 	return l.wasOver && (wasOver || used > 2*l.mebibytes)
 }
 
-// residentMebibytes adds up the processes' memory. The quick figure counts a
-// page that forked workers share once for each, so when that is over the limit
-// it takes the slow and exact one.
+// residentMebibytes adds up the processes' memory. It starts with the figure that is quick to
+// read, which counts a shared page once for each process that has it. Only if that is over the
+// limit does it read the slow, exact one.
 func residentMebibytes(processes []proctree.Process, limit int64) int64 {
 	var quick, exact int64
 	for _, process := range processes {

@@ -1,10 +1,13 @@
-// Package nm holds the embedded cluster's node managers. A Node keeps the books
-// of its containers with YARN's semantics. A Machine, shared by all the nodes,
-// gives them folders, files and processes; without one, a container runs
-// nothing and lasts until it is told to end.
+// Package nm holds the embedded cluster's node managers. In YARN, a node manager is the server
+// on each machine that starts and stops containers.
 //
-// The package knows nothing of tokens, HTTP or the resource manager: callers
-// check a start's right to happen, and hear of exits through a hook.
+// Here the nodes are logical, and all run on one computer. A Node tracks the state of its
+// containers as YARN's node manager would. A Machine, shared by all the nodes, gives the
+// containers folders, files and processes. Without a Machine, a container runs nothing and
+// lasts until it is told to end.
+//
+// The package knows nothing of tokens, HTTP or the resource manager. The caller checks that a
+// start is allowed, and learns of exits through Config.OnExit.
 package nm
 
 import (
@@ -17,14 +20,14 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// rememberedExits is how many ended containers a node answers for. Like
-// YARN's nodes, it forgets older ones.
+// rememberedExits is how many ended containers a node can report on. Like YARN's nodes, it
+// forgets older ones.
 const rememberedExits = 10_000
 
 // Config describes a Node.
 type Config struct {
 	ID records.NodeID
-	// HTTPAddress is as records.Node.Address.
+	// HTTPAddress is where the node's routes are served, in the form of records.Node.Address.
 	HTTPAddress string
 	// Machine runs the containers. If it is nil, they run nothing, and the node
 	// uses no goroutine and no disk.
@@ -143,9 +146,9 @@ func (n *Node) record(id records.ContainerID, result outcome) {
 	}
 }
 
-// Stop ends a container with the given status, without waiting for its
-// processes. The first reason given wins. It reports whether the node ever
-// started the container; if not, a start still on its way will be refused.
+// Stop ends a container with the given status, without waiting for its processes. If it is
+// called twice, the first status is kept. It reports whether the node ever started the
+// container. If not, the node will refuse to start it later.
 func (n *Node) Stop(id records.ContainerID, exit records.ExitStatus, diagnostics string) (started bool) {
 	result := outcome{exit: exit, diagnostics: diagnostics}
 	n.mu.Lock()
@@ -161,7 +164,7 @@ func (n *Node) Stop(id records.ContainerID, exit records.ExitStatus, diagnostics
 	return ended && !past.neverRan
 }
 
-// Exit is Stop for a test that plays the container's process: it fails with
+// Exit lets a test end a container as its process would. Unlike Stop, it fails with
 // records.ErrNotFound unless the container is running.
 func (n *Node) Exit(id records.ContainerID, exit records.ExitStatus, diagnostics string) error {
 	n.mu.Lock()

@@ -36,7 +36,8 @@ func Status(read func() State) http.Handler {
 	})
 }
 
-// clusterSnapshot is shared between requests, and so never changed.
+// clusterSnapshot is the state that the page shows. Requests share it, so it must not be
+// changed.
 type clusterSnapshot struct {
 	State
 	Now            time.Time

@@ -21,19 +21,23 @@ type application struct {
 	inbox      inbox
 
 	lastHeard time.Time
-	liveness  *list.Element // in Core.masters, while a master is expected to call
+	liveness  *list.Element // its entry in Core.masters, while a master is expected to call
 }
 
+// An attempt is one run of an application's master.
 type attempt struct {
 	records.Attempt
-	master       *container // nil unless it is running
+	master *container // nil unless it is running
+	// lastSequence is the number of the attempt's newest container.
 	lastSequence int64
 	registered   bool
 	unregistered bool
-	last         records.AllocateResponse
-	generation   int64 // of the token that the master was last given
-	nodeTokens   map[records.NodeID]bool
-	maximum      records.Resource // as the master was last told
+	// last is the latest response, which is sent again if the master repeats its request.
+	last       records.AllocateResponse
+	generation int64 // the generation of the token that the master was last given
+	// nodeTokens holds the nodes for which the master has been sent a token.
+	nodeTokens map[records.NodeID]bool
+	maximum    records.Resource // the largest container on offer, as the master was last told
 }
 
 func (a *application) id() records.ApplicationID { return a.report.ID }
@@ -101,7 +105,7 @@ func (c *Core) beginAttempt(app *application) {
 		c.heardFrom(app)
 	} else {
 		c.scheduler.AskMaster(app.id(), app.submission.Resource, app.submission.Label)
-		c.stale = true
+		c.mustSchedule = true
 	}
 	c.save(app)
 }
@@ -118,7 +122,8 @@ func (c *Core) launchMaster(app *application, master *container) {
 	c.save(app)
 }
 
-// MasterToken returns the credential with which an unmanaged master registers.
+// MasterToken returns the credential with which an unmanaged master registers. That is a master
+// which its user starts, so the cluster cannot hand it a token at launch.
 func (c *Core) MasterToken(id records.ApplicationID) (records.AttemptID, records.Token, error) {
 	app, err := c.application(id)
 	switch {
@@ -147,6 +152,7 @@ func (a *application) endedError(id records.AttemptID) error {
 	return records.Refusal(records.ErrAttemptEnded, "%s has ended: %s", id, cmp.Or(a.report.Diagnostics, string(a.report.State)))
 }
 
+// heardFrom restarts the time after which the application's master expires.
 func (c *Core) heardFrom(app *application) {
 	app.lastHeard = c.now
 	if app.liveness == nil {
@@ -156,7 +162,7 @@ func (c *Core) heardFrom(app *application) {
 	}
 }
 
-func (c *Core) stopListening(app *application) {
+func (c *Core) cancelMasterExpiry(app *application) {
 	if app.liveness != nil {
 		c.masters.Remove(app.liveness)
 		app.liveness = nil
@@ -177,7 +183,7 @@ func (c *Core) expireMaster(app *application) {
 func (c *Core) masterExited(app *application, status records.ContainerStatus) {
 	app.attempt.master = nil
 	if app.ended() {
-		c.settle(app)
+		c.moveToHistory(app)
 		return
 	}
 	reason := fmt.Sprintf("the master of %s, in %s, ended before it unregistered: %s", app.attempt.ID, status.ID, status.ExitStatus)
@@ -187,7 +193,8 @@ func (c *Core) masterExited(app *application, status records.ContainerStatus) {
 	c.failAttempt(app, usesAttempt(status.ExitStatus), reason)
 }
 
-// usesAttempt is YARN's rule: what the cluster did to a master is not held against it.
+// usesAttempt reports whether a master's exit counts against the limit on attempts. As on YARN,
+// an exit that the cluster caused does not.
 func usesAttempt(exit records.ExitStatus) bool {
 	switch exit {
 	case records.ExitAborted, records.ExitDisksFailed, records.ExitPreempted, records.ExitKilledByRM:
@@ -196,6 +203,8 @@ func usesAttempt(exit records.ExitStatus) bool {
 	return true
 }
 
+// failAttempt ends the current attempt and begins the next, or fails the application if it has
+// no attempts left. The failure uses one up only if counts is set.
 func (c *Core) failAttempt(app *application, counts bool, reason string) {
 	if counts {
 		app.failures++
@@ -206,7 +215,7 @@ func (c *Core) failAttempt(app *application, counts bool, reason string) {
 		return
 	}
 	app.attempt.Finished = c.now
-	c.stopListening(app)
+	c.cancelMasterExpiry(app)
 	c.killMaster(app, reason)
 	c.scheduler.ClearAsks(app.id())
 	keep := app.submission.KeepContainers
@@ -218,19 +227,21 @@ func (c *Core) failAttempt(app *application, counts bool, reason string) {
 	}
 	app.inbox = inbox{}
 	if keep {
-		// The failed master may never have seen its last response.
+		// The failed master may never have seen its last response, so the next one gets those
+		// exits again.
 		app.inbox.completed = slices.Concat(app.attempt.last.Completed, carried)
 	}
 	c.notify(app)
 	c.beginAttempt(app)
 }
 
-// killMaster ends a master's container for a reason that the caller has dealt with.
+// killMaster ends the master's container, if it has one. Unlike reclaim, it does not fail the
+// attempt: the caller decides what follows.
 func (c *Core) killMaster(app *application, reason string) {
 	if master := app.attempt.master; master != nil {
 		app.attempt.master = nil
 		c.orderStop(master, completion(master.ID, records.ExitKilledByRM, reason))
-		c.drop(master)
+		c.freeContainer(master)
 	}
 }
 
@@ -273,12 +284,12 @@ func (c *Core) end(app *application, state records.ApplicationState, result reco
 		}
 	}
 	c.scheduler.RemoveApp(app.id())
-	c.stale = true
+	c.mustSchedule = true
 	app.submission, app.inbox = records.Submission{}, inbox{}
 	a.last, a.nodeTokens = records.AllocateResponse{}, nil
 	c.notify(app)
 	c.save(app)
 	if a.master == nil {
-		c.settle(app)
+		c.moveToHistory(app)
 	}
 }

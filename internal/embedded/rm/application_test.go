@@ -13,7 +13,7 @@ import (
 )
 
 func TestAManagedApplicationFromSubmitToExit(t *testing.T) {
-	w := newWorld(t, Config{User: "ann", Address: "127.0.0.1:9"}, 1)
+	w := newTestCluster(t, Config{User: "ann", Address: "127.0.0.1:9"}, 1)
 	id := w.submit(records.Submission{Name: "job", Tags: []string{"B", "a", "b"}})
 	require.NoError(t, w.Submit(records.Submission{ID: id}, ""), "a repeat")
 	w.flush()
@@ -32,20 +32,20 @@ func TestAManagedApplicationFromSubmitToExit(t *testing.T) {
 	result := records.FinishRequest{Status: records.Failed, Diagnostics: "no luck"}
 	require.NoError(t, w.Finish(m.attempt, result))
 	require.NoError(t, w.Finish(m.attempt, result), "a repeat")
-	assert.Empty(t, w.flush().Settled, "the master still needs its files")
+	assert.Empty(t, w.flush().CleanUp, "the master still needs its files")
 	report := w.report(id)
 	assert.Equal(t, []any{records.ApplicationFinished, records.Failed, "no luck", 1}, []any{report.State, report.FinalStatus, report.Diagnostics, report.Containers})
 	require.Len(t, w.stops, 1)
 	assert.Equal(t, completion(held[0].ID, records.ExitApplicationFinished, "Container of a completed application"), w.stops[0].Status)
 
 	w.ContainerExited(completion(m.own, 1, ""))
-	assert.Equal(t, []records.ApplicationID{id}, w.flush().Settled)
+	assert.Equal(t, []records.ApplicationID{id}, w.flush().CleanUp)
 	assert.Len(t, w.launches, 1, "a result is final")
 	assert.Zero(t, w.NextWake(), "an idle cluster has no timer")
 }
 
 func TestAMasterThatLingersAfterFinishingIsKilled(t *testing.T) {
-	w := newWorld(t, Config{}, 1)
+	w := newTestCluster(t, Config{}, 1)
 	w.submit(records.Submission{})
 	m := w.launched()
 	require.NoError(t, w.Finish(m.attempt, records.FinishRequest{Status: records.Succeeded}))
@@ -66,7 +66,7 @@ func TestBadSubmissionsAreRefused(t *testing.T) {
 		"100 bytes":         func(s *records.Submission) { s.Tags = []string{strings.Repeat("x", 101)} },
 		"Hadoop token file": func(s *records.Submission) { s.Launch.Credentials = []byte("junk") },
 	} {
-		w := newWorld(t, Config{Policy: scheduler.Config{Pools: map[string]scheduler.PoolConfig{"batch": {}}}}, 1)
+		w := newTestCluster(t, Config{Policy: scheduler.Config{Pools: map[string]scheduler.PoolConfig{"batch": {}}}}, 1)
 		submission := records.Submission{Resource: size(512, 1), Launch: records.Launch{Command: []string{"x"}}}
 		submission.ID, _ = w.NewApplication()
 		spoil(&submission)
@@ -76,7 +76,7 @@ func TestBadSubmissionsAreRefused(t *testing.T) {
 }
 
 func TestOnlyTheMastersOwnFailuresUseAttempts(t *testing.T) {
-	w := newWorld(t, Config{}, 1)
+	w := newTestCluster(t, Config{}, 1)
 	id := w.submit(records.Submission{MaxAttempts: 2})
 	for _, exit := range []records.ExitStatus{records.ExitPreempted, 0, records.ExitAborted, records.ExitDisksFailed} {
 		m := w.launched()
@@ -98,7 +98,7 @@ func TestOnlyTheMastersOwnFailuresUseAttempts(t *testing.T) {
 
 func TestTheNextAttemptInheritsOnlyWithKeepContainers(t *testing.T) {
 	for _, keep := range []bool{true, false} {
-		w := newWorld(t, Config{}, 1)
+		w := newTestCluster(t, Config{}, 1)
 		w.submit(records.Submission{KeepContainers: keep})
 		first := w.launched()
 		held := first.obtain(4, 3)
@@ -124,7 +124,7 @@ func TestTheNextAttemptInheritsOnlyWithKeepContainers(t *testing.T) {
 }
 
 func TestASilentMasterExpires(t *testing.T) {
-	w := newWorld(t, Config{}, 1)
+	w := newTestCluster(t, Config{}, 1)
 	w.submit(records.Submission{})
 	managed, unmanaged := w.launched(), w.unmanaged()
 	w.pass(DefaultExpiry - 1)
@@ -142,7 +142,7 @@ func TestASilentMasterExpires(t *testing.T) {
 }
 
 func TestKillFreesEverythingForThoseWhoWait(t *testing.T) {
-	w := newWorld(t, Config{}, 1)
+	w := newTestCluster(t, Config{}, 1)
 	w.submit(records.Submission{})
 	m := w.launched()
 	m.obtain(7, 7)
@@ -162,7 +162,7 @@ func TestKillFreesEverythingForThoseWhoWait(t *testing.T) {
 }
 
 func TestApplicationsAreFiltered(t *testing.T) {
-	w := newWorld(t, Config{User: "ann"}, 1)
+	w := newTestCluster(t, Config{User: "ann"}, 1)
 	first := w.submit(records.Submission{Type: "Bobbin", Tags: []string{"Night"}})
 	second := w.submit(records.Submission{Queue: "web"})
 	require.NoError(t, w.Kill(first, ""))
@@ -182,7 +182,7 @@ func TestApplicationsAreFiltered(t *testing.T) {
 }
 
 func TestRetentionForgetsTheOldestEnded(t *testing.T) {
-	w := newWorld(t, Config{Retain: 1}, 1)
+	w := newTestCluster(t, Config{Retain: 1}, 1)
 	running, first, second := w.unmanaged().app, w.unmanaged().app, w.unmanaged().app
 	require.NoError(t, w.Kill(first, ""))
 	assert.Empty(t, w.flush().Forget)
@@ -194,13 +194,13 @@ func TestRetentionForgetsTheOldestEnded(t *testing.T) {
 }
 
 func TestRecoveryFailsWhatWasRunning(t *testing.T) {
-	before := newWorld(t, Config{Address: "127.0.0.1:1"}, 1)
+	before := newTestCluster(t, Config{Address: "127.0.0.1:1"}, 1)
 	killed, running := before.submit(records.Submission{}), before.submit(records.Submission{})
 	require.NoError(t, before.Kill(killed, "enough"))
 	before.save(before.apps[running])
 	stored := before.flush().Save
 
-	after := newWorld(t, Config{Address: "127.0.0.1:2", Recovered: stored}, 1)
+	after := newTestCluster(t, Config{Address: "127.0.0.1:2", Recovered: stored}, 1)
 	assert.Len(t, after.flush().Save, 1)
 	assert.Equal(t, before.report(killed), after.report(killed))
 	assert.Equal(t, records.ApplicationFailed, after.report(running).State)

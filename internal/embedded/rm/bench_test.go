@@ -9,7 +9,7 @@ import (
 // BenchmarkGrantAndRelease is the core's share of the REST benchmark: batches of 1,000.
 func BenchmarkGrantAndRelease(b *testing.B) {
 	const batch, batches = 1000, 200
-	w := newWorld(b, Config{}, 0)
+	w := newTestCluster(b, Config{}, 0)
 	for range 10 {
 		w.addNode(NodeSpec{Capacity: size(1<<20, 1000)})
 	}

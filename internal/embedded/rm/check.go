@@ -7,9 +7,9 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// Check recounts the books from the live containers, and reports each total
-// that disagrees, the scheduler's included. It is for tests, and takes time in
-// proportion to the cluster.
+// Check works out every total again from the live containers, and reports each that disagrees,
+// the scheduler's included. It is for tests, and takes time in proportion to the size of the
+// cluster.
 func (c *Core) Check() error {
 	var a audit
 	a.problems = append(a.problems, c.scheduler.Check())
@@ -58,7 +58,7 @@ func (a *audit) expect(holds bool, format string, args ...any) {
 func (a *audit) sum(containers map[records.ContainerID]*container) records.Resource {
 	var sum records.Resource
 	for _, held := range containers {
-		a.expect(held.grant != nil, "%s has ended, but is still on the books", held.ID)
+		a.expect(held.grant != nil, "%s has ended, but is still counted", held.ID)
 		sum = sum.Add(held.Resource)
 	}
 	return sum

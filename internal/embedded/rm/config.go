@@ -32,11 +32,11 @@ type Config struct {
 	// Minimum is the least size of a container. Memory and vcores are rounded
 	// up to a multiple of it. The default is 1 MiB and 1 vcore.
 	Minimum records.Resource
-	// MasterExpiry, ContainerExpiry and NodeExpiry are how long a master may be
-	// silent, a grant unstarted and a node silent.
+	// MasterExpiry and NodeExpiry are how long a master and a node may be silent.
+	// ContainerExpiry is how long a master has to start a container that it was granted.
 	MasterExpiry, ContainerExpiry, NodeExpiry time.Duration
-	// TokenLife is the time between rolls of masters' tokens, and TokenGrace how
-	// long a replaced token still works.
+	// TokenLife is how often masters get a new token, and TokenGrace how long the old one still
+	// works.
 	TokenLife, TokenGrace time.Duration
 	// Retain is how many ended applications are remembered.
 	Retain int
@@ -56,13 +56,14 @@ type Config struct {
 // Observer lets a test watch masters. Its functions are optional. They run
 // inside the core, and must not call it.
 type Observer struct {
-	// Heartbeat sees each heartbeat that is applied, so no replay and no refusal.
+	// Heartbeat sees each heartbeat that takes effect. It does not see one that is refused or
+	// is a repeat.
 	Heartbeat func(records.AttemptID, records.AllocateRequest)
 	// Finish sees what a master still had when it unregistered.
 	Finish func(records.ApplicationID, Holdings)
 	// Start sees each container that a master starts.
 	Start func(records.Container)
-	// End sees each container leave the books, started or not.
+	// End sees each container end, whether or not it was started.
 	End func(records.ContainerID)
 }
 

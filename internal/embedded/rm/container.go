@@ -17,7 +17,7 @@ type container struct {
 	grant             *scheduler.Grant // nil once the container has ended
 	created           time.Time
 	delivered         time.Time     // when the master was told of it
-	expiry            *list.Element // in Core.unstarted, from delivery to start
+	expiry            *list.Element // its entry in Core.unstarted, from when it is delivered until it is started
 	started           bool
 }
 
@@ -29,7 +29,7 @@ func completion(id records.ContainerID, exit records.ExitStatus, diagnostics str
 	return records.ContainerStatus{ID: id, State: records.ContainerComplete, ExitStatus: exit, Diagnostics: diagnostics}
 }
 
-// container returns nil for one that has ended or never was.
+// container finds a live container. It returns nil for one that has ended or never existed.
 func (c *Core) container(id records.ContainerID) *container {
 	if app := c.apps[id.Attempt.Application]; app != nil {
 		return app.containers[id]
@@ -37,8 +37,8 @@ func (c *Core) container(id records.ContainerID) *container {
 	return nil
 }
 
-// admit makes a container of the scheduler's grant.
-func (c *Core) admit(grant *scheduler.Grant) {
+// addContainer creates the container for one of the scheduler's grants.
+func (c *Core) addContainer(grant *scheduler.Grant) {
 	app, n := c.apps[grant.App], c.nodeNamed[string(grant.Node)]
 	app.attempt.lastSequence++
 	grant.Container = records.NewContainerID(app.attempt.ID, c.epoch, app.attempt.lastSequence)
@@ -79,8 +79,9 @@ func (c *Core) stopExpiry(held *container) {
 	}
 }
 
-// drop is the one path by which a container's room comes back. It tells nobody.
-func (c *Core) drop(held *container) {
+// freeContainer forgets a container and gives its room back. Every container ends through it.
+// It tells neither the master nor the node.
+func (c *Core) freeContainer(held *container) {
 	app, n := held.app, held.node
 	c.scheduler.Release(held.grant)
 	held.grant = nil
@@ -93,7 +94,7 @@ func (c *Core) drop(held *container) {
 	if observe := c.config.Observer.End; observe != nil {
 		observe(held.ID)
 	}
-	c.stale = true
+	c.mustSchedule = true
 	if n.state == records.NodeDecommissioning && len(n.containers) == 0 {
 		c.retire(n, records.NodeShutdown, "drained")
 	}
@@ -101,7 +102,7 @@ func (c *Core) drop(held *container) {
 
 // complete ends a container, and tells its master.
 func (c *Core) complete(held *container, status records.ContainerStatus) {
-	c.drop(held)
+	c.freeContainer(held)
 	switch app := held.app; {
 	case held == app.attempt.master:
 		c.masterExited(app, status)
@@ -115,7 +116,7 @@ func (c *Core) complete(held *container, status records.ContainerStatus) {
 // the room is free and the master is told before the processes have gone.
 func (c *Core) reclaim(held *container, exit records.ExitStatus, diagnostics string) {
 	if held.grant == nil {
-		return // It went with its master, earlier in the caller's loop.
+		return // It ended along with its master, earlier in the caller's loop.
 	}
 	status := completion(held.ID, exit, diagnostics)
 	c.orderStop(held, status)
@@ -156,8 +157,8 @@ func (c *Core) StartContainer(caller records.AttemptID, node records.NodeID, sho
 	return held.Container, held.app.report.User, nil
 }
 
-// ContainerExited takes a node's word that a container has ended. Word of one
-// that the resource manager has reclaimed already is ignored.
+// ContainerExited handles a node's report that a container has ended. It ignores a container
+// that the resource manager has reclaimed already.
 func (c *Core) ContainerExited(status records.ContainerStatus) {
 	switch held := c.container(status.ID); {
 	case held == nil:

@@ -1,11 +1,17 @@
-// Package rm is the embedded cluster's resource manager. It follows YARN's
-// protocol: attempts, absolute asks, response ids with replay, rounded sizes,
-// tokens, expiry and resync. Who gets room where is package scheduler's choice.
+// Package rm is the embedded cluster's resource manager: the server that accepts applications,
+// starts their masters and grants them containers. Package scheduler chooses who gets room
+// where.
 //
-// Core is the state machine: calls and the time go in, and Effects come out.
-// It has no clock, lock or goroutine, so a simulation can replay it from a
-// seed. Manager drives a Core on the real clock, for any number of goroutines,
-// and carries out its effects on the node managers and the store.
+// It follows YARN's protocol. Each run of an application's master is an attempt. The master
+// registers, then calls Allocate again and again as a heartbeat: it sends the number of
+// containers that it still wants, and receives new containers and the exits of old ones.
+// Responses are numbered, so that a lost one can be sent again. Tokens prove who is calling,
+// and a master, node or unused container that stays silent for too long expires.
+//
+// Core is the state machine: calls and the time go in, and Effects come out. It has no clock,
+// lock or goroutine, so a simulation can replay it from a seed. Manager drives a Core on the
+// real clock, for any number of goroutines, and carries out its effects on the node managers
+// and the store.
 package rm
 
 import (
@@ -18,8 +24,9 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// Core is one resource manager's state. Its driver calls Advance with the
-// time, then any other methods, then Flush; and does so again at NextWake.
+// Core is one resource manager's state. Its driver calls Advance with the time, then any other
+// methods, and then Flush. If nothing else happens, it must call Advance and Flush again at
+// NextWake.
 type Core struct {
 	config    Config
 	scheduler *scheduler.Scheduler
@@ -29,25 +36,28 @@ type Core struct {
 	now, started time.Time
 	clusterTime  int64
 	lastSequence int32
-	epoch        int64
-	rolled       []time.Time
+	// epoch counts the restarts that tests have simulated. It is part of each container's id.
+	epoch int64
+	// rolled holds the times at which masters' tokens were replaced.
+	rolled []time.Time
 
 	apps    map[records.ApplicationID]*application
 	live    []*application // not ended, in order of submission
-	settled []*application // ended and holding nothing, oldest first
+	history []*application // ended and holding no container, oldest first
 
 	nodes      []*node // in order of arrival, departed ones included
 	nodeNamed  map[string]*node
-	namesTaken int             // node1 up to this number are not free
+	namesTaken int             // node1 to nodeN are in use, where N is this number
 	labels     map[string]bool // every label that a node ever had
 	largest    records.Resource
 
-	// Each expiry has one duration, so arrival order is deadline order.
+	// These lists hold what can expire. All the members of a list have the same time limit, so
+	// the first is always the next to expire.
 	masters   list.List // of *application, least recently heard first
 	unstarted list.List // of *container, first delivered first
 	silent    list.List // of *node
 
-	stale        bool // something changed that the scheduler has not acted on
+	mustSchedule bool // something changed that the scheduler has not acted on
 	scheduleWake time.Time
 	totals       Totals
 	effects      Effects
@@ -55,7 +65,7 @@ type Core struct {
 
 // Effects is what the core needs its driver to do, in the order of the fields.
 type Effects struct {
-	// Save and Forget change the store. A forgotten application's logs go too.
+	// Save and Forget change the store. A forgotten application's logs are removed too.
 	Save   []store.Record
 	Forget []records.ApplicationID
 	// Launch lists masters to start. Report their exits to ContainerExited.
@@ -65,8 +75,8 @@ type Effects struct {
 	Changed, News []records.ApplicationID
 	// Stop lists started containers that their nodes must end.
 	Stop []ContainerStop
-	// Settled lists ended applications whose files the nodes can remove.
-	Settled []records.ApplicationID
+	// CleanUp lists ended applications whose files the nodes can remove.
+	CleanUp []records.ApplicationID
 }
 
 // MasterLaunch is an attempt's master, to be started in its container.
@@ -110,7 +120,7 @@ func (c *Core) Configure(policy scheduler.Config) {
 	for _, app := range c.live {
 		c.notify(app) // Its maximum may have changed.
 	}
-	c.stale = true
+	c.mustSchedule = true
 }
 
 // Advance sets the time, and expires what is overdue.
@@ -126,7 +136,7 @@ func (c *Core) Advance(now time.Time) {
 		c.reclaim(c.unstarted.Front().Value.(*container), records.ExitAborted,
 			fmt.Sprintf("Container expired since it was unused for %s", c.config.ContainerExpiry))
 	}
-	c.stale = c.stale || c.due(c.scheduleWake)
+	c.mustSchedule = c.mustSchedule || c.due(c.scheduleWake)
 }
 
 func (c *Core) due(deadline time.Time) bool { return !deadline.IsZero() && !c.now.Before(deadline) }
@@ -152,7 +162,7 @@ func (c *Core) containerDeadline() time.Time {
 	return time.Time{}
 }
 
-// NextWake is when Advance next has work, or zero if never. It holds after Flush.
+// NextWake is when Advance next has work, or zero if never. Call it after Flush.
 func (c *Core) NextWake() time.Time {
 	next := c.scheduleWake
 	for _, deadline := range [...]time.Time{c.nodeDeadline(), c.masterDeadline(), c.containerDeadline()} {
@@ -171,14 +181,15 @@ func (c *Core) Flush() Effects {
 	return effects
 }
 
-// schedule repeats because a preemption frees room for the next pass.
+// schedule runs the scheduler and acts on its decisions. It repeats because a preemption frees
+// room that the next pass can grant.
 func (c *Core) schedule() {
-	for c.stale {
-		c.stale = false
+	for c.mustSchedule {
+		c.mustSchedule = false
 		decisions := c.scheduler.Schedule(c.now, c.faults.grantLimit())
 		c.scheduleWake = decisions.Wake
 		for _, grant := range decisions.Granted {
-			c.admit(grant)
+			c.addContainer(grant)
 		}
 		for _, grant := range decisions.Granted {
 			c.injectAfter(grant)

@@ -9,10 +9,12 @@ import (
 
 // Faults makes the resource manager do on demand what YARN does now and then.
 type Faults struct {
-	// Held stops grants, masters' aside, once Allowance more have been made.
+	// Held stops grants once Allowance more have been made. Masters still get their own
+	// containers.
 	Held      bool
 	Allowance int
-	// Surplus is how many of the next grants bring a twin that nobody asked for.
+	// Surplus is how many of the next grants come with an extra container that nobody asked
+	// for.
 	Surplus int
 	// FailedLaunches is how many of the next starts are accepted and then end
 	// with records.ExitUnknown, as when a file cannot be localised.
@@ -27,7 +29,7 @@ type Faults struct {
 // Inject changes the faults in force.
 func (c *Core) Inject(change func(*Faults)) {
 	change(&c.faults)
-	c.stale = true
+	c.mustSchedule = true
 }
 
 // SetMinimum changes Config.Minimum for the asks to come.
@@ -43,6 +45,7 @@ func (f *Faults) grantLimit() int {
 	return scheduler.Unlimited
 }
 
+// injectAfter applies the faults that follow a grant.
 func (c *Core) injectAfter(grant *scheduler.Grant) {
 	if grant.Master {
 		return
@@ -53,12 +56,13 @@ func (c *Core) injectAfter(grant *scheduler.Grant) {
 	if c.faults.Surplus <= 0 {
 		return
 	}
-	// The twin goes on the same node if it fits: there it meets the ask's locality and label.
+	// The extra container goes on the same node, which is known to suit the ask's hosts, racks
+	// and label.
 	n := c.nodeNamed[string(grant.Node)]
 	like := records.Ask{Priority: grant.Priority, RequestID: grant.RequestID, Resource: grant.Resource, Location: n.spec.Name, Label: n.spec.Label}
-	if twin := c.scheduler.Place(grant.App, like); twin != nil {
+	if extra := c.scheduler.Place(grant.App, like); extra != nil {
 		c.faults.Surplus--
-		c.admit(twin)
+		c.addContainer(extra)
 	}
 }
 
@@ -69,8 +73,9 @@ func (c *Core) injectAtStart(held *container) {
 	}
 }
 
-// disturb returns the completions to send now, and leaves any others in the application's inbox.
-func (c *Core) disturb(app *application, news inbox) []records.ContainerStatus {
+// completionsToSend applies the faults that reorder and repeat completions. It returns those to
+// send now, and leaves any others in the application's inbox.
+func (c *Core) completionsToSend(app *application, news inbox) []records.ContainerStatus {
 	fresh := news.completed
 	if c.faults.ReorderCompletions && len(fresh) > 1 {
 		app.inbox.completed, fresh = []records.ContainerStatus{fresh[0]}, fresh[1:]
@@ -85,9 +90,9 @@ func (c *Core) disturb(app *application, news inbox) []records.ContainerStatus {
 	return append(fresh, news.repeated...)
 }
 
-// Restart does what a work-preserving restart of YARN's resource manager does.
-// Running containers stay. Registrations, asks, blacklists and unstarted grants
-// are forgotten without a word, and the last completions are sent again.
+// Restart imitates a restart of YARN's resource manager with work-preserving recovery. Running
+// containers stay. Registrations, asks, blacklists and unstarted grants are forgotten, and
+// masters are not told which. The last completions are sent again.
 func (c *Core) Restart() {
 	c.epoch++
 	for _, app := range c.live {
@@ -104,21 +109,23 @@ func (c *Core) Restart() {
 		}
 		for _, held := range sorted(app.containers) {
 			if !held.started {
-				c.drop(held)
+				c.freeContainer(held)
 			}
 		}
 		app.inbox = inbox{completed: completed, shutdown: app.inbox.shutdown || a.last.Shutdown}
-		// The response with a rolled token may be the one that was lost.
+		// The master may not have received the response that held its new token, so that is
+		// sent again.
 		if !a.last.MasterToken.IsZero() {
 			a.generation = -1
 		}
 		a.registered, a.last = false, records.AllocateResponse{}
 		c.notify(app)
 	}
-	c.stale = true
+	c.mustSchedule = true
 }
 
-// WarnOfPreemption gives a container's master strict notice, and reports whether there is such a container.
+// WarnOfPreemption tells a container's master that the container will be taken back, and
+// reports whether there is such a container.
 func (c *Core) WarnOfPreemption(id records.ContainerID) bool {
 	held := c.container(id)
 	if held == nil || held.app.ended() {

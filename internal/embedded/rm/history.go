@@ -20,26 +20,27 @@ func (c *Core) save(app *application) {
 	c.effects.Changed = append(c.effects.Changed, app.id())
 }
 
-// settle files away an ended application that holds nothing more.
-func (c *Core) settle(app *application) {
-	c.stopListening(app)
+// moveToHistory is the last step for an application that has ended and holds no container.
+func (c *Core) moveToHistory(app *application) {
+	c.cancelMasterExpiry(app)
 	app.containers = nil
-	c.effects.Settled = append(c.effects.Settled, app.id())
+	c.effects.CleanUp = append(c.effects.CleanUp, app.id())
 	c.retain(app)
 }
 
+// retain adds an application to the history, and forgets the oldest beyond Config.Retain.
 func (c *Core) retain(app *application) {
-	c.settled = append(c.settled, app)
-	for len(c.settled) > c.config.Retain {
-		oldest := c.settled[0].id()
-		c.settled[0], c.settled = nil, c.settled[1:]
+	c.history = append(c.history, app)
+	for len(c.history) > c.config.Retain {
+		oldest := c.history[0].id()
+		c.history[0], c.history = nil, c.history[1:]
 		delete(c.apps, oldest)
 		c.effects.Forget = append(c.effects.Forget, oldest)
 	}
 }
 
-// recover takes over an earlier run's applications. Their processes ended with
-// that run, so those that were running have failed.
+// recover loads the applications that an earlier run of the cluster stored. Their processes
+// ended with that run, so those that were running have failed.
 func (c *Core) recover(stored []store.Record) {
 	apps := make([]*application, 0, len(stored))
 	for _, record := range stored {
@@ -60,7 +61,8 @@ func (c *Core) recover(stored []store.Record) {
 			report.Finished, app.attempt.Finished, app.attempt.Diagnostics = c.now, c.now, interrupted
 			c.save(app)
 		}
-		// A clock that was set back must not repeat an id.
+		// Application ids contain the cluster's start time. It must be later than any stored
+		// one, even if the clock was set back, or an id could be issued twice.
 		c.clusterTime = max(c.clusterTime, app.id().ClusterTime+1)
 		c.apps[app.id()] = app
 		apps = append(apps, app)

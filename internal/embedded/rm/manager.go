@@ -14,7 +14,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// Host is the world outside a Manager. Every field is optional, and stays the caller's to close.
+// Host holds what a Manager uses outside itself. Every field is optional, and the caller
+// remains responsible for closing each.
 type Host struct {
 	// Machine runs containers. Without one, nodes start no process.
 	Machine *nm.Machine
@@ -34,7 +35,7 @@ type Manager struct {
 	core    *Core
 	nodes   map[records.NodeID]*nm.Node
 	timer   *time.Timer
-	armed   time.Time // when the timer fires, or zero
+	timerAt time.Time // when the timer fires, or zero
 	changed signals
 	news    signals
 	closed  bool
@@ -60,7 +61,8 @@ func New(config Config, host Host) (*Manager, error) {
 	return m, nil
 }
 
-// Do runs f alone on the core, and then carries out the effects. f must not call the Manager.
+// Do runs f with sole use of the core, and then carries out the effects. f must not call the
+// Manager.
 func (m *Manager) Do(f func(*Core)) {
 	if rest := m.step(f); rest != nil {
 		defer m.busy.Done()
@@ -68,9 +70,10 @@ func (m *Manager) Do(f func(*Core)) {
 	}
 }
 
-// step holds the lock for the effects that others must not see undone: a
-// result is on disk before anyone reads it, and a master is on its node before
-// anyone can stop it. It returns the work that may call back, if there is any.
+// step runs f under the lock. It also stores results and launches masters before it unlocks, so
+// that nobody can read a result that is not on disk, or stop a master that is not yet on its
+// node. The other effects may call back into the Manager, so it returns them as a function to
+// run without the lock, or nil if there are none.
 func (m *Manager) step(f func(*Core)) (rest func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -82,8 +85,8 @@ func (m *Manager) step(f func(*Core)) (rest func()) {
 	m.changed.send(effects.Changed)
 	m.changed.send(effects.Forget)
 	m.news.send(effects.News)
-	m.arm()
-	if m.closed || len(failed)+len(effects.Stop)+len(effects.Settled)+len(effects.Forget) == 0 {
+	m.setTimer()
+	if m.closed || len(failed)+len(effects.Stop)+len(effects.CleanUp)+len(effects.Forget) == 0 {
 		return nil
 	}
 	nodes := make([]*nm.Node, len(effects.Stop))
@@ -98,7 +101,7 @@ func (m *Manager) step(f func(*Core)) (rest func()) {
 		for _, status := range failed {
 			m.exited(status)
 		}
-		m.tidy(effects)
+		m.removeFiles(effects)
 	}
 }
 
@@ -113,17 +116,17 @@ func (m *Manager) persist(effects Effects) {
 	if m.host.Store == nil || len(effects.Save)+len(effects.Forget) == 0 {
 		return
 	}
-	// A full disk should not stop running work, so it costs only the history.
+	// A failure is only logged, because a full disk should not stop running applications.
 	if err := m.host.Store.Update(effects.Save, effects.Forget); err != nil {
 		m.host.Logger.Error("cannot store applications; a restart will lose their latest state", "error", err)
 	}
 }
 
-func (m *Manager) tidy(effects Effects) {
+func (m *Manager) removeFiles(effects Effects) {
 	if m.host.Machine == nil {
 		return
 	}
-	for _, id := range effects.Settled {
+	for _, id := range effects.CleanUp {
 		m.host.Machine.FinishApplication(id)
 	}
 	for _, id := range effects.Forget {
@@ -133,16 +136,17 @@ func (m *Manager) tidy(effects Effects) {
 	}
 }
 
-// arm only ever brings the timer forward. Deadlines move back on every
-// heartbeat, and waking early once costs less than resetting it each time.
-func (m *Manager) arm() {
+// setTimer makes sure that the timer fires by the core's next deadline. It never moves the
+// timer later: every heartbeat postpones a deadline, and waking early once costs less than
+// resetting the timer each time.
+func (m *Manager) setTimer() {
 	next := m.core.NextWake()
-	if m.closed || next.IsZero() || !m.armed.IsZero() && !next.Before(m.armed) {
+	if m.closed || next.IsZero() || !m.timerAt.IsZero() && !next.Before(m.timerAt) {
 		return
 	}
-	m.armed = next
+	m.timerAt = next
 	if m.timer == nil {
-		m.timer = time.AfterFunc(time.Until(next), func() { m.Do(func(*Core) { m.armed = time.Time{} }) })
+		m.timer = time.AfterFunc(time.Until(next), func() { m.Do(func(*Core) { m.timerAt = time.Time{} }) })
 	} else {
 		m.timer.Reset(time.Until(next))
 	}
@@ -182,7 +186,7 @@ func (m *Manager) checkOpen() error {
 	return nil
 }
 
-// signals wakes the long polls of each application.
+// signals wakes the calls that are waiting for something to happen to an application.
 type signals map[records.ApplicationID]chan struct{}
 
 func (s signals) next(id records.ApplicationID) <-chan struct{} {

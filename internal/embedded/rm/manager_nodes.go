@@ -12,7 +12,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// nodeManager needs the lock. A node that leaves and returns keeps its node manager.
+// nodeManager returns a node's node manager, which it creates on first use. A node that leaves
+// and returns keeps the same one. The caller holds the lock.
 func (m *Manager) nodeManager(id records.NodeID) *nm.Node {
 	if m.nodes[id] == nil {
 		m.nodes[id] = nm.New(nm.Config{ID: id, HTTPAddress: m.core.config.nodeAddress(id), Machine: m.host.Machine, OnExit: m.exited})
@@ -20,7 +21,8 @@ func (m *Manager) nodeManager(id records.NodeID) *nm.Node {
 	return m.nodes[id]
 }
 
-// NodeManager returns a node's own books, for a test that plays the containers' processes.
+// NodeManager returns a node's node manager, through which a test can end containers as their
+// processes would.
 func (m *Manager) NodeManager(id records.NodeID) *nm.Node {
 	return get(m, func(*Core) *nm.Node { return m.nodeManager(id) })
 }
@@ -29,7 +31,8 @@ func (m *Manager) exited(status records.ContainerStatus) {
 	m.Do(func(c *Core) { c.ContainerExited(status) })
 }
 
-// launchMasters needs the lock. It returns the exits of those that their nodes refused.
+// launchMasters starts masters on their nodes, and returns an exit for each that its node
+// refused. The caller holds the lock.
 func (m *Manager) launchMasters(masters []MasterLaunch) (failed []records.ContainerStatus) {
 	for _, master := range masters {
 		if err := m.launchMaster(master); err != nil {
@@ -104,15 +107,16 @@ func (s NodeSession) Start(batch []wire.Start) []error {
 	return errs
 }
 
-// start runs under the lock, so that no release can come between the resource
-// manager's books and the node's.
+// start runs under the lock, so that the container cannot be released after the resource
+// manager has recorded its start and before the node has.
 func (s NodeSession) start(c *Core, start wire.Start) error {
 	if err := start.Launch.Validate(); err != nil {
 		return err
 	}
 	granted, user, err := c.StartContainer(s.caller, s.id, start.Container)
 	if errors.Is(err, records.ErrInvalidContainer) {
-		// The repeat of a start whose reply was lost may come after the exit.
+		// A master repeats a start whose reply was lost. If the container has exited meanwhile,
+		// the master must still learn that its first start worked.
 		if _, unknown := s.node.Status(granted.ID); unknown == nil {
 			return records.Refusal(records.ErrAlreadyStarted, "%s was already started on %s", granted.ID, s.id)
 		}
@@ -131,7 +135,8 @@ func (s NodeSession) start(c *Core, start wire.Start) error {
 func (s NodeSession) Stop(ids []records.ContainerID) []error {
 	errs := make([]error, len(ids))
 	for i, id := range ids {
-		// Asking first leaves a container that was never started free to start, as on YARN.
+		// The node is asked first, because stopping a container that it has not started would
+		// make it refuse a later start. YARN allows that start.
 		if _, errs[i] = s.status(id); errs[i] == nil {
 			s.node.Stop(id, records.ExitStopped, "Container killed by the ApplicationMaster.")
 		}
@@ -155,8 +160,8 @@ func (s NodeSession) status(id records.ContainerID) (records.ContainerStatus, er
 	return s.node.Status(id)
 }
 
-// LogFiles lists a container's logs. They are the machine's, so they outlast
-// the container's node and a restart of the cluster.
+// LogFiles lists a container's logs. They are files on this machine, so they outlast the
+// container's node and a restart of the cluster.
 func (m *Manager) LogFiles(id records.ContainerID) ([]records.LogFile, error) {
 	if m.host.Machine == nil {
 		return nil, noLogs(id)

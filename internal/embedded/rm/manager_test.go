@@ -13,8 +13,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// tenant is a registered master with one grant that it has not started.
-type tenant struct {
+// registeredMaster is a master with one grant that it has not started.
+type registeredMaster struct {
 	attempt records.AttemptID
 	node    NodeSession
 	grant   records.Container
@@ -31,7 +31,7 @@ func withManager(t *testing.T, test func(*testing.T, *Manager)) {
 	})
 }
 
-func newTenant(t *testing.T, m *Manager) tenant {
+func newRegisteredMaster(t *testing.T, m *Manager) registeredMaster {
 	id, _ := m.NewApplication()
 	require.NoError(t, m.Submit(records.Submission{ID: id, Unmanaged: true}, ""))
 	attempt, _, err := m.MasterToken(id)
@@ -42,16 +42,16 @@ func newTenant(t *testing.T, m *Manager) tenant {
 	require.NoError(t, err)
 	node, err := m.OpenNode("node1", response.NodeTokens[0].Token)
 	require.NoError(t, err)
-	return tenant{attempt, node, response.Granted[0]}
+	return registeredMaster{attempt, node, response.Granted[0]}
 }
 
-func (n tenant) start(command ...string) error {
+func (n registeredMaster) start(command ...string) error {
 	return n.node.Start([]wire.Start{{Container: n.grant, Launch: records.Launch{Command: command}}})[0]
 }
 
 func TestANodeAnswersAsYARNsDoes(t *testing.T) {
 	withManager(t, func(t *testing.T, m *Manager) {
-		owner, stranger := newTenant(t, m), newTenant(t, m)
+		owner, stranger := newRegisteredMaster(t, m), newRegisteredMaster(t, m)
 		id := []records.ContainerID{owner.grant.ID}
 		assert.ErrorIs(t, owner.node.Stop(id)[0], records.ErrNotFound)
 		assert.ErrorIs(t, owner.start(), records.ErrInvalid)
@@ -74,7 +74,7 @@ func TestANodeAnswersAsYARNsDoes(t *testing.T) {
 
 func TestAReleaseEndsTheContainerOnItsNode(t *testing.T) {
 	withManager(t, func(t *testing.T, m *Manager) {
-		owner := newTenant(t, m)
+		owner := newRegisteredMaster(t, m)
 		require.NoError(t, owner.start("work"))
 		_, err := m.Allocate(owner.attempt, records.AllocateRequest{ResponseID: 1, Release: []records.ContainerID{owner.grant.ID}})
 		require.NoError(t, err)
@@ -84,7 +84,7 @@ func TestAReleaseEndsTheContainerOnItsNode(t *testing.T) {
 
 func TestNewsWakesOnlyItsOwnMaster(t *testing.T) {
 	withManager(t, func(t *testing.T, m *Manager) {
-		owner, stranger := newTenant(t, m), newTenant(t, m)
+		owner, stranger := newRegisteredMaster(t, m), newRegisteredMaster(t, m)
 		require.NoError(t, owner.start("work"))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
@@ -98,7 +98,7 @@ func TestNewsWakesOnlyItsOwnMaster(t *testing.T) {
 
 func TestExpiryNeedsNoCallToHappen(t *testing.T) {
 	withManager(t, func(t *testing.T, m *Manager) {
-		owner, began := newTenant(t, m), time.Now()
+		owner, began := newRegisteredMaster(t, m), time.Now()
 		require.NoError(t, owner.start("work"))
 		time.Sleep(time.Minute)
 		_, err := m.Allocate(owner.attempt, records.AllocateRequest{ResponseID: 1})
@@ -113,7 +113,7 @@ func TestExpiryNeedsNoCallToHappen(t *testing.T) {
 
 func TestAClosedManagerTakesNothingNew(t *testing.T) {
 	withManager(t, func(t *testing.T, m *Manager) {
-		owner := newTenant(t, m)
+		owner := newRegisteredMaster(t, m)
 		require.NoError(t, owner.start("work"))
 		require.NoError(t, m.Health(t.Context()))
 		m.Close()

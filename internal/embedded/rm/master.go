@@ -12,7 +12,7 @@ import (
 type inbox struct {
 	granted    []*container
 	completed  []records.ContainerStatus
-	repeated   []records.ContainerStatus // delivered once already; see Faults
+	repeated   []records.ContainerStatus // exits that were sent once already; see Faults.RepeatCompletions
 	nodes      []*node
 	preemption records.Preemption
 	shutdown   bool
@@ -23,13 +23,14 @@ func (i *inbox) empty() bool {
 		len(i.preemption.Strict)+len(i.preemption.Negotiable) == 0
 }
 
+// notify wakes the application's master, if it is waiting in AwaitNews.
 func (c *Core) notify(app *application) {
 	if news := c.effects.News; len(news) == 0 || news[len(news)-1] != app.id() {
 		c.effects.News = append(news, app.id())
 	}
 }
 
-// current returns the application if the attempt may still speak for it.
+// current returns the attempt's application, unless that has ended or has a later attempt.
 func (c *Core) current(id records.AttemptID) (*application, error) {
 	app := c.apps[id.Application]
 	switch {
@@ -69,7 +70,7 @@ func (c *Core) Register(id records.AttemptID, request records.RegisterRequest) (
 	a.maximum = c.maximum(report.Queue)
 	registration := records.Registration{Maximum: a.maximum, Queue: report.Queue}
 	if keep {
-		// Like YARN's, the list includes the attempt's own when it registers again.
+		// As on YARN, an attempt that registers again finds its own containers in the list too.
 		for _, held := range sorted(app.containers) {
 			if held.started && held != a.master {
 				registration.Previous = append(registration.Previous, held.Container)
@@ -83,8 +84,9 @@ func (c *Core) Register(id records.AttemptID, request records.RegisterRequest) (
 // nextResponseID wraps from 2^31-1 to 0.
 func nextResponseID(id int32) int32 { return (id + 1) & math.MaxInt32 }
 
-// Allocate is a master's heartbeat. The reply includes what its asks could be
-// granted at once. It is kept for replay, so the caller must not change it.
+// Allocate is a master's heartbeat. The reply already includes any containers that could be
+// granted for the request's asks. The reply is kept in case the request is repeated, so the
+// caller must not change it.
 func (c *Core) Allocate(id records.AttemptID, request records.AllocateRequest) (records.AllocateResponse, error) {
 	app, err := c.registered(id)
 	if err != nil {
@@ -112,7 +114,7 @@ func (c *Core) Allocate(id records.AttemptID, request records.AllocateRequest) (
 	c.rollIfDue()
 	c.schedule()
 	if _, err := c.current(id); err != nil {
-		return records.AllocateResponse{}, err // That pass preempted this very master.
+		return records.AllocateResponse{}, err // The scheduler has just preempted this master.
 	}
 	a.last = c.respond(app)
 	return a.last, nil
@@ -130,16 +132,16 @@ func (c *Core) apply(app *application, request records.AllocateRequest, asks []r
 	}
 	if len(request.BlacklistAdd)+len(request.BlacklistRemove) > 0 {
 		c.scheduler.Blacklist(app.id(), request.BlacklistAdd, request.BlacklistRemove)
-		c.stale = true
+		c.mustSchedule = true
 	}
 	for _, failure := range request.NodeFailures {
 		if err := c.scheduler.ReportFailure(c.now, app.id(), failure.Node, failure.Resource); err == nil {
-			c.stale = true // An error is no reason to refuse: the node may have just left.
+			c.mustSchedule = true // An error is ignored, because the node may have just left.
 		}
 	}
 	if len(asks) > 0 {
 		c.scheduler.Ask(app.id(), asks)
-		c.stale = true
+		c.mustSchedule = true
 	}
 }
 
@@ -149,7 +151,7 @@ func (c *Core) respond(app *application) records.AllocateResponse {
 	app.inbox = inbox{}
 	response := records.AllocateResponse{
 		ResponseID: nextResponseID(a.last.ResponseID),
-		Completed:  c.disturb(app, news),
+		Completed:  c.completionsToSend(app, news),
 		Preemption: news.preemption,
 		Shutdown:   news.shutdown,
 		Headroom:   c.scheduler.Headroom(app.id()),

@@ -13,7 +13,7 @@ import (
 )
 
 func TestCountsAreAbsoluteAndLowerPrioritiesGoFirst(t *testing.T) {
-	m := newWorld(t, Config{}, 1).unmanaged()
+	m := newTestCluster(t, Config{}, 1).unmanaged()
 	urgent := anywhere(2, 3, size(2048, 1))
 	urgent.Priority = 0
 	granted := m.ask(anywhere(1, 5, size(1024, 1)), urgent).Granted
@@ -33,7 +33,7 @@ func TestCountsAreAbsoluteAndLowerPrioritiesGoFirst(t *testing.T) {
 }
 
 func TestAnIDOneBehindReplaysAndIgnoresTheBody(t *testing.T) {
-	m := newWorld(t, Config{}, 1).unmanaged()
+	m := newTestCluster(t, Config{}, 1).unmanaged()
 	first := m.ask(anywhere(1, 1, size(1024, 1)))
 	again, err := m.Allocate(m.attempt, records.AllocateRequest{Release: ids(first.Granted), Asks: []records.Ask{anywhere(1, 4, size(1024, 1))}})
 	require.NoError(t, err)
@@ -46,7 +46,7 @@ func TestAnIDOneBehindReplaysAndIgnoresTheBody(t *testing.T) {
 }
 
 func TestResponseIDsWrap(t *testing.T) {
-	m := newWorld(t, Config{}, 1).unmanaged()
+	m := newTestCluster(t, Config{}, 1).unmanaged()
 	m.apps[m.app].attempt.last.ResponseID, m.responseID = math.MaxInt32, math.MaxInt32
 	first := m.ask(anywhere(1, 1, size(1024, 1)))
 	assert.Zero(t, first.ResponseID)
@@ -55,7 +55,7 @@ func TestResponseIDsWrap(t *testing.T) {
 }
 
 func TestRegistration(t *testing.T) {
-	w := newWorld(t, Config{}, 1)
+	w := newTestCluster(t, Config{}, 1)
 	id := w.submit(records.Submission{Unmanaged: true})
 	attempt := w.report(id).Attempt
 	_, err := w.Allocate(attempt, records.AllocateRequest{})
@@ -75,7 +75,7 @@ func TestSizesAreRoundedUpButNotPastTheMaximum(t *testing.T) {
 	for _, c := range []struct{ asked, granted records.Resource }{
 		{size(1, 0), size(3000, 2)}, {size(3000, 2), size(3000, 2)}, {size(3001, 3), size(6000, 4)}, {size(8000, 8), size(8192, 8)},
 	} {
-		m := newWorld(t, Config{Minimum: size(3000, 2)}, 1).unmanaged()
+		m := newTestCluster(t, Config{Minimum: size(3000, 2)}, 1).unmanaged()
 		assert.Equal(t, c.granted, m.ask(anywhere(1, 1, c.asked)).Granted[0].Resource)
 	}
 }
@@ -105,7 +105,7 @@ func TestOneBadPartRefusesTheWholeHeartbeat(t *testing.T) {
 		"another's release": {records.AllocateRequest{Release: []records.ContainerID{{Number: 1}}}, records.ErrInvalid, "does not belong"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := newWorld(t, Config{}, 1).unmanaged()
+			m := newTestCluster(t, Config{}, 1).unmanaged()
 			c.request.Release = append(c.request.Release, m.obtain(1, 0)[0].ID)
 			_, err := m.try(c.request)
 			assert.ErrorIs(t, err, c.kind)
@@ -119,7 +119,7 @@ func TestAPoolsMaximumBoundsOneContainer(t *testing.T) {
 	policy := func(memory int64) scheduler.Config {
 		return scheduler.Config{Pools: map[string]scheduler.PoolConfig{"small": {Max: size(memory, 0)}}}
 	}
-	m := newWorld(t, Config{Policy: policy(2048)}, 1).unmanagedIn("small")
+	m := newTestCluster(t, Config{Policy: policy(2048)}, 1).unmanagedIn("small")
 	assert.Equal(t, size(2048, 8), m.registration.Maximum)
 	_, err := m.try(records.AllocateRequest{Asks: []records.Ask{anywhere(1, 1, size(4096, 1))}})
 	assert.ErrorIs(t, err, records.ErrInvalidResource)
@@ -133,7 +133,7 @@ func TestAPoolsMaximumBoundsOneContainer(t *testing.T) {
 }
 
 func TestProgressIsClamped(t *testing.T) {
-	m := newWorld(t, Config{}, 1).unmanaged()
+	m := newTestCluster(t, Config{}, 1).unmanaged()
 	for _, c := range [][2]float64{{0.5, 0.5}, {math.NaN(), 0}, {7, 1}, {-1, 0}} {
 		m.send(records.AllocateRequest{Progress: c[0]})
 		assert.Equal(t, c[1], m.report(m.app).Progress)
@@ -141,7 +141,7 @@ func TestProgressIsClamped(t *testing.T) {
 }
 
 func TestAContainerCompletesOnce(t *testing.T) {
-	m := newWorld(t, Config{}, 1).unmanaged()
+	m := newTestCluster(t, Config{}, 1).unmanaged()
 	held := m.obtain(2, 2)
 	assert.False(t, m.HasNews(m.attempt))
 	m.exit(held[0].ID, 3)
@@ -158,7 +158,7 @@ func TestAContainerCompletesOnce(t *testing.T) {
 }
 
 func TestAnUnstartedGrantExpiresFromItsDelivery(t *testing.T) {
-	m := newWorld(t, Config{MasterExpiry: time.Hour}, 1).unmanaged()
+	m := newTestCluster(t, Config{MasterExpiry: time.Hour}, 1).unmanaged()
 	m.Inject(func(f *Faults) { f.Held = true })
 	m.ask(anywhere(1, 2, size(1024, 1)))
 	m.Inject(func(f *Faults) { f.Held = false })
@@ -178,7 +178,7 @@ func TestAnUnstartedGrantExpiresFromItsDelivery(t *testing.T) {
 
 func TestPreemptionGivesNoticeFirst(t *testing.T) {
 	wait := 5 * time.Second
-	w := newWorld(t, Config{Policy: scheduler.Config{
+	w := newTestCluster(t, Config{Policy: scheduler.Config{
 		Pools:      map[string]scheduler.PoolConfig{"batch": {}, "web": {Min: size(1024, 0)}},
 		Preemption: scheduler.Preemption{BelowMin: &wait, Notice: time.Minute},
 	}}, 1)
@@ -198,7 +198,7 @@ func TestPreemptionGivesNoticeFirst(t *testing.T) {
 }
 
 func TestRestartKeepsOnlyWhatRuns(t *testing.T) {
-	w := newWorld(t, Config{}, 1)
+	w := newTestCluster(t, Config{}, 1)
 	w.submit(records.Submission{KeepContainers: true})
 	m := w.launched()
 	held := m.obtain(3, 2)

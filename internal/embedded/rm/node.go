@@ -23,7 +23,8 @@ const (
 	maxNodeAmount = 1 << 40
 )
 
-// The length is checked apart: as a counted repeat, it would cost every process 200 KB.
+// maxHostName is not part of the pattern below, because a repeat count that large would make
+// the compiled pattern take 200 KB in every process.
 const maxHostName = 253
 
 var hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
@@ -48,9 +49,9 @@ type node struct {
 	used       records.Resource
 	containers map[records.ContainerID]*container
 
-	// The nodes share the resource manager's process, so they are in touch
-	// unless a test silences them.
-	silence    *list.Element // in Core.silent
+	// Nodes run in the resource manager's process and send no heartbeats, so only a test can
+	// make one fall silent. The exits on a silent node wait in unreported.
+	silence    *list.Element // its entry in Core.silent, while it is silent
 	lastSeen   time.Time     // set when it fell silent or departed
 	unreported []records.ContainerStatus
 }
@@ -117,8 +118,9 @@ func (c *Core) checkNode(spec NodeSpec) error {
 	return nil
 }
 
-// refreshLargest follows YARN: the maximum shrinks to the largest live node,
-// stays as it was while there is none, and keeps naming every resource.
+// refreshLargest works out the largest container on offer, as YARN does. It is the size of the
+// largest live node, and stays as it was while there is no node. A named resource that no node
+// has any longer stays in it, with an amount of zero.
 func (c *Core) refreshLargest() {
 	if c.totals.nodes == 0 {
 		return
@@ -135,7 +137,7 @@ func (c *Core) refreshLargest() {
 	c.largest = largest
 }
 
-// setState changes a node's standing, and tells every master.
+// setState changes a node's state, and tells every master.
 func (c *Core) setState(n *node, state records.NodeState, health string) {
 	n.state, n.health = state, health
 	c.offer(n)
@@ -147,9 +149,10 @@ func (c *Core) setState(n *node, state records.NodeState, health string) {
 	}
 }
 
+// offer tells the scheduler whether the node takes new containers.
 func (c *Core) offer(n *node) {
 	c.scheduler.SetNodeOpen(n.id, n.state == records.NodeRunning && n.silence == nil)
-	c.stale = true
+	c.mustSchedule = true
 }
 
 // retire takes a node out of the cluster. Its containers complete as lost.
@@ -196,14 +199,15 @@ func (c *Core) ExcludeNode(name string) error {
 	return nil
 }
 
-// IncludeNode undoes an exclusion or a drain in progress, and forgets the node's strikes.
+// IncludeNode undoes an exclusion or a drain in progress, and forgets the failures reported for
+// the node.
 func (c *Core) IncludeNode(name string) error {
 	n, err := c.node(name)
 	if err != nil {
 		return err
 	}
 	if n.excluded = false; !n.departed() {
-		c.scheduler.ClearStrikes(n.id)
+		c.scheduler.ClearFailureReports(n.id)
 		c.setState(n, records.NodeRunning, "")
 	}
 	return nil
@@ -264,7 +268,8 @@ func (c *Core) endSilence(n *node) {
 	n.silence, n.unreported = nil, nil
 }
 
-// Reach returns the id of the node with this id or host name, or fails as a call to it would.
+// Reach returns the id of the node with this id or host name. If the node is silent or has
+// left, it fails as a call to an unreachable node would.
 func (c *Core) Reach(name string) (records.NodeID, error) {
 	n, err := c.node(name)
 	switch {

@@ -10,7 +10,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-func (w *world) state(name string) records.NodeState {
+func (w *testCluster) state(name string) records.NodeState {
 	w.t.Helper()
 	node, err := w.Node(name)
 	require.NoError(w.t, err)
@@ -18,7 +18,7 @@ func (w *world) state(name string) records.NodeState {
 }
 
 func TestASilentNodeExpiresAndItsGrantsAreLost(t *testing.T) {
-	m := newWorld(t, Config{NodeExpiry: time.Minute}, 1).unmanaged()
+	m := newTestCluster(t, Config{NodeExpiry: time.Minute}, 1).unmanaged()
 	held := m.obtain(2, 1)
 	m.SilenceNode("node1")
 	_, err := m.Reach("node1")
@@ -44,7 +44,7 @@ func TestASilentNodeExpiresAndItsGrantsAreLost(t *testing.T) {
 }
 
 func TestANodeThatSpeaksAgainReportsItsExits(t *testing.T) {
-	m := newWorld(t, Config{NodeExpiry: time.Minute}, 1).unmanaged()
+	m := newTestCluster(t, Config{NodeExpiry: time.Minute}, 1).unmanaged()
 	id := m.obtain(1, 1)[0].ID
 	m.SilenceNode("node1")
 	m.exit(id, 4)
@@ -55,7 +55,7 @@ func TestANodeThatSpeaksAgainReportsItsExits(t *testing.T) {
 }
 
 func TestADrainedNodeLeavesWithItsLastContainer(t *testing.T) {
-	m := newWorld(t, Config{}, 1).unmanaged()
+	m := newTestCluster(t, Config{}, 1).unmanaged()
 	held := m.obtain(2, 2)
 	require.NoError(t, m.DrainNode("node1"))
 	assert.Empty(t, m.ask(anywhere(1, 1, size(1024, 1))).Granted)
@@ -67,7 +67,7 @@ func TestADrainedNodeLeavesWithItsLastContainer(t *testing.T) {
 }
 
 func TestRoomFreedOnAnExcludedNodeComesBack(t *testing.T) {
-	m := newWorld(t, Config{}, 1).unmanaged()
+	m := newTestCluster(t, Config{}, 1).unmanaged()
 	held := m.obtain(8, 8)
 	require.NoError(t, m.ExcludeNode("node1"))
 	assert.Empty(t, m.stops, "running work stays")
@@ -77,7 +77,7 @@ func TestRoomFreedOnAnExcludedNodeComesBack(t *testing.T) {
 }
 
 func TestRemovingANodeTwiceFreesItOnce(t *testing.T) {
-	w := newWorld(t, Config{}, 1)
+	w := newTestCluster(t, Config{}, 1)
 	w.submit(records.Submission{MaxAttempts: 1})
 	m := w.launched()
 	m.obtain(3, 2)
@@ -94,7 +94,7 @@ func TestRemovingANodeTwiceFreesItOnce(t *testing.T) {
 }
 
 func TestBadNodesAreRefused(t *testing.T) {
-	w := newWorld(t, Config{}, 1)
+	w := newTestCluster(t, Config{}, 1)
 	w.addNode(NodeSpec{Name: "outcast", Capacity: size(1, 1)})
 	require.NoError(t, w.RemoveNode("outcast"))
 	require.NoError(t, w.ExcludeNode("outcast"))
@@ -117,7 +117,7 @@ func TestBadNodesAreRefused(t *testing.T) {
 }
 
 func TestReportsFromDistinctApplicationsBlacklistOneResource(t *testing.T) {
-	w := newWorld(t, Config{}, 0)
+	w := newTestCluster(t, Config{}, 0)
 	withGPU := records.Resource{MemoryMiB: 1024, VCores: 1, Named: map[string]int64{"gpu": 1}}
 	w.addNode(NodeSpec{Capacity: withGPU.Times(4)})
 	complaint := records.AllocateRequest{NodeFailures: []records.NodeFailure{{Node: "node1:8041", Resource: "gpu"}, {Node: "gone:8041"}}}

@@ -13,31 +13,31 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// shuffle makes random calls on a core, valid or not.
-type shuffle struct {
-	*world
+// randomCaller makes random calls on a core, valid or not.
+type randomCaller struct {
+	*testCluster
 	random     *rand.Rand
 	granted    []records.Container
 	transcript []string
 }
 
-func newShuffle(t *testing.T, seed uint64) *shuffle {
+func newRandomCaller(t *testing.T, seed uint64) *randomCaller {
 	wait := time.Second
 	config := Config{Retain: 3, MasterExpiry: time.Minute, ContainerExpiry: 20 * time.Second, NodeExpiry: 10 * time.Second, Policy: scheduler.Config{
 		Pools:      map[string]scheduler.PoolConfig{"a": {Min: size(8192, 0)}, "b": {Weight: 2}},
 		Preemption: scheduler.Preemption{BelowMin: &wait, BelowShare: &wait, Notice: wait},
 	}}
-	return &shuffle{world: newWorld(t, config, 3), random: rand.New(rand.NewPCG(seed, 0))}
+	return &randomCaller{testCluster: newTestCluster(t, config, 3), random: rand.New(rand.NewPCG(seed, 0))}
 }
 
-func (s *shuffle) container() records.Container {
+func (s *randomCaller) container() records.Container {
 	if len(s.granted) == 0 {
 		return records.Container{}
 	}
 	return s.granted[len(s.granted)-1-s.random.IntN(min(len(s.granted), 25))]
 }
 
-func (s *shuffle) step() {
+func (s *randomCaller) step() {
 	node := fmt.Sprint("node", 1+s.random.IntN(3))
 	switch s.random.IntN(20) {
 	case 0:
@@ -51,7 +51,7 @@ func (s *shuffle) step() {
 	case 2:
 		s.note(s.IncludeNode(node), s.ReviveNode(node))
 	case 3:
-		s.disturb(node)
+		s.completionsToSend(node)
 	case 4, 5:
 		s.Advance(s.now.Add(time.Duration(s.random.IntN(4000)) * time.Millisecond))
 	case 6, 7, 8, 9:
@@ -69,13 +69,13 @@ func (s *shuffle) step() {
 	for _, launch := range effects.Launch {
 		s.granted = append(s.granted, launch.Container)
 	}
-	s.note(effects.Stop, effects.Settled, effects.Forget)
+	s.note(effects.Stop, effects.CleanUp, effects.Forget)
 	if wake := s.NextWake(); !wake.IsZero() {
 		require.True(s.t, wake.After(s.now), "a wake-up in the past would spin the driver")
 	}
 }
 
-func (s *shuffle) disturb(node string) {
+func (s *randomCaller) completionsToSend(node string) {
 	switch s.random.IntN(6) {
 	case 0:
 		s.Restart()
@@ -91,7 +91,7 @@ func (s *shuffle) disturb(node string) {
 	}
 }
 
-func (s *shuffle) speakFor(app *application) {
+func (s *randomCaller) speakFor(app *application) {
 	a := app.attempt
 	switch roll := s.random.IntN(40); {
 	case roll == 0:
@@ -102,8 +102,8 @@ func (s *shuffle) speakFor(app *application) {
 	case roll == 1:
 		s.note(s.Finish(a.ID, records.FinishRequest{Status: records.Succeeded}))
 	default:
-		shape := 1 + s.random.Int64N(3)
-		request := records.AllocateRequest{ResponseID: a.last.ResponseID, Asks: []records.Ask{anywhere(shape, s.random.IntN(6), size(shape*1024, 1))}}
+		gib := 1 + s.random.Int64N(3)
+		request := records.AllocateRequest{ResponseID: a.last.ResponseID, Asks: []records.Ask{anywhere(gib, s.random.IntN(6), size(gib*1024, 1))}}
 		if chosen := s.container().ID; chosen.Attempt == a.ID {
 			request.Release = []records.ContainerID{chosen}
 		}
@@ -113,11 +113,13 @@ func (s *shuffle) speakFor(app *application) {
 	}
 }
 
-func (s *shuffle) note(results ...any) { s.transcript = append(s.transcript, fmt.Sprint(results...)) }
+func (s *randomCaller) note(results ...any) {
+	s.transcript = append(s.transcript, fmt.Sprint(results...))
+}
 
-func TestRandomCallsKeepTheBooksAndReplayExactly(t *testing.T) {
-	run := func(t *testing.T, seed uint64) *shuffle {
-		s := newShuffle(t, seed)
+func TestRandomCallsKeepTotalsRightAndReplayExactly(t *testing.T) {
+	run := func(t *testing.T, seed uint64) *randomCaller {
+		s := newRandomCaller(t, seed)
 		for range 400 {
 			s.step()
 		}
@@ -142,7 +144,7 @@ func TestRandomCallsKeepTheBooksAndReplayExactly(t *testing.T) {
 	assert.Positive(t, preempted, "the runs must reach the hard paths")
 }
 
-func TestCheckFindsWrongBooks(t *testing.T) {
+func TestCheckFindsWrongTotals(t *testing.T) {
 	for text, spoil := range map[string]func(*Core, *container){
 		"as used":             func(_ *Core, held *container) { held.node.used.MemoryMiB++ },
 		"counts 2 containers": func(_ *Core, held *container) { held.app.report.Containers++ },
@@ -150,7 +152,7 @@ func TestCheckFindsWrongBooks(t *testing.T) {
 		"can expire":          (*Core).stopExpiry,
 		"pools use":           func(c *Core, held *container) { c.scheduler.Release(held.grant) },
 	} {
-		m := newWorld(t, Config{}, 1).unmanaged()
+		m := newTestCluster(t, Config{}, 1).unmanaged()
 		spoil(m.Core, m.container(m.obtain(1, 0)[0].ID))
 		assert.ErrorContains(t, m.Check(), text)
 	}

@@ -39,7 +39,8 @@ type Metrics struct {
 	// Capacity is what the nodes in service offer. Used includes containers on other nodes.
 	Capacity, Used, Pending       records.Resource
 	Containers, PendingContainers int
-	// Nodes counts them by state, and BlacklistedNodes those with enough strikes for any resource.
+	// Nodes counts the nodes by state. BlacklistedNodes counts those that are blacklisted for
+	// any resource.
 	Nodes            map[records.NodeState]int
 	BlacklistedNodes int
 }

@@ -28,8 +28,8 @@ type claim struct {
 	serial  int64
 }
 
-// signer issues tokens that can be checked without remembering them. The
-// signature also covers the kind and the node, so no token serves elsewhere.
+// signer issues tokens that can be checked without remembering them. The signature also covers
+// the kind and the node, so a token is no use for another purpose or on another node.
 type signer struct{ mac hash.Hash }
 
 func newSigner(key []byte) signer { return signer{mac: hmac.New(sha256.New, key)} }
@@ -64,9 +64,9 @@ func (s signer) sign(kind string, node records.NodeID, identifier []byte) []byte
 	return s.mac.Sum(nil)[:passwordBytes]
 }
 
-// RollTokens starts a new key generation. Each master gets its new token with
-// its next heartbeat, and new node tokens with its next grants. Older master
-// tokens work for Config.TokenGrace more.
+// RollTokens replaces the tokens, as YARN does daily, by starting a new key generation. Each
+// master gets its new token with its next heartbeat, and new node tokens with its next grants.
+// Older master tokens work for Config.TokenGrace more.
 func (c *Core) RollTokens() {
 	c.rolled = append(c.rolled, c.now)
 	for _, app := range c.live {
@@ -78,7 +78,8 @@ func (c *Core) RollTokens() {
 // generation counts the rolls so far; c.rolled[g] is when generation g ended.
 func (c *Core) generation() int64 { return int64(len(c.rolled)) }
 
-// rollIfDue runs on heartbeats and not on a timer, so that an idle cluster has no timer at all.
+// rollIfDue replaces the tokens if they are older than Config.TokenLife. Heartbeats call it, so
+// that an idle cluster needs no timer.
 func (c *Core) rollIfDue() {
 	last := c.started
 	if len(c.rolled) > 0 {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestATokenServesOnlyItsOwnPurpose(t *testing.T) {
-	w := newWorld(t, Config{Key: []byte("one")}, 1)
+	w := newTestCluster(t, Config{Key: []byte("one")}, 1)
 	m, other := w.unmanaged(), w.unmanaged()
 	_, own, err := w.MasterToken(m.app)
 	require.NoError(t, err)
@@ -48,7 +48,7 @@ func TestATokenServesOnlyItsOwnPurpose(t *testing.T) {
 }
 
 func TestTokensRollDailyAndTheOldOneLastsItsGrace(t *testing.T) {
-	m := newWorld(t, Config{MasterExpiry: 48 * time.Hour}, 1).unmanaged()
+	m := newTestCluster(t, Config{MasterExpiry: 48 * time.Hour}, 1).unmanaged()
 	_, old, _ := m.MasterToken(m.app)
 	one := anywhere(1, 1, size(1024, 1))
 	assert.Len(t, m.ask(one).NodeTokens, 1)
@@ -70,7 +70,7 @@ func TestTokensRollDailyAndTheOldOneLastsItsGrace(t *testing.T) {
 }
 
 func TestARolledTokenSurvivesRestartsThatLoseItsReply(t *testing.T) {
-	m := newWorld(t, Config{}, 1).unmanaged()
+	m := newTestCluster(t, Config{}, 1).unmanaged()
 	m.RollTokens()
 	rolled := m.beat().MasterToken
 	require.NotZero(t, rolled)

@@ -89,8 +89,9 @@ func (c *Core) checkSubmission(s records.Submission) (records.Submission, error)
 	return s, err
 }
 
-// checkHeartbeat returns the asks as the scheduler should see them. As on
-// YARN, one bad part refuses the whole, and rows that count zero are checked too.
+// checkHeartbeat validates a heartbeat, and returns its asks with their sizes rounded and their
+// labels filled in. As on YARN, one bad part makes it refuse the whole heartbeat, even if that
+// part is an ask for zero containers.
 func (c *Core) checkHeartbeat(app *application, request records.AllocateRequest) ([]records.Ask, error) {
 	if slices.Contains(request.BlacklistAdd, records.AnyLocation) {
 		return nil, records.Refusal(records.ErrInvalid, "cannot add %s to the blacklist", records.AnyLocation)

@@ -11,16 +11,16 @@ import (
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// world drives a core by hand, and checks its books after every step.
-type world struct {
+// testCluster drives a core step by step, and checks its totals after each.
+type testCluster struct {
 	*Core
 	t        testing.TB
 	launches []MasterLaunch
 	stops    []ContainerStop
 }
 
-func newWorld(t testing.TB, config Config, nodes int) *world {
-	w := &world{Core: NewCore(config, epoch), t: t}
+func newTestCluster(t testing.TB, config Config, nodes int) *testCluster {
+	w := &testCluster{Core: NewCore(config, epoch), t: t}
 	for range nodes {
 		w.addNode(NodeSpec{Capacity: size(8192, 8)})
 	}
@@ -50,7 +50,7 @@ func exits(statuses []records.ContainerStatus) map[records.ContainerID]records.E
 	return byID
 }
 
-func (w *world) flush() Effects {
+func (w *testCluster) flush() Effects {
 	w.t.Helper()
 	effects := w.Flush()
 	w.launches, w.stops = append(w.launches, effects.Launch...), append(w.stops, effects.Stop...)
@@ -58,19 +58,19 @@ func (w *world) flush() Effects {
 	return effects
 }
 
-func (w *world) pass(d time.Duration) {
+func (w *testCluster) pass(d time.Duration) {
 	w.t.Helper()
 	w.Advance(w.now.Add(d))
 	w.flush()
 }
 
-func (w *world) addNode(spec NodeSpec) {
+func (w *testCluster) addNode(spec NodeSpec) {
 	w.t.Helper()
 	_, err := w.AddNode(spec)
 	require.NoError(w.t, err)
 }
 
-func (w *world) submit(submission records.Submission) records.ApplicationID {
+func (w *testCluster) submit(submission records.Submission) records.ApplicationID {
 	w.t.Helper()
 	submission.ID, _ = w.NewApplication()
 	if !submission.Unmanaged {
@@ -81,14 +81,14 @@ func (w *world) submit(submission records.Submission) records.ApplicationID {
 	return submission.ID
 }
 
-func (w *world) report(id records.ApplicationID) records.Application {
+func (w *testCluster) report(id records.ApplicationID) records.Application {
 	w.t.Helper()
 	report, err := w.Application(id)
 	require.NoError(w.t, err)
 	return report
 }
 
-func (w *world) exit(id records.ContainerID, status records.ExitStatus) {
+func (w *testCluster) exit(id records.ContainerID, status records.ExitStatus) {
 	w.t.Helper()
 	w.ContainerExited(completion(id, status, ""))
 	w.flush()
@@ -96,7 +96,7 @@ func (w *world) exit(id records.ContainerID, status records.ExitStatus) {
 
 // master is one attempt's side of the protocol.
 type master struct {
-	*world
+	*testCluster
 	app          records.ApplicationID
 	attempt      records.AttemptID
 	own          records.ContainerID
@@ -104,21 +104,21 @@ type master struct {
 	responseID   int32
 }
 
-func (w *world) unmanaged() *master { return w.unmanagedIn("") }
+func (w *testCluster) unmanaged() *master { return w.unmanagedIn("") }
 
-func (w *world) unmanagedIn(pool string) *master {
+func (w *testCluster) unmanagedIn(pool string) *master {
 	w.t.Helper()
 	id := w.submit(records.Submission{Unmanaged: true, Queue: pool})
-	m := &master{world: w, app: id, attempt: w.report(id).Attempt}
+	m := &master{testCluster: w, app: id, attempt: w.report(id).Attempt}
 	m.register()
 	return m
 }
 
 // launched registers the master that the cluster launched last.
-func (w *world) launched() *master {
+func (w *testCluster) launched() *master {
 	w.t.Helper()
 	own := w.launches[len(w.launches)-1].Container.ID
-	m := &master{world: w, app: own.Attempt.Application, attempt: own.Attempt, own: own}
+	m := &master{testCluster: w, app: own.Attempt.Application, attempt: own.Attempt, own: own}
 	m.register()
 	return m
 }

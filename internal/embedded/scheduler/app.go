@@ -8,17 +8,19 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
+// An app is one application: what it asks for and what it holds.
 type app struct {
 	rank
-	id      records.ApplicationID
-	pool    *pool
-	asks    []*ask // in order of service; each wants at least one container
-	shunned blacklist
-	used    vector
-	grants  int
-	removed bool
+	id          records.ApplicationID
+	pool        *pool
+	asks        []*ask // in order of service; each wants at least one container
+	blacklisted blacklist
+	used        vector
+	grants      int
+	removed     bool
 
-	// In pass number pass, the asks before cursor have been tried in vain.
+	// While the current pass has the number in pass, the asks before cursor have been tried and
+	// could not be granted.
 	pass   uint64
 	cursor int
 }
@@ -36,7 +38,7 @@ func (s *Scheduler) AddApp(id records.ApplicationID, pool string) error {
 	if err := s.CheckPool(pool); err != nil {
 		return err
 	}
-	a := &app{id: id, pool: s.poolNamed(cmp.Or(pool, DefaultPool)), shunned: blacklist{}}
+	a := &app{id: id, pool: s.poolNamed(cmp.Or(pool, DefaultPool)), blacklisted: blacklist{}}
 	a.arrival = s.arrival()
 	a.pool.apps = append(a.pool.apps, a)
 	s.apps[id] = a
@@ -67,9 +69,9 @@ func (s *Scheduler) dropAppIfDone(a *app) {
 	}
 }
 
-// ClearAsks forgets what an application's master asked for and blacklisted, as
-// when the attempt ends or the resource manager restarts. Its grants stay, and
-// so does an ask made with AskMaster.
+// ClearAsks forgets what an application's master asked for and blacklisted. It is called when
+// an attempt ends or the resource manager restarts. The application's grants stay, and so does
+// an ask made with AskMaster.
 func (s *Scheduler) ClearAsks(id records.ApplicationID) {
 	a := s.apps[id]
 	if a == nil {
@@ -80,7 +82,7 @@ func (s *Scheduler) ClearAsks(id records.ApplicationID) {
 			s.setCount(k, 0)
 		}
 	}
-	clear(a.shunned)
+	clear(a.blacklisted)
 	s.rerank(a)
 }
 
@@ -92,10 +94,10 @@ func (s *Scheduler) Blacklist(id records.ApplicationID, add, remove []string) {
 		return
 	}
 	for _, name := range add {
-		a.shunned[name] = true
+		a.blacklisted[name] = true
 	}
 	for _, name := range remove {
-		delete(a.shunned, name)
+		delete(a.blacklisted, name)
 	}
 }
 

@@ -9,7 +9,9 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// An ask is all the rows that one application has under one key.
+// An ask is an application's request for a number of like containers. In YARN's protocol it
+// arrives as several rows (records.Ask) with the same priority and request id: one for each
+// host or rack that it names, and one for any location, which holds the total.
 type ask struct {
 	key
 	app *app
@@ -21,19 +23,21 @@ type ask struct {
 	label    string
 	relax    bool
 
-	places       []*place // the other rows, in order of arrival
-	placesByName map[string]*place
+	locations       []*location // the rows for hosts and racks, in order of arrival
+	locationsByName map[string]*location
 
-	reach      scope     // how far from its hosts it may go by now
-	missed     stopwatch // since it first found no room within reach
-	holdingOut bool      // it is in a locality wait
+	reach          scope     // how far from its hosts it may go, given how long it has waited
+	missed         stopwatch // runs from when it first found no room within reach
+	inLocalityWait bool      // it is refusing other nodes while it waits for those that it prefers
 
-	overtaken stopwatch     // since a later request first took room that it needs
-	reserved  int           // reservations that it holds
-	lastHold  time.Duration // the length of its last reservation, if that lapsed
-	lastNode  *node         // and where that was
+	overtaken       stopwatch     // runs from when a later ask first took room that it needs
+	reserved        int           // reservations that it holds
+	lastReservedFor time.Duration // the length of its last reservation, if that ran out unused
+	lastReservedOn  *node         // the node of that reservation
 }
 
+// A key identifies an ask within its application, and orders it: the master's own container is
+// served first, then lower priority numbers, then lower request ids.
 type key struct {
 	master    bool
 	priority  int
@@ -50,8 +54,8 @@ func (k key) compare(other key) int {
 	return cmp.Or(cmp.Compare(k.priority, other.priority), cmp.Compare(k.requestID, other.requestID))
 }
 
-// A place is the row for one host or rack.
-type place struct {
+// A location is an ask's row for one host or rack.
+type location struct {
 	name  string
 	scope scope
 	count int
@@ -70,9 +74,9 @@ func (a *app) askFor(wanted key) *ask {
 	return a.asks[i]
 }
 
-// Ask applies rows as YARN does. Counts are absolute. The row for any location
-// holds a key's total, size and label, and a total of zero deletes the key with
-// all its rows. The caller has validated and rounded the sizes.
+// Ask applies rows as YARN does: each count replaces the earlier one and is not added to it.
+// The row for any location holds an ask's total, size and label, and a total of zero deletes
+// the ask with all its rows. The caller has validated and rounded the sizes.
 func (s *Scheduler) Ask(id records.ApplicationID, rows []records.Ask) {
 	a := s.apps[id]
 	if a == nil || len(rows) == 0 {
@@ -89,7 +93,7 @@ func (s *Scheduler) Ask(id records.ApplicationID, rows []records.Ask) {
 			continue
 		}
 		if i, found := a.search(key{priority: row.Priority, requestID: row.RequestID}); found {
-			a.asks[i].setPlace(row)
+			a.asks[i].setLocation(row)
 		}
 	}
 	s.rerank(a)
@@ -116,7 +120,7 @@ func (s *Scheduler) Asks(id records.ApplicationID) []records.Ask {
 			continue
 		}
 		row := records.Ask{Priority: k.priority, RequestID: k.requestID, Resource: k.resource}
-		for _, p := range k.places {
+		for _, p := range k.locations {
 			row.Location, row.Count, row.Strict = p.name, p.count, !p.relax
 			rows = append(rows, row)
 		}
@@ -141,6 +145,7 @@ func (s *Scheduler) setTotal(k *ask, row records.Ask) {
 	s.setCount(k, max(0, row.Count))
 }
 
+// noteSize keeps s.smallest no larger than any pending ask.
 func (s *Scheduler) noteSize(size vector) {
 	if s.waiting == 0 {
 		s.smallest = append(s.smallest[:0], size...)
@@ -150,8 +155,8 @@ func (s *Scheduler) noteSize(size vector) {
 	}
 }
 
-// setCount changes an ask's total, and deletes the ask at zero. The caller
-// reranks its application.
+// setCount changes an ask's total, and deletes the ask at zero. The caller must then call
+// rerank for its application.
 func (s *Scheduler) setCount(k *ask, count int) {
 	a, change := k.app, count-k.count
 	k.count = count
@@ -168,52 +173,54 @@ func (s *Scheduler) setCount(k *ask, count int) {
 	}
 }
 
-func (k *ask) setPlace(row records.Ask) {
-	p := k.placesByName[row.Location]
+func (k *ask) setLocation(row records.Ask) {
+	p := k.locationsByName[row.Location]
 	if p == nil {
-		p = &place{name: row.Location, scope: hostScope}
+		p = &location{name: row.Location, scope: hostScope}
 		if isRack(p.name) {
 			p.scope = rackScope
 		}
-		if k.placesByName == nil {
-			k.placesByName = map[string]*place{}
+		if k.locationsByName == nil {
+			k.locationsByName = map[string]*location{}
 		}
-		k.placesByName[p.name] = p
-		k.places = append(k.places, p)
+		k.locationsByName[p.name] = p
+		k.locations = append(k.locations, p)
 	}
 	p.count, p.relax = max(0, row.Count), !row.Strict
 }
 
-func isRack(location string) bool { return strings.HasPrefix(location, "/") }
+func isRack(name string) bool { return strings.HasPrefix(name, "/") }
 
-func (p *place) wanted() bool { return p != nil && p.count > 0 }
+func (p *location) wanted() bool { return p != nil && p.count > 0 }
 
-// match returns how close a node is to the places that an ask names, and false
-// if the ask does not allow the node at all. As in YARN, a host's row counts only
-// along with its rack's.
+// match returns how close a node is to the locations that an ask names, and false if the ask
+// does not allow the node at all. As in YARN, a row for a host has effect only if there is also
+// a row for its rack.
 func (k *ask) match(n *node) (scope, bool) {
-	if len(k.places) == 0 {
+	if len(k.locations) == 0 {
 		return anyScope, k.relax
 	}
-	rack := k.placesByName[n.rack]
+	rack := k.locationsByName[n.rack]
 	switch {
 	case !rack.wanted():
 		return anyScope, k.relax
-	case k.placesByName[n.host].wanted():
+	case k.locationsByName[n.host].wanted():
 		return hostScope, true
 	}
 	return rackScope, rack.relax
 }
 
-func (k *ask) shunned() blacklist {
+// blacklisted returns the hosts and racks that the ask must avoid. An application's blacklist
+// does not apply to its own master.
+func (k *ask) blacklisted() blacklist {
 	if k.master {
 		return nil
 	}
-	return k.app.shunned
+	return k.app.blacklisted
 }
 
-// couldUse reports whether the ask could run on a node, were the node empty.
+// couldUse reports whether the ask could run on a node if the node were empty.
 func (k *ask) couldUse(n *node) bool {
 	_, allowed := k.match(n)
-	return allowed && n.inService() && n.partition.label == k.label && n.offer.holds(k.size) && !k.shunned().covers(n)
+	return allowed && n.inService() && n.partition.label == k.label && n.offer.holds(k.size) && !k.blacklisted().covers(n)
 }

@@ -11,29 +11,29 @@ import (
 )
 
 func TestCountsAreAbsolute(t *testing.T) {
-	c := newCluster(t, "{}", slots(3))
-	id := c.submitAsking("", 9, slots(2))
-	c.ask(id, 5, slots(1))
+	c := newCluster(t, "{}", gib(3))
+	id := c.submitAsking("", 9, gib(2))
+	c.ask(id, 5, gib(1))
 	assert.Len(t, c.schedule().Granted, 3)
-	assert.Equal(t, []records.Ask{row("*", 2, slots(1), false)}, c.Asks(id))
+	assert.Equal(t, []records.Ask{row("*", 2, gib(1), false)}, c.Asks(id))
 }
 
 func TestAZeroTotalDeletesEveryRow(t *testing.T) {
-	c := newCluster(t, "{}", slots(4), slots(4))
+	c := newCluster(t, "{}", gib(4), gib(4))
 	id := c.submit("")
-	c.Ask(id, onNode1(2, slots(1), true))
-	c.ask(id, 0, slots(1))
+	c.Ask(id, onNode1(2, gib(1), true))
+	c.ask(id, 0, gib(1))
 	assert.Empty(t, c.Asks(id))
 
-	c.Ask(id, []records.Ask{row("*", 2, slots(1), true)})
+	c.Ask(id, []records.Ask{row("*", 2, gib(1), true)})
 	assert.Empty(t, c.schedule().Granted, "the host's row must be sent again")
 }
 
 func TestLowerPrioritiesGoFirst(t *testing.T) {
-	c := newCluster(t, "{}", slots(3))
+	c := newCluster(t, "{}", gib(3))
 	id := c.submit("")
 	for _, priority := range []int{5, 0, 9, 1} {
-		c.Ask(id, []records.Ask{{Priority: priority, RequestID: int64(100 - priority), Location: "*", Count: 1, Resource: slots(1)}})
+		c.Ask(id, []records.Ask{{Priority: priority, RequestID: int64(100 - priority), Location: "*", Count: 1, Resource: gib(1)}})
 	}
 	var served [][2]int64
 	for _, g := range c.schedule().Granted {
@@ -43,7 +43,7 @@ func TestLowerPrioritiesGoFirst(t *testing.T) {
 }
 
 func TestLocality(t *testing.T) {
-	one := slots(1)
+	one := gib(1)
 	for name, test := range map[string]struct {
 		rows []records.Ask
 		want []string
@@ -65,19 +65,19 @@ func TestLocality(t *testing.T) {
 }
 
 func TestAGrantCountsAgainstItsHostAndRack(t *testing.T) {
-	c := newCluster(t, "{}", slots(1), slots(1), slots(1))
+	c := newCluster(t, "{}", gib(1), gib(1), gib(1))
 	id := c.submit("")
-	c.Ask(id, onNode1(5, slots(1), false))
+	c.Ask(id, onNode1(5, gib(1), false))
 	c.schedule()
 	assert.Equal(t, []records.Ask{
-		row("node1", 4, slots(1), false), row("/rack1", 3, slots(1), false), row("*", 2, slots(1), false),
+		row("node1", 4, gib(1), false), row("/rack1", 3, gib(1), false), row("*", 2, gib(1), false),
 	}, c.Asks(id))
 }
 
 func TestLocalityWaitRelaxesOneStepAtATime(t *testing.T) {
-	c := newCluster(t, "locality_wait: {node: 3s, rack: 4s}", slots(1), slots(1), slots(1))
+	c := newCluster(t, "locality_wait: {node: 3s, rack: 4s}", gib(1), gib(1), gib(1))
 	id := c.submit("")
-	c.Ask(id, onNode1(3, slots(1), false))
+	c.Ask(id, onNode1(3, gib(1), false))
 	assert.Equal(t, []string{"node1"}, hosts(c.run(3*time.Second-1).Granted))
 	assert.Equal(t, []string{"It waits up to 3s for the hosts it prefers; there is room on 2 nodes elsewhere."}, c.Why(id).Requests[0].Reasons)
 	assert.Equal(t, []string{"node2"}, hosts(c.run(4*time.Second).Granted))
@@ -85,25 +85,25 @@ func TestLocalityWaitRelaxesOneStepAtATime(t *testing.T) {
 }
 
 func TestALocalGrantRestartsTheWait(t *testing.T) {
-	c := newCluster(t, "locality_wait: {node: 3s}", slots(1), slots(1))
-	c.Ask(c.submit(""), onNode1(3, slots(1), false))
+	c := newCluster(t, "locality_wait: {node: 3s}", gib(1), gib(1))
+	c.Ask(c.submit(""), onNode1(3, gib(1), false))
 	c.release(c.run(2 * time.Second).Granted...)
 	assert.Equal(t, []string{"node1"}, hosts(c.run(2*time.Second).Granted))
 	assert.Equal(t, []string{"node2"}, hosts(c.run(time.Second).Granted))
 }
 
 func TestLabelsPartitionTheNodes(t *testing.T) {
-	c := newCluster(t, "{}", slots(1))
-	require.NoError(t, c.AddNode(Node{ID: nodeID(2), Label: "ssd", Capacity: slots(2)}))
-	id := c.submitAsking("", 3, slots(1))
+	c := newCluster(t, "{}", gib(1))
+	require.NoError(t, c.AddNode(Node{ID: nodeID(2), Label: "ssd", Capacity: gib(2)}))
+	id := c.submitAsking("", 3, gib(1))
 	assert.Equal(t, []string{"node1"}, hosts(c.schedule().Granted))
-	c.Ask(id, []records.Ask{{RequestID: 2, Location: "*", Count: 1, Resource: slots(1), Label: "ssd"}})
+	c.Ask(id, []records.Ask{{RequestID: 2, Location: "*", Count: 1, Resource: gib(1), Label: "ssd"}})
 	assert.Equal(t, []string{"node2"}, hosts(c.schedule().Granted))
 }
 
 func TestApplicationBlacklist(t *testing.T) {
-	c := newCluster(t, "{}", slots(1), slots(1), slots(1), slots(1))
-	id := c.submitAsking("", 4, slots(1))
+	c := newCluster(t, "{}", gib(1), gib(1), gib(1), gib(1))
+	id := c.submitAsking("", 4, gib(1))
 	c.Blacklist(id, []string{"/rack1", "node3"}, nil)
 	assert.Equal(t, []string{"node4"}, hosts(c.schedule().Granted))
 	c.Blacklist(id, nil, []string{"node3"})
@@ -111,32 +111,32 @@ func TestApplicationBlacklist(t *testing.T) {
 }
 
 func TestClearAsksKeepsContainersAndTheMastersAsk(t *testing.T) {
-	c := newCluster(t, "{}", slots(4))
-	id := c.submitAsking("", 1, slots(1))
+	c := newCluster(t, "{}", gib(4))
+	id := c.submitAsking("", 1, gib(1))
 	c.schedule()
-	c.ask(id, 2, slots(1))
-	c.AskMaster(id, slots(1), "")
+	c.ask(id, 2, gib(1))
+	c.AskMaster(id, gib(1), "")
 	c.ClearAsks(id)
 	granted := c.schedule().Granted
 	require.Len(t, granted, 1)
 	assert.True(t, granted[0].Master)
-	assert.Equal(t, slots(2), c.Headroom(id))
+	assert.Equal(t, gib(2), c.Headroom(id))
 }
 
 func TestALimitHoldsAllButMasters(t *testing.T) {
-	c := newCluster(t, "{}", slots(8))
-	id := c.submitAsking("", 5, slots(1))
-	c.AskMaster(c.submit(""), slots(1), "")
+	c := newCluster(t, "{}", gib(8))
+	id := c.submitAsking("", 5, gib(1))
+	c.AskMaster(c.submit(""), gib(1), "")
 	assert.Len(t, c.Schedule(c.now, 0).Granted, 1)
 	assert.Len(t, c.Schedule(c.now, 2).Granted, 2)
 	assert.Equal(t, 3, c.Asks(id)[0].Count)
 }
 
 func TestPlaceLeavesAsksAlone(t *testing.T) {
-	c := newCluster(t, "{}", slots(1), slots(1))
-	id := c.submitAsking("", 2, slots(1))
-	assert.Equal(t, nodeID(2), c.Place(id, row("node2", 0, slots(1), false)).Node)
-	assert.Nil(t, c.Place(id, row("node2", 0, slots(1), false)))
+	c := newCluster(t, "{}", gib(1), gib(1))
+	id := c.submitAsking("", 2, gib(1))
+	assert.Equal(t, nodeID(2), c.Place(id, row("node2", 0, gib(1), false)).Node)
+	assert.Nil(t, c.Place(id, row("node2", 0, gib(1), false)))
 	assert.Equal(t, 2, c.Asks(id)[0].Count)
 	require.NoError(t, c.Check())
 }

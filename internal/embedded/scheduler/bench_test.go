@@ -30,7 +30,7 @@ func newLoad(b *testing.B, nodes int) *load {
 	l := &load{cluster: newCluster(b, "{}"), random: rand.New(rand.NewPCG(1, 0))}
 	config := Config{Pools: map[string]PoolConfig{}, Preemption: Preemption{BelowMin: new(time.Hour), BelowShare: new(time.Hour)}}
 	for i := range 100 {
-		config.Pools[fmt.Sprint(i)] = PoolConfig{Weight: float64(1 + i%4), Order: []Order{Fair, FIFO}[i%2], Min: slots(i % 3)}
+		config.Pools[fmt.Sprint(i)] = PoolConfig{Weight: float64(1 + i%4), Order: []Order{Fair, FIFO}[i%2], Min: gib(i % 3)}
 	}
 	l.Configure(config)
 	for i := range nodes {
@@ -51,7 +51,7 @@ func (l *load) want(app, size int) {
 
 func (l *load) wantAny() { l.want(l.random.IntN(len(l.ids)), l.random.IntN(len(mixedSizes))) }
 
-func (l *load) place() []*Grant {
+func (l *load) location() []*Grant {
 	l.now = l.now.Add(time.Millisecond)
 	granted := l.Schedule(l.now, Unlimited).Granted
 	for _, g := range granted {
@@ -97,7 +97,7 @@ func BenchmarkPlacement(b *testing.B) {
 				target := l.Capacity().MemoryMiB * 9 / 10
 				for l.used < target {
 					l.wantAny()
-					l.place()
+					l.location()
 				}
 				rates[nodes] = l.measure(b, func() int {
 					for l.used > target {
@@ -106,7 +106,7 @@ func BenchmarkPlacement(b *testing.B) {
 					for range batch {
 						l.wantAny()
 					}
-					return len(l.place())
+					return len(l.location())
 				})
 				assert.GreaterOrEqual(b, rates[nodes], 100_000.0, "placements a second")
 				assert.LessOrEqual(b, rates[100]/rates[nodes], 3.0, "cost, relative to 100 nodes")
@@ -123,12 +123,12 @@ func BenchmarkBacklog(b *testing.B) {
 			for range 100*nodes + 10_000 {
 				l.wantAny()
 			}
-			l.place()
+			l.location()
 			l.measure(b, func() int {
 				for range 100 {
 					l.endOne()
 				}
-				granted := l.place()
+				granted := l.location()
 				for _, g := range granted {
 					l.want(int(g.App.Sequence-1), int(g.RequestID))
 				}

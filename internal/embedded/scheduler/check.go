@@ -59,15 +59,15 @@ func (a *audit) compare(owner any, what string, total *vector) {
 
 func (a *audit) sumGrants() {
 	for _, n := range a.nodes {
-		for slot, g := range n.grants {
-			a.require(g.node == n && g.slot == slot, "node %s lists a grant that is not there", n.id)
+		for indexOnNode, g := range n.grants {
+			a.require(g.node == n && g.indexOnNode == indexOnNode, "node %s lists a grant that is not there", n.id)
 			a.grants[g.app]++
 			totals := []*vector{&n.used, &g.app.used, &g.app.pool.used}
 			if g.Master {
 				totals = append(totals, &n.masters, &g.app.pool.masters, &a.masters)
 			}
 			if g.notice != nil {
-				totals = append(totals, &n.doomed)
+				totals = append(totals, &n.underNotice)
 			}
 			for _, total := range totals {
 				a.add(total, g.size, 1)
@@ -80,7 +80,7 @@ func (a *audit) checkNode(n *node) {
 	a.compare(n.id, "use", &n.used)
 	a.compare(n.id, "masters", &n.masters)
 	a.compare(n.id, "reservations", &n.reserved)
-	a.compare(n.id, "victims", &n.doomed)
+	a.compare(n.id, "victims", &n.underNotice)
 	a.require(n.capacity.holds(n.used), "node %s is overcommitted: %v of %v", n.id, n.used, n.capacity)
 	room := n.free().plus(n.reserved, -1)
 	for dim := range room {
@@ -101,7 +101,7 @@ func (a *audit) checkPool(p *pool) {
 	for _, member := range p.apps {
 		a.compare(member.id, "use", &member.used)
 		a.require(member.grants == a.grants[member], "%s counts %d grants, but has %d", member.id, member.grants, a.grants[member])
-		a.require(slices.Contains(p.line, member) == (len(member.asks) > 0), "%s is in line with no asks, or out of it with some", member.id)
+		a.require(slices.Contains(p.waitingApps, member) == (len(member.asks) > 0), "%s is in the heap with no asks, or out of it with some", member.id)
 		for _, k := range member.asks {
 			a.require(k.count > 0 && k.reserved == a.held[k], "%s keeps a stale ask", member.id)
 			a.require(k.size.holds(a.smallest), "%s asks for less than the smallest size known", member.id)
@@ -110,7 +110,7 @@ func (a *audit) checkPool(p *pool) {
 		}
 	}
 	a.require(waiting == p.waiting, "pool %s counts %d pending, but has %d", p.name, p.waiting, waiting)
-	a.require(slices.Contains(a.line, p) == (waiting > 0), "pool %s is in line with no asks, or out of it with some", p.name)
+	a.require(slices.Contains(a.waitingPools, p) == (waiting > 0), "pool %s is in the heap with no asks, or out of it with some", p.name)
 	a.compare(p.name, "use", &p.used)
 	a.compare(p.name, "masters", &p.masters)
 	a.compare(p.name, "pending", &p.pending)

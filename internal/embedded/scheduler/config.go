@@ -26,7 +26,7 @@ type Config struct {
 	LocalityWait LocalityWait
 	// MemoryReserve is the MiB on each node that are never granted.
 	MemoryReserve int64
-	Strikes       Strikes
+	NodeFailures  NodeFailures
 }
 
 // Order is how a pool chooses among its applications.
@@ -64,7 +64,8 @@ type Preemption struct {
 	// Notice is the time between warning a master and ending its container.
 	// The default is 5s.
 	Notice time.Duration
-	// Cooldown is the least time between one pool's rounds. The default is 10s.
+	// Cooldown is the least time between two rounds of preemption for one pool. The default is
+	// 10s.
 	Cooldown time.Duration
 }
 
@@ -72,8 +73,9 @@ type Preemption struct {
 // and then for their racks.
 type LocalityWait struct{ Node, Rack time.Duration }
 
-// Strikes says when masters' reports blacklist a node.
-type Strikes struct {
+// NodeFailures says when masters' reports of failures blacklist a node. It is "strikes" in the
+// config file.
+type NodeFailures struct {
 	Limit  int           // distinct applications that must report; default 3
 	Window time.Duration // how long a report counts; default 10m
 }
@@ -83,7 +85,7 @@ func (c Config) withDefaults() Config {
 	c.ReserveAfter = cmp.Or(c.ReserveAfter, 5*time.Second)
 	c.Preemption.Notice = cmp.Or(c.Preemption.Notice, 5*time.Second)
 	c.Preemption.Cooldown = cmp.Or(c.Preemption.Cooldown, 10*time.Second)
-	c.Strikes.Limit = cmp.Or(c.Strikes.Limit, 3)
-	c.Strikes.Window = cmp.Or(c.Strikes.Window, 10*time.Minute)
+	c.NodeFailures.Limit = cmp.Or(c.NodeFailures.Limit, 3)
+	c.NodeFailures.Window = cmp.Or(c.NodeFailures.Window, 10*time.Minute)
 	return c
 }

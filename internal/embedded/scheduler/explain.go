@@ -30,12 +30,12 @@ func (s *Scheduler) Pools() []records.Pool {
 	return reports
 }
 
-func (s *Scheduler) shareOf(c *claimant) records.Resource {
+func (s *Scheduler) shareOf(c *entitlement) records.Resource {
 	return s.resourceOf(c.demand.scaled(c.share))
 }
 
-// Why says what holds each of an application's pending asks, as of the last
-// Schedule. What holds its master's container is in the application's Reasons.
+// Why says what each of an application's pending asks is waiting for, as of the last Schedule.
+// If the master's own container is waiting, that is explained in the application's Reasons.
 func (s *Scheduler) Why(id records.ApplicationID) records.Explanation {
 	var why records.Explanation
 	a := s.apps[id]
@@ -61,7 +61,7 @@ func (s *Scheduler) explainStanding(a *app) []string {
 	due := s.entitlements()[p]
 	reasons := []string{fmt.Sprintf("Pool %s holds %s; its fair share is %s.", p.name, s.resourceOf(p.used), s.shareOf(due))}
 	ahead := 0
-	for _, other := range p.line {
+	for _, other := range p.waitingApps {
 		if other.compare(&a.rank) < 0 {
 			ahead++
 		}
@@ -93,15 +93,15 @@ func (s *Scheduler) explainAsk(k *ask) []string {
 	case fitting == 0:
 		reasons = append(reasons, fmt.Sprintf("No node can take it. Of %s, %s.", counted(len(s.nodes), "node"), ruledOut))
 	case limit != "":
-	case k.holdingOut:
+	case k.inLocalityWait:
 		where := map[scope]string{hostScope: "hosts", rackScope: "racks"}[k.reach]
 		reasons = append(reasons, fmt.Sprintf("It waits up to %s for the %s it prefers; there is room on %s elsewhere.",
 			s.config.LocalityWait.within(k.reach), where, counted(fitting, "node")))
 	default:
 		reasons = append(reasons, fmt.Sprintf("There is room on %s, and it has not been handed out yet.", counted(fitting, "node")))
 	}
-	if claims := s.claimed(k); claims > 0 {
-		reasons = append(reasons, fmt.Sprintf("Preemption is making room for %s.", counted(claims, "container")))
+	if made := s.preemptingFor(k); made > 0 {
+		reasons = append(reasons, fmt.Sprintf("Preemption is making room for %s.", counted(made, "container")))
 	}
 	for _, r := range s.reservations {
 		if r.ask == k && r.node != nil && !r.preempting {
@@ -125,7 +125,7 @@ func (s *Scheduler) explainLimit(k *ask) string {
 		dim := p.max.exceeds(p.used, k.size)
 		return fmt.Sprintf("It would take pool %s past its maximum of %s; the pool holds %s.", p.name, s.amount(dim, p.max[dim]), s.amount(dim, p.used.at(dim)))
 	case poolReserved:
-		return fmt.Sprintf("The room under pool %s's maximum is kept for a larger request of %s.", p.name, p.keptFor.ask.app.id)
+		return fmt.Sprintf("The room under pool %s's maximum is kept for a larger request of %s.", p.name, p.reservation.ask.app.id)
 	}
 	return ""
 }
@@ -139,7 +139,7 @@ func (s *Scheduler) amount(dim int, amount int64) string {
 
 // An objection is the first thing that rules a node out for an ask.
 type objection struct {
-	one, many string // predicates for one node and for several
+	one, many string // the words that follow "1" and "2", such as "is " and "are "
 	detail    string // follows either
 }
 
@@ -178,12 +178,12 @@ func (s *Scheduler) objectionTo(n *node, k *ask) objection {
 		return objection{"is ", "are ", "draining or excluded"}
 	case !n.inService():
 		return objection{"is ", "are ", "blacklisted by the cluster"}
-	case k.shunned().covers(n):
+	case k.blacklisted().covers(n):
 		return objection{"is ", "are ", "blacklisted by the application"}
 	}
 	if dim := n.offer.shortOf(k.size); dim >= 0 {
 		switch name := s.names[dim]; {
-		case slices.Contains(n.banned, name):
+		case slices.Contains(n.blacklistedFor, name):
 			return objection{"is blacklisted for ", "are blacklisted for ", name}
 		case n.capacity.at(dim) >= k.size[dim]:
 			return objection{"is ", "are ", "too small once the memory reserve is set aside"}

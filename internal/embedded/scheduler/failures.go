@@ -12,8 +12,9 @@ import (
 // wholeNode is the resource name of a report about a node in general.
 const wholeNode = "*"
 
-// A strike is one application's latest report about one resource of a node.
-type strike struct {
+// A failureReport is one application's latest report that one resource of a node is faulty. The
+// config file and the manual call it a strike.
+type failureReport struct {
 	app      records.ApplicationID
 	resource string
 	at       time.Time
@@ -34,65 +35,66 @@ func (s *Scheduler) ReportFailure(now time.Time, id records.ApplicationID, nodeI
 	if dim := slices.Index(s.names, resource); resource != wholeNode && (dim < 0 || n.capacity.at(dim) == 0) {
 		return fmt.Errorf("node %s has no resource %q", nodeID, resource)
 	}
-	if len(n.strikes) == 0 {
-		s.struck = append(s.struck, n)
+	if len(n.failureReports) == 0 {
+		s.reportedNodes = append(s.reportedNodes, n)
 	}
-	n.strikes = slices.DeleteFunc(n.strikes, func(old strike) bool {
+	n.failureReports = slices.DeleteFunc(n.failureReports, func(old failureReport) bool {
 		return old.app == id && old.resource == resource || s.expired(old, now)
 	})
-	n.strikes = append(n.strikes, strike{app: id, resource: resource, at: now})
-	s.reoffer(n)
+	n.failureReports = append(n.failureReports, failureReport{app: id, resource: resource, at: now})
+	s.updateOffer(n)
 	return nil
 }
 
-// BlacklistedFor returns the resources for which strikes have blacklisted a node,
-// sorted. "*" stands for the whole node.
+// BlacklistedFor returns, sorted, the resources for which failure reports have blacklisted a
+// node. "*" stands for the whole node.
 func (s *Scheduler) BlacklistedFor(id records.NodeID) []string {
 	n := s.nodesByID[id]
 	if n == nil {
 		return nil
 	}
-	return slices.Clone(n.banned)
+	return slices.Clone(n.blacklistedFor)
 }
 
-// ClearStrikes forgets every report about a node.
-func (s *Scheduler) ClearStrikes(id records.NodeID) {
+// ClearFailureReports forgets every report about a node.
+func (s *Scheduler) ClearFailureReports(id records.NodeID) {
 	if n := s.nodesByID[id]; n != nil {
-		n.strikes, s.struck = nil, without(s.struck, n)
-		s.reoffer(n)
+		n.failureReports, s.reportedNodes = nil, without(s.reportedNodes, n)
+		s.updateOffer(n)
 	}
 }
 
-// bans returns, sorted, the resources that have at least limit strikes.
-func (n *node) bans(limit int) []string {
-	var banned []string
+// failedResources returns, sorted, the resources that at least limit applications have
+// reported.
+func (n *node) failedResources(limit int) []string {
+	var blacklistedFor []string
 	counts := map[string]int{}
-	for _, st := range n.strikes {
-		if counts[st.resource]++; counts[st.resource] == limit {
-			banned = append(banned, st.resource)
+	for _, report := range n.failureReports {
+		if counts[report.resource]++; counts[report.resource] == limit {
+			blacklistedFor = append(blacklistedFor, report.resource)
 		}
 	}
-	slices.Sort(banned)
-	return banned
+	slices.Sort(blacklistedFor)
+	return blacklistedFor
 }
 
-func (s *Scheduler) expired(st strike, now time.Time) bool {
-	return now.Sub(st.at) >= s.config.Strikes.Window
+func (s *Scheduler) expired(report failureReport, now time.Time) bool {
+	return now.Sub(report.at) >= s.config.NodeFailures.Window
 }
 
-func (s *Scheduler) expireStrikes() {
-	s.struck = slices.DeleteFunc(s.struck, func(n *node) bool {
-		before := len(n.strikes)
-		for len(n.strikes) > 0 && s.expired(n.strikes[0], s.pass.now) {
-			n.strikes = n.strikes[1:]
+func (s *Scheduler) expireFailureReports() {
+	s.reportedNodes = slices.DeleteFunc(s.reportedNodes, func(n *node) bool {
+		before := len(n.failureReports)
+		for len(n.failureReports) > 0 && s.expired(n.failureReports[0], s.pass.now) {
+			n.failureReports = n.failureReports[1:]
 		}
-		if len(n.strikes) < before {
-			s.reoffer(n)
+		if len(n.failureReports) < before {
+			s.updateOffer(n)
 		}
-		if len(n.strikes) == 0 {
+		if len(n.failureReports) == 0 {
 			return true
 		}
-		s.pass.wakeAt(n.strikes[0].at.Add(s.config.Strikes.Window))
+		s.pass.wakeAt(n.failureReports[0].at.Add(s.config.NodeFailures.Window))
 		return false
 	})
 }

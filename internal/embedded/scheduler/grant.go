@@ -14,19 +14,21 @@ type Grant struct {
 	Priority  int
 	RequestID int64
 	Master    bool
-	// Container is the caller's to set, so that it can tell which container a
-	// later decision is about.
+	// Container is for the caller to set, so that it can tell which container a later decision
+	// is about.
 	Container records.ContainerID
 
-	app     *app
-	node    *node // nil once released
-	slot    int   // in node.grants
-	size    vector
-	arrival uint64
+	app         *app
+	node        *node // nil once released
+	indexOnNode int   // its index in node.grants
+	size        vector
+	arrival     uint64
 
 	notice *notice // nil unless it is being preempted
 }
 
+// A notice is the warning that a container will be preempted. It is enforced once the deadline
+// has passed and the resource manager has been told to end the container.
 type notice struct {
 	deadline time.Time
 	enforced bool
@@ -43,8 +45,8 @@ func (s *Scheduler) Release(g *Grant) bool {
 		s.withdrawNotice(g)
 	}
 	last := len(n.grants) - 1
-	n.grants[g.slot] = n.grants[last]
-	n.grants[g.slot].slot = g.slot
+	n.grants[g.indexOnNode] = n.grants[last]
+	n.grants[g.indexOnNode].indexOnNode = g.indexOnNode
 	n.grants[last] = nil
 	n.grants = n.grants[:last]
 	s.account(g, -1)
@@ -53,9 +55,9 @@ func (s *Scheduler) Release(g *Grant) bool {
 	return true
 }
 
-// Place grants a container that no ask accounts for, so that a test can
-// over-allocate. It uses like's priority, request id, size and label, and its
-// location if that is a host or a rack. It returns nil if there is no room.
+// Place grants a container that nobody asked for, which YARN sometimes does and tests need to
+// imitate. It uses like's priority, request id, size and label, and its location if that is a
+// host or a rack. It returns nil if there is no room.
 func (s *Scheduler) Place(id records.ApplicationID, like records.Ask) *Grant {
 	a, nodes := s.apps[id], s.partitions[like.Label]
 	if a == nil || nodes == nil {
@@ -69,7 +71,7 @@ func (s *Scheduler) Place(id records.ApplicationID, like records.Ask) *Grant {
 	if like.Location != records.AnyLocation && like.Location != "" {
 		within = nodes.byName[like.Location]
 	}
-	n := within.find(k.size, a.shunned, nodes.averageLoad())
+	n := within.find(k.size, a.blacklisted, nodes.averageLoad())
 	if n == nil {
 		return nil
 	}
@@ -79,7 +81,7 @@ func (s *Scheduler) Place(id records.ApplicationID, like records.Ask) *Grant {
 func (s *Scheduler) newGrant(k *ask, n *node) *Grant {
 	g := &Grant{
 		App: k.app.id, Node: n.id, Resource: k.resource, Priority: k.priority, RequestID: k.requestID, Master: k.master,
-		app: k.app, node: n, slot: len(n.grants), size: k.size, arrival: s.arrival(),
+		app: k.app, node: n, indexOnNode: len(n.grants), size: k.size, arrival: s.arrival(),
 	}
 	n.grants = append(n.grants, g)
 	s.account(g, 1)

@@ -34,8 +34,8 @@ func newCluster(t require.TestingT, config string, nodes ...records.Resource) *c
 
 func nodeID(i int) records.NodeID { return records.NodeID(fmt.Sprintf("node%d:8041", i)) }
 
-// slots is n GiB with a vcore each.
-func slots(n int) records.Resource { return records.Resource{MemoryMiB: int64(n) << 10, VCores: n} }
+// gib is n GiB of memory and n vcores.
+func gib(n int) records.Resource { return records.Resource{MemoryMiB: int64(n) << 10, VCores: n} }
 
 func withGPUs(r records.Resource, n int64) records.Resource {
 	r.Named = map[string]int64{"gpu": n}

@@ -2,8 +2,8 @@ package scheduler
 
 import "math"
 
-// A scope says which of a node's three indexes is meant. It is also how far a
-// request may stray from the hosts it named.
+// A scope is a host, a rack or the whole cluster. Each node is in one index of each scope. A
+// scope also says how far an ask may stray from the hosts that it named.
 type scope int
 
 const (
@@ -93,23 +93,22 @@ func (x *index) merge(i int) bool {
 	return changed != 0
 }
 
-// find returns a node with room for size that is not shunned, or nil. If any
-// such node has a load of at most preferred, the result is one of those. A nil
-// index is empty.
-func (x *index) find(size vector, shunned blacklist, preferred int64) *node {
+// find returns a node that has room for size and is not blacklisted, or nil. If any such node
+// has a load of at most preferred, the result is one of those. A nil index is empty.
+func (x *index) find(size vector, blacklisted blacklist, preferred int64) *node {
 	if x == nil {
 		return nil
 	}
-	q := query{size: size, shunned: shunned, preferred: preferred}
+	q := query{size: size, blacklisted: blacklisted, preferred: preferred}
 	x.search(1, &q)
 	return q.found
 }
 
 type query struct {
-	size      vector
-	shunned   blacklist
-	preferred int64
-	found     *node
+	size        vector
+	blacklisted blacklist
+	preferred   int64
+	found       *node
 }
 
 // search visits the less loaded side first. Once it has any answer, it looks
@@ -121,7 +120,7 @@ func (x *index) search(i int, q *query) (done bool) {
 	}
 	if i >= x.leaves {
 		n := x.nodes[i-x.leaves]
-		if q.shunned.covers(n) {
+		if q.blacklisted.covers(n) {
 			return false
 		}
 		q.found = n
@@ -134,14 +133,14 @@ func (x *index) search(i int, q *query) (done bool) {
 	return x.search(first, q) || x.search(second, q)
 }
 
-// A partition is the nodes that carry one label, indexed by host, by rack and
-// all together.
+// A partition is YARN's word for the nodes that carry one label. They are indexed by host, by
+// rack and all together.
 type partition struct {
 	label     string
 	all       index
 	byName    map[string]*index // hosts and racks; a rack's name starts with a slash
 	open      int64             // nodes that take containers
-	totalLoad int64             // of those
+	totalLoad int64             // the sum of their loads
 }
 
 func newPartition(label string) *partition {

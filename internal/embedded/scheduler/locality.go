@@ -9,41 +9,41 @@ import (
 // that it names, else one in a rack that it names, else any. It moves on from
 // one to the next only after the locality wait.
 func (s *Scheduler) findNode(k *ask) *node {
-	k.holdingOut = false
+	k.inLocalityWait = false
 	nodes := s.partitions[k.label]
 	if nodes == nil {
 		return nil
 	}
-	for within := hostScope; within < anyScope && len(k.places) > 0; within++ {
+	for within := hostScope; within < anyScope && len(k.locations) > 0; within++ {
 		n, named := k.findNamed(nodes, within)
 		if n != nil {
 			return n
 		}
 		if named && !s.waitedOut(k, within) {
-			k.holdingOut = true
+			k.inLocalityWait = true
 			return nil
 		}
 	}
 	if !k.relax {
 		return nil
 	}
-	shunned := k.shunned()
+	blacklisted := k.blacklisted()
 	if strict := k.strictRacks(); strict != nil {
-		maps.Copy(strict, shunned)
-		shunned = strict
+		maps.Copy(strict, blacklisted)
+		blacklisted = strict
 	}
-	return nodes.all.find(k.size, shunned, nodes.averageLoad())
+	return nodes.all.find(k.size, blacklisted, nodes.averageLoad())
 }
 
-// findNamed returns the least loaded of the nodes that the ask's hosts, or its
-// racks, offer, and whether it still names any such place.
+// findNamed returns the least loaded node with room among the hosts, or the racks, that the ask
+// names. It also reports whether the ask still wants a container on any of them.
 func (k *ask) findNamed(nodes *partition, within scope) (best *node, named bool) {
-	for _, p := range k.places {
+	for _, p := range k.locations {
 		if p.scope != within || !p.wanted() || within == rackScope && !p.relax {
 			continue
 		}
 		named = true
-		n := nodes.byName[p.name].find(k.size, k.shunned(), nodes.averageLoad())
+		n := nodes.byName[p.name].find(k.size, k.blacklisted(), nodes.averageLoad())
 		if n == nil || best != nil && best.load <= n.load {
 			continue
 		}
@@ -57,7 +57,7 @@ func (k *ask) findNamed(nodes *partition, within scope) (best *node, named bool)
 // strictRacks returns the racks in which only the hosts named will do.
 func (k *ask) strictRacks() blacklist {
 	var racks blacklist
-	for _, p := range k.places {
+	for _, p := range k.locations {
 		if p.scope == rackScope && p.wanted() && !p.relax {
 			if racks == nil {
 				racks = blacklist{}
@@ -68,8 +68,8 @@ func (k *ask) strictRacks() blacklist {
 	return racks
 }
 
-// waitedOut notes a miss within one scope, and reports whether the ask may look
-// in the next.
+// waitedOut notes that the ask found no room within one scope. It reports whether the ask has
+// waited long enough to look in the next wider one.
 func (s *Scheduler) waitedOut(k *ask, within scope) bool {
 	if k.reach > within {
 		return true

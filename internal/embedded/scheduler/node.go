@@ -17,30 +17,31 @@ type Node struct {
 }
 
 type node struct {
-	id         records.NodeID
-	host, rack string
-	capacity   vector
-	closed     bool
-	strikes    []strike
-	banned     []string // resources it is blacklisted for; wholeNode stands for all
+	id             records.NodeID
+	host, rack     string
+	capacity       vector
+	closed         bool
+	failureReports []failureReport
+	blacklistedFor []string // the resources that it is blacklisted for, or wholeNode
 
-	offer    vector // capacity less the memory reserve and what is blacklisted; nil out of service
-	used     vector
-	masters  vector // the part of used that masters hold
-	reserved vector // kept for particular asks
-	doomed   vector // the part of used that is under notice of preemption
-	grants   []*Grant
+	offer       vector // its capacity less the memory reserve and blacklisted resources; nil if out of service
+	used        vector
+	masters     vector // the part of used that masters hold
+	reserved    vector // kept for particular asks
+	underNotice vector // the part of used that is under notice of preemption
+	grants      []*Grant
 
 	room      vector // what any ask may take: offer less used and reserved, at least zero
 	load      int64
 	partition *partition
 	indexes   [scopes]*index
-	leaf      [scopes]int // its place in each
+	leaf      [scopes]int // its leaf in each of those indexes
 }
 
 func (n *node) inService() bool { return n.offer != nil }
 
-// free is what no grant holds. It is negative where the node has shrunk.
+// free is what no grant holds. An amount is negative if the node now offers less than it has
+// granted.
 func (n *node) free() vector { return n.offer.plus(n.used, -1) }
 
 // AddNode puts an empty node in service.
@@ -61,11 +62,11 @@ func (s *Scheduler) AddNode(spec Node) error {
 	s.partitions[spec.Label].add(n)
 	s.nodes = append(s.nodes, n)
 	s.nodesByID[n.id] = n
-	s.reoffer(n)
+	s.updateOffer(n)
 	return nil
 }
 
-// RemoveNode forgets a node, with its strikes. It releases the node's grants,
+// RemoveNode forgets a node and the failure reports about it. It releases the node's grants,
 // and returns them oldest first.
 func (s *Scheduler) RemoveNode(id records.NodeID) []*Grant {
 	n := s.nodesByID[id]
@@ -86,7 +87,7 @@ func (s *Scheduler) RemoveNode(id records.NodeID) []*Grant {
 	if len(n.partition.all.nodes) == 0 {
 		delete(s.partitions, n.partition.label)
 	}
-	s.nodes, s.struck, s.largest = without(s.nodes, n), without(s.struck, n), nil
+	s.nodes, s.reportedNodes, s.largest = without(s.nodes, n), without(s.reportedNodes, n), nil
 	delete(s.nodesByID, id)
 	return lost
 }
@@ -96,7 +97,7 @@ func (s *Scheduler) RemoveNode(id records.NodeID) []*Grant {
 func (s *Scheduler) SetNodeOpen(id records.NodeID, open bool) {
 	if n := s.nodesByID[id]; n != nil && n.closed == open {
 		n.closed = !open
-		s.reoffer(n)
+		s.updateOffer(n)
 	}
 }
 
@@ -118,15 +119,15 @@ func (s *Scheduler) Largest() records.Resource {
 	return s.resourceOf(s.largest)
 }
 
-// reoffer works out what a node offers, after a change of state or settings.
-func (s *Scheduler) reoffer(n *node) {
+// updateOffer works out what a node offers, after a change in its state or in the settings.
+func (s *Scheduler) updateOffer(n *node) {
 	s.capacity.add(n.offer, -1)
-	n.offer, n.banned = nil, n.bans(s.config.Strikes.Limit)
-	if !n.closed && !slices.Contains(n.banned, wholeNode) {
+	n.offer, n.blacklistedFor = nil, n.failedResources(s.config.NodeFailures.Limit)
+	if !n.closed && !slices.Contains(n.blacklistedFor, wholeNode) {
 		n.offer = slices.Clone(n.capacity)
 		n.offer[memoryDim] = max(0, n.offer[memoryDim]-s.config.MemoryReserve)
 		for dim := range n.offer {
-			if slices.Contains(n.banned, s.names[dim]) {
+			if slices.Contains(n.blacklistedFor, s.names[dim]) {
 				n.offer[dim] = 0
 			}
 		}

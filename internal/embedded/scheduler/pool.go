@@ -9,6 +9,7 @@ import (
 	"time"
 )
 
+// A pool is a group of applications that has one share of the cluster. YARN calls it a queue.
 type pool struct {
 	rank
 	name     string
@@ -16,13 +17,15 @@ type pool struct {
 	weight   float64
 	order    Order
 
-	apps []*app // in order of arrival, with removed ones that still hold grants
-	line line[*app]
+	apps        []*app // in order of arrival, with removed ones that still hold grants
+	waitingApps rankHeap[*app]
 
 	used, masters, pending vector
 	waiting                int          // containers asked for and not granted
-	keptFor                *reservation // all room under max is kept for this
+	reservation            *reservation // if set, all room under max is kept for this
 
+	// These run while the pool wants containers and is below its minimum, or below its fair
+	// share.
 	underMin, underShare stopwatch
 	lastPreempted        stopwatch
 }
@@ -85,15 +88,15 @@ func (s *Scheduler) dropPoolIfUnused(p *pool) {
 	}
 }
 
-// rerank moves an application and its pool to their places in line, after a
-// change in what the application holds or wants.
+// rerank updates the ranks of an application and its pool, after a change in what the
+// application holds or wants.
 func (s *Scheduler) rerank(a *app) {
 	p := a.pool
 	a.usage = 0
 	if p.order == Fair {
 		a.usage = a.used.dominant(s.capacity)
 	}
-	p.line.set(a, len(a.asks) > 0)
+	p.waitingApps.set(a, len(a.asks) > 0)
 
 	ofMin := p.used.dominant(p.min)
 	if p.belowMin = ofMin < 1 && !p.min.isZero(); p.belowMin {
@@ -101,7 +104,7 @@ func (s *Scheduler) rerank(a *app) {
 	} else {
 		p.usage = p.used.dominant(s.capacity) / p.weight
 	}
-	s.line.set(p, len(p.line) > 0)
+	s.waitingPools.set(p, len(p.waitingApps) > 0)
 }
 
 func (s *Scheduler) refreshRanks() {
@@ -116,15 +119,15 @@ func (s *Scheduler) refreshRanks() {
 	}
 }
 
-// entitlements divides the cluster among the pools as things stand.
-func (s *Scheduler) entitlements() map[*pool]*claimant {
-	claimants := make([]*claimant, len(s.pools))
-	byPool := make(map[*pool]*claimant, len(s.pools))
+// entitlements works out each pool's fair share, given the present capacity and demand.
+func (s *Scheduler) entitlements() map[*pool]*entitlement {
+	entitlements := make([]*entitlement, len(s.pools))
+	byPool := make(map[*pool]*entitlement, len(s.pools))
 	for i, p := range s.pools {
-		claimants[i] = &claimant{demand: p.used.plus(p.pending, 1), min: p.min, max: p.max, weight: p.weight}
-		byPool[p] = claimants[i]
+		entitlements[i] = &entitlement{demand: p.used.plus(p.pending, 1), min: p.min, max: p.max, weight: p.weight}
+		byPool[p] = entitlements[i]
 	}
-	divide(s.capacity, claimants)
+	divide(s.capacity, entitlements)
 	return byPool
 }
 

@@ -9,13 +9,13 @@ import (
 const (
 	// reviewEvery is how often shares are compared with use while asks wait.
 	reviewEvery = 250 * time.Millisecond
-	// These bound one pool's round: the containers it makes room for, and the
-	// asks for which it may search in vain.
-	maxClaims, maxFruitless = 256, 16
+	// In one round, a pool makes room for at most maxPerRound containers, and gives up after
+	// maxFailedSearches asks for which no room can be made.
+	maxPerRound, maxFailedSearches = 256, 16
 )
 
-// reviewStarvation times how long each pool has been starved, and gives notice
-// on behalf of those starved for too long.
+// reviewStarvation starts preemption for each pool that has been starved for too long. A pool
+// is starved while it wants containers and holds less than its minimum or its fair share.
 func (s *Scheduler) reviewStarvation() {
 	policy, now := s.config.Preemption, s.pass.now
 	if s.waiting == 0 || policy.BelowMin == nil && policy.BelowShare == nil {
@@ -30,7 +30,7 @@ func (s *Scheduler) reviewStarvation() {
 
 func (s *Scheduler) review(policy Preemption, now time.Time) {
 	r := round{Scheduler: s, due: s.entitlements()}
-	for _, p := range slices.SortedFunc(slices.Values(s.line), func(a, b *pool) int { return a.compare(&b.rank) }) {
+	for _, p := range slices.SortedFunc(slices.Values(s.waitingPools), func(a, b *pool) int { return a.compare(&b.rank) }) {
 		due := r.due[p]
 		p.underMin.set(due.belowMin(p.used), now)
 		p.underShare.set(due.belowShare(p.used), now)
@@ -43,16 +43,18 @@ func (s *Scheduler) review(policy Preemption, now time.Time) {
 	}
 }
 
-// A round is the state of one review's search for victims.
+// A round is the state of one review's search for victims, which are the containers to preempt.
 type round struct {
 	*Scheduler
-	due              map[*pool]*claimant
-	forMin, forShare bool // why the pool at hand may preempt
+	due              map[*pool]*entitlement
+	forMin, forShare bool // whether the current pool may preempt to reach its minimum, or its share
 
 	candidates []*Grant         // in the order they would be taken
-	expected   map[*pool]vector // use, once every notice has run its course
+	expected   map[*pool]vector // what each pool will hold once the preemptions under way have finished
 }
 
+// prepare lists the containers of pools that are over their share. The newest come first, since
+// they lose the least work, and masters come last.
 func (r *round) prepare() {
 	r.expected = map[*pool]vector{}
 	for _, p := range r.pools {
@@ -88,34 +90,34 @@ func (r *round) expect(p *pool, size vector, times int64) {
 	r.expected[p] = r.expected[p].plus(size, times)
 }
 
-// preemptFor makes room for a starved pool's asks, in the order it would serve
-// them, until it has its due. It reports whether it made any.
+// preemptFor makes room for a starved pool's asks, in the order in which it would serve them,
+// until it would no longer be starved. It reports whether it made any room.
 func (r *round) preemptFor(p *pool) bool {
 	if r.expected == nil {
 		r.prepare()
 	}
-	claims, fruitless := 0, 0
-	for _, a := range slices.SortedFunc(slices.Values(p.line), func(a, b *app) int { return a.compare(&b.rank) }) {
+	made, failedSearches := 0, 0
+	for _, a := range slices.SortedFunc(slices.Values(p.waitingApps), func(a, b *app) int { return a.compare(&b.rank) }) {
 		for _, k := range a.asks {
-			for r.claimed(k) < k.count && r.limitOn(k) == noLimit && p.max.exceeds(r.expected[p], k.size) < 0 {
+			for r.preemptingFor(k) < k.count && r.limitOn(k) == noLimit && p.max.exceeds(r.expected[p], k.size) < 0 {
 				toMin := r.forMin && r.due[p].belowMin(r.expected[p])
 				toShare := r.forShare && r.due[p].belowShare(r.expected[p])
-				if !toMin && !toShare || claims == maxClaims || fruitless == maxFruitless {
-					return claims > 0
+				if !toMin && !toShare || made == maxPerRound || failedSearches == maxFailedSearches {
+					return made > 0
 				}
-				if !r.claim(k, toMin) {
-					fruitless++
+				if !r.makeRoom(k, toMin) {
+					failedSearches++
 					break
 				}
-				claims++
+				made++
 			}
 		}
 	}
-	return claims > 0
+	return made > 0
 }
 
-// claimed counts the containers of an ask that preemption is making room for.
-func (s *Scheduler) claimed(k *ask) int {
+// preemptingFor counts the containers of an ask that preemption is making room for.
+func (s *Scheduler) preemptingFor(k *ask) int {
 	count := 0
 	for i := 0; i < len(s.reservations) && k.reserved > 0; i++ {
 		if r := s.reservations[i]; r.ask == k && r.preempting {
@@ -125,9 +127,9 @@ func (s *Scheduler) claimed(k *ask) int {
 	return count
 }
 
-// claim finds a node on which preemption lets one container of k fit, gives
-// notice to the victims, and reserves the room.
-func (r *round) claim(k *ask, toMin bool) bool {
+// makeRoom finds a node on which preemption lets one container of k fit. It gives notice to the
+// victims, and reserves the room for k.
+func (r *round) makeRoom(k *ask, toMin bool) bool {
 	n, victims := r.plan(k, toMin)
 	if n == nil {
 		return false
@@ -135,7 +137,7 @@ func (r *round) claim(k *ask, toMin bool) bool {
 	deadline := r.pass.now.Add(r.config.Preemption.Notice)
 	for _, g := range victims {
 		g.notice = &notice{deadline: deadline}
-		n.doomed.add(g.size, 1)
+		n.underNotice.add(g.size, 1)
 		announce(g, &r.pass.Noticed, &r.pass.Spared)
 		r.expect(g.app.pool, g.size, -1)
 	}
@@ -147,12 +149,13 @@ func (r *round) claim(k *ask, toMin bool) bool {
 	return true
 }
 
-// plan goes down the candidates, and stops as soon as those it has passed on
-// some one node would make room there.
+// plan chooses a node and the victims on it. It goes through the candidates in order,
+// collecting them by node, and stops as soon as those of one node would free enough room for k.
 func (r *round) plan(k *ask, toMin bool) (*node, []*Grant) {
-	// An earlier notice may be freeing more than its own claim needs.
+	// An earlier preemption may be freeing more room than it needs, so that no new victim is
+	// needed.
 	for _, g := range r.victims {
-		if k.couldUse(g.node) && g.node.prospect(k).holds(k.size) {
+		if k.couldUse(g.node) && g.node.roomAfterPreemption(k).holds(k.size) {
 			return g.node, nil
 		}
 	}
@@ -162,7 +165,7 @@ func (r *round) plan(k *ask, toMin bool) (*node, []*Grant) {
 		if g.notice != nil || g.app.pool == k.app.pool || !k.couldUse(n) {
 			continue
 		}
-		room := n.prospect(k)
+		room := n.roomAfterPreemption(k)
 		for _, earlier := range chosen[n] {
 			room.add(earlier.size, 1)
 		}
@@ -177,18 +180,19 @@ func (r *round) plan(k *ask, toMin bool) (*node, []*Grant) {
 	return nil, nil
 }
 
-// prospect is the room that k could have on the node once its victims are gone.
-func (n *node) prospect(k *ask) vector {
+// roomAfterPreemption is the room that k could have on the node once its victims are gone.
+func (n *node) roomAfterPreemption(k *ask) vector {
 	room := n.free()
-	room.add(n.doomed, 1)
+	room.add(n.underNotice, 1)
 	room.add(n.reserved, -1)
-	if k.reserved > 0 && k.lastNode == n {
-		room.add(k.size, 1) // its own reservation, which a claim replaces
+	if k.reserved > 0 && k.lastReservedOn == n {
+		// The room that k has reserved here already counts as its own.
+		room.add(k.size, 1)
 	}
 	return room
 }
 
-// relieves reports whether freed has any of what room lacks for size.
+// relieves reports whether freed includes a resource of which room has too little for size.
 func relieves(freed, room, size vector) bool {
 	for dim, amount := range size {
 		if amount > 0 && amount > room.at(dim) && freed.at(dim) > 0 {
@@ -198,9 +202,10 @@ func relieves(freed, room, size vector) bool {
 	return false
 }
 
-// expendable reports whether g's pool can lose it as well as others. The pool
-// must be over its share, and be left with its share; or, to give another pool
-// its minimum, with its own minimum. So no victim can take the room back.
+// expendable reports whether g's pool can lose g in addition to others. The pool must be over
+// its share now. Afterwards it must still have its share or, if the room is needed for another
+// pool's minimum, its own minimum. Otherwise it would be starved in turn, and preempt the room
+// back.
 func (r *round) expendable(g *Grant, others []*Grant, toMin bool) bool {
 	p := g.app.pool
 	due, left := r.due[p], slices.Clone(r.expected[p])
@@ -213,8 +218,8 @@ func (r *round) expendable(g *Grant, others []*Grant, toMin bool) bool {
 	return due.aboveShare(left) && !due.belowMin(after) && (toMin || !due.belowShare(after))
 }
 
-// fewest drops the victims without which size still fits, last chosen first.
-// Room is what the node has with all of them gone.
+// fewest spares each victim that size would fit without, starting with the last chosen. The
+// room passed in is what the node would have with all the victims gone.
 func fewest(victims []*Grant, room, size vector) []*Grant {
 	for i, g := range slices.Backward(victims) {
 		if less := room.plus(g.size, -1); less.holds(size) {
@@ -227,13 +232,13 @@ func fewest(victims []*Grant, room, size vector) []*Grant {
 // enforceNotices spares the victims that are no longer needed, and preempts
 // those whose time is up.
 func (s *Scheduler) enforceNotices() {
-	var due map[*pool]*claimant
+	var due map[*pool]*entitlement
 	for _, g := range slices.Backward(slices.Clone(s.victims)) {
 		n, p := g.node, g.app.pool
 		if g.notice.enforced {
 			continue
 		}
-		roomWithout := n.free().plus(n.doomed, 1).plus(g.size, -1)
+		roomWithout := n.free().plus(n.underNotice, 1).plus(g.size, -1)
 		spare := roomWithout.holds(n.reserved)
 		if !spare && s.pass.now.Before(g.notice.deadline) {
 			s.pass.wakeAt(g.notice.deadline)
@@ -245,7 +250,7 @@ func (s *Scheduler) enforceNotices() {
 		if spare || !due[p].aboveShare(p.used) {
 			s.withdrawNotice(g)
 			announce(g, &s.pass.Spared, &s.pass.Noticed)
-			s.dropHopelessClaims(n)
+			s.dropHopelessReservations(n)
 			continue
 		}
 		g.notice.enforced = true
@@ -253,11 +258,11 @@ func (s *Scheduler) enforceNotices() {
 	}
 }
 
-// dropHopelessClaims ends, newest first, the claims on a node that its remaining
-// victims cannot satisfy.
-func (s *Scheduler) dropHopelessClaims(n *node) {
+// dropHopelessReservations ends a node's preempting reservations, newest first, until its
+// remaining victims will free enough room for the rest.
+func (s *Scheduler) dropHopelessReservations(n *node) {
 	for _, r := range slices.Backward(slices.Clone(s.reservations)) {
-		if r.node == n && r.preempting && !n.free().plus(n.doomed, 1).holds(n.reserved) {
+		if r.node == n && r.preempting && !n.free().plus(n.underNotice, 1).holds(n.reserved) {
 			s.unreserve(r)
 		}
 	}
@@ -265,6 +270,6 @@ func (s *Scheduler) dropHopelessClaims(n *node) {
 
 func (s *Scheduler) withdrawNotice(g *Grant) {
 	g.notice = nil
-	g.node.doomed.add(g.size, -1)
+	g.node.underNotice.add(g.size, -1)
 	s.victims = without(s.victims, g)
 }

@@ -33,7 +33,7 @@ type walk struct {
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
 func (w *walk) size() records.Resource {
-	return pick(w.random, slots(1), slots(1), slots(2), slots(4), withGPUs(slots(1), 1), records.Resource{MemoryMiB: 3 << 10, VCores: 1})
+	return pick(w.random, gib(1), gib(1), gib(2), gib(4), withGPUs(gib(1), 1), records.Resource{MemoryMiB: 3 << 10, VCores: 1})
 }
 
 func (w *walk) act() {
@@ -44,9 +44,9 @@ func (w *walk) act() {
 		w.RemoveApp(id)
 		w.running[slices.Index(w.running, id)] = w.submit(pick(r, "a", "b", "c", ""))
 	case 1:
-		w.AskMaster(id, slots(1), "")
+		w.AskMaster(id, gib(1), "")
 	case 2, 3:
-		_ = w.AddNode(Node{ID: node, Rack: pick(r, "/rack1", "/rack2"), Capacity: pick(r, slots(4), slots(8), withGPUs(slots(4), 2))})
+		_ = w.AddNode(Node{ID: node, Rack: pick(r, "/rack1", "/rack2"), Capacity: pick(r, gib(4), gib(8), withGPUs(gib(4), 2))})
 	case 4:
 		lost := w.RemoveNode(node)
 		w.live = slices.DeleteFunc(w.live, func(g *Grant) bool { return slices.Contains(lost, g) })
@@ -76,7 +76,7 @@ func (w *walk) decide() {
 	d := w.schedule()
 	for _, g := range d.Granted {
 		p := g.app.pool
-		require.True(w.t, g.node.inService() && (g.Master || !g.app.shunned.covers(g.node)), "granted on a forbidden node")
+		require.True(w.t, g.node.inService() && (g.Master || !g.app.blacklisted.covers(g.node)), "granted on a forbidden node")
 		require.Negative(w.t, p.max.exceeds(p.used.plus(g.size, -1), g.size), "granted past a maximum")
 		w.transcript = append(w.transcript, fmt.Sprint("grant ", g.App, g.Node, g.Resource))
 	}
@@ -90,17 +90,18 @@ func (w *walk) decide() {
 	for _, g := range d.Noticed {
 		w.noticed[g] = true
 	}
-	// The survey visits every node, so it checks the index and the early exit.
+	// The survey visits every node, so it would find room that the index or the early end of a
+	// pass had missed.
 	for _, id := range w.running {
 		for _, k := range w.Scheduler.apps[id].asks {
 			fitting, _ := w.survey(k)
-			require.True(w.t, fitting == 0 || w.limitOn(k) != noLimit || k.holdingOut, "an ask was left though it fits")
+			require.True(w.t, fitting == 0 || w.limitOn(k) != noLimit || k.inLocalityWait, "an ask was left though it fits")
 		}
 	}
 }
 
 func takeWalk(t *testing.T, seed uint64) []string {
-	w := walk{cluster: newCluster(t, randomConfigs[1], slots(8), slots(4)), random: rand.New(rand.NewPCG(seed, 0)), noticed: map[*Grant]bool{}}
+	w := walk{cluster: newCluster(t, randomConfigs[1], gib(8), gib(4)), random: rand.New(rand.NewPCG(seed, 0)), noticed: map[*Grant]bool{}}
 	for _, pool := range []string{"a", "b", "b", "c"} {
 		w.running = append(w.running, w.submit(pool))
 	}

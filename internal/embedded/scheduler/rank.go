@@ -5,13 +5,12 @@ import (
 	"container/heap"
 )
 
-// A rank is a place in the order of service, among pools or among the
-// applications of one pool.
+// A rank decides who is served first: among pools, or among the applications of one pool.
 type rank struct {
 	belowMin bool    // goes ahead of all that are not
 	usage    float64 // then lower goes first
 	arrival  uint64  // then earlier
-	position int     // in its line, from 1; 0 when not in it
+	position int     // its index in its rankHeap plus one, or 0 if it is not in the heap
 }
 
 func (r *rank) ranking() *rank { return r }
@@ -30,12 +29,13 @@ func (r *rank) compare(other *rank) int {
 
 type ranked interface{ ranking() *rank }
 
-// A line is a heap of those that want something. The first is at index 0.
-type line[T ranked] []T
+// A rankHeap holds the pools or applications that want containers. The one to serve next is at
+// index 0.
+type rankHeap[T ranked] []T
 
-// set puts member in its right place if it wants something, and otherwise
-// takes it out.
-func (l *line[T]) set(member T, wants bool) {
+// set adds member to the heap, or moves it after a change of rank, if it wants containers.
+// Otherwise it removes it.
+func (l *rankHeap[T]) set(member T, wants bool) {
 	switch position := member.ranking().position; {
 	case wants && position == 0:
 		heap.Push(l, member)
@@ -46,24 +46,24 @@ func (l *line[T]) set(member T, wants bool) {
 	}
 }
 
-func (l *line[T]) Len() int { return len(*l) }
+func (l *rankHeap[T]) Len() int { return len(*l) }
 
-func (l *line[T]) Less(i, j int) bool { return (*l)[i].ranking().compare((*l)[j].ranking()) < 0 }
+func (l *rankHeap[T]) Less(i, j int) bool { return (*l)[i].ranking().compare((*l)[j].ranking()) < 0 }
 
-func (l *line[T]) Swap(i, j int) {
+func (l *rankHeap[T]) Swap(i, j int) {
 	members := *l
 	members[i], members[j] = members[j], members[i]
 	members[i].ranking().position = i + 1
 	members[j].ranking().position = j + 1
 }
 
-func (l *line[T]) Push(value any) {
+func (l *rankHeap[T]) Push(value any) {
 	member := value.(T)
 	*l = append(*l, member)
 	member.ranking().position = len(*l)
 }
 
-func (l *line[T]) Pop() any {
+func (l *rankHeap[T]) Pop() any {
 	last := len(*l) - 1
 	member := (*l)[last]
 	clear((*l)[last:])

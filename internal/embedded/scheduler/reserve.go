@@ -5,21 +5,24 @@ import (
 	"time"
 )
 
-// A reservation keeps room, as it comes free, for one container of an ask.
+// A reservation keeps room, as it comes free, for one container of an ask. Without it, a large
+// container might never fit, because smaller ones would take each gap. An ask gets one when it
+// preempts, or when smaller asks have overtaken it for too long.
 //
-// One made for an overtaken ask lapses, because what holds the rest of the room
-// may itself be waiting for a small container. Each lasts twice as long as the
-// ask's last, so one of them outlasts any containers that do end.
+// The second kind runs out after a time, because the containers that hold the rest of the room
+// may themselves be waiting for a small one. Each lasts twice as long as the ask's previous
+// one, so if those containers ever end, some reservation is long enough to see it.
 type reservation struct {
 	ask  *ask
 	node *node // nil if the room is under the pool's maximum
 	size vector
 
-	preempting bool      // it lasts as long as the node has victims
-	until      time.Time // otherwise, until then
+	preempting bool      // if set, it lasts as long as the node has victims
+	until      time.Time // when it runs out, if it is not preempting
 }
 
-// maxPassedOver bounds what a placement spends on the asks that it overtakes.
+// maxPassedOver limits how many overtaken asks each placement looks at, to keep placements
+// fast.
 const maxPassedOver = 16
 
 func (s *Scheduler) passOver(k *ask) {
@@ -28,10 +31,10 @@ func (s *Scheduler) passOver(k *ask) {
 	}
 }
 
-// reserveAhead is called when next is about to take room on n. If an ask that
-// is ahead in line has been overtaken like this for too long, it gets a
-// reservation instead, and the result is true. That puts reservations only
-// where containers come and go, and never lets an ask jump the line.
+// reserveAhead is called when next is about to take room on n. If an ask that ranks before next
+// has been overtaken like this for too long, that ask gets a reservation instead, and the
+// result is true. Reserving only at this moment has two benefits: reservations go to nodes
+// where room does come free, and no ask gets one ahead of an ask that outranks it.
 func (s *Scheduler) reserveAhead(next *ask, n *node) bool {
 	now := s.pass.now
 	for _, k := range s.pass.passedOver {
@@ -40,15 +43,15 @@ func (s *Scheduler) reserveAhead(next *ask, n *node) bool {
 			continue
 		}
 		k.overtaken.set(true, now)
-		patience := s.config.ReserveAfter
-		if at != nil && at == k.lastNode {
-			patience = k.lastHold // give another node its turn first
+		wait := s.config.ReserveAfter
+		if at != nil && at == k.lastReservedOn {
+			wait = k.lastReservedFor // Reserving here did not work last time, so another node is tried first.
 		}
-		if !k.overtaken.reached(patience, now) {
+		if !k.overtaken.reached(wait, now) {
 			continue
 		}
-		k.lastHold, k.lastNode = 2*max(k.lastHold, s.config.ReserveAfter), at
-		r := &reservation{ask: k, node: at, size: k.size, until: now.Add(k.lastHold)}
+		k.lastReservedFor, k.lastReservedOn = 2*max(k.lastReservedFor, s.config.ReserveAfter), at
+		r := &reservation{ask: k, node: at, size: k.size, until: now.Add(k.lastReservedFor)}
 		s.reserve(r)
 		s.pass.wakeAt(r.until)
 		return true
@@ -56,18 +59,19 @@ func (s *Scheduler) reserveAhead(next *ask, n *node) bool {
 	return false
 }
 
-// contested reports whether placing next on n takes room that k is waiting for
-// and could hope to get, and where: on n, or (nil) under their pool's maximum.
+// contested reports whether placing next on n takes room that k is waiting for and could hope
+// to get. It returns n if that room is on the node, and nil if it is the room under the maximum
+// of the pool that both are in.
 func (s *Scheduler) contested(k, next *ask, n *node) (*node, bool) {
 	p := k.app.pool
 	switch s.limitOn(k) {
 	case noLimit:
-		if reached, _ := k.match(n); k.holdingOut && reached > k.reach {
+		if reached, _ := k.match(n); k.inLocalityWait && reached > k.reach {
 			return nil, false
 		}
 		return n, k.couldUse(n) && !n.room.holds(k.size) && n.reserved.isZero() && n.offer.plus(n.masters, -1).holds(k.size)
 	case poolMaximum:
-		return nil, p == next.app.pool && p.keptFor == nil && p.max.exceeds(p.masters, k.size) < 0 && k.couldUse(n)
+		return nil, p == next.app.pool && p.reservation == nil && p.max.exceeds(p.masters, k.size) < 0 && k.couldUse(n)
 	}
 	return nil, false
 }
@@ -76,7 +80,7 @@ func (s *Scheduler) reserve(r *reservation) {
 	s.reservations = append(s.reservations, r)
 	r.ask.reserved++
 	if r.node == nil {
-		r.ask.app.pool.keptFor = r
+		r.ask.app.pool.reservation = r
 		return
 	}
 	r.node.reserved.add(r.size, 1)
@@ -88,7 +92,7 @@ func (s *Scheduler) unreserve(r *reservation) {
 	r.ask.reserved--
 	s.pass.again = true
 	if r.node == nil {
-		r.ask.app.pool.keptFor = nil
+		r.ask.app.pool.reservation = nil
 		return
 	}
 	r.node.reserved.add(r.size, -1)
@@ -110,8 +114,8 @@ func (s *Scheduler) trimReservations(k *ask, keep int) {
 	}
 }
 
-// serveReservations grants those whose room has come free, and ends those that
-// have lapsed or can no longer be used.
+// serveReservations grants a container for each reservation whose room has come free. It ends
+// those that have run out or can no longer be used.
 func (s *Scheduler) serveReservations() {
 	for _, r := range slices.Clone(s.reservations) {
 		k, n := r.ask, r.node
@@ -124,7 +128,7 @@ func (s *Scheduler) serveReservations() {
 			s.unreserve(r)
 			s.grant(k, n)
 		case r.preempting:
-			if n.doomed.isZero() {
+			if n.underNotice.isZero() {
 				s.unreserve(r)
 			}
 		case !s.pass.now.Before(r.until):

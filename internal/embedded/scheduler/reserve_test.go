@@ -34,10 +34,10 @@ func TestSmallRequestsDoNotStarveALargeOne(t *testing.T) {
 		"whose containers outlast the holds": {"{}", 4, time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newCluster(t, test.config, slots(test.node))
-			small := c.submitAsking("", 100_000, slots(1))
+			c := newCluster(t, test.config, gib(test.node))
+			small := c.submitAsking("", 100_000, gib(1))
 			c.schedule()
-			large := c.submitAsking("", 1, slots(4))
+			large := c.submitAsking("", 1, gib(4))
 			assert.Less(t, c.churn(small, large, test.step, time.Hour), 30*test.step)
 			require.Len(t, c.held(large), 1)
 
@@ -48,22 +48,22 @@ func TestSmallRequestsDoNotStarveALargeOne(t *testing.T) {
 }
 
 func TestWithoutReservationsTheLargeOneStarves(t *testing.T) {
-	c := newCluster(t, "reserve_after: 24h", slots(4))
-	small := c.submitAsking("", 100_000, slots(1))
+	c := newCluster(t, "reserve_after: 24h", gib(4))
+	small := c.submitAsking("", 100_000, gib(1))
 	c.schedule()
-	assert.Equal(t, time.Minute, c.churn(small, c.submitAsking("", 1, slots(4)), time.Second, time.Minute))
+	assert.Equal(t, time.Minute, c.churn(small, c.submitAsking("", 1, gib(4)), time.Second, time.Minute))
 }
 
-// reserved returns a node of 4 that keeps its 3 free slots for large, and so
-// holds up service, whose one container never ends.
+// reserved returns a cluster with one node of 4 GiB, whose free 3 GiB are reserved for large.
+// That holds up service, whose one container never ends.
 func reserved(t *testing.T) (c *cluster, service, large records.ApplicationID) {
-	c = newCluster(t, "{}", slots(4))
-	service = c.submitAsking("", 1, slots(1))
+	c = newCluster(t, "{}", gib(4))
+	service = c.submitAsking("", 1, gib(1))
 	c.schedule()
-	large = c.submitAsking("", 1, slots(4))
-	c.ask(service, 1, slots(1))
+	large = c.submitAsking("", 1, gib(4))
+	c.ask(service, 1, gib(1))
 	c.release(c.run(5 * time.Second).Granted...)
-	c.ask(service, 1, slots(1))
+	c.ask(service, 1, gib(1))
 	require.Empty(t, c.schedule().Granted)
 	return c, service, large
 }
@@ -77,16 +77,16 @@ func TestAReservationThatCannotBeMetLapses(t *testing.T) {
 
 func TestCancellingEndsAReservation(t *testing.T) {
 	c, _, large := reserved(t)
-	c.ask(large, 0, slots(4))
+	c.ask(large, 0, gib(4))
 	assert.Len(t, c.schedule().Granted, 1)
 }
 
 func TestNothingIsReservedWhereMastersLeaveNoHope(t *testing.T) {
-	c := newCluster(t, "{}", slots(4))
-	small := c.submitAsking("", 1000, slots(1))
-	c.AskMaster(c.submit(""), slots(1), "")
+	c := newCluster(t, "{}", gib(4))
+	small := c.submitAsking("", 1000, gib(1))
+	c.AskMaster(c.submit(""), gib(1), "")
 	c.schedule()
-	c.submitAsking("", 1, slots(4))
+	c.submitAsking("", 1, gib(4))
 	for range 30 {
 		c.release(c.held(small)[0])
 		require.Len(t, c.run(time.Second).Granted, 1)

@@ -12,10 +12,10 @@ const Unlimited = -1
 type Decisions struct {
 	// Granted are new containers, in the order they were placed.
 	Granted []*Grant
-	// Noticed will be preempted unless their masters give them up first, or
-	// the need passes.
+	// Noticed are containers whose masters must be warned. They will be preempted unless their
+	// masters give them up first, or their room is no longer needed.
 	Noticed []*Grant
-	// Spared had notice, and are no longer needed.
+	// Spared are containers that had notice, and will not be preempted after all.
 	Spared []*Grant
 	// Preempted must be ended now, and then released like any other.
 	Preempted []*Grant
@@ -31,8 +31,8 @@ type pass struct {
 	limit  int
 
 	passedOver []*ask // the first few asks that were short of room
-	setAside   []*app // out of line, since nothing they want can be granted
-	again      bool   // reserved room came free, so those may now fit
+	setAside   []*app // taken out of the heap for this pass, since nothing that they want can be granted
+	again      bool   // set when reserved room comes free, so that those applications are tried again
 }
 
 func (p *pass) wakeAt(t time.Time) {
@@ -41,8 +41,8 @@ func (p *pass) wakeAt(t time.Time) {
 	}
 }
 
-// announce adds g to one list of decisions, unless that only undoes its entry in
-// the opposite list.
+// announce adds g to one list of decisions. If g is in the opposite list, the two cancel out,
+// and it is removed from that one instead.
 func announce(g *Grant, list, opposite *[]*Grant) {
 	if slices.Contains(*opposite, g) {
 		*opposite = without(*opposite, g)
@@ -53,17 +53,18 @@ func announce(g *Grant, list, opposite *[]*Grant) {
 
 func (p *pass) allows(k *ask) bool { return k.master || p.limit != 0 }
 
-// Schedule grants what it can, at most limit containers besides masters, and
-// moves preemption on. Call it after any change, and at the last Wake.
+// Schedule grants what it can, at most limit containers besides masters, and takes the next
+// steps of preemption. Call it after any change, and when the Wake time of its last result
+// comes.
 func (s *Scheduler) Schedule(now time.Time, limit int) Decisions {
 	s.pass.now, s.pass.limit = now, limit
-	s.expireStrikes()
+	s.expireFailureReports()
 	s.refreshRanks()
 	for s.pass.again = true; s.pass.again; {
 		s.serveReservations()
 		s.enforceNotices()
 		s.pass.again = false
-		s.serveLine()
+		s.servePools()
 		if !s.pass.again && s.pass.limit != 0 {
 			s.reviewStarvation()
 		}
@@ -73,15 +74,15 @@ func (s *Scheduler) Schedule(now time.Time, limit int) Decisions {
 	return decisions
 }
 
-// serveLine places one container at a time for whoever is first in line. Room
-// only shrinks meanwhile, so an ask that fails once is not tried again.
-func (s *Scheduler) serveLine() {
+// servePools places one container at a time, for the first application of the first pool. Room
+// only shrinks while it runs, so an ask that fails once is not tried again.
+func (s *Scheduler) servePools() {
 	p := &s.pass
 	p.number++
 	placedSinceCheck := true
-	for len(s.line) > 0 {
-		first := s.line[0]
-		a := first.line[0]
+	for len(s.waitingPools) > 0 {
+		first := s.waitingPools[0]
+		a := first.waitingApps[0]
 		if s.serveApp(a) {
 			placedSinceCheck = true
 			continue
@@ -90,8 +91,8 @@ func (s *Scheduler) serveLine() {
 			break
 		}
 		placedSinceCheck = false
-		first.line.set(a, false)
-		s.line.set(first, len(first.line) > 0)
+		first.waitingApps.set(a, false)
+		s.waitingPools.set(first, len(first.waitingApps) > 0)
 		p.setAside = append(p.setAside, a)
 	}
 	for _, a := range p.setAside {
@@ -169,13 +170,14 @@ func (s *Scheduler) limitOn(k *ask) limit {
 		return poolMasterShare
 	case p.max.exceeds(p.used, k.size) >= 0:
 		return poolMaximum
-	case p.keptFor != nil && p.keptFor.ask != k:
+	case p.reservation != nil && p.reservation.ask != k:
 		return poolReserved
 	}
 	return noLimit
 }
 
-// overMasterShare always admits a first master: nothing could run otherwise.
+// overMasterShare reports whether one more master of this size would take masters over their
+// share of whole. The first master is always allowed, since nothing could run otherwise.
 func (s *Scheduler) overMasterShare(masters, size, whole vector) bool {
 	if masters.isZero() {
 		return false
@@ -191,13 +193,13 @@ func (s *Scheduler) overMasterShare(masters, size, whole vector) bool {
 func (s *Scheduler) grant(k *ask, n *node) {
 	reached, _ := k.match(n)
 	if reached == hostScope {
-		k.placesByName[n.host].count--
+		k.locationsByName[n.host].count--
 	}
 	if reached <= rackScope {
-		k.placesByName[n.rack].count--
+		k.locationsByName[n.rack].count--
 	}
 	k.reach, k.missed = reached, stopwatch{}
-	k.overtaken, k.lastHold, k.lastNode = stopwatch{}, 0, nil
+	k.overtaken, k.lastReservedFor, k.lastReservedOn = stopwatch{}, 0, nil
 	if !k.master && s.pass.limit > 0 {
 		s.pass.limit--
 	}

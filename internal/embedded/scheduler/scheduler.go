@@ -1,13 +1,18 @@
-// Package scheduler decides which application gets room on which node of the
-// embedded cluster.
+// Package scheduler decides which application gets room on which node of the embedded cluster.
 //
-// It is a deterministic core. The resource manager tells it of nodes,
-// applications, asks and releases, then calls Schedule with the time and acts
-// on the decisions. It has no clock, goroutine or lock, and nothing it decides
-// depends on the order of a map.
+// Applications belong to pools, which are what YARN calls queues. An application says what it
+// wants in asks: so many containers of one size, at one priority, perhaps on certain hosts or
+// racks. The scheduler answers with grants, each of which is room on one node for one
+// container. docs/scheduling.md describes the policy.
 //
-// Capacity comes back through one path, Release, which does nothing the second
-// time. Check verifies every running total against the live grants.
+// The resource manager tells the scheduler about nodes, applications, asks and releases. It
+// then calls Schedule with the time, and acts on the decisions. The scheduler has no clock,
+// goroutine or lock, and no decision depends on the order of a map, so the same calls always
+// give the same result.
+//
+// Release is the only way in which room comes back, and it does nothing the second time, so
+// room cannot be freed twice. Tests call Check to compare every running total with the live
+// grants.
 package scheduler
 
 import (
@@ -32,28 +37,29 @@ var (
 // they return an error.
 type Scheduler struct {
 	config   Config
-	names    []string // of each dimension
-	arrivals uint64   // numbers nodes, pools, applications and grants
+	names    []string // the resource that each dimension of a vector counts
+	arrivals uint64   // a counter that gives pools, applications and grants their order of arrival
 
-	nodes      []*node // in order of arrival
-	nodesByID  map[records.NodeID]*node
-	partitions map[string]*partition
-	struck     []*node // those with strikes
-	capacity   vector  // what the nodes in service offer
-	free       vector  // of that, what is neither granted nor reserved
-	largest    vector  // cache for Largest; nil when stale
+	nodes         []*node // in order of arrival
+	nodesByID     map[records.NodeID]*node
+	partitions    map[string]*partition
+	reportedNodes []*node // the nodes that have failure reports
+	capacity      vector  // what the nodes in service offer
+	free          vector  // the part of capacity that is neither granted nor reserved
+	largest       vector  // the result of Largest, or nil if it must be worked out again
 
 	pools       []*pool // in order of arrival
 	poolsByName map[string]*pool
 	apps        map[records.ApplicationID]*app
-	line        line[*pool]
-	staleRanks  bool   // capacity or settings changed, so every rank did
-	masters     vector // held by masters
-	waiting     int    // containers asked for and not granted
-	smallest    vector // no pending ask is smaller in any dimension
+	// waitingPools holds the pools that want containers, with the next to be served first.
+	waitingPools rankHeap[*pool]
+	staleRanks   bool   // set when a change of capacity or settings may have changed every rank
+	masters      vector // what application masters' own containers hold
+	waiting      int    // containers asked for and not granted
+	smallest     vector // no pending ask is smaller in any dimension
 
 	reservations []*reservation
-	victims      []*Grant // given notice and not yet released, oldest notice first
+	victims      []*Grant // the grants that are being preempted, oldest notice first
 	nextReview   time.Time
 	pass         pass
 }
@@ -71,8 +77,8 @@ func New(config Config) *Scheduler {
 	return s
 }
 
-// Configure replaces every setting at once. Running containers are kept. A pool
-// that the new settings omit takes no new application, and goes with its last.
+// Configure replaces every setting at once. Running containers are kept. A pool that the new
+// settings omit takes no new application, and is removed when its last one ends.
 func (s *Scheduler) Configure(config Config) {
 	s.config = config.withDefaults()
 	s.config.Pools = maps.Clone(config.Pools)
@@ -85,7 +91,7 @@ func (s *Scheduler) Configure(config Config) {
 		s.dropPoolIfUnused(p)
 	}
 	for _, n := range s.nodes {
-		s.reoffer(n)
+		s.updateOffer(n)
 	}
 	s.staleRanks, s.nextReview = true, time.Time{}
 }
@@ -95,6 +101,8 @@ func (s *Scheduler) arrival() uint64 {
 	return s.arrivals
 }
 
+// vectorOf converts r. A named resource that the scheduler has not met before gets a new
+// dimension.
 func (s *Scheduler) vectorOf(r records.Resource) vector {
 	v := vector{memoryDim: r.MemoryMiB, vcoresDim: int64(r.VCores)}
 	if len(r.Named) == 0 {

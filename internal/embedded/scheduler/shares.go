@@ -6,9 +6,10 @@ import (
 	"slices"
 )
 
-// A claimant is one pool's part in dividing the cluster. What it is due is
-// always a fraction of its demand, so it has the shape that the pool can use.
-type claimant struct {
+// An entitlement is what one pool is due when the cluster is divided. That is always a fraction
+// of the pool's demand, so it has memory, vcores and the rest in the proportions that the pool
+// can use.
+type entitlement struct {
 	demand, min, max vector
 	weight           float64
 
@@ -23,13 +24,15 @@ type claimant struct {
 // tolerance absorbs rounding in comparisons of fractions.
 const tolerance = 1e-9
 
-// divide sets each claimant's floor and share, by weighted dominant resource
-// fairness: all dominant shares rise together, in proportion to weight and
-// within each one's minimum, maximum and demand. When a resource runs out, those
-// that need it stop and the rest go on.
-func divide(capacity vector, claimants []*claimant) {
-	var rising []*claimant
-	for _, c := range claimants {
+// divide sets each pool's floor and share, by weighted dominant resource fairness. A pool's
+// dominant share is the largest fraction that it has of any one resource.
+//
+// Picture a common level that rises from zero. Each pool's dominant share rises with it, in
+// proportion to its weight, and within its minimum, maximum and demand. When a resource runs
+// out, the pools that need it stop and the rest go on.
+func divide(capacity vector, entitlements []*entitlement) {
+	var rising []*entitlement
+	for _, c := range entitlements {
 		c.floor, c.share, c.capacity = 0, 0, capacity
 		dominant := c.demand.dominant(capacity)
 		if dominant == 0 {
@@ -55,7 +58,7 @@ func divide(capacity vector, claimants []*claimant) {
 				level, spent = runsOut, dim
 			}
 		}
-		rising = slices.DeleteFunc(rising, func(c *claimant) bool {
+		rising = slices.DeleteFunc(rising, func(c *entitlement) bool {
 			c.share = c.shareAt(level)
 			if spent >= 0 && c.demand.at(spent) == 0 {
 				return false
@@ -68,36 +71,37 @@ func divide(capacity vector, claimants []*claimant) {
 	}
 }
 
-func (c *claimant) shareAt(level float64) float64 {
+func (c *entitlement) shareAt(level float64) float64 {
 	return min(c.ceiling, max(c.floor, level*c.rate))
 }
 
-// belowMin compares with the guaranteed part of demand, not the minimum itself:
-// a pool that has all it wants is not starved.
-func (c *claimant) belowMin(used vector) bool {
+// belowMin reports whether used is less than the pool's minimum guarantees. It compares with
+// the guaranteed part of the demand, not with the minimum itself, because a pool that has all
+// it wants is not starved.
+func (c *entitlement) belowMin(used vector) bool {
 	return used.dominant(c.min) < c.floor*c.demand.dominant(c.min)-tolerance
 }
 
-func (c *claimant) belowShare(used vector) bool { return c.excess(used) < -tolerance }
-func (c *claimant) aboveShare(used vector) bool { return c.excess(used) > tolerance }
+func (c *entitlement) belowShare(used vector) bool { return c.excess(used) < -tolerance }
+func (c *entitlement) aboveShare(used vector) bool { return c.excess(used) > tolerance }
 
-// excess is how far the dominant share of used is above the claimant's due.
-func (c *claimant) excess(used vector) float64 {
+// excess is how far the dominant share of used is above the pool's fair share.
+func (c *entitlement) excess(used vector) float64 {
 	return used.dominant(c.capacity) - c.share*c.demand.dominant(c.capacity)
 }
 
 // scaleFloors shrinks minimums in proportion where together they promise more
 // of a resource than there is.
-func scaleFloors(capacity vector, claimants []*claimant) {
+func scaleFloors(capacity vector, entitlements []*entitlement) {
 	for dim, amount := range capacity {
 		promised := 0.0
-		for _, c := range claimants {
+		for _, c := range entitlements {
 			promised += c.floor * float64(c.demand.at(dim))
 		}
 		if amount == 0 || promised <= float64(amount) {
 			continue
 		}
-		for _, c := range claimants {
+		for _, c := range entitlements {
 			if c.demand.at(dim) > 0 {
 				c.floor *= float64(amount) / promised
 			}
@@ -105,15 +109,15 @@ func scaleFloors(capacity vector, claimants []*claimant) {
 	}
 }
 
-// levelThatSpends returns the highest level at which the claimants take no more
-// than available of one resource, or infinity if there is enough for all.
-func levelThatSpends(claimants []*claimant, dim int, available float64) float64 {
-	// What they take is linear in the level, but for a bend where each leaves
-	// its floor and another where it meets its ceiling.
+// levelThatSpends returns the highest level at which the pools take no more than available of
+// one resource, or infinity if there is enough for all.
+func levelThatSpends(entitlements []*entitlement, dim int, available float64) float64 {
+	// What the pools take grows in a straight line with the level. The slope changes only at a
+	// bend: where a pool rises above its floor, or reaches its ceiling.
 	type bend struct{ level, slope float64 }
-	bends := make([]bend, 0, 2*len(claimants))
+	bends := make([]bend, 0, 2*len(entitlements))
 	taken, most := 0.0, 0.0
-	for _, c := range claimants {
+	for _, c := range entitlements {
 		if demand := float64(c.demand.at(dim)); demand > 0 {
 			taken += c.floor * demand
 			most += c.ceiling * demand

@@ -60,19 +60,19 @@ func TestPoolsAreComparedByDominantShare(t *testing.T) {
 }
 
 func TestAScarceResourceStopsOnlyThoseWhoNeedIt(t *testing.T) {
-	c := newCluster(t, "{}", withGPUs(slots(20), 4))
-	a, b := c.submitAsking("a", 100, withGPUs(slots(1), 1)), c.submitAsking("b", 100, withGPUs(slots(1), 1))
-	plain := c.submitAsking("c", 100, slots(1))
+	c := newCluster(t, "{}", withGPUs(gib(20), 4))
+	a, b := c.submitAsking("a", 100, withGPUs(gib(1), 1)), c.submitAsking("b", 100, withGPUs(gib(1), 1))
+	plain := c.submitAsking("c", 100, gib(1))
 	c.schedule()
 	assert.Equal(t, []int{2, 2, 16}, c.counts(a, b, plain))
-	assert.Equal(t, withGPUs(slots(2), 2), c.Pools()[0].Share)
-	assert.Equal(t, slots(16), c.Pools()[2].Share)
+	assert.Equal(t, withGPUs(gib(2), 2), c.Pools()[0].Share)
+	assert.Equal(t, gib(16), c.Pools()[2].Share)
 }
 
 func TestOrderWithinAPool(t *testing.T) {
 	for order, want := range map[string][]int{"fifo": {5, 1, 0}, "fair": {2, 2, 2}} {
-		c := newCluster(t, "pools: {p: {order: "+order+"}}", slots(6))
-		a, b, last := c.submitAsking("p", 5, slots(1)), c.submitAsking("p", 5, slots(1)), c.submitAsking("p", 5, slots(1))
+		c := newCluster(t, "pools: {p: {order: "+order+"}}", gib(6))
+		a, b, last := c.submitAsking("p", 5, gib(1)), c.submitAsking("p", 5, gib(1)), c.submitAsking("p", 5, gib(1))
 		c.schedule()
 		assert.Equal(t, want, c.counts(a, b, last), order)
 	}
@@ -80,16 +80,16 @@ func TestOrderWithinAPool(t *testing.T) {
 
 func TestMaximumHoldsInEveryResource(t *testing.T) {
 	for limit, want := range map[string]int{"memory: 3 GiB": 3, "vcores: 2": 2, "named: {gpu: 1}": 1} {
-		c := newCluster(t, "pools: {p: {max: {"+limit+"}}}", withGPUs(slots(8), 8))
-		id := c.submitAsking("p", 8, withGPUs(slots(1), 1))
+		c := newCluster(t, "pools: {p: {max: {"+limit+"}}}", withGPUs(gib(8), 8))
+		id := c.submitAsking("p", 8, withGPUs(gib(1), 1))
 		assert.Len(t, c.schedule().Granted, want, limit)
-		assert.False(t, withGPUs(slots(1), 1).FitsIn(c.Headroom(id)), limit)
+		assert.False(t, withGPUs(gib(1), 1).FitsIn(c.Headroom(id)), limit)
 	}
 }
 
 func TestPoolNames(t *testing.T) {
-	c := newCluster(t, "{}", slots(2))
-	id := c.submitAsking("anything", 1, slots(1))
+	c := newCluster(t, "{}", gib(2))
+	id := c.submitAsking("anything", 1, gib(1))
 	c.schedule()
 
 	c.configure("pools: {web: }")
@@ -99,23 +99,23 @@ func TestPoolNames(t *testing.T) {
 	require.NoError(t, c.CheckPool(""))
 
 	c.RemoveApp(id)
-	assert.Equal(t, slots(1), c.Pools()[0].Used, "a container counts until it has ended")
+	assert.Equal(t, gib(1), c.Pools()[0].Used, "a container counts until it has ended")
 	c.release(c.held(id)...)
 	assert.Len(t, c.Pools(), 2)
 }
 
 func TestMastersCannotFillTheCluster(t *testing.T) {
-	c := newCluster(t, "{}", slots(4), slots(4))
+	c := newCluster(t, "{}", gib(4), gib(4))
 	var apps []records.ApplicationID
 	for i := range 20 {
 		apps = append(apps, c.submit(fmt.Sprint("pool", i)))
-		c.AskMaster(apps[i], slots(1), "")
+		c.AskMaster(apps[i], gib(1), "")
 	}
 	masters := c.schedule().Granted
 	require.Len(t, masters, 4)
 	assert.Contains(t, c.Why(apps[4]).Reasons, "Masters may hold 50% of the cluster's 8 GiB, 8 vcores, and already hold 4 GiB, 4 vcores.")
 
-	c.ask(apps[0], 4, slots(1))
+	c.ask(apps[0], 4, gib(1))
 	assert.Len(t, c.schedule().Granted, 4)
 	c.release(masters[1])
 	c.schedule()
@@ -123,26 +123,26 @@ func TestMastersCannotFillTheCluster(t *testing.T) {
 }
 
 func TestMastersCannotFillAPool(t *testing.T) {
-	c := newCluster(t, "pools: {p: {max: {memory: 4 GiB}}}", slots(100))
+	c := newCluster(t, "pools: {p: {max: {memory: 4 GiB}}}", gib(100))
 	for range 4 {
-		c.AskMaster(c.submit("p"), slots(1), "")
+		c.AskMaster(c.submit("p"), gib(1), "")
 	}
 	assert.Len(t, c.schedule().Granted, 2)
 }
 
 func TestALoneMasterIsAdmittedWhateverItsSize(t *testing.T) {
-	c := newCluster(t, "{}", slots(4))
-	c.AskMaster(c.submit(""), slots(3), "")
+	c := newCluster(t, "{}", gib(4))
+	c.AskMaster(c.submit(""), gib(3), "")
 	assert.Len(t, c.schedule().Granted, 1)
 }
 
 func TestReloadChangesOrderAndLimitsTogether(t *testing.T) {
-	config := Config{Pools: map[string]PoolConfig{"p": {Order: FIFO, Max: slots(2)}}}
-	c := newCluster(t, "{}", slots(10))
+	config := Config{Pools: map[string]PoolConfig{"p": {Order: FIFO, Max: gib(2)}}}
+	c := newCluster(t, "{}", gib(10))
 	c.Configure(config)
-	first, second := c.submitAsking("p", 10, slots(1)), c.submitAsking("p", 10, slots(1))
+	first, second := c.submitAsking("p", 10, gib(1)), c.submitAsking("p", 10, gib(1))
 
-	config.Pools["p"] = PoolConfig{Order: Fair, Max: slots(6)}
+	config.Pools["p"] = PoolConfig{Order: Fair, Max: gib(6)}
 	c.schedule()
 	assert.Equal(t, []int{2, 0}, c.counts(first, second), "nothing is read from the caller's copy")
 	c.Configure(config)

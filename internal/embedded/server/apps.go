@@ -42,7 +42,8 @@ func (s *server) submit(w http.ResponseWriter, r *http.Request) error {
 	return s.accept(w, r, submission)
 }
 
-// accept submits under the name that YARN's simple authentication would take from the query.
+// accept submits an application. Its owner is the query's user.name, as on a YARN cluster
+// without Kerberos.
 func (s *server) accept(w http.ResponseWriter, r *http.Request, submission records.Submission) error {
 	if err := s.RM.Submit(submission, r.URL.Query().Get("user.name")); err != nil {
 		return err
@@ -63,7 +64,8 @@ func (s *server) listApplications(w http.ResponseWriter, r *http.Request) error 
 func (s *server) report(w http.ResponseWriter, r *http.Request, id records.ApplicationID) error {
 	ctx, cancel := context.WithTimeout(r.Context(), wire.LongPoll)
 	defer cancel()
-	known := r.URL.Query().Get("after") // No revision is empty, so without one nothing waits.
+	// Without "after", known is empty and matches no revision, so the report is sent at once.
+	known := r.URL.Query().Get("after")
 	report, err := s.RM.AwaitChange(ctx, id, func(now records.Application) bool { return wire.Revision(now) != known })
 	if err != nil {
 		return err

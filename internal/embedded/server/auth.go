@@ -12,7 +12,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// asUser admits the bearer of the cluster's secret.
+// asUser lets a request through only if it carries the cluster's secret.
 func (s *server) asUser(handle web.Handler) http.Handler {
 	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		switch {
@@ -28,7 +28,8 @@ func (s *server) asUser(handle web.Handler) http.Handler {
 
 type masterHandler func(http.ResponseWriter, *http.Request, records.AttemptID) error
 
-// asMaster admits the bearer of a master token for the attempt in the path.
+// asMaster lets a request through only if it carries the master token of the attempt in its
+// path.
 func (s *server) asMaster(handle masterHandler) http.Handler {
 	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		token, ok := wire.ParseCredential(web.Bearer(r))
@@ -50,7 +51,7 @@ func (s *server) asMaster(handle masterHandler) http.Handler {
 	})
 }
 
-// asNodeClient admits the bearer of a token for the node in the path.
+// asNodeClient lets a request through only if it carries a token for the node in its path.
 func (s *server) asNodeClient(handle func(http.ResponseWriter, *http.Request, rm.NodeSession) error) http.Handler {
 	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		token, ok := wire.ParseCredential(web.Bearer(r))

@@ -9,7 +9,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// routeMasters adds the protocol that YARN offers only over RPC.
+// routeMasters adds the calls that a master makes to the resource manager. YARN offers these
+// only over Hadoop RPC.
 func (s *server) routeMasters() {
 	const root = wire.ClusterRoot + "/attempts/{attempt}"
 	s.route(http.MethodPost, root+"/allocate", s.asMaster(s.allocate))

@@ -19,7 +19,8 @@ import (
 // Config is what a server needs.
 type Config struct {
 	RM *rm.Manager
-	// Secret admits clients. Masters show tokens instead.
+	// Secret is the bearer token of clients. Masters use the tokens that the resource manager
+	// gives them.
 	Secret string
 	// NoAuth admits clients without the secret.
 	NoAuth bool

@@ -96,7 +96,8 @@ func (s *server) yarnState(w http.ResponseWriter, _ *http.Request, id records.Ap
 	return web.Reply(w, wire.AppState{State: report.State}, err)
 }
 
-// yarnKill never answers 202, as YARN may, because here a kill takes effect at once.
+// yarnKill kills an application. YARN may answer 202 while a kill is under way, but here it
+// takes effect at once.
 func (s *server) yarnKill(w http.ResponseWriter, r *http.Request, id records.ApplicationID) error {
 	target, err := readJSON[wire.AppState](w, r)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package archive unpacks the archive formats that YARN localises, and lets no
-// entry land outside the target folder.
+// Package archive unpacks the archive formats that YARN's nodes unpack for containers. It lets
+// no entry land outside the target folder.
 package archive
 
 import (

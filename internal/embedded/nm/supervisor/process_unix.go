@@ -19,9 +19,9 @@ import (
 // A Process is a running job, seen from the program that started it.
 type Process struct {
 	cmd *exec.Cmd
-	// The job goes out on control, whose closing means stop, and the exit
-	// comes back on report. Both carry gob, which unlike JSON keeps bytes that
-	// are not UTF-8.
+	// The job is sent to the supervisor on control, and closing control tells it to stop. The
+	// exit comes back on report. Both carry gob, because JSON would alter bytes that are not
+	// UTF-8.
 	control, report *os.File
 }
 
@@ -78,7 +78,8 @@ func (p *Process) Wait() Exit {
 		_ = p.cmd.Wait() // the report says all there is to know
 		return exit
 	}
-	// Until the supervisor is reaped, no other session can take its id.
+	// The supervisor died without a report. Its session is killed before Wait collects it,
+	// because until then no other session can have the same id.
 	killSession(p.PID())
 	return Exit{
 		Code:   codeSignalBase + int(syscall.SIGKILL),

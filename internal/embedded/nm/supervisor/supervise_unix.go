@@ -26,8 +26,8 @@ const (
 	controlFD   = 3
 	reportFD    = 4
 
-	// sweepInterval spaces the rounds of KILL, which repeat because a process
-	// can fork between being listed and being signalled.
+	// sweepInterval is the pause between rounds of KILL. They repeat because a process can fork
+	// between being listed and being signalled.
 	sweepInterval = 10 * time.Millisecond
 )
 
@@ -60,14 +60,14 @@ func supervise(job Job, control io.Reader) Exit {
 		return Exit{Code: codeCannotRun, Reason: err.Error()}
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, control) // an error means stop, as the end does
+		_, _ = io.Copy(io.Discard, control) // An error is a reason to stop, just as the pipe's closing is.
 		stop <- syscall.SIGTERM
 	}()
 
-	family := family{leader: pid, childEnded: childEnded}
-	family.awaitLeader(stop)
-	family.end(job.KillDelay)
-	return *family.exit
+	tree := processTree{leader: pid, childEnded: childEnded}
+	tree.awaitLeader(stop)
+	tree.end(job.KillDelay)
+	return *tree.exit
 }
 
 // spawn starts the command as the leader of a new process group.
@@ -85,7 +85,7 @@ func spawn(job Job) (pid int, err error) {
 	defer stderr.Close()
 	defer func() {
 		if err != nil {
-			fmt.Fprintln(stderr, err) // where a shell would have said it
+			fmt.Fprintln(stderr, err) // A shell would report it here too.
 		}
 	}()
 
@@ -108,8 +108,8 @@ func spawn(job Job) (pid int, err error) {
 	})
 }
 
-// hideOpenFiles keeps from the command our two pipes, and whatever the
-// cluster inherited from the shell that started it.
+// hideOpenFiles stops the command from inheriting our open files: the two pipes, and whatever
+// the cluster inherited from the shell that started it.
 func hideOpenFiles() error {
 	dir, err := os.Open("/dev/fd")
 	if err != nil {
@@ -144,7 +144,7 @@ func forkExec(path string, args []string, attr *syscall.ProcAttr) (pid int, err 
 		pid, err = syscall.ForkExec(path, args, attr)
 		return err
 	})
-	// On YARN bash starts the command, and takes a file with no #! for a script.
+	// On YARN, bash starts the command, and it runs a file that has no #! line as a script.
 	if errors.Is(err, syscall.ENOEXEC) {
 		pid, err = syscall.ForkExec("/bin/bash", append([]string{"bash", "--", path}, args[1:]...), attr)
 	}
@@ -154,42 +154,43 @@ func forkExec(path string, args []string, attr *syscall.ProcAttr) (pid int, err 
 	return pid, nil
 }
 
-// A family is the command and everything it started.
-type family struct {
+// A processTree is the command, which is its leader, and everything that it started.
+type processTree struct {
 	leader     int
 	childEnded <-chan os.Signal
 	exit       *Exit // set once the leader is reaped
 }
 
-func (f *family) awaitLeader(stop <-chan os.Signal) {
-	for f.reap(); f.exit == nil; f.reap() {
+func (t *processTree) awaitLeader(stop <-chan os.Signal) {
+	for t.reap(); t.exit == nil; t.reap() {
 		select {
-		case <-f.childEnded:
+		case <-t.childEnded:
 		case <-stop:
 			return
 		}
 	}
 }
 
-// end sends whatever is left TERM, then KILL until nothing is.
-func (f *family) end(killDelay time.Duration) {
-	if !f.reap() {
+// end sends TERM to the processes that remain. After killDelay it sends KILL, repeatedly, until
+// none remains.
+func (t *processTree) end(killDelay time.Duration) {
+	if !t.reap() {
 		return
 	}
-	f.signal(syscall.SIGTERM)
+	t.signal(syscall.SIGTERM)
 	kill := time.NewTimer(killDelay)
-	for f.reap() {
+	for t.reap() {
 		select {
-		case <-f.childEnded:
+		case <-t.childEnded:
 		case <-kill.C:
-			f.signal(syscall.SIGKILL)
+			t.signal(syscall.SIGKILL)
 			kill.Reset(sweepInterval)
 		}
 	}
 }
 
 // reap collects ended children and reports whether any process remains.
-func (f *family) reap() bool {
+func (t *processTree) reap() bool {
 	for {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
@@ -197,26 +198,26 @@ func (f *family) reap() bool {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
 			// Without a subreaper, the group can have members that are not our children.
-			return !adoptsOrphans && syscall.Kill(-f.leader, 0) == nil
+			return !adoptsOrphans && syscall.Kill(-t.leader, 0) == nil
 		case pid == 0:
 			return true
-		case pid == f.leader && f.exit == nil:
-			f.exit = exitOf(status)
+		case pid == t.leader && t.exit == nil:
+			t.exit = exitOf(status)
 		}
 	}
 }
 
-// signal reaches each process once: many programs take a second TERM as an
-// order to skip their clean-up.
-func (f *family) signal(sig syscall.Signal) {
-	tree, err := proctree.Read()
-	// KILL goes to the group as well, since no fork can outrun that. The
-	// group's id is safe from reuse until the leader is reaped.
-	if err != nil || (sig == syscall.SIGKILL && f.exit == nil) {
-		_ = syscall.Kill(-f.leader, sig) // fails only if the group has ended
+// signal sends sig to each process. It takes care to send TERM only once, because many programs
+// take a second TERM as an order to skip their clean-up.
+func (t *processTree) signal(sig syscall.Signal) {
+	table, err := proctree.Read()
+	// KILL also goes to the process group, which includes any process forked since the listing.
+	// That is safe only until the leader is reaped, because the group's id can then be reused.
+	if err != nil || (sig == syscall.SIGKILL && t.exit == nil) {
+		_ = syscall.Kill(-t.leader, sig) // fails only if the group has ended
 	}
-	for _, process := range tree.Descendants(os.Getpid()) {
-		_ = syscall.Kill(process.PID, sig) // likewise
+	for _, process := range table.Descendants(os.Getpid()) {
+		_ = syscall.Kill(process.PID, sig) // fails only if the process has ended
 	}
 }
 

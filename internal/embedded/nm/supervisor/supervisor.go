@@ -1,11 +1,13 @@
 // Package supervisor runs a command so that nothing it starts outlives it.
 //
-// Each command gets a parent of its own: this program, started again under a
-// special name and diverted by this package's init before main or any test
-// runs. On Linux that parent is a subreaper, so orphans and setsid children
-// stay below it. It holds one end of a pipe from the program that started it,
-// and ends the whole tree when the pipe closes, for whatever reason. On macOS
-// it can only signal the command's process group.
+// Each command gets a parent process of its own, the supervisor. That is this same program,
+// started again under a special name. This package's init function sees the name and takes
+// over, before main or any test runs.
+//
+// On Linux the supervisor is a subreaper: the kernel makes it the parent of every orphan below
+// it, so even a daemon cannot leave its tree. It holds one end of a pipe from the program that
+// started it, and ends the whole tree when the pipe closes, for whatever reason. On macOS it
+// can only signal the command's process group.
 package supervisor
 
 import "time"

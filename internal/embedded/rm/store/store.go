@@ -19,7 +19,8 @@ import (
 // version is the format that this code writes, and the newest that it reads.
 const version = 1
 
-// lockWait rides out a predecessor that is still exiting.
+// lockWait is how long Open waits for the file's lock, which a cluster that is exiting may
+// still hold.
 const lockWait = time.Second
 
 var (
@@ -31,8 +32,8 @@ var (
 // ErrInUse means that another cluster has the store open.
 var ErrInUse = errors.New("another cluster is using it")
 
-// Record is all that is kept of an application. It holds no launch context,
-// where secrets could be.
+// Record is all that is kept of an application. It leaves out the master's command and
+// environment, which could hold secrets.
 type Record struct {
 	Application records.Application `json:"application"`
 	Attempts    []records.Attempt   `json:"attempts,omitempty"`

@@ -12,7 +12,7 @@ func (s *scalar[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(bytes.Trim(data, `"`), &s.value)
 }
 
-// list is an array whose brackets may be left off a lone element.
+// list is a JSON array. YARN also accepts a single element without the brackets.
 type list[T any] []T
 
 func (l *list[T]) UnmarshalJSON(data []byte) error {

@@ -9,11 +9,13 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// scriptVariable carries the launch script, which holds the environment and so stays out of argv.
+// scriptVariable is the environment variable that carries the launch script. The script holds
+// the container's environment, so it must not be an argument, which other users can see.
 const scriptVariable = "BOBBIN_LAUNCH_SCRIPT"
 
 var (
-	// yarnMarkers are the replacements that a NodeManager makes. The outer shell expands LOG_DIRS.
+	// yarnMarkers are the placeholders that YARN's node manager replaces in commands and
+	// variables. The launch script's shell then expands LOG_DIRS.
 	yarnMarkers = strings.NewReplacer("<LOG_DIR>", "${LOG_DIRS}", "<CPS>", ":", "<ADD_OPENS>", "", "{{", "$", "}}", "")
 	// nodeVariables are set by the node, whatever the submitter says.
 	nodeVariables = []string{
@@ -24,8 +26,9 @@ var (
 	variableReference = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
 )
 
-// shellLaunch runs commands as YARN's launch script does, on which its clients rely: values and
-// commands go unescaped inside double quotes, and a second shell parses the commands again.
+// shellLaunch runs commands as YARN's launch script does, because YARN's clients rely on the
+// details: values and commands go unescaped inside double quotes, and a second shell parses the
+// commands again.
 func shellLaunch(commands []string, environment []entry[string]) (records.Launch, error) {
 	command := strings.Join(commands, " ")
 	if strings.TrimSpace(command) == "" {

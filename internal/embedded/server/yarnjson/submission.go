@@ -10,7 +10,8 @@ import (
 )
 
 // submission is YARN's application-submission-context. Existing clients send fields that mean
-// nothing on one user's machine, such as ACLs and log aggregation, so unknown ones are let by.
+// nothing on one user's machine, such as ACLs and log aggregation, so unknown fields are
+// ignored.
 type submission struct {
 	ID             records.ApplicationID `json:"application-id"`
 	Name           string                `json:"application-name"`
