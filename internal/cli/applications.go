@@ -24,7 +24,8 @@ var (
 		records.ApplicationFinished, records.ApplicationFailed, records.ApplicationKilled)
 )
 
-// stateOf is one word for where an application stands: its result once it has one.
+// stateOf describes an application in one word: its result if it has one, and otherwise its
+// state.
 func stateOf(app records.Application) string {
 	if app.State == records.ApplicationFinished && app.FinalStatus != records.Undefined {
 		return strings.ToLower(string(app.FinalStatus))
@@ -101,8 +102,9 @@ func (c *cli) lsCommand() *cobra.Command {
 	return c.withJSON(cmd)
 }
 
-// statesToFetch maps --state to the cluster's states, in which every result
-// that a master reported is FINISHED.
+// statesToFetch turns the words of --state into the states to ask the cluster for. An
+// application whose master reported a result is FINISHED, even if that result is failed or
+// killed.
 func statesToFetch(words []string, all bool) ([]records.ApplicationState, error) {
 	if len(words) == 0 && !all {
 		return activeStates, nil
@@ -141,14 +143,14 @@ func (c *cli) waitCommand() *cobra.Command {
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: c.completeApplication(nil),
 		RunE: c.onApplication(func(ctx context.Context, rm *rmclient.Client, app records.Application, _ []string) error {
-			ctx, cancel := within(ctx, timeout)
+			ctx, cancel := withTimeout(ctx, timeout)
 			defer cancel()
 			screen := c.newConsole()
 			ended, err := c.watch(ctx, rm, app.ID, screen, false)
 			if err != nil {
 				return explainEnd(ctx, err, fmt.Sprintf("waiting for %s, which goes on", app.ID))
 			}
-			return c.conclude(ctx, rm, ended, screen)
+			return c.reportEnd(ctx, rm, ended, screen)
 		}),
 	}
 	timeoutFlag(cmd, &timeout, "stop waiting after this long")
@@ -172,7 +174,8 @@ func (c *cli) killCommand() *cobra.Command {
 
 func (c *cli) kill(ctx context.Context, name, diagnostics string) error {
 	if isCurrent(name) {
-		// A container has no credential for the resource manager.
+		// A container has no credential for the resource manager, so it asks its master to end
+		// instead.
 		return c.shutdown(ctx, name, api.Outcome{Status: api.Killed, Diagnostics: diagnostics})
 	}
 	rm, app, err := c.application(ctx, name)
@@ -213,8 +216,9 @@ func (c *cli) shutdownCommand() *cobra.Command {
 	return cmd
 }
 
-// shutdown returns once the application has ended, unless it is called from
-// within: the end would then wait for it.
+// shutdown asks an application's master to finish, and waits until it has. Inside one of the
+// application's own containers it does not wait, because the master is waiting for that
+// container to end.
 func (c *cli) shutdown(ctx context.Context, name string, result api.Outcome) error {
 	if isCurrent(name) {
 		master, err := c.master(ctx, name)

@@ -30,8 +30,9 @@ type console struct {
 
 func (c *cli) newConsole() *console {
 	screen := &console{stderr: c.stderr}
-	// With stdout in a pipe, its reader may print to the same screen unseen, and
-	// redrawing would erase that. Windows consoles may not take escape codes.
+	// Progress is not redrawn if stdout is a pipe, because the program that reads it may print
+	// to the same screen, and redrawing would erase its output. Nor is it on Windows, whose
+	// consoles may not understand escape codes.
 	file, _ := c.stderr.(*os.File)
 	if isTerminal(c.stderr) && !isPipe(c.stdout) && os.Getenv("TERM") != "dumb" && runtime.GOOS != "windows" {
 		screen.size = func() (int, int) {
@@ -62,7 +63,8 @@ var flatten = strings.NewReplacer("\n", " ", "\t", " ")
 
 func (s *console) live() bool { return s.size != nil }
 
-// write passes output to w. Progress that it erases comes back with the next show.
+// write passes containers' output to w. It first erases the progress lines, which the next show
+// draws again.
 func (s *console) write(w io.Writer, data []byte) error {
 	if len(data) == 0 {
 		return nil
@@ -77,7 +79,7 @@ func (s *console) write(w io.Writer, data []byte) error {
 	return err
 }
 
-// notef prints a message that stays.
+// notef prints a message that, unlike progress, is never erased.
 func (s *console) notef(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -85,7 +87,7 @@ func (s *console) notef(format string, args ...any) {
 	s.printLine(fmt.Sprintf(format, args...))
 }
 
-// show replaces the progress. Nothing clears it.
+// show replaces the progress lines. Passing none clears them.
 func (s *console) show(lines []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -102,7 +104,8 @@ func (s *console) show(lines []string) {
 	if s.midLine || (s.drawn > 0 && slices.Equal(previous, lines)) {
 		return
 	}
-	// A block that wrapped or scrolled could not be erased.
+	// The lines are cut to fit the screen, because a block that had wrapped or scrolled could
+	// not be erased.
 	columns, rows := s.size()
 	if most := max(rows/2, 2); len(lines) > most {
 		lines = append(slices.Clone(lines[:most-1]), fmt.Sprintf("and %d more", len(lines)-most+1))

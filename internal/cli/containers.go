@@ -70,8 +70,9 @@ func (r containerRow) active() bool {
 	}, r.State)
 }
 
-// containers joins what the cluster and the logs remember with what a running
-// spec-driven master knows, which is fresher and tells held from running.
+// containers lists an application's containers from the cluster and the logs. If a spec-driven
+// master is running, its account replaces theirs, because it is more recent and knows which
+// containers are held without running anything.
 func (c *cli) containers(ctx context.Context, name string) ([]containerRow, error) {
 	var rows []containerRow
 	merge := func(ctx context.Context, master *client.Client) error {
@@ -112,7 +113,7 @@ func (c *cli) containers(ctx context.Context, name string) ([]containerRow, erro
 		rows = append(rows, rememberedRow(container))
 	}
 	if rm, app, err := c.application(ctx, name); err == nil {
-		c.glance(ctx, rm, app, merge)
+		c.tryMaster(ctx, rm, app, merge)
 	}
 	return rows, nil
 }
@@ -140,7 +141,7 @@ func stateAtExit(container logs.Container) api.ContainerState {
 		return api.ContainerStopped
 	case records.ExitDisksFailed, records.ExitPreempted, records.ExitKilledByRM, records.ExitKilledByNode:
 		return api.ContainerLost
-	case records.ExitUnknown, records.ExitAborted: // aborted is either released or lost
+	case records.ExitUnknown, records.ExitAborted: // YARN uses ExitAborted both for a released container and for a lost one.
 		return containerEnded
 	}
 	return api.ContainerFailed

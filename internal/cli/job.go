@@ -29,7 +29,7 @@ type job struct {
 	args    []string
 	// binary is the bobbin to ship in place of this one.
 	binary string
-	// fromFile tells a spec that the user wrote from one built from flags.
+	// fromFile is set if the user wrote the spec, and unset if it was built from flags.
 	fromFile bool
 }
 
@@ -56,7 +56,8 @@ type jobFlags struct {
 // sizeFlags give the size of a container or a node.
 type sizeFlags struct{ spec.Resources }
 
-// register takes the present size as the default.
+// register adds the flags, with prefix before each name. The size already in f is their
+// default.
 func (f *sizeFlags) register(flags *pflag.FlagSet, prefix, noun string) {
 	flags.Var(&f.Memory, prefix+"memory", "memory per "+noun+", such as 512MiB or 2g")
 	flags.IntVar(&f.VCores, prefix+"vcores", max(f.VCores, 1), "virtual cores per "+noun)
@@ -99,8 +100,8 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	cmd.ValidArgsFunction = completeSpec
 }
 
-// job builds the job that a command line describes. With nothing to run, that
-// is an empty master.
+// job builds the job that a command line describes. If that names nothing to run, the job is a
+// master with no services.
 func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) {
 	own, passed := splitAtDash(cmd, args)
 	j := &job{spec: spec.New(), binary: f.binary, fromFile: len(own) == 1}
@@ -162,7 +163,7 @@ func isFile(name string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-// checkArguments refuses what would be changed on its way to a process.
+// checkArguments refuses an argument that could not reach a process unchanged.
 func checkArguments(args []string) error {
 	for _, arg := range args {
 		if err := specfile.CheckArgument(arg); err != nil {
@@ -197,8 +198,8 @@ func (f *jobFlags) useCommand(cmd *cobra.Command, s *spec.Spec, argv []string) (
 	return shipProgram(argv[0], service.Files)
 }
 
-// shipProgram adds a program such as ./job.sh to files, since a container
-// starts in an empty folder, where it could never be found.
+// shipProgram adds a program named by a relative path, such as ./job.sh, to files. A container
+// starts in an empty folder, so it would not find the program otherwise.
 func shipProgram(program string, files map[string]spec.File) error {
 	if !strings.Contains(program, "/") || path.IsAbs(program) {
 		return nil
@@ -271,7 +272,8 @@ var flagsByKey = [][2]string{
 	{"tasks.retries", "--retries"}, {"max_", "--max-"}, {"tags", "--tag"}, {"command", "command"}, {"", "--"},
 }
 
-// asFlagErrors rewords the problems of a spec that was built from flags.
+// asFlagErrors rewords the problems of a spec that was built from flags, so that they name the
+// flags and not the spec's keys.
 func asFlagErrors(err error) error {
 	problems, ok := errors.AsType[yamlfile.Problems](err)
 	if !ok {

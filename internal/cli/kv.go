@@ -28,7 +28,7 @@ func (c *cli) kvGetCommand() *cobra.Command {
 		Args:              argumentCount(2, 2),
 		ValidArgsFunction: c.completeApplication(c.completeKeys),
 		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
-			ctx, cancel := within(ctx, timeout)
+			ctx, cancel := withTimeout(ctx, timeout)
 			defer cancel()
 			value, err := getValue(ctx, master, args[0], wait)
 			switch {

@@ -53,8 +53,8 @@ func row(w io.Writer, cells ...any) {
 	fmt.Fprintln(w, strings.Join(texts, "\t"))
 }
 
-// printable defuses control characters, since names and diagnostics on a
-// shared cluster are written by others and could drive the terminal.
+// printable replaces control characters. On a shared cluster, names and diagnostics are written
+// by other users, whose escape codes could control the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {

@@ -17,8 +17,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// privateHeadroom is what each private node has beyond the spec's needs: for
-// what a job asks for as it runs, and for all that a user's own master does.
+// privateHeadroom is the room that each private node has beyond what the spec needs. It is for
+// containers that a job requests while it runs, and for all those of a user's own master.
 var privateHeadroom = records.Resource{MemoryMiB: 64 << 10, VCores: 64}
 
 // runPrivately runs a job on a cluster that lasts as long as it does.
@@ -52,11 +52,11 @@ func (c *cli) runIn(ctx context.Context, dir string, j *job, flags *runFlags) (e
 		}
 	}()
 	c.options.Cluster, c.options.Secret = private.URL, private.Secret
-	client, err := c.connect()
+	rmClient, err := c.connect()
 	if err != nil {
 		return err
 	}
-	return c.run(ctx, client, j, flags)
+	return c.run(ctx, rmClient, j, flags)
 }
 
 // nodesFor returns nodes on which the whole spec can run at once, with every
@@ -75,7 +75,7 @@ func nodesFor(s *spec.Spec) []cluster.Node {
 		}
 		count := 1
 		if service.AntiAffinity {
-			// One to spare, so that a node can be blacklisted.
+			// One node is spare, so that the service still fits if a node is blacklisted.
 			count = service.Instances + 1
 		}
 		racks := service.Racks
@@ -96,7 +96,7 @@ func nodesFor(s *spec.Spec) []cluster.Node {
 		nodes = append(nodes, named[host])
 	}
 	for _, where := range places {
-		room := max(0, rm.MaxNodes+1-len(nodes)) // one too many gets the cluster's own refusal
+		room := max(0, rm.MaxNodes+1-len(nodes)) // Going one over the limit makes the cluster report the error.
 		nodes = append(nodes, slices.Repeat([]cluster.Node{{Rack: where.rack, Label: where.label}}, min(wanted[where], room))...)
 	}
 	for i := range nodes {

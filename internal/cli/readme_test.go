@@ -11,7 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A reader who starts a cluster in the background sees it come up before typing on.
+// A reader who starts a cluster in the background waits for it to come up before typing the
+// next command, so the test does too.
 var backgroundCluster = regexp.MustCompile(`(?m)^.*bobbin cluster.*&.*$`)
 
 const (

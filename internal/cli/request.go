@@ -50,7 +50,7 @@ Without a command they are held, until released or until the cluster takes them 
 				return err
 			}
 			if wait {
-				ctx, cancel := within(ctx, timeout)
+				ctx, cancel := withTimeout(ctx, timeout)
 				defer cancel()
 				return c.awaitRequest(ctx, master, status.ID)
 			}

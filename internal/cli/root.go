@@ -1,7 +1,8 @@
-// Package cli is the bobbin command: it parses arguments, calls the library and
-// the master's control API, and prints the results.
+// Package cli is the bobbin command. It parses arguments, calls the library and the master's
+// control API, and prints the results.
 //
-// Data goes to standard output; progress, warnings and errors to standard error.
+// Each command is a method of cli that returns a cobra.Command, and rootCommand lists them.
+// Data goes to standard output. Progress, warnings and errors go to standard error.
 package cli
 
 import (
@@ -52,8 +53,8 @@ type cli struct {
 	connection
 }
 
-// Main runs a command line, program name included, and returns its exit code.
-// Called by the name "skein", the program is the shim for Skein's scripts.
+// Main runs a command line, program name included, and returns its exit code. If the program is
+// called "skein", it offers the commands that scripts written for Skein use in containers.
 func Main(args []string) int {
 	ctx, stop := interruptible()
 	defer stop()
@@ -126,7 +127,8 @@ func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) i
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(explainFlagError)
 	root.InitDefaultCompletionCmd(args...)
-	// Whatever fails before a command's own code starts is cobra refusing the command line.
+	// An error that comes before a command's own code has started is cobra refusing the command
+	// line, and so is a usage error.
 	started := false
 	prepare(root, &started)
 	command, err := root.ExecuteContextC(ctx)
@@ -151,8 +153,8 @@ func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) i
 	return exitFailed
 }
 
-// prepare has every command under parent note when it starts, and makes a
-// command that only holds others refuse an unknown one, as the root does.
+// prepare makes every command under parent set *started when it runs. It also makes a group of
+// commands, such as kv, refuse an unknown subcommand, which cobra does only for the root.
 func prepare(parent *cobra.Command, started *bool) {
 	for _, command := range parent.Commands() {
 		prepare(command, started)

@@ -61,9 +61,10 @@ logs are kept if it fails.`,
 			if flags.instances == 0 {
 				return usagef("with --instances 0 nothing would run or end; to start with none, use submit and then scale")
 			}
-			// Without this, a closed pipe would end us and leave the application running.
+			// By default SIGPIPE ends the process, so a closed pipe would leave the application
+			// running.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			ctx, cancel := within(cmd.Context(), flags.timeout)
+			ctx, cancel := withTimeout(cmd.Context(), flags.timeout)
 			defer cancel()
 			rm, err := c.connect()
 			if errors.Is(err, rmclient.ErrNoCluster) {
@@ -92,14 +93,14 @@ func (c *cli) run(ctx context.Context, rm *rmclient.Client, j *job, flags *runFl
 		screen.notef("Submitted %s (%s).", id, j.spec.Name)
 	}
 
-	// The end of ctx kills the application. We follow it to its end all the same,
-	// so that its last output and its result are shown.
+	// When ctx ends, the application is killed. It is followed under a separate context, so
+	// that its last output and its result are still shown.
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	following, stopFollowing := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer stopFollowing(nil)
 	defer context.AfterFunc(ctx, func() {
-		if err := abandon(ctx, rm, id, screen); err != nil {
+		if err := killCancelled(ctx, rm, id, screen); err != nil {
 			stopFollowing(err)
 		} else if clock.Sleep(following, drainTimeout) == nil {
 			stopFollowing(context.Cause(ctx))
@@ -117,13 +118,13 @@ func (c *cli) run(ctx context.Context, rm *rmclient.Client, j *job, flags *runFl
 	}
 	output.Wait()
 
-	closing, cancel := within(context.WithoutCancel(ctx), glanceTimeout)
+	closing, cancel := withTimeout(context.WithoutCancel(ctx), optionalCallTimeout)
 	defer cancel()
 	if app.State != records.ApplicationFinished {
 		discardStaging(closing, rm, id)
 	}
 	if !flags.quiet || !succeeded(app) || c.json {
-		err = c.conclude(closing, rm, app, screen)
+		err = c.reportEnd(closing, rm, app, screen)
 	}
 	if err == nil && outputErr != nil {
 		return fmt.Errorf("the output is incomplete: %w", outputErr)
@@ -159,26 +160,27 @@ func (c *cli) followOutput(ctx context.Context, rm *rmclient.Client, id records.
 	})
 }
 
-// abandon kills an application whose run was cut short by the end of ctx.
-func abandon(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, screen *console) error {
+// killCancelled kills an application because ctx has ended: by Ctrl-C, a timeout or a closed
+// pipe.
+func killCancelled(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, screen *console) error {
 	reason := context.Cause(ctx)
 	if errors.Is(reason, errInterrupted) {
-		// The screen may be stuck behind a pager, which must not hold up the kill.
+		// Printing can block, for example behind a pager, and that must not delay the kill.
 		go screen.notef("Killing %s. Ctrl-C again exits at once.", id)
 	}
-	ctx, cancel := within(context.WithoutCancel(ctx), killTimeout)
+	ctx, cancel := withTimeout(context.WithoutCancel(ctx), killTimeout)
 	defer cancel()
 	return rm.Kill(ctx, id, "bobbin run: "+reason.Error())
 }
 
-// conclude reports an application's end, and fails unless it succeeded.
-func (c *cli) conclude(ctx context.Context, rm *rmclient.Client, app records.Application, screen *console) error {
+// reportEnd prints how an application ended, and returns an error unless it succeeded.
+func (c *cli) reportEnd(ctx context.Context, rm *rmclient.Client, app records.Application, screen *console) error {
 	screen.notef("%s", outcome(app))
 	if err := c.print(app, func(io.Writer) {}); err != nil || succeeded(app) {
 		return err
 	}
 	if app.State != records.ApplicationKilled && app.FinalStatus != records.Killed {
-		if err := c.showLastWords(ctx, rm, app, screen); err != nil {
+		if err := c.showFailedStderr(ctx, rm, app, screen); err != nil {
 			screen.notef("warning: cannot show the failed container's stderr: %v", err)
 		}
 	}
@@ -187,27 +189,28 @@ func (c *cli) conclude(ctx context.Context, rm *rmclient.Client, app records.App
 
 var containerIDPattern = regexp.MustCompile(`container_(e\d+_)?\d+_\d+_\d+_\d+`)
 
-// showLastWords prints the end of the stderr of the container that an
-// application's diagnostics name. They hold none themselves, being public.
-func (c *cli) showLastWords(ctx context.Context, rm *rmclient.Client, app records.Application, screen *console) error {
-	culprit, err := records.ParseContainerID(containerIDPattern.FindString(app.Diagnostics))
+// showFailedStderr prints the last lines of stderr from the container that an application's
+// diagnostics name, or else from its failed master. The diagnostics do not quote stderr
+// themselves, because anyone can read them.
+func (c *cli) showFailedStderr(ctx context.Context, rm *rmclient.Client, app records.Application, screen *console) error {
+	failed, err := records.ParseContainerID(containerIDPattern.FindString(app.Diagnostics))
 	if err != nil {
 		if app.State != records.ApplicationFailed {
-			return nil // the master gave a reason that is no container's
+			return nil // The master ended the application for a reason that names no container.
 		}
 		attempts, err := rm.Attempts(ctx, app.ID)
 		if err != nil || len(attempts) == 0 || attempts[len(attempts)-1].Master.ID.IsZero() {
 			return err
 		}
-		culprit = attempts[len(attempts)-1].Master.ID
+		failed = attempts[len(attempts)-1].Master.ID
 	}
 	source, err := c.openLogs(rm, app.ID)
 	if err != nil {
 		return err
 	}
-	end, err := source.Tail(ctx, culprit, stderrFile, stderrLines)
+	end, err := source.Tail(ctx, failed, stderrFile, stderrLines)
 	if text := strings.TrimRight(string(end), "\r\n"); text != "" {
-		screen.notef("Last lines of stderr from %s:\n  %s", culprit, strings.NewReplacer("\r\n", "\n  ", "\n", "\n  ").Replace(text))
+		screen.notef("Last lines of stderr from %s:\n  %s", failed, strings.NewReplacer("\r\n", "\n  ", "\n", "\n  ").Replace(text))
 	}
 	return err
 }

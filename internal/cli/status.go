@@ -16,16 +16,16 @@ import (
 	"github.com/bobbin/bobbin/rmclient"
 )
 
-// glanceTimeout bounds a question to a master whose answer a command can do without.
-const glanceTimeout = 10 * time.Second
+// optionalCallTimeout limits a call whose answer a command can do without.
+const optionalCallTimeout = 10 * time.Second
 
-// glance asks a running spec-driven master for more than the cluster knows.
-// One that does not answer costs only a warning.
-func (c *cli) glance(ctx context.Context, rm *rmclient.Client, app records.Application, ask func(context.Context, *client.Client) error) {
+// tryMaster asks a running spec-driven master for details that the cluster does not have. If
+// the master does not answer, it prints a warning and the command goes on.
+func (c *cli) tryMaster(ctx context.Context, rm *rmclient.Client, app records.Application, ask func(context.Context, *client.Client) error) {
 	if app.State != records.ApplicationRunning {
 		return
 	}
-	ctx, cancel := within(ctx, glanceTimeout)
+	ctx, cancel := withTimeout(ctx, optionalCallTimeout)
 	defer cancel()
 	master, err := c.masterOf(ctx, rm, app)
 	if err == nil {
@@ -74,11 +74,12 @@ func (c *cli) status(ctx context.Context, name string) (applicationStatus, error
 	if !isCurrent(name) {
 		rm, app, err := c.application(ctx, name)
 		if status.Application = app; err == nil {
-			c.glance(ctx, rm, app, ask)
+			c.tryMaster(ctx, rm, app, ask)
 		}
 		return status, err
 	}
-	// A container has no credential for the resource manager.
+	// A container has no credential for the resource manager, so the report is built from the
+	// master's status.
 	master, err := c.master(ctx, name)
 	if err == nil {
 		err = ask(ctx, master)
@@ -199,7 +200,7 @@ func (c *cli) why(ctx context.Context, name string) (explanation, error) {
 		return explanation{Reasons: []string{outcome(app)}}, nil
 	}
 	var fromMaster *explanation
-	c.glance(ctx, rm, app, func(ctx context.Context, master *client.Client) error {
+	c.tryMaster(ctx, rm, app, func(ctx context.Context, master *client.Client) error {
 		waits, err := master.Why(ctx)
 		if err == nil {
 			fromMaster = &explanation{Waits: waits}

@@ -83,7 +83,8 @@ type taskRange struct {
 
 func (r taskRange) holds(task int) bool { return r.first <= task && task <= r.last }
 
-// parseTaskRanges also takes commas, so that a summary's list can be pasted.
+// parseTaskRanges reads task numbers and ranges. It accepts commas between them, so that a list
+// of failed tasks can be pasted from a run's summary.
 func parseTaskRanges(args []string) ([]taskRange, error) {
 	var ranges []taskRange
 	for _, arg := range args {
@@ -203,8 +204,8 @@ func printTaskTable(w io.Writer, rows []taskRow) {
 	}
 }
 
-// copyTaskOutput copies unchanged, unless told to end an unfinished line, which
-// keeps it apart from the next task's.
+// copyTaskOutput copies a task's output. With endLine it adds a final newline if there is none,
+// so that the next task's output starts on its own line.
 func copyTaskOutput(w io.Writer, output *io.SectionReader, endLine bool) error {
 	if _, err := io.Copy(w, output); err != nil || !endLine || output.Size() == 0 {
 		return err

@@ -17,7 +17,8 @@ import (
 
 const (
 	redrawInterval = 200 * time.Millisecond
-	// Plain lines pile up, so they start a second apart and slow down.
+	// When progress cannot be redrawn, each update is a new line. They start a second apart and
+	// slow down, so that a long run does not fill a log.
 	firstLineInterval = time.Second
 	lastLineInterval  = 30 * time.Second
 	// A wait is explained once it has lasted explainAfter, and again at that interval.
@@ -63,10 +64,10 @@ type progressView struct {
 	mu     sync.Mutex
 	report records.Application
 
-	master   *client.Client
-	foreign  bool            // the master has no control API, or none for this user
-	reported map[string]bool // the failed containers already noted
-	// reasons explain the present wait, and are due again at explainAt.
+	master       *client.Client
+	noControlAPI bool            // the master has no control API, or none for this user
+	reported     map[string]bool // the failed containers already noted
+	// reasons explain the present wait. They are fetched again at explainAt.
 	reasons   []string
 	explainAt time.Time
 }
@@ -92,7 +93,7 @@ func (v *progressView) run(ctx context.Context) {
 }
 
 func (v *progressView) lines(ctx context.Context, report records.Application) []string {
-	ctx, cancel := within(ctx, glanceTimeout)
+	ctx, cancel := withTimeout(ctx, optionalCallTimeout)
 	defer cancel()
 	atCluster := func() (explanation, error) { return explainAtCluster(ctx, v.rm, report.ID) }
 	if report.State != records.ApplicationRunning {
@@ -128,9 +129,10 @@ func (v *progressView) lines(ctx context.Context, report records.Application) []
 	})...)
 }
 
-// status is the master's own account, if it has one and lets us in.
+// status fetches the master's own status. It reports false if the master has no control API or
+// does not answer.
 func (v *progressView) status(ctx context.Context, report records.Application) (api.Status, bool) {
-	if v.foreign {
+	if v.noControlAPI {
 		return api.Status{}, false
 	}
 	if v.master == nil {
@@ -140,7 +142,7 @@ func (v *progressView) status(ctx context.Context, report records.Application) (
 		}
 	}
 	status, err := v.master.Status(ctx)
-	v.foreign = errors.Is(err, client.ErrNoAPI)
+	v.noControlAPI = errors.Is(err, client.ErrNoAPI)
 	return status, err == nil
 }
 
@@ -154,7 +156,8 @@ func (v *progressView) noteFailures(failures []api.Container) {
 	v.reported = latest
 }
 
-// explain returns the reasons for a wait that has lasted, asking for them sparingly.
+// explain returns the reasons for a wait. It calls ask only once the wait has lasted
+// explainAfter, and then at that interval, to spare the cluster.
 func (v *progressView) explain(waiting bool, ask func() (explanation, error)) []string {
 	now := time.Now()
 	switch {

@@ -19,13 +19,15 @@ func Bearer(r *http.Request) string {
 	return strings.TrimSpace(credential)
 }
 
-// HasSecret reports whether the request bears secret. An empty secret admits nobody.
+// HasSecret reports whether the request's bearer token is secret. An empty secret matches
+// nothing.
 func HasSecret(r *http.Request, secret string) bool {
 	return secret != "" && subtle.ConstantTimeCompare([]byte(Bearer(r)), []byte(secret)) == 1
 }
 
-// LocalOnly refuses what a web page could make a browser send to a loopback server: a request
-// under a foreign Host (DNS rebinding) or from another Origin.
+// LocalOnly stops a web page from using the user's browser to call a loopback server. It
+// refuses a request from another Origin, and one whose Host is not loopback, which is how DNS
+// rebinding shows.
 func LocalOnly(next http.Handler) http.Handler {
 	return Handler(func(w http.ResponseWriter, r *http.Request) error {
 		if !IsLoopback((&url.URL{Host: r.Host}).Hostname()) {

@@ -1,5 +1,6 @@
-// Package web is what the embedded cluster's server and the master's share: routing, bounded
-// JSON bodies, errors in YARN's shape, and the checks on who may call.
+// Package web is what the embedded cluster's HTTP server and the master's have in common:
+// routing, JSON bodies of bounded size, errors in the JSON form that YARN uses, and the checks
+// on who may call. Its subpackages hold the status pages' layout and the metrics handler.
 package web
 
 import (
@@ -18,7 +19,8 @@ import (
 	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
-// Handler is an [http.Handler] that may fail before it has written anything; see [WriteError].
+// Handler is an [http.Handler] that can return an error, which is sent with [WriteError]. It
+// must not return one after it has begun to write a reply.
 type Handler func(http.ResponseWriter, *http.Request) error
 
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -27,7 +29,8 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// NewRouter returns a router that refuses unknown routes and methods in YARN's error shape.
+// NewRouter returns a router that answers an unknown route or method with an error in YARN's
+// JSON form.
 func NewRouter() *mux.Router {
 	router := mux.NewRouter()
 	// Cleaning a path redirects, which turns a POST into a GET and alters keys that hold "//".
@@ -50,9 +53,11 @@ func NewServer(handler http.Handler, logger hclog.Logger) *http.Server {
 	return &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 30 * time.Second,
-		IdleTimeout:       2 * httpapi.IdleTimeout, // The client closes first, so none writes to a closing socket.
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+		// This is longer than the client's timeout, so that the client closes an idle
+		// connection first and never writes to one that the server is closing.
+		IdleTimeout:    2 * httpapi.IdleTimeout,
+		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
 }
 
@@ -68,11 +73,11 @@ func WriteJSON(w http.ResponseWriter, status int, body any) error {
 	header.Set("Content-Length", strconv.Itoa(data.Len()))
 	header.Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_, _ = w.Write(data.Bytes()) // A client that has gone cannot be told.
+	_, _ = w.Write(data.Bytes()) // This fails only if the client has gone.
 	return nil
 }
 
-// WriteError answers with err in YARN's error shape. An error of no known kind is a 500.
+// WriteError answers with err in YARN's JSON form. An error of no known kind is a 500.
 func WriteError(w http.ResponseWriter, err error) {
 	refusal := httpapi.Refusal(err)
 	if refusal.Status == http.StatusUnauthorized {

@@ -44,7 +44,7 @@ func readOnly(app Application) http.Handler {
 	})
 }
 
-// appSnapshot is shared between requests, and so never changed.
+// appSnapshot is the state that the page shows. Requests share it, so it must not be changed.
 type appSnapshot struct {
 	api.Status
 	Now        time.Time

@@ -35,8 +35,8 @@ type TailFunc func(ctx context.Context, w io.Writer, container, file string, lim
 type Server struct {
 	// URL is the page's address. It holds no secret.
 	URL string
-	// Password admits a browser, under any user name. Loopback alone would let in every user of
-	// a shared gateway machine.
+	// Password is what a browser must send, with any user name. Listening on loopback is not
+	// enough, because other users of a shared machine can reach loopback too.
 	Password string
 
 	listener net.Listener
@@ -73,7 +73,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	return nil
 }
 
-// requirePassword uses basic authentication because browsers keep it to one port, unlike cookies.
+// requirePassword uses basic authentication and not a cookie, because a browser would send a
+// cookie to every port of localhost.
 func requirePassword(password string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, given, _ := r.BasicAuth(); subtle.ConstantTimeCompare([]byte(given), []byte(password)) != 1 {

@@ -27,15 +27,15 @@ const (
 	MaxArgBytes = 128<<10 - 1
 )
 
-// Unlimited, as MaxRestarts, restarts a service for ever.
+// Unlimited is the MaxRestarts that restarts a service for ever.
 const Unlimited = -1
 
-// Spec describes one application. With no services and no master script it is
-// an empty master, alive until shut down.
+// Spec describes one application. With no services and no master script, it describes a master
+// that runs nothing of its own and stays alive until it is shut down.
 type Spec struct {
 	Name        string              `json:"name" yaml:"name"`
 	Queue       string              `json:"queue" yaml:"queue"`
-	User        string              `json:"user,omitempty" yaml:"user,omitempty"` // proxy user
+	User        string              `json:"user,omitempty" yaml:"user,omitempty"` // the user to run as, if it is not the submitter
 	NodeLabel   string              `json:"node_label,omitempty" yaml:"node_label,omitempty"`
 	Tags        []string            `json:"tags,omitempty" yaml:"tags,omitempty"`
 	FileSystems []string            `json:"file_systems,omitempty" yaml:"file_systems,omitempty"`
@@ -84,13 +84,14 @@ type Master struct {
 	Ports PortRange `json:"ports,omitzero" yaml:"ports,omitempty"`
 }
 
-// Service is a set of like containers.
+// Service is a set of containers that run the same command.
 type Service struct {
 	// Instances is the number of containers; with Tasks, the most at once.
 	Instances int       `json:"instances" yaml:"instances"`
 	Priority  int       `json:"priority" yaml:"priority"`
 	Resources Resources `json:"resources" yaml:"resources"`
-	// Exactly one of Script and Command is set. Argv serves for both.
+	// Exactly one of Script and Command is set. Argv returns the arguments to run in either
+	// case.
 	Script  string            `json:"script,omitempty" yaml:"script,omitempty"`
 	Command []string          `json:"command,omitempty" yaml:"command,omitempty"`
 	Env     map[string]string `json:"env,omitempty" yaml:"env,omitempty"`
@@ -100,8 +101,9 @@ type Service struct {
 	Ready   *Ready          `json:"ready,omitempty" yaml:"ready,omitempty"`
 	Tasks   *Tasks          `json:"tasks,omitempty" yaml:"tasks,omitempty"`
 
-	// MaxRestarts is shared by all instances: over the service's life, or
-	// within FailureWindow if that is set.
+	// MaxRestarts is how many failed instances are replaced, counted over all instances
+	// together. The count covers the service's whole life, or only the last FailureWindow if
+	// that is set.
 	MaxRestarts   int      `json:"max_restarts" yaml:"max_restarts"`
 	FailureWindow Duration `json:"failure_window,omitzero" yaml:"failure_window,omitempty"`
 	// RestartDelay is the first step of the back-off between restarts.
@@ -114,11 +116,12 @@ type Service struct {
 	Racks     []string `json:"racks,omitempty" yaml:"racks,omitempty"`
 	// RelaxLocality is always true without Nodes or Racks.
 	RelaxLocality bool `json:"relax_locality" yaml:"relax_locality"`
-	// LocalityWait is how long a replacement holds out for its instance's last node.
+	// LocalityWait is how long a replacement waits for room on the node where its instance last
+	// ran.
 	LocalityWait Duration `json:"locality_wait" yaml:"locality_wait"`
 	AntiAffinity bool     `json:"anti_affinity,omitempty" yaml:"anti_affinity,omitempty"`
 	Gang         bool     `json:"gang,omitempty" yaml:"gang,omitempty"`
-	// AllocationTimeout of zero waits for ever.
+	// AllocationTimeout is how long the service may wait for containers. Zero means for ever.
 	AllocationTimeout Duration `json:"allocation_timeout,omitzero" yaml:"allocation_timeout,omitempty"`
 }
 
@@ -193,7 +196,8 @@ type File struct {
 	Source     string     `json:"source" yaml:"source"`
 	Type       FileType   `json:"type" yaml:"type"`
 	Visibility Visibility `json:"visibility" yaml:"visibility"`
-	// Size and Timestamp (milliseconds) of zero mean "look it up".
+	// Size and Timestamp, in Unix milliseconds, describe a remote source. If they are zero,
+	// they are looked up.
 	Size      int64 `json:"size,omitempty" yaml:"size,omitempty"`
 	Timestamp int64 `json:"timestamp,omitempty" yaml:"timestamp,omitempty"`
 }

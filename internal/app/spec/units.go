@@ -9,7 +9,7 @@ import (
 	"github.com/bobbin/bobbin/internal/units"
 )
 
-// Memory is a size in MiB. As a pointer it is a command-line flag's value.
+// Memory is a size in MiB. A *Memory can be the value of a command-line flag.
 type Memory int64
 
 // String gives the size exactly, in the largest unit that keeps it whole.
@@ -48,8 +48,8 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// PortRange is an inclusive range of TCP ports, written "9000-9100".
-// As a pointer it is a command-line flag's value.
+// PortRange is an inclusive range of TCP ports, written "9000-9100". A *PortRange can be the
+// value of a command-line flag.
 type PortRange struct{ First, Last int }
 
 // IsZero reports whether the range is unset.

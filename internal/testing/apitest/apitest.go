@@ -64,7 +64,8 @@ var loadDocument = sync.OnceValues(func() (*openapi3.T, error) {
 		return nil, err
 	}
 	document.Servers = nil // Tests listen where they can.
-	// The file leaves room for later fields, but a field sent today must be described today.
+	// The file allows unknown fields, so that clients accept ones that are added later. Here
+	// they are forbidden, because every field that a server sends now must be described.
 	for name, schema := range document.Components.Schemas {
 		if len(schema.Value.Properties) > 0 && name != "YarnSubmission" && name != "YarnLaunch" {
 			schema.Value.AdditionalProperties.Has = new(false)

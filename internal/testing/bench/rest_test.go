@@ -42,7 +42,7 @@ func startMaster(b *testing.B, launch bool) *am.Master {
 	return master
 }
 
-// wait checks without testify, which would show in the figures.
+// wait does not use testify, whose cost would show in the figures.
 func wait[T any](b *testing.B, future *am.Future[T]) T {
 	value, err := future.Wait(b.Context())
 	if err != nil {
@@ -51,7 +51,8 @@ func wait[T any](b *testing.B, future *am.Future[T]) T {
 	return value
 }
 
-// cycle takes one batch from request to confirmed release. The next starts only then.
+// cycle requests a batch of containers, and returns once they have all been granted and
+// released.
 func cycle(b *testing.B, master *am.Master, launch bool) {
 	pending := make([]*am.Pending, batchSize)
 	for i := range pending {
@@ -118,7 +119,8 @@ func BenchmarkLoneRequest(b *testing.B) {
 	reportTimes(b, times, target)
 }
 
-// reportTimes holds the median to target.
+// reportTimes reports the median and the 95th percentile, and fails if the median misses
+// target.
 func reportTimes(b *testing.B, times []time.Duration, target time.Duration) {
 	slices.Sort(times)
 	median := times[len(times)/2]

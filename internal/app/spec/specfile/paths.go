@@ -14,7 +14,7 @@ import (
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
-// A scheme has two letters or more, so that C:/data is a path.
+// urlPattern requires a scheme of two letters or more, so that C:/data counts as a path.
 var urlPattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+:/`)
 
 // archiveSuffixes are those that YARN can unpack. A jar is unpacked only on request.
@@ -54,7 +54,8 @@ func ResolveFile(f spec.File, dir string) spec.File {
 func ParseTasks(text, dir string) *spec.Tasks {
 	tasks := &spec.Tasks{Retries: spec.DefaultTaskRetries}
 	if yamlfile.IsWholeNumber(text) {
-		// Overflow gives the largest int, which Check refuses with the limit.
+		// A number that overflows becomes the largest int, which Check reports as over the
+		// limit.
 		tasks.Count, _ = strconv.Atoi(strings.ReplaceAll(text, "_", ""))
 	} else {
 		tasks.File = absolutePath(text, dir)
@@ -62,8 +63,8 @@ func ParseTasks(text, dir string) *spec.Tasks {
 	return tasks
 }
 
-// absolutePath expands a leading "~/" and resolves path against dir. What it
-// cannot resolve it leaves for Check to report as missing.
+// absolutePath expands a leading "~/" and resolves path against dir. If that fails, it returns
+// the path as it is, and Check later reports the file as missing.
 func absolutePath(path, dir string) string {
 	if path == "" {
 		return ""

@@ -1,5 +1,6 @@
-// Package wire is what the embedded cluster's server and its client must agree on beyond package
-// records: paths, envelopes, credentials and error codes. docs/openapi.yaml describes the same.
+// Package wire holds what the embedded cluster's REST server and its client must agree on,
+// beyond the types in package records: paths, the bodies of requests and replies, and how a
+// token is written in a header. docs/openapi.yaml describes the same things.
 package wire
 
 import (
@@ -14,7 +15,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// The roots of the routes. A node's routes follow its web address, which ends in NodesRoot/HOST.
+// The prefixes of the routes. NodeContainers is appended to a node's web address, which ends in
+// NodesRoot/HOST.
 const (
 	YARNRoot       = "/ws/v1/cluster"
 	ClusterRoot    = "/bobbin/v1/cluster"
@@ -34,22 +36,22 @@ type NewApplication struct {
 	Maximum records.Resource      `json:"maximum"`
 }
 
-// Applications answers a listing.
+// Applications is the reply that lists applications.
 type Applications struct {
 	Applications []records.Application `json:"applications,omitempty"`
 }
 
-// Attempts answers a listing.
+// Attempts is the reply that lists an application's attempts.
 type Attempts struct {
 	Attempts []records.Attempt `json:"attempts,omitempty"`
 }
 
-// Containers answers a listing.
+// Containers is the reply that lists an application's containers.
 type Containers struct {
 	Containers []records.ContainerReport `json:"containers,omitempty"`
 }
 
-// Nodes answers a listing.
+// Nodes is the reply that lists nodes.
 type Nodes struct {
 	Nodes []records.Node `json:"nodes,omitempty"`
 }
@@ -62,12 +64,12 @@ type NodeSpec struct {
 	Capacity records.Resource `json:"capacity"`
 }
 
-// Pools answers a listing.
+// Pools is the reply that lists pools.
 type Pools struct {
 	Pools []records.Pool `json:"pools,omitempty"`
 }
 
-// LogFiles answers a listing.
+// LogFiles is the reply that lists a container's logs.
 type LogFiles struct {
 	Files []records.LogFile `json:"files,omitempty"`
 }
@@ -84,12 +86,12 @@ type MasterToken struct {
 	Token   records.Token     `json:"token"`
 }
 
-// News says whether a heartbeat would bring something.
+// News tells a waiting master whether its next heartbeat would bring something.
 type News struct {
 	News bool `json:"news"`
 }
 
-// Finished says whether the result is recorded.
+// Finished tells a master whether the cluster has recorded its application's result.
 type Finished struct {
 	Unregistered bool `json:"unregistered"`
 }
@@ -121,14 +123,15 @@ type Result struct {
 	Error  *httpapi.Error           `json:"error,omitempty"`
 }
 
-// Revision sums up the parts of a report whose change ends a long poll.
+// Revision is a hash of the parts of a report that clients wait on. A client sends the revision
+// that it has, and the server holds the reply until the report's differs.
 func Revision(app records.Application) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %s %q %d %q", app.State, app.Attempt, app.Host, app.Port, app.Diagnostics))
 	return hex.EncodeToString(sum[:8])
 }
 
-// Credential writes a token for the Authorization header: its two parts as JSON has them, joined
-// by a dot.
+// Credential writes a token for the Authorization header: its identifier and its password, each
+// in base64, joined by a dot.
 func Credential(token records.Token) string {
 	return base64.StdEncoding.EncodeToString(token.Identifier) + "." + base64.StdEncoding.EncodeToString(token.Password)
 }
