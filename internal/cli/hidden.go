@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"errors"
+	"os"
+
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/internal/app/agent"
 	"github.com/bobbin/bobbin/internal/app/master"
 )
 
@@ -19,8 +23,23 @@ func (c *cli) containerCommands() []*cobra.Command {
 			Use:    "ready CHECK",
 			Hidden: true,
 			Args:   argumentCount(1, 1),
-			RunE:   func(cmd *cobra.Command, args []string) error { return master.AwaitReady(cmd.Context(), args[0]) },
+			RunE:   func(cmd *cobra.Command, args []string) error { return agent.AwaitReady(cmd.Context(), args[0]) },
 		},
 		workerCommand(),
+	}
+}
+
+func workerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "worker -- CMD ARG...",
+		Hidden: true,
+		Args:   argumentCount(1, anyNumber),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			err := agent.RunWorker(cmd.Context(), args)
+			if errors.Is(err, agent.ErrStopped) {
+				os.Exit(agent.ExitStopped)
+			}
+			return err
+		},
 	}
 }

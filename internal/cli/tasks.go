@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,25 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/app/tasks"
 	"github.com/bobbin/bobbin/internal/app/tasks/results"
 	"github.com/bobbin/bobbin/records"
 )
-
-func workerCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:    "worker -- CMD ARG...",
-		Hidden: true,
-		Args:   argumentCount(1, anyNumber),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			err := tasks.RunWorker(cmd.Context(), args)
-			if err != nil && cmd.Context().Err() != nil {
-				os.Exit(tasks.ExitStopped)
-			}
-			return err
-		},
-	}
-}
 
 func (c *cli) tasksCommand() *cobra.Command {
 	var wanted taskSelection

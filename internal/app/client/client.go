@@ -93,6 +93,12 @@ func (c *Client) Ready(ctx context.Context, container string) error {
 	return c.Call(ctx, http.MethodPost, "/containers/"+url.PathEscape(container)+"/ready", nil, nil)
 }
 
+// TakeTurn hands in the result of a worker's last task, and returns its next.
+func (c *Client) TakeTurn(ctx context.Context, service, container string, turn api.Turn) (api.Assignment, error) {
+	path := "/services/" + url.PathEscape(service) + "/workers/" + url.PathEscape(container)
+	return fetch[api.Assignment](ctx, c, http.MethodPut, path, turn)
+}
+
 // Scale sets the number of a service's instances.
 func (c *Client) Scale(ctx context.Context, service string, instances int) (api.ServiceStatus, error) {
 	return fetch[api.ServiceStatus](ctx, c, http.MethodPost, "/services/"+url.PathEscape(service)+"/scale", api.Scale{Instances: &instances})

@@ -2,7 +2,12 @@
 // JSON values, and the changes to that map. Package journalfile writes and reads it.
 package journal
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"iter"
+	"slices"
+	"strings"
+)
 
 // Change sets a key to a JSON value, which holds no newline, or deletes the key
 // if Value is nil.
@@ -34,6 +39,24 @@ func (e Entries) Apply(changes Entries) {
 			delete(e, key)
 		} else {
 			e[key] = value
+		}
+	}
+}
+
+// Under yields, in order of key, the entries whose keys start with prefix. It leaves the prefix out.
+func (e Entries) Under(prefix string) iter.Seq2[string, json.RawMessage] {
+	var names []string
+	for key := range e {
+		if name, found := strings.CutPrefix(key, prefix); found {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return func(yield func(string, json.RawMessage) bool) {
+		for _, name := range names {
+			if !yield(name, e[prefix+name]) {
+				return
+			}
 		}
 	}
 }

@@ -3,14 +3,18 @@ package master
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/callbacks"
-	"github.com/bobbin/bobbin/internal/app/journal/journalfile"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
+	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
 )
@@ -25,147 +29,199 @@ const (
 	parallelProbes = 16
 )
 
-// callbacks passes the cluster's news to the reconciler.
-func (m *master) callbacks() callbacks.Handler {
+// Cluster is what the master uses of an *am.Master, which documents these methods.
+type Cluster interface {
+	operations.Handler
+	Adopted() []*am.Container
+	Container(id records.ContainerID) (*am.Container, bool)
+	Maximum() records.Resource
+	Nodes(ctx context.Context) ([]records.Node, error)
+	Explain(ctx context.Context) records.Explanation
+	SetProgress(fraction float64)
+	Finish(ctx context.Context, status records.FinalStatus, diagnostics string) error
+	Close() error
+	Done() <-chan struct{}
+	Err() error
+}
+
+// clusterDriver carries the cluster's news to the reconciler, and the reconciler's effects to the cluster.
+type clusterDriver struct {
+	Cluster
+	launcher launcher
+	state    *state.State
+	logger   hclog.Logger
+	// ctx ends with the attempt, which then waits for the goroutines in background.
+	ctx        context.Context
+	background *sync.WaitGroup
+}
+
+// register connects an attempt to the resource manager, and tells the reconciler which containers
+// have survived from earlier attempts.
+func register(a *attempt) (*clusterDriver, error) {
+	programFiles, err := a.Folder.ProgramFiles(a.ctx, a.Manifest, programNames...)
+	if err != nil {
+		return nil, err
+	}
+	address := addressOf(a.Host, a.Control)
+	d := &clusterDriver{
+		launcher: launcher{spec: a.Spec, manifest: a.Manifest, programFiles: programFiles, address: address},
+		state:    a.state, logger: a.Logger, ctx: a.ctx, background: &a.background,
+	}
+	d.Cluster, err = a.Connect(a.ctx, am.Options{
+		Callbacks: d.callbacks(a.abort), Logger: a.Logger,
+		Host: a.Host, Port: portOf(a.Control), TrackingURL: "http://" + addressOf(a.Host, a.Tracking) + "/",
+	})
+	if err != nil {
+		return nil, err
+	}
+	var survivors []records.Container
+	for _, adopted := range d.Adopted() {
+		survivors = append(survivors, adopted.Container)
+	}
+	d.logger.Info("registered", "attempt", a.Container.Attempt.Number, "address", address, "adopted", len(survivors))
+	d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Registered(survivors, now) })
+	return d, nil
+}
+
+func (d *clusterDriver) callbacks(abort func(error)) callbacks.Handler {
 	return callbacks.Handler{
-		Allocated: func(c records.Container) { m.update(func(now time.Time) { m.core.Granted(c, now) }) },
-		Adopted:   func(c records.Container) { m.update(func(now time.Time) { m.core.Adopted(c, now) }) },
-		Started:   func(c records.Container) { m.update(func(now time.Time) { m.core.Started(c.ID, now) }) },
-		Rejected: func(request records.Request, err error) {
-			m.update(func(time.Time) { m.core.Refused(request.Tag, err.Error()) })
+		Allocated: func(c records.Container) {
+			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Granted(c, now) })
 		},
-		Completed: func(exit callbacks.Exit) {
-			// A stop that this attempt did not ask for is not the container's failure either.
-			blameless := exit.Fault != callbacks.ApplicationFault
-			m.update(func(now time.Time) {
-				m.exited(exit.Container.ID, reconcile.Exit{Status: exit.Status, Diagnostics: exit.Diagnostics, ClusterFault: blameless}, now)
-			})
+		Adopted: func(c records.Container) {
+			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Adopted(c, now) })
 		},
-		NodesUpdated: func(nodes []records.Node) { m.update(func(time.Time) { m.core.UpdateNodes(nodes) }) },
-		Preemption:   func(records.Preemption) { m.Logger.Info("the cluster has given notice of preemption") },
-		Error:        m.abort,
+		Started:      func(c records.Container) { d.started(c.ID) },
+		Rejected:     d.rejected,
+		Completed:    d.completed,
+		NodesUpdated: d.nodesUpdated,
+		Preemption:   func(records.Preemption) { d.logger.Info("the cluster has given notice of preemption") },
+		Error:        abort,
 	}
 }
 
-// exited tells the book of tasks first, since whether a worker is replaced
-// depends on the tasks that it leaves.
-func (m *master) exited(id records.ContainerID, exit reconcile.Exit, now time.Time) {
-	service := m.core.ServiceOf(id)
+func (d *clusterDriver) started(id records.ContainerID) {
+	d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Started(id, now) })
+}
+
+func (d *clusterDriver) rejected(request records.Request, err error) {
+	d.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.Refused(request.Tag, err.Error()) })
+}
+
+func (d *clusterDriver) nodesUpdated(nodes []records.Node) {
+	d.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.UpdateNodes(nodes) })
+}
+
+func (d *clusterDriver) completed(exit callbacks.Exit) {
+	id := exit.Container.ID
 	if exit.Status != records.ExitSuccess {
-		m.Logger.Info("container ended", "container", id, "service", service, "status", exit.Status, "diagnostics", exit.Diagnostics)
+		d.logger.Info("container ended", "container", id, "status", exit.Status, "diagnostics", exit.Diagnostics)
 	}
-	if book := m.books[service]; book != nil {
-		exit.TaskFault = book.ContainerEnded(id, exit.ClusterFault)
-		m.core.UpdateTasks(service, book.Progress(), book.Failure)
-	}
-	m.core.Exited(id, exit, now)
+	// A stop that this attempt did not ask for is not the container's failure either.
+	ended := reconcile.Exit{Status: exit.Status, Diagnostics: exit.Diagnostics, ClusterFault: exit.Fault != callbacks.ApplicationFault}
+	d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Exited(id, ended, now) })
 }
 
-// perform carries out effects without blocking. The caller holds mu.
-func (m *master) perform(effects reconcile.Effects, batch *journalfile.Batch) {
-	for _, operation := range effects.Operations {
-		m.apply(operation)
-	}
-	// A container that the library no longer holds has ended, and its exit is on its way.
-	for _, launch := range effects.Launches {
-		if container, held := m.cluster.Container(launch.Container); held {
-			m.Logger.Debug("launching", "name", launch.Name, "container", container.ID, "node", container.Node)
-			container.Launch(m.launchOf(launch))
+// sendOperations hands requests, cancels and changes of the blacklist to the library. It does not block.
+func (d *clusterDriver) sendOperations(list []operations.Operation) {
+	for _, operation := range list {
+		d.logger.Trace("applying", "operation", operation)
+		_, err := d.Handle(operation)
+		if err == nil || d.Err() != nil {
+			continue
+		}
+		if request, isRequest := operation.(operations.Request); isRequest {
+			d.rejected(request.Request, err)
+		} else {
+			d.logger.Warn("operation failed", "operation", operation, "error", err)
 		}
 	}
-	for _, id := range effects.Stops {
-		if container, held := m.cluster.Container(id); held {
+}
+
+// perform carries out the effects that had to wait for a step's changes to be durable. It does not
+// block. It passes over a container that the library no longer holds, whose exit is on its way.
+func (d *clusterDriver) perform(step *state.Step) {
+	for _, id := range step.Releases {
+		if container, held := d.Container(id); held {
+			container.Release()
+		}
+	}
+	for _, launch := range step.Launches {
+		if container, held := d.Container(launch.Container); held {
+			d.logger.Debug("launching", "name", launch.Name, "container", container.ID, "node", container.Node)
+			container.Launch(d.launcher.launchOf(launch))
+		}
+	}
+	for _, id := range step.Stops {
+		if container, held := d.Container(id); held {
 			container.Stop()
 		}
 	}
-	for _, id := range effects.Lost {
-		m.exited(id, reconcile.Exit{Status: records.ExitAborted, Diagnostics: "It did not outlive the previous master.", ClusterFault: true}, time.Now())
-		m.wake()
+	if probes := step.Probes; len(probes) > 0 {
+		d.background.Go(func() { d.probeAll(probes) })
 	}
-	if assigned := effects.Assigned; len(assigned) > 0 {
-		m.background.Go(func() {
-			if batch.Wait(m.ctx) == nil {
-				m.update(func(time.Time) { m.core.Recorded(assigned) })
-			}
+	for _, service := range step.Overdue {
+		d.background.Go(func() {
+			explanation := d.Explain(d.ctx)
+			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.GiveUp(service, explanation, now) })
 		})
 	}
-	if probes := effects.Probes; len(probes) > 0 {
-		m.background.Go(func() { m.probeAll(probes) })
-	}
-	for _, service := range effects.Overdue {
-		m.background.Go(func() {
-			explanation := m.explain(m.ctx)
-			m.update(func(now time.Time) { m.core.GiveUp(service, explanation, now) })
-		})
-	}
+	d.SetProgress(step.Status.Progress)
 }
 
-func (m *master) apply(operation operations.Operation) {
-	m.Logger.Trace("applying", "operation", operation)
-	_, err := m.cluster.Handle(operation)
-	if err == nil || m.cluster.Err() != nil {
-		return
-	}
-	if request, isRequest := operation.(operations.Request); isRequest {
-		m.core.Refused(request.Request.Tag, err.Error())
-		m.wake()
-		return
-	}
-	m.Logger.Warn("operation failed", "operation", operation, "error", err)
-}
-
-func (m *master) explain(ctx context.Context) records.Explanation {
+// Explain asks the cluster why requests are waiting, but does not wait long for its answer.
+func (d *clusterDriver) Explain(ctx context.Context) records.Explanation {
 	ctx, cancel := context.WithTimeout(ctx, explainTime)
 	defer cancel()
-	return m.cluster.Explain(ctx)
+	return d.Cluster.Explain(ctx)
 }
 
-func (m *master) probeAll(ids []records.ContainerID) {
+func (d *clusterDriver) probeAll(ids []records.ContainerID) {
 	var probes errgroup.Group
 	probes.SetLimit(parallelProbes)
 	for _, id := range ids {
-		probes.Go(func() error {
-			m.probe(id)
-			return nil
-		})
+		probes.Go(func() error { return d.probe(id) })
 	}
-	_ = probes.Wait() // None fails.
+	_ = probes.Wait() // A probe fails only when the attempt has ended.
 }
 
 // probe asks a node whether an adopted container was ever started. Silence
 // proves nothing, so it asks until the node answers or is declared lost.
-func (m *master) probe(id records.ContainerID) {
-	for {
-		container, held := m.cluster.Container(id)
+func (d *clusterDriver) probe(id records.ContainerID) error {
+	policy := retry.Policy{First: retryPause, Longest: retryPause, Notify: func(err error) {
+		d.logger.Warn("cannot tell whether an adopted container runs", "container", id, "error", err)
+	}}
+	return policy.Do(d.ctx, func() error {
+		container, held := d.Container(id)
 		if !held {
-			return
+			return nil
 		}
-		_, err := container.Status(m.ctx)
-		switch {
-		case err == nil:
-			m.update(func(now time.Time) { m.core.Started(id, now) })
-			return
-		case errors.Is(err, records.ErrNotFound):
-			m.update(func(time.Time) { m.core.NeverStarted(id) })
-			return
-		case clock.Sleep(m.ctx, retryPause) != nil:
-			return
+		_, err := container.Status(d.ctx)
+		if errors.Is(err, records.ErrNotFound) {
+			d.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.NeverStarted(id) })
+			return nil
 		}
-		m.Logger.Warn("cannot tell whether an adopted container runs", "container", id, "error", err)
-	}
+		if err == nil {
+			d.started(id)
+		}
+		return err
+	})
 }
 
-func (m *master) watchNodes() {
-	for retry := retryPause; ; {
-		nodes, err := m.cluster.Nodes(m.ctx)
-		next := nodeRefresh
+// watchNodes keeps the reconciler's list of nodes fresh until the attempt ends.
+func (d *clusterDriver) watchNodes() {
+	policy := retry.Policy{First: retryPause, Longest: nodeRefresh, Notify: func(err error) {
+		d.logger.Warn("cannot list the nodes, which anti-affinity and blacklisting need", "error", err)
+	}}
+	refresh := func() error {
+		nodes, err := d.Nodes(d.ctx)
 		if err == nil {
-			m.update(func(time.Time) { m.core.UpdateNodes(nodes) })
-		} else if m.ctx.Err() == nil {
-			m.Logger.Warn("cannot list the nodes, which anti-affinity and blacklisting need", "error", err)
-			next, retry = retry, min(2*retry, nodeRefresh)
+			d.nodesUpdated(nodes)
 		}
-		if clock.Sleep(m.ctx, next) != nil {
+		return err
+	}
+	for policy.Do(d.ctx, refresh) == nil {
+		if clock.Sleep(d.ctx, nodeRefresh) != nil {
 			return
 		}
 	}

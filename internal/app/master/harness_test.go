@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 
@@ -33,7 +34,9 @@ type harness struct {
 	cluster *amtest.Cluster
 	config  Config
 	client  *client.Client
-	// control and page reach the attempt's two listeners, at the address in endpoint.
+	// control and page reach the attempt's two listeners, at the address in endpoint. Goroutines
+	// other than the test's own hold mu to read them.
+	mu            sync.Mutex
 	control, page *memnet.Listener
 	endpoint      client.Endpoint
 	stop          context.CancelFunc
@@ -43,26 +46,52 @@ type harness struct {
 // inBubble runs a test on virtual time, against the master of a spec. An empty
 // spec is an empty master.
 func inBubble(t *testing.T, text string, options amtest.Options, test func(*testing.T, *harness)) {
-	synctest.Test(t, func(t *testing.T) { test(t, startHarness(t, text, options)) })
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, text, options)
+		h.startAttempt()
+		test(t, h)
+	})
 }
 
-func startHarness(t *testing.T, text string, options amtest.Options) *harness {
+// newHarness stages a spec, and leaves it to the test to start an attempt.
+func newHarness(t *testing.T, text string, options amtest.Options) *harness {
 	options.AllowLeaks = true // The cluster ends what is still running when an application does.
 	h := &harness{t: t, cluster: amtest.Start(t, options)}
 	s := parseSpec(t, text)
-	h.config = Config{
-		Spec: s, Manifest: stage(t, h.cluster.Client(), s), Host: "127.0.0.1",
-		Connect: unmanaged(h.cluster.Client()), Logger: hclog.New(&hclog.LoggerOptions{Output: t.Output()}),
-	}
-	h.startAttempt()
-	h.client = client.NewClient(func(context.Context) (client.Endpoint, error) { return h.endpoint, nil }, client.Options{Dial: h.dial})
-	t.Cleanup(h.client.Close)
+	h.config = newConfig(t, stage(t, h.cluster.Client(), s), s)
+	h.config.Connect = unmanaged(h.cluster.Client())
+	h.client = h.newClient(client.Options{Dial: h.dial})
 	return h
+}
+
+// newConfig returns the settings that a test's attempts share, all but Connect.
+func newConfig(t *testing.T, manifest *staging.Manifest, s *spec.Spec) Config {
+	folder, err := manifest.OpenFolder()
+	require.NoError(t, err)
+	return Config{
+		Spec: s, Manifest: manifest, Folder: folder, JournalFolder: folder, Host: "127.0.0.1",
+		Container: records.NewContainerID(records.AttemptID{Application: manifest.Application}, 0, 0),
+		Logger:    hclog.New(&hclog.LoggerOptions{Output: t.Output()}),
+	}
 }
 
 // dial reaches the API of the latest attempt.
 func (h *harness) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	return relayed(h.control.Dial(ctx, network, address))
+	h.mu.Lock()
+	control := h.control
+	h.mu.Unlock()
+	return relayed(control.Dial(ctx, network, address))
+}
+
+// newClient returns a client that follows the attempts.
+func (h *harness) newClient(options client.Options) *client.Client {
+	master := client.NewClient(func(context.Context) (client.Endpoint, error) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return h.endpoint, nil
+	}, options)
+	h.t.Cleanup(master.Close)
+	return master
 }
 
 // relayed puts a relay before a connection. A bare pipe has no buffer, so two
@@ -71,7 +100,7 @@ func relayed(server net.Conn, err error) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, relay := net.Pipe()
+	near, relay := net.Pipe()
 	forward := func(to, from net.Conn) {
 		_, _ = io.Copy(to, from) // It ends when either side closes.
 		to.Close()
@@ -79,7 +108,7 @@ func relayed(server net.Conn, err error) (net.Conn, error) {
 	}
 	go forward(server, relay)
 	go forward(relay, server)
-	return client, nil
+	return near, nil
 }
 
 func parseSpec(t testing.TB, text string) *spec.Spec {
@@ -110,16 +139,18 @@ func stage(t testing.TB, rm *rmclient.Client, s *spec.Spec) *staging.Manifest {
 	return manifest
 }
 
-func unmanaged(rm *rmclient.Client) func(context.Context, am.Options) (*am.Master, error) {
-	return func(ctx context.Context, options am.Options) (*am.Master, error) {
+func unmanaged(rm *rmclient.Client) func(context.Context, am.Options) (Cluster, error) {
+	return func(ctx context.Context, options am.Options) (Cluster, error) {
 		return am.Unmanaged(ctx, rm, am.Application{Name: "harness"}, options)
 	}
 }
 
 // startAttempt starts a master on the same staging folder as any before it.
 func (h *harness) startAttempt() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	h.control, h.page = memnet.Listen(), memnet.Listen()
-	h.config.Attempt++
+	h.config.Container.Attempt.Number++
 	h.config.Control, h.config.Tracking = h.control, h.page
 	manifest := h.config.Manifest
 	h.endpoint = client.Endpoint{Address: h.control.Addr().String(), Secret: manifest.Secret, Certificate: []byte(manifest.Certificate)}
@@ -129,7 +160,7 @@ func (h *harness) startAttempt() {
 	go func() {
 		defer close(ended)
 		err := Run(ctx, config)
-		h.t.Logf("attempt %d ended: %v", config.Attempt, err)
+		h.t.Logf("attempt %d ended: %v", config.Container.Attempt.Number, err)
 		ended <- err
 	}()
 	h.t.Cleanup(func() {
@@ -149,10 +180,10 @@ func (h *harness) result() records.Application {
 }
 
 // awaitStatus follows the status until it satisfies done.
-func awaitStatus(t testing.TB, client *client.Client, done func(api.Status) bool) api.Status {
+func awaitStatus(t testing.TB, master *client.Client, done func(api.Status) bool) api.Status {
 	t.Helper()
-	status, err := client.Status(t.Context())
-	for ; err == nil && !done(status); status, err = client.NextStatus(t.Context(), status.Revision) {
+	status, err := master.Status(t.Context())
+	for ; err == nil && !done(status); status, err = master.NextStatus(t.Context(), status.Revision) {
 		require.Nil(t, status.Outcome)
 	}
 	require.NoError(t, err)

@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"strconv"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -23,7 +20,7 @@ import (
 )
 
 // Main runs the master in the container that the cluster launched for it. It
-// logs to stderr, or to master.log if the spec has a script, whose streams they then are.
+// logs to stderr. If the spec has a master.script, that gets stdout and stderr, and the log goes to master.log.
 func Main(ctx context.Context) error {
 	manifest, err := staging.Current()
 	if err != nil {
@@ -44,16 +41,21 @@ func Main(ctx context.Context) error {
 	saveMemory(s.Master.Resources.VCores)
 	log := os.Stderr
 	if s.Master.Script != "" {
-		folder, _, _ := strings.Cut(os.Getenv("LOG_DIRS"), ",")
-		if log, err = os.Create(filepath.Join(folder, "master.log")); err != nil {
+		logFolder, _, _ := strings.Cut(os.Getenv("LOG_DIRS"), ",")
+		if log, err = os.Create(filepath.Join(logFolder, "master.log")); err != nil {
 			return err
 		}
 		defer log.Close()
 	}
+	folder, err := manifest.OpenFolder()
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
 	config := Config{
-		Spec: s, Manifest: manifest, Attempt: int(container.Attempt.Number), Container: container,
-		Host: os.Getenv("NM_HOST"), Connect: am.Connect,
-		Logger: hclog.New(&hclog.LoggerOptions{Name: "master", Output: log, Level: hclog.LevelFromString(s.Master.LogLevel)}),
+		Spec: s, Manifest: manifest, Folder: folder, JournalFolder: folder, Container: container, Host: os.Getenv("NM_HOST"),
+		Connect: func(ctx context.Context, options am.Options) (Cluster, error) { return am.Connect(ctx, options) },
+		Logger:  hclog.New(&hclog.LoggerOptions{Name: "master", Output: log, Level: hclog.LevelFromString(s.Master.LogLevel)}),
 	}
 	if config.Host == "" {
 		return errors.New("NM_HOST is not set, so the master cannot tell where to listen")
@@ -75,24 +77,4 @@ func Main(ctx context.Context) error {
 func saveMemory(vcores int) {
 	debug.SetGCPercent(25)
 	runtime.GOMAXPROCS(min(vcores, runtime.GOMAXPROCS(0)))
-}
-
-// listen takes a free port of the range. It starts at a random one, so that
-// masters on one node seldom try the same.
-func listen(host string, ports spec.PortRange) (listener net.Listener, err error) {
-	size := ports.Last - ports.First + 1
-	start := rand.IntN(size)
-	for i := range size {
-		port := ports.First + (start+i)%size
-		if listener, err = net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port))); err == nil || ports.IsZero() {
-			return listener, err
-		}
-	}
-	return nil, fmt.Errorf("the master needs two free ports in %s on %s: %w", ports, host, err)
-}
-
-func portOf(listener net.Listener) int { return listener.Addr().(*net.TCPAddr).Port }
-
-func (m *master) address(listener net.Listener) string {
-	return net.JoinHostPort(m.Host, strconv.Itoa(portOf(listener)))
 }

@@ -1,13 +1,14 @@
-// Package master is the spec-driven application master. It joins the
-// reconciler, which decides, to the cluster, the journal and the control API.
-// It reaches the cluster only through the public library.
+// Package master is the application master that runs a spec. Submit starts one from a client, and
+// Main is its life in the container that the cluster gives it.
+//
+// The decisions are made in package reconcile, and the routes are in package server. This package
+// holds the loop that joins them to the journal and to the cluster, which it reaches through package am.
 package master
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"strings"
 	"sync"
@@ -18,10 +19,12 @@ import (
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
-	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/app/journal/journalfile"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
+	"github.com/bobbin/bobbin/internal/app/server"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/state"
+	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
@@ -30,41 +33,30 @@ import (
 type Config struct {
 	Spec     *spec.Spec
 	Manifest *staging.Manifest
-	Attempt  int
-	// Container is the master's own, if it runs in one.
+	// Folder is the application's staging folder. JournalFolder is the same one, except in tests.
+	Folder        *staging.Folder
+	JournalFolder journalfile.Folder
+	// Container is the master's own. Its id holds the attempt's number.
 	Container records.ContainerID
 	// Host is the name by which others reach the two listeners, which Run closes.
 	Host              string
 	Control, Tracking net.Listener
 	// Connect registers the attempt with the resource manager.
-	Connect func(context.Context, am.Options) (*am.Master, error)
+	Connect func(context.Context, am.Options) (Cluster, error)
 	Logger  hclog.Logger
 }
 
-// master is one attempt. Events from any goroutine change the reconciler under
-// mu and wake the loop, so a burst of them costs one review and one journal batch.
-type master struct {
+// attempt is one run of the master.
+type attempt struct {
 	Config
-	folder  *staging.Folder
 	journal *journalfile.Journal
-	cluster *am.Master
-	// kit is the files that give each container the bobbin program and the secret.
-	kit []records.File
+	state   *state.State
+	cluster *clusterDriver
 
-	// ctx ends with the attempt; background holds the goroutines that watch it.
+	// ctx ends with the attempt, and abort ends it early.
 	ctx        context.Context
 	abort      context.CancelCauseFunc
 	background sync.WaitGroup
-	wakeUp     chan struct{}
-
-	mu       sync.Mutex
-	core     *reconcile.Reconciler
-	store    *store
-	replies  *replies
-	books    map[string]taskBook // by service
-	revision int64
-	// changed is closed at the next revision.
-	changed chan struct{}
 }
 
 // Run is one attempt of the master. It returns nil once the application has a
@@ -72,166 +64,130 @@ type master struct {
 func Run(ctx context.Context, config Config) error {
 	defer config.Control.Close()
 	defer config.Tracking.Close()
-	m := &master{
-		Config: config, wakeUp: make(chan struct{}, 1), changed: make(chan struct{}),
-		revision: int64(config.Attempt) << 32, // so that none repeats in a later attempt
-	}
-	m.ctx, m.abort = context.WithCancelCause(ctx)
-	defer m.abort(nil)
-	var err error
-	if m.folder, err = m.Manifest.OpenFolder(); err != nil {
-		return err
-	}
-	defer m.folder.Close()
-	var saved journal.Entries
-	if m.journal, saved, err = journalfile.Open(ctx, m.folder, m.Attempt, m.Logger); err != nil {
-		return err
-	}
-	defer m.journal.Close()
-	if err := m.restore(saved); err != nil {
-		return err
-	}
-	if err := m.register(); err != nil {
-		return err
-	}
-	defer m.cluster.Close()
-
-	outcome, err := m.serve()
+	a := &attempt{Config: config}
+	a.ctx, a.abort = context.WithCancelCause(ctx)
+	defer a.abort(nil)
+	taskInputs, err := a.openInputs()
 	if err != nil {
 		return err
 	}
-	m.Logger.Info("finishing", "status", outcome.Status, "diagnostics", outcome.Diagnostics)
-	m.journal.Close() // Finish removes the folder.
-	return m.cluster.Finish(ctx, records.FinalStatus(strings.ToUpper(string(outcome.Status))), outcome.Diagnostics)
-}
-
-func (m *master) restore(saved journal.Entries) (err error) {
-	if m.kit, err = m.folder.ProgramFiles(m.ctx, m.Manifest, programNames...); err != nil {
-		return err
-	}
-	if m.core, err = reconcile.New(m.sizedSpec(), saved, rand.Uint64(), time.Now()); err != nil {
-		return err
-	}
-	if m.store, err = restoreStore(saved); err != nil {
-		return err
-	}
-	if m.replies, err = restoreReplies(saved); err != nil {
-		return err
-	}
-	return m.openTasks(saved)
-}
-
-func (m *master) register() (err error) {
-	m.cluster, err = m.Connect(m.ctx, am.Options{
-		Callbacks: m.callbacks(), Logger: m.Logger,
-		Host: m.Host, Port: portOf(m.Control), TrackingURL: "http://" + m.address(m.Tracking) + "/",
-	})
+	journal, saved, err := journalfile.Open(ctx, a.JournalFolder, int(a.Container.Attempt.Number), a.Logger)
 	if err != nil {
 		return err
 	}
-	var survivors []records.Container
-	for _, adopted := range m.cluster.Adopted() {
-		survivors = append(survivors, adopted.Container)
+	a.journal = journal
+	defer journal.Close()
+	if a.state, err = state.New(a.ctx, a.Container.Attempt, resolveSpec(config, taskInputs), saved); err != nil {
+		return err
 	}
-	m.Logger.Info("registered", "attempt", m.Attempt, "address", m.address(m.Control), "adopted", len(survivors))
-	m.update(func(now time.Time) { m.core.Registered(survivors, now) })
-	return nil
-}
+	if a.cluster, err = register(a); err != nil {
+		return err
+	}
+	defer a.cluster.Close()
 
-// serve runs the application until its outcome is durable.
-func (m *master) serve() (api.Outcome, error) {
-	stopServers, err := m.startServers()
+	a.startBackground(taskInputs)
+	outcome, err := a.loop()
+	a.abort(errors.New("this attempt is over"))
+	a.background.Wait()
 	if err != nil {
-		return api.Outcome{}, err
+		return err
 	}
-	defer func() {
-		m.mu.Lock() // so that no command is halfway to starting more background work
-		m.abort(errors.New("this attempt is over"))
-		m.mu.Unlock()
-		stopServers()
-		m.background.Wait()
-	}()
-	m.background.Go(m.publishAddress)
-	m.background.Go(m.watchNodes)
-	m.mu.Lock()
-	if m.Spec.Master.Script != "" && m.core.Outcome() == nil {
-		m.background.Go(m.runScript)
-	}
-	m.mu.Unlock()
-	return m.loop()
+	a.Logger.Info("finishing", "status", outcome.Status, "diagnostics", outcome.Diagnostics)
+	journal.Close() // Finish removes the folder.
+	return a.cluster.Finish(ctx, records.FinalStatus(strings.ToUpper(string(outcome.Status))), outcome.Diagnostics)
 }
 
-func (m *master) loop() (api.Outcome, error) {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
+// loop takes steps until the application has an outcome. It alone writes the journal, and the order
+// of its four actions is what makes every change durable before it is visible.
+func (a *attempt) loop() (*api.Outcome, error) {
 	for {
-		m.mu.Lock()
-		batch := m.step()
-		outcome := m.core.Outcome()
-		if next, set := m.core.NextTimer(); set {
-			timer.Reset(time.Until(next))
-		} else {
-			timer.Stop()
+		step := a.state.BeginStep()
+		a.cluster.sendOperations(step.Operations)
+		if err := a.journal.Write(a.ctx, step.Changes...); err != nil {
+			return a.outcomeDespite(err)
 		}
-		m.mu.Unlock()
-		if outcome != nil {
-			// The result is known, so a journal that cannot keep it is no reason to run again.
-			if err := batch.Wait(m.ctx); errors.Is(err, journalfile.ErrFenced) || m.ctx.Err() != nil {
-				return *outcome, err
-			}
-			return *outcome, nil
+		a.cluster.perform(step)
+		a.state.Commit(step)
+		if outcome := step.Status.Outcome; outcome != nil {
+			return outcome, nil
+		}
+
+		var timer <-chan time.Time
+		if !step.NextTimer.IsZero() {
+			timer = time.After(time.Until(step.NextTimer))
 		}
 		select {
-		case <-m.wakeUp:
-		case <-timer.C:
-		case <-m.ctx.Done():
-			return api.Outcome{}, context.Cause(m.ctx)
-		case <-m.cluster.Done():
-			return api.Outcome{}, m.cluster.Err()
-		case <-m.journal.Stopped():
-			return api.Outcome{}, m.journal.Err()
+		case <-a.state.Due():
+		case <-timer:
+		case <-a.ctx.Done():
+			return nil, context.Cause(a.ctx)
+		case <-a.cluster.Done():
+			return nil, a.cluster.Err()
 		}
 	}
 }
 
-// update applies an event, and has the loop act on it.
-func (m *master) update(apply func(now time.Time)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	apply(time.Now())
-	m.wake()
-}
-
-// wake has the loop take a step. It never blocks, and needs no lock.
-func (m *master) wake() {
-	select {
-	case m.wakeUp <- struct{}{}:
-	default:
+// outcomeDespite handles a journal that cannot be written. If the application has an outcome by now,
+// the resource manager can record it instead, and there is no reason to run again.
+func (a *attempt) outcomeDespite(failure error) (*api.Outcome, error) {
+	outcome := a.state.BeginStep().Status.Outcome
+	if outcome == nil || errors.Is(failure, journalfile.ErrFenced) || a.ctx.Err() != nil {
+		return nil, failure
 	}
+	return outcome, nil
 }
 
-// step reconciles and performs the effects, journalling also along with them.
-// It returns the batch that makes the present state durable. The caller holds mu.
-func (m *master) step(also ...journal.Change) *journalfile.Batch {
-	for service, book := range m.books {
-		m.core.UpdateTasks(service, book.Progress(), book.Failure)
+// openInputs opens, by service, the files of task inputs that were shipped with the master.
+func (a *attempt) openInputs() (map[string]*inputs.File, error) {
+	files := map[string]*inputs.File{}
+	for name, service := range a.Spec.Services {
+		if service.Tasks == nil || service.Tasks.File == "" {
+			continue
+		}
+		file, err := inputs.Open(inputs.ShippedName(name))
+		if err != nil {
+			return nil, fmt.Errorf("the tasks of service %s: %w", name, err)
+		}
+		context.AfterFunc(a.ctx, func() { file.Close() })
+		files[name] = file
 	}
-	effects := m.core.Reconcile(time.Now())
-	batch := m.journal.Write(append(effects.Changes, also...)...)
-	m.perform(effects, batch)
-	m.cluster.SetProgress(m.core.Progress())
-	m.revision++
-	close(m.changed)
-	m.changed = make(chan struct{})
-	return batch
+	return files, nil
 }
 
-func (m *master) publishAddress() {
-	// Containers of earlier attempts know no other way here.
-	err := client.Publish(m.ctx, m.folder, m.Attempt, m.address(m.Control))
-	if err != nil && m.Attempt > 1 {
-		m.abort(fmt.Errorf("publishing the master's address: %w", err))
-	} else if err != nil && m.ctx.Err() == nil {
-		m.Logger.Warn("cannot publish the master's address", "error", err)
+// startBackground starts all that runs beside the loop until the attempt ends.
+func (a *attempt) startBackground(taskInputs map[string]*inputs.File) {
+	routes := &server.Server{
+		State: a.state, Spec: a.Spec, Inputs: taskInputs, Cluster: a.cluster,
+		Identity: a.Manifest.Identity, Container: a.Container, Logger: a.Logger,
+	}
+	a.background.Go(func() { a.abort(routes.Serve(a.ctx, a.Control, a.Tracking)) })
+	a.background.Go(a.publishAddress)
+	a.background.Go(a.cluster.watchNodes)
+	a.state.Update(func(r *reconcile.Reconciler, _ time.Time) {
+		// An earlier attempt may have decided the outcome, and died before it told the cluster.
+		if a.Spec.Master.Script != "" && r.Outcome() == nil {
+			a.background.Go(a.endWithScript)
+		}
+	})
+}
+
+func (a *attempt) endWithScript() {
+	outcome, err := runScript(a.ctx, a.cluster.launcher)
+	if err != nil {
+		a.abort(err)
+		return
+	}
+	a.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.End(outcome) })
+}
+
+// publishAddress leaves this attempt's address in the staging folder. Containers that an earlier
+// attempt launched have no other way to find it, so only the first attempt can do without.
+func (a *attempt) publishAddress() {
+	number := int(a.Container.Attempt.Number)
+	err := client.Publish(a.ctx, a.Folder, number, addressOf(a.Host, a.Control))
+	if err != nil && number > 1 {
+		a.abort(fmt.Errorf("publishing the master's address: %w", err))
+	} else if err != nil && a.ctx.Err() == nil {
+		a.Logger.Warn("cannot publish the master's address", "error", err)
 	}
 }

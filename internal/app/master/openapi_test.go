@@ -16,7 +16,7 @@ import (
 	"github.com/bobbin/bobbin/am/amtest"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
-	"github.com/bobbin/bobbin/internal/app/tasks"
+	"github.com/bobbin/bobbin/internal/app/server"
 	"github.com/bobbin/bobbin/internal/embedded/memnet"
 	"github.com/bobbin/bobbin/internal/testing/apitest"
 	"github.com/bobbin/bobbin/internal/web"
@@ -41,36 +41,36 @@ func watchedClient(t *testing.T, h *harness, contract *apitest.Contract) *client
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: h.endpoint.Address})
 	proxy.Transport = onward
 
-	front, server := memnet.Listen(), web.NewServer(contract.Watch(proxy), nil)
+	front, relay := memnet.Listen(), web.NewServer(contract.Watch(proxy), nil)
 	go func() {
-		_ = server.Serve(tls.NewListener(front, &tls.Config{Certificates: []tls.Certificate{certificate}}))
+		_ = relay.Serve(tls.NewListener(front, &tls.Config{Certificates: []tls.Certificate{certificate}}))
 	}()
-	t.Cleanup(func() { server.Close() })
-	client := client.NewClient(func(context.Context) (client.Endpoint, error) { return h.endpoint, nil }, client.Options{
+	t.Cleanup(func() { relay.Close() })
+	master := client.NewClient(func(context.Context) (client.Endpoint, error) { return h.endpoint, nil }, client.Options{
 		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 			return relayed(front.Dial(ctx, network, address))
 		},
 	})
-	t.Cleanup(client.Close)
-	return client
+	t.Cleanup(master.Close)
+	return master
 }
 
 func TestTheControlAPIKeepsToTheOpenAPIFile(t *testing.T) {
 	contract := apitest.Load(t, "control")
-	contract.AssertRoutes(new(master).router())
+	contract.AssertRoutes(new(server.Server).Router())
 	inBubble(t, contractSpec, amtest.Options{}, func(t *testing.T, h *harness) {
-		client := watchedClient(t, h, contract)
-		exerciseServices(t, client)
-		exerciseRequests(t, client)
-		exerciseStore(t, client)
-		require.NoError(t, client.Shutdown(t.Context(), api.Outcome{Status: api.Killed, Diagnostics: "done"}))
+		master := watchedClient(t, h, contract)
+		exerciseServices(t, master)
+		exerciseRequests(t, master)
+		exerciseStore(t, master)
+		require.NoError(t, master.Shutdown(t.Context(), api.Outcome{Status: api.Killed, Diagnostics: "done"}))
 	})
 	contract.AssertExercised()
 }
 
-func exerciseServices(t *testing.T, client *client.Client) {
+func exerciseServices(t *testing.T, master *client.Client) {
 	ctx := t.Context()
-	awaitStatus(t, client, func(s api.Status) (done bool) {
+	awaitStatus(t, master, func(s api.Status) (done bool) {
 		running := 0
 		for _, service := range s.Services {
 			running += service.Running
@@ -78,56 +78,55 @@ func exerciseServices(t *testing.T, client *client.Client) {
 		return running == 2
 	})
 	first := func(service string) string {
-		containers, err := client.Containers(ctx, service, false)
+		containers, err := master.Containers(ctx, service, false)
 		require.NoError(t, err)
 		return containers[0].ID
 	}
-	waits, err := client.Why(ctx)
+	waits, err := master.Why(ctx)
 	require.NoError(t, err)
 	assert.NotEmpty(t, waits)
-	require.NoError(t, client.Ready(ctx, first("web")))
+	require.NoError(t, master.Ready(ctx, first("web")))
 
-	takeTurn := tasks.Remote(client, "crunch", first("crunch"))
-	assignment, err := takeTurn(ctx, tasks.Turn{Number: 1})
+	assignment, err := master.TakeTurn(ctx, "crunch", first("crunch"), api.Turn{Number: 1})
 	require.NoError(t, err)
-	_, err = takeTurn(ctx, tasks.Turn{Number: 2, Finished: &tasks.Result{Task: *assignment.Task}})
+	_, err = master.TakeTurn(ctx, "crunch", first("crunch"), api.Turn{Number: 2, Finished: &api.Result{Task: *assignment.Task}})
 	require.NoError(t, err)
 
-	_, err = client.Spec(ctx)
+	_, err = master.Spec(ctx)
 	require.NoError(t, err)
-	_, err = client.Scale(ctx, "web", 2)
+	_, err = master.Scale(ctx, "web", 2)
 	require.NoError(t, err)
-	_, err = client.Scale(ctx, "absent", 2)
+	_, err = master.Scale(ctx, "absent", 2)
 	assert.ErrorIs(t, err, records.ErrNotFound)
-	require.NoError(t, client.Stop(ctx, api.Removal{Containers: []string{"web_0"}, Replace: true}))
+	require.NoError(t, master.Stop(ctx, api.Removal{Containers: []string{"web_0"}, Replace: true}))
 }
 
-func exerciseRequests(t *testing.T, client *client.Client) {
+func exerciseRequests(t *testing.T, master *client.Client) {
 	ctx := t.Context()
-	request, err := client.Request(ctx, api.Request{
+	request, err := master.Request(ctx, api.Request{
 		Resources: records.Resource{MemoryMiB: 128, VCores: 1}, Priority: new(2), Count: 1, Command: []string{"work"},
 		Env: map[string]string{"A": "b"}, Nodes: []string{"node1"}, RelaxLocality: true,
 	})
 	require.NoError(t, err)
 	var granted []string
-	_, err = client.AwaitRequest(ctx, request.ID, func(id string) { granted = append(granted, id) })
+	_, err = master.AwaitRequest(ctx, request.ID, func(id string) { granted = append(granted, id) })
 	require.NoError(t, err)
-	require.NoError(t, client.Release(ctx, api.Removal{Containers: granted}))
-	_, err = client.Cancel(ctx, api.Cancel{Priorities: []int{2}, Count: new(1)})
+	require.NoError(t, master.Release(ctx, api.Removal{Containers: granted}))
+	_, err = master.Cancel(ctx, api.Cancel{Priorities: []int{2}, Count: new(1)})
 	require.NoError(t, err)
-	awaitStatus(t, client, func(s api.Status) bool { return s.Requests.Running == 0 })
-	_, err = client.Containers(ctx, "", true)
+	awaitStatus(t, master, func(s api.Status) bool { return s.Requests.Running == 0 })
+	_, err = master.Containers(ctx, "", true)
 	require.NoError(t, err)
 }
 
-func exerciseStore(t *testing.T, client *client.Client) {
+func exerciseStore(t *testing.T, master *client.Client) {
 	ctx := t.Context()
-	require.NoError(t, client.Put(ctx, "a/b c", []byte{0, 0xff}))
-	value, err := client.Await(ctx, "a/b c")
+	require.NoError(t, master.Put(ctx, "a/b c", []byte{0, 0xff}))
+	value, err := master.Await(ctx, "a/b c")
 	require.NoError(t, err)
 	assert.Equal(t, []byte{0, 0xff}, value)
-	require.NoError(t, client.Delete(ctx, "a/b c"))
-	keys, err := client.Keys(ctx, "a")
+	require.NoError(t, master.Delete(ctx, "a/b c"))
+	keys, err := master.Keys(ctx, "a")
 	require.NoError(t, err)
 	assert.Empty(t, keys)
 }

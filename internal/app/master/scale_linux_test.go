@@ -53,7 +53,15 @@ func runApart() error {
 	if err != nil {
 		return err
 	}
-	config := Config{Spec: given.Spec, Manifest: given.Manifest, Attempt: 1, Host: "127.0.0.1", Connect: unmanaged(rm), Logger: hclog.NewNullLogger()}
+	folder, err := given.Manifest.OpenFolder()
+	if err != nil {
+		return err
+	}
+	config := Config{
+		Spec: given.Spec, Manifest: given.Manifest, Folder: folder, JournalFolder: folder,
+		Container: records.NewContainerID(records.AttemptID{Application: given.Manifest.Application, Number: 1}, 0, 0),
+		Host:      "127.0.0.1", Connect: unmanaged(rm), Logger: hclog.NewNullLogger(),
+	}
 	if config.Control, err = listen(config.Host, spec.PortRange{}); err != nil {
 		return err
 	}
@@ -87,9 +95,9 @@ func startApart(b *testing.B, s *spec.Spec) (*client.Client, int) {
 	address := bufio.NewScanner(output)
 	require.True(b, address.Scan())
 	endpoint := client.Endpoint{Address: address.Text(), Secret: manifest.Secret, Certificate: []byte(manifest.Certificate)}
-	client := client.NewClient(func(context.Context) (client.Endpoint, error) { return endpoint, nil }, client.Options{})
-	b.Cleanup(client.Close)
-	return client, process.Process.Pid
+	master := client.NewClient(func(context.Context) (client.Endpoint, error) { return endpoint, nil }, client.Options{})
+	b.Cleanup(master.Close)
+	return master, process.Process.Pid
 }
 
 // BenchmarkTenThousandContainers times 100 calls of `status`, each with its TLS handshake, on a
@@ -97,13 +105,13 @@ func startApart(b *testing.B, s *spec.Spec) (*client.Client, int) {
 // all and listing them ten times. It fails over 100 ms or 100 MiB.
 func BenchmarkTenThousandContainers(b *testing.B) {
 	const containers = 10_000
-	client, pid := startApart(b, parseSpec(b, oneService(fmt.Sprint("instances: ", containers))))
+	master, pid := startApart(b, parseSpec(b, oneService(fmt.Sprint("instances: ", containers))))
 	began := time.Now()
-	awaitStatus(b, client, func(status api.Status) bool { return status.Services[0].Running == containers })
+	awaitStatus(b, master, func(status api.Status) bool { return status.Services[0].Running == containers })
 	startUp := time.Since(began)
 	began = time.Now()
 	for range 10 {
-		listed, err := client.Containers(b.Context(), "", true)
+		listed, err := master.Containers(b.Context(), "", true)
 		require.NoError(b, err)
 		require.Len(b, listed, containers)
 	}
@@ -112,9 +120,9 @@ func BenchmarkTenThousandContainers(b *testing.B) {
 	var slowest time.Duration
 	for b.Loop() {
 		for range 100 {
-			client.Close()
+			master.Close()
 			began := time.Now()
-			_, err := client.Status(b.Context())
+			_, err := master.Status(b.Context())
 			require.NoError(b, err)
 			slowest = max(slowest, time.Since(began))
 		}

@@ -1,6 +1,7 @@
 package master
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,40 +9,33 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 
+	"github.com/bobbin/bobbin/internal/app/agent"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
-	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/staging"
 )
 
-// runScript runs master.script, whose exit ends the application. If the
-// attempt ends first, the node removes what the script has left running.
-func (m *master) runScript() {
+// runScript runs master.script, and returns the outcome that its exit gives the application. If the
+// master's container is being stopped, the exit says nothing about the script's work. That is an
+// error, and the script is left to the next attempt. The node removes what it has left running.
+func runScript(ctx context.Context, l launcher) (api.Outcome, error) {
+	detector, err := agent.StartStopDetector()
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	defer detector.Close()
 	outcome := api.Outcome{Status: api.Succeeded}
-	if err := m.execScript(); err != nil {
+	if err := execScript(ctx, l); err != nil {
 		outcome = api.Outcome{
 			Status:      api.Failed,
 			Diagnostics: fmt.Sprintf("The master's script (%s) failed: %v", os.Getenv("CONTAINER_ID"), err),
 		}
-		// A node that ends this container signals the script and the master
-		// together. That is for the next attempt, not a failure of the script.
-		if exit, ran := errors.AsType[*exec.ExitError](err); ran && (!exit.Exited() || exit.ExitCode() == exitTerminated) {
-			_ = clock.Sleep(m.ctx, signalGrace) // The context is checked below.
-		}
 	}
-	if m.ctx.Err() == nil {
-		m.update(func(time.Time) { m.core.End(outcome) })
-	}
+	return outcome, errors.Join(context.Cause(ctx), detector.Check())
 }
 
-const (
-	exitTerminated = 128 + 15
-	signalGrace    = 500 * time.Millisecond
-)
-
-func (m *master) execScript() error {
+func execScript(ctx context.Context, l launcher) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -51,12 +45,12 @@ func (m *master) execScript() error {
 			return err
 		}
 	}
-	argv := spec.ScriptArgv(m.Spec.Master.Script)
-	script := exec.CommandContext(m.ctx, argv[0], argv[1:]...)
+	argv := spec.ScriptArgv(l.spec.Master.Script)
+	script := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	script.Stdout, script.Stderr, script.Env = os.Stdout, os.Stderr, os.Environ()
-	env := m.inherited()
-	maps.Copy(env, m.Spec.Master.Env)
-	maps.Copy(env, m.variables(m.Spec.Master.Resources))
+	env := l.inherited()
+	maps.Copy(env, l.spec.Master.Env)
+	maps.Copy(env, l.variables(l.spec.Master.Resources))
 	for name, value := range env {
 		script.Env = append(script.Env, name+"="+value)
 	}

@@ -1,13 +1,11 @@
 package master
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -135,6 +133,9 @@ func TestBadCallsAreRefusedWithTheReason(t *testing.T) {
 			{"POST /services/db/scale", `{"instances": 1}`, 404, "the application has web"},
 			{"POST /containers/stop", `{"containers": ["nothing"]}`, 404, "no container"},
 			{"POST /containers/x/ready", ``, 400, "not a container id"},
+			{"PUT /services/web/workers/me", `{}`, 400, "not a container id"},
+			{"PUT /services/web/workers/container_1_0001_01_000002", `{"numbre": 2}`, 400, "numbre"},
+			{"PUT /services/web/workers/container_1_0001_01_000002", `{}`, 404, "has tasks"},
 			{"POST /shutdown", `{"status": "fine"}`, 400, "succeeded, failed or killed"},
 			{"GET /requests/99999999999999999999", ``, 404, "no request"},
 			{"GET /containers?ended=yes", ``, 400, "true or false"},
@@ -181,23 +182,4 @@ func TestAwaitOutlastsLongPolls(t *testing.T) {
 		assert.Equal(t, "here", string(value))
 		assert.Equal(t, 100*time.Second, time.Since(start))
 	})
-}
-
-func TestStoreKeepsWithinItsLimits(t *testing.T) {
-	s, err := restoreStore(nil)
-	require.NoError(t, err)
-	value := bytes.Repeat([]byte("v"), api.MaxValueBytes-1)
-	for _, key := range "0123456789abcdefa" { // The last one overwrites.
-		_, err = s.put(string(key), value)
-		require.NoError(t, err)
-	}
-	_, err = s.put("g", nil)
-	require.ErrorIs(t, err, records.ErrTooLarge)
-	s.remove("a")
-	for i := len(s.values); i < api.MaxKeys; i++ {
-		_, err = s.put("k"+strconv.Itoa(i), nil)
-		require.NoError(t, err)
-	}
-	_, err = s.put("one more", nil)
-	assert.ErrorContains(t, err, "limit of 100000 keys")
 }

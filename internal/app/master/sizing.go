@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -34,18 +35,23 @@ func withRoom(memory spec.Memory, copies int, cluster rmclient.Options) spec.Mem
 	return spec.Memory(staging.FitGoProgram(cluster, int64(memory)) + int64(copies-1)*staging.FitGoProgram(cluster, 0))
 }
 
-// sizedSpec returns the spec with room for our program in the services that run it.
-func (m *master) sizedSpec() *spec.Spec {
-	sized := *m.Spec
-	sized.Services = make(map[string]*spec.Service, len(m.Spec.Services))
-	for _, name := range m.Spec.ServiceNames() {
-		service := *m.Spec.Services[name]
+// resolveSpec returns the spec as the reconciler needs it: with room for our program in the services
+// that run it, and with the number of tasks where they come from a file.
+func resolveSpec(config Config, taskInputs map[string]*inputs.File) *spec.Spec {
+	resolved, cluster := *config.Spec, rmclient.Options(config.Manifest.Site())
+	resolved.Services = make(map[string]*spec.Service, len(config.Spec.Services))
+	for _, name := range config.Spec.ServiceNames() {
+		service := *config.Spec.Services[name]
 		written := service.Resources.Memory
-		if service.Resources.Memory = withRoom(written, copiesOf(&service), rmclient.Options(m.Manifest.Site())); service.Resources.Memory != written {
-			m.Logger.Warn("asking for more memory, since these containers run bobbin and the nodes limit virtual memory",
+		if service.Resources.Memory = withRoom(written, copiesOf(&service), cluster); service.Resources.Memory != written {
+			config.Logger.Warn("asking for more memory, since these containers run bobbin and the nodes limit virtual memory",
 				"service", name, "written", written, "asking", service.Resources.Memory)
 		}
-		sized.Services[name] = &service
+		if lines := taskInputs[name]; lines != nil {
+			service.Tasks = new(*service.Tasks)
+			service.Tasks.Count = lines.Len()
+		}
+		resolved.Services[name] = &service
 	}
-	return &sized
+	return &resolved
 }

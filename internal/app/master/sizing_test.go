@@ -22,7 +22,7 @@ services:
 `)
 	grown := func(enforced string) (names []string) {
 		manifest := &staging.Manifest{Cluster: site.YARN, HadoopConf: map[string]string{"yarn.nodemanager.resource.memory.enforced": enforced}}
-		sized := (&master{Config: Config{Spec: s, Manifest: manifest, Logger: hclog.NewNullLogger()}}).sizedSpec()
+		sized := resolveSpec(Config{Spec: s, Manifest: manifest, Logger: hclog.NewNullLogger()}, nil)
 		for _, name := range s.ServiceNames() {
 			if sized.Services[name].Resources.Memory > s.Services[name].Resources.Memory {
 				names = append(names, name)

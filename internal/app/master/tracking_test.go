@@ -33,12 +33,12 @@ services:
 	report, err := rm.Application(a.ctx, a.id)
 	require.NoError(t, err)
 
-	client := httpapi.NewClient(httpapi.ClientOptions{})
-	defer client.Close()
+	browser := httpapi.NewClient(httpapi.ClientOptions{})
+	defer browser.Close()
 	get := func(relative string) string {
 		var body []byte
 		address := strings.TrimSuffix(report.TrackingURL, "/") + "/" + relative
-		require.NoError(t, client.Do(a.ctx, httpapi.Call{Method: http.MethodGet, URL: address, Out: &body, Timeout: -1}))
+		require.NoError(t, browser.Do(a.ctx, httpapi.Call{Method: http.MethodGet, URL: address, Out: &body, Timeout: -1}))
 		return string(body)
 	}
 	page := get("")

@@ -25,6 +25,7 @@ func (r *Reconciler) Scale(service string, instances int) error {
 	if err := r.admit(delta); err != nil {
 		return err
 	}
+	r.setWanted(g, len(g.instances)+delta)
 	if delta >= 0 {
 		r.grow(g, delta)
 		return nil
@@ -34,13 +35,18 @@ func (r *Reconciler) Scale(service string, instances int) error {
 	return nil
 }
 
+func (r *Reconciler) setWanted(g *group, instances int) {
+	g.wanted = instances
+	r.unsaved.group(g)
+}
+
 // shrink removes n instances, from among those that have got no further than limit.
 func (r *Reconciler) shrink(g *group, n int, limit state) {
-	victims := g.newestFirst(resting, limit)
+	victims := g.newestFirst(backingOff, limit)
 	// Running instances rank alike, ready or not, so that age alone decides among them.
 	slices.SortStableFunc(victims, func(a, b *instance) int { return cmp.Compare(min(a.state, assigned), min(b.state, assigned)) })
 	for _, in := range victims[:n] {
-		r.settle(in, removed)
+		r.retire(in, removed)
 	}
 }
 
@@ -57,11 +63,11 @@ func (r *Reconciler) admit(more int) error {
 	if r.ending() {
 		return records.Refusal(records.ErrEnding, "the application is ending")
 	}
-	if more > 0 && more > api.MaxContainers-r.wanted {
+	if more > 0 && more > api.MaxContainers-r.active {
 		return records.Refusal(records.ErrTooLarge, "%d more containers, on top of %d, would pass the limit of %d",
-			more, r.wanted, api.MaxContainers)
+			more, r.active, api.MaxContainers)
 	}
-	r.nodes.changed = r.nodes.changed || len(r.nodes.suspects) > 0 // The newcomers may need a banned host.
+	r.nodes.changed = r.nodes.changed || len(r.nodes.failingHosts) > 0 // The newcomers may need a blacklisted host.
 	return nil
 }
 
@@ -112,9 +118,10 @@ func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
 			r.move(in, replacing)
 			r.unsaved.instance(in)
 		} else if in.group.request != nil {
-			r.settle(in, dismissed)
+			r.retire(in, dismissed)
 		} else {
-			r.settle(in, removed)
+			r.retire(in, removed)
+			r.setWanted(in.group, len(in.group.instances))
 			r.noteEmptied(in.group)
 		}
 	}
@@ -125,9 +132,7 @@ func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
 // container that has ended.
 func (r *Reconciler) findContainer(name string) (*container, error) {
 	if id, err := records.ParseContainerID(name); err == nil {
-		newest := r.summary.Newest
-		mayHaveEnded := id.Attempt.Application == newest.Attempt.Application && id.Compare(newest) <= 0
-		if c := r.containers[id]; c != nil || mayHaveEnded {
+		if c := r.containers[id]; c != nil || r.mayHaveHad(id) {
 			return c, nil
 		}
 	}
@@ -145,7 +150,15 @@ func (r *Reconciler) findContainer(name string) (*container, error) {
 	}
 }
 
-// parseName undoes instance.name. The group is nil unless it has used the index.
+// mayHaveHad reports whether a container could have been this application's. Ended containers are
+// not all remembered, but ids only grow, so any up to the newest grant could have been.
+func (r *Reconciler) mayHaveHad(id records.ContainerID) bool {
+	newest := r.summary.Newest
+	return id.Attempt.Application == newest.Attempt.Application && id.Compare(newest) <= 0
+}
+
+// parseName finds the group and index in a name such as web_0. The group is nil if it has never
+// had an instance with that index.
 func (r *Reconciler) parseName(name string) (*group, int) {
 	cut := strings.LastIndexByte(name, '_') + 1
 	key, number := strings.TrimSuffix(name[:cut], "_"), name[cut:]

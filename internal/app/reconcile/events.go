@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -15,10 +16,6 @@ type Exit struct {
 	Diagnostics string
 	// ClusterFault means that the application is not to blame.
 	ClusterFault bool
-	// TaskFault means that a task took its worker down, and has paid with a retry.
-	TaskFault bool
-	// verdict is the master's own account, which takes the place of the node's.
-	verdict string
 }
 
 // Granted gives a container to the instance that has waited longest under its
@@ -34,7 +31,8 @@ func (r *Reconciler) Granted(granted records.Container, now time.Time) {
 	}
 	in, g := front(&a.queue), a.group
 	if g.hosts[granted.Node.Host()] > 0 {
-		// It answers an earlier list of hosts. Asking afresh keeps the counts right.
+		// The group has anti-affinity and is on this host already, so the grant answers an earlier
+		// list of hosts. The instance asks again with the present list.
 		r.giveBack(granted.ID)
 		r.withdraw(in)
 		return
@@ -76,6 +74,7 @@ func (r *Reconciler) Started(id records.ContainerID, now time.Time) {
 	}
 }
 
+// awaitReady moves a started instance on, and fails it if it is not ready in time.
 func (r *Reconciler) awaitReady(in *instance, now time.Time) {
 	check := in.group.spec.Ready
 	if check == nil {
@@ -88,6 +87,7 @@ func (r *Reconciler) awaitReady(in *instance, now time.Time) {
 			if in.container == c && in.state == running {
 				c.fault = fmt.Sprintf("was not ready within %s", limit)
 				r.stop(c)
+				r.unsaved.instance(in)
 			}
 		})
 	}
@@ -112,10 +112,14 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 		return
 	}
 	in, g, host := c.instance, c.instance.group, c.node.Host()
-	if c.fault != "" {
-		exit.verdict = c.fault
-	}
 	view := r.forget(c, exit, now)
+	// If a worker's container fails by itself, the task that it was running pays with a retry, and
+	// the service does not. After any other end the task runs again at no cost.
+	taskBlamed := false
+	if g.tasks != nil {
+		taskBlamed = g.tasks.ContainerEnded(id.String(), view.State == api.ContainerFailed && c.fault == "")
+		r.markForReview(g)
+	}
 	if in.container != c {
 		return
 	}
@@ -125,7 +129,7 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 	if !c.started.IsZero() {
 		in.lastHost, in.relaxed = host, false
 		if now.Sub(c.started) >= stableAfter {
-			in.setbacks = 0
+			in.quickFailures = 0
 		}
 	}
 	switch {
@@ -133,23 +137,25 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 		r.finish(in, succeeded)
 	case g.request != nil || r.ending():
 		r.finish(in, failed)
-	case view.State == api.ContainerFailed && !exit.TaskFault:
-		r.strike(g, host, now)
+	case view.State == api.ContainerFailed && !taskBlamed:
+		r.countHostFailure(g, host, now)
 		r.restart(in, view, now)
 	case view.State == api.ContainerLost && (exit.Status == records.ExitDisksFailed || exit.Status == records.ExitAborted && launching):
-		// The node is up but unfit, and may well be offered again: do not spin.
-		r.strike(g, host, now)
+		// The node is up but cannot run containers, and may be offered again at once. Without a
+		// pause, the master would ask and fail in a tight loop.
+		r.countHostFailure(g, host, now)
 		r.backOff(in, view, unfitNodePause, now)
 	default:
 		r.move(in, waiting)
 	}
 }
 
-// forget moves a container from the present to the history.
+// forget moves an ended container to the history, and decides how it ended. What the master ordered
+// counts before the exit code, since a process that is told to stop may exit with any code.
 func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Container {
 	view := c.view()
 	view.Ended, view.ExitStatus, view.Ready = now, new(int(exit.Status)), false
-	view.Diagnostics = exit.summary()
+	view.Diagnostics = cmp.Or(c.fault, exit.summary())
 	switch {
 	case c.fault != "":
 		view.State = api.ContainerFailed
@@ -173,7 +179,7 @@ func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Containe
 		if g.hosts[host]--; g.hosts[host] == 0 {
 			delete(g.hosts, host)
 		}
-		r.touch(g)
+		r.markForReview(g)
 	}
 	return view
 }
@@ -208,20 +214,18 @@ func (r *Reconciler) restart(in *instance, view api.Container, now time.Time) {
 	r.backOff(in, view, g.spec.RestartDelay.Duration, now)
 }
 
+// backOff delays a failed instance's replacement, for twice as long as the last time.
 func (r *Reconciler) backOff(in *instance, view api.Container, first time.Duration, now time.Time) {
-	in.group.setback = describe(view)
-	doubled := min(first, longestBackoff) << min(in.setbacks, 20)
-	r.rest(in, now, now.Add(max(first, min(doubled, longestBackoff))))
-	in.setbacks++
+	in.group.lastFailure = describe(view)
+	doubled := min(first, longestBackoff) << min(in.quickFailures, 20)
+	r.delayRequest(in, now, now.Add(max(first, min(doubled, longestBackoff))))
+	in.quickFailures++
 }
 
 // summary says how a container ended, in words that anyone may read. YARN puts
 // the end of stderr in the diagnostics of a process that exits, and command
 // lines after the first line of a memory kill, so those are left out.
 func (e Exit) summary() string {
-	if e.verdict != "" {
-		return e.verdict
-	}
 	text := "ended with " + e.Status.String()
 	if line, _, _ := strings.Cut(strings.TrimSpace(e.Diagnostics), "\n"); e.Status < 0 && line != "" {
 		return fmt.Sprintf("%s: %.500s", text, line)

@@ -3,8 +3,8 @@ package reconcile
 import "time"
 
 // A gang that has had no new grant for a random time between gangPatience and
-// twice that gives back what it holds. Both that and the rest that follows
-// double with each round, up to gangDoublings times.
+// twice that gives back what it holds. Both that time and the back-off that
+// follows double with each round, up to gangDoublings times.
 const (
 	gangPatience  = 2 * time.Second
 	gangDoublings = 4
@@ -34,7 +34,7 @@ func (r *Reconciler) gangComplete(g *group, now time.Time) bool {
 		g.gang.deadline = deadline
 		r.at(deadline, func(now time.Time) {
 			if g.gang.deadline.Equal(deadline) && g.held.Len() > 0 {
-				r.disband(g, now)
+				r.giveBackGang(g, now)
 			}
 		})
 	}
@@ -48,9 +48,9 @@ func (r *Reconciler) upTo(limit time.Duration) time.Duration {
 	return time.Duration(r.random.Int64N(int64(limit)))
 }
 
-// disband gives back a partial gang and withdraws its requests, so that what
+// giveBackGang gives back a partial gang and withdraws its requests, so that what
 // it frees goes to someone else.
-func (r *Reconciler) disband(g *group, now time.Time) {
+func (r *Reconciler) giveBackGang(g *group, now time.Time) {
 	patience := g.gang.patience()
 	resume := now.Add(patience/2 + r.upTo(patience))
 	g.gang = gang{rounds: g.gang.rounds + 1}
@@ -58,12 +58,12 @@ func (r *Reconciler) disband(g *group, now time.Time) {
 		if in.state == pending {
 			r.withdraw(in)
 		}
-		r.rest(in, now, resume)
+		r.delayRequest(in, now, resume)
 	}
 	for _, in := range g.newestFirst(held, held) {
 		r.release(in.container)
 		in.container = nil
-		r.rest(in, now, resume)
+		r.delayRequest(in, now, resume)
 		r.unsaved.instance(in)
 	}
 }

@@ -8,9 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
-	"github.com/bobbin/bobbin/operations"
+	"github.com/bobbin/bobbin/internal/app/tasks"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -19,21 +18,22 @@ import (
 type state uint8
 
 const (
-	resting   state = iota // backing off before it asks again
-	waiting                // free to ask, once its group's rules allow
-	pending                // asked for
-	held                   // has a container, and no leave to launch
-	replacing              // its container is stopping; another will follow
-	assigned               // will launch once the journal has it
-	starting               // launched, or adopted and not yet confirmed
-	running                // and yet to pass its ready check
+	backingOff state = iota // It waits a while before it asks for a container again.
+	waiting                 // It may ask for a container, once its group's rules allow.
+	pending                 // It has asked for a container.
+	held                    // It has a container, but may not launch yet, or has no command.
+	replacing               // Its container is stopping, and another will follow.
+	assigned                // Its launch is queued behind others on the same node.
+	starting                // It was launched or adopted, and its node has not confirmed that it runs.
+	running                 // It runs, and has yet to pass its ready check.
 	ready
 	succeeded
 	failed
-	dismissed // of an ad-hoc request: stopped or released by the user
-	removed   // from its group; counted nowhere
+	dismissed // It belongs to an ad-hoc request, and the user stopped or released it.
+	removed   // It has left its group, and is counted nowhere.
 )
 
+// counts holds the number of instances in each state.
 type counts [removed]int
 
 func (c *counts) sum(from, to state) (n int) {
@@ -43,10 +43,10 @@ func (c *counts) sum(from, to state) (n int) {
 	return n
 }
 
-func (c *counts) active() int { return c.sum(resting, ready) }
+func (c *counts) active() int { return c.sum(backingOff, ready) }
 
 // unplaced counts the instances that have no container.
-func (c *counts) unplaced() int { return c.sum(resting, pending) }
+func (c *counts) unplaced() int { return c.sum(backingOff, pending) }
 
 type group struct {
 	// key is a service's name, or "#" and a request's id.
@@ -55,6 +55,9 @@ type group struct {
 	request    *adHoc // nil for a service
 	dependents []*group
 
+	// wanted is how many instances the spec or the user last asked a service to have, counting
+	// those that have finished. A service with too few tasks for them all has fewer.
+	wanted    int
 	instances map[int]*instance
 	counts    counts
 	waiting   list.List // of *instance
@@ -66,21 +69,23 @@ type group struct {
 
 	dirty   bool
 	unsaved bool
-	// released means that its dependencies have been met. It is never undone.
-	released bool
+	// dependenciesMet stays true even if a dependency restarts later.
+	dependenciesMet bool
 	// indexes is one more than the highest index ever used.
 	indexes  int
 	restarts int
 	// failedAt holds the failures within failure_window, if that is set.
 	failedAt []time.Time
-	// setback is why the group last lost a container that it had not finished with.
-	setback string
+	// lastFailure describes the exit that caused the latest back-off.
+	lastFailure string
 
-	gang    gang
+	gang gang
+	// overdue means that GiveUp is yet to be called for it.
 	overdue bool
-	tasks   *api.TaskProgress
-	// failedTasks names the tasks that failed, once all are settled.
-	failedTasks string
+	// tasks is nil unless the service has tasks. Its instances are then their workers.
+	tasks *tasks.Queue
+	// tasksNoted means that the end of the last task has been acted on.
+	tasksNoted bool
 }
 
 type instance struct {
@@ -100,14 +105,13 @@ type instance struct {
 	ask   *ask
 
 	// since is when it became free to ask for the container that it lacks.
-	since time.Time
-	// rested and resume are when it last began to rest, and when that ends.
-	rested, resume time.Time
-	lastHost       string
+	since                    time.Time
+	backOffStart, backOffEnd time.Time
+	lastHost                 string
 	// relaxed means that it no longer holds out for a preferred host.
 	relaxed bool
-	// setbacks counts its containers in a row that did not run for long.
-	setbacks int
+	// quickFailures counts its containers in a row that failed before stableAfter.
+	quickFailures int
 }
 
 type container struct {
@@ -124,7 +128,7 @@ type container struct {
 	fault string
 	// unanswered means that its node has yet to answer its launch.
 	unanswered bool
-	// missing means that only the journal has told of it so far.
+	// missing means that the journal names it, but the cluster has not mentioned it to this attempt.
 	missing bool
 }
 
@@ -164,17 +168,17 @@ func (in *instance) join(queue *list.List) { in.queue, in.place = queue, queue.P
 func front(queue *list.List) *instance { return queue.Front().Value.(*instance) }
 
 func (r *Reconciler) addGroup(key string, service *spec.Service) *group {
-	g := &group{key: key, spec: service, instances: map[int]*instance{}}
+	g := &group{key: key, spec: service, wanted: service.Instances, instances: map[int]*instance{}}
 	if service.AntiAffinity {
 		g.hosts = map[string]int{}
 	}
 	r.groups[key] = g
-	r.touch(g)
+	r.markForReview(g)
 	return g
 }
 
-// touch has the next Reconcile review the group.
-func (r *Reconciler) touch(g *group) {
+// markForReview has the next Reconcile review the group.
+func (r *Reconciler) markForReview(g *group) {
 	if !g.dirty {
 		g.dirty = true
 		r.dirty = append(r.dirty, g)
@@ -223,7 +227,7 @@ func (r *Reconciler) move(in *instance, to state) {
 	case removed:
 		delete(g.instances, in.index)
 	}
-	r.touch(g)
+	r.markForReview(g)
 }
 
 func (r *Reconciler) count(g *group, s state, delta int) {
@@ -235,24 +239,23 @@ func (r *Reconciler) count(g *group, s state, delta int) {
 		r.requestCounts[s] += delta
 	}
 	if s <= ready {
-		r.wanted += delta
+		r.active += delta
 	}
 }
 
-// rest keeps an instance from asking until the given time.
-func (r *Reconciler) rest(in *instance, now, until time.Time) {
-	r.move(in, resting)
-	in.rested, in.resume = now, until
+// delayRequest keeps an instance from asking for a container until the given time.
+func (r *Reconciler) delayRequest(in *instance, now, until time.Time) {
+	r.move(in, backingOff)
+	in.backOffStart, in.backOffEnd = now, until
 	r.at(until, func(time.Time) {
-		if in.state == resting && in.resume.Equal(until) {
+		if in.state == backingOff && in.backOffEnd.Equal(until) {
 			r.move(in, waiting)
 		}
 	})
 }
 
-// settle takes an instance out of play for good, as failed or removed: its
-// request is withdrawn, or its container given back.
-func (r *Reconciler) settle(in *instance, to state) {
+// retire gives an instance a final state. Its request is withdrawn, or its container given back.
+func (r *Reconciler) retire(in *instance, to state) {
 	if in.state == pending {
 		r.withdraw(in)
 	}
@@ -282,7 +285,9 @@ func (r *Reconciler) release(c *container) {
 	}
 }
 
-func (r *Reconciler) giveBack(id records.ContainerID) { r.emit(operations.Release{Container: id}) }
+func (r *Reconciler) giveBack(id records.ContainerID) {
+	r.effects.Releases = append(r.effects.Releases, id)
+}
 
 // stop ends a container through its node, which is quicker than a release.
 func (r *Reconciler) stop(c *container) {

@@ -7,27 +7,21 @@ import "github.com/bobbin/bobbin/records"
 // memory. The bound is per node so that a slow one holds up no other.
 const launchesPerNode = 32
 
-// launchQueue is one node's containers that the journal has and that may start.
+// launchQueue holds the containers of one node that are due to start.
 type launchQueue struct {
 	waiting    []*container
 	unanswered int
 }
 
-// Recorded launches assigned containers, now that the journal has them.
-func (r *Reconciler) Recorded(ids []records.ContainerID) {
-	for _, id := range ids {
-		c := r.containers[id]
-		if c == nil {
-			continue
-		}
-		if r.launches[c.node] == nil {
-			r.launches[c.node] = &launchQueue{}
-		}
-		r.launches[c.node].waiting = append(r.launches[c.node].waiting, c)
-		r.launchOn(c.node)
+func (r *Reconciler) queueLaunch(c *container) {
+	if r.launches[c.node] == nil {
+		r.launches[c.node] = &launchQueue{}
 	}
+	r.launches[c.node].waiting = append(r.launches[c.node].waiting, c)
+	r.launchOn(c.node)
 }
 
+// launchOn launches as many of a node's queued containers as launchesPerNode allows.
 func (r *Reconciler) launchOn(node records.NodeID) {
 	queue := r.launches[node]
 	for ; len(queue.waiting) > 0 && queue.unanswered < launchesPerNode; queue.waiting = queue.waiting[1:] {

@@ -10,30 +10,30 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// A host on which one service fails maxStrikes times within strikeWindow is
-// avoided for banLength.
+// A host on which one service fails maxHostFailures times within hostFailureWindow is
+// avoided for blacklistTime.
 const (
-	maxStrikes   = 3
-	strikeWindow = 10 * time.Minute
-	banLength    = 10 * time.Minute
+	maxHostFailures   = 3
+	hostFailureWindow = 10 * time.Minute
+	blacklistTime     = 10 * time.Minute
 )
 
 // nodeTable is what the master knows of the cluster's nodes.
 type nodeTable struct {
 	// usable is sorted by host, then id.
-	usable  []records.Node
-	strikes map[strikeKey][]time.Time
-	// suspects are the hosts that have earned a ban, and when each ends.
-	suspects map[string]time.Time
-	// banned are the suspects that the application can do without.
-	banned  map[string]bool
-	changed bool
+	usable   []records.Node
+	failures map[serviceOnHost][]time.Time
+	// failingHosts are the hosts that have reached maxHostFailures, and until when each is to be avoided.
+	failingHosts map[string]time.Time
+	// blacklisted are the failingHosts that the application can do without.
+	blacklisted map[string]bool
+	changed     bool
 }
 
-type strikeKey struct{ service, host string }
+type serviceOnHost struct{ service, host string }
 
 func newNodeTable() nodeTable {
-	return nodeTable{strikes: map[strikeKey][]time.Time{}, suspects: map[string]time.Time{}, banned: map[string]bool{}}
+	return nodeTable{failures: map[serviceOnHost][]time.Time{}, failingHosts: map[string]time.Time{}, blacklisted: map[string]bool{}}
 }
 
 // UpdateNodes takes reports on nodes that are new or have changed.
@@ -66,31 +66,31 @@ func (g *group) suits(node records.Node) bool {
 	return (g.spec.RelaxLocality || g.names(node)) && g.resource().FitsIn(node.Capacity)
 }
 
-// open returns the nodes that suit the group and are not banned.
+// open returns the nodes that suit the group and are not blacklisted.
 func (t *nodeTable) open(g *group) []records.Node {
 	return slices.DeleteFunc(slices.Clone(t.usable), func(node records.Node) bool {
-		return t.banned[node.ID.Host()] || !g.suits(node)
+		return t.blacklisted[node.ID.Host()] || !g.suits(node)
 	})
 }
 
-// offers reports whether a host is usable and not banned.
+// offers reports whether a host is usable and not blacklisted.
 func (t *nodeTable) offers(host string) bool {
 	_, usable := slices.BinarySearchFunc(t.usable, host, func(node records.Node, host string) int {
 		return cmp.Compare(node.ID.Host(), host)
 	})
-	return usable && !t.banned[host]
+	return usable && !t.blacklisted[host]
 }
 
-// strike counts a failure of the group against a host.
-func (r *Reconciler) strike(g *group, host string, now time.Time) {
-	t, key := &r.nodes, strikeKey{g.key, host}
-	t.strikes[key] = append(within(t.strikes[key], strikeWindow, now), now)
-	if len(t.strikes[key]) < maxStrikes {
+// countHostFailure counts a failure of the group against a host.
+func (r *Reconciler) countHostFailure(g *group, host string, now time.Time) {
+	t, key := &r.nodes, serviceOnHost{g.key, host}
+	t.failures[key] = append(within(t.failures[key], hostFailureWindow, now), now)
+	if len(t.failures[key]) < maxHostFailures {
 		return
 	}
-	delete(t.strikes, key)
-	t.suspects[host], t.changed = now.Add(banLength), true
-	r.at(t.suspects[host], func(time.Time) { t.changed = true })
+	delete(t.failures, key)
+	t.failingHosts[host], t.changed = now.Add(blacklistTime), true
+	r.at(t.failingHosts[host], func(time.Time) { t.changed = true })
 }
 
 // within drops the times that are a window or more before now.
@@ -98,29 +98,29 @@ func within(times []time.Time, window time.Duration, now time.Time) []time.Time 
 	return slices.DeleteFunc(times, func(t time.Time) bool { return now.Sub(t) >= window })
 }
 
-// reviewBlacklist bans as many suspects as the application can spare, oldest
-// first: at most half the hosts, and none that a group cannot do without. It
-// starts afresh each time, so a ban is lifted when other nodes go.
+// reviewBlacklist blacklists as many of the failing hosts as the application can spare, oldest
+// first: at most half of all hosts, and none that a group cannot do without. It starts afresh each
+// time, so a host comes off the list when other nodes go.
 func (r *Reconciler) reviewBlacklist(now time.Time) {
 	t := &r.nodes
 	t.changed = false
-	maps.DeleteFunc(t.suspects, func(_ string, until time.Time) bool { return !until.After(now) })
-	before := t.banned
-	t.banned = map[string]bool{}
-	suspects := slices.SortedFunc(maps.Keys(t.suspects), func(a, b string) int {
-		return cmp.Or(t.suspects[a].Compare(t.suspects[b]), cmp.Compare(a, b))
+	maps.DeleteFunc(t.failingHosts, func(_ string, until time.Time) bool { return !until.After(now) })
+	before := t.blacklisted
+	t.blacklisted = map[string]bool{}
+	failingHosts := slices.SortedFunc(maps.Keys(t.failingHosts), func(a, b string) int {
+		return cmp.Or(t.failingHosts[a].Compare(t.failingHosts[b]), cmp.Compare(a, b))
 	})
-	for _, host := range suspects {
-		if len(t.banned) < countHosts(t.usable)/2 && r.canSpare(host) {
-			t.banned[host] = true
+	for _, host := range failingHosts {
+		if len(t.blacklisted) < countHosts(t.usable)/2 && r.canSpare(host) {
+			t.blacklisted[host] = true
 		}
 	}
-	if added, lifted := missingFrom(before, t.banned), missingFrom(t.banned, before); len(added)+len(lifted) > 0 {
+	if added, lifted := missingFrom(before, t.blacklisted), missingFrom(t.blacklisted, before); len(added)+len(lifted) > 0 {
 		r.emit(operations.Blacklist{Add: added, Remove: lifted})
 	}
 	for _, g := range r.services {
 		if g.spec.AntiAffinity {
-			r.touch(g)
+			r.markForReview(g)
 		}
 	}
 }

@@ -33,7 +33,8 @@ func groupOf(tag string) string {
 
 // requestWaiting asks for a container for each instance that may have one.
 func (r *Reconciler) requestWaiting(g *group, now time.Time) {
-	// New arrivals are at the back. Those that anti-affinity holds up are timed too.
+	// The allocation_timeout starts now for every waiting instance, even one that anti-affinity
+	// keeps from asking yet.
 	for e := g.waiting.Back(); e != nil; e = e.Prev() {
 		if in := e.Value.(*instance); in.since.IsZero() {
 			r.startClock(in, now)
@@ -58,6 +59,7 @@ func (r *Reconciler) prefersLastHost(in *instance) bool {
 	return in.lastHost != "" && in.holdsOut() && in.group.spec.Tasks == nil && r.nodes.offers(in.lastHost)
 }
 
+// holdsOut reports whether the instance still insists on the hosts that it prefers.
 func (in *instance) holdsOut() bool { return !in.relaxed && !in.group.spec.LocalityWait.IsZero() }
 
 // requestSpread keeps one request outstanding that names every host free of
@@ -81,6 +83,8 @@ func (r *Reconciler) requestSpread(g *group, now time.Time) {
 	}
 }
 
+// spreadHosts returns the hosts on which an instance with anti-affinity may ask for a container.
+// With preferred, they are only those that it would like best.
 func (r *Reconciler) spreadHosts(in *instance) (hosts []string, preferred bool) {
 	g := in.group
 	if r.prefersLastHost(in) && g.hosts[in.lastHost] == 0 {
@@ -124,6 +128,7 @@ func (a *ask) request() records.Request {
 	return request
 }
 
+// enqueue requests a container for an instance. Requests in a row under one tag become one operation.
 func (r *Reconciler) enqueue(in *instance, a *ask, now time.Time) {
 	r.move(in, pending)
 	in.join(&a.queue)
@@ -185,7 +190,7 @@ func (r *Reconciler) closeAsk(a *ask) {
 	r.cancel(a.tag, operations.All)
 }
 
-// launchHeld lets granted containers start, once their assignment is durable.
+// launchHeld starts the group's granted containers, unless it is a gang that still lacks some.
 func (r *Reconciler) launchHeld(g *group, now time.Time) {
 	if !g.runs() {
 		return
@@ -198,7 +203,7 @@ func (r *Reconciler) launchHeld(g *group, now time.Time) {
 		r.move(in, assigned)
 		in.since = time.Time{}
 		r.unsaved.instance(in)
-		r.effects.Assigned = append(r.effects.Assigned, in.container.id)
+		r.queueLaunch(in.container)
 	}
 }
 
@@ -221,7 +226,7 @@ func (r *Reconciler) GiveUp(service string, explanation records.Explanation, now
 	g := r.groups[service]
 	g.overdue = false
 	limit := g.spec.AllocationTimeout.Duration
-	late := slices.DeleteFunc(g.newestFirst(resting, held), func(in *instance) bool {
+	late := slices.DeleteFunc(g.newestFirst(backingOff, held), func(in *instance) bool {
 		return in.since.IsZero() || now.Sub(in.since) < limit
 	})
 	if len(late) == 0 {
@@ -238,17 +243,17 @@ func (r *Reconciler) GiveUp(service string, explanation records.Explanation, now
 // Refused takes the news that the cluster can never meet the requests of a tag.
 func (r *Reconciler) Refused(tag string, reason string) {
 	if a := r.asks[tag]; a != nil {
-		r.abandon(a.group, a.group.newestFirst(resting, pending), "the cluster refused the request: "+reason)
+		r.abandon(a.group, a.group.newestFirst(backingOff, pending), "the cluster refused the request: "+reason)
 	}
 }
 
 // abandon fails instances that cannot be placed. A gang fails whole.
 func (r *Reconciler) abandon(g *group, instances []*instance, reason string) {
 	if g.spec.Gang {
-		instances = g.newestFirst(resting, held)
+		instances = g.newestFirst(backingOff, held)
 	}
 	for _, in := range instances {
-		r.settle(in, failed)
+		r.retire(in, failed)
 	}
 	switch {
 	case g.request != nil:

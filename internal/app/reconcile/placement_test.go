@@ -19,7 +19,7 @@ func (w *world) setNode(host string, state records.NodeState) {
 
 // failOn has an instance fail on a host often enough to earn it a ban.
 func (w *world) failOn(host, name string) {
-	for range maxStrikes {
+	for range maxHostFailures {
 		w.grant(host)
 		w.exit(name, 1)
 		w.wait(longestBackoff + localityWait)
@@ -90,7 +90,7 @@ func TestFailingHostIsBannedForAWhile(t *testing.T) {
 	w.failOn("a", "web_0")
 	assert.Equal(t, map[string]bool{"a": true}, w.blacklist)
 	assert.Equal(t, []string{"a"}, w.Status().Blacklisted)
-	w.wait(banLength)
+	w.wait(blacklistTime)
 	assert.Empty(t, w.blacklist)
 }
 

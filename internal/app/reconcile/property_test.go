@@ -111,7 +111,7 @@ func (c *chaos) removeOne(t *rapid.T) {
 func (c *chaos) crash(*rapid.T) {
 	healthy := map[records.ContainerID]bool{}
 	for id, live := range c.live {
-		healthy[id] = live.name != "" && !live.leaving
+		healthy[id] = live.name != "" && c.holder(id) != nil
 	}
 	c.inFlight = nil
 	c.restart()

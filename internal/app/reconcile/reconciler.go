@@ -1,11 +1,10 @@
-// Package reconcile decides what the spec-driven master does next. A
-// Reconciler takes events, commands and the time, compares the instances that
-// are wanted with the containers that exist, and returns effects for its caller
-// to perform. It does no I/O, reads no clock and is not safe for concurrent use:
-// the same inputs and seed give the same effects.
+// Package reconcile decides what the spec-driven master does next. A Reconciler takes events,
+// commands and the time, compares the instances that are wanted with the containers that exist, and
+// returns effects for its caller to perform. It does no I/O, reads no clock and is not safe for
+// concurrent use: the same inputs and seed give the same effects.
 //
-// A group is a service, or the containers of one ad-hoc request. An instance is
-// a numbered place in a group, which one container after another may fill.
+// A group is a service, or the containers of one ad-hoc request (`bobbin request`). An instance is a
+// numbered place in a group, such as web_0, which one container after another may fill.
 package reconcile
 
 import (
@@ -33,31 +32,34 @@ const (
 	// unfitNodePause is the first such wait after a node could not run a container.
 	unfitNodePause = 500 * time.Millisecond
 
-	// stragglerWait is how long a new attempt waits for word of a container
+	// missingWait is how long a new attempt waits for word of a container
 	// that the journal names and the resource manager has not mentioned.
-	stragglerWait = 15 * time.Second
+	missingWait = 15 * time.Second
+
+	// submittedRevision is the revision of the spec that the application was submitted with.
+	submittedRevision = 1
 
 	keptContainers = 10_000
 	keptFailures   = 20
 	keptRequests   = 1000
 )
 
-// Effects is work for the caller. It should write Changes first.
+// Effects is work for the caller.
 type Effects struct {
 	// Changes go to the journal, all in one batch.
 	Changes []journal.Change
-	// Operations go to the resource manager, in order.
+	// Operations are requests, cancels and changes to the blacklist, for the resource manager, in
+	// order. They need not wait for the journal, since the cluster forgets them when the attempt ends.
 	Operations []operations.Operation
-	// Assigned go to Recorded once Changes are durable.
-	Assigned []records.ContainerID
+
+	// All the rest must wait until Changes are durable, or a crash would leave the next attempt with
+	// a journal that disagrees with the cluster.
+	Releases []records.ContainerID
 	Launches []Launch
 	Stops    []records.ContainerID
 	// Probes are adopted containers that may never have started. Their nodes
 	// know; the answer goes to Started or NeverStarted.
 	Probes []records.ContainerID
-	// Lost are containers of an earlier attempt that the cluster has forgotten.
-	// Each goes to Exited, like any other that ends.
-	Lost []records.ContainerID
 	// Overdue are services past their allocation_timeout. The cluster's
 	// reasons for the wait go to GiveUp.
 	Overdue []string
@@ -87,7 +89,8 @@ type Reconciler struct {
 	timers     timerHeap
 	summary    summary
 
-	wanted        int // active instances of all groups
+	// active counts the instances of all groups that have not finished.
+	active        int
 	requestCounts counts
 	doneRequests  []*group
 	// retiredInstances counts the instances of doneRequests.
@@ -95,6 +98,7 @@ type Reconciler struct {
 	history          []api.Container
 	failures         []api.Container
 
+	// dirty lists the groups that the next Reconcile must review.
 	dirty   []*group
 	unsaved unsaved
 	effects Effects
@@ -103,8 +107,10 @@ type Reconciler struct {
 // summary is the journalled state that belongs to no one group.
 type summary struct {
 	Started time.Time `json:"started"`
-	// Done means that the application may end once nothing is active: the last
-	// to leave ended by itself, and was not scaled away.
+	// SpecRevision says which spec is wanted.
+	SpecRevision int `json:"specRevision"`
+	// Done means that the application may end once no instance is active. It is set when an
+	// instance finishes by itself, and cleared when a user scales a service to nothing.
 	Done        bool                `json:"done,omitempty"`
 	LastRequest int                 `json:"lastRequest,omitempty"`
 	LastOrder   int64               `json:"lastOrder,omitempty"`
@@ -113,7 +119,7 @@ type summary struct {
 }
 
 // New returns the reconciler of an application whose journal holds saved,
-// which is empty on the first attempt.
+// which is empty on the first attempt. Each service with tasks must have their Count set.
 func New(s *spec.Spec, saved journal.Entries, seed uint64, now time.Time) (*Reconciler, error) {
 	r := &Reconciler{
 		spec:       s,
@@ -123,6 +129,7 @@ func New(s *spec.Spec, saved journal.Entries, seed uint64, now time.Time) (*Reco
 		containers: map[records.ContainerID]*container{},
 		launches:   map[records.NodeID]*launchQueue{},
 		nodes:      newNodeTable(),
+		summary:    summary{Started: now, SpecRevision: submittedRevision},
 	}
 	for _, name := range s.ServiceNames() {
 		r.services = append(r.services, r.addGroup(name, s.Services[name]))
@@ -133,11 +140,17 @@ func New(s *spec.Spec, saved journal.Entries, seed uint64, now time.Time) (*Reco
 		}
 	}
 	if saved[summaryKey] != nil {
-		return r, r.restore(saved)
+		if err := r.restore(saved); err != nil {
+			return nil, err
+		}
 	}
-	r.summary.Started = now
 	for _, g := range r.services {
-		r.grow(g, g.spec.Instances)
+		if err := r.openTasks(g, saved); err != nil {
+			return nil, fmt.Errorf("the tasks of service %s: %w", g.key, err)
+		}
+		if !r.ending() {
+			r.grow(g, g.wanted-len(g.instances))
+		}
 	}
 	return r, nil
 }
@@ -198,19 +211,21 @@ func (r *Reconciler) fail(format string, args ...any) {
 	r.End(api.Outcome{Status: api.Failed, Diagnostics: fmt.Sprintf(format, args...)})
 }
 
+// review brings one group a step nearer to what is wanted of it.
 func (r *Reconciler) review(g *group, now time.Time) {
-	if !g.released && !slices.ContainsFunc(g.spec.Depends, r.unmet) {
-		g.released = true
+	if !g.dependenciesMet && !slices.ContainsFunc(g.spec.Depends, r.unmet) {
+		g.dependenciesMet = true
 		r.unsaved.group(g)
 	}
-	if g.released {
+	r.noteFinishedTasks(g)
+	if g.dependenciesMet && !r.ending() {
 		r.trimWorkers(g)
 		r.requestWaiting(g, now)
 		r.launchHeld(g, now)
 	}
 	for _, dependent := range g.dependents {
-		if !dependent.released {
-			r.touch(dependent)
+		if !dependent.dependenciesMet {
+			r.markForReview(dependent)
 		}
 	}
 	if g.request != nil && g.counts.active() == 0 {
@@ -221,11 +236,13 @@ func (r *Reconciler) review(g *group, now time.Time) {
 // unmet reports whether a service still holds back those that depend on it.
 func (r *Reconciler) unmet(service string) bool {
 	g := r.groups[service]
-	return !g.released || g.counts.active() > g.counts[ready]
+	return !g.dependenciesMet || g.counts.active() > g.counts[ready]
 }
 
+// endIfDone ends the application as a success once no service has anything left to do. With a
+// master.script, it is the script that ends it.
 func (r *Reconciler) endIfDone() {
-	if !r.summary.Done || r.spec.Master.Script != "" || r.wanted > r.requestCounts.active() {
+	if !r.summary.Done || r.spec.Master.Script != "" || r.active > r.requestCounts.active() {
 		return
 	}
 	var allowed []string
@@ -233,8 +250,8 @@ func (r *Reconciler) endIfDone() {
 		switch {
 		case g.owesTasks():
 			return
-		case g.failedTasks != "":
-			allowed = append(allowed, fmt.Sprintf("Service %s: %s", g.key, g.failedTasks))
+		case g.hasFailedTasks() && g.tasks.Unfinished() == 0:
+			allowed = append(allowed, fmt.Sprintf("Service %s: %s", g.key, g.tasks.Summary()))
 		case g.counts[failed] > 0:
 			allowed = append(allowed, fmt.Sprintf("Service %s: %d of %d instances failed, which allow_failures permits",
 				g.key, g.counts[failed], len(g.instances)))
@@ -245,34 +262,6 @@ func (r *Reconciler) endIfDone() {
 
 func (r *Reconciler) emit(operation operations.Operation) {
 	r.effects.Operations = append(r.effects.Operations, operation)
-}
-
-// timer is something to look at later. Timers are never removed, so each checks
-// on firing whether it still applies.
-type timer struct {
-	at   time.Time
-	fire func(now time.Time)
-}
-
-type timerHeap []timer
-
-func (h timerHeap) Len() int           { return len(h) }
-func (h timerHeap) Less(i, j int) bool { return h[i].at.Before(h[j].at) }
-func (h timerHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *timerHeap) Push(t any)        { *h = append(*h, t.(timer)) }
-
-func (h *timerHeap) Pop() any {
-	last := len(*h) - 1
-	t := (*h)[last]
-	(*h)[last] = timer{}
-	*h = (*h)[:last]
-	return t
-}
-
-func (r *Reconciler) at(when time.Time, fire func(now time.Time)) {
-	if !r.ending() {
-		heap.Push(&r.timers, timer{when, fire})
-	}
 }
 
 // keepLast appends to a list of which only the last limit entries matter.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +21,9 @@ const (
 )
 
 type groupRecord struct {
-	Released bool        `json:"released,omitempty"`
+	DependenciesMet bool `json:"released,omitempty"`
+	// Wanted may be absent, and is then the number of instances in the journal.
+	Wanted   int         `json:"wanted,omitempty"`
 	Indexes  int         `json:"indexes"`
 	Restarts int         `json:"restarts,omitempty"`
 	FailedAt []time.Time `json:"failedAt,omitempty"`
@@ -38,6 +39,8 @@ type instanceRecord struct {
 	Granted   time.Time           `json:"granted,omitzero"`
 	Started   time.Time           `json:"started,omitzero"`
 	LastHost  string              `json:"lastHost,omitempty"`
+	// Fault is why the master is stopping the container as a failure, if it is.
+	Fault string `json:"fault,omitempty"`
 }
 
 var savedStates = [removed]string{
@@ -66,6 +69,7 @@ func (u *unsaved) instance(in *instance) {
 	}
 }
 
+// save returns the changes that bring the journal up to the present state.
 func (r *Reconciler) save() []journal.Change {
 	var changes []journal.Change
 	for _, g := range r.unsaved.groups {
@@ -75,7 +79,7 @@ func (r *Reconciler) save() []journal.Change {
 			continue
 		}
 		changes = append(changes, journal.Set(groupPrefix+g.key, groupRecord{
-			Released: g.released, Indexes: g.indexes, Restarts: g.restarts, FailedAt: g.failedAt, AdHoc: g.request,
+			DependenciesMet: g.dependenciesMet, Wanted: g.wanted, Indexes: g.indexes, Restarts: g.restarts, FailedAt: g.failedAt, AdHoc: g.request,
 		}))
 	}
 	for _, in := range r.unsaved.instances {
@@ -88,6 +92,11 @@ func (r *Reconciler) save() []journal.Change {
 			changes = append(changes, journal.Delete(key))
 		}
 	}
+	for _, g := range r.services {
+		if g.tasks != nil {
+			changes = append(changes, g.tasks.TakeChanges()...)
+		}
+	}
 	if r.summary != r.unsaved.summary {
 		changes = append(changes, journal.Set(summaryKey, r.summary))
 	}
@@ -98,7 +107,7 @@ func (r *Reconciler) save() []journal.Change {
 func (in *instance) record() instanceRecord {
 	record := instanceRecord{Order: in.order, State: savedStates[in.state], Container: in.grant, LastHost: in.lastHost}
 	if c := in.container; c != nil {
-		record.Container, record.Node, record.Granted, record.Started = c.id, c.node, c.granted, c.started
+		record.Container, record.Node, record.Granted, record.Started, record.Fault = c.id, c.node, c.granted, c.started, c.fault
 	}
 	return record
 }
@@ -109,20 +118,25 @@ func (r *Reconciler) restore(saved journal.Entries) error {
 	if err := json.Unmarshal(saved[summaryKey], &r.summary); err != nil {
 		return fmt.Errorf("journal entry %s: %w", summaryKey, err)
 	}
+	if revision := r.summary.SpecRevision; revision != submittedRevision {
+		return fmt.Errorf("the journal is for revision %d of the spec, and this master has revision %d", revision, submittedRevision)
+	}
 	r.unsaved.summary = r.summary
-	// Sorting puts groups before their instances.
-	for _, key := range slices.Sorted(maps.Keys(saved)) {
-		var err error
-		if name, found := strings.CutPrefix(key, groupPrefix); found {
-			err = r.restoreGroup(name, saved[key])
-		} else if name, found := strings.CutPrefix(key, instancePrefix); found {
-			err = r.restoreInstance(name, saved[key])
+	for name, value := range saved.Under(groupPrefix) {
+		if err := r.restoreGroup(name, value); err != nil {
+			return fmt.Errorf("journal entry %s%s: %w", groupPrefix, name, err)
 		}
-		if err != nil {
-			return fmt.Errorf("journal entry %s: %w", key, err)
+	}
+	for name, value := range saved.Under(instancePrefix) {
+		if err := r.restoreInstance(name, value); err != nil {
+			return fmt.Errorf("journal entry %s%s: %w", instancePrefix, name, err)
 		}
 	}
 	for _, g := range r.groups {
+		if g.request == nil {
+			g.wanted = cmp.Or(g.wanted, len(g.instances))
+		}
+		// The instances were restored in order of name. This puts them back in order of age.
 		for _, in := range slices.Backward(g.newestFirst(waiting, dismissed)) {
 			if in.state == waiting {
 				g.waiting.MoveToBack(in.place)
@@ -147,7 +161,8 @@ func (r *Reconciler) restoreGroup(key string, data []byte) error {
 	if g == nil {
 		return fmt.Errorf("the spec has no service %q", key)
 	}
-	g.released, g.indexes, g.restarts, g.failedAt = record.Released, record.Indexes, record.Restarts, record.FailedAt
+	g.wanted = record.Wanted
+	g.dependenciesMet, g.indexes, g.restarts, g.failedAt = record.DependenciesMet, record.Indexes, record.Restarts, record.FailedAt
 	return nil
 }
 
@@ -173,10 +188,10 @@ func (r *Reconciler) restoreInstance(name string, data []byte) error {
 		r.move(in, saved)
 	case saved >= held:
 		c := &container{id: record.Container, node: record.Node, resource: g.resource(),
-			granted: record.Granted, started: record.Started, missing: true}
+			granted: record.Granted, started: record.Started, fault: record.Fault, missing: true}
 		r.attach(in, c)
 		r.move(in, resumed(saved))
-		c.stopping = saved == replacing || saved == held
+		c.stopping = saved == replacing || saved == held || c.fault != ""
 	}
 	return nil
 }
@@ -184,67 +199,10 @@ func (r *Reconciler) restoreInstance(name string, data []byte) error {
 // resumed returns the state in which a new attempt takes up a saved instance.
 func resumed(saved state) state {
 	switch saved {
-	case held: // never started, so its container is freed
+	case held: // It never started, so its container is given back.
 		return replacing
-	case assigned: // its node knows whether it started
+	case assigned: // Only its node knows whether it started.
 		return starting
 	}
 	return saved
-}
-
-// Registered takes the survivors that the resource manager knew of when this
-// attempt registered. Others may follow, for a while.
-func (r *Reconciler) Registered(survivors []records.Container, now time.Time) {
-	for _, survivor := range survivors {
-		r.Adopted(survivor, now)
-	}
-	for _, c := range r.sortedContainers() {
-		// One that was only held is freed whenever it turns up, so it is not worth a wait.
-		if c.missing && c.stopping && c.started.IsZero() {
-			r.effects.Lost = append(r.effects.Lost, c.id)
-		}
-	}
-	if len(r.containers) > 0 {
-		r.at(now.Add(stragglerWait), r.loseMissing)
-	}
-}
-
-// Adopted takes a container that survives from an earlier attempt. One that
-// the journal has no use for is given back.
-func (r *Reconciler) Adopted(adopted records.Container, now time.Time) {
-	c := r.containers[adopted.ID]
-	if c == nil {
-		r.giveBack(adopted.ID)
-		return
-	}
-	if !c.missing {
-		return
-	}
-	c.missing, c.resource = false, adopted.Resource
-	switch in := c.instance; {
-	case c.stopping:
-		r.giveBack(c.id)
-	case in.state == starting:
-		r.effects.Probes = append(r.effects.Probes, c.id)
-	case in.state == running:
-		r.awaitReady(in, now)
-	}
-}
-
-// NeverStarted frees an adopted container that its node knows nothing of.
-func (r *Reconciler) NeverStarted(id records.ContainerID) {
-	if in := r.holder(id); in != nil && in.state == starting {
-		r.release(in.container)
-		r.move(in, replacing)
-		r.unsaved.instance(in)
-	}
-}
-
-// loseMissing gives up on the containers that the cluster has not mentioned.
-func (r *Reconciler) loseMissing(time.Time) {
-	for _, c := range r.sortedContainers() {
-		if c.missing {
-			r.effects.Lost = append(r.effects.Lost, c.id)
-		}
-	}
 }

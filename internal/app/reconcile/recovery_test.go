@@ -63,13 +63,13 @@ func TestNextAttemptFreesWhatNeverStarted(t *testing.T) {
 	assert.Equal(t, api.Counts{Pending: 2, Running: 1, Ready: 1}, w.service("web").Counts)
 }
 
-func TestNextAttemptWaitsForStragglersButNotForEver(t *testing.T) {
+func TestNextAttemptWaitsForMissingContainersButNotForEver(t *testing.T) {
 	w := newWorld(t, "web: instances: 4")
 	w.grant("a", "b", "c", "d")
 	w.forgetLog()
 	ids := w.liveIDs()
 	w.restart(ids...)
-	w.wait(stragglerWait - 1)
+	w.wait(missingWait - 1)
 	w.Adopted(w.live[ids[0]].Container, w.now)
 	w.exit("web_1", 0) // It ended while there was no master.
 	w.expect()
@@ -111,4 +111,36 @@ func TestReadsVersion1Entries(t *testing.T) {
 
 	_, err = New(newWorld(t, "other: instances: 1").spec, saved, 1, epoch)
 	assert.EqualError(t, err, `journal entry group/web: the spec has no service "web"`)
+}
+
+func TestAnInstanceThatWasNotReadyInTimeFailsWhateverItsExitCode(t *testing.T) {
+	for _, masterDies := range []bool{false, true} {
+		w := newWorld(t, "web: ready: {port: 1, timeout: 1m}")
+		w.grant("a")
+		w.slowNodes = true
+		if w.wait(time.Minute); masterDies {
+			w.restart()
+		}
+		w.exit("web_0", 0) // It catches TERM.
+		assert.Contains(t, w.Outcome().Diagnostics, "was not ready within 1m0s")
+	}
+}
+
+func TestTheJournalHoldsWhatIsWanted(t *testing.T) {
+	w := newWorld(t, "web: instances: 1")
+	w.do(w.Scale("web", 4))
+	w.grant("a")
+	w.do(w.Stop(named("web_0")))
+	assert.Contains(t, string(w.saved["group/web"]), `"wanted":3`)
+	assert.Contains(t, string(w.saved[summaryKey]), `"specRevision":1`)
+
+	// The count alone is enough for the next attempt to finish the scaling.
+	delete(w.saved, "instance/web/3")
+	w.forgetLog()
+	w.restart()
+	w.expect("request 3 web")
+
+	w.saved[summaryKey] = json.RawMessage(`{"specRevision":2}`)
+	_, err := New(w.spec, w.saved, 1, epoch)
+	assert.EqualError(t, err, "the journal is for revision 2 of the spec, and this master has revision 1")
 }

@@ -28,13 +28,13 @@ func TestCleanExitsEndTheApplicationAndAreNotRestarted(t *testing.T) {
 func TestFatalFailureCancelsTheRestAndStartsNothing(t *testing.T) {
 	w := newWorld(t, "job: instances: 4")
 	w.grant("a")
-	w.slowJournal = true
-	w.grant("b")
+	unlaunched, _ := w.allocate("b")
+	w.Granted(unlaunched, w.now)
 	inFlight, _ := w.allocate("c")
 	w.forgetLog()
 	w.exit("job_0", 3)
 	w.Granted(inFlight, w.now)
-	w.sync()
+	w.settle()
 	w.expect("cancel 1 job", "release unused on c")
 	assert.Equal(t, &api.Outcome{
 		Status: api.Failed, Diagnostics: "Service job failed: job_0 (container_1_0001_01_000002 on a:1) ended with exit 3",
@@ -167,7 +167,7 @@ func TestTheClustersFaultsAreFree(t *testing.T) {
 func TestNodeThatRefusesLaunchesIsAvoidedAtNoCharge(t *testing.T) {
 	w := newWorld(t, "web: max_restarts: 0")
 	w.slowNodes = true
-	for range maxStrikes {
+	for range maxHostFailures {
 		w.grant("a")
 		w.exit("web_0", records.ExitAborted)
 		require.Empty(t, w.asked)
@@ -259,28 +259,4 @@ func TestUnknownContainerRefusesTheWholeCall(t *testing.T) {
 	}
 	w.settle()
 	w.expect()
-}
-
-func TestWorkersFollowTheirTasks(t *testing.T) {
-	w := newWorld(t, "crunch: instances: 4, tasks: 10")
-	progress := func(waiting, running, failed int) {
-		w.UpdateTasks("crunch", api.TaskProgress{
-			Total: 10, Waiting: waiting, Running: running, Failed: failed, Succeeded: 10 - waiting - running - failed,
-		}, func() string { return "task 7 failed" })
-		w.settle()
-	}
-	w.grant("a", "b")
-	w.forgetLog()
-	progress(0, 2, 0)
-	w.expect("cancel 2 crunch")
-	progress(1, 1, 0)
-	w.exit("crunch_1", records.ExitPreempted)
-	w.expect("request 1 crunch")
-	progress(2, 0, 0)
-	crashed := w.id("crunch_0")
-	w.Exited(crashed, Exit{Status: records.ExitPhysicalMemory, TaskFault: true}, w.now)
-	w.settle()
-	w.expect("request 1 crunch")
-	progress(0, 0, 1)
-	assert.Equal(t, "Service crunch failed: task 7 failed", w.Outcome().Diagnostics)
 }

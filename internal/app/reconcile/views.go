@@ -23,7 +23,7 @@ func (r *Reconciler) Status() api.Status {
 		Services:    make([]api.ServiceStatus, len(r.services)),
 		Requests:    r.requestCounts.view(),
 		Failures:    append([]api.Container{}, r.failures...),
-		Blacklisted: slices.AppendSeq([]string{}, maps.Keys(r.nodes.banned)),
+		Blacklisted: slices.AppendSeq([]string{}, maps.Keys(r.nodes.blacklisted)),
 	}
 	slices.Sort(status.Blacklisted)
 	for i, g := range r.services {
@@ -46,7 +46,7 @@ func (r *Reconciler) Progress() float64 {
 	done, total := 0, 0
 	for _, g := range r.services {
 		if g.tasks != nil {
-			done, total = done+g.tasks.Succeeded+g.tasks.Failed, total+g.tasks.Total
+			done, total = done+g.spec.Tasks.Count-g.tasks.Unfinished(), total+g.spec.Tasks.Count
 		} else {
 			done, total = done+g.counts.sum(succeeded, failed), total+len(g.instances)
 		}
@@ -55,22 +55,26 @@ func (r *Reconciler) Progress() float64 {
 }
 
 func (g *group) view() api.ServiceStatus {
-	return api.ServiceStatus{
+	view := api.ServiceStatus{
 		Name: g.key, State: g.state(), Instances: len(g.instances), Resources: g.resource(),
-		Priority: g.spec.Priority, Counts: g.counts.view(), Restarts: g.restarts, Tasks: g.tasks,
+		Priority: g.spec.Priority, Counts: g.counts.view(), Restarts: g.restarts,
 	}
+	if g.tasks != nil {
+		view.Tasks = new(g.tasks.Progress())
+	}
+	return view
 }
 
 func (g *group) state() api.ServiceState {
 	active := g.counts.active()
-	switch hasFailed := g.counts[failed] > 0 || g.tasks != nil && g.tasks.Failed > 0 && !g.owesTasks(); {
+	switch hasFailed := g.counts[failed] > 0 || g.hasFailedTasks() && !g.owesTasks(); {
 	case hasFailed && (active == 0 || !g.spec.AllowFailures):
 		return api.ServiceFailed
 	case active == 0 && (g.owesTasks() || g.tasks == nil && len(g.instances) == 0):
 		return api.ServiceIdle
 	case active == 0:
 		return api.ServiceFinished
-	case !g.released:
+	case !g.dependenciesMet:
 		return api.ServiceWaiting
 	case g.counts[ready] < active:
 		return api.ServiceStarting
@@ -80,7 +84,7 @@ func (g *group) state() api.ServiceState {
 
 func (c *counts) view() api.Counts {
 	return api.Counts{
-		Waiting: c[resting] + c[waiting] + c[replacing], Pending: c[pending], Held: c[held],
+		Waiting: c[backingOff] + c[waiting] + c[replacing], Pending: c[pending], Held: c[held],
 		Starting: c[assigned] + c[starting], Running: c[running] + c[ready], Ready: c[ready],
 		Succeeded: c[succeeded], Failed: c[failed],
 	}
@@ -102,14 +106,6 @@ func (r *Reconciler) Containers(service string, ended bool) ([]api.Container, er
 		views = append(views, c.view())
 	}
 	return slices.DeleteFunc(views, func(view api.Container) bool { return service != "" && view.Service != service }), nil
-}
-
-// ServiceOf returns the service that a present container belongs to, or "".
-func (r *Reconciler) ServiceOf(id records.ContainerID) string {
-	if c := r.containers[id]; c != nil {
-		return c.instance.group.service()
-	}
-	return ""
 }
 
 func (c *container) view() api.Container {
@@ -162,7 +158,7 @@ func (r *Reconciler) waitsOf(g *group, explanation records.Explanation, now time
 	}
 	var waits []api.Wait
 	places := map[cause]int{}
-	for _, in := range slices.Backward(g.newestFirst(resting, running)) {
+	for _, in := range slices.Backward(g.newestFirst(backingOff, running)) {
 		key := cause{in.state, in.ask}
 		if _, seen := places[key]; !seen {
 			reason := r.reason(in, explanation, now)
@@ -187,20 +183,20 @@ func (in *instance) waitingSince(start time.Time) time.Time {
 	if c := in.container; c != nil {
 		return cmp.Or(c.started, c.granted)
 	}
-	return cmp.Or(in.since, in.rested, start)
+	return cmp.Or(in.since, in.backOffStart, start)
 }
 
 func (r *Reconciler) reason(in *instance, explanation records.Explanation, now time.Time) string {
 	g := in.group
 	switch {
-	case !g.released:
+	case !g.dependenciesMet:
 		unmet := slices.DeleteFunc(slices.Clone(g.spec.Depends), func(name string) bool { return !r.unmet(name) })
 		return fmt.Sprintf("Depends on %s, which must be ready first.", strings.Join(unmet, " and "))
-	case in.state == resting && g.gang.rounds > 0:
+	case in.state == backingOff && g.gang.rounds > 0:
 		return fmt.Sprintf("The cluster granted only part of the gang of %d, so that was given back; asking again in %s.",
-			g.counts.active(), until(in.resume, now))
-	case in.state == resting:
-		return fmt.Sprintf("Backing off for %s more: %s.", until(in.resume, now), g.setback)
+			g.counts.active(), until(in.backOffEnd, now))
+	case in.state == backingOff:
+		return fmt.Sprintf("Backing off for %s more: %s.", until(in.backOffEnd, now), g.lastFailure)
 	case in.state == waiting && g.counts[pending] > 0:
 		return "With anti_affinity, instances are placed one at a time."
 	case in.state == waiting:

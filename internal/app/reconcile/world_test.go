@@ -39,9 +39,10 @@ type world struct {
 	serial  int64
 
 	saved journal.Entries
-	// slowJournal keeps assignments from becoming durable until sync.
+	// slowJournal holds back releases, launches and stops until sync, as a write does that has
+	// reached the disk but has not returned.
 	slowJournal bool
-	unsynced    []records.ContainerID
+	unsynced    []Effects
 	// slowNodes leaves launches unanswered and stops undone until the test acts.
 	slowNodes bool
 
@@ -123,29 +124,41 @@ func (w *world) settle() {
 			w.apply(operation)
 		}
 		for _, launch := range effects.Launches {
+			require.Contains(w.t, string(w.saved[instanceKeyOf(w.containers[launch.Container], launch)]), launch.Container.String(), "launched before the journal has it")
+		}
+		w.probes = append(w.probes, effects.Probes...)
+		if w.unsynced = append(w.unsynced, effects); !w.slowJournal {
+			w.perform()
+		}
+		busy = len(effects.Operations)+len(effects.Releases)+len(effects.Launches)+len(effects.Stops)+len(effects.Overdue) > 0
+	}
+}
+
+func instanceKeyOf(c *container, launch Launch) string {
+	return fmt.Sprintf("%s%s/%d", instancePrefix, c.instance.group.key, launch.Index)
+}
+
+// perform carries out the effects that have waited for the journal.
+func (w *world) perform() {
+	for _, effects := range w.unsynced {
+		for _, id := range effects.Releases {
+			w.leave("release", id, records.ExitAborted)
+		}
+		for _, launch := range effects.Launches {
 			w.launch(launch)
 		}
 		for _, id := range effects.Stops {
 			w.leave("stop", id, records.ExitStopped)
 		}
-		for _, id := range effects.Lost {
-			w.Exited(id, Exit{Status: records.ExitAborted, ClusterFault: true}, w.now)
-		}
 		for _, service := range effects.Overdue {
 			w.GiveUp(service, records.Explanation{Reasons: []string{"The queue is full."}}, w.now)
 		}
-		w.probes = append(w.probes, effects.Probes...)
-		if w.unsynced = append(w.unsynced, effects.Assigned...); !w.slowJournal {
-			w.Recorded(w.unsynced)
-			w.unsynced = nil
-		}
-		busy = len(effects.Operations)+len(effects.Launches)+len(effects.Stops)+len(effects.Lost)+len(effects.Overdue)+len(effects.Assigned) > 0
 	}
+	w.unsynced = nil
 }
 
 func (w *world) sync() {
-	w.Recorded(w.unsynced)
-	w.unsynced = nil
+	w.perform()
 	w.settle()
 }
 
@@ -169,8 +182,6 @@ func (w *world) apply(operation operations.Operation) {
 		if n := before - len(w.asked); n > 0 {
 			w.note("cancel %d %s", n, groupOf(o.Tag))
 		}
-	case operations.Release:
-		w.leave("release", o.Container, records.ExitAborted)
 	case operations.Blacklist:
 		for _, host := range o.Add {
 			w.blacklist[host] = true
@@ -183,10 +194,11 @@ func (w *world) apply(operation operations.Operation) {
 
 func (w *world) launch(launch Launch) {
 	c := w.live[launch.Container]
+	if c == nil {
+		return // It ended while the journal was being written.
+	}
 	require.Empty(w.t, c.name, "%s is launched twice", c.ID)
 	require.False(w.t, c.leaving, "%s is launched after its release", c.ID)
-	key := fmt.Sprintf("%s%s/%d", instancePrefix, groupOf(c.Tag), launch.Index)
-	require.Contains(w.t, string(w.saved[key]), c.ID.String(), "launched before the journal has it")
 	c.name = launch.Name
 	w.note("launch %s on %s", launch.Name, c.Node.Host())
 	if !w.slowNodes {

@@ -19,10 +19,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/am"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/master"
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
-	"github.com/bobbin/bobbin/internal/app/tasks"
 	"github.com/bobbin/bobbin/internal/app/tasks/results"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
 	"github.com/bobbin/bobbin/internal/logs"
@@ -35,15 +35,15 @@ import (
 
 const workers = 8
 
-// A rig is an embedded cluster on which the built program is master and worker.
-type rig struct {
+// A testbed is an embedded cluster on which the built program is master and worker.
+type testbed struct {
 	*testing.B
 	rm      *rmclient.Client
 	program string
 }
 
-func newRig(b *testing.B) rig {
-	r := rig{B: b, program: filepath.Join(b.TempDir(), "bobbin")}
+func newTestbed(b *testing.B) testbed {
+	r := testbed{B: b, program: filepath.Join(b.TempDir(), "bobbin")}
 	out, err := exec.CommandContext(b.Context(), "go", "build", "-buildvcs=false", "-o", r.program, "../../../cmd/bobbin").CombinedOutput()
 	require.NoError(b, err, string(out))
 	running, err := cluster.Start(cluster.Options{Dir: b.TempDir(), Nodes: cluster.Uniform(1, records.Resource{MemoryMiB: 8 << 10, VCores: 16})})
@@ -55,7 +55,7 @@ func newRig(b *testing.B) rig {
 	return r
 }
 
-func (r rig) submit(text string) records.ApplicationID {
+func (r testbed) submit(text string) records.ApplicationID {
 	parsed, _, err := specfile.Parse(strings.NewReader(text), specfile.Options{})
 	require.NoError(r, err)
 	app, err := master.Application(parsed)
@@ -68,7 +68,7 @@ func (r rig) submit(text string) records.ApplicationID {
 
 // span waits for an application, and returns the time from its first task's start
 // to its last one's end.
-func (r rig) span(id records.ApplicationID, count int) time.Duration {
+func (r testbed) span(id records.ApplicationID, count int) time.Duration {
 	report, err := r.rm.Application(r.Context(), id)
 	for err == nil && !report.State.Ended() {
 		report, err = r.rm.AwaitChange(r.Context(), report)
@@ -91,7 +91,7 @@ func (r rig) span(id records.ApplicationID, count int) time.Duration {
 
 func BenchmarkAgainstXargs(b *testing.B) {
 	const count, mostOverhead = 1000, 5 // percent
-	r := newRig(b)
+	r := newTestbed(b)
 	var ours, theirs time.Duration
 	for b.Loop() {
 		ours += r.span(r.submit(fmt.Sprintf(
@@ -115,7 +115,7 @@ func BenchmarkAgainstXargs(b *testing.B) {
 // The benchmark takes the workers' turns itself, and starts no process for them.
 func BenchmarkMillionTasks(b *testing.B) {
 	const count, mostMiB = 1_000_000, 100
-	r := newRig(b)
+	r := newTestbed(b)
 	area, err := staging.Open(b.Context(), site.Config(r.rm.Options()), r.rm)
 	require.NoError(b, err)
 	defer area.Close()
@@ -124,23 +124,23 @@ func BenchmarkMillionTasks(b *testing.B) {
 		id := r.submit(fmt.Sprintf(`
 master: {script: "bobbin kv put current pid $PPID; exec sleep 3600"}
 services: {s: {tasks: %d, instances: 0, resources: {memory: 128}, command: ["true"]}}`, count))
-		client := client.ForApplication(r.rm, area, id, client.Options{})
-		pid, err := client.Await(b.Context(), "pid")
+		app := client.ForApplication(r.rm, area, id, client.Options{})
+		pid, err := app.Await(b.Context(), "pid")
 		require.NoError(b, err)
 
 		team, ctx := errgroup.WithContext(b.Context())
 		for i := range workers {
 			container := records.NewContainerID(records.AttemptID{Application: id, Number: 1}, 0, int64(100+i))
-			team.Go(func() error { return succeedAtAll(ctx, tasks.Remote(client, "s", container.String())) })
+			team.Go(func() error { return succeedAtAll(ctx, app, container.String()) })
 		}
 		require.NoError(b, team.Wait())
-		status, err := client.Status(b.Context())
+		status, err := app.Status(b.Context())
 		for err == nil && status.Services[0].Tasks.Succeeded < count {
-			status, err = client.NextStatus(b.Context(), status.Revision)
+			status, err = app.NextStatus(b.Context(), status.Revision)
 		}
 		require.NoError(b, err)
 		peak = max(peak, peakMiB(b, string(pid)))
-		client.Close()
+		app.Close()
 		require.NoError(b, r.rm.Kill(b.Context(), id, "measured"))
 	}
 	b.ReportMetric(0, "ns/op")
@@ -149,13 +149,13 @@ services: {s: {tasks: %d, instances: 0, resources: {memory: 128}, command: ["tru
 	assert.LessOrEqual(b, peak, float64(mostMiB))
 }
 
-func succeedAtAll(ctx context.Context, takeTurn tasks.TurnTaker) error {
-	for turn := (tasks.Turn{Number: 1}); ; turn.Number++ {
-		assignment, err := takeTurn(ctx, turn)
+func succeedAtAll(ctx context.Context, master *client.Client, container string) error {
+	for turn := (api.Turn{Number: 1}); ; turn.Number++ {
+		assignment, err := master.TakeTurn(ctx, "s", container, turn)
 		if err != nil || assignment.Task == nil {
 			return err
 		}
-		turn.Finished = &tasks.Result{Task: *assignment.Task}
+		turn.Finished = &api.Result{Task: *assignment.Task}
 	}
 }
 

@@ -3,8 +3,6 @@ package tasks
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +15,7 @@ import (
 //
 //	header            a header
 //	page/N            the states of pageSize tasks, in base64
-//	worker/CONTAINER  a seat
+//	worker/CONTAINER  a worker
 const (
 	pageSize      = 256
 	storedVersion = 1
@@ -28,50 +26,53 @@ type header struct {
 	Started time.Time `json:"started"`
 }
 
-func keyPrefix(service string) string { return "tasks/" + service + "/" }
+func (q *Queue) keyPrefix() string { return "tasks/" + q.service + "/" }
 
-func (b *book) page(n int) []state { return b.states[n*pageSize : min((n+1)*pageSize, len(b.states))] }
+func (q *Queue) page(n int) []state { return q.states[n*pageSize : min((n+1)*pageSize, len(q.states))] }
 
-// takeChanges returns what the journal lacks. A result and the turn that brought
-// it are written together, so a repeat after a restart is still seen as one.
-func (b *book) takeChanges(prefix string) []journal.Change {
+// TakeChanges returns what has changed since its last call, for the journal. The caller must write
+// it as one batch: a result and the turn that brought it belong together, or a later attempt would
+// count the result again when the worker repeats that turn.
+func (q *Queue) TakeChanges() []journal.Change {
 	var changes []journal.Change
-	for n := range b.dirtyPages {
-		changes = append(changes, journal.Set(prefix+"page/"+strconv.Itoa(n), b.page(n)))
+	prefix := q.keyPrefix()
+	if q.dirtyHeader {
+		changes = append(changes, journal.Set(prefix+"header", header{storedVersion, q.started}))
 	}
-	for container := range b.dirtyWorkers {
-		if key, worker := prefix+"worker/"+container, b.workers[container]; worker != nil {
-			changes = append(changes, journal.Set(key, worker))
+	for n := range q.dirtyPages {
+		changes = append(changes, journal.Set(prefix+"page/"+strconv.Itoa(n), q.page(n)))
+	}
+	for container := range q.dirtyWorkers {
+		if key, w := prefix+"worker/"+container, q.workers[container]; w != nil {
+			changes = append(changes, journal.Set(key, w))
 		} else {
 			changes = append(changes, journal.Delete(key))
 		}
 	}
-	clear(b.dirtyPages)
-	clear(b.dirtyWorkers)
+	q.dirtyHeader = false
+	clear(q.dirtyPages)
+	clear(q.dirtyWorkers)
 	return changes
 }
 
-// restore fills a new book from an earlier attempt's entries.
-func (b *book) restore(prefix string, saved journal.Entries) (started time.Time, err error) {
-	// Sorted, the header comes first, and pages before the workers that depend on them.
-	for _, key := range slices.Sorted(maps.Keys(saved)) {
-		rest, ours := strings.CutPrefix(key, prefix)
-		if !ours {
-			continue
-		}
-		switch kind, name, _ := strings.Cut(rest, "/"); kind {
+// restore fills a new queue from an earlier attempt's entries.
+func (q *Queue) restore(saved journal.Entries) error {
+	// In order of key, the header comes first, and pages before the workers that depend on them.
+	for name, value := range saved.Under(q.keyPrefix()) {
+		var err error
+		switch kind, rest, _ := strings.Cut(name, "/"); kind {
 		case "header":
-			started, err = readHeader(saved[key])
+			q.started, err = readHeader(value)
 		case "page":
-			err = b.restorePage(name, saved[key])
+			err = q.restorePage(rest, value)
 		case "worker":
-			err = b.restoreWorker(name, saved[key])
+			err = q.restoreWorker(rest, value)
 		}
 		if err != nil {
-			return started, fmt.Errorf("journal entry %s: %w", key, err)
+			return fmt.Errorf("journal entry %s%s: %w", q.keyPrefix(), name, err)
 		}
 	}
-	return started, nil
+	return nil
 }
 
 func readHeader(value json.RawMessage) (time.Time, error) {
@@ -82,38 +83,38 @@ func readHeader(value json.RawMessage) (time.Time, error) {
 	return h.Started, jsonlines.CheckVersion(h.Version, storedVersion)
 }
 
-func (b *book) restorePage(name string, value json.RawMessage) error {
+func (q *Queue) restorePage(name string, value json.RawMessage) error {
 	var states []state
 	if err := json.Unmarshal(value, &states); err != nil {
 		return err
 	}
 	n, err := strconv.Atoi(name)
-	if err != nil || n < 0 || n > len(b.states)/pageSize || len(states) != len(b.page(n)) {
-		return fmt.Errorf("it is not a page of %d tasks", len(b.states))
+	if err != nil || n < 0 || n > len(q.states)/pageSize || len(states) != len(q.page(n)) {
+		return fmt.Errorf("it is not a page of %d tasks", len(q.states))
 	}
-	copy(b.page(n), states)
+	copy(q.page(n), states)
 	for _, s := range states {
 		switch s {
 		case succeeded:
-			b.counts.succeeded++
+			q.counts.succeeded++
 		case failed:
-			b.counts.failed++
+			q.counts.failed++
 		}
 	}
 	return nil
 }
 
-func (b *book) restoreWorker(container string, value json.RawMessage) error {
-	worker := new(seat)
-	if err := json.Unmarshal(value, worker); err != nil {
+func (q *Queue) restoreWorker(container string, value json.RawMessage) error {
+	w := new(worker)
+	if err := json.Unmarshal(value, w); err != nil {
 		return err
 	}
-	if worker.Task < 0 || worker.Task >= len(b.states) {
-		return fmt.Errorf("there is no task %d", worker.Task)
+	if w.Task < 0 || w.Task >= len(q.states) {
+		return fmt.Errorf("there is no task %d", w.Task)
 	}
-	b.workers[container] = worker
-	if !b.settled(worker.Task) {
-		b.holders[worker.Task] = container
+	q.workers[container] = w
+	if !q.finished(w.Task) {
+		q.holders[w.Task] = container
 	}
 	return nil
 }

@@ -54,14 +54,13 @@ func TestNextAttemptReadsWhatWasDurable(t *testing.T) {
 	folder, dir := localFolder(t)
 	first, saved := open(t, folder, 1)
 	assert.Empty(t, saved)
-	require.NoError(t, first.Write(journal.Set("a", 1), journal.Set("line\n\"é", "x\ny")).Wait(t.Context()))
-	first.Write(journal.Set("b", 2), journal.Delete("a"))
-	require.NoError(t, first.Write().Wait(t.Context()))
+	require.NoError(t, first.Write(t.Context(), journal.Set("a", 1), journal.Set("line\n\"é", "x\ny")))
+	require.NoError(t, first.Write(t.Context(), journal.Set("b", 2), journal.Delete("a")))
 
 	second, saved := open(t, folder, 2)
 	want := map[string]string{"b": "2", "line\n\"é": `"x\ny"`}
 	assert.Equal(t, want, saved)
-	require.NoError(t, second.Write().Wait(t.Context()))
+	require.NoError(t, second.Write(t.Context(), journal.Set("b", 2)))
 	assert.Equal(t, []string{"journal-000002-000001.jsonl"}, names(t, dir))
 
 	_, saved = open(t, folder, 3)
@@ -71,13 +70,12 @@ func TestNextAttemptReadsWhatWasDurable(t *testing.T) {
 func TestEarlierAttemptIsFenced(t *testing.T) {
 	folder, _ := localFolder(t)
 	first, _ := open(t, folder, 1)
-	require.NoError(t, first.Write(journal.Set("a", 1)).Wait(t.Context()))
+	require.NoError(t, first.Write(t.Context(), journal.Set("a", 1)))
 	second, _ := open(t, folder, 2)
-	require.NoError(t, second.Write(journal.Set("a", 2)).Wait(t.Context()))
+	require.NoError(t, second.Write(t.Context(), journal.Set("a", 2)))
 
-	require.ErrorIs(t, first.Write(journal.Set("a", "stale")).Wait(t.Context()), ErrFenced)
-	<-first.Stopped()
-	require.ErrorIs(t, first.Write().Wait(t.Context()), ErrFenced)
+	require.ErrorIs(t, first.Write(t.Context(), journal.Set("a", "stale")), ErrFenced)
+	require.ErrorIs(t, first.Write(t.Context(), journal.Set("b", "stale")), ErrFenced)
 
 	_, saved := open(t, folder, 4)
 	assert.Equal(t, map[string]string{"a": "2"}, saved)
@@ -89,11 +87,11 @@ func TestNoAcknowledgedWriteIsLostInATakeOver(t *testing.T) {
 	for range 20 {
 		folder, _ := localFolder(t)
 		first, _ := open(t, folder, 1)
-		require.NoError(t, first.Write(journal.Set("n", 0)).Wait(t.Context()))
+		require.NoError(t, first.Write(t.Context(), journal.Set("n", 0)))
 		acknowledged := 0
 		var writer sync.WaitGroup
 		writer.Go(func() {
-			for first.Write(journal.Set("n", acknowledged+1)).Wait(t.Context()) == nil {
+			for first.Write(t.Context(), journal.Set("n", acknowledged+1)) == nil {
 				acknowledged++
 			}
 		})
@@ -138,7 +136,7 @@ func TestSizeFollowsContentNotHistory(t *testing.T) {
 	j, _ := open(t, folder, 1)
 	value := json.RawMessage(`"` + strings.Repeat("x", 1<<20) + `"`)
 	for i := range 12 {
-		require.NoError(t, j.Write(journal.Change{Key: "big", Value: value}, journal.Set("n", i)).Wait(t.Context()))
+		require.NoError(t, j.Write(t.Context(), journal.Change{Key: "big", Value: value}, journal.Set("n", i)))
 	}
 	require.Equal(t, []string{"journal-000001-000002.jsonl"}, names(t, dir))
 	_, saved := open(t, folder, 2)
@@ -163,21 +161,6 @@ func (f flakyFolder) Create(ctx context.Context, name string) (filesystem.Writer
 
 func (w flakyWriter) Sync() error { return errors.Join(w.sync(), w.Writer.Sync()) }
 
-func TestWritesDuringASyncShareTheNext(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		folder, _ := localFolder(t)
-		gate, syncs := make(chan struct{}), 0
-		j, _ := open(t, flakyFolder{folder, func() error { <-gate; syncs++; return nil }}, 1)
-		synctest.Wait()
-		for i := range 1000 {
-			j.Write(journal.Set(strconv.Itoa(i), i))
-		}
-		close(gate)
-		require.NoError(t, j.Write().Wait(t.Context()))
-		assert.Equal(t, 2, syncs)
-	})
-}
-
 func TestRidesOutFailedSyncsButNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		folder, _ := localFolder(t)
@@ -189,13 +172,11 @@ func TestRidesOutFailedSyncsButNotForEver(t *testing.T) {
 			}
 			return nil
 		}}, 1)
-		require.NoError(t, j.Write(journal.Set("a", 1)).Wait(t.Context()))
+		require.NoError(t, j.Write(t.Context(), journal.Set("a", 1)))
 		failures.Store(3)
-		require.NoError(t, j.Write(journal.Set("b", 2)).Wait(t.Context()))
+		require.NoError(t, j.Write(t.Context(), journal.Set("b", 2)))
 		failures.Store(100)
-		require.ErrorIs(t, j.Write(journal.Set("b", 2)).Wait(t.Context()), broken)
-		<-j.Stopped()
-		require.ErrorIs(t, j.Err(), broken)
+		require.ErrorIs(t, j.Write(t.Context(), journal.Set("b", 2)), broken)
 
 		_, saved := open(t, folder, 2)
 		assert.Equal(t, map[string]string{"a": "1", "b": "2"}, saved)

@@ -8,7 +8,7 @@ import (
 	"math"
 	"os"
 
-	"github.com/bobbin/bobbin/internal/app/tasks"
+	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/logs"
 )
 
@@ -20,7 +20,7 @@ type logFile struct {
 	name      string
 }
 
-// A part is the stretch of a log file that is wanted, and where it is in the spool.
+// A part is the range of a log file that is wanted, and where its copy is in the temporary file.
 type part struct {
 	start, end int64
 	spooledAt  int64
@@ -64,14 +64,14 @@ type spool struct {
 }
 
 // endOf returns where a task's span ends: with the file, if the task has not.
-func endOf(task *Task, span tasks.Span) int64 {
+func endOf(task *Task, span index.Span) int64 {
 	if task.Exit == nil {
 		return math.MaxInt64
 	}
 	return span.Offset + span.Length
 }
 
-func (s *spool) want(task *Task, name string, span tasks.Span) {
+func (s *spool) want(task *Task, name string, span index.Span) {
 	key, end := logFile{task.Container, name}, endOf(task, span)
 	if p := s.parts[key]; end == span.Offset {
 		return
@@ -82,7 +82,7 @@ func (s *spool) want(task *Task, name string, span tasks.Span) {
 	}
 }
 
-func (s *spool) open(ctx context.Context, task *Task, name string, span tasks.Span) (*io.SectionReader, error) {
+func (s *spool) open(ctx context.Context, task *Task, name string, span index.Span) (*io.SectionReader, error) {
 	p, end := s.parts[logFile{task.Container, name}], endOf(task, span)
 	if end == span.Offset {
 		return io.NewSectionReader(s.file, 0, 0), nil

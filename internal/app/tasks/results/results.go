@@ -11,7 +11,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bobbin/bobbin/internal/app/tasks"
+	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
 )
@@ -26,7 +26,7 @@ type Source interface {
 // A Task is the run that gives a task's result: its first success, or else its
 // latest run.
 type Task struct {
-	tasks.Run
+	index.Run
 	Service   string
 	Container *logs.Container
 	// Runs counts all its runs.
@@ -76,7 +76,7 @@ func Collect(ctx context.Context, source Source, wanted func(service string, tas
 		if container.Master || ctx.Err() != nil {
 			continue
 		}
-		err := readIndex(ctx, source, *container, func(service string, run tasks.Run) {
+		err := readIndex(ctx, source, *container, func(service string, run index.Run) {
 			if !wanted(service, run.Task) {
 				return
 			}
@@ -97,21 +97,21 @@ func Collect(ctx context.Context, source Source, wanted func(service string, tas
 	}), errors.Join(append(problems, ctx.Err())...)
 }
 
-func readIndex(ctx context.Context, source Source, container logs.Container, found func(string, tasks.Run)) error {
+func readIndex(ctx context.Context, source Source, container logs.Container, found func(string, index.Run)) error {
 	files, err := source.Files(ctx, container)
 	if errors.Is(err, records.ErrNotFound) && (!container.Ended || container.Started.IsZero()) {
 		return nil // It has not started, or never did.
 	}
-	if err != nil || !slices.ContainsFunc(files, func(file records.LogFile) bool { return file.Name == tasks.IndexFile }) {
+	if err != nil || !slices.ContainsFunc(files, func(file records.LogFile) bool { return file.Name == index.FileName }) {
 		return err
 	}
 	reader, writer := io.Pipe()
 	copied := make(chan struct{})
 	go func() {
 		defer close(copied)
-		writer.CloseWithError(source.Copy(ctx, writer, container, tasks.IndexFile, 0))
+		writer.CloseWithError(source.Copy(ctx, writer, container, index.FileName, 0))
 	}()
-	err = tasks.ReadIndex(reader, found)
+	err = index.Read(reader, found)
 	reader.Close()
 	<-copied
 	return err

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/app/tasks"
+	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
 )
@@ -48,7 +48,7 @@ func (m *memory) Copy(_ context.Context, w io.Writer, c logs.Container, file str
 func application() *memory {
 	return &memory{files: map[string]map[string]string{
 		"not a worker": {"stdout": "hello\n"},
-		"ended": {"stdout": "zero\nbad\ntwo\npart", "stderr": "oops\n", tasks.IndexFile: `{"version":1,"service":"s"}
+		"ended": {"stdout": "zero\nbad\ntwo\npart", "stderr": "oops\n", index.FileName: `{"version":1,"service":"s"}
 {"task":0,"started":"2026-01-31T12:00:00Z"}
 {"task":0,"exit":0,"stdout":{"length":4}}
 {"task":1,"started":"2026-01-31T12:00:01Z","stdout":{"offset":5}}
@@ -57,7 +57,7 @@ func application() *memory {
 {"task":2,"exit":7,"stdout":{"length":4},"stderr":{"length":5}}
 {"task":3,"started":"2026-01-31T12:00:03Z","stdout":{"offset":13},"stderr":{"offset":5}}
 `},
-		"live": {"stdout": "one\nso far", "stderr": "", tasks.IndexFile: `{"version":1,"service":"s"}
+		"live": {"stdout": "one\nso far", "stderr": "", index.FileName: `{"version":1,"service":"s"}
 {"task":1,"started":"2026-01-31T12:00:04Z"}
 {"task":1,"exit":0,"stdout":{"length":4}}
 {"task":0,"started":"2026-01-31T12:00:05Z","stdout":{"offset":4}}

@@ -1,4 +1,4 @@
-package master
+package agent
 
 import (
 	"cmp"
@@ -14,8 +14,8 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/spec"
-	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/retry"
 )
 
 const (
@@ -26,51 +26,37 @@ const (
 	firstPause = 20 * time.Millisecond
 )
 
-// withReadyCheck has a container run its own check, beside its command. The
-// checker is orphaned so that the command inherits no child, and it leaves once
-// it has passed, so nothing of ours stays resident.
-func withReadyCheck(check spec.Ready, command []string) []string {
-	encoded, _ := json.Marshal(check) // Strings and numbers always encode.
-	return append([]string{"bash", "-c", `(` + program + ` ready "$0" &); exec -- "$@"`, string(encoded)}, command...)
-}
-
-// AwaitReady runs in a container. It repeats the check that withReadyCheck
+// AwaitReady runs in a container. It repeats the check that Command
 // encoded until it passes, and then tells the master.
 func AwaitReady(ctx context.Context, encoded string) error {
 	var check spec.Ready
 	if err := json.Unmarshal([]byte(encoded), &check); err != nil {
 		return fmt.Errorf("reading the ready check: %w", err)
 	}
-	client, err := client.Current()
+	master, err := client.Current()
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer master.Close()
 	if err := repeatCheck(ctx, check, os.Getenv("NM_HOST"), func(err error) {
 		fmt.Fprintf(os.Stderr, "bobbin: not ready yet: %v\n", err)
 	}); err != nil {
 		return err
 	}
-	return client.Ready(ctx, os.Getenv("CONTAINER_ID"))
+	return master.Ready(ctx, os.Getenv("CONTAINER_ID"))
 }
 
 // repeatCheck returns once the check passes. After the quick early tries, it
 // reports each failure that differs from the one before.
 func repeatCheck(ctx context.Context, check spec.Ready, host string, report func(error)) error {
-	reported := ""
-	for pause := firstPause; ; pause = min(2*pause, check.Interval.Duration) {
-		err := tryCheck(ctx, check, host)
-		if err == nil {
-			return nil
-		}
-		if pause >= check.Interval.Duration && err.Error() != reported {
+	began, reported := time.Now(), ""
+	policy := retry.Policy{First: firstPause, Longest: check.Interval.Duration, Notify: func(err error) {
+		if time.Since(began)+firstPause >= check.Interval.Duration && err.Error() != reported {
 			reported = err.Error()
 			report(err)
 		}
-		if err := clock.Sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
+	}}
+	return policy.Do(ctx, func() error { return tryCheck(ctx, check, host) })
 }
 
 func tryCheck(ctx context.Context, check spec.Ready, host string) error {
@@ -84,9 +70,9 @@ func tryCheck(ctx context.Context, check spec.Ready, host string) error {
 		}
 		return nil
 	case check.HTTP != "":
-		client := httpapi.NewClient(httpapi.ClientOptions{Retries: -1})
-		defer client.Close()
-		response, err := client.Stream(ctx, httpapi.Call{Method: http.MethodGet, URL: "http://" + address + check.HTTP})
+		caller := httpapi.NewClient(httpapi.ClientOptions{Retries: -1})
+		defer caller.Close()
+		response, err := caller.Stream(ctx, httpapi.Call{Method: http.MethodGet, URL: "http://" + address + check.HTTP})
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,5 @@
-package tasks
+// Package inputs reads a service's file of task inputs, which has one line for each task.
+package inputs
 
 import (
 	"bufio"
@@ -19,13 +20,13 @@ const (
 	maxLineBytes   = 64 << 10
 )
 
-// InputsFile is the name under which a service's inputs are shipped to the master.
-func InputsFile(service string) string { return ".bobbin-tasks-" + service }
+// ShippedName is the name under which a service's inputs are shipped to the master.
+func ShippedName(service string) string { return ".bobbin-tasks-" + service }
 
-// ReadInputs reads a user's file of inputs, and returns it in the form that is
+// Read reads a user's file of inputs, and returns it in the form that is
 // shipped: one line for each task, each ending in a newline. Blank lines make no
 // task. Nothing else in a line is changed.
-func ReadInputs(path string) ([]byte, error) {
+func Read(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -62,19 +63,19 @@ func ReadInputs(path string) ([]byte, error) {
 	return shipped, nil
 }
 
-// Inputs is a shipped file of inputs. Only the lines' offsets are in memory.
-type Inputs struct {
+// File is a shipped file of inputs. Only the lines' offsets are in memory.
+type File struct {
 	file    *os.File
 	offsets []uint32 // of each line, and of the end
 }
 
-// OpenInputs opens a file that holds what ReadInputs returned.
-func OpenInputs(path string) (*Inputs, error) {
+// Open opens a file that holds what Read returned.
+func Open(path string) (*File, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	in := &Inputs{file: file, offsets: []uint32{0}}
+	in := &File{file: file, offsets: []uint32{0}}
 	lines := bufio.NewScanner(file)
 	lines.Buffer(nil, maxLineBytes+1)
 	for end := uint32(0); lines.Scan(); {
@@ -88,10 +89,10 @@ func OpenInputs(path string) (*Inputs, error) {
 }
 
 // Len is the number of tasks.
-func (in *Inputs) Len() int { return len(in.offsets) - 1 }
+func (in *File) Len() int { return len(in.offsets) - 1 }
 
 // Line returns a task's input, without its newline.
-func (in *Inputs) Line(task int) ([]byte, error) {
+func (in *File) Line(task int) ([]byte, error) {
 	start, end := in.offsets[task], in.offsets[task+1]-1
 	line := make([]byte, end-start)
 	_, err := in.file.ReadAt(line, int64(start))
@@ -99,4 +100,4 @@ func (in *Inputs) Line(task int) ([]byte, error) {
 }
 
 // Close closes the file.
-func (in *Inputs) Close() error { return in.file.Close() }
+func (in *File) Close() error { return in.file.Close() }

@@ -12,6 +12,8 @@ import (
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
+	"github.com/bobbin/bobbin/internal/yamlfile"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -25,7 +27,7 @@ func Submit(ctx context.Context, rm *rmclient.Client, s *spec.Spec, program stri
 	}
 	app.Program = program
 	if callsProgram([]string{s.Master.Script}) {
-		// The script's calls run beside the master: two copies of our program.
+		// The script's calls of bobbin run beside the master, so the container holds two copies.
 		app.Resource.MemoryMiB = int64(withRoom(s.Master.Resources.Memory, 2, rm.Options()))
 	}
 	return am.Submit(ctx, rm, app)
@@ -65,8 +67,8 @@ func Application(s *spec.Spec) (am.Application, error) {
 			app.Files = append(app.Files, staged)
 		}
 	}
-	inputs, err := taskFiles(s)
-	app.Files = append(app.Files, inputs...)
+	taskInputs, err := taskFiles(s)
+	app.Files = append(app.Files, taskInputs...)
 	return app, err
 }
 
@@ -82,4 +84,19 @@ func shipped(name string, file spec.File) am.File {
 		result.Modified = time.UnixMilli(file.Timestamp)
 	}
 	return result
+}
+
+// taskFiles returns what the submitter ships for the services' tasks.
+func taskFiles(s *spec.Spec) ([]am.File, error) {
+	var files []am.File
+	for _, name := range s.ServiceNames() {
+		if wanted := s.Services[name].Tasks; wanted != nil && wanted.File != "" {
+			lines, err := inputs.Read(wanted.File)
+			if err != nil {
+				return nil, yamlfile.Problems{{Key: "services." + name + ".tasks", Message: err.Error()}}
+			}
+			files = append(files, am.File{Name: inputs.ShippedName(name), Content: lines})
+		}
+	}
+	return files, nil
 }

@@ -1,4 +1,4 @@
-package master
+package agent
 
 import (
 	"net"
@@ -25,7 +25,7 @@ func TestHTTPCheckWaitsForSuccess(t *testing.T) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))
-	check := spec.Ready{Port: portOf(server.Listener), HTTP: "/health", Interval: often}
+	check := spec.Ready{Port: server.Listener.Addr().(*net.TCPAddr).Port, HTTP: "/health", Interval: often}
 	require.NoError(t, repeatCheck(t.Context(), check, "127.0.0.1", func(err error) {
 		assert.ErrorContains(t, err, "503")
 		healthy.Store(true)
@@ -46,19 +46,4 @@ func TestCommandCheckWaitsForExitZero(t *testing.T) {
 		require.NoError(t, os.WriteFile(flag, nil, 0o600))
 	}))
 	assert.FileExists(t, flag)
-}
-
-func TestListenKeepsToItsRange(t *testing.T) {
-	taken, err := listen("127.0.0.1", spec.PortRange{})
-	require.NoError(t, err)
-	only := spec.PortRange{First: portOf(taken), Last: portOf(taken)}
-	_, err = listen("127.0.0.1", only)
-	require.ErrorContains(t, err, "needs two free ports in "+only.String())
-	require.NoError(t, taken.Close())
-
-	var again net.Listener
-	again, err = listen("127.0.0.1", only)
-	require.NoError(t, err)
-	defer again.Close()
-	assert.Equal(t, only.First, portOf(again))
 }

@@ -1,6 +1,12 @@
-package tasks
+// Package index reads and writes the log file in which a worker says where each task's output is.
+// A worker runs one task at a time, so that output is one span of the container's stdout and one
+// of its stderr.
+//
+// The file is JSON lines: a header, then a Run when a task starts and another when it ends.
+package index
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"time"
@@ -9,17 +15,12 @@ import (
 	"github.com/bobbin/bobbin/internal/logs"
 )
 
-// IndexFile is the log file in which a worker says where each task's output is.
-// A worker runs one task at a time, so that output is one stretch of the
-// container's stdout and one of its stderr.
-//
-// The file is JSON lines: an indexHeader, then a Run when a task starts and
-// another when it ends.
-const IndexFile = logs.TaskIndexFile
+// FileName is the index's name in a worker's log folder.
+const FileName = logs.TaskIndexFile
 
-const indexVersion = 1
+const version = 1
 
-type indexHeader struct {
+type header struct {
 	Version int    `json:"version"`
 	Service string `json:"service"`
 }
@@ -36,7 +37,7 @@ type Run struct {
 	Stderr Span      `json:"stderr,omitzero"`
 }
 
-// A Span is a stretch of a log file. Until its run has an Exit, it has no Length,
+// A Span is a range of bytes in a log file. Until its run has an Exit, it has no Length,
 // and goes to the end of the file.
 type Span struct {
 	Offset int64 `json:"offset,omitempty"`
@@ -58,14 +59,26 @@ func (r Run) Supersedes(other Run) bool {
 	return r.Started.After(other.Started)
 }
 
-// ReadIndex calls found with each run in an index, in order. It ignores a last
+// Writer writes an index. Each line reaches the file at once, so that readers see a running task.
+type Writer struct{ lines *json.Encoder }
+
+// NewWriter starts the index of one of a service's workers.
+func NewWriter(file io.Writer, service string) (Writer, error) {
+	w := Writer{json.NewEncoder(file)}
+	return w, w.lines.Encode(header{version, service})
+}
+
+// Add records the start of a run, or the fields that its end adds.
+func (w Writer) Add(run Run) error { return w.lines.Encode(run) }
+
+// Read calls found with each run in an index, in order. It ignores a last
 // line that is still being written.
-func ReadIndex(index io.Reader, found func(service string, run Run)) error {
-	var head indexHeader
+func Read(index io.Reader, found func(service string, run Run)) error {
+	var head header
 	lines := jsonlines.NewReader(index)
 	if lines.Next(&head) {
-		if err := jsonlines.CheckVersion(head.Version, indexVersion); err != nil {
-			return fmt.Errorf("cannot read %s: %w", IndexFile, err)
+		if err := jsonlines.CheckVersion(head.Version, version); err != nil {
+			return fmt.Errorf("cannot read %s: %w", FileName, err)
 		}
 		for run := (Run{}); lines.Next(&run); run = (Run{}) {
 			lines.Next(&run) // The second line of a run, if it has ended, adds to the first.
@@ -73,7 +86,7 @@ func ReadIndex(index io.Reader, found func(service string, run Run)) error {
 		}
 	}
 	if err := lines.Err(); err != nil {
-		return fmt.Errorf("cannot read %s: %w", IndexFile, err)
+		return fmt.Errorf("cannot read %s: %w", FileName, err)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package tasks
+package inputs
 
 import (
 	"os"
@@ -17,10 +17,10 @@ func fileWith(t testing.TB, text string) string {
 	return path
 }
 
-func inputsOf(t testing.TB, text string) *Inputs {
-	shipped, err := ReadInputs(fileWith(t, text))
+func inputsOf(t testing.TB, text string) *File {
+	shipped, err := Read(fileWith(t, text))
 	require.NoError(t, err)
-	inputs, err := OpenInputs(fileWith(t, string(shipped)))
+	inputs, err := Open(fileWith(t, string(shipped)))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, inputs.Close()) })
 	return inputs
@@ -64,7 +64,7 @@ func TestBadInputsAreRefused(t *testing.T) {
 		"a\n" + strings.Repeat("x", maxLineBytes+1) + "\n": "inputs.txt:2: the line is over the limit of 64 KiB",
 		strings.Repeat("x", 3*maxLineBytes):                "inputs.txt:1: the line is over the limit of 64 KiB",
 	} {
-		_, err := ReadInputs(fileWith(t, text))
+		_, err := Read(fileWith(t, text))
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -1,4 +1,4 @@
-package tasks
+package index
 
 import (
 	"os"
@@ -12,7 +12,7 @@ import (
 
 func runsIn(t *testing.T, index string) []Run {
 	var runs []Run
-	require.NoError(t, ReadIndex(strings.NewReader(index), func(service string, run Run) {
+	require.NoError(t, Read(strings.NewReader(index), func(service string, run Run) {
 		assert.Equal(t, "crunch", service)
 		runs = append(runs, run)
 	}))
@@ -36,6 +36,6 @@ func TestANewerOrDamagedIndexIsRefused(t *testing.T) {
 		`{"version":2}` + "\n":           "it has version 2",
 		`{"version":1}` + "\nnonsense\n": "cannot read tasks.jsonl",
 	} {
-		assert.ErrorContains(t, ReadIndex(strings.NewReader(index), func(string, Run) {}), want)
+		assert.ErrorContains(t, Read(strings.NewReader(index), func(string, Run) {}), want)
 	}
 }

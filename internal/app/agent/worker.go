@@ -1,0 +1,150 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/tasks/index"
+)
+
+const (
+	// leftoverWait is how long a task's background processes may keep its output
+	// open after it exits, and how long it has between TERM and KILL.
+	leftoverWait = 2 * time.Second
+
+	// These are the exit codes that a shell uses.
+	exitCannotRun = 126
+	exitBySignal  = 128
+)
+
+// ExitStopped is the exit code for a worker that was told to stop. YARN gives its
+// own reason for stopping a container only if the process seems to have died of
+// the signal; any other code would pass for the task's fault.
+const ExitStopped = exitBySignal + int(syscall.SIGTERM)
+
+// RunWorker runs command once for each task that the master hands out, until there are no more. If
+// the container is being stopped, it returns ErrStopped, and the process should exit with ExitStopped.
+func RunWorker(ctx context.Context, command []string) error {
+	master, err := client.Current()
+	if err != nil {
+		return err
+	}
+	defer master.Close()
+	logFolder, _, _ := strings.Cut(os.Getenv("LOG_DIRS"), ",")
+	indexFile, err := os.Create(filepath.Join(logFolder, index.FileName))
+	if err != nil {
+		return err
+	}
+	service, container := os.Getenv("BOBBIN_SERVICE"), os.Getenv("CONTAINER_ID")
+	w := worker{
+		service: service, command: command, env: os.Environ(), stdout: os.Stdout, stderr: os.Stderr, indexFile: indexFile,
+		takeTurn: func(ctx context.Context, turn api.Turn) (api.Assignment, error) {
+			return master.TakeTurn(ctx, service, container, turn)
+		},
+	}
+	err = errors.Join(w.run(ctx), indexFile.Close())
+	if err != nil && ctx.Err() != nil {
+		return ErrStopped
+	}
+	return err
+}
+
+// A worker runs tasks one at a time until the master has no more.
+type worker struct {
+	service      string
+	command, env []string
+	takeTurn     func(context.Context, api.Turn) (api.Assignment, error)
+	// stdout and stderr are the container's log files.
+	stdout, stderr *os.File
+	indexFile      io.Writer
+
+	// run sets the rest.
+	program  string
+	index    index.Writer
+	detector *StopDetector
+}
+
+// run returns nil when no task is left. If the container is being stopped, it reports nothing of
+// the running task. The master then decides, from how the container ends, whether that task failed.
+func (w *worker) run(ctx context.Context) (err error) {
+	// A missing program fails the container once, not every task in turn.
+	if w.program, err = exec.LookPath(w.command[0]); err != nil && !errors.Is(err, exec.ErrDot) {
+		return err
+	}
+	if w.index, err = index.NewWriter(w.indexFile, w.service); err != nil {
+		return err
+	}
+	if w.detector, err = StartStopDetector(); err != nil {
+		return err
+	}
+	defer w.detector.Close()
+	for turn := (api.Turn{Number: 1}); ; turn.Number++ {
+		assignment, err := w.takeTurn(ctx, turn)
+		if err != nil || assignment.Task == nil {
+			return err
+		}
+		exit, err := w.runTask(ctx, assignment)
+		if err != nil {
+			return fmt.Errorf("task %d: %w", *assignment.Task, err)
+		}
+		turn.Finished = &api.Result{Task: *assignment.Task, Exit: exit}
+	}
+}
+
+func (w *worker) runTask(ctx context.Context, assignment api.Assignment) (int, error) {
+	task := *assignment.Task
+	stdout, stderr := newTaskOutput(w.stdout), newTaskOutput(w.stderr)
+	start := index.Run{Task: task, Input: string(assignment.Input), Started: time.Now().UTC(), Stdout: stdout.Span, Stderr: stderr.Span}
+	if err := errors.Join(stdout.err, stderr.err, w.index.Add(start)); err != nil {
+		return 0, err
+	}
+
+	// The task stays in the container's process group, which is what YARN signals.
+	cmd := exec.CommandContext(ctx, w.program, w.command[1:]...)
+	cmd.Args[0], cmd.Err = w.command[0], nil
+	cmd.Env = append(slices.Clip(w.env), "BOBBIN_TASK="+strconv.Itoa(task))
+	if input := assignment.Input; input != nil {
+		cmd.Env = append(cmd.Env, "BOBBIN_TASK_INPUT="+string(input))
+		cmd.Stdin = bytes.NewReader(append(slices.Clip(input), '\n'))
+	}
+	// Through pipes, what a task leaves running cannot write into the next one's output.
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, leftoverWait
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	exit := exitOf(cmd, cmd.Run(), stderr)
+	ended := time.Now().UTC()
+
+	if err := errors.Join(stdout.finish(), stderr.finish(), context.Cause(ctx), w.detector.Check()); err != nil {
+		return 0, err
+	}
+	return exit, w.index.Add(index.Run{
+		Task: task, Ended: ended, Exit: &exit, Stdout: index.Span{Length: stdout.Length}, Stderr: index.Span{Length: stderr.Length},
+	})
+}
+
+// exitOf returns the exit code that a shell would give a command that Run ended with err.
+func exitOf(cmd *exec.Cmd, err error, stderr io.Writer) int {
+	if cmd.ProcessState == nil {
+		fmt.Fprintf(stderr, "bobbin: %v\n", err)
+		return exitCannotRun
+	}
+	if errors.Is(err, exec.ErrWaitDelay) {
+		fmt.Fprintln(stderr, "bobbin: the task left a process running, whose further output is dropped")
+	}
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return exitBySignal + int(status.Signal())
+	}
+	return cmd.ProcessState.ExitCode()
+}

@@ -1,0 +1,149 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/bobbin/bobbin/am"
+	"github.com/bobbin/bobbin/callbacks"
+	"github.com/bobbin/bobbin/internal/app/journal/journalfile"
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/operations"
+	"github.com/bobbin/bobbin/records"
+)
+
+// keptContainers lets containers outlive an attempt, which the mock cluster's unmanaged masters
+// cannot do. One real am.Master stays registered, and each attempt takes it over as YARN would have
+// it: it adopts the containers, hears of exits that came between attempts, and inherits no request.
+type keptContainers struct {
+	*am.Master
+	h *harness
+
+	mu      sync.Mutex
+	attempt *callbacks.Handler // This is nil between attempts.
+	held    map[records.ContainerID]bool
+	unheard []callbacks.Exit
+	adopted []*am.Container
+}
+
+func keepContainers(h *harness) {
+	k := &keptContainers{h: h, held: map[records.ContainerID]bool{}}
+	k.Master = h.cluster.Master(am.Options{Callbacks: callbacks.Handler{
+		Allocated: func(c records.Container) {
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			if k.held[c.ID] = true; k.attempt != nil {
+				k.attempt.Allocated(c)
+			}
+		},
+		Started: func(c records.Container) {
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			if k.attempt != nil {
+				k.attempt.Started(c)
+			}
+		},
+		Completed: func(exit callbacks.Exit) {
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			if delete(k.held, exit.Container.ID); k.attempt != nil {
+				k.attempt.Completed(exit)
+			} else {
+				k.unheard = append(k.unheard, exit)
+			}
+		},
+	}})
+	h.config.Connect = k.connect
+}
+
+func (k *keptContainers) connect(_ context.Context, options am.Options) (Cluster, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.attempt, k.adopted = &options.Callbacks, nil
+	for _, id := range slices.SortedFunc(maps.Keys(k.held), records.ContainerID.Compare) {
+		if container, held := k.Container(id); held {
+			k.adopted = append(k.adopted, container)
+		}
+	}
+	for _, exit := range k.unheard {
+		k.attempt.Completed(exit)
+	}
+	k.unheard = nil
+	return k, nil
+}
+
+func (k *keptContainers) Adopted() []*am.Container { return k.adopted }
+
+// Close ends an attempt.
+func (k *keptContainers) Close() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.attempt = nil; k.Err() == nil {
+		_, err := k.Handle(operations.Cancel{Count: operations.All})
+		assert.NoError(k.h.t, err)
+	}
+	return nil
+}
+
+var errCrashed = errors.New("the master has crashed")
+
+// crashingFolder is the journal's folder of an attempt that dies in one of its writes. That write
+// never returns while the attempt lives, so the test can see what the master does without it.
+type crashingFolder struct {
+	journalfile.Folder
+	// fatalWrite counts from 1. With partWay only half of it reaches the disk, and otherwise all.
+	fatalWrite int
+	partWay    bool
+	// stuck is closed when the fatal write has gone as far as it will.
+	stuck chan struct{}
+
+	// Until stuck is closed, only the master's loop uses the rest.
+	writes int
+	// durableAt is when the last write that returned began.
+	durableAt time.Time
+}
+
+func (f *crashingFolder) Create(ctx context.Context, name string) (staging.Writer, error) {
+	if f.writes >= f.fatalWrite {
+		return nil, errCrashed
+	}
+	file, err := f.Folder.Create(ctx, name)
+	return &crashingFile{Writer: file, folder: f}, err
+}
+
+type crashingFile struct {
+	staging.Writer
+	folder   *crashingFolder
+	unsynced []byte
+}
+
+func (f *crashingFile) Write(data []byte) (int, error) {
+	f.unsynced = append(f.unsynced, data...)
+	return len(data), nil
+}
+
+func (f *crashingFile) Sync() error {
+	folder, data := f.folder, f.unsynced
+	f.unsynced = nil
+	folder.writes++
+	fatal := folder.writes == folder.fatalWrite
+	if fatal && folder.partWay {
+		data = data[:len(data)/2]
+	}
+	if _, err := f.Writer.Write(data); err != nil {
+		return err
+	}
+	if !fatal {
+		folder.durableAt = time.Now()
+		return nil // The test's process lives on, so it needs no real sync.
+	}
+	close(folder.stuck)
+	time.Sleep(stuckFor)
+	return errCrashed
+}

@@ -1,0 +1,162 @@
+package master
+
+import (
+	"context"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/records"
+)
+
+// A crashScenario is an application, what its user does, and how it must end however the master dies.
+type crashScenario struct {
+	spec string
+	// drive, if set, is the user. It runs beside the test, so it must not call require.
+	drive func(*crashRun)
+
+	status      records.FinalStatus
+	diagnostics string
+	// launches says how often some instances are launched. It leaves out those that exit by
+	// themselves, since an exit that only the dying master heard of makes them run again.
+	launches        map[string]int
+	succeedingTasks int
+}
+
+var crashScenarios = map[string]crashScenario{
+	"jobs": {
+		spec: `
+services:
+  first: {instances: 2, resources: {memory: 128}, script: succeed}
+  then: {depends: [first], resources: {memory: 128}, script: succeed}
+  flaky: {max_restarts: 1, allow_failures: true, resources: {memory: 128}, script: fail}
+  deaf: {ready: {port: 1, timeout: 2500ms}, allow_failures: true, resources: {memory: 128}, script: serve}`,
+		status: records.Succeeded,
+		diagnostics: "Service deaf: 1 of 1 instances failed, which allow_failures permits\n" +
+			"Service flaky: 1 of 1 instances failed, which allow_failures permits",
+		launches: map[string]int{"deaf_0": 1},
+	},
+	"services": {
+		spec:  `services: {web: {instances: 2, resources: {memory: 128}, script: serve}}`,
+		drive: scaleAndReplace, status: records.Succeeded,
+		launches: map[string]int{"web_0": 2, "web_1": 1, "web_2": 1},
+	},
+	"gangs": {
+		spec:  `services: {ring: {instances: 0, gang: true, resources: {memory: 128}, script: serve}}`,
+		drive: starveAGang, status: records.Succeeded,
+		launches: map[string]int{"ring_0": 1, "ring_1": 2, "ring_2": 1},
+	},
+	"tasks": {
+		spec:   `services: {crunch: {instances: 2, tasks: {count: 12, retries: 1}, resources: {memory: 128}, script: work}}`,
+		status: records.Failed, diagnostics: "Service crunch failed: 1 of 12 tasks failed: 3", succeedingTasks: 11,
+	},
+	"requests and the store": {
+		spec:  "",
+		drive: requestAndStore, status: records.Killed, diagnostics: "enough",
+		launches: map[string]int{"request_2.0": 0},
+	},
+}
+
+func scaleAndReplace(r *crashRun) {
+	r.awaitCounts(api.Counts{Running: 2, Ready: 2})
+	r.must(r.user.Stop(r.ctx, api.Removal{Containers: []string{"web_0"}, Replace: true}))
+	r.awaitCounts(api.Counts{Running: 2, Ready: 2})
+	r.scale("web", 3)
+	r.awaitCounts(api.Counts{Running: 3, Ready: 3})
+	r.scale("web", 2)
+	r.must(r.user.Release(r.ctx, api.Removal{Containers: []string{"web_1"}}))
+	r.awaitCounts(api.Counts{Running: 1, Ready: 1})
+	r.shutDown(api.Outcome{}, "web_0")
+}
+
+func starveAGang(r *crashRun) {
+	r.cluster.Grant(2)
+	r.scale("ring", 3)
+	pause(r.ctx, 10*time.Second) // The gang gives back its two containers, and asks again.
+	assert.Empty(r.t, r.cluster.Running())
+	r.cluster.ResumeGrants()
+	r.awaitCounts(api.Counts{Running: 3, Ready: 3})
+	r.must(r.user.Stop(r.ctx, api.Removal{Containers: []string{"ring_1"}, Replace: true}))
+	r.awaitCounts(api.Counts{Running: 3, Ready: 3})
+	r.shutDown(api.Outcome{}, "ring_0", "ring_1", "ring_2")
+}
+
+func requestAndStore(r *crashRun) {
+	size := records.Resource{MemoryMiB: 128}
+	r.must(r.user.Put(r.ctx, "kept", []byte("1")))
+	r.must(r.user.Put(r.ctx, "gone", []byte("2")))
+	first, err := r.user.Request(r.ctx, api.Request{Resources: size, Count: 2, Command: []string{"serve"}})
+	r.must(err)
+	var granted []string
+	_, err = r.user.AwaitRequest(r.ctx, first.ID, func(id string) { granted = append(granted, id) })
+	r.must(err)
+	// A request's container is never replaced, so one that a crash kept from starting has failed.
+	r.awaitStatus(func(s api.Status) bool { return s.Requests.Running+s.Requests.Failed == 2 })
+
+	second, err := r.user.Request(r.ctx, api.Request{Resources: size, Count: 5, Priority: new(5), Command: []string{"serve"}, Nodes: []string{"absent"}})
+	r.must(err)
+	assert.Equal(r.t, []int{1, 2, 2}, []int{first.ID, second.ID, len(granted)}, "each request is made once")
+	r.must(r.user.Delete(r.ctx, "gone"))
+	withdrawn, err := r.user.Cancel(r.ctx, api.Cancel{Priorities: []int{5}})
+	r.must(err)
+	assert.Equal(r.t, 5, withdrawn)
+	r.must(r.user.Release(r.ctx, api.Removal{Containers: granted}))
+	r.must(r.user.Put(r.ctx, "kept", []byte("3")))
+
+	keys, err := r.user.Keys(r.ctx, "")
+	r.must(err)
+	value, err := r.user.Get(r.ctx, "kept")
+	r.must(err)
+	assert.Equal(r.t, []string{"kept", "3"}, append(keys, string(value)))
+	r.shutDown(api.Outcome{Status: api.Killed, Diagnostics: "enough"})
+}
+
+func (r *crashRun) must(err error) {
+	r.t.Helper()
+	assert.NoError(r.t, err)
+}
+
+func (r *crashRun) scale(service string, instances int) {
+	_, err := r.user.Scale(r.ctx, service, instances)
+	r.must(err)
+}
+
+func (r *crashRun) awaitStatus(done func(api.Status) bool) {
+	status, err := r.user.Status(r.ctx)
+	for err == nil && !done(status) {
+		status, err = r.user.NextStatus(r.ctx, status.Revision)
+	}
+	r.must(err)
+}
+
+// awaitCounts waits until the first service has these counts.
+func (r *crashRun) awaitCounts(want api.Counts) {
+	r.awaitStatus(func(s api.Status) bool { return s.Services[0].Counts == want })
+}
+
+// shutDown checks that the cluster has come to run just the named instances, with nothing else held
+// or asked for, and then ends the application.
+func (r *crashRun) shutDown(outcome api.Outcome, running ...string) {
+	pause(r.ctx, time.Minute)
+	var names []string
+	for _, container := range r.cluster.Running() {
+		names = append(names, container.Launch.Name)
+	}
+	assert.ElementsMatch(r.t, running, names)
+	assert.Zero(r.t, r.cluster.Pending())
+	nodes, err := r.cluster.Client().Nodes(r.ctx)
+	r.must(err)
+	var used int64
+	for _, node := range nodes {
+		used += node.Used.MemoryMiB
+	}
+	assert.EqualValues(r.t, 128*len(running), used, "a container has leaked")
+	_ = r.user.Shutdown(r.ctx, outcome) // If the master dies with this recorded, the next ends without an answer.
+}
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, duration time.Duration) bool {
+	return clock.Sleep(ctx, duration) == nil
+}

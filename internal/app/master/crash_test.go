@@ -1,0 +1,261 @@
+package master
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/am/amtest"
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/records"
+)
+
+// All times in this test are virtual.
+const (
+	// stuckFor is how long a fatal write hangs before the master dies.
+	stuckFor = 3 * time.Second
+	// recoveryTime outlasts a new attempt's wait for containers that the cluster does not mention.
+	recoveryTime = 20 * time.Second
+	// hangTime is how long a scenario may take before it counts as hanging for ever.
+	hangTime = 30 * time.Minute
+)
+
+// TestTheMasterCanCrashAtAnyWrite runs each scenario again and again, and kills the master in its
+// first journal write, then in its second, and so on until the scenario ends before that write. The
+// write is either whole on the disk, with none of its effects sent, or cut off part-way.
+func TestTheMasterCanCrashAtAnyWrite(t *testing.T) {
+	for name, scenario := range crashScenarios {
+		for _, partWay := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s/partWay=%t", name, partWay), func(t *testing.T) {
+				t.Parallel()
+				write := 1
+				for crashed := true; crashed && !t.Failed(); write++ {
+					t.Run(fmt.Sprint("write ", write), func(t *testing.T) {
+						synctest.Test(t, func(t *testing.T) { crashed = runWithCrash(t, scenario, write, partWay) })
+					})
+				}
+				if !t.Failed() {
+					assert.Greater(t, write, 8, "the scenario should take many writes")
+				}
+			})
+		}
+	}
+}
+
+// crashRun is one run of a scenario. It plays the containers' processes, and records what they did.
+type crashRun struct {
+	*harness
+	scenario crashScenario
+	// ctx ends with the run.
+	ctx context.Context
+	// user is the scenario's client. It is cut off while userWaits is set.
+	user      *client.Client
+	userWaits atomic.Bool
+
+	recorded sync.Mutex
+	launches map[string]int // by instance name
+	// stopped holds the containers that were ended from outside, and did not exit by themselves.
+	stopped map[string]bool
+	// taskRuns counts each task's runs, and reported is when a master first took its success.
+	taskRuns map[int]int
+	reported map[int]time.Time
+}
+
+// runWithCrash reports whether the scenario got as far as the fatal write.
+func runWithCrash(t *testing.T, scenario crashScenario, fatalWrite int, partWay bool) (crashed bool) {
+	ctx, cancel := context.WithTimeout(t.Context(), hangTime)
+	defer cancel()
+	r := &crashRun{
+		scenario: scenario, ctx: ctx,
+		launches: map[string]int{}, stopped: map[string]bool{}, taskRuns: map[int]int{}, reported: map[int]time.Time{},
+	}
+	r.harness = newHarness(t, scenario.spec, amtest.Options{Run: r.play})
+	r.user = r.newClient(client.Options{Dial: r.dialAsUser})
+	keepContainers(r.harness)
+	disk := &crashingFolder{Folder: r.config.Folder, fatalWrite: fatalWrite, partWay: partWay, stuck: make(chan struct{})}
+	r.config.JournalFolder = disk
+	r.startAttempt()
+
+	var user sync.WaitGroup
+	defer user.Wait()
+	defer cancel()
+	if scenario.drive != nil {
+		user.Go(func() { scenario.drive(r) })
+	}
+	if crashed = r.awaitEnd(disk.stuck); crashed {
+		r.crashAndRecover(partWay)
+		r.awaitEnd(nil)
+	}
+
+	report := r.result()
+	assert.Equal(t, scenario.status, report.FinalStatus)
+	assert.Equal(t, scenario.diagnostics, report.Diagnostics)
+	r.recorded.Lock()
+	defer r.recorded.Unlock()
+	for name, want := range scenario.launches {
+		assert.Equal(t, want, r.launches[name], "launches of %s", name)
+	}
+	assert.Len(t, r.reported, scenario.succeedingTasks)
+	for task, when := range r.reported {
+		if !crashed || when.Before(disk.durableAt) {
+			assert.Equal(t, 1, r.taskRuns[task], "task %d ran again after its success was durable", task)
+		}
+	}
+	return crashed
+}
+
+// awaitEnd waits until the attempt has finished the application, or is stuck.
+func (r *crashRun) awaitEnd(stuck <-chan struct{}) (isStuck bool) {
+	select {
+	case <-stuck:
+		return true
+	case err := <-r.ended:
+		require.NoError(r.t, err)
+	case <-r.ctx.Done():
+		require.FailNow(r.t, "the application hangs")
+	}
+	return false
+}
+
+func (r *crashRun) dialAsUser(ctx context.Context, network, address string) (net.Conn, error) {
+	if r.userWaits.Load() {
+		return nil, errCrashed
+	}
+	return r.dial(ctx, network, address)
+}
+
+// view is what an onlooker is told. A part is nil if the master did not answer in time.
+type view struct {
+	status *api.Status
+	keys   []string
+}
+
+func (r *crashRun) look() (seen view) {
+	onlooker := r.newClient(client.Options{Dial: r.dial})
+	ctx, cancel := context.WithTimeout(r.ctx, stuckFor/6)
+	defer cancel()
+	var asking sync.WaitGroup
+	asking.Go(func() { seen.keys, _ = onlooker.Keys(ctx, "") })
+	if status, err := onlooker.Status(ctx); err == nil {
+		seen.status = &status
+	}
+	asking.Wait()
+	return seen
+}
+
+// crashAndRecover kills the stuck master and starts the next. It keeps the user from repeating a
+// command until it has checked the new attempt, since the repeat would hide what the crash undid.
+func (r *crashRun) crashAndRecover(partWay bool) {
+	time.Sleep(stuckFor / 2) // Whatever does not wait for the write happens now.
+	before := r.look()
+	r.userWaits.Store(true)
+	r.stop()
+	require.Error(r.t, <-r.ended)
+
+	r.config.JournalFolder = r.config.Folder
+	r.startAttempt()
+	assertNothingUndone(r.t, before, r.look(), partWay)
+	time.Sleep(recoveryTime)
+	r.assertNothingStoppedUnrecorded()
+	r.userWaits.Store(false)
+}
+
+// assertNothingUndone compares what was shown before a crash with what is shown after it. If the
+// last write was cut off, no command has taken effect in between.
+func assertNothingUndone(t *testing.T, before, after view, partWay bool) {
+	if partWay && before.keys != nil && after.keys != nil {
+		assert.Equal(t, before.keys, after.keys, "the crash undid a change to the keys that had been shown")
+	}
+	if before.status == nil || after.status == nil {
+		return
+	}
+	assert.Nil(t, before.status.Outcome, "the outcome was shown before it was durable")
+	for i, was := range before.status.Services {
+		is := after.status.Services[i]
+		assert.GreaterOrEqual(t, is.Succeeded, was.Succeeded, "succeeded instances of %s", is.Name)
+		assert.GreaterOrEqual(t, is.Failed, was.Failed, "failed instances of %s", is.Name)
+		assert.GreaterOrEqual(t, is.Restarts, was.Restarts, "restarts of %s", is.Name)
+		if was.Tasks != nil {
+			assert.GreaterOrEqual(t, is.Tasks.Succeeded, was.Tasks.Succeeded, "succeeded tasks")
+			assert.GreaterOrEqual(t, is.Tasks.Failed, was.Tasks.Failed, "failed tasks")
+		} else if partWay {
+			assert.Equal(t, was.Instances, is.Instances, "the scale of %s", is.Name)
+		}
+	}
+}
+
+// assertNothingStoppedUnrecorded finds the containers that the dead master ended without first
+// recording why. Its successor takes them for lost by the cluster.
+func (r *crashRun) assertNothingStoppedUnrecorded() {
+	ctx, cancel := context.WithTimeout(r.ctx, time.Second)
+	defer cancel()
+	containers, _ := r.client.Containers(ctx, "", true) // There are none if the application has ended.
+	r.recorded.Lock()
+	defer r.recorded.Unlock()
+	for _, c := range containers {
+		assert.False(r.t, c.State == api.ContainerLost && r.stopped[c.ID], "%s was stopped before the journal knew why", c.Name)
+	}
+}
+
+// play is a container's process. Its script says what it does.
+func (r *crashRun) play(ctx context.Context, c amtest.Container) (exit records.ExitStatus) {
+	r.recorded.Lock()
+	r.launches[c.Launch.Name]++
+	r.recorded.Unlock()
+	index, _ := strconv.Atoi(c.Launch.Env["BOBBIN_INDEX"])
+	switch script := c.Launch.Command[len(c.Launch.Command)-1]; script {
+	case "work":
+		r.work(ctx, c)
+	case "serve":
+		<-ctx.Done() // It then exits with 0, as a process that catches TERM may.
+	case "succeed":
+		pause(ctx, time.Duration(index+1)*time.Second)
+	case "fail":
+		pause(ctx, 1500*time.Millisecond)
+		exit = 3
+	default:
+		r.t.Errorf("no process is called %q", script)
+	}
+	r.recorded.Lock()
+	defer r.recorded.Unlock()
+	r.stopped[c.ID.String()] = ctx.Err() != nil
+	return exit
+}
+
+// failingTask fails every time it runs.
+const failingTask = 3
+
+// work is a worker. Tasks differ in length, so that some results share a write and some do not.
+func (r *crashRun) work(ctx context.Context, c amtest.Container) {
+	for turn := (api.Turn{Number: 1}); ; turn.Number++ {
+		assignment, err := r.client.TakeTurn(ctx, c.Launch.Env["BOBBIN_SERVICE"], c.ID.String(), turn)
+		r.recorded.Lock()
+		if result := turn.Finished; result != nil && result.Exit == 0 && r.reported[result.Task].IsZero() {
+			r.reported[result.Task] = time.Now()
+		}
+		if assignment.Task != nil {
+			r.taskRuns[*assignment.Task]++
+		}
+		r.recorded.Unlock()
+		if err != nil || assignment.Task == nil {
+			return
+		}
+		turn.Finished = &api.Result{Task: *assignment.Task}
+		if *assignment.Task == failingTask {
+			turn.Finished.Exit = 1
+		}
+		if !pause(ctx, time.Duration(10+*assignment.Task%3*70)*time.Millisecond) {
+			return
+		}
+	}
+}

@@ -1,0 +1,67 @@
+package reconcile
+
+import (
+	"time"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// vanished stands for the exit of a container that the cluster has forgotten.
+var vanished = Exit{Status: records.ExitAborted, Diagnostics: "It did not outlive the previous master.", ClusterFault: true}
+
+// Registered takes the survivors that the resource manager knew of when this
+// attempt registered. Others may follow, for a while.
+func (r *Reconciler) Registered(survivors []records.Container, now time.Time) {
+	for _, survivor := range survivors {
+		r.Adopted(survivor, now)
+	}
+	for _, c := range r.sortedContainers() {
+		// One that was only held is freed whenever it turns up, so it is not worth a wait.
+		if c.missing && c.stopping && c.started.IsZero() {
+			r.Exited(c.id, vanished, now)
+		}
+	}
+	if len(r.containers) > 0 {
+		r.at(now.Add(missingWait), r.loseMissing)
+	}
+}
+
+// Adopted takes a container that survives from an earlier attempt. One that
+// the journal has no use for is given back.
+func (r *Reconciler) Adopted(adopted records.Container, now time.Time) {
+	c := r.containers[adopted.ID]
+	if c == nil {
+		r.giveBack(adopted.ID)
+		return
+	}
+	if !c.missing {
+		return
+	}
+	c.missing, c.resource = false, adopted.Resource
+	switch in := c.instance; {
+	case c.stopping:
+		r.giveBack(c.id)
+	case in.state == starting:
+		r.effects.Probes = append(r.effects.Probes, c.id)
+	case in.state == running:
+		r.awaitReady(in, now)
+	}
+}
+
+// NeverStarted frees an adopted container that its node knows nothing of.
+func (r *Reconciler) NeverStarted(id records.ContainerID) {
+	if in := r.holder(id); in != nil && in.state == starting {
+		r.release(in.container)
+		r.move(in, replacing)
+		r.unsaved.instance(in)
+	}
+}
+
+// loseMissing gives up on the containers that the cluster has not mentioned.
+func (r *Reconciler) loseMissing(now time.Time) {
+	for _, c := range r.sortedContainers() {
+		if c.missing {
+			r.Exited(c.id, vanished, now)
+		}
+	}
+}

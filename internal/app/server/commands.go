@@ -1,0 +1,111 @@
+package server
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+
+	"github.com/gorilla/mux"
+
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/reconcile"
+	"github.com/bobbin/bobbin/internal/app/state"
+	"github.com/bobbin/bobbin/internal/web"
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	maxIdempotencyKey = 128
+	// maxDiagnostics bounds a shutdown's message. YARN keeps 64 KiB by default.
+	maxDiagnostics = 16 << 10
+)
+
+var visibleASCII = regexp.MustCompile(`^[!-~]*$`)
+
+// command serves a POST. It calls apply under the state's lock, at most once for an idempotency
+// key, and sends the answer once the changes are durable.
+func command[Body, Answer any](s *Server, apply func(*reconcile.Reconciler, *http.Request, Body) (Answer, error)) web.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		key := r.Header.Get(api.IdempotencyHeader)
+		if len(key) > maxIdempotencyKey || !visibleASCII.MatchString(key) {
+			return records.Refusal(records.ErrInvalid, "%s takes up to %d ASCII characters, with no spaces", api.IdempotencyHeader, maxIdempotencyKey)
+		}
+		var body Body
+		if err := web.ReadJSON(w, r, api.MaxBodyBytes, &body); err != nil {
+			return err
+		}
+		canonical, err := json.Marshal(body)
+		if err != nil {
+			return err
+		}
+		digest := fmt.Sprintf("%.16x", sha256.Sum256(append([]byte(r.URL.Path), canonical...)))
+		reply, err := state.Change(r.Context(), s.State, func(parts state.Parts) (json.RawMessage, error) {
+			return parts.Replies.Once(key, digest, func() (json.RawMessage, error) {
+				answer, err := apply(parts.Reconciler, r, body)
+				if err != nil {
+					return nil, err
+				}
+				return json.Marshal(answer)
+			})
+		})
+		return web.Reply(w, reply, err)
+	}
+}
+
+func shutDown(app *reconcile.Reconciler, _ *http.Request, outcome api.Outcome) (*api.Outcome, error) {
+	switch outcome.Status {
+	case "":
+		outcome.Status = api.Succeeded
+	case api.Succeeded, api.Failed, api.Killed:
+	default:
+		return nil, records.Refusal(records.ErrInvalid, "status must be succeeded, failed or killed, not %.40q", outcome.Status)
+	}
+	if len(outcome.Diagnostics) > maxDiagnostics {
+		return nil, records.Refusal(records.ErrTooLarge, "the diagnostics are over the limit of %d bytes", maxDiagnostics)
+	}
+	app.End(outcome)
+	return app.Outcome(), nil
+}
+
+func (s *Server) scale(app *reconcile.Reconciler, r *http.Request, scale api.Scale) (api.ServiceStatus, error) {
+	if scale.Instances == nil {
+		return api.ServiceStatus{}, records.Refusal(records.ErrInvalid, "instances is required")
+	}
+	service := mux.Vars(r)["service"]
+	if err := app.Scale(service, *scale.Instances); err != nil {
+		return api.ServiceStatus{}, err
+	}
+	s.Logger.Info("scaled", "service", service, "instances", *scale.Instances)
+	return app.ServiceStatus(service)
+}
+
+func (s *Server) request(app *reconcile.Reconciler, _ *http.Request, request api.Request) (api.RequestStatus, error) {
+	id, err := app.Request(request, s.Cluster.Maximum())
+	if err != nil {
+		return api.RequestStatus{}, err
+	}
+	return app.RequestStatus(id, 0)
+}
+
+func cancelRequests(app *reconcile.Reconciler, _ *http.Request, cancel api.Cancel) (api.Cancelled, error) {
+	withdrawn, err := app.Cancel(cancel)
+	return api.Cancelled{Withdrawn: withdrawn}, err
+}
+
+func (s *Server) release(app *reconcile.Reconciler, _ *http.Request, removal api.Removal) (done, error) {
+	return s.remove(removal, app.Release)
+}
+
+func (s *Server) stop(app *reconcile.Reconciler, _ *http.Request, removal api.Removal) (done, error) {
+	return s.remove(removal, app.Stop)
+}
+
+func (s *Server) remove(removal api.Removal, end func(api.Removal) error) (done, error) {
+	if own := s.Container.String(); slices.Contains(removal.Containers, own) {
+		return done{}, records.Refusal(records.ErrInvalid, "%s is the master's own container; shut the application down instead", own)
+	}
+	return done{}, end(removal)
+}

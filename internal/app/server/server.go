@@ -1,0 +1,90 @@
+// Package server serves a spec-driven master's two ports: the control API, which needs the
+// application's secret, and the read-only status page, which does not.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bobbin/bobbin/internal/app/page"
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/state"
+	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/web"
+	"github.com/bobbin/bobbin/records"
+)
+
+// drainTime is how long replies in flight get when the attempt ends.
+const drainTime = time.Second
+
+// Cluster is what the routes ask of the resource manager.
+type Cluster interface {
+	// Maximum is the largest container that the cluster grants.
+	Maximum() records.Resource
+	// Explain says why requests are waiting.
+	Explain(ctx context.Context) records.Explanation
+}
+
+// Server answers for one attempt. Set its exported fields, and then call Serve.
+type Server struct {
+	State *state.State
+	// Spec is the spec as it was submitted.
+	Spec *spec.Spec
+	// Inputs holds, by service, the inputs of tasks that come from a file.
+	Inputs   map[string]*inputs.File
+	Cluster  Cluster
+	Identity staging.Identity
+	// Container is the master's own, which callers may not stop.
+	Container records.ContainerID
+	Logger    hclog.Logger
+
+	// ended ends with the attempt, and cuts long polls short.
+	ended   context.Context
+	watches keyWatches
+}
+
+// Serve answers until ctx ends or a listener fails. The control API takes TLS only. The page takes
+// plain HTTP, since YARN's web proxy would not trust the application's certificate.
+func (s *Server) Serve(ctx context.Context, control, tracking net.Listener) error {
+	certificate, err := s.Identity.KeyPair()
+	if err != nil {
+		return err
+	}
+	secured := tls.NewListener(control, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
+	controlServer, pageServer := web.NewServer(s.authorized(s.Router()), s.Logger), web.NewServer(page.Tracking(s), s.Logger)
+	s.watches.byKey = map[string]map[chan struct{}]bool{}
+	var serving *errgroup.Group
+	serving, s.ended = errgroup.WithContext(ctx)
+	serving.Go(func() error { return controlServer.Serve(secured) })
+	serving.Go(func() error { return pageServer.Serve(tracking) })
+
+	<-s.ended.Done()
+	_ = pageServer.Close() // Its readers poll, and have nothing to lose.
+	draining, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	if controlServer.Shutdown(draining) != nil {
+		_ = controlServer.Close()
+	}
+	if err := serving.Wait(); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func (s *Server) authorized(next http.Handler) http.Handler {
+	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+		if !web.HasSecret(r, s.Identity.Secret) {
+			return records.Refusal(records.ErrDenied, "this needs the application's secret, as a bearer token")
+		}
+		next.ServeHTTP(w, r)
+		return nil
+	})
+}

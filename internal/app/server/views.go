@@ -1,0 +1,123 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/gorilla/mux"
+
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/state"
+	"github.com/bobbin/bobbin/internal/web"
+	"github.com/bobbin/bobbin/records"
+)
+
+// Status implements page.Application.
+func (s *Server) Status(ctx context.Context) (api.Status, error) {
+	status, _, err := s.State.Status(ctx)
+	return status, err
+}
+
+// Containers implements page.Application.
+func (s *Server) Containers(ctx context.Context, service string, ended bool) ([]api.Container, error) {
+	return state.Read(ctx, s.State, func(parts state.Parts) ([]api.Container, error) {
+		return parts.Reconciler.Containers(service, ended)
+	})
+}
+
+// Why implements page.Application. It asks the cluster only if something is pending there.
+func (s *Server) Why(ctx context.Context) ([]api.Wait, error) {
+	asking, err := state.Read(ctx, s.State, func(parts state.Parts) (bool, error) { return parts.Reconciler.Asking(), nil })
+	if err != nil {
+		return nil, err
+	}
+	var explanation records.Explanation
+	if asking {
+		explanation = s.Cluster.Explain(ctx)
+	}
+	return state.Read(ctx, s.State, func(parts state.Parts) ([]api.Wait, error) {
+		return parts.Reconciler.Why(explanation, parts.Now), nil
+	})
+}
+
+func (s *Server) getStatus(w http.ResponseWriter, r *http.Request) error {
+	after, err := web.QueryInt(r, "after", -1)
+	if err != nil {
+		return err
+	}
+	return longPoll(s, w, r, func(status api.Status) (api.Status, bool, error) { return status, status.Revision != after, nil })
+}
+
+func (s *Server) getSpec(w http.ResponseWriter, _ *http.Request) error {
+	return web.Reply(w, s.Spec, nil)
+}
+
+func (s *Server) getWhy(w http.ResponseWriter, r *http.Request) error {
+	waits, err := s.Why(r.Context())
+	return web.Reply(w, api.WaitList{Waits: waits}, err)
+}
+
+func (s *Server) getContainers(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	ended := query.Get("ended")
+	if !slices.Contains([]string{"", "true", "false"}, ended) {
+		return records.Refusal(records.ErrInvalid, "ended must be true or false, not %.40q", ended)
+	}
+	containers, err := s.Containers(r.Context(), query.Get("service"), ended == "true")
+	return web.Reply(w, api.ContainerList{Containers: containers}, err)
+}
+
+func (s *Server) getRequest(w http.ResponseWriter, r *http.Request) error {
+	id, _ := strconv.Atoi(mux.Vars(r)["request"]) // A number out of range is clamped, and then not found.
+	seen, err := web.QueryInt(r, "seen", 0)
+	if err != nil {
+		return err
+	}
+	return longPoll(s, w, r, func(api.Status) (api.RequestStatus, bool, error) {
+		request, err := state.Read(r.Context(), s.State, func(parts state.Parts) (api.RequestStatus, error) {
+			return parts.Reconciler.RequestStatus(id, int(seen))
+		})
+		return request, len(request.Containers) > 0 || request.Pending == 0, err
+	})
+}
+
+// longPoll calls look now and after each step, until it has news or the caller's wait is over. It
+// then sends look's last answer.
+func longPoll[T any](s *Server, w http.ResponseWriter, r *http.Request, look func(api.Status) (answer T, isNews bool, err error)) error {
+	waiting, cancel, err := s.waitLimit(r)
+	if err != nil {
+		return err
+	}
+	defer cancel()
+	for {
+		status, changed, err := s.State.Status(r.Context())
+		if err != nil {
+			return err
+		}
+		if answer, isNews, err := look(status); isNews || err != nil || waiting.Err() != nil {
+			return web.Reply(w, answer, err)
+		}
+		select {
+		case <-changed:
+		case <-waiting.Done():
+		}
+	}
+}
+
+// waitLimit reads how long a caller is willing to wait, and returns a context
+// that ends by then, or with the attempt.
+func (s *Server) waitLimit(r *http.Request) (context.Context, context.CancelFunc, error) {
+	var wait time.Duration
+	if text := r.URL.Query().Get("wait"); text != "" {
+		var err error
+		if wait, err = time.ParseDuration(text); err != nil || wait < 0 || wait > api.MaxWait {
+			return nil, nil, records.Refusal(records.ErrInvalid, "wait takes a duration up to %s, such as 30s, not %.40q", api.MaxWait, text)
+		}
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), wait)
+	stop := context.AfterFunc(s.ended, cancel)
+	return ctx, func() { stop(); cancel() }, nil
+}

@@ -1,0 +1,79 @@
+package state
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	// replyPrefix, then the idempotency key, is where the journal keeps a reply.
+	replyPrefix = "reply/"
+	keptReplies = 4096
+)
+
+// Replies remembers the answers to the latest commands, by idempotency key. Each goes to the journal
+// in the same batch as its command's changes, so a command that is repeated to the next attempt is
+// still applied once.
+type Replies struct {
+	byKey map[string]reply
+	// order lists the keys, oldest first, and last is the newest reply's Sequence.
+	order   []string
+	last    int64
+	unsaved []journal.Change
+}
+
+type reply struct {
+	Sequence int64 `json:"sequence"`
+	// Digest identifies the path and body that it answered.
+	Digest string          `json:"digest"`
+	Body   json.RawMessage `json:"body"`
+}
+
+func restoreReplies(saved journal.Entries) (*Replies, error) {
+	r := &Replies{byKey: map[string]reply{}}
+	for key, encoded := range saved.Under(replyPrefix) {
+		var kept reply
+		if err := json.Unmarshal(encoded, &kept); err != nil {
+			return nil, fmt.Errorf("journal entry %s%s: %w", replyPrefix, key, err)
+		}
+		r.byKey[key], r.last = kept, max(r.last, kept.Sequence)
+	}
+	r.order = slices.SortedFunc(maps.Keys(r.byKey), func(a, b string) int { return cmp.Compare(r.byKey[a].Sequence, r.byKey[b].Sequence) })
+	return r, nil
+}
+
+// Once returns the answer remembered for a key. If there is none, it calls apply, and remembers its
+// answer unless it fails or the key is empty. A key that comes back with another digest is refused.
+func (r *Replies) Once(key, digest string, apply func() (json.RawMessage, error)) (json.RawMessage, error) {
+	if kept, repeated := r.byKey[key]; repeated {
+		if kept.Digest != digest {
+			return nil, records.Refusal(records.ErrInvalid, "%s %q was used for a different call", api.IdempotencyHeader, key)
+		}
+		return kept.Body, nil
+	}
+	body, err := apply()
+	if err != nil || key == "" {
+		return body, err
+	}
+	r.last++
+	r.byKey[key], r.order = reply{Sequence: r.last, Digest: digest, Body: body}, append(r.order, key)
+	r.unsaved = append(r.unsaved, journal.Set(replyPrefix+key, r.byKey[key]))
+	if oldest := r.order[0]; len(r.order) > keptReplies {
+		delete(r.byKey, oldest)
+		r.order = r.order[1:]
+		r.unsaved = append(r.unsaved, journal.Delete(replyPrefix+oldest))
+	}
+	return body, nil
+}
+
+func (r *Replies) takeChanges() (changes []journal.Change) {
+	changes, r.unsaved = r.unsaved, nil
+	return changes
+}

@@ -1,0 +1,221 @@
+// Package state holds all that a master keeps in its journal, and lets no one see a change before
+// it is durable, that is, before the next attempt would find it.
+//
+// Any goroutine may change the state, under one lock. The master's loop then takes a step: it
+// collects all the changes since its last step, writes them as one batch, performs their effects,
+// and calls Commit. Callers of Change and Read wait for that, so many of them share one write.
+package state
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/internal/app/kv"
+	"github.com/bobbin/bobbin/internal/app/reconcile"
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/records"
+)
+
+// resultDelay is how long the results of tasks may gather before they cause a step. Nobody waits
+// for them, and short tasks would otherwise keep the disk syncing without a pause.
+const resultDelay = 50 * time.Millisecond
+
+// Parts is the state, as a function that holds the lock sees it. It must not be kept.
+type Parts struct {
+	Reconciler *reconcile.Reconciler
+	Store      *kv.Store
+	Replies    *Replies
+	Now        time.Time
+}
+
+// State is safe for concurrent use.
+type State struct {
+	attempt records.AttemptID
+	due     chan struct{}
+	// ended ends with the attempt, after which nothing more becomes durable.
+	ended context.Context
+
+	mu    sync.Mutex
+	parts Parts
+	// covering is closed once parts, as they are now, are durable. It is either next, which belongs
+	// to the step that has yet to begin, or the channel of the latest step that has begun.
+	covering, next chan struct{}
+	// status is as of the latest commit, and statusChanged is closed at the next.
+	status        *api.Status
+	statusChanged chan struct{}
+	revision      int64
+}
+
+// New restores the state that earlier attempts saved. It serves until ctx ends.
+func New(ctx context.Context, attempt records.AttemptID, s *spec.Spec, saved journal.Entries) (*State, error) {
+	reconciler, err := reconcile.New(s, saved, rand.Uint64(), time.Now())
+	if err != nil {
+		return nil, err
+	}
+	store, err := kv.New(saved)
+	if err != nil {
+		return nil, err
+	}
+	replies, err := restoreReplies(saved)
+	if err != nil {
+		return nil, err
+	}
+	first := make(chan struct{})
+	return &State{
+		attempt: attempt, due: make(chan struct{}, 1), ended: ctx,
+		parts:    Parts{Reconciler: reconciler, Store: store, Replies: replies},
+		covering: first, next: first, statusChanged: make(chan struct{}),
+		revision: int64(attempt.Number) << 32, // This keeps any revision from coming again in a later attempt.
+	}, nil
+}
+
+// Update applies an event that has no answer, and returns at once.
+func (s *State) Update(apply func(r *reconcile.Reconciler, now time.Time)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	apply(s.parts.Reconciler, time.Now())
+	s.covering = s.next
+	s.wake()
+}
+
+// Change calls apply under the lock, and returns its answer once its changes are durable.
+func Change[T any](ctx context.Context, s *State, apply func(Parts) (T, error)) (T, error) {
+	return Read(ctx, s, func(parts Parts) (T, error) {
+		s.covering = s.next
+		return apply(parts)
+	})
+}
+
+// Read calls look under the lock, and returns its answer once all that it may have seen is durable.
+// A refusal waits too, since "no such key" tells of a deletion.
+func Read[T any](ctx context.Context, s *State, look func(Parts) (T, error)) (answer T, err error) {
+	durable := func() <-chan struct{} {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.parts.Now = time.Now()
+		if answer, err = look(s.parts); s.covering == s.next {
+			s.wake()
+		}
+		return s.covering
+	}()
+	if unsaved := s.await(ctx, durable); unsaved != nil {
+		var none T
+		return none, unsaved
+	}
+	return answer, err
+}
+
+// TakeTurn records a worker's result and returns its next task, or nil if it is to exit.
+//
+// Handing out a task is the one answer that does not wait for the journal: the worker reports the
+// task to whichever master comes next. A worker that is to exit does wait, because once it has gone
+// nobody can report its last result again.
+func (s *State) TakeTurn(ctx context.Context, service string, container records.ContainerID, turn api.Turn) (*int, error) {
+	if s.ended.Err() != nil {
+		return nil, s.Unavailable()
+	}
+	s.mu.Lock()
+	task, err := s.parts.Reconciler.TakeTurn(service, container, turn, time.Now())
+	if s.covering != s.next {
+		s.covering = s.next
+		time.AfterFunc(resultDelay, s.wake)
+	}
+	s.mu.Unlock()
+	if task != nil || err != nil {
+		return task, err
+	}
+	return Read(ctx, s, func(Parts) (*int, error) { return nil, nil })
+}
+
+// Status returns the latest durable status, and a channel that is closed when there is a newer one.
+// It waits only for the attempt's first step, so it answers even while the journal is slow.
+func (s *State) Status(ctx context.Context) (api.Status, <-chan struct{}, error) {
+	s.mu.Lock()
+	status, changed := s.status, s.statusChanged
+	s.mu.Unlock()
+	if status != nil {
+		return *status, changed, nil
+	}
+	if err := s.await(ctx, changed); err != nil {
+		return api.Status{}, nil, err
+	}
+	return s.Status(ctx)
+}
+
+func (s *State) await(ctx context.Context, committed <-chan struct{}) error {
+	select {
+	case <-committed:
+	case <-s.ended.Done():
+	case <-ctx.Done():
+	}
+	// The step that decides the outcome also ends the attempt, and its callers must hear that it worked.
+	select {
+	case <-committed:
+		return nil
+	default:
+	}
+	if s.ended.Err() != nil {
+		return s.Unavailable()
+	}
+	return records.Refusal(records.ErrUnavailable, "the master has not been able to write its journal yet: %v", context.Cause(ctx))
+}
+
+// Unavailable returns the answer of an attempt that has ended.
+func (s *State) Unavailable() error {
+	return records.Refusal(records.ErrUnavailable, "the master is stopping: %v", context.Cause(s.ended))
+}
+
+// Due has a value when the loop should take a step.
+func (s *State) Due() <-chan struct{} { return s.due }
+
+func (s *State) wake() {
+	select {
+	case s.due <- struct{}{}:
+	default:
+	}
+}
+
+// Step is what has happened between two calls of BeginStep, and what follows from it.
+type Step struct {
+	// The Changes among the effects include those of the store and the replies.
+	reconcile.Effects
+	Status api.Status
+	// NextTimer is when the next step is due even if nothing happens. It is zero if none is.
+	NextTimer time.Time
+
+	committed chan struct{}
+}
+
+// BeginStep reconciles, and collects the changes. Only the loop calls it, and not again before Commit.
+func (s *State) BeginStep() *Step {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	select {
+	case <-s.due: // This step covers whatever asked for one.
+	default:
+	}
+	reconciler := s.parts.Reconciler
+	step := &Step{Effects: reconciler.Reconcile(time.Now()), committed: s.next}
+	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges())
+	step.NextTimer, _ = reconciler.NextTimer()
+	s.revision++
+	step.Status = reconciler.Status()
+	step.Status.ID, step.Status.Attempt, step.Status.Revision = s.attempt.Application.String(), int(s.attempt.Number), s.revision
+	s.covering, s.next = s.next, make(chan struct{})
+	return step
+}
+
+// Commit makes a step visible, now that its changes are durable.
+func (s *State) Commit(step *Step) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.status = new(step.Status)
+	close(step.committed)
+	close(s.statusChanged)
+	s.statusChanged = make(chan struct{})
+}
