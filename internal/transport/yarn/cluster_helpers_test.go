@@ -96,11 +96,13 @@ func (s *session) launchStandIn(submission records.Submission) {
 	submission.Resource = small
 	submission.Launch.Command = []string{"sh", "-c", `cp "$HADOOP_TOKEN_FILE_LOCATION" "$0.new" && mv "$0.new" "$0" && exec sleep 300`, s.tokenFile}
 	s.attempt = records.AttemptID{Application: submit(s.t, s.rm, submission), Number: 1}
-	credentials, err := tokens.ReadFile(s.tokenFile)
-	for poll := newPoller(); errors.Is(err, os.ErrNotExist); credentials, err = tokens.ReadFile(s.tokenFile) {
-		require.NoError(s.t, poll.pause(s.ctx))
-	}
-	require.NoError(s.t, err)
+	var credentials tokens.Credentials
+	require.NoError(s.t, poll(s.ctx, func() (found bool, err error) {
+		if credentials, err = tokens.ReadFile(s.tokenFile); errors.Is(err, os.ErrNotExist) {
+			return false, nil
+		}
+		return true, err
+	}))
 	token, _ := credentials.Find(tokens.KindMaster)
 	s.token = records.Token{Identifier: token.Identifier, Password: token.Password, Kind: token.Kind}
 }
@@ -119,9 +121,12 @@ func (s *session) heartbeat(asks ...records.Ask) {
 }
 
 func (s *session) until(done func() bool) {
-	for poll := newPoller(); !done(); s.heartbeat() {
-		require.NoError(s.t, poll.pause(s.ctx))
-	}
+	require.NoError(s.t, poll(s.ctx, func() (bool, error) {
+		if !done() {
+			s.heartbeat()
+		}
+		return done(), nil
+	}))
 }
 
 // grant returns count containers on the first node.

@@ -125,13 +125,16 @@ func (f *failover) close() error {
 	return errors.Join(errs...)
 }
 
-// poller paces a wait for a change that YARN does not announce. Its pause is a tenth of the time
-// waited so far, from 20 ms to half a second. So a short wait ends promptly, and a long one costs
-// the resource manager two calls a second.
-type poller struct{ began time.Time }
-
-func newPoller() poller { return poller{began: time.Now()} }
-
-func (p poller) pause(ctx context.Context) error {
-	return clock.Sleep(ctx, min(max(time.Since(p.began)/10, 20*time.Millisecond), 500*time.Millisecond))
+// poll calls check until it reports true or fails, to wait for a change that YARN does not announce.
+// The pause is a tenth of the time waited so far, from 20 ms to half a second. So a short wait ends
+// promptly, and a long one costs the resource manager two calls a second.
+func poll(ctx context.Context, check func() (done bool, err error)) error {
+	for began := time.Now(); ; {
+		if done, err := check(); done || err != nil {
+			return err
+		}
+		if err := clock.Sleep(ctx, min(max(time.Since(began)/10, 20*time.Millisecond), 500*time.Millisecond)); err != nil {
+			return err
+		}
+	}
 }

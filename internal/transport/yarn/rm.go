@@ -75,17 +75,13 @@ func (r *rm) Application(ctx context.Context, id records.ApplicationID) (records
 	return decodeApplication(report), nil
 }
 
-func (r *rm) AwaitChange(ctx context.Context, known records.Application) (records.Application, error) {
-	for poll := newPoller(); ; {
-		now, err := r.Application(ctx, known.ID)
-		if err != nil || now.State != known.State || now.Attempt != known.Attempt ||
-			now.Host != known.Host || now.Port != known.Port || now.Diagnostics != known.Diagnostics {
-			return now, err
-		}
-		if err := poll.pause(ctx); err != nil {
-			return now, err
-		}
-	}
+func (r *rm) AwaitChange(ctx context.Context, known records.Application) (now records.Application, err error) {
+	err = poll(ctx, func() (bool, error) {
+		now, err = r.Application(ctx, known.ID)
+		return now.State != known.State || now.Attempt != known.Attempt ||
+			now.Host != known.Host || now.Port != known.Port || now.Diagnostics != known.Diagnostics, err
+	})
+	return now, err
 }
 
 // Applications applies the limit itself, because YARN's would keep an arbitrary few, not the newest.
@@ -164,21 +160,15 @@ func (r *rm) Containers(ctx context.Context, id records.ApplicationID) ([]record
 
 func (r *rm) Kill(ctx context.Context, id records.ApplicationID, diagnostics string) error {
 	request := &pb.KillApplicationRequest{ApplicationId: encodeApplicationID(id), Diagnostics: optional(diagnostics)}
-	for poll := newPoller(); ; {
+	return poll(ctx, func() (bool, error) {
 		var response pb.KillApplicationResponse
-		if err := r.failover.call(ctx, "forceKillApplication", request, &response); err != nil {
-			return err
+		if err := r.failover.call(ctx, "forceKillApplication", request, &response); err != nil || !response.GetIsKillCompleted() {
+			return false, err
 		}
 		// For an unmanaged application YARN says "completed" at once, before the kill has acted.
-		if response.GetIsKillCompleted() {
-			if application, err := r.Application(ctx, id); err != nil || application.State.Ended() {
-				return err
-			}
-		}
-		if err := poll.pause(ctx); err != nil {
-			return err
-		}
-	}
+		application, err := r.Application(ctx, id)
+		return application.State.Ended(), err
+	})
 }
 
 func (r *rm) Nodes(ctx context.Context) ([]records.Node, error) {

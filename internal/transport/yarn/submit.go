@@ -39,15 +39,10 @@ func (r *rm) Submit(ctx context.Context, submission records.Submission) error {
 }
 
 func (r *rm) awaitStored(ctx context.Context, id records.ApplicationID) error {
-	for poll := newPoller(); ; {
+	return poll(ctx, func() (bool, error) {
 		application, err := r.Application(ctx, id)
-		if err != nil || application.State != records.ApplicationNew && application.State != records.ApplicationNewSaving {
-			return err
-		}
-		if err := poll.pause(ctx); err != nil {
-			return err
-		}
-	}
+		return application.State != records.ApplicationNew && application.State != records.ApplicationNewSaving, err
+	})
 }
 
 func (r *rm) submitRequest(ctx context.Context, submission records.Submission) (*pb.SubmitApplicationRequest, error) {

@@ -12,27 +12,23 @@ import (
 // MasterToken polls the application's report, which carries the token from the attempt's launch
 // until it registers.
 func (r *rm) MasterToken(ctx context.Context, id records.ApplicationID) (records.AttemptID, records.Token, error) {
-	for poll := newPoller(); ; {
+	var report *pb.ApplicationReport
+	err := poll(ctx, func() (bool, error) {
 		// The attempt's state is read before the report. If it was launched by then and the report
 		// still has no token, none will ever come.
 		launched, err := r.isLaunched(ctx, id)
-		var report *pb.ApplicationReport
-		if err == nil {
-			report, err = r.report(ctx, id)
-		}
-		if report.GetAmRmToken() != nil {
-			return decodeAttemptID(report.GetCurrentApplicationAttemptId()), decodeToken(report.GetAmRmToken()), nil
-		}
-		if err == nil {
-			err = whyNoToken(decodeApplication(report), launched)
-		}
-		if err == nil {
-			err = poll.pause(ctx)
-		}
 		if err != nil {
-			return records.AttemptID{}, records.Token{}, err
+			return false, err
 		}
+		if report, err = r.report(ctx, id); err != nil || report.GetAmRmToken() != nil {
+			return true, err
+		}
+		return false, whyNoToken(decodeApplication(report), launched)
+	})
+	if err != nil {
+		return records.AttemptID{}, records.Token{}, err
 	}
+	return decodeAttemptID(report.GetCurrentApplicationAttemptId()), decodeToken(report.GetAmRmToken()), nil
 }
 
 func (r *rm) isLaunched(ctx context.Context, id records.ApplicationID) (bool, error) {
