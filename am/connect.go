@@ -49,11 +49,10 @@ func Connect(ctx context.Context, options Options) (*Master, error) {
 		logFolder:   logFolder,
 		credentials: forWorkers(credentials),
 		shipped:     manifest,
-		finished: func(ctx context.Context) error {
+		finished: func(ctx context.Context) {
 			if err := removeFolder(ctx, manifest); err != nil {
 				rm.Options().Logger.Warn("could not remove the staging folder; a later submit will", "error", err)
 			}
-			return nil
 		},
 		closed: rm.Close,
 	})

@@ -201,7 +201,7 @@ func (m *Master) unregister(ctx context.Context, result records.FinishRequest) e
 	}
 	m.ending.result = result.Status
 	if m.hooks.finished != nil {
-		return m.hooks.finished(ctx)
+		m.hooks.finished(ctx)
 	}
 	return nil
 }

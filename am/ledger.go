@@ -1,6 +1,7 @@
 package am
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -83,11 +84,7 @@ func newLedger(attempt records.AttemptID, notify callbacks.Handler) *ledger {
 func (l *ledger) awaiting() bool { return l.pending > 0 || l.leaving > 0 }
 
 func (l *ledger) sortedGroups() []*requestGroup {
-	groups := make([]*requestGroup, 0, len(l.groupsByID))
-	for _, id := range slices.Sorted(maps.Keys(l.groupsByID)) {
-		groups = append(groups, l.groupsByID[id])
-	}
-	return groups
+	return slices.SortedFunc(maps.Values(l.groupsByID), func(a, b *requestGroup) int { return cmp.Compare(a.id, b.id) })
 }
 
 func (l *ledger) sortedContainers() []*Container {

@@ -76,7 +76,7 @@ type hooks struct {
 	// credentials is the token file for each launch that has none of its own.
 	credentials []byte
 	// finished runs once the resource manager has recorded the result.
-	finished func(context.Context) error
+	finished func(context.Context)
 	// closed runs last, however the master ends. It does not run if start fails.
 	closed func() error
 }

@@ -108,7 +108,7 @@ func (a *Application) copy(ctx context.Context, w io.Writer, report records.Appl
 		return offset, bothFailed(nodeErr, err)
 	}
 	defer content.Close()
-	n, err := copyMarkingWriteErrors(w, content)
+	n, err := io.Copy(markingWriter{w}, content)
 	return offset + n, err
 }
 
@@ -120,7 +120,7 @@ func (a *Application) copyFromNode(ctx context.Context, w io.Writer, container r
 	content, err := a.cluster.NM.ReadLog(ctx, container, name, offset)
 	if err == nil {
 		defer content.Close()
-		n, err = copyMarkingWriteErrors(w, watchedReader{content, watchdog})
+		n, err = io.Copy(markingWriter{w}, watchedReader{content, watchdog})
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -141,20 +141,17 @@ func (r watchedReader) Read(p []byte) (int, error) {
 	return r.reader.Read(p)
 }
 
-// copyMarkingWriteErrors is io.Copy, except that an error from w is returned as a writeError.
-func copyMarkingWriteErrors(w io.Writer, r io.Reader) (int64, error) {
-	return io.Copy(writerFunc(func(p []byte) (int, error) {
-		n, err := w.Write(p)
-		if err != nil {
-			return n, writeError{err}
-		}
-		return n, nil
-	}), r)
+// A markingWriter returns its writer's errors as a writeError, so that the caller of io.Copy can
+// tell them from the reader's.
+type markingWriter struct{ writer io.Writer }
+
+func (w markingWriter) Write(p []byte) (int, error) {
+	n, err := w.writer.Write(p)
+	if err != nil {
+		return n, writeError{err}
+	}
+	return n, nil
 }
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func bothFailed(nodeErr, aggregatedErr error) error {
 	if nodeErr == nil {

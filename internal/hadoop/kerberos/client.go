@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -234,12 +235,7 @@ var (
 // text, because the library does not wrap its errors.
 func advise(err error, user, service string) error {
 	mentions := func(phrases ...string) bool {
-		for _, phrase := range phrases {
-			if strings.Contains(err.Error(), phrase) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
 	}
 	switch {
 	case mentions("KRB_AP_ERR_SKEW", "KRB_AP_ERR_TKT_NYV", "KDC_ERR_NEVER_VALID", "clock skew"):

@@ -49,9 +49,12 @@ func TestWhoTheServerIsToldIsCalling(t *testing.T) {
 			for _, variable := range []string{"HADOOP_USER_NAME", "HADOOP_PROXY_USER", "CONTAINER_ID", "USER"} {
 				t.Setenv(variable, test.env[variable])
 			}
-			client := newLogin(Options{User: test.user, Dial: func(context.Context, string, string) (net.Conn, error) {
+			login := newLogin(Options{User: test.user, Dial: func(context.Context, string, string) (net.Conn, error) {
 				return ipctest.Connect(func(call ipctest.Call) { call.Reply(call.Caller) }), nil
-			}}).Client(Service{Protocol: "p", Token: test.token})
+			}})
+			client := ipc.NewClient("p", func(ctx context.Context) (net.Conn, error) {
+				return login.Connect(ctx, Service{Protocol: "p", Token: test.token})
+			})
 			defer client.Close()
 			var caller pb.IpcConnectionContext
 			require.NoError(t, client.Call(t.Context(), "whoAmI", &pb.NodeId{}, &caller))

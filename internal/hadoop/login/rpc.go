@@ -26,11 +26,6 @@ type Service struct {
 	Token *tokens.Token
 }
 
-// Client returns an RPC client for a service.
-func (l *Login) Client(service Service) *ipc.Client {
-	return ipc.NewClient(service.Protocol, func(ctx context.Context) (net.Conn, error) { return l.Connect(ctx, service) })
-}
-
 // Connect dials a service and logs in. The connection takes and gives plain RPC frames, whatever
 // protection was agreed. The context bounds only the dial and the login.
 func (l *Login) Connect(ctx context.Context, service Service) (net.Conn, error) {

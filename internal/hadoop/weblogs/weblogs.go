@@ -36,8 +36,6 @@ type Client struct {
 		Do(*http.Request) (*http.Response, error)
 	}
 	HTTPS bool
-	// User is who to claim to be, on a cluster without Kerberos.
-	User string
 }
 
 // LogFiles lists the files that the node still holds for a container.
@@ -172,9 +170,6 @@ func (c Client) get(ctx context.Context, container records.Container, suffix, ac
 	scheme := "http"
 	if c.HTTPS {
 		scheme = "https"
-	}
-	if c.User != "" {
-		query.Set("user.name", c.User)
 	}
 	address := fmt.Sprintf("%s://%s/ws/v1/node/containers/%s/logs%s?%s", scheme, container.NodeAddress, container.ID, suffix, query.Encode())
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)

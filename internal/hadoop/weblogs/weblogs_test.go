@@ -129,9 +129,9 @@ func TestRefusalsHaveTheirKind(t *testing.T) {
 
 func TestNamesStayTextInTheURL(t *testing.T) {
 	var url string
-	_, err := Client{HTTP: canned{status: 404, url: &url}, HTTPS: true, User: "a&b"}.ReadLog(t.Context(), container, "x/y?z", 0)
+	_, err := Client{HTTP: canned{status: 404, url: &url}, HTTPS: true}.ReadLog(t.Context(), container, "x/y?z", 0)
 	require.ErrorIs(t, err, records.ErrNotFound)
-	assert.Equal(t, "https://node:8042/ws/v1/node/containers/container_1_0001_01_000002/logs/x%2Fy%3Fz?user.name=a%26b", url)
+	assert.Equal(t, "https://node:8042/ws/v1/node/containers/container_1_0001_01_000002/logs/x%2Fy%3Fz?", url)
 }
 
 func FuzzReply(f *testing.F) {

@@ -65,9 +65,13 @@ func Resolve(c Config) (Config, error) {
 	if c.Cluster == "" {
 		c.Cluster = os.Getenv("BOBBIN_CLUSTER")
 	}
+	var err error
 	switch c.Cluster {
 	case YARN:
-		return resolveYARN(c)
+		if c.HadoopConf == nil {
+			c.HadoopConf, err = conf.Load(c.HadoopConfDir)
+		}
+		return c, err
 	case "":
 		return resolveRunning(c)
 	}
@@ -78,14 +82,6 @@ func Resolve(c Config) (Config, error) {
 	c.Cluster = "http://" + address.Host
 	if c.Secret == "" {
 		c.Secret, err = secretFor(address.Host)
-	}
-	return c, err
-}
-
-func resolveYARN(c Config) (Config, error) {
-	var err error
-	if c.HadoopConf == nil {
-		c.HadoopConf, err = conf.Load(c.HadoopConfDir)
 	}
 	return c, err
 }

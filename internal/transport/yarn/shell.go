@@ -3,6 +3,7 @@ package yarn
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -18,12 +19,7 @@ import (
 
 // isPlain reports whether text means itself to YARN, and to bash between quotes of either kind.
 func isPlain(text string) bool {
-	for i := range len(text) {
-		if !isPlainByte(text[i]) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc([]byte(text), func(b byte) bool { return !isPlainByte(b) })
 }
 
 func isPlainByte(b byte) bool {
