@@ -11,6 +11,7 @@ import (
 // A Process is one row of the process table.
 type Process struct {
 	PID      int
+	Group    int // the process group
 	Session  int
 	Resident int64 // bytes, counting shared pages in full
 	Zombie   bool
@@ -35,6 +36,7 @@ func Read() (Tree, error) {
 		}
 		tree.children[stat.PPID] = append(tree.children[stat.PPID], Process{
 			PID:      stat.PID,
+			Group:    stat.PGRP,
 			Session:  stat.Session,
 			Resident: int64(stat.ResidentMemory()),
 			Zombie:   stat.State == "Z",

@@ -211,13 +211,17 @@ func (t *processTree) reap() bool {
 // take a second TERM as an order to skip their clean-up.
 func (t *processTree) signal(sig syscall.Signal) {
 	table, err := proctree.Read()
-	// KILL also goes to the process group, which includes any process forked since the listing.
-	// That is safe only until the leader is reaped, because the group's id can then be reused.
-	if err != nil || (sig == syscall.SIGKILL && t.exit == nil) {
+	// The process group is signalled in one call, as on YARN. Then no member can see another exit
+	// before it has the signal itself, and a process forked since the listing is included. That is
+	// safe only until the leader is reaped, because the group's id can then be reused.
+	toGroup := err != nil || t.exit == nil
+	if toGroup {
 		_ = syscall.Kill(-t.leader, sig) // fails only if the group has ended
 	}
 	for _, process := range table.Descendants(os.Getpid()) {
-		_ = syscall.Kill(process.PID, sig) // fails only if the process has ended
+		if !toGroup || process.Group != t.leader {
+			_ = syscall.Kill(process.PID, sig) // fails only if the process has ended
+		}
 	}
 }
 
