@@ -33,15 +33,7 @@ type Application interface {
 // readOnly returns the page that anyone may see. It has no logs, spec or stored values, and no
 // containers' diagnostics, because node managers quote a container's stderr in those.
 func readOnly(app Application) http.Handler {
-	snapshots := newSnapshots(app)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		snapshot, err := snapshots.Get(r.Context())
-		if err != nil {
-			layout.Unavailable(w, err)
-			return
-		}
-		pages.Render(w, "app.html", newAppView(snapshot, r.URL.Query()))
-	})
+	return layout.Handler(pages, "app.html", newSnapshots(app), newAppView)
 }
 
 // appSnapshot is the state that the page shows. Requests share it, so it must not be changed.

@@ -26,14 +26,7 @@ func Status(read func() State) http.Handler {
 	snapshots := &layout.Cache[*clusterSnapshot]{Read: func(context.Context) (*clusterSnapshot, error) {
 		return newClusterSnapshot(read(), time.Now()), nil
 	}}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		snapshot, err := snapshots.Get(r.Context())
-		if err != nil {
-			layout.Unavailable(w, err)
-			return
-		}
-		pages.Render(w, "cluster.html", newClusterView(snapshot, r.URL.Query()))
-	})
+	return layout.Handler(pages, "cluster.html", snapshots, newClusterView)
 }
 
 // clusterSnapshot is the state that the page shows. Requests share it, so it must not be

@@ -15,6 +15,7 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"sync"
 )
 
@@ -58,6 +59,18 @@ var contentPolicy = sync.OnceValue(func() string {
 func hashSource(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+// Handler serves the named page, filled in from what view makes of the latest snapshot and the request's query.
+func Handler[Snapshot, View any](pages Pages, name string, snapshots *Cache[Snapshot], view func(Snapshot, url.Values) View) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		snapshot, err := snapshots.Get(r.Context())
+		if err != nil {
+			Unavailable(w, err)
+			return
+		}
+		pages.Render(w, name, view(snapshot, r.URL.Query()))
+	})
 }
 
 // Render answers with the named page, filled in from view.
