@@ -162,13 +162,7 @@ type Resources struct {
 
 // Resource returns the same size in the cluster's terms.
 func (r Resources) Resource() records.Resource {
-	return records.Resource{MemoryMiB: int64(r.Memory), VCores: r.VCores, Named: r.AllNamed()}
-}
-
-// AllNamed returns Named with GPUs and FPGAs added under YARN's names for
-// them, or nil if there is none.
-func (r Resources) AllNamed() map[string]int64 {
-	return units.NamedResources(r.GPUs, r.FPGAs, r.Named)
+	return records.Resource{MemoryMiB: int64(r.Memory), VCores: r.VCores, Named: units.NamedResources(r.GPUs, r.FPGAs, r.Named)}
 }
 
 // FileType says whether a file is unpacked on arrival.

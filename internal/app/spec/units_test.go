@@ -32,8 +32,8 @@ func TestPortRange(t *testing.T) {
 	}
 }
 
-func TestAllNamed(t *testing.T) {
-	assert.Nil(t, Resources{Memory: 1}.AllNamed())
+func TestDevicesBecomeNamedResources(t *testing.T) {
+	assert.Nil(t, Resources{Memory: 1}.Resource().Named)
 	assert.Equal(t, map[string]int64{"yarn.io/gpu": 2, "licence": 1},
-		Resources{GPUs: 2, Named: map[string]int64{"licence": 1}}.AllNamed())
+		Resources{GPUs: 2, Named: map[string]int64{"licence": 1}}.Resource().Named)
 }

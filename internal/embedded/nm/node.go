@@ -223,16 +223,6 @@ func (n *Node) Launch(id records.ContainerID) (records.Launch, bool) {
 	return records.Launch{}, false
 }
 
-// FinishApplication stops the application's containers with
-// records.ExitApplicationFinished.
-func (n *Node) FinishApplication(app records.ApplicationID) {
-	for _, status := range n.Running() {
-		if status.ID.Attempt.Application == app {
-			n.Stop(status.ID, records.ExitApplicationFinished, "the application ended")
-		}
-	}
-}
-
 // Close refuses further starts, ends every container with
 // records.ExitAborted, and waits for their processes and OnExit calls.
 func (n *Node) Close() {

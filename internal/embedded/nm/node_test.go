@@ -65,18 +65,6 @@ func TestStartIsRefused(t *testing.T) {
 	assert.Equal(t, records.ExitAborted, (*exits)[1].ExitStatus)
 }
 
-func TestFinishApplicationSparesOthers(t *testing.T) {
-	node, exits := idleNode()
-	ours, theirs := containerID(testApp, 2), containerID(records.ApplicationID{ClusterTime: 1, Sequence: 9}, 2)
-	require.NoError(t, node.Start(startOf(ours)))
-	require.NoError(t, node.Start(startOf(theirs)))
-	node.FinishApplication(testApp)
-	require.Len(t, *exits, 1)
-	assert.Equal(t, ours, (*exits)[0].ID)
-	assert.Equal(t, records.ExitApplicationFinished, (*exits)[0].ExitStatus)
-	assert.Equal(t, []records.ContainerStatus{runningStatus(theirs)}, node.Running())
-}
-
 func TestOldExitsAreForgotten(t *testing.T) {
 	node, _ := idleNode()
 	for i := range int64(rememberedExits + 1) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
+	"github.com/bobbin/bobbin/internal/transport/rest/wire"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -30,14 +31,7 @@ const maxHostName = 253
 var hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
 // NodeSpec describes a node to add.
-type NodeSpec struct {
-	// Name is the host name. Empty means the first free one of node1, node2 and so on.
-	Name string `json:"name,omitempty"`
-	// Rack gets a leading slash if it has none. Empty means records.DefaultRack.
-	Rack     string           `json:"rack,omitempty"`
-	Label    string           `json:"label,omitempty"`
-	Capacity records.Resource `json:"capacity"`
-}
+type NodeSpec = wire.NodeSpec
 
 type node struct {
 	spec       NodeSpec

@@ -5,7 +5,6 @@ import (
 
 	"github.com/gorilla/mux"
 
-	"github.com/bobbin/bobbin/internal/embedded/rm"
 	"github.com/bobbin/bobbin/internal/transport/rest/wire"
 	"github.com/bobbin/bobbin/internal/web"
 )
@@ -35,7 +34,7 @@ func (s *server) addNode(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	node, err := s.RM.AddNode(rm.NodeSpec(spec))
+	node, err := s.RM.AddNode(spec)
 	return web.Reply(w, node, err)
 }
 

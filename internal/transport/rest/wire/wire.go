@@ -56,9 +56,11 @@ type Nodes struct {
 	Nodes []records.Node `json:"nodes,omitempty"`
 }
 
-// NodeSpec describes a logical node to add. Without a name it gets the next free one.
+// NodeSpec describes a logical node to add.
 type NodeSpec struct {
-	Name     string           `json:"name,omitempty"`
+	// Name is the host name. Empty means the first free one of node1, node2 and so on.
+	Name string `json:"name,omitempty"`
+	// Rack gets a leading slash if it has none. Empty means records.DefaultRack.
 	Rack     string           `json:"rack,omitempty"`
 	Label    string           `json:"label,omitempty"`
 	Capacity records.Resource `json:"capacity"`
