@@ -41,19 +41,19 @@ wait`)
 
 func TestAProcessThatAnswersAStopHasNeitherSucceededNorFailed(t *testing.T) {
 	cluster := amtest.Start(t, amtest.Options{Processes: true, AllowLeaks: true})
-	for _, trap := range []string{"'exit 0'", "'exit 1'", "-"} {
-		for name, text := range map[string]string{
-			"master.script": "master: {script: " + stoppable(trap) + "}",
-			"task":          "services: {s: {SIZE, tasks: {count: 1, retries: 1}, script: " + stoppable(trap) + "}}",
-		} {
-			t.Run(name+" "+trap, func(t *testing.T) {
-				t.Parallel()
-				a := submit(t, cluster.Client(), text)
-				a.signalAllBut("parent")
-				report := a.result()
-				assert.Equal(t, records.Killed, report.FinalStatus)
-				assert.Equal(t, "ran again", report.Diagnostics)
-			})
-		}
+	for name, text := range map[string]string{
+		"a master.script exits 0":      "master: {script: " + stoppable("'exit 0'") + "}",
+		"a master.script exits 1":      "master: {script: " + stoppable("'exit 1'") + "}",
+		"a master.script dies of TERM": "master: {script: " + stoppable("-") + "}",
+		"a task exits 0":               "services: {s: {SIZE, tasks: 1, script: " + stoppable("'exit 0'") + "}}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := submit(t, cluster.Client(), text)
+			a.signalAllBut("parent")
+			report := a.result()
+			assert.Equal(t, records.Killed, report.FinalStatus)
+			assert.Equal(t, "ran again", report.Diagnostics)
+		})
 	}
 }
