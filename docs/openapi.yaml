@@ -718,7 +718,8 @@ paths:
       tags: [control]
       summary: "Report a worker's last task, and take the next"
       description: >-
-        A repeat of the same turn gets the same answer.
+        A repeat of the same turn counts its result once, and gets the same task. A container that the
+        master has told to stop gets no task, and its result is not counted.
       security: [{applicationSecret: []}]
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/Turn"}}}
