@@ -175,12 +175,12 @@ func (c *cli) masterOf(ctx context.Context, rm *rmclient.Client, app records.App
 	if err != nil {
 		return nil, err
 	}
-	client := client.ForApplication(rm, area, app.ID, client.Options{})
+	master := client.ForApplication(rm, area, app.ID, client.Options{})
 	c.onExit(func() {
-		client.Close()
+		master.Close()
 		area.Close()
 	})
-	return client, nil
+	return master, nil
 }
 
 // isEnding reports whether a call failed because the application is ending, or has ended.
@@ -194,11 +194,11 @@ type masterFunc func(ctx context.Context, master *client.Client, args []string) 
 
 func (c *cli) onMaster(run masterFunc) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		client, err := c.master(cmd.Context(), args[0])
+		master, err := c.master(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		return run(cmd.Context(), client, args[1:])
+		return run(cmd.Context(), master, args[1:])
 	}
 }
 

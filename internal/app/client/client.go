@@ -125,7 +125,8 @@ func (c *Client) Await(ctx context.Context, key string) ([]byte, error) {
 	}
 	for {
 		value, err := fetch[[]byte](ctx, c, http.MethodGet, keyPath(key)+"?wait="+LongPoll.String(), nil)
-		// Only the master's own refusal means that the key is missing. The cluster's is of the application.
+		// Only the master's own "not found" means that the key has no value yet. The resource
+		// manager's means that there is no such application.
 		if refusal, refused := errors.AsType[*httpapi.Error](err); !refused || refusal.Status != http.StatusNotFound {
 			return value, err
 		}

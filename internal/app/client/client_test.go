@@ -48,10 +48,10 @@ func serve(t *testing.T, manifest *staging.Manifest, handler web.Handler) string
 }
 
 func containerClient(t *testing.T, manifest *staging.Manifest, address string, options Options) *Client {
-	client, err := ForContainer(manifest, address, options)
+	master, err := ForContainer(manifest, address, options)
 	require.NoError(t, err)
-	t.Cleanup(client.Close)
-	return client
+	t.Cleanup(master.Close)
+	return master
 }
 
 func TestLostCallIsRepeatedToTheLatestAttemptWithItsKey(t *testing.T) {
@@ -86,8 +86,8 @@ func TestSecretGoesOnlyToThePinnedCertificate(t *testing.T) {
 		t.Error("another application's master was called")
 		return nil
 	})
-	client := NewClient(func(context.Context) (Endpoint, error) { return endpointOf(ours, address), nil }, Options{Patience: time.Nanosecond})
-	_, err := client.Status(t.Context())
+	master := NewClient(func(context.Context) (Endpoint, error) { return endpointOf(ours, address), nil }, Options{Patience: time.Nanosecond})
+	_, err := master.Status(t.Context())
 	require.ErrorIs(t, err, ErrNoMaster)
 	assert.ErrorContains(t, err, "its certificate is not this application's")
 }

@@ -52,7 +52,8 @@ func ForApplication(cluster Cluster, area *staging.Area, id records.ApplicationI
 		report, err := cluster.Application(ctx, id)
 		for ; err == nil; report, err = cluster.AwaitChange(ctx, report) {
 			switch {
-			// The folder goes between the master's last word and the final state.
+			// A master removes the folder after it has reported its result, and the application's
+			// state becomes final only later.
 			case report.State.Ended() || report.FinalStatus != records.Undefined && errors.Is(unreadable, fs.ErrNotExist):
 				return Endpoint{}, fmt.Errorf("%s %w (%s)", id, ErrEnded, strings.ToLower(string(report.FinalStatus)))
 			case errors.Is(unreadable, fs.ErrNotExist):

@@ -71,9 +71,9 @@ func Main(ctx context.Context) error {
 	return Run(ctx, config)
 }
 
-// saveMemory collects garbage sooner than Go would. The master is mostly idle,
-// and it is its memory, not its time, that the cluster limits.
-// It also keeps to its container's cores, as Go sets memory aside for each one it uses.
+// saveMemory has Go collect garbage sooner than it would, because the master is mostly idle and
+// the cluster limits its memory. It also uses no more cores than the container has, since Go sets
+// memory aside for each one.
 func saveMemory(vcores int) {
 	debug.SetGCPercent(25)
 	runtime.GOMAXPROCS(min(vcores, runtime.GOMAXPROCS(0)))

@@ -14,14 +14,15 @@ const (
 // cluster reserves nothing, so two gangs can each hold part of what the other
 // needs; only giving back, at different times, gets either through.
 type gang struct {
+	// rounds counts how often it has given back what it held.
 	rounds int
 	// size is how many containers it held at the last review.
 	size     int
 	deadline time.Time
 }
 
-// gangComplete reports whether the gang may start, and otherwise keeps the
-// deadline by which it must have grown.
+// gangComplete reports whether the gang holds all its containers. If it does not, each new grant
+// moves on the deadline at which it gives them back.
 func (r *Reconciler) gangComplete(g *group, now time.Time) bool {
 	size := g.held.Len()
 	if g.counts.unplaced()+g.counts[replacing] == 0 {

@@ -125,6 +125,7 @@ func (r *Reconciler) reviewBlacklist(now time.Time) {
 	}
 }
 
+// canSpare reports whether every group could still run without the host.
 func (r *Reconciler) canSpare(host string) bool {
 	onHost := func(node records.Node) bool { return node.ID.Host() == host }
 	for _, g := range r.groups {

@@ -35,15 +35,17 @@ func (id segmentID) String() string { return fmt.Sprintf(segmentName, id.attempt
 
 // segmentLog is one attempt's succession of segments.
 //
-// Fencing rests on order. A new attempt creates its segment, and only then
-// lists and seals the others. An old attempt's write counts only if it then
-// finds its segment unsealed or, for a new segment, no later attempt's. So
-// either the new attempt reads the write, or the old one reports it failed.
+// An attempt that has been replaced may still be running, and its writes must not count. That rests
+// on the order of operations. A new attempt creates its segment, and only then lists and seals the
+// others. An old attempt reports a write as durable only if it afterwards finds its segment unsealed,
+// or, for a new segment, finds no segment of a later attempt. So either the new attempt reads the
+// write, or the old one reports that it failed.
 type segmentLog struct {
 	folder Folder
 	id     segmentID
 	file   staging.Writer
-	// snapshot and size are zero until the file's snapshot is durable.
+	// snapshot and size count the bytes of the file's snapshot and of all its lines. Both are zero
+	// until the snapshot is written.
 	snapshot, size int
 }
 
@@ -135,13 +137,14 @@ func decode(file io.Reader) (journal.Entries, error) {
 	return entries, lines.Err()
 }
 
+// takesMore reports whether there is a segment to append to, which is not yet due to be replaced.
 func (l *segmentLog) takesMore() bool {
 	return l.size > 0 && l.size < max(minCompactBytes, compactRatio*l.snapshot)
 }
 
 // rollOver starts a segment with a snapshot, and removes those before it.
 func (l *segmentLog) rollOver(ctx context.Context, entries journal.Entries) error {
-	if l.file == nil || l.size > 0 { // takeOver leaves an empty one
+	if l.file == nil || l.size > 0 { // The empty file that takeOver created is used as it is.
 		if err := l.create(ctx); err != nil {
 			return err
 		}
@@ -156,7 +159,7 @@ func (l *segmentLog) rollOver(ctx context.Context, entries journal.Entries) erro
 	l.snapshot = l.size
 	older, err := l.older(ctx)
 	for _, id := range older {
-		_ = l.folder.Remove(ctx, id.String()) // It is superseded, and at worst goes with the folder.
+		_ = l.folder.Remove(ctx, id.String()) // If this fails, the file is removed with the staging folder.
 	}
 	return err
 }

@@ -56,6 +56,7 @@ func Output(ctx context.Context, source Source, list []*Task, deliver func(task 
 	return nil
 }
 
+// A spool is the temporary file that holds the wanted part of each log.
 type spool struct {
 	source Source
 	file   *os.File
@@ -63,7 +64,7 @@ type spool struct {
 	parts  map[logFile]*part
 }
 
-// endOf returns where a task's span ends: with the file, if the task has not.
+// endOf returns where a task's span ends. For a task that has not ended, that is the end of the file.
 func endOf(task *Task, span index.Span) int64 {
 	if task.Exit == nil {
 		return math.MaxInt64
