@@ -67,36 +67,20 @@ func (id ContainerID) Compare(other ContainerID) int {
 	return cmp.Or(id.Attempt.Compare(other.Attempt), cmp.Compare(id.Number, other.Number))
 }
 
-func (id ApplicationID) String() string { return string(id.appendFields([]byte("application"))) }
+func (id ApplicationID) String() string {
+	return fmt.Sprintf("application_%d_%04d", id.ClusterTime, id.Sequence)
+}
 
 func (id AttemptID) String() string {
-	return string(appendField(id.Application.appendFields([]byte("appattempt")), int64(id.Number), 6))
+	return fmt.Sprintf("appattempt_%d_%04d_%06d", id.Application.ClusterTime, id.Application.Sequence, id.Number)
 }
 
-func (id ContainerID) String() string { return string(id.text()) }
-
-// text avoids fmt because ids are formatted for every container on the wire.
-func (id ContainerID) text() []byte {
-	text := append(make([]byte, 0, 48), "container"...)
-	if epoch := id.Epoch(); epoch > 0 {
-		text = fmt.Appendf(text, "_e%02d", epoch)
+func (id ContainerID) String() string {
+	epoch, app := "", id.Attempt.Application
+	if id.Epoch() > 0 {
+		epoch = fmt.Sprintf("_e%02d", id.Epoch())
 	}
-	text = id.Attempt.Application.appendFields(text)
-	return appendField(appendField(text, int64(id.Attempt.Number), 2), id.Sequence(), 6)
-}
-
-func (id ApplicationID) appendFields(text []byte) []byte {
-	return appendField(appendField(text, id.ClusterTime, 1), int64(id.Sequence), 4)
-}
-
-func appendField(text []byte, value int64, width int) []byte {
-	var scratch [20]byte
-	digits := strconv.AppendInt(scratch[:0], value, 10)
-	text = append(text, '_')
-	for range width - len(digits) {
-		text = append(text, '0')
-	}
-	return append(text, digits...)
+	return fmt.Sprintf("container%s_%d_%04d_%02d_%06d", epoch, app.ClusterTime, app.Sequence, id.Attempt.Number, id.Sequence())
 }
 
 // parseFields reads one unsigned number per entry of bits, joined by underscores.
@@ -158,7 +142,7 @@ func (id ApplicationID) MarshalText() ([]byte, error) { return []byte(id.String(
 func (id AttemptID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
 // MarshalText writes the id as String does.
-func (id ContainerID) MarshalText() ([]byte, error) { return id.text(), nil }
+func (id ContainerID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
 // UnmarshalText reads the form that String writes.
 func (id *ApplicationID) UnmarshalText(text []byte) (err error) {
