@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-retryablehttp"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/bobbin/bobbin/records"
 )
@@ -139,7 +140,8 @@ func (c *Client) Do(ctx context.Context, call Call) error {
 	case *[]byte:
 		*out = body
 	default:
-		if err := json.Unmarshal(body, out); err != nil {
+		// With encoding/json, decoding takes so long that the grants benchmark misses its target.
+		if err := fastjson.Unmarshal(body, out); err != nil {
 			return fmt.Errorf("%s gave an unexpected reply to %s %s: %w", req.URL.Host, call.Method, req.URL.Path, err)
 		}
 	}
