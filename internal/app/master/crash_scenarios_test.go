@@ -129,6 +129,9 @@ func (r *crashRun) awaitStatus(done func(api.Status) bool) {
 		status, err = r.user.NextStatus(r.ctx, status.Revision)
 	}
 	r.must(err)
+	// Virtual time passes only when all else is blocked, so after this every launched process has
+	// begun. The mock cluster would not play one that was stopped in the instant of its launch.
+	pause(r.ctx, time.Millisecond)
 }
 
 // awaitCounts waits until the first service has these counts.
