@@ -138,6 +138,15 @@ func BadJSON(err error) error {
 	return httpapi.BadRequestf("bad request body: %v", err)
 }
 
+// PathID parses one of the ids in a request's path.
+func PathID[ID any](r *http.Request, name string, parse func(string) (ID, error)) (ID, error) {
+	id, err := parse(mux.Vars(r)[name])
+	if err != nil {
+		return id, httpapi.BadRequestf("%v", err)
+	}
+	return id, nil
+}
+
 // QueryInt returns a whole-number query parameter, or fallback if it is absent.
 func QueryInt(r *http.Request, name string, fallback int64) (int64, error) {
 	text := r.URL.Query().Get(name)

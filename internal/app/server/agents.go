@@ -8,12 +8,13 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/web"
+	"github.com/bobbin/bobbin/records"
 )
 
 // postReady takes a container's word that its ready check has passed. Repeating that is harmless,
 // so no reply is remembered, and ten thousand of these calls push out no command's reply.
 func (s *Server) postReady(w http.ResponseWriter, r *http.Request) error {
-	id, err := containerInPath(r)
+	id, err := web.PathID(r, "container", records.ParseContainerID)
 	if err != nil {
 		return err
 	}
@@ -25,7 +26,7 @@ func (s *Server) postReady(w http.ResponseWriter, r *http.Request) error {
 
 // putTurn takes the result of a worker's last task, and answers with its next.
 func (s *Server) putTurn(w http.ResponseWriter, r *http.Request) error {
-	id, err := containerInPath(r)
+	id, err := web.PathID(r, "container", records.ParseContainerID)
 	if err != nil {
 		return err
 	}

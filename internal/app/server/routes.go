@@ -7,7 +7,6 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/web"
-	"github.com/bobbin/bobbin/records"
 )
 
 // done is the answer of a call that has nothing to say.
@@ -40,12 +39,4 @@ func (s *Server) Router() *mux.Router {
 	route(http.MethodPut, "/kv/{key:.+}", s.putValue)
 	route(http.MethodDelete, "/kv/{key:.+}", s.deleteValue)
 	return router
-}
-
-func containerInPath(r *http.Request) (records.ContainerID, error) {
-	id, err := records.ParseContainerID(mux.Vars(r)["container"])
-	if err != nil {
-		return id, records.Refusal(records.ErrInvalid, "%v", err)
-	}
-	return id, nil
 }

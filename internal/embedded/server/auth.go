@@ -40,7 +40,7 @@ func (s *server) asMaster(handle masterHandler) http.Handler {
 		if err != nil {
 			return err
 		}
-		attempt, err := pathID(r, "attempt", records.ParseAttemptID)
+		attempt, err := web.PathID(r, "attempt", records.ParseAttemptID)
 		if err != nil {
 			return err
 		}

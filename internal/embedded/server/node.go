@@ -63,7 +63,7 @@ func containerStatuses(w http.ResponseWriter, r *http.Request, node rm.NodeSessi
 }
 
 func (s *server) listLogs(w http.ResponseWriter, r *http.Request) error {
-	id, err := pathID(r, "container", records.ParseContainerID)
+	id, err := web.PathID(r, "container", records.ParseContainerID)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (s *server) listLogs(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) readLog(w http.ResponseWriter, r *http.Request) error {
-	id, err := pathID(r, "container", records.ParseContainerID)
+	id, err := web.PathID(r, "container", records.ParseContainerID)
 	if err != nil {
 		return err
 	}
