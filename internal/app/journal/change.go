@@ -4,7 +4,7 @@ package journal
 
 import (
 	"encoding/json"
-	"iter"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -43,20 +43,20 @@ func (e Entries) Apply(changes Entries) {
 	}
 }
 
-// Under yields, in order of key, the entries whose keys start with prefix. It leaves the prefix out.
-func (e Entries) Under(prefix string) iter.Seq2[string, json.RawMessage] {
-	var names []string
+// Restore passes each entry whose key starts with prefix to read, in order of key and without the
+// prefix. It stops at the first error, which it returns with the entry's key.
+func (e Entries) Restore(prefix string, read func(name string, value json.RawMessage) error) error {
+	var keys []string
 	for key := range e {
-		if name, found := strings.CutPrefix(key, prefix); found {
-			names = append(names, name)
+		if strings.HasPrefix(key, prefix) {
+			keys = append(keys, key)
 		}
 	}
-	slices.Sort(names)
-	return func(yield func(string, json.RawMessage) bool) {
-		for _, name := range names {
-			if !yield(name, e[prefix+name]) {
-				return
-			}
+	slices.Sort(keys)
+	for _, key := range keys {
+		if err := read(key[len(prefix):], e[key]); err != nil {
+			return fmt.Errorf("journal entry %s: %w", key, err)
 		}
 	}
+	return nil
 }

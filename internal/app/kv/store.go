@@ -3,7 +3,6 @@ package kv
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -27,13 +26,15 @@ type Store struct {
 // New returns the store that earlier attempts saved, which is empty on the first.
 func New(saved journal.Entries) (*Store, error) {
 	s := &Store{values: map[string][]byte{}, unsaved: map[string]bool{}}
-	for key, encoded := range saved.Under(keyPrefix) {
+	err := saved.Restore(keyPrefix, func(key string, encoded json.RawMessage) error {
 		var value []byte
-		if err := json.Unmarshal(encoded, &value); err != nil {
-			return nil, fmt.Errorf("journal entry %s%s: %w", keyPrefix, key, err)
-		}
+		err := json.Unmarshal(encoded, &value)
 		s.values[key] = value
 		s.bytes += len(key) + len(value)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	return s, nil
 }

@@ -122,15 +122,11 @@ func (r *Reconciler) restore(saved journal.Entries) error {
 		return fmt.Errorf("the journal is for revision %d of the spec, and this master has revision %d", revision, submittedRevision)
 	}
 	r.unsaved.summary = r.summary
-	for name, value := range saved.Under(groupPrefix) {
-		if err := r.restoreGroup(name, value); err != nil {
-			return fmt.Errorf("journal entry %s%s: %w", groupPrefix, name, err)
-		}
+	if err := saved.Restore(groupPrefix, r.restoreGroup); err != nil {
+		return err
 	}
-	for name, value := range saved.Under(instancePrefix) {
-		if err := r.restoreInstance(name, value); err != nil {
-			return fmt.Errorf("journal entry %s%s: %w", instancePrefix, name, err)
-		}
+	if err := saved.Restore(instancePrefix, r.restoreInstance); err != nil {
+		return err
 	}
 	for _, g := range r.groups {
 		if g.request == nil {
@@ -148,7 +144,7 @@ func (r *Reconciler) restore(saved journal.Entries) error {
 	return nil
 }
 
-func (r *Reconciler) restoreGroup(key string, data []byte) error {
+func (r *Reconciler) restoreGroup(key string, data json.RawMessage) error {
 	var record groupRecord
 	if err := json.Unmarshal(data, &record); err != nil {
 		return err
@@ -166,7 +162,7 @@ func (r *Reconciler) restoreGroup(key string, data []byte) error {
 	return nil
 }
 
-func (r *Reconciler) restoreInstance(name string, data []byte) error {
+func (r *Reconciler) restoreInstance(name string, data json.RawMessage) error {
 	var record instanceRecord
 	if err := json.Unmarshal(data, &record); err != nil {
 		return err

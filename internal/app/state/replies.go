@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -38,12 +37,14 @@ type reply struct {
 
 func restoreReplies(saved journal.Entries) (*Replies, error) {
 	r := &Replies{byKey: map[string]reply{}}
-	for key, encoded := range saved.Under(replyPrefix) {
+	err := saved.Restore(replyPrefix, func(key string, encoded json.RawMessage) error {
 		var kept reply
-		if err := json.Unmarshal(encoded, &kept); err != nil {
-			return nil, fmt.Errorf("journal entry %s%s: %w", replyPrefix, key, err)
-		}
+		err := json.Unmarshal(encoded, &kept)
 		r.byKey[key], r.last = kept, max(r.last, kept.Sequence)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	r.order = slices.SortedFunc(maps.Keys(r.byKey), func(a, b string) int { return cmp.Compare(r.byKey[a].Sequence, r.byKey[b].Sequence) })
 	return r, nil

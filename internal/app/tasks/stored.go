@@ -58,8 +58,7 @@ func (q *Queue) TakeChanges() []journal.Change {
 // restore fills a new queue from an earlier attempt's entries.
 func (q *Queue) restore(saved journal.Entries) error {
 	// In order of key, the header comes first, and pages before the workers that depend on them.
-	for name, value := range saved.Under(q.keyPrefix()) {
-		var err error
+	return saved.Restore(q.keyPrefix(), func(name string, value json.RawMessage) (err error) {
 		switch kind, rest, _ := strings.Cut(name, "/"); kind {
 		case "header":
 			q.started, err = readHeader(value)
@@ -68,11 +67,8 @@ func (q *Queue) restore(saved journal.Entries) error {
 		case "worker":
 			err = q.restoreWorker(rest, value)
 		}
-		if err != nil {
-			return fmt.Errorf("journal entry %s%s: %w", q.keyPrefix(), name, err)
-		}
-	}
-	return nil
+		return err
+	})
 }
 
 func readHeader(value json.RawMessage) (time.Time, error) {
