@@ -26,7 +26,13 @@ type Launch struct {
 	// Credentials is a Hadoop token file for the container. If a master leaves it empty, the
 	// container gets the master's own tokens, except those for the resource manager.
 	Credentials []byte `json:"credentials,omitempty"`
+	// Secrets are small files, by name, that only this container gets. They travel with the launch,
+	// appear in no log, and lie outside the working folder, in the one that SecretsVariable names.
+	Secrets map[string][]byte `json:"secrets,omitempty"`
 }
+
+// SecretsVariable is the environment variable that names the folder with a launch's Secrets.
+const SecretsVariable = "BOBBIN_SECRETS"
 
 // File is a file or archive that a node fetches for a container.
 type File struct {
