@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -20,12 +19,6 @@ const (
 	// ended container's last output, in case the node is only restarting.
 	lastPollTries = 3
 )
-
-// TaskIndexFile is the log file in which a task worker notes where each task's output lies.
-const TaskIndexFile = "tasks.jsonl"
-
-// ownFiles names the files that Bobbin keeps among a container's logs, and that are not its output.
-var ownFiles = []string{containerlist.FileName, TaskIndexFile}
 
 // A follower is the reading position in one container's logs.
 type follower struct {
@@ -107,7 +100,7 @@ func (s *stream) wanted(listing []records.LogFile) []records.LogFile {
 	if order == nil {
 		order = []string{"stdout", "stderr"}
 		for _, file := range listing {
-			if !slices.Contains(ownFiles, file.Name) && !slices.Contains(order, file.Name) {
+			if !IsOwnFile(file.Name) && !slices.Contains(order, file.Name) {
 				order = append(order, file.Name)
 			}
 		}
