@@ -63,10 +63,10 @@ func tryCheck(ctx context.Context, check spec.Ready, host string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, checkTime, fmt.Errorf("one try took over %s", checkTime))
 	defer cancel()
 	address := net.JoinHostPort(host, strconv.Itoa(check.Port))
-	switch {
-	case len(check.Command) > 0:
-		if err := exec.CommandContext(ctx, check.Command[0], check.Command[1:]...).Run(); err != nil {
-			return fmt.Errorf("%s: %w", check.Command[0], cmp.Or(context.Cause(ctx), err))
+	switch argv := check.Argv(); {
+	case len(argv) > 0:
+		if err := exec.CommandContext(ctx, argv[0], argv[1:]...).Run(); err != nil {
+			return fmt.Errorf("%s: %w", argv[0], cmp.Or(context.Cause(ctx), err))
 		}
 		return nil
 	case check.HTTP != "":

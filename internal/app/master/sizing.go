@@ -18,7 +18,7 @@ func callsProgram(argv []string) bool { return slices.ContainsFunc(argv, namesPr
 // copiesOf counts how many of our program may run at once in a service's container.
 func copiesOf(service *spec.Service) (copies int) {
 	check := service.Ready
-	for _, runs := range []bool{service.Tasks != nil, callsProgram(service.Argv()), check != nil, check != nil && callsProgram(check.Command)} {
+	for _, runs := range []bool{service.Tasks != nil, callsProgram(service.Argv()), check != nil, check != nil && callsProgram(check.Argv())} {
 		if runs {
 			copies++
 		}

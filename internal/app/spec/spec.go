@@ -100,6 +100,9 @@ type Service struct {
 	Depends []string        `json:"depends,omitempty" yaml:"depends,omitempty"`
 	Ready   *Ready          `json:"ready,omitempty" yaml:"ready,omitempty"`
 	Tasks   *Tasks          `json:"tasks,omitempty" yaml:"tasks,omitempty"`
+	// Control lets the service's containers change the application and read its spec. Without
+	// it, their credential is good only for the store, their own work and read-only status.
+	Control bool `json:"control,omitempty" yaml:"control,omitempty"`
 
 	// MaxRestarts is how many failed instances are replaced, counted over all instances
 	// together. The count covers the service's whole life, or only the last FailureWindow if
@@ -197,17 +200,26 @@ type File struct {
 }
 
 // Ready is the check that an instance must pass before the services that
-// depend on it start. Either Port or Command is set.
+// depend on it start. Exactly one of Port, Command and Script is set.
 type Ready struct {
 	// Port must accept a connection on the instance's host.
 	Port int `json:"port,omitempty" yaml:"port,omitempty"`
 	// HTTP, with Port, is a path whose GET must succeed.
 	HTTP string `json:"http,omitempty" yaml:"http,omitempty"`
-	// Command must exit 0, run inside the instance's container.
+	// Command or Script must exit 0, run inside the instance's container.
 	Command  []string `json:"command,omitempty" yaml:"command,omitempty"`
+	Script   string   `json:"script,omitempty" yaml:"script,omitempty"`
 	Interval Duration `json:"interval" yaml:"interval"`
 	// Timeout fails an instance that is not ready in time. Zero waits for ever.
 	Timeout Duration `json:"timeout,omitzero" yaml:"timeout,omitempty"`
+}
+
+// Argv returns the argument list that runs the check's script or command. It is empty for a port.
+func (r *Ready) Argv() []string {
+	if r.Script != "" {
+		return ScriptArgv(r.Script)
+	}
+	return slices.Clone(r.Command)
 }
 
 // DefaultTaskRetries is how often a failed task runs again unless the spec says.

@@ -14,6 +14,7 @@ import (
 
 func (r *reader) spec(v yamlfile.Value) *spec.Spec {
 	s := spec.New()
+	attemptsGiven := false
 	r.Object(v, yamlfile.Fields{
 		"name":         r.String(&s.Name),
 		"queue":        r.String(&s.Queue),
@@ -21,15 +22,22 @@ func (r *reader) spec(v yamlfile.Value) *spec.Spec {
 		"node_label":   r.String(&s.NodeLabel),
 		"tags":         r.Strings(&s.Tags),
 		"file_systems": r.Strings(&s.FileSystems),
-		"max_attempts": yamlfile.Integer(r.Reader, &s.MaxAttempts),
-		"acls":         func(v yamlfile.Value) { r.acls(v, &s.ACLs) },
-		"master":       func(v yamlfile.Value) { r.master(v, &s.Master) },
+		"max_attempts": func(v yamlfile.Value) {
+			attemptsGiven = true
+			yamlfile.Integer(r.Reader, &s.MaxAttempts)(v)
+		},
+		"acls":   func(v yamlfile.Value) { r.acls(v, &s.ACLs) },
+		"master": func(v yamlfile.Value) { r.master(v, &s.Master) },
 		"services": func(v yamlfile.Value) {
 			for _, e := range r.Entries(v) {
 				s.Services[e.Name] = r.service(e.Value)
 			}
 		},
 	})
+	if s.Master.Script != "" && !attemptsGiven {
+		// Another attempt would run the script again from the top, which only its author can allow.
+		s.MaxAttempts = 1
+	}
 	for _, service := range s.Services {
 		if service.NodeLabel == "" {
 			service.NodeLabel = s.NodeLabel
@@ -104,6 +112,7 @@ func (r *reader) service(v yamlfile.Value) *spec.Service {
 		"depends":            r.Strings(&s.Depends),
 		"ready":              func(v yamlfile.Value) { s.Ready = r.ready(v) },
 		"tasks":              func(v yamlfile.Value) { s.Tasks = r.tasks(v) },
+		"control":            r.Bool(&s.Control),
 		"max_restarts":       yamlfile.Integer(r.Reader, &s.MaxRestarts),
 		"failure_window":     r.Unmarshaled(&s.FailureWindow),
 		"restart_delay":      r.Unmarshaled(&s.RestartDelay),
@@ -226,21 +235,14 @@ func (r *reader) file(v yamlfile.Value) spec.File {
 
 func (r *reader) ready(v yamlfile.Value) *spec.Ready {
 	ready := &spec.Ready{Interval: spec.Duration{Duration: 500 * time.Millisecond}}
-	var script string
 	r.Object(v, yamlfile.Fields{
 		"port":     yamlfile.Integer(r.Reader, &ready.Port),
 		"http":     r.String(&ready.HTTP),
 		"command":  r.command(&ready.Command),
-		"script":   r.String(&script),
+		"script":   r.String(&ready.Script),
 		"interval": r.Unmarshaled(&ready.Interval),
 		"timeout":  r.Unmarshaled(&ready.Timeout),
 	})
-	if script != "" {
-		if ready.Command != nil {
-			r.Fail(v, "set only one of script and command")
-		}
-		ready.Command = spec.ScriptArgv(script)
-	}
 	r.InheritUnreadable(v, v.Child("port"), v.Child("script"), v.Child("command"))
 	return ready
 }

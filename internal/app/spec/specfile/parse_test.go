@@ -185,6 +185,10 @@ func TestEachMistakeGetsOneProblem(t *testing.T) {
 		withService("files: ['hdfs:///a/x', 'hdfs:///b/x']"):                `two files are named "x"`,
 		withService("files: {a: {source: 'hdfs:///x', type: archive}}"):     "must end in",
 		withService("ready: {}"):                                            "exactly one of",
+		withService("ready: {script: x, command: [y]}"):                     "exactly one of",
+		withService("ready: {script: x, port: 80}"):                         "exactly one of",
+		withService(`ready: {script: "a\0b"}`):                              "NUL",
+		withService("control: sometimes"):                                   "true or false",
 		withService("ready: {http: /health}"):                               "beside a port",
 		withService("ready: {port: 70000}"):                                 "over the limit of 65535",
 		withService("tasks: 0"):                                             "at least 1",
@@ -196,6 +200,33 @@ func TestEachMistakeGetsOneProblem(t *testing.T) {
 			assert.Contains(t, problems[0].String(), want, text)
 		}
 	}
+}
+
+func TestAMasterScriptGetsOneAttemptUnlessTheSpecGivesMore(t *testing.T) {
+	for text, want := range map[string]int{
+		withService(""):                        2,
+		"master: {script: x}":                  1,
+		"master: {script: x}\nmax_attempts:":   1,
+		"master: {script: x}\nmax_attempts: 2": 2,
+		"max_attempts: 2\nmaster: {script: x}": 2,
+	} {
+		s, _ := parse(t, text, Options{})
+		assert.Equal(t, want, s.MaxAttempts, text)
+	}
+}
+
+func TestControlAndReadyScriptReachTheMaster(t *testing.T) {
+	s, _ := parse(t, withService(""), Options{})
+	assert.False(t, s.Services["a"].Control)
+
+	s, _ = parse(t, withService("control: true\n    ready: {script: test -e up}"), Options{})
+	encoded, err := s.Encode()
+	require.NoError(t, err)
+	s, err = spec.Decode(encoded)
+	require.NoError(t, err)
+	assert.True(t, s.Services["a"].Control)
+	assert.Equal(t, "test -e up", s.Services["a"].Ready.Script)
+	assert.Empty(t, s.Services["a"].Ready.Command)
 }
 
 func TestSkeinSurprisesGetTheMeantValue(t *testing.T) {
