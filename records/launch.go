@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -28,11 +29,20 @@ type Launch struct {
 	Credentials []byte `json:"credentials,omitempty"`
 	// Secrets are small files, by name, that only this container gets. They travel with the launch,
 	// appear in no log, and lie outside the working folder, in the one that SecretsVariable names.
+	// A name is up to 128 letters, digits, dots, dashes and underscores, and starts with no dot. A
+	// launch may have MaxSecrets of them, with MaxSecretBytes in all.
 	Secrets map[string][]byte `json:"secrets,omitempty"`
 }
 
-// SecretsVariable is the environment variable that names the folder with a launch's Secrets.
+// SecretsVariable is the environment variable that names the folder with a launch's Secrets. It is
+// set only if the launch has any.
 const SecretsVariable = "BOBBIN_SECRETS"
+
+// The limits on one launch's Secrets.
+const (
+	MaxSecrets     = 64
+	MaxSecretBytes = 2 << 20
+)
 
 // File is a file or archive that a node fetches for a container.
 type File struct {
@@ -62,7 +72,7 @@ const (
 
 // Validate reports what no node could run. The error wraps ErrInvalid.
 func (l Launch) Validate() error {
-	if err := errors.Join(l.checkCommand(), l.checkEnv(), l.checkFiles()); err != nil {
+	if err := errors.Join(l.checkCommand(), l.checkEnv(), l.checkFiles(), l.checkSecrets()); err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	return nil
@@ -104,6 +114,22 @@ func (l Launch) checkFiles() error {
 			return fmt.Errorf("two files are called %q", file.Name)
 		}
 		seen[file.Name] = true
+	}
+	return nil
+}
+
+var secretName = regexp.MustCompile(`^[\w-][\w.-]{0,127}$`)
+
+func (l Launch) checkSecrets() error {
+	size := 0
+	for name, content := range l.Secrets {
+		if !secretName.MatchString(name) {
+			return fmt.Errorf("%.200q cannot name a secret", name)
+		}
+		size += len(content)
+	}
+	if len(l.Secrets) > MaxSecrets || size > MaxSecretBytes {
+		return fmt.Errorf("%d secrets of %d bytes in all are over the limit of %d secrets or %d bytes", len(l.Secrets), size, MaxSecrets, MaxSecretBytes)
 	}
 	return nil
 }

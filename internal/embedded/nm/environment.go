@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bobbin/bobbin/records"
 )
 
 // inherited is YARN's default for yarn.nodemanager.env-whitelist: the only
@@ -50,6 +52,9 @@ func environment(node Config, request StartRequest, dirs folders) []string {
 		"HADOOP_TOKEN_FILE_LOCATION": dirs.tokenFile(),
 		"PATH":                       searchPath(request.Launch.Path, dirs.work, cmp.Or(env["PATH"], defaultPath)),
 	})
+	if len(request.Launch.Secrets) > 0 {
+		env[records.SecretsVariable] = dirs.secrets()
+	}
 	entries := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		entries = append(entries, name+"="+env[name])

@@ -153,6 +153,7 @@ func (m *Machine) run(ctx context.Context, node Config, request StartRequest, re
 	}
 	defer m.remove(dirs.work)
 	defer m.remove(dirs.tokenFile())
+	defer m.remove(dirs.secrets())
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -195,6 +196,8 @@ type folders struct {
 // tokenFile lies outside the working folder, where no shipped file can take its name.
 func (f folders) tokenFile() string { return f.work + ".tokens" }
 
+func (f folders) secrets() string { return f.work + ".secrets" }
+
 func prepare(ctx context.Context, dirs folders, cache *fileCache, request StartRequest) error {
 	tokens := request.Tokens
 	if len(tokens) == 0 {
@@ -203,7 +206,8 @@ func prepare(ctx context.Context, dirs folders, cache *fileCache, request StartR
 	if len(tokens) == 0 {
 		tokens = noTokens
 	}
-	err := errors.Join(os.MkdirAll(dirs.logs, 0o700), os.MkdirAll(dirs.work, 0o700), os.WriteFile(dirs.tokenFile(), tokens, 0o600))
+	err := errors.Join(os.MkdirAll(dirs.logs, 0o700), os.MkdirAll(dirs.work, 0o700), os.WriteFile(dirs.tokenFile(), tokens, 0o600),
+		writeSecrets(dirs.secrets(), request.Launch.Secrets))
 	if err != nil {
 		return fmt.Errorf("prepare the container's folders: %w", err)
 	}
@@ -217,6 +221,17 @@ func prepare(ctx context.Context, dirs folders, cache *fileCache, request StartR
 		}
 	}
 	return ctx.Err()
+}
+
+func writeSecrets(dir string, secrets map[string][]byte) error {
+	if len(secrets) == 0 {
+		return nil
+	}
+	err := os.Mkdir(dir, 0o700)
+	for name, content := range secrets {
+		err = cmp.Or(err, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+	}
+	return err
 }
 
 // link makes name, which may lie in a subfolder of workDir, lead to target.

@@ -203,6 +203,15 @@ func TestCredentialsAreInTheTokenFile(t *testing.T) {
 	assert.Equal(t, "HDTS and so on", newTestNode(t, MachineConfig{}).output(launch))
 }
 
+func TestSecretsGoWithTheirContainer(t *testing.T) {
+	r := newTestNode(t, MachineConfig{})
+	launch := script(`test -s "$BOBBIN_SECRETS/key" && printf %s "$BOBBIN_SECRETS"`)
+	launch.Secrets = map[string][]byte{"key": []byte("hush")}
+	folder := r.output(launch)
+	r.node.Close()
+	assert.NoDirExists(t, folder)
+}
+
 func TestStopSendsTERMFirst(t *testing.T) {
 	r, lifePipe := newTestNode(t, MachineConfig{KillDelay: time.Hour}), newLifePipe(t)
 	id := r.start(script(`trap 'echo bye; exit 0' TERM; echo ready >"$1"; while :; do sleep 0.05; done`, lifePipe.path))
