@@ -1,0 +1,54 @@
+package rm
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// A master acknowledges a response by sending its next heartbeat. As on YARN, the exits in a
+// response that was never acknowledged go to the next attempt.
+func TestAnUnacknowledgedExitReachesTheNextAttempt(t *testing.T) {
+	for name, meanwhile := range map[string]func(*master){
+		"nothing": func(*master) {},
+		"the heartbeat is repeated": func(m *master) {
+			m.responseID--
+			m.beat()
+		},
+		"the next heartbeat is refused": func(m *master) {
+			_, err := m.try(records.AllocateRequest{Asks: []records.Ask{anywhere(2, 1, size(1<<30, 1))}})
+			assert.ErrorIs(m.t, err, records.ErrInvalidResource)
+		},
+		"the resource manager restarts": func(m *master) {
+			m.Restart()
+			m.register()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newTestCluster(t, Config{}, 1)
+			w.submit(records.Submission{KeepContainers: true, MaxAttempts: 5})
+			first := w.launched()
+			held := first.obtain(2, 2)
+			w.exit(held[0].ID, 0)
+			first.beat()
+			w.exit(held[1].ID, 3)
+			unacknowledged := first.beat().Completed
+			assert.Equal(t, map[records.ContainerID]records.ExitStatus{held[1].ID: 3}, exits(unacknowledged))
+			meanwhile(first)
+			w.exit(first.own, 137)
+
+			w.exit(w.launched().own, 137) // The second attempt dies before its first heartbeat.
+			third := w.launched()
+			assert.Equal(t, unacknowledged, third.beat().Completed)
+			w.exit(third.own, 137)
+
+			fourth := w.launched()
+			assert.Equal(t, unacknowledged, fourth.beat().Completed)
+			fourth.beat()
+			w.exit(fourth.own, 137)
+			assert.Empty(t, w.launched().beat().Completed)
+		})
+	}
+}
