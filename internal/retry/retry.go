@@ -12,6 +12,10 @@ import (
 	"github.com/bobbin/bobbin/internal/clock"
 )
 
+// Outage is how long a part of the cluster may be away before the fault counts as final. Hadoop's
+// own clients wait as long for a resource manager.
+const Outage = 15 * time.Minute
+
 // Policy says which failures are worth another try, how soon, and for how long.
 type Policy struct {
 	// The pause starts at First and doubles up to Longest.

@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/records"
 )
 
 const (
@@ -48,12 +49,16 @@ type Journal struct {
 }
 
 // Open takes over an application's journal for an attempt, and returns what
-// earlier attempts made durable. From then on their writes fail.
+// earlier attempts made durable. From then on their writes fail. It waits out an outage of the
+// filesystem.
 func Open(ctx context.Context, folder Folder, attempt int, logger hclog.Logger) (*Journal, journal.Entries, error) {
 	log, saved := &segmentLog{folder: folder, id: segmentID{attempt: attempt}}, journal.Entries{}
 	if attempt > 1 { // The first has nothing to read, and so starts without waiting.
-		var err error
-		if saved, err = log.takeOver(ctx); err != nil {
+		err := waitOut(logger, "cannot read the journal; trying again", retry.Is(records.ErrUnavailable)).Do(ctx, func() (err error) {
+			saved, err = log.takeOver(ctx)
+			return err
+		})
+		if err != nil {
 			log.close()
 			return nil, nil, fmt.Errorf("reading the journal: %w", err)
 		}
@@ -61,10 +66,19 @@ func Open(ctx context.Context, folder Folder, attempt int, logger hclog.Logger) 
 	return &Journal{logger: logger, log: log, entries: maps.Clone(saved)}, saved, nil
 }
 
-// Write returns once the changes are durable. After an error, a later attempt finds either all of
-// them or none, and every later Write fails too.
+func waitOut(logger hclog.Logger, warning string, mayPass func(error) bool) retry.Policy {
+	return retry.Policy{
+		First: 250 * time.Millisecond, Longest: 4 * time.Second, For: retry.Outage, While: mayPass,
+		Notify: func(err error) { logger.Warn(warning, "error", err) },
+	}
+}
+
+// Write returns once the changes are durable, and keeps trying for retry.Outage. After an error, a
+// later attempt finds either all of them or none, and every later Write fails too.
 func (j *Journal) Write(ctx context.Context, changes ...journal.Change) error {
-	if len(changes) == 0 || j.failure != nil {
+	// What was taken over may include a write that its attempt saw fail, and is about to remove. So
+	// it is written anew before anything rests on it, even if nothing has changed.
+	if len(changes) == 0 && !j.log.awaitsSnapshot() || j.failure != nil {
 		return j.failure
 	}
 	batch := make(journal.Entries, len(changes))
@@ -80,11 +94,9 @@ func (j *Journal) Write(ctx context.Context, changes ...journal.Change) error {
 		j.logger.Warn("cannot append to the journal; starting a new segment", "error", err)
 	}
 	// A segment that has failed once is of no more use, so each try starts a new one.
-	policy := retry.Policy{
-		First: 500 * time.Millisecond, Longest: 8 * time.Second, For: 16 * time.Second,
-		While:  func(err error) bool { return !errors.Is(err, ErrFenced) && !errors.Is(err, fs.ErrNotExist) },
-		Notify: func(err error) { j.logger.Warn("cannot write the journal; trying again", "error", err) },
-	}
+	policy := waitOut(j.logger, "cannot write the journal; trying again", func(err error) bool {
+		return !errors.Is(err, ErrFenced) && !errors.Is(err, fs.ErrNotExist)
+	})
 	if err := policy.Do(ctx, func() error { return j.log.rollOver(ctx, j.entries) }); err != nil {
 		j.failure = fmt.Errorf("writing the journal: %w", err)
 	}

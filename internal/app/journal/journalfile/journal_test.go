@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
@@ -22,6 +24,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/records"
 )
 
 func localFolder(t *testing.T) (*staging.Folder, string) {
@@ -163,7 +166,7 @@ func (w flakyWriter) Sync() error { return errors.Join(w.sync(), w.Writer.Sync()
 
 func TestRidesOutFailedSyncsButNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		folder, _ := localFolder(t)
+		folder, dir := localFolder(t)
 		var failures atomic.Int32
 		broken := errors.New("data node gone")
 		j, _ := open(t, flakyFolder{folder, func() error {
@@ -175,10 +178,47 @@ func TestRidesOutFailedSyncsButNotForEver(t *testing.T) {
 		require.NoError(t, j.Write(t.Context(), journal.Set("a", 1)))
 		failures.Store(3)
 		require.NoError(t, j.Write(t.Context(), journal.Set("b", 2)))
-		failures.Store(100)
+		failures.Store(math.MaxInt32)
+		began := time.Now()
 		require.ErrorIs(t, j.Write(t.Context(), journal.Set("b", 2)), broken)
+		assert.Equal(t, 15*time.Minute, time.Since(began))
+		assert.Len(t, names(t, dir), 2, "the last good segment, and that of the last try")
 
 		_, saved := open(t, folder, 2)
 		assert.Equal(t, map[string]string{"a": "1", "b": "2"}, saved)
+	})
+}
+
+// absentFolder can list and create files but not read them until a given time, like an HDFS whose
+// data node is away.
+type absentFolder struct {
+	Folder
+	until time.Time
+}
+
+func (f absentFolder) Open(ctx context.Context, name string) (filesystem.Reader, error) {
+	file, err := f.Folder.Open(ctx, name)
+	if time.Now().Before(f.until) {
+		file = absentReader{file}
+	}
+	return file, err
+}
+
+type absentReader struct{ filesystem.Reader }
+
+func (absentReader) Read([]byte) (int, error) { return 0, records.ErrUnavailable }
+
+func TestATakeOverWaitsOutAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		folder, dir := localFolder(t)
+		first, _ := open(t, folder, 1)
+		require.NoError(t, first.Write(t.Context(), journal.Set("a", 1)))
+
+		second, saved := open(t, absentFolder{folder, time.Now().Add(14 * time.Minute)}, 2)
+		assert.Equal(t, map[string]string{"a": "1"}, saved)
+		require.NoError(t, second.Write(t.Context()))
+		assert.Equal(t, []string{"journal-000002-000001.jsonl"}, names(t, dir))
+		_, saved = open(t, folder, 3)
+		assert.Equal(t, map[string]string{"a": "1"}, saved)
 	})
 }

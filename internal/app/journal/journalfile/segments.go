@@ -47,11 +47,13 @@ type segmentLog struct {
 	// snapshot and size count the bytes of the file's snapshot and of all its lines. Both are zero
 	// until the snapshot is written.
 	snapshot, size int
+	// unused lists the segments that were begun since the last that became the journal.
+	unused []segmentID
 }
 
 // takeOver fences earlier attempts and reads what they left.
 func (l *segmentLog) takeOver(ctx context.Context) (journal.Entries, error) {
-	if err := l.create(ctx); err != nil {
+	if err := l.begin(ctx); err != nil {
 		return nil, err
 	}
 	older, err := l.older(ctx)
@@ -71,14 +73,27 @@ func (l *segmentLog) takeOver(ctx context.Context) (journal.Entries, error) {
 	return journal.Entries{}, nil
 }
 
-func (l *segmentLog) create(ctx context.Context) error {
+// awaitsSnapshot reports whether the present segment is open and empty, as takeOver leaves it.
+func (l *segmentLog) awaitsSnapshot() bool { return l.file != nil && l.size == 0 }
+
+// begin provides an empty segment, and removes those that failed tries have left. It removes them
+// second, because an earlier attempt must find a segment of this one at every moment.
+func (l *segmentLog) begin(ctx context.Context) error {
+	if l.awaitsSnapshot() {
+		return nil
+	}
 	l.close()
 	l.id.number++
+	l.unused = append(l.unused, l.id) // Even a Create that fails may have made the file.
 	file, err := l.folder.Create(ctx, l.id.String())
-	if err == nil {
-		l.file = file
+	if err != nil {
+		return err
 	}
-	return err
+	l.file = file
+	l.unused = slices.DeleteFunc(l.unused, func(id segmentID) bool {
+		return id != l.id && l.folder.Remove(ctx, id.String()) == nil
+	})
+	return nil
 }
 
 // older returns the segments before the present one, newest first, or ErrFenced.
@@ -144,10 +159,8 @@ func (l *segmentLog) takesMore() bool {
 
 // rollOver starts a segment with a snapshot, and removes those before it.
 func (l *segmentLog) rollOver(ctx context.Context, entries journal.Entries) error {
-	if l.file == nil || l.size > 0 { // The empty file that takeOver created is used as it is.
-		if err := l.create(ctx); err != nil {
-			return err
-		}
+	if err := l.begin(ctx); err != nil {
+		return err
 	}
 	if _, err := fmt.Fprintf(l.file, "{\"version\":%d}\n", version); err != nil {
 		l.close()
@@ -158,10 +171,14 @@ func (l *segmentLog) rollOver(ctx context.Context, entries journal.Entries) erro
 	}
 	l.snapshot = l.size
 	older, err := l.older(ctx)
+	if err != nil {
+		return err
+	}
+	l.unused = nil
 	for _, id := range older {
 		_ = l.folder.Remove(ctx, id.String()) // If this fails, the file is removed with the staging folder.
 	}
-	return err
+	return nil
 }
 
 // append writes one line and syncs it. It streams, since a snapshot is large.
