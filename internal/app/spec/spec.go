@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/units"
 	"github.com/bobbin/bobbin/records"
 )
@@ -19,8 +20,8 @@ import (
 // Limits on a spec. Input past them is refused before any work is done.
 const (
 	MaxServices    = 1000
-	MaxInstances   = 100_000 // of one service
-	MaxTasks       = 10_000_000
+	MaxInstances   = api.MaxContainers // of all services together
+	MaxTasks       = 10_000_000        // of all services together
 	MaxTaskRetries = 100
 	// MaxArgBytes bounds a script, an argument or an environment entry: Linux
 	// passes no longer string to a process.

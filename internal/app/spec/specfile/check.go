@@ -68,8 +68,29 @@ func check(s *spec.Spec) yamlfile.Problems {
 	for _, name := range s.ServiceNames() {
 		c.service(name, s.Services[name])
 	}
+	c.totals(s)
 	c.dependencies(s)
 	return c.problems
+}
+
+// totals checks the sums that size the master's memory. It leaves out a number that is wrong by
+// itself, since that has been reported.
+func (c *checker) totals(s *spec.Spec) {
+	var instances, tasks int64
+	for _, service := range s.Services {
+		if service.Instances <= spec.MaxInstances {
+			instances += int64(max(service.Instances, 0))
+		}
+		if service.Tasks != nil && service.Tasks.Count <= spec.MaxTasks {
+			tasks += int64(max(service.Tasks.Count, 0))
+		}
+	}
+	if instances > spec.MaxInstances {
+		c.fail("services", "together they have %d instances, over the limit of %d", instances, spec.MaxInstances)
+	}
+	if tasks > spec.MaxTasks {
+		c.fail("services", "together they have %d tasks, over the limit of %d", tasks, spec.MaxTasks)
+	}
 }
 
 func (c *checker) between(key string, n, least, most int) {

@@ -75,7 +75,7 @@ func (r *reader) acls(v yamlfile.Value, a *spec.ACLs) {
 func (r *reader) master(v yamlfile.Value, m *spec.Master) {
 	r.Object(v, yamlfile.Fields{
 		"resources": func(v yamlfile.Value) { r.resources(v, &m.Resources) },
-		"script":    r.String(&m.Script),
+		"script":    r.code(r.String(&m.Script)),
 		"files":     r.files(&m.Files),
 		"env":       r.env(&m.Env),
 		"ports":     r.Unmarshaled(&m.Ports),
@@ -104,9 +104,9 @@ func (r *reader) service(v yamlfile.Value) *spec.Service {
 		"instances":          yamlfile.Integer(r.Reader, &s.Instances),
 		"priority":           yamlfile.Integer(r.Reader, &s.Priority),
 		"resources":          func(v yamlfile.Value) { r.resources(v, &s.Resources) },
-		"script":             r.String(&s.Script),
+		"script":             r.code(r.String(&s.Script)),
 		"command":            r.command(&s.Command),
-		"commands":           r.Strings(&commands),
+		"commands":           r.code(r.Strings(&commands)),
 		"env":                r.env(&s.Env),
 		"files":              r.files(&s.Files),
 		"depends":            r.Strings(&s.Depends),
@@ -153,7 +153,18 @@ func chainCommands(commands []string) string {
 
 func (r *reader) command(into *[]string) func(yamlfile.Value) {
 	return func(v yamlfile.Value) {
-		r.Strings(into)(v)
+		var line commandLine
+		for _, item := range r.Items(v) {
+			var arg string
+			read := r.String(&arg)
+			if line.codeIsNext {
+				read = r.code(read)
+			}
+			read(item)
+			r.InheritUnreadable(v, item)
+			line.add(arg)
+			*into = append(*into, arg)
+		}
 		if v.IsScalar() && len(*into) == 1 && strings.ContainsAny((*into)[0], " \t\n") {
 			r.Fail(v, `expected a list of arguments, such as [echo, hello]; for a shell line, use "script"`)
 		}
@@ -239,7 +250,7 @@ func (r *reader) ready(v yamlfile.Value) *spec.Ready {
 		"port":     yamlfile.Integer(r.Reader, &ready.Port),
 		"http":     r.String(&ready.HTTP),
 		"command":  r.command(&ready.Command),
-		"script":   r.String(&ready.Script),
+		"script":   r.code(r.String(&ready.Script)),
 		"interval": r.Unmarshaled(&ready.Interval),
 		"timeout":  r.Unmarshaled(&ready.Timeout),
 	})

@@ -1,8 +1,8 @@
 // Package specfile reads and checks the spec that a user wrote, in YAML or JSON.
 // The format is a superset of that of Skein, a Python tool for running jobs on YARN.
 //
-// keys.go says which keys exist, check.go which values are allowed, and paths.go
-// how the files that a spec names are found.
+// keys.go says which keys exist, check.go which values are allowed, paths.go
+// how the files that a spec names are found, and code.go where a variable may not stand.
 package specfile
 
 import (
@@ -63,6 +63,8 @@ type reader struct {
 	*yamlfile.Reader
 	opts     Options
 	usedVars map[string]bool
+	// inCode is set while the text being read is one that a shell will run.
+	inCode bool
 }
 
 var format = yamlfile.Format{

@@ -344,6 +344,22 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestLimitsAreOnTheSum(t *testing.T) {
+	two := func(first, second string) string {
+		return withService(first) + "  b: {resources: {memory: 1}, script: x, " + second + "}"
+	}
+	parse(t, two("instances: 60000", "instances: 40000"), Options{})
+	parse(t, two("tasks: 6000000", "tasks: 4000000"), Options{})
+	for text, want := range map[string]string{
+		two("instances: 60000", "instances: 40001"): "together they have 100001 instances, over the limit of 100000",
+		two("tasks: 6000000", "tasks: 4000001"):     "together they have 10000001 tasks, over the limit of 10000000",
+	} {
+		problems := problemsOf(t, text, Options{})
+		require.Len(t, problems, 1)
+		assert.Equal(t, want, problems[0].Message)
+	}
+}
+
 // Whatever is accepted must mean the same to the master.
 func FuzzParse(f *testing.F) {
 	data, err := os.ReadFile("testdata/every-key.yaml")

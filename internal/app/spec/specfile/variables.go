@@ -14,15 +14,22 @@ var variablePattern = regexp.MustCompile(`\$\$\{\{|\$\{\{\s*([^{}\s]*)\s*\}\}`)
 // is parsed, so that a variable's value cannot change the document's structure.
 func (r *reader) fillVariables(v yamlfile.Value, text string) (filled string, complete bool) {
 	complete = true
+	refused := map[string]bool{}
 	filled = variablePattern.ReplaceAllStringFunc(text, func(reference string) string {
 		if reference == "$${{" {
 			return "${{"
 		}
 		name := variablePattern.FindStringSubmatch(reference)[1]
 		replacement, given := r.opts.Vars[name]
-		if !given {
+		switch {
+		case !given:
 			complete = false
 			r.Fail(v, "the variable %q has no value; pass --var %s=VALUE", name, name)
+		case r.inCode && !isPlain(replacement):
+			if complete = false; !refused[name] {
+				r.failAsCode(v, name)
+			}
+			refused[name], replacement = true, ""
 		}
 		r.usedVars[name] = true
 		if !r.Spend(len(replacement)) {
