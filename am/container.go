@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/callbacks"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -41,6 +42,15 @@ func (c *Container) Launch(launch records.Launch) *Future[struct{}] {
 	if len(launch.Credentials) == 0 {
 		launch.Credentials = m.hooks.credentials
 	}
+	// The launch waits until the container is listed, or a crash could leave output that nobody
+	// would find. By then the caller may have changed its slices and maps.
+	launch = launch.Clone()
+	m.containerList.Add(containerlist.Entry{Name: launch.Name, Container: c.Container}, func() { c.sendLaunch(launch) })
+	return &c.launched
+}
+
+func (c *Container) sendLaunch(launch records.Launch) {
+	m := c.owner
 	m.nodes.Start(c.withToken(), launch, func(err error) {
 		m.mu.Lock()
 		stop := m.ledger.launchAnswered(time.Now(), c, err)
@@ -50,7 +60,6 @@ func (c *Container) Launch(launch records.Launch) *Future[struct{}] {
 			c.sendStop()
 		}
 	})
-	return &c.launched
 }
 
 func (c *Container) withToken() records.Container {

@@ -130,8 +130,7 @@ func (m *Master) Close() (err error) {
 	return err
 }
 
-// stopWork sends the last changes, settles every future, and ends the master's goroutines. It comes
-// before the result is recorded, so that whoever sees the application end finds the container list complete.
+// stopWork sends the last changes, settles every future, and ends the master's goroutines.
 func (m *Master) stopWork(ctx context.Context) error {
 	close(m.loop.stopping)
 	select {
@@ -141,11 +140,11 @@ func (m *Master) stopWork(ctx context.Context) error {
 	m.loop.cancel()
 	m.settleAll(ErrClosed)
 	m.loop.goroutines.Wait()
-	return errors.Join(m.nodes.Close(), m.containerList.Close())
+	return m.nodes.Close()
 }
 
 func (m *Master) disconnect() error {
-	err := m.session.Close()
+	err := errors.Join(m.containerList.Close(), m.session.Close())
 	if m.hooks.closed != nil {
 		err = errors.Join(err, m.hooks.closed())
 	}
@@ -200,6 +199,9 @@ func (m *Master) unregister(ctx context.Context, result records.FinishRequest) e
 		return fmt.Errorf("finish %s: %w", m.Attempt().Application, err)
 	}
 	m.ending.result = result.Status
+	for _, c := range m.ledger.leftRunning { // The ledger has closed, and changes no more.
+		m.containerList.Add(c.endEntry(time.Now(), records.ExitApplicationFinished, ""), nil)
+	}
 	if m.hooks.finished != nil {
 		m.hooks.finished(ctx)
 	}

@@ -51,6 +51,9 @@ type heartbeatLoop struct {
 	goroutines        sync.WaitGroup
 	// nextRackLookUp is used only by the goroutine that sends heartbeats, so it needs no lock.
 	nextRackLookUp time.Time
+	// exitsSaved belongs to that goroutine too. It is nil unless the last reply brought exits that
+	// Options.SaveExits has yet to save, and then gets that call's result.
+	exitsSaved chan error
 }
 
 // signal wakes a channel's reader without blocking. Signals that have not been read yet merge into
@@ -83,7 +86,7 @@ func (m *Master) startHeartbeats() {
 // calls for: entries for the container list, and a heartbeat if the resource manager must be told.
 func (m *Master) unlockAndSend() {
 	for _, entry := range m.ledger.unlisted {
-		m.containerList.Add(entry) // Adding under the lock keeps the order, and does not wait for the disk.
+		m.containerList.Add(entry, nil) // Adding under the lock keeps the order, and does not wait for the disk.
 	}
 	m.ledger.unlisted = nil
 	unsent := !m.ledger.unsent.empty()
@@ -124,6 +127,9 @@ func (m *Master) heartbeats(ctx context.Context) error {
 			}
 		case <-timer.C:
 		}
+		if saved, err := m.awaitSavedExits(ctx); !saved {
+			return err
+		}
 		lastSent = time.Now()
 		hadNews, err := m.sendHeartbeat(ctx)
 		if err != nil {
@@ -153,7 +159,8 @@ func (m *Master) pause(quiet time.Duration) time.Duration {
 }
 
 // flush sends the last changes, and any that their replies cause. It stops after a fixed number of
-// heartbeats, because callbacks could keep making changes for ever.
+// heartbeats, because callbacks could keep making changes for ever. It also stops rather than
+// acknowledge an exit that may not be saved.
 func (m *Master) flush(ctx context.Context) error {
 	m.mu.Lock()
 	m.ledger.releaseStopping()
@@ -162,7 +169,7 @@ func (m *Master) flush(ctx context.Context) error {
 		m.mu.Lock()
 		sent := m.ledger.unsent.empty()
 		m.mu.Unlock()
-		if sent {
+		if sent || !m.exitsAreSaved() {
 			break
 		}
 		if _, err := m.sendHeartbeat(ctx); err != nil {
@@ -200,6 +207,9 @@ func (m *Master) sendHeartbeat(ctx context.Context) (hadNews bool, err error) {
 	}
 	if m.ledger.accepted(time.Now(), response); response.Shutdown {
 		return false, ErrShutdown
+	}
+	if len(response.Completed) > 0 {
+		m.saveExits(ctx)
 	}
 	return len(response.Granted)+len(response.Completed) > 0, nil
 }

@@ -24,6 +24,8 @@ type ledger struct {
 	unlisted []containerlist.Entry
 	// closed is why the master ended, or nil while it runs.
 	closed error
+	// leftRunning holds the launched containers that had not ended when the master did.
+	leftRunning []*Container
 
 	// maximum is the largest container that the resource manager says it grants.
 	maximum records.Resource
@@ -102,7 +104,10 @@ func (l *ledger) close(cause error) bool {
 			l.withdraw(g.queue.oldest(), cause)
 		}
 	}
-	for _, c := range l.held {
+	for _, c := range l.sortedContainers() {
+		if c.isListed() {
+			l.leftRunning = append(l.leftRunning, c)
+		}
 		c.phase = phaseEnded
 		c.launched.fail(cause)
 		c.stopped.fail(cause)

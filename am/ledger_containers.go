@@ -200,6 +200,9 @@ func (l *ledger) complete(now time.Time, status records.ContainerStatus) {
 	if !l.ended.has(status.ID) && status.ID.Attempt != l.attempt {
 		exit := exitOf(records.Container{ID: status.ID}, status.ExitStatus, status.Diagnostics, false)
 		l.notify.Completed(exit)
+		l.unlisted = append(l.unlisted, containerlist.Entry{
+			Container: exit.Container, Finished: now, ExitStatus: new(status.ExitStatus), Diagnostics: status.Diagnostics,
+		})
 	}
 	l.ended.add(status.ID)
 }
@@ -222,11 +225,8 @@ func (l *ledger) end(now time.Time, c *Container, status records.ExitStatus, dia
 	if c.phase == phaseStarting {
 		c.launched.fail(fmt.Errorf("%w before its launch: %w", ErrEnded, exit.Err()))
 	}
-	if c.launchAsked || c.phase == phaseRunning {
-		l.unlisted = append(l.unlisted, containerlist.Entry{
-			Name: c.name, Container: c.Container, Started: c.startedAt,
-			Finished: now, ExitStatus: new(status), Diagnostics: diagnostics,
-		})
+	if c.isListed() {
+		l.unlisted = append(l.unlisted, c.endEntry(now, status, diagnostics))
 	}
 	c.phase = phaseEnded
 	delete(l.held, c.ID)
@@ -236,4 +236,13 @@ func (l *ledger) end(now time.Time, c *Container, status records.ExitStatus, dia
 	}
 	c.exit.settle(exit, nil)
 	l.notify.Completed(exit)
+}
+
+// isListed reports whether this attempt or an earlier one has put the container in its list.
+func (c *Container) isListed() bool { return c.launchAsked || c.phase == phaseRunning }
+
+func (c *Container) endEntry(now time.Time, status records.ExitStatus, diagnostics string) containerlist.Entry {
+	return containerlist.Entry{
+		Name: c.name, Container: c.Container, Started: c.startedAt, Finished: now, ExitStatus: &status, Diagnostics: diagnostics,
+	}
 }

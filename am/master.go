@@ -36,6 +36,12 @@ type Options struct {
 	// GiveUpAfter is how long the resource manager may stay unreachable before
 	// the master fails. Zero means 15 minutes.
 	GiveUpAfter time.Duration
+	// SaveExits is for a master that keeps a record for its next attempt. If it is set, it is called
+	// after the Completed callbacks of each heartbeat, as one more callback, and should return once
+	// those exits are in that record. Until then the master does not acknowledge them, so if it dies
+	// the next attempt hears of them again. Meanwhile it gets no news and sends no change. An error
+	// ends the master.
+	SaveExits func(context.Context) error
 	// Nodes tunes the queues of launches and stops.
 	Nodes nmclient.Options
 	// Logger left nil discards the log.
@@ -110,7 +116,7 @@ func (m *Master) open(ctx context.Context) (err error) {
 	// The list is created before the master registers, so that a running application always has
 	// one.
 	if m.hooks.logFolder != "" {
-		if m.containerList, err = containerlist.Create(m.hooks.logFolder); err != nil {
+		if m.containerList, err = containerlist.Create(m.hooks.logFolder, m.log); err != nil {
 			return err
 		}
 	}

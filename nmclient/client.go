@@ -11,8 +11,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/transport"
@@ -84,10 +82,7 @@ func (c *Client) Start(container records.Container, launch records.Launch, done 
 		done(err)
 		return
 	}
-	// The launch is encoded in the background, and by then the caller may have changed its slices
-	// and map.
-	launch.Command, launch.Path, launch.Files = slices.Clone(launch.Command), slices.Clone(launch.Path), slices.Clone(launch.Files)
-	launch.Env, launch.Credentials = maps.Clone(launch.Env), slices.Clone(launch.Credentials)
+	launch = launch.Clone() // It is encoded in the background, and by then the caller may have changed it.
 	c.starts.add(container.Node, transport.Start{Container: container, Launch: launch}, func(err error) {
 		if errors.Is(err, records.ErrAlreadyStarted) {
 			err = nil

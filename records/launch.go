@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -69,6 +71,16 @@ const (
 	VisibilityPrivate     Visibility = "PRIVATE"
 	VisibilityPublic      Visibility = "PUBLIC"
 )
+
+// Clone returns a copy that shares no memory with the launch.
+func (l Launch) Clone() Launch {
+	l.Command, l.Path, l.Files = slices.Clone(l.Command), slices.Clone(l.Path), slices.Clone(l.Files)
+	l.Env, l.Credentials, l.Secrets = maps.Clone(l.Env), slices.Clone(l.Credentials), maps.Clone(l.Secrets)
+	for name, secret := range l.Secrets {
+		l.Secrets[name] = slices.Clone(secret)
+	}
+	return l
+}
 
 // Validate reports what no node could run. The error wraps ErrInvalid.
 func (l Launch) Validate() error {

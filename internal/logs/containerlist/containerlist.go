@@ -2,8 +2,8 @@
 // Commands need it to find logs, because YARN forgets a container when it ends and never knew its
 // name. The file is kept among the master's own logs, so it can be read wherever they can.
 //
-// The file is JSON lines: {"version":1}, then an Entry when a container starts and another when it
-// ends. A container's later entry replaces its earlier one.
+// The file is JSON lines: {"version":1}, then an Entry before a container is launched, one when it
+// has started and one when it ends. A container's later entry replaces its earlier one.
 package containerlist
 
 import (
@@ -25,8 +25,8 @@ type Entry struct {
 	Name string `json:"name,omitempty"`
 	// Container has no token.
 	Container records.Container `json:"container"`
-	// Started is zero for a launch that failed. It is also zero for an adopted container, whose
-	// start is in the list of an earlier attempt.
+	// Started is zero for a launch that has yet to be answered, or that failed. It is also zero for a
+	// container whose start is in the list of an earlier attempt.
 	Started     time.Time           `json:"started,omitzero"`
 	Finished    time.Time           `json:"finished,omitzero"`
 	ExitStatus  *records.ExitStatus `json:"exitStatus,omitempty"`

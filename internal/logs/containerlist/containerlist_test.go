@@ -1,10 +1,16 @@
 package containerlist_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"sync/atomic"
+	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -37,10 +43,10 @@ func TestANewerFormatIsRefused(t *testing.T) {
 
 func TestCloseWritesEveryEntryAndNoToken(t *testing.T) {
 	folder := t.TempDir()
-	writer, err := containerlist.Create(folder)
+	writer, err := containerlist.Create(folder, hclog.NewNullLogger())
 	require.NoError(t, err)
 	for i := range 500 {
-		writer.Add(containerlist.Entry{Name: "a\nb", Container: records.Container{Priority: i, Token: records.Token{Password: []byte("secret")}}})
+		writer.Add(containerlist.Entry{Name: "a\nb", Container: records.Container{Priority: i, Token: records.Token{Password: []byte("secret")}}}, nil)
 	}
 	require.NoError(t, writer.Close())
 
@@ -50,4 +56,45 @@ func TestCloseWritesEveryEntryAndNoToken(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, entries, 500)
 	assert.Equal(t, containerlist.Entry{Name: "a\nb", Container: records.Container{Priority: 499}}, entries[499])
+}
+
+// fullDisk takes part of each write and then fails, until it has room.
+type fullDisk struct {
+	bytes.Buffer
+	hasRoom atomic.Bool
+}
+
+func (d *fullDisk) Write(data []byte) (int, error) {
+	if d.hasRoom.Load() {
+		return d.Buffer.Write(data)
+	}
+	n, _ := d.Buffer.Write(data[:min(3, len(data)-1)])
+	return n, syscall.ENOSPC
+}
+
+func (*fullDisk) Close() error { return nil }
+
+func TestAFullDiskDelaysEntriesAndLosesNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var disk fullDisk
+		var listed atomic.Int32
+		writer := containerlist.NewWriter(&disk, hclog.NewNullLogger())
+		writer.Add(containerlist.Entry{Name: "first"}, func() { listed.Add(1) })
+		time.Sleep(time.Minute)
+		writer.Add(containerlist.Entry{Name: "second"}, func() { listed.Add(1) })
+		assert.Zero(t, listed.Load())
+
+		disk.hasRoom.Store(true)
+		time.Sleep(time.Minute)
+		assert.EqualValues(t, 2, listed.Load())
+		require.NoError(t, writer.Close())
+		entries, _, err := containerlist.Parse(disk.Bytes())
+		require.NoError(t, err)
+		assert.Equal(t, []containerlist.Entry{{Name: "first"}, {Name: "second"}}, entries)
+	})
+}
+
+func TestCloseReportsADiskThatIsStillFull(t *testing.T) {
+	writer := containerlist.NewWriter(new(fullDisk), hclog.NewNullLogger())
+	assert.ErrorIs(t, writer.Close(), syscall.ENOSPC)
 }

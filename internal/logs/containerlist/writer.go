@@ -1,82 +1,116 @@
 package containerlist
 
 import (
-	"bufio"
+	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 )
 
-// Writer appends entries in the background, so a slow disk delays no caller.
-// A nil Writer discards them.
+// Writer appends entries in the background, so a slow disk delays no caller. If a write fails, as
+// on a full disk, it tries again from the same byte until it is closed. A nil Writer discards entries.
 type Writer struct {
-	file *os.File
+	file io.WriteCloser
+	log  hclog.Logger
 	wake chan struct{}
+	stop context.CancelFunc
 	done chan error
 
-	mu     sync.Mutex
-	queued []Entry
+	mu sync.Mutex
+	// queued is the lines to write next, and waiting is what to call once they are in the file.
+	queued  bytes.Buffer
+	waiting []func()
 }
 
 // Create starts a container list in a log folder.
-func Create(folder string) (*Writer, error) {
+func Create(folder string, log hclog.Logger) (*Writer, error) {
 	file, err := os.Create(filepath.Join(folder, FileName))
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{file: file, wake: make(chan struct{}, 1), done: make(chan error, 1)}
-	go func() { w.done <- w.write() }()
-	return w, nil
+	return NewWriter(file, log), nil
 }
 
-// Add queues an entry. It must not be called after Close.
-func (w *Writer) Add(entry Entry) {
+// NewWriter starts a container list in an empty file, which Close closes.
+func NewWriter(file io.WriteCloser, log hclog.Logger) *Writer {
+	ctx, stop := context.WithCancel(context.Background())
+	w := &Writer{file: file, log: log, wake: make(chan struct{}, 1), stop: stop, done: make(chan error, 1)}
+	_ = json.NewEncoder(&w.queued).Encode(header{Version: version}) // A number always encodes.
+	go func() { w.done <- w.write(ctx) }()
+	return w
+}
+
+// Add queues an entry. Once it is in the file, where it outlives this process, listed is called if
+// it is not nil. Those calls are made in order, and must not block. None is made after Close.
+func (w *Writer) Add(entry Entry, listed func()) {
 	if w == nil {
+		if listed != nil {
+			listed()
+		}
 		return
 	}
 	entry.Container.Token = records.Token{}
 	w.mu.Lock()
-	w.queued = append(w.queued, entry)
-	w.mu.Unlock()
+	defer w.mu.Unlock()
+	_ = json.NewEncoder(&w.queued).Encode(entry) // Its strings, numbers and times always encode.
+	if listed != nil {
+		w.waiting = append(w.waiting, listed)
+	}
 	select {
 	case w.wake <- struct{}{}:
 	default:
 	}
 }
 
-func (w *Writer) write() error {
-	out := bufio.NewWriter(w.file)
-	encoder := json.NewEncoder(out)
-	err := encoder.Encode(header{Version: version})
-	for range w.wake {
-		w.mu.Lock()
-		batch := w.queued
-		w.queued = nil
-		w.mu.Unlock()
-		for _, entry := range batch {
-			if err == nil {
-				err = encoder.Encode(entry)
-			}
+func (w *Writer) write(ctx context.Context) error {
+	for {
+		select {
+		case <-w.wake:
+		case <-ctx.Done():
 		}
-		if err == nil {
-			err = out.Flush()
+		closing := ctx.Err() != nil
+		if err := w.writeQueued(ctx); err != nil || closing {
+			return err
 		}
 	}
+}
+
+func (w *Writer) writeQueued(ctx context.Context) error {
+	w.mu.Lock()
+	lines, waiting := w.queued, w.waiting
+	w.queued, w.waiting = bytes.Buffer{}, nil
+	w.mu.Unlock()
+	policy := retry.Policy{First: 10 * time.Millisecond, Longest: time.Second, Notify: func(err error) {
+		w.log.Warn("launches are waiting until the list of containers can be written", "error", err)
+	}}
+	err := policy.Do(ctx, func() error {
+		_, err := lines.WriteTo(w.file) // The buffer keeps what was not written.
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	return out.Flush()
+	for _, listed := range waiting {
+		listed()
+	}
+	return nil
 }
 
-// Close writes what is queued, and reports the first write that failed.
+// Close writes what is queued. It does not wait for a failing disk.
 func (w *Writer) Close() error {
 	if w == nil {
 		return nil
 	}
-	close(w.wake)
+	w.stop()
 	return errors.Join(<-w.done, w.file.Close())
 }
