@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -119,15 +120,13 @@ func (c *Cluster) start(options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if c.RM, err = rm.New(settings, host); err != nil {
+	if c.RM, err = rm.New(settings, host, options.Nodes...); err != nil {
 		return err
 	}
-	c.onClose(c.RM.Close)
-	for _, node := range options.Nodes {
-		if _, err := c.RM.AddNode(node); err != nil {
-			return err
-		}
-	}
+	c.closers = append(c.closers, func() error {
+		c.RM.Close()
+		return c.RM.Unstored()
+	})
 	if options.ConfigFile != "" {
 		c.onClose(watchConfig(options.ConfigFile, settings.Policy, c.RM.Configure, c.log))
 	}
@@ -181,11 +180,16 @@ func (c *Cluster) openFolder(options Options, settings *rm.Config) (host rm.Host
 	}
 	settings.Staging = (&url.URL{Scheme: "file", Path: filepath.ToSlash(staging)}).String()
 	if options.Served {
-		if host.Store, err = store.Open(filepath.Join(dir, "applications.db")); err != nil {
+		opened, err := store.Open(filepath.Join(dir, "applications.db"))
+		if err != nil {
 			return host, err
 		}
-		c.closers = append(c.closers, host.Store.Close)
+		host.Store, c.closers = opened, append(c.closers, opened.Close)
 	}
+	// No application outlives the cluster, and those that end with it have no master left to remove
+	// their staged files, which include their secrets.
+	c.clearStaging(staging)
+	c.onClose(func() { c.clearStaging(staging) })
 	if !options.NoProcesses {
 		if c.Machine, err = nm.NewMachine(nm.MachineConfig{Dir: dir, Logger: c.log}); err != nil {
 			return host, err
@@ -194,6 +198,20 @@ func (c *Cluster) openFolder(options Options, settings *rm.Config) (host rm.Host
 		c.onClose(c.Machine.Close)
 	}
 	return host, nil
+}
+
+// clearStaging removes the applications' folders, which package staging makes.
+func (c *Cluster) clearStaging(root string) {
+	folder := filepath.Join(root, "applications")
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		if _, notAnID := records.ParseApplicationID(entry.Name()); notAnID == nil {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(folder, entry.Name())))
+		}
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		c.log.Warn("cannot remove ended applications' staged files", "error", err)
+	}
 }
 
 func (c *Cluster) serve(listener net.Listener, options Options) {

@@ -169,6 +169,27 @@ func TestCloseEndsApplications(t *testing.T) {
 	assert.Contains(t, report.Diagnostics, "shut down")
 }
 
+func TestStagedFilesGoWithTheCluster(t *testing.T) {
+	dir := t.TempDir()
+	stage := func(name string) string {
+		folder := filepath.Join(dir, "staging", "applications", name)
+		require.NoError(t, os.MkdirAll(folder, 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(folder, "application.json"), []byte("secret"), 0o600))
+		return folder
+	}
+	crashed, unrelated := stage("application_1_0001"), stage("notes")
+	c, client := start(t, Options{Dir: dir, Served: true})
+	assert.NoDirExists(t, crashed)
+
+	running := stage(submitLasting(t, client).String())
+	_, err := Start(Options{Dir: dir, Served: true})
+	require.ErrorIs(t, err, store.ErrInUse)
+	assert.DirExists(t, running)
+	require.NoError(t, c.Close())
+	assert.NoDirExists(t, running)
+	assert.DirExists(t, unrelated)
+}
+
 func TestRetentionRemovesRecordsAndLogs(t *testing.T) {
 	dir := t.TempDir()
 	first, client := start(t, Options{Dir: dir, Served: true})

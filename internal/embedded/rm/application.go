@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/embedded/rm/store"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -19,6 +20,9 @@ type application struct {
 	failures   int      // attempts that count against the limit
 	containers map[records.ContainerID]*container
 	inbox      inbox
+	// shown is what callers see while a later change waits to be stored, and nil otherwise. It is
+	// empty if that change is the submission.
+	shown *store.Record
 
 	lastHeard time.Time
 	liveness  *list.Element // its entry in Core.masters, while a master is expected to call
@@ -74,6 +78,7 @@ func (c *Core) Submit(submission records.Submission, user string) error {
 	c.apps[app.id()] = app
 	c.live = append(c.live, app)
 	c.totals.Submitted++
+	c.hideBehind(app, store.Record{})
 	c.beginAttempt(app)
 	return nil
 }
@@ -111,6 +116,7 @@ func (c *Core) beginAttempt(app *application) {
 }
 
 func (c *Core) launchMaster(app *application, master *container) {
+	c.hideChanges(app)
 	master.started = true
 	a := app.attempt
 	a.master, a.Master, a.generation = master, master.Container, c.generation()
@@ -128,6 +134,8 @@ func (c *Core) MasterToken(id records.ApplicationID) (records.AttemptID, records
 	app, err := c.application(id)
 	switch {
 	case err != nil:
+	case app.shown != nil:
+		err = notStored(id)
 	case !app.report.Unmanaged:
 		err = records.Refusal(records.ErrInvalid, "%s is managed: only the master that the cluster launches gets its token", id)
 	case app.ended():
@@ -170,6 +178,10 @@ func (c *Core) cancelMasterExpiry(app *application) {
 }
 
 func (c *Core) expireMaster(app *application) {
+	if app.shown != nil {
+		c.heardFrom(app) // The master is waiting for the store, so the silence is not its fault.
+		return
+	}
 	if app.ended() {
 		c.reclaim(app.attempt.master, records.ExitKilledByRM,
 			fmt.Sprintf("the master was still running %s after it unregistered", c.config.MasterExpiry))
@@ -206,6 +218,7 @@ func usesAttempt(exit records.ExitStatus) bool {
 // failAttempt ends the current attempt and begins the next, or fails the application if it has
 // no attempts left. The failure uses one up only if counts is set.
 func (c *Core) failAttempt(app *application, counts bool, reason string) {
+	c.hideChanges(app)
 	if counts {
 		app.failures++
 	}
@@ -262,6 +275,7 @@ func (c *Core) Shutdown() {
 }
 
 func (c *Core) abort(app *application, state records.ApplicationState, result records.FinalStatus, diagnostics string) {
+	c.hideChanges(app)
 	c.killMaster(app, diagnostics)
 	c.end(app, state, result, diagnostics)
 }
@@ -272,11 +286,12 @@ func (c *Core) end(app *application, state records.ApplicationState, result reco
 	if len(diagnostics) > maxDiagnosticsBytes {
 		diagnostics = "..." + strings.ToValidUTF8(diagnostics[len(diagnostics)-maxDiagnosticsBytes:], "")
 	}
+	c.hideChanges(app)
 	report, a := &app.report, app.attempt
 	report.State, report.FinalStatus, report.Diagnostics = state, result, diagnostics
 	report.Finished, report.Progress = c.now, 1
 	a.Finished, a.Diagnostics = c.now, cmp.Or(a.Diagnostics, diagnostics)
-	c.totals.count(state)
+	c.totals.count(state, 1)
 	c.live = slices.DeleteFunc(c.live, func(other *application) bool { return other == app })
 	for _, held := range sorted(app.containers) {
 		if held != a.master {

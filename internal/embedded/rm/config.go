@@ -50,7 +50,9 @@ type Config struct {
 	Key []byte
 	// Recovered is what an earlier run of the cluster stored, oldest first.
 	Recovered []store.Record
-	Observer  Observer
+	// AwaitStore hides each change that Effects.Save carries, until the driver calls Core.Stored.
+	AwaitStore bool
+	Observer   Observer
 }
 
 // Observer lets a test watch masters. Its functions are optional. They run

@@ -44,6 +44,8 @@ type Core struct {
 	apps    map[records.ApplicationID]*application
 	live    []*application // not ended, in order of submission
 	history []*application // ended and holding no container, oldest first
+	// unstored lists the applications whose latest change is hidden; see Config.AwaitStore.
+	unstored []*application
 
 	nodes      []*node // in order of arrival, departed ones included
 	nodeNamed  map[string]*node

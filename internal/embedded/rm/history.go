@@ -13,8 +13,44 @@ func (a *application) attempts() []records.Attempt {
 	return append(slices.Clone(a.earlier), a.attempt.Attempt)
 }
 
+func (a *application) record() store.Record {
+	return store.Record{Application: a.report, Attempts: a.attempts()}
+}
+
+// hideChanges comes before a change that is saved. A crash would undo that change until it is
+// stored, so callers go on seeing the application as it is now.
+func (c *Core) hideChanges(app *application) { c.hideBehind(app, app.record()) }
+
+func (c *Core) hideBehind(app *application, shown store.Record) {
+	if c.config.AwaitStore && app.shown == nil {
+		app.shown, c.unstored = &shown, append(c.unstored, app)
+	}
+}
+
+// unannounced reports whether the application's submission has yet to be stored.
+func (a *application) unannounced() bool { return a.shown != nil && a.shown.Application.ID.IsZero() }
+
+func notStored(id records.ApplicationID) error {
+	return records.Refusal(records.ErrUnavailable, "the cluster has yet to store the latest change to %s", id)
+}
+
+// Stored tells the core that every record which Flush has handed over is on disk, so that callers
+// may see those changes. Call Flush again afterwards.
+func (c *Core) Stored() {
+	for _, app := range c.unstored {
+		app.shown = nil
+		if app.liveness != nil {
+			c.heardFrom(app) // Its master could not be heard, or even started, until now.
+		}
+		c.effects.Changed = append(c.effects.Changed, app.id())
+		c.notify(app)
+	}
+	c.unstored = nil
+	c.forgetOldest()
+}
+
 func (c *Core) save(app *application) {
-	record := store.Record{Application: app.report, Attempts: app.attempts()}
+	record := app.record()
 	record.Application.Used, record.Application.Containers = records.Resource{}, 0
 	c.effects.Save = append(c.effects.Save, record)
 	c.effects.Changed = append(c.effects.Changed, app.id())
@@ -28,10 +64,14 @@ func (c *Core) moveToHistory(app *application) {
 	c.retain(app)
 }
 
-// retain adds an application to the history, and forgets the oldest beyond Config.Retain.
 func (c *Core) retain(app *application) {
 	c.history = append(c.history, app)
-	for len(c.history) > c.config.Retain {
+	c.forgetOldest()
+}
+
+// forgetOldest cuts the history down to Config.Retain, but keeps a result that nobody could see yet.
+func (c *Core) forgetOldest() {
+	for len(c.history) > c.config.Retain && c.history[0].shown == nil {
 		oldest := c.history[0].id()
 		c.history[0], c.history = nil, c.history[1:]
 		delete(c.apps, oldest)

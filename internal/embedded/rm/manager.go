@@ -19,8 +19,8 @@ import (
 type Host struct {
 	// Machine runs containers. Without one, nodes start no process.
 	Machine *nm.Machine
-	// Store keeps applications across restarts.
-	Store  *store.Store
+	// Store keeps applications and changes to nodes across restarts.
+	Store  Store
 	Logger hclog.Logger
 }
 
@@ -39,25 +39,31 @@ type Manager struct {
 	changed signals
 	news    signals
 	closed  bool
+	backlog backlog
 }
 
-// New starts a resource manager with no nodes, and with the applications of host.Store.
-func New(config Config, host Host) (*Manager, error) {
+// New starts a resource manager with the given nodes, and with what host.Store holds.
+func New(config Config, host Host, nodes ...NodeSpec) (*Manager, error) {
 	if host.Logger == nil {
 		host.Logger = hclog.NewNullLogger()
 	}
+	var stored store.Contents
 	if host.Store != nil {
 		var err error
-		if config.Recovered, err = host.Store.Load(); err != nil {
+		if stored, err = host.Store.Load(); err != nil {
 			return nil, err
 		}
 	}
-	config.Key = []byte(rand.Text())
+	config.Key, config.Recovered, config.AwaitStore = []byte(rand.Text()), stored.Applications, host.Store != nil
 	m := &Manager{
 		host: host, core: NewCore(config, time.Now()),
 		nodes: map[records.NodeID]*nm.Node{}, changed: signals{}, news: signals{},
 	}
-	m.Do(func(*Core) {})
+	// Recovery gives a result to the applications that were running, and that must be stored too.
+	if err := m.durably(func(c *Core) error { return m.startNodes(c, nodes, stored.Nodes) }); err != nil {
+		m.Close()
+		return nil, err
+	}
 	return m, nil
 }
 
@@ -71,7 +77,7 @@ func (m *Manager) Do(f func(*Core)) {
 }
 
 // step runs f under the lock. It also stores results and launches masters before it unlocks, so
-// that nobody can read a result that is not on disk, or stop a master that is not yet on its
+// that writes keep their order, and nobody can stop a master that is not yet on its
 // node. The other effects may call back into the Manager, so it returns them as a function to
 // run without the lock, or nil if there are none.
 func (m *Manager) step(f func(*Core)) (rest func()) {
@@ -79,8 +85,7 @@ func (m *Manager) step(f func(*Core)) (rest func()) {
 	defer m.mu.Unlock()
 	m.core.Advance(time.Now())
 	f(m.core)
-	effects := m.core.Flush()
-	m.persist(effects)
+	effects := m.persist(m.core.Flush())
 	failed := m.launchMasters(effects.Launch)
 	m.changed.send(effects.Changed)
 	m.changed.send(effects.Forget)
@@ -105,23 +110,6 @@ func (m *Manager) step(f func(*Core)) (rest func()) {
 	}
 }
 
-func (m *Manager) persist(effects Effects) {
-	for _, record := range effects.Save {
-		if app := record.Application; app.State.Ended() {
-			m.host.Logger.Info("application ended", "id", app.ID, "name", app.Name, "result", app.FinalStatus)
-		} else if last := record.Attempts[len(record.Attempts)-1]; last.Master.ID.IsZero() {
-			m.host.Logger.Info("attempt accepted", "id", last.ID, "name", app.Name, "pool", app.Queue)
-		}
-	}
-	if m.host.Store == nil || len(effects.Save)+len(effects.Forget) == 0 {
-		return
-	}
-	// A failure is only logged, because a full disk should not stop running applications.
-	if err := m.host.Store.Update(effects.Save, effects.Forget); err != nil {
-		m.host.Logger.Error("cannot store applications; a restart will lose their latest state", "error", err)
-	}
-}
-
 func (m *Manager) removeFiles(effects Effects) {
 	if m.host.Machine == nil {
 		return
@@ -141,6 +129,9 @@ func (m *Manager) removeFiles(effects Effects) {
 // resetting the timer each time.
 func (m *Manager) setTimer() {
 	next := m.core.NextWake()
+	if retry := m.backlog.retryAt; !retry.IsZero() && (next.IsZero() || retry.Before(next)) {
+		next = retry
+	}
 	if m.closed || next.IsZero() || !m.timerAt.IsZero() && !next.Before(m.timerAt) {
 		return
 	}
@@ -162,6 +153,7 @@ func (m *Manager) Close() {
 			m.timer.Stop()
 		}
 		c.Shutdown()
+		m.backlog.retryAt = time.Time{} // This is the last chance to store what waits.
 		for _, n := range m.nodes {
 			nodes = append(nodes, n)
 		}
@@ -174,9 +166,15 @@ func (m *Manager) Close() {
 	m.busy.Wait()
 }
 
-// Health fails once the cluster is shutting down.
+// Health fails once the cluster is shutting down, and while it cannot write its store. Anyone may
+// ask, so it leaves out the details.
 func (m *Manager) Health(context.Context) error {
-	return get(m, func(*Core) error { return m.checkOpen() })
+	return get(m, func(*Core) error {
+		if m.backlog.fault != nil {
+			return fmt.Errorf("%w: the cluster cannot write its store; its log says why", records.ErrUnavailable)
+		}
+		return m.checkOpen()
+	})
 }
 
 func (m *Manager) checkOpen() error {

@@ -1,6 +1,8 @@
 package rm
 
 import (
+	"cmp"
+
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/records"
 )
@@ -30,8 +32,8 @@ func (m *Manager) NewApplication() (id records.ApplicationID, maximum records.Re
 }
 
 func (m *Manager) Submit(submission records.Submission, user string) error {
-	return get(m, func(c *Core) error {
-		if err := m.checkOpen(); err != nil {
+	return m.durably(func(c *Core) error {
+		if err := cmp.Or(m.checkOpen(), m.checkStored()); err != nil {
 			return err
 		}
 		return c.Submit(submission, user)
@@ -39,7 +41,7 @@ func (m *Manager) Submit(submission records.Submission, user string) error {
 }
 
 func (m *Manager) Kill(id records.ApplicationID, diagnostics string) error {
-	return get(m, func(c *Core) error { return c.Kill(id, diagnostics) })
+	return m.durably(func(c *Core) error { return c.Kill(id, diagnostics) })
 }
 
 func (m *Manager) Application(id records.ApplicationID) (records.Application, error) {
@@ -82,25 +84,7 @@ func (m *Manager) Allocate(id records.AttemptID, request records.AllocateRequest
 }
 
 func (m *Manager) Finish(id records.AttemptID, request records.FinishRequest) error {
-	return get(m, func(c *Core) error { return c.Finish(id, request) })
+	return m.durably(func(c *Core) error { return c.Finish(id, request) })
 }
 
 func (m *Manager) Node(name string) (records.Node, error) { return call(m, (*Core).Node, name) }
-
-func (m *Manager) AddNode(spec NodeSpec) (records.Node, error) { return call(m, (*Core).AddNode, spec) }
-
-func (m *Manager) DrainNode(name string) error {
-	return get(m, func(c *Core) error { return c.DrainNode(name) })
-}
-
-func (m *Manager) ExcludeNode(name string) error {
-	return get(m, func(c *Core) error { return c.ExcludeNode(name) })
-}
-
-func (m *Manager) IncludeNode(name string) error {
-	return get(m, func(c *Core) error { return c.IncludeNode(name) })
-}
-
-func (m *Manager) RemoveNode(name string) error {
-	return get(m, func(c *Core) error { return c.RemoveNode(name) })
-}

@@ -36,6 +36,8 @@ func (c *Core) current(id records.AttemptID) (*application, error) {
 	switch {
 	case app == nil:
 		return nil, records.Refusal(records.ErrAttemptEnded, "the cluster has no attempt %s", id)
+	case app.shown != nil:
+		return nil, notStored(id.Application)
 	case app.ended() || app.attempt.ID != id:
 		return nil, app.endedError(id)
 	}

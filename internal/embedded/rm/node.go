@@ -40,6 +40,7 @@ type node struct {
 	state      records.NodeState
 	health     string
 	excluded   bool
+	added      bool // by the cluster's user, and not as the cluster started
 	used       records.Resource
 	containers map[records.ContainerID]*container
 
@@ -63,13 +64,8 @@ func (c *Core) node(name string) (*node, error) {
 // AddNode puts a node in service. One that was lost or removed may come back
 // under its name, unless it is excluded.
 func (c *Core) AddNode(spec NodeSpec) (records.Node, error) {
-	for number := c.namesTaken + 1; spec.Name == ""; number++ {
-		if name := fmt.Sprintf("node%d", number); c.nodeNamed[name] == nil {
-			spec.Name, c.namesTaken = name, number-1
-		}
-	}
-	spec.Rack = "/" + strings.TrimPrefix(cmp.Or(spec.Rack, records.DefaultRack), "/")
-	if err := c.checkNode(spec); err != nil {
+	spec, err := c.completeNode(spec)
+	if err != nil {
 		return records.Node{}, err
 	}
 	id := records.NodeID(spec.Name + ":" + nodePort)
@@ -91,6 +87,17 @@ func (c *Core) AddNode(spec NodeSpec) (records.Node, error) {
 	}
 	c.setState(n, records.NodeRunning, "")
 	return c.nodeReport(n), nil
+}
+
+// completeNode fills in a new node's name and rack, and checks that it can be added.
+func (c *Core) completeNode(spec NodeSpec) (NodeSpec, error) {
+	for number := c.namesTaken + 1; spec.Name == ""; number++ {
+		if name := fmt.Sprintf("node%d", number); c.nodeNamed[name] == nil {
+			spec.Name, c.namesTaken = name, number-1
+		}
+	}
+	spec.Rack = "/" + strings.TrimPrefix(cmp.Or(spec.Rack, records.DefaultRack), "/")
+	return spec, c.checkNode(spec)
 }
 
 func (c *Core) checkNode(spec NodeSpec) error {

@@ -20,14 +20,14 @@ type Totals struct {
 	nodes                        int // that have not departed
 }
 
-func (t *Totals) count(end records.ApplicationState) {
+func (t *Totals) count(end records.ApplicationState, n int) {
 	switch end {
 	case records.ApplicationFailed:
-		t.Failed++
+		t.Failed += n
 	case records.ApplicationKilled:
-		t.Killed++
+		t.Killed += n
 	default:
-		t.Completed++
+		t.Completed += n
 	}
 }
 
@@ -61,12 +61,24 @@ func (c *Core) Info() records.ClusterInfo {
 // Metrics sums up the cluster.
 func (c *Core) Metrics() Metrics {
 	m := Metrics{Totals: c.totals, Capacity: c.scheduler.Capacity(), Nodes: map[records.NodeState]int{}}
-	for _, app := range c.live {
-		if app.report.State == records.ApplicationRunning {
+	countLive := func(app *application) {
+		if state := app.shownReport().State; state == records.ApplicationRunning {
 			m.Running++
-		} else {
+		} else if state == records.ApplicationAccepted {
 			m.Accepted++
 		}
+	}
+	for _, app := range c.unstored {
+		if app.unannounced() {
+			m.Submitted--
+		}
+		if app.ended() {
+			m.count(app.report.State, -1)
+			countLive(app)
+		}
+	}
+	for _, app := range c.live {
+		countLive(app)
 		for _, ask := range c.scheduler.Asks(app.id()) {
 			if ask.Location == records.AnyLocation {
 				m.PendingContainers += ask.Count
@@ -86,16 +98,36 @@ func (c *Core) Metrics() Metrics {
 
 // Application reports on one application.
 func (c *Core) Application(id records.ApplicationID) (records.Application, error) {
-	app, err := c.application(id)
+	app, err := c.announced(id)
 	if err != nil {
 		return records.Application{}, err
 	}
 	return c.applicationReport(app), nil
 }
 
+// announced finds an application whose submission has been stored.
+func (c *Core) announced(id records.ApplicationID) (*application, error) {
+	app, err := c.application(id)
+	if err == nil && app.unannounced() {
+		return nil, notStored(id)
+	}
+	return app, err
+}
+
+func (a *application) shownReport() records.Application {
+	if a.shown != nil {
+		return a.shown.Application
+	}
+	return a.report
+}
+
+const waitingForStore = "Waiting for the cluster to store the application's next state. If that lasts, the cluster's log says why."
+
 func (c *Core) applicationReport(app *application) records.Application {
-	report := app.report
-	if report.State == records.ApplicationAccepted {
+	report := app.shownReport()
+	if app.shown != nil {
+		report.Diagnostics = waitingForStore
+	} else if report.State == records.ApplicationAccepted {
 		report.Diagnostics = strings.Join(c.whyAccepted(app), " ")
 	}
 	return report
@@ -124,7 +156,7 @@ func (c *Core) Applications(filter records.ApplicationFilter) []records.Applicat
 		if filter.Limit > 0 && len(reports) == filter.Limit {
 			break
 		}
-		if app := c.apps[id]; passes(app.report, filter) {
+		if app := c.apps[id]; !app.unannounced() && passes(app.shownReport(), filter) {
 			reports = append(reports, c.applicationReport(app))
 		}
 	}
@@ -144,9 +176,12 @@ func passes(report records.Application, filter records.ApplicationFilter) bool {
 
 // Attempts lists an application's attempts, oldest first.
 func (c *Core) Attempts(id records.ApplicationID) ([]records.Attempt, error) {
-	app, err := c.application(id)
+	app, err := c.announced(id)
 	if err != nil {
 		return nil, err
+	}
+	if app.shown != nil {
+		return app.shown.Attempts, nil
 	}
 	return app.attempts(), nil
 }
@@ -154,7 +189,7 @@ func (c *Core) Attempts(id records.ApplicationID) ([]records.Attempt, error) {
 // Containers lists an application's containers, oldest first. Like YARN, the
 // resource manager forgets those that have ended.
 func (c *Core) Containers(id records.ApplicationID) ([]records.ContainerReport, error) {
-	app, err := c.application(id)
+	app, err := c.announced(id)
 	if err != nil {
 		return nil, err
 	}
@@ -189,10 +224,12 @@ func (c *Core) Holdings(id records.ApplicationID) Holdings {
 
 // Explain says why an application, or its requests, are waiting.
 func (c *Core) Explain(id records.ApplicationID) (records.Explanation, error) {
-	app, err := c.application(id)
+	app, err := c.announced(id)
 	switch {
 	case err != nil:
 		return records.Explanation{}, err
+	case app.shown != nil:
+		return records.Explanation{Reasons: []string{waitingForStore}}, nil
 	case app.ended():
 		return records.Explanation{Reasons: []string{fmt.Sprintf("The application has ended: it is %s.", app.report.State)}}, nil
 	case app.report.State == records.ApplicationAccepted:

@@ -36,7 +36,8 @@ func load(t *testing.T, path string) ([]Record, error) {
 		return nil, err
 	}
 	defer s.Close()
-	return s.Load()
+	contents, err := s.Load()
+	return contents.Applications, err
 }
 
 func TestRecordsComeBackOldestFirst(t *testing.T) {
@@ -71,18 +72,15 @@ func TestVersion1StillOpens(t *testing.T) {
 }
 
 func TestWhatCannotBeReadIsRefusedAndLeftAlone(t *testing.T) {
-	for text, c := range map[string]struct {
-		bucket     []byte
-		key, value string
-	}{
-		"a newer Bobbin wrote it in format 2":    {metaBucket, "version", "2"},
-		"format number is damaged":               {metaBucket, "version", "x"},
-		"the record of application_1 is damaged": {applicationBucket, "application_1", "{"},
+	for text, c := range map[string]struct{ bucket, key, value string }{
+		"a newer Bobbin wrote it in format 3": {metaBucket, "version", "3"},
+		"format number cannot be read":        {metaBucket, "version", "x"},
+		"do not match their checksum":         {applicationBucket, "application_1", "{}"},
 	} {
 		path := filepath.Join(t.TempDir(), "db")
 		s, err := Open(path)
 		require.NoError(t, err)
-		require.NoError(t, s.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(c.bucket).Put([]byte(c.key), []byte(c.value)) }))
+		require.NoError(t, s.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte(c.bucket)).Put([]byte(c.key), []byte(c.value)) }))
 		require.NoError(t, s.Close())
 		for range 2 {
 			_, err = load(t, path)
