@@ -184,6 +184,27 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/YarnAppState"}}}
         default: {$ref: "#/components/responses/Refusal"}
 
+  /bobbin/v1/cluster/proof:
+    get:
+      operationId: prove
+      tags: [cluster]
+      summary: Have the listener show that it knows a credential, before sending that credential
+      security: []
+      parameters:
+        - {name: nonce, in: query, schema: {type: string}, description: "Random text, new for each connection."}
+        - {name: identifier, in: query, allowEmptyValue: true, schema: {type: string}, description: "A token's identifier, in hexadecimal. If it is empty, the proof is of the cluster's secret."}
+        - {name: node, in: query, allowEmptyValue: true, schema: {type: string}, description: "The node's id, if the token is a node's."}
+      responses:
+        "200":
+          description: The proof.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [proof]
+                properties:
+                  proof: {type: string, contentEncoding: base64, description: "HMAC-SHA256 of the nonce, keyed with the secret or the token's password."}
+        default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/cluster/info:
     get:
       operationId: clusterInfo

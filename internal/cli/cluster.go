@@ -86,11 +86,11 @@ func (c *cli) serveCluster(ctx context.Context, options cluster.Options) error {
 
 // announceAndWait lets the user's other commands find the cluster until it fails or ctx ends.
 func (c *cli) announceAndWait(ctx context.Context, served *cluster.Cluster, options cluster.Options) error {
-	file, err := site.Announce(strings.TrimPrefix(served.URL, "http://"), served.Secret)
+	file, withdraw, err := site.Announce(strings.TrimPrefix(served.URL, "http://"), served.Secret)
 	if err != nil {
 		return fmt.Errorf("write the cluster's secret: %w", err)
 	}
-	defer os.Remove(file)
+	defer withdraw()
 	options.Logger.Info("serving", "url", served.URL, "secret_file", file)
 	err = c.print(struct {
 		URL string `json:"url"`

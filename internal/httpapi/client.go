@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -29,7 +30,8 @@ const (
 
 // ClientOptions configures a [Client]. The zero value works.
 type ClientOptions struct {
-	// Dial replaces the network, for tests.
+	// Dial makes the connections. Its context has the values of the call that needs one. If it
+	// returns an [*Error], the call fails with that refusal and is not repeated.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	TLS  *tls.Config
 	// Retries is how often a failed call is repeated, after 25 ms doubling up to 1 s. Zero means 4
@@ -167,9 +169,11 @@ func (c *Client) send(ctx context.Context, req *retryablehttp.Request) (*http.Re
 	if resp != nil {
 		defer resp.Body.Close()
 	}
-	switch {
+	switch refusal, refused := errors.AsType[*Error](err); {
 	case err == nil:
 		return nil, readError(resp)
+	case refused:
+		return nil, refusal
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("%s %s: %w", req.Method, req.URL.Path, ctx.Err())
 	case req.Context().Err() != nil:
@@ -226,8 +230,9 @@ func succeeded(resp *http.Response) bool { return resp.StatusCode/100 == 2 }
 func retryPolicy(retryFor time.Duration) retryablehttp.CheckRetry {
 	return func(ctx context.Context, resp *http.Response, err error) (bool, error) {
 		state := ctx.Value(retriesKey{}).(*retries)
+		_, refused := errors.AsType[*Error](err)
 		// Our servers say 503 for what will pass, so a 500 would only come again.
-		if state.forbidden || err == nil && resp.StatusCode == http.StatusInternalServerError {
+		if state.forbidden || refused || err == nil && resp.StatusCode == http.StatusInternalServerError {
 			return false, nil
 		}
 		retry, err := retryablehttp.DefaultRetryPolicy(ctx, resp, err)

@@ -10,6 +10,8 @@ type State struct {
 	Applications []records.Application
 	// PendingContainers counts those asked for and not granted.
 	PendingContainers int
+	// Public is set if the applications' diagnostics were left out.
+	Public bool
 }
 
 // totals sums the nodes' capacity and use. A node that takes no new containers adds to the

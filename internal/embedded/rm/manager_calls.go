@@ -73,6 +73,10 @@ func (m *Manager) AuthenticateMaster(token records.Token) (records.AttemptID, er
 	return call(m, (*Core).AuthenticateMaster, token)
 }
 
+func (m *Manager) Password(node records.NodeID, identifier []byte) []byte {
+	return get(m, func(c *Core) []byte { return c.Password(node, identifier) })
+}
+
 func (m *Manager) Register(id records.AttemptID, request records.RegisterRequest) (reply records.Registration, err error) {
 	m.Do(func(c *Core) { reply, err = c.Register(id, request) })
 	return reply, err

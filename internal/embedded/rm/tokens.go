@@ -108,6 +108,15 @@ func (c *Core) AuthenticateMaster(token records.Token) (records.AttemptID, error
 	return bearer.attempt, nil
 }
 
+// Password returns the password that goes with the identifier of a token for a node, or of a master
+// token if node is empty. The identifier is not checked, so the result must not be given out.
+func (c *Core) Password(node records.NodeID, identifier []byte) []byte {
+	if node == "" {
+		return c.signer.sign(tokens.KindMaster, "", identifier)
+	}
+	return c.signer.sign(kindNode, node, identifier)
+}
+
 // AuthenticateNode returns the attempt that a token for this node was issued
 // to. As on YARN, a node keeps honouring an attempt's older tokens.
 func (c *Core) AuthenticateNode(node records.NodeID, token records.Token) (records.AttemptID, error) {

@@ -12,11 +12,13 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
+func (s *server) isUser(r *http.Request) bool { return s.NoAuth || web.HasSecret(r, s.Secret) }
+
 // asUser lets a request through only if it carries the cluster's secret.
 func (s *server) asUser(handle web.Handler) http.Handler {
 	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		switch {
-		case s.NoAuth || web.HasSecret(r, s.Secret):
+		case s.isUser(r):
 			return handle(w, r)
 		case web.Bearer(r) == "":
 			return unauthorized("this cluster needs its secret as a bearer token; `bobbin cluster` wrote it to a file in its user's config folder")
@@ -64,6 +66,20 @@ func (s *server) asNodeClient(handle func(http.ResponseWriter, *http.Request, rm
 		}
 		return handle(w, r, session)
 	})
+}
+
+// prove shows a client that this server knows the client's credential, before the client sends it.
+// Anyone may ask, since the answer gives nothing away.
+func (s *server) prove(w http.ResponseWriter, r *http.Request) error {
+	challenge, err := wire.ParseChallenge(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	key := []byte(s.Secret)
+	if len(challenge.Identifier) > 0 {
+		key = s.RM.Password(challenge.Node, challenge.Identifier)
+	}
+	return web.Reply(w, challenge.Answer(key), nil)
 }
 
 func unauthorized(reason string) error {

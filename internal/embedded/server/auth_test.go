@@ -45,7 +45,21 @@ func TestEveryRouteRefusesAllButItsOwnCredential(t *testing.T) {
 			}
 		}
 	})
-	assert.Equal(t, []string{"/", "/healthz", "/metrics"}, open)
+	assert.Equal(t, []string{"/", wire.ProofRoute, "/healthz", "/metrics"}, open)
+}
+
+func TestOnlyThoseWhomTheAPIAdmitsSeeDiagnostics(t *testing.T) {
+	const diagnostics = "the password is hunter2"
+	for _, noAuth := range []bool{false, true} {
+		h := start(t, Config{NoAuth: noAuth})
+		id := h.submit(records.Submission{Name: "nightly", Unmanaged: true})
+		assert.NoError(t, h.client.Kill(t.Context(), id, diagnostics))
+		assert.Contains(t, h.send(http.MethodGet, "/", "").body, diagnostics)
+		page := h.send(http.MethodGet, "/", "", anonymous).body
+		assert.Contains(t, page, "nightly")
+		assert.Equal(t, noAuth, strings.Contains(page, diagnostics))
+		assert.NotContains(t, h.send(http.MethodGet, "/metrics", "", anonymous).body, diagnostics)
+	}
 }
 
 func TestTokensServeOneAttemptAndOneNode(t *testing.T) {

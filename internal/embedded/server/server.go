@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/embedded/page"
 	"github.com/bobbin/bobbin/internal/embedded/rm"
+	"github.com/bobbin/bobbin/internal/transport/rest/wire"
 	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/internal/web/metrics"
 	"github.com/bobbin/bobbin/records"
@@ -46,8 +47,9 @@ func newRouter(config Config) *mux.Router {
 	s.routeApplications()
 	s.routeCapacity()
 	s.routeYARN()
-	s.route(http.MethodGet, "/", page.Status(s.state))
-	s.route(http.MethodGet, "/metrics", page.Metrics(s.state))
+	s.route(http.MethodGet, wire.ProofRoute, web.Handler(s.prove))
+	s.route(http.MethodGet, "/", s.statusPage())
+	s.route(http.MethodGet, "/metrics", page.Metrics(s.publicState))
 	s.route(http.MethodGet, "/healthz", metrics.Health(s.RM.Health))
 	return s.router
 }
@@ -66,4 +68,27 @@ func (s *server) state() (state page.State) {
 		}
 	})
 	return state
+}
+
+// publicState leaves out applications' diagnostics, which can quote commands, paths and whatever a
+// master chose to report.
+func (s *server) publicState() page.State {
+	state := s.state()
+	for i := range state.Applications {
+		state.Applications[i].Diagnostics = ""
+	}
+	state.Public = true
+	return state
+}
+
+// statusPage shows diagnostics only to a caller whom the API would give them.
+func (s *server) statusPage() http.Handler {
+	full, public := page.Status(s.state), page.Status(s.publicState)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.isUser(r) {
+			full.ServeHTTP(w, r)
+		} else {
+			public.ServeHTTP(w, r)
+		}
+	})
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am"
+	"github.com/bobbin/bobbin/internal/transport/rest/wire"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -70,7 +71,7 @@ func TestCommandsFindAReleasesCluster(t *testing.T) {
 		file := fileOf(t, release, "site registry")
 		text := readFile(t, file)
 		stored := decode[struct{ Address, Secret string }](t, text)
-		cluster := httptest.NewServer(answerOnly(stored.Secret, "/bobbin/v1/cluster/pools", `{"pools": [{"name": "found"}]}`))
+		cluster := httptest.NewServer(proving(stored.Secret, answerOnly(stored.Secret, "/bobbin/v1/cluster/pools", `{"pools": [{"name": "found"}]}`)))
 		defer cluster.Close()
 
 		u := newUser(t)
@@ -226,6 +227,17 @@ func (u user) submitStaged(release string) string {
 	id, err := am.Submit(t.Context(), rm, app)
 	require.NoError(t, err)
 	return id.String()
+}
+
+// proving adds the route by which a cluster shows that it knows its secret.
+func proving(secret string, others http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if challenge, err := wire.ParseChallenge(r.URL.Query()); err == nil && r.URL.Path == wire.ProofRoute {
+			_ = json.NewEncoder(w).Encode(challenge.Answer([]byte(secret))) // The command reports a broken connection.
+		} else {
+			others.ServeHTTP(w, r)
+		}
+	})
 }
 
 // answerOnly serves one path, to a caller who has the secret.

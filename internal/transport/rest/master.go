@@ -14,13 +14,13 @@ import (
 type master struct {
 	connections
 	path       string
-	credential atomic.Pointer[string]
+	credential atomic.Pointer[credential]
 }
 
-func (m *master) use(token records.Token) { m.credential.Store(new(wire.Credential(token))) }
+func (m *master) use(token records.Token) { m.credential.Store(new(tokenFor("", token))) }
 
 func (m *master) call(ctx context.Context, method, path string, in, out any) error {
-	return m.do(ctx, httpapi.Call{Method: method, URL: m.path + path, Token: *m.credential.Load(), In: in, Out: out})
+	return m.do(ctx, *m.credential.Load(), httpapi.Call{Method: method, URL: m.path + path, In: in, Out: out})
 }
 
 // Register, repeated after a lost reply, fails with ErrAlreadyRegistered as it does on YARN.

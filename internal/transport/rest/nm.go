@@ -24,30 +24,30 @@ const nodeTimeout = 15 * time.Second
 
 // NM is a [transport.NM], whose methods are documented there.
 type NM struct {
-	client *httpapi.Client
+	client provingClient
 	config site.Config
 
 	mu          sync.Mutex
-	credentials map[records.NodeID]string
+	credentials map[records.NodeID]credential
 }
 
 var _ transport.NM = (*NM)(nil)
 
 // NewNM takes a resolved configuration. It makes no call.
 func NewNM(config site.Config) *NM {
-	options := httpapi.ClientOptions{Dial: config.Dial, Logger: config.Logger, Retries: 2, TryTimeout: nodeTimeout}
-	return &NM{client: httpapi.NewClient(options), config: config, credentials: map[records.NodeID]string{}}
+	options := httpapi.ClientOptions{Logger: config.Logger, Retries: 2, TryTimeout: nodeTimeout}
+	return &NM{client: newProvingClient(config, options), config: config, credentials: map[records.NodeID]credential{}}
 }
 
 func (c *NM) Close() error {
-	c.client.Close()
+	c.client.close()
 	return nil
 }
 
 func (c *NM) SetToken(token records.NodeToken) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.credentials[token.Node] = wire.Credential(token.Token)
+	c.credentials[token.Node] = tokenFor(token.Node, token.Token)
 }
 
 // root takes only the node's name from its address. Every node is behind the cluster's one
@@ -63,11 +63,14 @@ func (c *NM) root(container records.Container) string {
 // send posts a batch of size entries to the node of the given container.
 func (c *NM) send(ctx context.Context, to records.Container, size int, call httpapi.Call) ([]wire.Result, error) {
 	c.mu.Lock()
-	call.Token = c.credentials[to.Node]
+	token, found := c.credentials[to.Node]
 	c.mu.Unlock()
+	if !found {
+		return nil, records.Refusal(records.ErrDenied, "there is no token for the node %s; it comes with the first grant there", to.Node)
+	}
 	var reply wire.Results
 	call.Method, call.URL, call.Out, call.Timeout = http.MethodPost, c.root(to)+call.URL, &reply, nodeTimeout
-	if err := c.client.Do(ctx, call); err != nil {
+	if err := c.client.do(ctx, token, call); err != nil {
 		return nil, err
 	}
 	if len(reply.Results) != size {
@@ -161,21 +164,21 @@ func (c *NM) Status(ctx context.Context, batch []records.Container) ([]records.C
 }
 
 func (c *NM) logs(container records.Container) httpapi.Call {
-	return httpapi.Call{Method: http.MethodGet, URL: c.root(container) + "/" + container.ID.String() + "/logs", Token: c.config.Secret}
+	return httpapi.Call{Method: http.MethodGet, URL: c.root(container) + "/" + container.ID.String() + "/logs"}
 }
 
 func (c *NM) LogFiles(ctx context.Context, container records.Container) ([]records.LogFile, error) {
 	var reply wire.LogFiles
 	call := c.logs(container)
 	call.Out = &reply
-	err := c.client.Do(ctx, call)
+	err := c.client.do(ctx, secret(c.config), call)
 	return reply.Files, err
 }
 
 func (c *NM) ReadLog(ctx context.Context, container records.Container, name string, offset int64) (io.ReadCloser, error) {
 	call := c.logs(container)
 	call.URL += fmt.Sprintf("/%s?offset=%d", url.PathEscape(name), offset)
-	resp, err := c.client.Stream(ctx, call)
+	resp, err := c.client.stream(ctx, secret(c.config), call)
 	if err != nil {
 		return nil, err
 	}

@@ -40,6 +40,6 @@ func (c *RM) RemoveNode(ctx context.Context, name string) error {
 // changeNodes never retries. If the first try took effect, a second could add another node, or fail
 // because the node is already gone.
 func (c *RM) changeNodes(ctx context.Context, call httpapi.Call) error {
-	call.URL, call.Token, call.Once = wire.ClusterRoot+"/nodes"+call.URL, c.config.Secret, true
-	return c.do(ctx, call)
+	call.URL, call.Once = wire.ClusterRoot+"/nodes"+call.URL, true
+	return c.do(ctx, secret(c.config), call)
 }

@@ -21,13 +21,12 @@ import (
 
 // connections keeps HTTP connections to the resource manager open between calls.
 type connections struct {
-	client *httpapi.Client
+	client provingClient
 	config site.Config
 }
 
 func newConnections(config site.Config) connections {
 	options := httpapi.ClientOptions{
-		Dial:       config.Dial,
 		Logger:     config.Logger,
 		RetryFor:   cmp.Or(config.RetryFor, site.DefaultRetryFor),
 		TryTimeout: wire.LongPoll + 15*time.Second,
@@ -35,20 +34,20 @@ func newConnections(config site.Config) connections {
 	if config.RetryFor < 0 {
 		options.Retries = -1
 	}
-	return connections{httpapi.NewClient(options), config}
+	return connections{newProvingClient(config, options), config}
 }
 
 // do makes a call to the resource manager. The call's URL is only a path, to which do adds the
 // cluster's address.
-func (c connections) do(ctx context.Context, call httpapi.Call) error {
+func (c connections) do(ctx context.Context, as credential, call httpapi.Call) error {
 	call.URL, call.MaxBody = c.config.Cluster+call.URL, wire.MaxBody
 	call.Timeout = max(c.config.RetryFor, 0) + 2*wire.LongPoll
-	return c.client.Do(ctx, call)
+	return c.client.do(ctx, as, call)
 }
 
 // Close drops the connections.
 func (c connections) Close() error {
-	c.client.Close()
+	c.client.close()
 	return nil
 }
 

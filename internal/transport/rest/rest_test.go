@@ -65,7 +65,7 @@ func (w *world) wrap(next http.Handler) http.Handler {
 		case w.mute.Load():
 			next.ServeHTTP(httptest.NewRecorder(), r)
 			<-r.Context().Done()
-		case w.lose.Load() > 0:
+		case w.lose.Load() > 0 && r.URL.Path != wire.ProofRoute:
 			w.lose.Add(-1)
 			next.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)

@@ -22,7 +22,7 @@ var _ transport.RM = (*RM)(nil)
 func NewRM(config site.Config) *RM { return &RM{newConnections(config)} }
 
 func (c *RM) call(ctx context.Context, method, path string, in, out any) error {
-	return c.do(ctx, httpapi.Call{Method: method, URL: wire.ClusterRoot + path, Token: c.config.Secret, In: in, Out: out})
+	return c.do(ctx, secret(c.config), httpapi.Call{Method: method, URL: wire.ClusterRoot + path, In: in, Out: out})
 }
 
 func get[Reply any](ctx context.Context, c *RM, path string) (Reply, error) {
@@ -90,10 +90,9 @@ func (c *RM) Containers(ctx context.Context, id records.ApplicationID) ([]record
 }
 
 func (c *RM) Kill(ctx context.Context, id records.ApplicationID, diagnostics string) error {
-	return c.do(ctx, httpapi.Call{
+	return c.do(ctx, secret(c.config), httpapi.Call{
 		Method: http.MethodPut,
 		URL:    wire.YARNRoot + appPath(id) + "/state",
-		Token:  c.config.Secret,
 		In:     wire.AppState{State: records.ApplicationKilled, Diagnostics: diagnostics},
 	})
 }

@@ -12,9 +12,14 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 const announcementVersion = 1
+
+// lockWait is how long a cluster waits for its lock, which commands take for an instant to test it.
+const lockWait = 5 * time.Second
 
 // announcement is the file by which a `bobbin cluster` tells its user's
 // commands where it listens and what its secret is.
@@ -22,26 +27,61 @@ type announcement struct {
 	Version int    `json:"version"`
 	Address string `json:"address"`
 	Secret  string `json:"secret"`
+	// Locked says that the cluster holds a lock for as long as it lives. The first release's did not.
+	Locked bool `json:"locked,omitempty"`
 }
 
-// Announce records a cluster that listens at host:port, in a file that only
-// the user can read. It returns the file, which the cluster removes as it ends.
-func Announce(address, secret string) (file string, err error) {
+// lockOf returns the lock that goes with an announcement.
+func lockOf(file string, options ...flock.Option) *flock.Flock {
+	return flock.New(file+".lock", options...)
+}
+
+// Announce records a cluster that listens at host:port, in a file that only the user can read. The
+// cluster calls withdraw as it ends. If it is killed first, the file stays, but its lock is free.
+func Announce(address, secret string) (file string, withdraw func(), err error) {
 	if file, err = announcementFile(address); err != nil {
-		return "", err
+		return "", nil, err
 	}
-	data, err := json.Marshal(announcement{Version: announcementVersion, Address: address, Secret: secret})
+	data, err := json.Marshal(announcement{Version: announcementVersion, Address: address, Secret: secret, Locked: true})
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return "", err
+		return "", nil, err
+	}
+	lock := lockOf(file)
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	if _, err := lock.TryLockContext(ctx, time.Millisecond); ctx.Err() != nil && err != nil {
+		return "", nil, fmt.Errorf("another cluster with this address holds %s; --listen picks another", lock.Path())
+	} else if err != nil {
+		return "", nil, err
+	}
+	withdraw = func() {
+		os.Remove(file)
+		lock.Close()
+		os.Remove(lock.Path())
 	}
 	// The file is written under another name and then renamed, so that no command reads half of it.
-	if err := os.WriteFile(file+".new", append(data, '\n'), 0o600); err != nil {
-		return "", err
+	if err = os.WriteFile(file+".new", append(data, '\n'), 0o600); err == nil {
+		err = os.Rename(file+".new", file)
 	}
-	return file, os.Rename(file+".new", file)
+	if err != nil {
+		withdraw()
+		return "", nil, err
+	}
+	return file, withdraw, nil
+}
+
+// wasKilled reports whether the cluster that wrote an announcement is known to have gone.
+func wasKilled(file string, found announcement) bool {
+	if !found.Locked {
+		return false
+	}
+	lock := lockOf(file, flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, _ := lock.TryRLock() // If this fails, the transport will still find out who is listening.
+	return free
 }
 
 func registryFolder() (string, error) {
@@ -80,7 +120,8 @@ func readAnnouncement(file string) (announcement, error) {
 
 // secretFor returns the secret that the cluster at an address has announced. It is no error to find
 // none: the cluster may need none, or be another user's, and its server will then say what it
-// needs.
+// needs. A killed cluster's secret is returned too, because a client that has a secret talks only
+// to a listener that knows it.
 func secretFor(address string) (string, error) {
 	file, err := announcementFile(address)
 	if err != nil {
@@ -94,7 +135,7 @@ func secretFor(address string) (string, error) {
 }
 
 // resolveRunning picks the user's one running cluster. A killed cluster leaves its announcement
-// behind, so only those that accept a connection count.
+// behind, and another program may have taken its port.
 func resolveRunning(c Config) (Config, error) {
 	folder, err := registryFolder()
 	if err != nil {
@@ -109,11 +150,14 @@ func resolveRunning(c Config) (Config, error) {
 		if filepath.Ext(entry.Name()) != ".json" {
 			continue
 		}
-		found, err := readAnnouncement(filepath.Join(folder, entry.Name()))
-		if err != nil {
+		file := filepath.Join(folder, entry.Name())
+		found, err := readAnnouncement(file)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // Its cluster has just ended.
+		} else if err != nil {
 			return c, err
 		}
-		if c.answers(found.Address) {
+		if !wasKilled(file, found) && c.answers(found.Address) {
 			c.Cluster, c.Secret = "http://"+found.Address, found.Secret
 			running = append(running, c.Cluster)
 		}

@@ -28,8 +28,9 @@ func listening(t *testing.T, addresses ...string) Config {
 }
 
 func announce(t *testing.T, address string) string {
-	file, err := Announce(address, "secret of "+address)
+	file, withdraw, err := Announce(address, "secret of "+address)
 	require.NoError(t, err)
+	t.Cleanup(withdraw)
 	return file
 }
 
