@@ -46,6 +46,10 @@ type Options struct {
 	// RetryFor is how long a call waits for a resource manager that cannot be
 	// reached. Zero means 10 seconds, and a negative value one try.
 	RetryFor time.Duration
+	// RetryOutageFor, if longer than RetryFor, replaces it when YARN's resource manager or HDFS is
+	// restarting or failing over: it has answered this client before, or a standby is there. Calls
+	// then also tell Logger what they wait for. The bobbin command sets 15 minutes.
+	RetryOutageFor time.Duration
 	// Logger left nil discards the log.
 	Logger hclog.Logger
 	// Dial makes every connection, if set.

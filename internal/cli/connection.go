@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
@@ -60,7 +61,7 @@ func (c *cli) connect() (*rmclient.Client, error) {
 		return c.rm, nil
 	}
 	options := c.options
-	options.Logger = c.logger(hclog.Warn)
+	options.Logger, options.RetryOutageFor = c.logger(hclog.Warn), retry.Outage
 	rm, err := rmclient.New(options)
 	named := cmp.Or(options.Cluster, os.Getenv("BOBBIN_CLUSTER"))
 	switch {

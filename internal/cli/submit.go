@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +15,8 @@ import (
 	"github.com/bobbin/bobbin/internal/app/master"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/internal/transport/yarn"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -49,6 +52,9 @@ With nothing to run, start an empty master, which lives until it is shut down.`,
 }
 
 func (j *job) submit(ctx context.Context, rm *rmclient.Client) (records.ApplicationID, error) {
+	var check sync.WaitGroup
+	defer check.Wait()
+	check.Go(func() { j.warnOfAttemptLimit(ctx, site.Config(rm.Options())) })
 	if j.program != "" {
 		return am.Submit(ctx, rm, j.ownMaster())
 	}
@@ -60,6 +66,19 @@ func (j *job) submit(ctx context.Context, rm *rmclient.Client) (records.Applicat
 		err = asFlagErrors(err)
 	}
 	return id, err
+}
+
+// warnOfAttemptLimit says if the cluster allows fewer attempts than the user has asked for. A job
+// that leaves the number at its default has asked for nothing.
+func (j *job) warnOfAttemptLimit(ctx context.Context, cluster site.Config) {
+	wanted := j.spec.MaxAttempts
+	mayBeDefault := wanted == 1 || wanted == spec.New().MaxAttempts && j.spec.Master.Script == ""
+	if mayBeDefault || !cluster.Capabilities().LimitsAttempts {
+		return
+	}
+	if limit, property := yarn.AttemptLimit(ctx, cluster); wanted > limit {
+		cluster.Logger.Warn(fmt.Sprintf("max_attempts is %d, but the cluster allows only %d (%s)", wanted, limit, property))
+	}
 }
 
 func (j *job) ownMaster() am.Application {

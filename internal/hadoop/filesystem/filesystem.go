@@ -16,10 +16,12 @@ import (
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
+	"github.com/bobbin/bobbin/records"
 )
 
 // FS is one filesystem. Names are absolute and slash-separated. Errors match those of io/fs, and
-// records.ErrUnavailable when the server stayed out of reach. It is safe for concurrent use.
+// records.ErrUnavailable for a fault that may pass: a server that stayed out of reach, or a full
+// disk. It is safe for concurrent use.
 type FS interface {
 	// URL returns the address by which nodes fetch a file.
 	URL(name string) string
@@ -62,7 +64,8 @@ type Writer interface {
 // Options say how to reach HDFS. A local folder needs none.
 type Options struct {
 	Login login.Options
-	// RetryFor is how long a call waits for a name node that cannot be reached. Zero allows one try.
+	// RetryFor is how long a call or a read waits for a server that cannot be reached. Zero allows
+	// one try.
 	RetryFor time.Duration
 }
 
@@ -88,6 +91,11 @@ func Open(options Options, location string) (FS, string, error) {
 	}
 	return nil, "", fmt.Errorf("%s: %w", address.Redacted(), ErrScheme)
 }
+
+// ErrCutOff is a write that failed for a reason that may pass, such as a full disk or a data node
+// that is away. It also matches records.ErrUnavailable. Nothing has been waited for yet, since only
+// the caller can write the file again.
+var ErrCutOff = fmt.Errorf("the filesystem is %w", records.ErrUnavailable)
 
 // ErrScheme is a filesystem that only Hadoop's Java clients can reach.
 var ErrScheme = errors.New("only hdfs:// and file:// can be reached without Java")

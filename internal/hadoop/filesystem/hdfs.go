@@ -1,15 +1,20 @@
 package filesystem
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
 
 	"github.com/bobbin/bobbin/internal/retry"
+	"github.com/bobbin/bobbin/records"
 )
 
 // remoteFS is HDFS.
@@ -26,7 +31,13 @@ func newHDFS(options Options, authority string) (*remoteFS, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &remoteFS{authority, &sessions{options: options, authority: authority, addresses: addresses}}, nil
+	p := &sessions{options: options, authority: authority, addresses: addresses}
+	p.server = retry.Server{
+		Name:      "HDFS at " + strings.Join(addresses, " or "),
+		Policy:    retry.Policy{First: 20 * time.Millisecond, Longest: time.Second, For: cmp.Or(options.RetryFor, -1), While: isTransient},
+		OutageFor: options.Login.RetryOutageFor, IsOutage: p.isOutage, Logger: options.Login.Logger,
+	}
+	return &remoteFS{authority, p}, nil
 }
 
 func (r *remoteFS) URL(name string) string {
@@ -34,24 +45,25 @@ func (r *remoteFS) URL(name string) string {
 }
 
 func (r *remoteFS) Open(ctx context.Context, name string) (Reader, error) {
-	return call(ctx, r.sessions, func(s *session) (Reader, error) {
-		file, err := s.client.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		return &remoteReader{file: file, session: s.hold()}, nil
-	})
+	return call(ctx, r.sessions, func(s *session) (Reader, error) { return s.open(ctx, name) })
 }
 
 func (r *remoteFS) Create(ctx context.Context, name string, mode fs.FileMode) (Writer, error) {
-	return call(ctx, r.sessions, func(s *session) (Writer, error) {
+	var repeat atomic.Bool
+	file, err := call(ctx, r.sessions, func(s *session) (Writer, error) {
 		replication := int(r.options.Login.Conf.Int("dfs.replication", int64(s.defaults.Replication)))
 		file, err := s.client.CreateFile(name, replication, s.defaults.BlockSize, mode)
 		if err != nil {
+			repeat.CompareAndSwap(false, isTransient(err))
 			return nil, err
 		}
 		return &remoteWriter{file: file, session: s.hold()}, nil
 	})
+	if repeat.Load() && errors.Is(err, fs.ErrExist) {
+		// The try whose reply was lost may have made the file, which nobody can write to now.
+		return nil, fmt.Errorf("%w: %w", ErrCutOff, err)
+	}
+	return file, err
 }
 
 func (r *remoteFS) Stat(ctx context.Context, name string) (fs.FileInfo, error) {
@@ -92,7 +104,7 @@ func (r *remoteFS) Touch(ctx context.Context, name string, modified time.Time) e
 const recoveryTime = 8 * time.Second
 
 func (r *remoteFS) Seal(ctx context.Context, name string) error {
-	for {
+	for began := time.Now(); time.Since(began) < max(r.options.RetryFor, ioTimeout); {
 		before, err := r.Stat(ctx, name)
 		if err != nil {
 			return err
@@ -105,6 +117,7 @@ func (r *remoteFS) Seal(ctx context.Context, name string) error {
 			return err
 		}
 	}
+	return fmt.Errorf("%s cannot close %s, so its data nodes seem %w", r.server.Name, name, records.ErrUnavailable)
 }
 
 // awaitClose waits until the file is closed, which shows as a new modification time, or until

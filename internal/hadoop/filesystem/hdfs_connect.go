@@ -11,6 +11,7 @@ import (
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
 
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/kerberos"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/records"
 )
@@ -18,21 +19,22 @@ import (
 const nameNodeProtocol = "org.apache.hadoop.hdfs.protocol.ClientProtocol"
 
 // connect makes a client of the HDFS library over connections that we have logged in ourselves. The
-// library's own login lacks privacy, proxy users and a working token exchange.
-func (p *sessions) connect() (*hdfs.Client, hdfs.ServerDefaults, error) {
-	var defaults hdfs.ServerDefaults
+// library's own login lacks privacy, proxy users and a working token exchange. The session's
+// connections end with ctx, and the caller holds it.
+func (p *sessions) connect(ctx context.Context, addresses []string) (*session, error) {
 	token, err := p.token()
 	if err != nil {
-		return nil, defaults, fmt.Errorf("%w: %w", records.ErrDenied, err)
+		return nil, fmt.Errorf("%w: %w", records.ErrDenied, err)
 	}
-	user := login.New(p.options.Login)
+	s, user := &session{owner: p, line: newLine(ctx), holders: 1}, login.New(p.options.Login)
 	var refusal atomic.Pointer[error] // the library would flatten it to text
 	options := hdfs.ClientOptionsFromConf(hadoopconf.HadoopConf(p.options.Login.Conf))
-	options.Addresses, options.KerberosClient, options.User = p.addresses, nil, "never sent"
+	options.Addresses, options.KerberosClient, options.User = addresses, nil, "never sent"
 	options.NamenodeReadTimeout, options.NamenodeWriteTimeout = ioTimeout, ioTimeout
 	options.DatanodeDialFunc = p.options.Login.Dial
-	options.NamenodeDialFunc = func(ctx context.Context, _, address string) (net.Conn, error) {
-		ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	options.NamenodeDialFunc = func(_ context.Context, _, address string) (net.Conn, error) {
+		life := s.line.open(address)
+		ctx, cancel := context.WithTimeout(life, ioTimeout)
 		defer cancel()
 		conn, err := user.Connect(ctx, login.Service{
 			Address: address, Protocol: nameNodeProtocol, PrincipalKey: "dfs.namenode.kerberos.principal", Token: token,
@@ -43,29 +45,31 @@ func (p *sessions) connect() (*hdfs.Client, hdfs.ServerDefaults, error) {
 		if err != nil {
 			return nil, err
 		}
+		context.AfterFunc(life, func() { conn.Close() })
 		return &loggedIn{Conn: conn}, nil
 	}
-	client, err := hdfs.NewClient(options)
-	if err == nil {
+	if s.client, err = hdfs.NewClient(options); err == nil {
 		// The defaults are fetched before the client is shared, because the library caches them
 		// without a lock.
-		if defaults, err = client.ServerDefaults(); err == nil {
-			return client, defaults, nil
+		if s.defaults, err = s.client.ServerDefaults(); err == nil {
+			return s, nil
 		}
-		client.Close()
+		s.client.Close()
 	}
+	s.line.close()
 	if refused := refusal.Load(); refused != nil {
 		err = fmt.Errorf("%w by HDFS at %s: %w", records.ErrDenied, p.authority, *refused)
 	}
-	return nil, defaults, err
+	return nil, err
 }
 
-// isRefusal tells a failed login from a name node that is down, on standby or starting.
+// isRefusal tells a failed login from a name node that is down, on standby or starting, and from
+// a KDC that is away.
 func isRefusal(err error) bool {
 	if remote, ok := errors.AsType[*ipc.RemoteError](err); ok {
 		return remote.Name() != "StandbyException" && remote.Name() != "RetriableException"
 	}
-	return errors.Is(err, ipc.ErrLogin)
+	return errors.Is(err, ipc.ErrLogin) && !errors.Is(err, kerberos.ErrNoKDC)
 }
 
 // loggedIn is a connection on which the handshake is already done. The HDFS library begins every

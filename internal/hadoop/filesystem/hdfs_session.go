@@ -1,12 +1,13 @@
 package filesystem
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -28,6 +29,7 @@ type sessions struct {
 	options   Options
 	authority string
 	addresses []string
+	server    retry.Server
 
 	connecting sync.Mutex // held while a client is made, so that concurrent calls share it
 	mu         sync.Mutex
@@ -39,6 +41,7 @@ type sessions struct {
 type session struct {
 	owner    *sessions
 	client   *hdfs.Client
+	line     *line
 	defaults hdfs.ServerDefaults
 	opening  sync.Mutex
 	holders  int // guarded by owner.mu; being current counts as one
@@ -58,11 +61,14 @@ func (p *sessions) acquire() (*session, error) {
 	} else if s != nil {
 		return s, nil
 	}
-	client, defaults, err := p.connect()
+	active, err := p.findActive(context.Background())
 	if err != nil {
 		return nil, err
 	}
-	s = &session{owner: p, client: client, defaults: defaults, holders: 1}
+	// The library tries its name nodes in order, and moves on by itself when one fails.
+	if s, err = p.connect(context.Background(), slices.Concat(p.addresses[active:], p.addresses[:active])); err != nil {
+		return nil, err
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.closed {
@@ -85,6 +91,7 @@ func (s *session) release() {
 	last := s.holders == 0
 	s.owner.mu.Unlock()
 	if last {
+		s.line.close() // Otherwise the client waits for a frozen name node to answer its last call.
 		s.client.Close()
 	}
 }
@@ -118,21 +125,27 @@ func (p *sessions) do(ctx context.Context, op func(*hdfs.Client) error) error {
 	return err
 }
 
-// call repeats op while the name node restarts or fails over, for up to Options.RetryFor.
-func call[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) (T, error) {
-	var value T
-	policy := retry.Policy{First: 20 * time.Millisecond, Longest: time.Second, For: cmp.Or(p.options.RetryFor, -1), While: isTransient}
-	err := policy.Do(ctx, func() (err error) {
+// call repeats op while HDFS restarts or fails over.
+func call[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) (value T, err error) {
+	err = p.server.Do(ctx, func() (err error) {
 		value, err = try(ctx, p, op)
 		return err
 	})
-	switch {
-	case !isTransient(err):
-		return value, explain(err)
-	case ctx.Err() != nil:
+	if isTransient(err) && ctx.Err() != nil {
 		return value, context.Cause(ctx)
 	}
-	return value, fmt.Errorf("HDFS at %s is %w: %w", strings.Join(p.addresses, ", "), records.ErrUnavailable, explain(err))
+	return value, p.explain(err)
+}
+
+// isOutage reports whether an HDFS that has never answered is worth waiting for. It is if a name
+// node has given a reason, or if it is the cluster's own, whose address is then no slip of the user's.
+func (p *sessions) isOutage(_ context.Context, err error) bool {
+	if _, gaveReason := errors.AsType[hdfsError](err); gaveReason {
+		return true
+	}
+	hadoop := p.options.Login.Conf
+	own, err := url.Parse(hadoop.DefaultFS())
+	return hadoop.HANameNodes(p.authority) || err == nil && own.Host == p.authority
 }
 
 // try runs op once. The library takes no context, so an abandoned op runs on to its own time-out,
@@ -151,7 +164,9 @@ func try[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) 
 		var r result
 		var s *session
 		if s, r.err = p.acquire(); r.err == nil {
-			if r.value, r.err = op(s); isTransient(r.err) {
+			stop := s.watch()
+			r.value, r.err = op(s)
+			if stop(); isTransient(r.err) {
 				s.retire()
 			}
 			s.release()
@@ -172,12 +187,15 @@ func try[T any](ctx context.Context, p *sessions, op func(*session) (T, error)) 
 	}
 }
 
+var passingExceptions = []string{"RetriableException", "SafeModeException", "NotReplicatedYetException", "RecoveryInProgressException"}
+
 // isTransient reports whether a later try might succeed. The library turns network errors into
 // plain text, so every error counts that is not known to be a definite answer.
 func isTransient(err error) bool {
 	if remote, ok := errors.AsType[hdfsError](err); ok {
 		class := remote.Exception()
-		return strings.HasSuffix(class, ".RetriableException") || strings.HasSuffix(class, ".SafeModeException")
+		// The lack of a data node to write to has no class of its own.
+		return slices.Contains(passingExceptions, class[strings.LastIndex(class, ".")+1:]) || strings.Contains(remote.Message(), "could only be ")
 	}
 	for _, answer := range []error{nil, fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, fs.ErrClosed, syscall.ENOTEMPTY, records.ErrDenied} {
 		if errors.Is(err, answer) {
@@ -192,8 +210,17 @@ type hdfsError interface {
 	hdfs.Error
 }
 
-// explain adds the name node's own reason, which the library leaves out of the text.
-func explain(err error) error {
+// explain makes a fault that may pass match records.ErrUnavailable, and nothing else: a broken
+// connection's io.EOF must not pass for the end of a file.
+func (p *sessions) explain(err error) error {
+	if isTransient(err) {
+		return fmt.Errorf("%s is %w: %s", p.server.Name, records.ErrUnavailable, withReason(err).Error())
+	}
+	return withReason(err)
+}
+
+// withReason adds the name node's own reason, which the library leaves out of the text.
+func withReason(err error) error {
 	if remote, ok := errors.AsType[hdfsError](err); ok {
 		reason, _, _ := strings.Cut(remote.Message(), "\n")
 		return fmt.Errorf("%w: %s", err, reason)

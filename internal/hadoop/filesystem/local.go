@@ -3,11 +3,13 @@ package filesystem
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -61,22 +63,37 @@ func (r localReader) Size() int64 { return r.size }
 func (l Local) Create(_ context.Context, name string, mode fs.FileMode) (Writer, error) {
 	file, err := os.OpenFile(l.Path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
-		return nil, err
+		return nil, markFull(err)
 	}
 	return localWriter{file}, nil
 }
 
-type localWriter struct{ *os.File }
+// markFull makes the error of a full disk match ErrCutOff, since room may come free.
+func markFull(err error) error {
+	if errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("%w: %w", ErrCutOff, err)
+	}
+	return err
+}
+
+type localWriter struct{ file *os.File }
+
+func (w localWriter) Write(data []byte) (int, error) {
+	n, err := w.file.Write(data)
+	return n, markFull(err)
+}
+
+func (w localWriter) Close() error { return markFull(w.file.Close()) }
 
 // Sync looks for the seal only after the bytes are on disk. If the file is not sealed by then,
 // whoever seals it later is sure to read them.
 func (w localWriter) Sync() error {
-	if err := w.File.Sync(); err != nil {
-		return err
+	if err := w.file.Sync(); err != nil {
+		return markFull(err)
 	}
-	info, err := w.Stat()
+	info, err := w.file.Stat()
 	if err == nil && info.Mode().Perm() == sealedMode {
-		return &fs.PathError{Op: "sync", Path: w.Name(), Err: errSealed}
+		return &fs.PathError{Op: "sync", Path: w.file.Name(), Err: errSealed}
 	}
 	return err
 }
@@ -110,12 +127,12 @@ func (l Local) List(_ context.Context, name string) ([]fs.FileInfo, error) {
 
 // MkdirAll implements FS.
 func (l Local) MkdirAll(_ context.Context, name string) error {
-	return os.MkdirAll(l.Path(name), 0o700)
+	return markFull(os.MkdirAll(l.Path(name), 0o700))
 }
 
 // Rename implements FS.
 func (l Local) Rename(_ context.Context, from, to string) error {
-	return os.Rename(l.Path(from), l.Path(to))
+	return markFull(os.Rename(l.Path(from), l.Path(to)))
 }
 
 // RemoveAll implements FS.

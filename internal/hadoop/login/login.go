@@ -13,6 +13,7 @@ import (
 	"os/user"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -31,6 +32,8 @@ type Options struct {
 	// Logger and Dial must be set before a connection is made.
 	Logger hclog.Logger
 	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
+	// RetryOutageFor is how long a call may wait for a service that is restarting or failing over.
+	RetryOutageFor time.Duration
 }
 
 // Login is a user of one cluster. It reads credentials only when they are needed, holds nothing

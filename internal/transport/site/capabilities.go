@@ -31,13 +31,16 @@ type Capabilities struct {
 	// ChecksVirtualMemory means that nodes can be configured to kill a container for the address
 	// space that it maps. Config.FitGoProgram allows for that.
 	ChecksVirtualMemory bool
+	// LimitsAttempts means that the resource manager lowers an application's number of attempts to
+	// a limit of its own, and does not say so.
+	LimitsAttempts bool
 }
 
 // Capabilities returns those of the transport that c.Cluster selects. It makes no network call, and
 // does not need a resolved configuration.
 func (c Config) Capabilities() Capabilities {
 	if c.Cluster == YARN {
-		return Capabilities{DelaysExits: true, AggregatesLogs: true, RemoteNodes: true, NeedsHadoopLogin: true, ChecksVirtualMemory: true}
+		return Capabilities{DelaysExits: true, AggregatesLogs: true, RemoteNodes: true, NeedsHadoopLogin: true, ChecksVirtualMemory: true, LimitsAttempts: true}
 	}
 	return Capabilities{PushesNews: true, CountsNodeFailures: true, ChangesNodes: true, ListsEndedContainers: true, ProvidesStaging: true}
 }

@@ -31,23 +31,27 @@ var ErrNoCluster = errors.New("no cluster is running: start one with `bobbin clu
 // Config mirrors rmclient.Options, which documents the fields and converts to it.
 // Its JSON holds only what means the same on another machine, and no credential.
 type Config struct {
-	Cluster       string                                                               `json:"cluster"`
-	Secret        string                                                               `json:"-"`
-	HadoopConfDir string                                                               `json:"-"`
-	HadoopConf    map[string]string                                                    `json:"hadoopConf,omitempty"`
-	Staging       string                                                               `json:"staging,omitempty"`
-	User          string                                                               `json:"user,omitempty"`
-	Principal     string                                                               `json:"-"`
-	Keytab        string                                                               `json:"-"`
-	TokenFile     string                                                               `json:"-"`
-	RetryFor      time.Duration                                                        `json:"-"`
-	Logger        hclog.Logger                                                         `json:"-"`
-	Dial          func(ctx context.Context, network, address string) (net.Conn, error) `json:"-"`
+	Cluster        string                                                               `json:"cluster"`
+	Secret         string                                                               `json:"-"`
+	HadoopConfDir  string                                                               `json:"-"`
+	HadoopConf     map[string]string                                                    `json:"hadoopConf,omitempty"`
+	Staging        string                                                               `json:"staging,omitempty"`
+	User           string                                                               `json:"user,omitempty"`
+	Principal      string                                                               `json:"-"`
+	Keytab         string                                                               `json:"-"`
+	TokenFile      string                                                               `json:"-"`
+	RetryFor       time.Duration                                                        `json:"-"`
+	RetryOutageFor time.Duration                                                        `json:"-"`
+	Logger         hclog.Logger                                                         `json:"-"`
+	Dial           func(ctx context.Context, network, address string) (net.Conn, error) `json:"-"`
 }
 
-// Login returns the part of the configuration that says who the user is to Hadoop.
+// Login returns the part of the configuration that says how to reach Hadoop, and as whom.
 func (c Config) Login() login.Options {
-	return login.Options{Conf: c.HadoopConf, User: c.User, Principal: c.Principal, Keytab: c.Keytab, TokenFile: c.TokenFile, Logger: c.Logger, Dial: c.Dial}
+	return login.Options{
+		Conf: c.HadoopConf, User: c.User, Principal: c.Principal, Keytab: c.Keytab, TokenFile: c.TokenFile,
+		Logger: c.Logger, Dial: c.Dial, RetryOutageFor: c.RetryOutageFor,
+	}
 }
 
 // Resolve fills in what was left out. Afterwards Cluster is YARN, with

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -30,71 +31,66 @@ const (
 	callTimeout = time.Minute
 )
 
-// failover calls whichever of a cluster's resource managers is active. It can try one after another
+// failover calls whichever of a cluster's resource managers is active. It can ask several at once
 // because every call of YARN's client and master protocols that Bobbin makes is safe to repeat.
 type failover struct {
-	site      site.Config
+	server    retry.Server
 	addresses []string
 	clients   []*ipc.Client
 	active    atomic.Int32 // the last to answer
 }
 
-func newFailover(config site.Config, protocol string, addresses []string, connect func(ctx context.Context, address string) (net.Conn, error)) *failover {
-	f := &failover{site: config, addresses: addresses}
+func (r *rm) newFailover(protocol string, addresses []string, connect func(ctx context.Context, address string) (net.Conn, error)) *failover {
+	f := &failover{addresses: addresses, server: retry.Server{
+		Name: "the resource manager at " + strings.Join(addresses, " or "),
+		Policy: retry.Policy{
+			// The first pause is 25 to 50 ms, and the longest 1 to 2 s.
+			First: 37500 * time.Microsecond, Longest: 1500 * time.Millisecond, Jitter: 1.0 / 3,
+			For: cmp.Or(r.site.RetryFor, site.DefaultRetryFor), While: retry.Is(records.ErrUnavailable),
+		},
+		OutageFor: r.site.RetryOutageFor, Logger: r.site.Logger,
+		IsOutage: func(ctx context.Context, err error) bool {
+			_, saidNotReady := errors.AsType[*ipc.RemoteError](err)
+			return saidNotReady || r.isFailingOver(ctx)
+		},
+	}}
 	for _, address := range addresses {
 		f.clients = append(f.clients, ipc.NewClient(protocol, func(ctx context.Context) (net.Conn, error) { return connect(ctx, address) }))
 	}
 	return f
 }
 
-// call tries the resource managers in turn until one answers, or all have failed for RetryFor.
+// call asks the resource managers until one answers, or the time for retries has passed.
 func (f *failover) call(ctx context.Context, method string, request, response proto.Message) error {
-	var answered, logged bool
-	var last error
-	err := retry.Policy{
-		// The first pause is 25 to 50 ms, and the longest 1 to 2 s.
-		First: 37500 * time.Microsecond, Longest: 1500 * time.Millisecond, Jitter: 1.0 / 3,
-		For:   cmp.Or(f.site.RetryFor, site.DefaultRetryFor),
-		While: func(error) bool { return !answered },
-	}.Do(ctx, func() error {
-		if answered, last = f.round(ctx, method, request, response); !answered && !logged {
-			logged = true
-			f.site.Logger.Debug("no resource manager answers; retrying", "call", method, "error", last)
-		}
-		return last
-	})
-	switch {
-	case answered:
-		return err
-	case ctx.Err() != nil:
-		return fmt.Errorf("%w while the resource manager was %w: %w", context.Cause(ctx), records.ErrUnavailable, last)
-	}
-	return fmt.Errorf("the resource manager is %w: %w", records.ErrUnavailable, err)
+	return f.server.Do(ctx, func() error { return f.round(ctx, method, request, response) })
 }
 
-// round tries each resource manager once, starting with the last to answer. If none answers, err
-// joins the errors of all.
-func (f *failover) round(ctx context.Context, method string, request, response proto.Message) (answered bool, err error) {
-	var faults []error
+// round asks each resource manager, starting with the last to answer. If none answers, the error
+// matches records.ErrUnavailable, and has the errors of all.
+func (f *failover) round(ctx context.Context, method string, request, response proto.Message) error {
 	first := int(f.active.Load())
-	for offset := range f.clients {
-		index := (first + offset) % len(f.clients)
-		err := callWithin(ctx, callTimeout, f.clients[index], method, request, response)
-		switch {
-		case err != nil && ctx.Err() != nil:
-			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				// This server may be frozen. The next call starts with another, or it would time
-				// out here too.
-				f.active.Store(int32((index + 1) % len(f.clients)))
-			}
-			return true, ctx.Err()
-		case !isTransient(err):
-			f.active.Store(int32(index))
-			return true, translate(err)
+	index, reply, err := retry.FirstAnswer(ctx, len(f.clients), first, isTransient, func(ctx context.Context, index int) (proto.Message, error) {
+		reply := response
+		if index != first { // Calls that run at once cannot share a message.
+			reply = response.ProtoReflect().Type().New().Interface()
 		}
-		faults = append(faults, fmt.Errorf("%s: %w", f.addresses[index], err))
+		err := callWithin(ctx, callTimeout, f.clients[index], method, request, reply)
+		if isTransient(err) {
+			err = fmt.Errorf("%s: %w", f.addresses[index], err)
+		}
+		return reply, err
+	})
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return ctx.Err()
+	case index < 0:
+		return fmt.Errorf("the resource manager is %w: %w", records.ErrUnavailable, err)
+	case err == nil && index != first:
+		proto.Reset(response)
+		proto.Merge(response, reply)
 	}
-	return false, errors.Join(faults...)
+	f.active.Store(int32(index))
+	return translate(err)
 }
 
 var errNoAnswer = errors.New("no answer")

@@ -27,7 +27,7 @@ type master struct {
 
 func (r *rm) Master(attempt records.AttemptID, token records.Token) transport.Master {
 	m := &master{rm: r, attempt: attempt, token: token, demand: demand{}}
-	m.failover = newFailover(r.site, masterProtocol, each(r.managers, func(m conf.ResourceManager) string { return m.Scheduler }), m.connect)
+	m.failover = r.newFailover(masterProtocol, each(r.managers, func(m conf.ResourceManager) string { return m.Scheduler }), m.connect)
 	return m
 }
 

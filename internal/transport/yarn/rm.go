@@ -29,13 +29,21 @@ type rm struct {
 
 // NewRM returns a client of the resource managers in a resolved configuration. It connects at the first call.
 func NewRM(config site.Config) (transport.RM, error) {
+	r, err := newRM(config)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func newRM(config site.Config) (*rm, error) {
 	r := &rm{site: config, conf: config.HadoopConf, login: login.New(config.Login())}
 	var err error
 	if r.managers, err = r.conf.ResourceManagers(); err != nil {
 		return nil, err
 	}
 	r.web.login = r.login
-	r.failover = newFailover(config, clientProtocol, each(r.managers, func(m conf.ResourceManager) string { return m.Client }), r.connect)
+	r.failover = r.newFailover(clientProtocol, each(r.managers, func(m conf.ResourceManager) string { return m.Client }), r.connect)
 	return r, nil
 }
 

@@ -7,10 +7,19 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/login"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
+)
+
+const (
+	clusterRoutes = "/ws/v1/cluster"
+	// quickLook bounds a question to the web service that a command can do without.
+	quickLook = 3 * time.Second
 )
 
 // lazyWeb makes its client at the first request. Most masters send none, and loading a site's
@@ -44,18 +53,37 @@ func (w *lazyWeb) close() {
 	}
 }
 
-// getJSON reads a route under /ws/v1/cluster, trying first the resource manager that answers RPC.
-func (r *rm) getJSON(ctx context.Context, route string, target any) error {
-	var faults []error
-	for offset := range r.managers {
-		manager := r.managers[(int(r.failover.active.Load())+offset)%len(r.managers)]
-		err := r.getJSONFrom(ctx, manager.Web+"/ws/v1/cluster"+route, target)
-		if err == nil {
-			return nil
-		}
-		faults = append(faults, err)
+// getJSON reads a path of the web service, asking first the resource manager that answers RPC. A
+// standby redirects most paths, which counts as no answer.
+func (r *rm) getJSON(ctx context.Context, path string, target any) error {
+	unanswered := func(err error) bool { return !errors.Is(err, records.ErrNotFound) }
+	_, body, err := retry.FirstAnswer(ctx, len(r.managers), int(r.failover.active.Load()), unanswered, func(ctx context.Context, index int) (body json.RawMessage, err error) {
+		err = r.getJSONFrom(ctx, r.managers[index].Web+path, &body)
+		return body, err
+	})
+	if err != nil {
+		return err
 	}
-	return errors.Join(faults...)
+	return json.Unmarshal(body, target)
+}
+
+// isFailingOver reports whether a resource manager stands by while none is active. Only the web
+// service can tell, because a standby does not open its RPC ports.
+func (r *rm) isFailingOver(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, quickLook)
+	defer cancel()
+	states := make([]string, len(r.managers))
+	var looks sync.WaitGroup
+	for i, manager := range r.managers {
+		looks.Go(func() {
+			var body struct{ ClusterInfo struct{ HAState string } }
+			if r.getJSONFrom(ctx, manager.Web+clusterRoutes+"/info", &body) == nil {
+				states[i] = body.ClusterInfo.HAState
+			}
+		})
+	}
+	looks.Wait()
+	return slices.Contains(states, "STANDBY") && !slices.Contains(states, "ACTIVE")
 }
 
 func (r *rm) getJSONFrom(ctx context.Context, url string, target any) error {
@@ -72,7 +100,9 @@ func (r *rm) getJSONFrom(ctx context.Context, url string, target any) error {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode == http.StatusNotFound {
+		return records.Refusal(records.ErrNotFound, "%s answered %s", url, response.Status)
+	} else if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answered %s", url, response.Status)
 	}
 	return json.NewDecoder(io.LimitReader(response.Body, maxBody)).Decode(target)
@@ -97,7 +127,7 @@ func (r *rm) mastersFromWeb(ctx context.Context, id records.ApplicationID) map[r
 			AppAttempt list[struct{ ContainerID, NodeID, NodeHTTPAddress string }]
 		}
 	}
-	if err := r.getJSON(ctx, "/apps/"+id.String()+"/appattempts", &body); err != nil {
+	if err := r.getJSON(ctx, clusterRoutes+"/apps/"+id.String()+"/appattempts", &body); err != nil {
 		r.site.Logger.Warn("cannot learn which nodes the application's masters ran on", "application", id, "error", err)
 	}
 	masters := make(map[records.ContainerID]records.Container)
@@ -147,6 +177,6 @@ func (r *rm) asksFromWeb(ctx context.Context, id records.ApplicationID) ([]recor
 	var body struct {
 		App struct{ ResourceRequests list[webAsk] }
 	}
-	err := r.getJSON(ctx, "/apps/"+id.String(), &body)
+	err := r.getJSON(ctx, clusterRoutes+"/apps/"+id.String(), &body)
 	return each(body.App.ResourceRequests, webAsk.decode), err
 }
