@@ -18,6 +18,8 @@ type changes struct {
 	releases     []records.ContainerID
 	blacklist    []string
 	nodeFailures []records.NodeFailure
+	// oversized holds the groups that it will not hear of until a large enough node is back.
+	oversized map[*requestGroup]*oversized
 }
 
 func (c *changes) empty() bool {
@@ -70,25 +72,24 @@ func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 	}
 	l.responseID, l.headroom = response.ResponseID, response.Headroom
 	for _, g := range l.inFlight.groups {
-		if g.queue.live == 0 && !g.dirty {
+		if delete(l.unsent.oversized, g); g.queue.live == 0 && !g.dirty {
 			l.forget(g)
 		}
 	}
 	if l.inFlight = (changes{}); len(l.unsent.groups) == 0 {
 		l.groupLimit = groupsPerHeartbeat
 	}
-	for _, node := range response.UpdatedNodes {
-		if node.State == records.NodeRunning {
-			l.joined = largerOfEach(l.joined, node.Capacity)
-		}
-	}
-	if !response.Maximum.IsZero() {
-		l.maximum, l.joined = response.Maximum, records.Resource{}
-	}
 	if len(response.UpdatedNodes) > 0 {
-		l.learnRacks(response.UpdatedNodes)
+		_, largest := largestNodes(response.UpdatedNodes)
+		l.countNodes(largest)
+		// A maximum that has shrunk because a node left is ignored, since the node may come back.
+		l.maximum = largerOfEach(l.maximum, response.Maximum)
+		l.updateRacks(response.UpdatedNodes)
 		l.notify.NodesUpdated(response.UpdatedNodes)
+	} else if !response.Maximum.IsZero() {
+		l.maximum = response.Maximum
 	}
+	l.reviewOversized(now, len(response.UpdatedNodes) > 0)
 	l.adoptLate(response.Previous)
 	// Completions come first, so that a grant that has already ended uses up no request.
 	for _, status := range response.Completed {
@@ -103,9 +104,11 @@ func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 }
 
 func largerOfEach(a, b records.Resource) records.Resource {
-	named := map[string]int64{}
-	maps.Copy(named, a.Named)
+	named := maps.Clone(a.Named)
 	for name, amount := range b.Named {
+		if named == nil {
+			named = map[string]int64{}
+		}
 		named[name] = max(named[name], amount)
 	}
 	return records.Resource{MemoryMiB: max(a.MemoryMiB, b.MemoryMiB), VCores: max(a.VCores, b.VCores), Named: named}
@@ -136,6 +139,8 @@ func (l *ledger) rejected(cause error) bool {
 		}
 	case only.refused:
 		l.forget(only)
+	case only.queue.live > 0 && nodesMayMend(cause, only.request.Resource):
+		l.awaitNode(only, cause)
 	default:
 		l.refuse(only, cause)
 	}

@@ -234,6 +234,10 @@ func (l *ledger) compareWith(holdings rm.Holdings) error {
 			theirs[ask.RequestID] = ask.Count
 		}
 	}
+	for g := range l.unsent.oversized { // The resource manager refuses to hear their counts.
+		delete(ours, g.id)
+		delete(theirs, g.id)
+	}
 	w.expect(maps.Equal(ours, theirs), "the resource manager wants %v, and the master %v", theirs, ours)
 	for _, report := range holdings.Containers {
 		c := l.held[report.Container.ID]

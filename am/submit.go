@@ -12,6 +12,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
@@ -64,6 +66,10 @@ type Application struct {
 // master then calls Connect. If Submit fails, it leaves no application and no folder behind, as far
 // as the cluster can be reached.
 //
+// It waits up to 15 minutes, and tells the client's logger, while the staging folder's filesystem is
+// away or full, and while the only nodes that could hold the master are away. The client's
+// RetryOutageFor sets another time.
+//
 // It also removes the staging folders of the user's applications that have ended.
 func Submit(ctx context.Context, rm *rmclient.Client, app Application) (records.ApplicationID, error) {
 	app, err := app.withDefaults()
@@ -74,14 +80,67 @@ func Submit(ctx context.Context, rm *rmclient.Client, app Application) (records.
 		return records.ApplicationID{}, err
 	}
 	cfg := site.Config(rm.Options())
+	cfg.RetryOutageFor = cmp.Or(cfg.RetryOutageFor, retry.Outage)
 	area, err := staging.Open(ctx, cfg, rm)
 	if err != nil {
 		return records.ApplicationID{}, err
 	}
 	defer area.Close()
 	defer sweepMeanwhile(ctx, area, cfg.Logger)()
-	return app.submit(ctx, rm, area)
+	var id records.ApplicationID
+	policy := waitingFor("a node that can hold the master", cfg)
+	policy.While = app.whileNodeIsAway(ctx, rm)
+	err = policy.Do(ctx, func() (err error) {
+		id, err = app.submit(ctx, rm, area, cfg)
+		return err
+	})
+	return id, err
 }
+
+// waitingFor returns a policy that lasts as long as an outage may, and logs what it waits for once
+// a minute.
+func waitingFor(what string, cfg site.Config) retry.Policy {
+	var logged time.Time
+	return retry.Policy{First: time.Second, Longest: 4 * time.Second, For: cfg.RetryOutageFor, Notify: func(err error) {
+		if time.Since(logged) >= time.Minute {
+			logged = time.Now()
+			cfg.Logger.Warn("waiting for "+what, "error", err)
+		}
+	}}
+}
+
+// whileNodeIsAway returns a test of whether a submit failed only because the nodes that are large
+// enough for the master are away, or have just come back.
+func (app Application) whileNodeIsAway(ctx context.Context, rm *rmclient.Client) func(error) bool {
+	var lastAway time.Time
+	return func(refusal error) bool {
+		if !errors.Is(refusal, records.ErrInvalidResource) {
+			return false
+		}
+		tooLarge, beforeStaging := errors.AsType[masterTooLarge](refusal)
+		if !beforeStaging && !nodesMayMend(refusal, app.Resource) {
+			return false
+		}
+		nodes, err := rm.Nodes(ctx)
+		running, all := largestNodes(nodes)
+		if beforeStaging {
+			all = raisedMaximum(tooLarge.maximum, running, all)
+		}
+		if err == nil && app.Resource.FitsIn(all) && !app.Resource.FitsIn(running) {
+			lastAway = time.Now()
+		}
+		return time.Since(lastAway) < schedulerLag
+	}
+}
+
+// masterTooLarge is a master that exceeds the largest container on offer.
+type masterTooLarge struct{ needed, maximum records.Resource }
+
+func (e masterTooLarge) Error() string {
+	return fmt.Sprintf("%v: the master needs %s, and the largest container is %s", records.ErrInvalidResource, e.needed, e.maximum)
+}
+
+func (masterTooLarge) Unwrap() error { return records.ErrInvalidResource }
 
 // sweepMeanwhile starts to remove the staged files of the user's ended applications in the
 // background. It returns a func that waits for that to finish.
@@ -126,7 +185,7 @@ func (app Application) shipment() staging.Shipment {
 	return shipment
 }
 
-func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *staging.Area) (records.ApplicationID, error) {
+func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *staging.Area, cfg site.Config) (records.ApplicationID, error) {
 	var none records.ApplicationID
 	id, largest, err := rm.NewApplication(ctx)
 	if err != nil {
@@ -134,9 +193,9 @@ func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *st
 	}
 	// The maximum is zero while no node has joined, and the application may wait for one.
 	if !largest.IsZero() && !app.Resource.FitsIn(largest) {
-		return none, fmt.Errorf("%w: the master needs %s, and the largest container is %s", records.ErrInvalidResource, app.Resource, largest)
+		return none, masterTooLarge{app.Resource, largest}
 	}
-	manifest, err := area.Stage(ctx, id, app.shipment())
+	manifest, err := app.stage(ctx, area, id, cfg)
 	if err != nil {
 		return none, err
 	}
@@ -153,6 +212,27 @@ func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *st
 		return none, err
 	}
 	return id, nil
+}
+
+// stage ships the files. A write that is cut off cannot go on, so each try starts with no folder.
+func (app Application) stage(ctx context.Context, area *staging.Area, id records.ApplicationID, cfg site.Config) (manifest *staging.Manifest, err error) {
+	began, policy := time.Now(), waitingFor("the staging folder's filesystem", cfg)
+	// The time counts from here, because a call to a name node may have waited already.
+	policy.While = func(err error) bool {
+		return errors.Is(err, filesystem.ErrCutOff) && time.Since(began) < cfg.RetryOutageFor
+	}
+	repeat := false
+	err = policy.Do(ctx, func() (err error) {
+		if repeat {
+			if err := area.Folder(id).Delete(ctx); err != nil {
+				return err
+			}
+		}
+		repeat = true
+		manifest, err = area.Stage(ctx, id, app.shipment())
+		return err
+	})
+	return manifest, err
 }
 
 func (app Application) launch(ctx context.Context, area *staging.Area, manifest *staging.Manifest) (records.Launch, error) {
