@@ -2,6 +2,7 @@ package am
 
 import (
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/bobbin/bobbin/records"
@@ -12,14 +13,17 @@ type File struct {
 	// Name is its path in the master's working folder, and its key for Master.File.
 	Name string
 	// Source is a local file or folder, which is uploaded, or the URL of something that nodes can
-	// already read. A folder arrives as a folder.
+	// already read. A folder arrives as a folder. An http:// or https:// URL is downloaded once, by
+	// Submit, and then uploaded, so that every container gets the same bytes.
 	Source string
 	// Content is the file's bytes, if it has no Source.
 	Content []byte
+	// Reader stands in for Content that is too large to hold in memory. Submit reads it to its end.
+	Reader io.Reader
 	// Archive unpacks it into a folder called Name. The suffix of Source, or else of Name, gives the
 	// format: .zip, .jar, .tar, .tar.gz or .tgz.
 	Archive bool
-	// Visibility says who may share a node's copy. Only a URL can be public.
+	// Visibility says who may share a node's copy. A file that is uploaded cannot be public.
 	Visibility records.Visibility
 	// Size and Modified describe a URL. They are looked up for hdfs:// and file://, not needed for
 	// http:// and https://, and must be given for any other filesystem.

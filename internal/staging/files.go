@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -27,6 +29,7 @@ type File struct {
 	Name        string
 	Source      string
 	Content     []byte
+	Reader      io.Reader
 	Archive     bool
 	Visibility  records.Visibility
 	Size        int64
@@ -42,7 +45,23 @@ var (
 	unsafeCharacter = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 )
 
-func (f File) isRemote() bool { return urlScheme.MatchString(f.Source) }
+// isRemote reports whether nodes read the file from where it already is.
+func (f File) isRemote() bool { return urlScheme.MatchString(f.Source) && !IsDownload(f.Source) }
+
+// IsDownload reports whether a source is one that the submitter downloads and then uploads. Nodes
+// could fetch it themselves, but cannot tell whether it has changed between their fetches.
+func IsDownload(source string) bool {
+	scheme, _, found := strings.Cut(strings.ToLower(source), ":/")
+	return found && (scheme == "http" || scheme == "https")
+}
+
+// WithoutCredentials returns a source without the parts of a download's URL that may hold a secret.
+func WithoutCredentials(source string) string {
+	if IsDownload(source) {
+		return httpapi.WithoutCredentials(source)
+	}
+	return source
+}
 
 // check finds what can be known to be wrong before anything is uploaded.
 func (f File) check() error {
@@ -51,12 +70,16 @@ func (f File) check() error {
 		return errors.New("the name must be a path within the working folder")
 	case f.Name == Dir || strings.HasPrefix(f.Name, Dir+"/"):
 		return fmt.Errorf("the name %s is reserved", Dir)
-	case f.Source != "" && f.Content != nil:
+	case f.Source != "" && (f.Content != nil || f.Reader != nil):
 		return errors.New("it has both a source and content")
+	case f.Content != nil && f.Reader != nil:
+		return errors.New("it has both content and a reader")
+	case f.Visibility == records.VisibilityPublic && IsDownload(f.Source):
+		return errors.New("a download cannot be public, since it is kept in the private staging folder: leave out the visibility")
 	case f.Visibility == records.VisibilityPublic && !f.isRemote():
 		return errors.New("an uploaded file cannot be public, since the staging folder is private: give a URL")
 	}
-	if f.Source != "" && !f.isRemote() {
+	if f.Source != "" && !urlScheme.MatchString(f.Source) {
 		info, err := os.Stat(f.Source)
 		if err != nil || info.IsDir() {
 			return err
@@ -65,16 +88,22 @@ func (f File) check() error {
 			return fmt.Errorf("%s is neither a regular file nor a folder", f.Source)
 		}
 	}
-	lower := strings.ToLower(cmp.Or(f.Source, f.Name))
+	lower := strings.ToLower(cmp.Or(WithoutCredentials(f.Source), f.Name))
 	if f.Archive && !slices.ContainsFunc(archiveSuffixes, func(s string) bool { return strings.HasSuffix(lower, s) }) {
 		return fmt.Errorf("an archive's name must end in one of %s", strings.Join(archiveSuffixes, " "))
 	}
 	return nil
 }
 
-// upload copies literal content, a local file or a local folder into the staging folder.
+// upload copies literal content, a download, a local file or a local folder into the staging folder.
 func (f *Folder) upload(ctx context.Context, number int, file File) (records.File, error) {
+	if IsDownload(file.Source) {
+		return f.download(ctx, number, file.Source)
+	}
 	base, fill, isFolder := path.Base(file.Name), copyOf(bytes.NewReader(file.Content)), false
+	if file.Reader != nil {
+		fill = copyOf(file.Reader)
+	}
 	if file.Source != "" {
 		source, err := os.Open(file.Source)
 		if err != nil {
@@ -90,16 +119,39 @@ func (f *Folder) upload(ctx context.Context, number int, file File) (records.Fil
 	if isFolder {
 		base, fill = base+".tar.gz", func(w io.Writer) error { return pack(w, os.DirFS(file.Source)) }
 	}
-	// A long name loses its start and not its end, because nodes choose how to unpack a file by its
-	// suffix.
-	base = unsafeCharacter.ReplaceAllString(base, "_")
-	name := f.join(fmt.Sprintf("file-%d-%s", number, base[max(0, len(base)-100):]))
+	name := f.stagedName(number, base)
 	if err := filesystem.Write(ctx, f.files, name, programMode, fill); err != nil {
 		return records.File{}, err
 	}
 	staged, err := describe(ctx, f.files, name)
 	staged.Archive = isFolder
 	return staged, err
+}
+
+func (f *Folder) download(ctx context.Context, number int, source string) (records.File, error) {
+	name := f.stagedName(number, path.Base(WithoutCredentials(source)))
+	err := httpapi.Download(ctx, source, site.DefaultRetryFor, func(body io.Reader) error {
+		// An earlier try may have broken off, and the file may have changed since, so none of it is kept.
+		if err := f.files.RemoveAll(ctx, name); err != nil {
+			return err
+		}
+		return filesystem.Write(ctx, f.files, name, programMode, copyOf(body))
+	})
+	if errors.Is(err, httpapi.ErrDownload) {
+		err = fmt.Errorf("%w; this machine downloads it, so that every container gets the same bytes: if only the "+
+			"nodes can reach it, copy it to HDFS and give that URL, or fetch it in the container's own command", err)
+	}
+	if err != nil {
+		return records.File{}, err
+	}
+	return describe(ctx, f.files, name)
+}
+
+// stagedName returns the path of a shipped file. A long name loses its start and not its end, because
+// nodes choose how to unpack a file by its suffix.
+func (f *Folder) stagedName(number int, base string) string {
+	base = unsafeCharacter.ReplaceAllString(base, "_")
+	return f.join(fmt.Sprintf("file-%d-%s", number, base[max(0, len(base)-100):]))
 }
 
 // pack writes a folder as a tar.gz, the one format whose modes and links every node keeps.
@@ -115,9 +167,6 @@ func pack(w io.Writer, folder fs.FS) error {
 // locate describes a file that nodes fetch from where it already is.
 func (a *Area) locate(ctx context.Context, file File) (records.File, error) {
 	given := records.File{URL: file.Source, Size: file.Size, Modified: file.Modified}
-	if scheme, _, _ := strings.Cut(strings.ToLower(file.Source), ":"); scheme == "http" || scheme == "https" {
-		return given, nil // Hadoop gives these no time to compare
-	}
 	files, name, err := filesystem.Open(filesystemOptions(a.cfg), file.Source)
 	if errors.Is(err, filesystem.ErrScheme) {
 		if file.Modified.IsZero() {

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
+	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -21,10 +22,11 @@ import (
 // Submit starts a spec's application. Program is the path of the bobbin program
 // to ship; empty means the running one.
 func Submit(ctx context.Context, rm *rmclient.Client, s *spec.Spec, program string) (records.ApplicationID, error) {
-	app, err := Application(s)
+	app, err := applicationWithin(ctx, s)
 	if err != nil {
 		return records.ApplicationID{}, err
 	}
+	defer closeFiles(app.Files)
 	app.Program = program
 	if callsProgram([]string{s.Master.Script}) {
 		// The script's calls of bobbin run beside the master, so the container holds two copies.
@@ -33,10 +35,43 @@ func Submit(ctx context.Context, rm *rmclient.Client, s *spec.Spec, program stri
 	return am.Submit(ctx, rm, app)
 }
 
-// Application returns what am.Submit needs to run a spec. Its Program is the
+// applicationWithin is Application, but returns when ctx ends. Inputs may come from a pipe, and nothing
+// can interrupt the opening of one, so that is left to go on in the background.
+func applicationWithin(ctx context.Context, s *spec.Spec) (am.Application, error) {
+	type result struct {
+		app am.Application
+		err error
+	}
+	done := make(chan result)
+	go func() {
+		app, err := Application(s)
+		select {
+		case done <- result{app, err}:
+		case <-ctx.Done():
+			closeFiles(app.Files)
+		}
+	}()
+	select {
+	case r := <-done:
+		return r.app, r.err
+	case <-ctx.Done():
+		return am.Application{}, context.Cause(ctx)
+	}
+}
+
+// closeFiles frees the temporary files that hold the tasks' inputs.
+func closeFiles(files []am.File) {
+	for _, file := range files {
+		if temporary, is := file.Reader.(*os.File); is {
+			temporary.Close()
+		}
+	}
+}
+
+// Application returns what am.Submit needs to run a spec, once. Its Program is the
 // running one, which must call Main when given the argument "master".
 func Application(s *spec.Spec) (am.Application, error) {
-	encoded, err := s.Encode()
+	encoded, err := withoutCredentials(s).Encode()
 	if err != nil {
 		return am.Application{}, err
 	}
@@ -72,6 +107,26 @@ func Application(s *spec.Spec) (am.Application, error) {
 	return app, err
 }
 
+// withoutCredentials returns the spec that the master gets, and shows. The files are downloaded by
+// then, so it needs none of the passwords and query strings in their URLs.
+func withoutCredentials(s *spec.Spec) *spec.Spec {
+	clean := func(files map[string]spec.File) map[string]spec.File {
+		files = maps.Clone(files)
+		for name, file := range files {
+			file.Source = staging.WithoutCredentials(file.Source)
+			files[name] = file
+		}
+		return files
+	}
+	result := *s
+	result.Master.Files, result.Services = clean(s.Master.Files), maps.Clone(s.Services)
+	for name, service := range s.Services {
+		result.Services[name] = new(*service)
+		result.Services[name].Files = clean(service.Files)
+	}
+	return &result
+}
+
 // stagedName is the manifest's name for a service's file.
 func stagedName(service, name string) string { return path.Join("services", service, name) }
 
@@ -79,6 +134,10 @@ func shipped(name string, file spec.File) am.File {
 	result := am.File{
 		Name: name, Source: file.Source, Archive: file.Type == spec.TypeArchive, Size: file.Size,
 		Visibility: records.Visibility(strings.ToUpper(string(file.Visibility))),
+	}
+	if file.Visibility == spec.VisibilityPublic && staging.IsDownload(file.Source) {
+		// The download is the application's own copy, so there is nothing for others to share.
+		result.Visibility = records.VisibilityApplication
 	}
 	if file.Timestamp != 0 {
 		result.Modified = time.UnixMilli(file.Timestamp)
@@ -93,9 +152,10 @@ func taskFiles(s *spec.Spec) ([]am.File, error) {
 		if wanted := s.Services[name].Tasks; wanted != nil && wanted.File != "" {
 			lines, err := inputs.Read(wanted.File)
 			if err != nil {
+				closeFiles(files)
 				return nil, yamlfile.Problems{{Key: "services." + name + ".tasks", Message: err.Error()}}
 			}
-			files = append(files, am.File{Name: inputs.ShippedName(name), Content: lines})
+			files = append(files, am.File{Name: inputs.ShippedName(name), Reader: lines})
 		}
 	}
 	return files, nil

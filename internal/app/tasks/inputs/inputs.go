@@ -6,12 +6,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/tempfile"
 )
 
 // Limits on a file of inputs. A line must fit in an environment variable.
@@ -20,47 +23,68 @@ const (
 	maxLineBytes   = 64 << 10
 )
 
+// batchBytes is about how much is read or written at a time.
+const batchBytes = 64 << 10
+
 // ShippedName is the name under which a service's inputs are shipped to the master.
 func ShippedName(service string) string { return ".bobbin-tasks-" + service }
 
-// Read reads a user's file of inputs, and returns it in the form that is
-// shipped: one line for each task, each ending in a newline. Blank lines make no
-// task. Nothing else in a line is changed.
-func Read(path string) ([]byte, error) {
+// Read reads a user's file of inputs once, since it may be a pipe. It returns a temporary file, open
+// at its start, in the form that is shipped: one line for each task, each ending in a newline. Blank
+// lines make no task. Nothing else in a line is changed.
+func Read(path string) (*os.File, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	shipped, err := tempfile.New()
+	if err != nil {
+		return nil, err
+	}
+	if err = copyLines(shipped, file, path); err == nil {
+		_, err = shipped.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		return nil, errors.Join(err, shipped.Close())
+	}
+	return shipped, nil
+}
+
+func copyLines(to io.Writer, from io.Reader, path string) error {
+	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLineBytes+len("\r\n"))
-	var shipped []byte
+	shipped := bufio.NewWriterSize(to, batchBytes)
 	number, count, read := 1, 0, 0
 	for ; lines.Scan() && len(lines.Bytes()) <= maxLineBytes; number++ {
 		line := lines.Bytes()
 		switch read += len(line) + 1; {
 		case read > maxInputsBytes:
-			return nil, fmt.Errorf("%s is over the limit of %d MiB", path, maxInputsBytes>>20)
+			return fmt.Errorf("%s is over the limit of %d MiB", path, maxInputsBytes>>20)
 		case bytes.IndexByte(line, 0) >= 0:
-			return nil, fmt.Errorf("%s:%d: the line holds a NUL byte; save the file as UTF-8 text, one input per line", path, number)
+			return fmt.Errorf("%s:%d: the line holds a NUL byte; save the file as UTF-8 text, one input per line", path, number)
 		case bytes.IndexByte(line, '\r') >= 0:
-			return nil, fmt.Errorf("%s:%d: the line holds a carriage return; save the file with LF or CRLF line ends", path, number)
+			return fmt.Errorf("%s:%d: the line holds a carriage return; save the file with LF or CRLF line ends", path, number)
 		case len(bytes.TrimSpace(line)) == 0:
 			continue
 		case count == spec.MaxTasks:
-			return nil, fmt.Errorf("%s has more than %d tasks", path, spec.MaxTasks)
+			return fmt.Errorf("%s has more than %d tasks", path, spec.MaxTasks)
 		}
-		shipped, count = append(append(shipped, line...), '\n'), count+1
+		count++
+		_, _ = shipped.Write(line) // The next call returns the same error.
+		if err := shipped.WriteByte('\n'); err != nil {
+			return err
+		}
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong) || len(lines.Bytes()) > maxLineBytes:
-		return nil, fmt.Errorf("%s:%d: the line is over the limit of %d KiB", path, number, maxLineBytes>>10)
+		return fmt.Errorf("%s:%d: the line is over the limit of %d KiB", path, number, maxLineBytes>>10)
 	case err != nil:
-		return nil, err
+		return err
 	case count == 0:
-		return nil, fmt.Errorf("%s has no tasks; it needs one input per line", path)
+		return fmt.Errorf("%s has no tasks; it needs one input per line", path)
 	}
-	return shipped, nil
+	return shipped.Flush()
 }
 
 // File is a shipped file of inputs. Only the lines' offsets are in memory.
@@ -97,6 +121,25 @@ func (in *File) Line(task int) ([]byte, error) {
 	line := make([]byte, end-start)
 	_, err := in.file.ReadAt(line, int64(start))
 	return line, err
+}
+
+// Batches calls use with all the lines in order, many at a time, and the number of the first task
+// among them. The lines are valid only until use returns.
+func (in *File) Batches(use func(first int, lines []byte) error) error {
+	buffer := make([]byte, batchBytes+maxLineBytes+1)
+	for first := 0; first < in.Len(); {
+		start := in.offsets[first]
+		next, _ := slices.BinarySearch(in.offsets[:in.Len()], start+batchBytes)
+		lines := buffer[:in.offsets[next]-start]
+		if _, err := in.file.ReadAt(lines, int64(start)); err != nil {
+			return err
+		}
+		if err := use(first, lines); err != nil {
+			return err
+		}
+		first = next
+	}
+	return nil
 }
 
 // Close closes the file.

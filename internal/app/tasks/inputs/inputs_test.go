@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,7 +21,10 @@ func fileWith(t testing.TB, text string) string {
 func inputsOf(t testing.TB, text string) *File {
 	shipped, err := Read(fileWith(t, text))
 	require.NoError(t, err)
-	inputs, err := Open(fileWith(t, string(shipped)))
+	defer shipped.Close()
+	lines, err := io.ReadAll(shipped)
+	require.NoError(t, err)
+	inputs, err := Open(fileWith(t, string(lines)))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, inputs.Close()) })
 	return inputs
@@ -67,4 +71,15 @@ func TestBadInputsAreRefused(t *testing.T) {
 		_, err := Read(fileWith(t, text))
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestBatchesHoldEveryLineOnce(t *testing.T) {
+	text := strings.Repeat("short\n", 30_000) + strings.Repeat(strings.Repeat("x", maxLineBytes)+"\n", 3) + "last\n"
+	var joined strings.Builder
+	require.NoError(t, inputsOf(t, text).Batches(func(first int, lines []byte) error {
+		assert.Equal(t, strings.Count(joined.String(), "\n"), first)
+		joined.Write(lines)
+		return nil
+	}))
+	assert.Equal(t, text, joined.String())
 }
