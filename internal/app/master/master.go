@@ -52,6 +52,8 @@ type attempt struct {
 	journal *journalfile.Journal
 	state   *state.State
 	cluster *clusterDriver
+	// services is what the attempt leaves among its logs for later commands.
+	services *serviceLog
 
 	// ctx ends with the attempt, and abort ends it early.
 	ctx        context.Context
@@ -80,6 +82,9 @@ func Run(ctx context.Context, config Config) error {
 	if a.state, err = state.New(a.ctx, a.Container.Attempt, resolveSpec(config, taskInputs), saved); err != nil {
 		return err
 	}
+	if a.services, err = a.openServiceLog(taskInputs, saved); err != nil {
+		return err
+	}
 	if a.cluster, err = register(a); err != nil {
 		return err
 	}
@@ -88,6 +93,7 @@ func Run(ctx context.Context, config Config) error {
 	a.startBackground(taskInputs)
 	outcome, err := a.loop()
 	a.abort(errors.New("this attempt is over"))
+	a.services.close(a.state)
 	a.background.Wait()
 	if err != nil {
 		return err
@@ -98,7 +104,7 @@ func Run(ctx context.Context, config Config) error {
 }
 
 // loop takes steps until the application has an outcome. It alone writes the journal, and the order
-// of its four actions is what makes every change durable before it is visible.
+// of its actions is what makes every change durable before it is visible.
 func (a *attempt) loop() (*api.Outcome, error) {
 	for {
 		step := a.state.BeginStep()
@@ -106,6 +112,7 @@ func (a *attempt) loop() (*api.Outcome, error) {
 		if err := a.journal.Write(a.ctx, step.Changes...); err != nil {
 			return a.outcomeDespite(err)
 		}
+		a.services.noteStep(step)
 		a.cluster.perform(step)
 		a.state.Commit(step)
 		if outcome := step.Status.Outcome; outcome != nil {

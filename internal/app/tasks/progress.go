@@ -1,7 +1,10 @@
 package tasks
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/api"
@@ -48,4 +51,37 @@ func (q *Queue) Summary() string {
 		summary += fmt.Sprintf(" and %d more", unnamed)
 	}
 	return summary
+}
+
+// A ResultReader finds tasks' final results in the journal's entries. The zero value is ready for use.
+type ResultReader struct {
+	// open has, by key, the pages that can still change, as they were last read.
+	open map[string][]state
+}
+
+// Read takes any entry or change, and calls found for each task that has finished since the same key
+// was last read. It passes over a damaged entry, which NewQueue refuses.
+func (r *ResultReader) Read(key string, value json.RawMessage, found func(service string, task int, ok bool)) {
+	rest, isTasks := strings.CutPrefix(key, "tasks/")
+	service, number, isPage := strings.Cut(rest, "/page/")
+	if !isTasks || !isPage {
+		return
+	}
+	var states []state
+	page, err := strconv.Atoi(number)
+	if err != nil || json.Unmarshal(value, &states) != nil {
+		return
+	}
+	before := r.open[key]
+	for i, s := range states {
+		if s >= succeeded && (i >= len(before) || before[i] < succeeded) {
+			found(service, page*pageSize+i, s == succeeded)
+		}
+	}
+	if r.open == nil {
+		r.open = map[string][]state{}
+	}
+	if r.open[key] = states; !slices.ContainsFunc(states, func(s state) bool { return s < succeeded }) {
+		delete(r.open, key)
+	}
 }
