@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -44,10 +45,21 @@ func outcome(app records.Application) string {
 		verb = "was killed"
 	}
 	sentence := fmt.Sprintf("%s %s after %s", app.ID, verb, runTime(app.Started, app.Finished))
-	if diagnostics := strings.TrimSpace(app.Diagnostics); diagnostics != "" {
+	if diagnostics := briefDiagnostics(app); diagnostics != "" {
 		return sentence + ": " + diagnostics
 	}
 	return sentence + "."
+}
+
+// loggedApplication is c.application for a command that reads logs. YARN may have forgotten an
+// application whose logs it has aggregated, so one that it does not know is taken to have ended.
+func (c *cli) loggedApplication(ctx context.Context, name string) (*rmclient.Client, records.Application, error) {
+	rm, app, err := c.application(ctx, name)
+	if errors.Is(err, records.ErrNotFound) {
+		app.State = records.ApplicationFinished
+		app.ID, err = c.applicationID(name)
+	}
+	return rm, app, err
 }
 
 func (c *cli) listApplications(ctx context.Context, filter records.ApplicationFilter) ([]records.Application, error) {
@@ -142,16 +154,24 @@ func (c *cli) waitCommand() *cobra.Command {
 		Short:             "Wait for an application to end, and exit with its result",
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: c.completeApplication(nil),
-		RunE: c.onApplication(func(ctx context.Context, rm *rmclient.Client, app records.Application, _ []string) error {
-			ctx, cancel := withTimeout(ctx, timeout)
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id, err := c.applicationID(args[0])
+			if err != nil {
+				return err
+			}
+			rm, err := c.connect()
+			if err != nil {
+				return err
+			}
+			ctx, cancel := withTimeout(cmd.Context(), timeout)
 			defer cancel()
 			screen := c.newConsole()
-			ended, err := c.watch(ctx, rm, app.ID, screen, false)
+			ended, err := c.watch(ctx, rm, id, screen, false)
 			if err != nil {
-				return explainEnd(ctx, err, fmt.Sprintf("waiting for %s, which goes on", app.ID))
+				return explainEnd(ctx, err, fmt.Sprintf("waiting for %s, which goes on", id))
 			}
 			return c.reportEnd(ctx, rm, ended, screen)
-		}),
+		},
 	}
 	timeoutFlag(cmd, &timeout, "stop waiting after this long")
 	return c.withJSON(cmd)
@@ -239,7 +259,7 @@ func (c *cli) shutdown(ctx context.Context, name string, result api.Outcome) err
 		if err := master.Shutdown(ctx, result); err != nil && !isEnding(err) {
 			return err
 		}
-		if app, err = rm.Wait(ctx, app.ID); err != nil {
+		if app, err = outlast(ctx, c.newConsole(), func() (records.Application, error) { return rm.Wait(ctx, app.ID) }); err != nil {
 			return err
 		}
 	}

@@ -1,17 +1,22 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/callbacks"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/servicelog"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
 )
@@ -40,12 +45,12 @@ func (c *cli) containersCommand() *cobra.Command {
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: c.completeApplication(nil),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			rows, err := c.containers(cmd.Context(), args[0])
-			if err != nil {
-				return err
+			rows, missing := c.containers(cmd.Context(), args[0])
+			if len(rows) == 0 && missing != nil {
+				return missing
 			}
 			rows = slices.DeleteFunc(rows, func(r containerRow) bool { return active && !r.active() })
-			return c.print(orEmpty(rows), func(w io.Writer) {
+			err := c.print(orEmpty(rows), func(w io.Writer) {
 				row(w, "ID", "NAME", "STATE", "NODE", "MEMORY", "VCORES", "TIME", "EXIT")
 				for _, r := range rows {
 					exit, took := "", ""
@@ -58,6 +63,7 @@ func (c *cli) containersCommand() *cobra.Command {
 					row(w, r.ID, r.Name, r.State, r.Node, compactSize(r.Resources.MemoryMiB), r.Resources.VCores, took, exit)
 				}
 			})
+			return errors.Join(err, missing)
 		},
 	}
 	cmd.Flags().BoolVar(&active, "active", false, "leave out those that have ended")
@@ -70,52 +76,139 @@ func (r containerRow) active() bool {
 	}, r.State)
 }
 
+// containerRows holds the rows by id. Each source of news replaces what the one before it said.
+type containerRows map[records.ContainerID]containerRow
+
+func (rows containerRows) put(shown api.Container) {
+	if id, err := records.ParseContainerID(shown.ID); err == nil {
+		rows[id] = containerRow{
+			shown.ID, cmp.Or(shown.Name, rows[id].Name), shown.State, shown.Node, shown.Resources,
+			shown.Started, shown.Ended, shown.ExitStatus, shown.Diagnostics,
+		}
+	}
+}
+
+func (rows containerRows) sorted() (list []containerRow) {
+	for _, id := range slices.SortedFunc(maps.Keys(rows), records.ContainerID.Compare) {
+		list = append(list, rows[id])
+	}
+	return list
+}
+
 // containers lists an application's containers from the cluster and the logs. If a spec-driven
 // master is running, its account replaces theirs, because it is more recent and knows which
-// containers are held without running anything.
+// containers are held without running anything. With rows, an error names what they may lack.
 func (c *cli) containers(ctx context.Context, name string) ([]containerRow, error) {
-	var rows []containerRow
-	merge := func(ctx context.Context, master *client.Client) error {
+	rows := containerRows{}
+	askMaster := func(ctx context.Context, master *client.Client) error {
 		fresh, err := master.Containers(ctx, "", true)
-		places := make(map[string]int, len(rows))
-		for i, known := range rows {
-			places[known.ID] = i
-		}
-		for _, f := range fresh {
-			r := containerRow{f.ID, f.Name, f.State, f.Node, f.Resources, f.Started, f.Ended, f.ExitStatus, f.Diagnostics}
-			if i, known := places[f.ID]; known {
-				rows[i] = r
-			} else {
-				rows = append(rows, r)
-			}
+		for _, shown := range fresh {
+			rows.put(shown)
 		}
 		return err
 	}
 	if isCurrent(name) {
 		master, err := c.master(ctx, name)
 		if err == nil {
-			err = merge(ctx, master)
+			err = askMaster(ctx, master)
 		}
-		return rows, err
+		return rows.sorted(), err
 	}
 
-	source, err := c.logsOf(name)
+	rm, app, err := c.loggedApplication(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	remembered, err := source.Containers(ctx)
-	if errors.Is(err, logs.ErrIncomplete) {
-		fmt.Fprintln(c.stderr, "warning:", printable(err.Error()))
-	} else if err != nil {
+	source, err := c.openLogs(rm, app.ID)
+	if err != nil {
 		return nil, err
 	}
+	remembered, missing := source.Containers(ctx)
+	if missing != nil && !errors.Is(missing, logs.ErrIncomplete) {
+		return nil, missing
+	}
 	for _, container := range remembered {
-		rows = append(rows, rememberedRow(container))
+		rows[container.ID] = rememberedRow(container)
 	}
-	if rm, app, err := c.application(ctx, name); err == nil {
-		c.tryMaster(ctx, rm, app, merge)
+	// A master whose logs are gone has lost both of its files, and is named once.
+	missing = cmp.Or(missing, rows.addJudgements(ctx, source, remembered))
+	if app.State == records.ApplicationFailed || app.Attempt.Number > 1 {
+		attempts, err := rm.Attempts(ctx, app.ID)
+		rows.addDeadMasters(app, attempts)
+		missing = errors.Join(missing, err)
 	}
-	return rows, nil
+	if app.State.Ended() {
+		rows.endWith(app, missing == nil)
+	}
+	c.tryMaster(ctx, rm, app, askMaster)
+	return rows.sorted(), missing
+}
+
+// addJudgements adds how the masters of a spec judged their containers' ends. An exit code does not
+// show that the master asked for it, nor that it did so because a ready check never passed.
+func (rows containerRows) addJudgements(ctx context.Context, source *logs.Application, containers []logs.Container) error {
+	_, err := servicelog.Read(ctx, source, containers, func(_ *servicelog.Log, entry servicelog.Entry) {
+		for _, id := range entry.Stopped {
+			if r, known := rows[id]; known && !r.active() {
+				r.State = api.ContainerStopped
+				rows[id] = r
+			}
+		}
+		shown := entry.Container
+		if shown == nil {
+			return
+		}
+		id, _ := records.ParseContainerID(shown.ID) // put ignores a bad id.
+		if _, known := rows[id]; shown.ExitStatus != nil {
+			rows.put(*shown)
+		} else if !known { // Nothing was launched in it, and it went back to the cluster with the attempt.
+			shown.State = api.ContainerStopped
+			rows.put(*shown)
+		}
+	})
+	return err
+}
+
+// addDeadMasters adds the exits of masters that ended without reporting a result.
+func (rows containerRows) addDeadMasters(app records.Application, attempts []records.Attempt) {
+	for _, attempt := range attempts {
+		r, known := rows[attempt.Master.ID]
+		if !known || attempt.ID == app.Attempt && app.State != records.ApplicationFailed {
+			continue
+		}
+		r.State, r.Ended = api.ContainerFailed, cmp.Or(r.Ended, attempt.Finished, app.Finished)
+		if exit := masterExit(attempt.Diagnostics); exit != records.ExitUnknown {
+			if r.ExitStatus = new(int(exit)); callbacks.Classify(exit, false) == callbacks.ClusterFault {
+				r.State = api.ContainerLost
+			}
+		}
+		rows[attempt.Master.ID] = r
+	}
+}
+
+// endWith settles the containers that were still there when the application ended, which no master
+// saw end. Unless the logs are whole, one with no exit may instead have ended earlier, unrecorded.
+func (rows containerRows) endWith(app records.Application, whole bool) {
+	for id, r := range rows {
+		switch {
+		case r.ExitStatus != nil || !r.Ended.IsZero():
+			continue
+		case r.Name == "master" && app.Finished.IsZero(): // The cluster has forgotten how it ended.
+			continue
+		case r.Name == "master" && app.State == records.ApplicationFinished:
+			r.State = api.ContainerSucceeded // It did its own job, whatever result it reported.
+		case r.Name == "master":
+			r.State = api.ContainerStopped
+		case whole && r.Name != "":
+			r.State, r.ExitStatus = api.ContainerStopped, new(int(records.ExitApplicationFinished))
+		default:
+			r.State = containerEnded
+			rows[id] = r
+			continue
+		}
+		r.Ended = app.Finished
+		rows[id] = r
+	}
 }
 
 func rememberedRow(container logs.Container) containerRow {
@@ -131,18 +224,19 @@ func rememberedRow(container logs.Container) containerRow {
 }
 
 func stateAtExit(container logs.Container) api.ContainerState {
-	if !container.Ended {
+	// Both clusters have one exit status for a release and a loss, and tell them apart in these words.
+	released := strings.Contains(container.Diagnostics, "released by application")
+	switch fault := callbacks.Classify(container.Exit, released); {
+	case !container.Ended:
 		return api.ContainerRunning
-	}
-	switch container.Exit {
-	case records.ExitSuccess:
+	case container.Exit == records.ExitSuccess:
 		return api.ContainerSucceeded
-	case records.ExitStopped, records.ExitApplicationFinished:
-		return api.ContainerStopped
-	case records.ExitDisksFailed, records.ExitPreempted, records.ExitKilledByRM, records.ExitKilledByNode:
-		return api.ContainerLost
-	case records.ExitUnknown, records.ExitAborted: // YARN uses ExitAborted both for a released container and for a lost one.
+	case container.Exit == records.ExitUnknown && container.Diagnostics == "":
 		return containerEnded
+	case fault == callbacks.NoFault:
+		return api.ContainerStopped
+	case fault == callbacks.ClusterFault:
+		return api.ContainerLost
 	}
 	return api.ContainerFailed
 }

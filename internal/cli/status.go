@@ -38,7 +38,8 @@ func (c *cli) tryMaster(ctx context.Context, rm *rmclient.Client, app records.Ap
 
 type applicationStatus struct {
 	records.Application
-	Master *api.Status `json:"master,omitempty"`
+	Master         *api.Status     `json:"master,omitempty"`
+	FailedAttempts []failedAttempt `json:"failedAttempts,omitempty"`
 }
 
 func (c *cli) statusCommand() *cobra.Command {
@@ -54,6 +55,9 @@ func (c *cli) statusCommand() *cobra.Command {
 			}
 			return c.print(status, func(w io.Writer) {
 				printReport(w, status.Application)
+				for _, failed := range status.FailedAttempts {
+					row(w, failed.Reason)
+				}
 				if status.Master != nil {
 					printServices(w, status.Master)
 				}
@@ -74,6 +78,7 @@ func (c *cli) status(ctx context.Context, name string) (applicationStatus, error
 	if !isCurrent(name) {
 		rm, app, err := c.application(ctx, name)
 		if status.Application = app; err == nil {
+			status.FailedAttempts = c.failedAttempts(ctx, rm, app, 1)
 			c.tryMaster(ctx, rm, app, ask)
 		}
 		return status, err
@@ -119,7 +124,7 @@ func printReport(w io.Writer, app records.Application) {
 		}
 		field("Tracking", app.TrackingURL)
 	}
-	field("Diagnostics", strings.TrimSpace(app.Diagnostics))
+	field("Diagnostics", briefDiagnostics(app))
 }
 
 func printServices(w io.Writer, status *api.Status) {
@@ -154,8 +159,9 @@ func printServices(w io.Writer, status *api.Status) {
 // explanation is the answer of "why".
 type explanation struct {
 	// Reasons apply to the whole application.
-	Reasons []string   `json:"reasons"`
-	Waits   []api.Wait `json:"waits"`
+	Reasons        []string        `json:"reasons"`
+	Waits          []api.Wait      `json:"waits"`
+	FailedAttempts []failedAttempt `json:"failedAttempts,omitempty"`
 }
 
 func (c *cli) whyCommand() *cobra.Command {
@@ -171,6 +177,9 @@ func (c *cli) whyCommand() *cobra.Command {
 			}
 			why.Reasons, why.Waits = orEmpty(why.Reasons), orEmpty(why.Waits)
 			return c.print(why, func(w io.Writer) {
+				for _, failed := range why.FailedAttempts {
+					row(w, failed.Reason)
+				}
 				lines := why.lines()
 				if len(lines) == 0 {
 					lines = []string{"Nothing is waiting."}
@@ -196,6 +205,12 @@ func (c *cli) why(ctx context.Context, name string) (explanation, error) {
 	if err != nil {
 		return explanation{}, err
 	}
+	why, err := c.explainApplication(ctx, rm, app)
+	why.FailedAttempts = c.failedAttempts(ctx, rm, app, 1)
+	return why, err
+}
+
+func (c *cli) explainApplication(ctx context.Context, rm *rmclient.Client, app records.Application) (explanation, error) {
 	if app.State.Ended() {
 		return explanation{Reasons: []string{outcome(app)}}, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -23,11 +24,33 @@ const (
 	lastLineInterval  = 30 * time.Second
 	// A wait is explained once it has lasted explainAfter, and again at that interval.
 	explainAfter = 3 * time.Second
+	// outageLimit is how long a command that waits goes on without the resource manager. A master
+	// waits as long, so the application may be alive until then.
+	outageLimit = 15 * time.Minute
 )
+
+// outlast repeats a call for as long as the resource manager may come back, and says once that it waits.
+func outlast(ctx context.Context, screen *console, call func() (records.Application, error)) (report records.Application, err error) {
+	said := false
+	policy := retry.Policy{
+		First: 100 * time.Millisecond, Longest: 2 * time.Second, Jitter: 0.2, For: outageLimit, While: retry.Is(records.ErrUnavailable),
+		Notify: func(err error) {
+			if !said {
+				screen.notef("Waiting up to %.0f minutes for the resource manager: %s", outageLimit.Minutes(), oneLine(err.Error()))
+			}
+			said = true
+		},
+	}
+	err = policy.Do(ctx, func() (err error) {
+		report, err = call()
+		return err
+	})
+	return report, err
+}
 
 // watch shows an application's progress until it ends, and returns its last report.
 func (c *cli) watch(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, screen *console, quiet bool) (records.Application, error) {
-	report, err := rm.Application(ctx, id)
+	report, err := outlast(ctx, screen, func() (records.Application, error) { return rm.Application(ctx, id) })
 	if err != nil {
 		return report, err
 	}
@@ -39,19 +62,27 @@ func (c *cli) watch(ctx context.Context, rm *rmclient.Client, id records.Applica
 		defer drawing.Wait()
 		defer stop()
 	}
-	for !report.State.Ended() {
-		known := report
-		if report, err = rm.AwaitChange(ctx, known); err != nil {
-			return known, err
+	for unexplained := int32(1); ; {
+		if !quiet || report.State == records.ApplicationFailed {
+			for _, failed := range c.failedAttempts(ctx, rm, report, unexplained) {
+				screen.notef("%s", failed.Reason)
+			}
+			if report.Attempt.Number > unexplained && !report.State.Ended() {
+				screen.notef("Attempt %d takes over.", report.Attempt.Number)
+			}
+			unexplained = max(unexplained, report.Attempt.Number)
 		}
-		if report.Attempt.Number > max(known.Attempt.Number, 1) && !quiet {
-			screen.notef("The master died; attempt %d is starting.", report.Attempt.Number)
+		if report.State.Ended() {
+			return report, nil
+		}
+		known := report
+		if report, err = outlast(ctx, screen, func() (records.Application, error) { return rm.AwaitChange(ctx, known) }); err != nil {
+			return known, err
 		}
 		view.mu.Lock()
 		view.report = report
 		view.mu.Unlock()
 	}
-	return report, nil
 }
 
 // progressView draws progress on its own goroutine, so that a slow master

@@ -81,8 +81,14 @@ func (r testbed) span(id records.ApplicationID, count int) time.Duration {
 	defer nm.Close()
 	source := logs.Open(logs.Cluster{Site: site.Config(r.rm.Options()), RM: r.rm, NM: nm}, id)
 	defer source.Close()
-	list, err := results.Collect(r.Context(), source, func(string, int) bool { return true })
+	collected, err := results.Collect(r.Context(), source, results.Selection{}, true)
 	require.NoError(r, err)
+	defer collected.Close()
+	var list []*results.Task
+	require.NoError(r, collected.Each(func(t *results.Task) error {
+		list = append(list, t)
+		return nil
+	}))
 	require.Len(r, list, count)
 	first := slices.MinFunc(list, func(a, b *results.Task) int { return a.Started.Compare(b.Started) })
 	last := slices.MaxFunc(list, func(a, b *results.Task) int { return a.Ended.Compare(b.Ended) })

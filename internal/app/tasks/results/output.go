@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/logs"
@@ -15,53 +14,66 @@ import (
 // errEnough cuts short the copy of a log file.
 var errEnough = errors.New("the rest is not wanted")
 
+// Output is what one run of a task printed.
+type Output struct{ Stdout, Stderr *io.SectionReader }
+
+// EachOutput is Each with the tasks' output, which is nil if there is none to be had. It goes on past
+// output that is missing, and names it in its error. It also tells use how many tasks there are.
+//
+// Neighbouring tasks ran in different containers, and an aggregated log is slow to enter in the
+// middle, so it reads each log once, into the temporary file.
+func (l *List) EachOutput(ctx context.Context, use func(task *Task, output *Output, count int) error) error {
+	copies := logCopies{source: l.source, spool: l.spool, parts: map[logFile]*part{}}
+	count := 0
+	err := l.each(func(t *Task) error {
+		if count++; t.Container != nil {
+			copies.want(t, "stdout", t.Stdout)
+			copies.want(t, "stderr", t.Stderr)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	var missing Names
+	allFound := true
+	err = l.each(func(t *Task) error {
+		output, err := copies.output(ctx, t)
+		if err != nil {
+			return err
+		}
+		if output == nil && (t.Container != nil || t.logsAreGone()) {
+			missing.Add(t)
+		}
+		allFound = allFound && output != nil && t.State == Succeeded
+		return use(t, output, count)
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(missing.Err("the output of these tasks is missing"), errors.Join(copies.problems...), l.gaps(!allFound))
+}
+
 type logFile struct {
 	container *logs.Container
 	name      string
 }
 
-// A part is the range of a log file that is wanted, and where its copy is in the temporary file.
+// A part is the range of a log file that is wanted, and where its copy is in the spool.
 type part struct {
 	start, end int64
 	spooledAt  int64
 	spooled    bool
+	// broken means that the copy failed, or the file is shorter than its index says.
+	broken bool
 }
 
-// Output calls deliver with each task's stdout and stderr, in the order given.
-//
-// Neighbouring tasks ran in different containers, and an aggregated log is slow
-// to enter in the middle, so it reads each log once, into a temporary file.
-func Output(ctx context.Context, source Source, list []*Task, deliver func(task *Task, stdout, stderr *io.SectionReader) error) error {
-	file, err := os.CreateTemp("", "bobbin-tasks-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-	s := spool{source: source, file: file, parts: map[logFile]*part{}}
-	for _, task := range list {
-		s.want(task, "stdout", task.Stdout)
-		s.want(task, "stderr", task.Stderr)
-	}
-	for _, task := range list {
-		stdout, outErr := s.open(ctx, task, "stdout", task.Stdout)
-		stderr, errErr := s.open(ctx, task, "stderr", task.Stderr)
-		if err := errors.Join(outErr, errErr); err != nil {
-			return fmt.Errorf("the output of task %d, in %s: %w", task.Task, task.Container, err)
-		}
-		if err := deliver(task, stdout, stderr); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// A spool is the temporary file that holds the wanted part of each log.
-type spool struct {
-	source Source
-	file   *os.File
-	size   int64
-	parts  map[logFile]*part
+// logCopies holds the wanted part of each log.
+type logCopies struct {
+	source   Source
+	spool    *spool
+	parts    map[logFile]*part
+	problems []error
 }
 
 // endOf returns where a task's span ends. For a task that has not ended, that is the end of the file.
@@ -72,34 +84,54 @@ func endOf(task *Task, span index.Span) int64 {
 	return span.Offset + span.Length
 }
 
-func (s *spool) want(task *Task, name string, span index.Span) {
+func (c *logCopies) want(task *Task, name string, span index.Span) {
 	key, end := logFile{task.Container, name}, endOf(task, span)
-	if p := s.parts[key]; end == span.Offset {
+	if p := c.parts[key]; end == span.Offset {
 		return
 	} else if p == nil {
-		s.parts[key] = &part{start: span.Offset, end: end}
+		c.parts[key] = &part{start: span.Offset, end: end}
 	} else {
 		p.start, p.end = min(p.start, span.Offset), max(p.end, end)
 	}
 }
 
-func (s *spool) open(ctx context.Context, task *Task, name string, span index.Span) (*io.SectionReader, error) {
-	p, end := s.parts[logFile{task.Container, name}], endOf(task, span)
+// output returns nil unless it has the whole of both streams. Its error ends the whole listing.
+func (c *logCopies) output(ctx context.Context, task *Task) (*Output, error) {
+	if task.Container == nil {
+		return nil, nil
+	}
+	stdout, outErr := c.open(ctx, task, "stdout", task.Stdout)
+	stderr, errErr := c.open(ctx, task, "stderr", task.Stderr)
+	if err := errors.Join(outErr, errErr, context.Cause(ctx)); err != nil || stdout == nil || stderr == nil {
+		return nil, err
+	}
+	return &Output{stdout, stderr}, nil
+}
+
+func (c *logCopies) open(ctx context.Context, task *Task, name string, span index.Span) (*io.SectionReader, error) {
+	p, end := c.parts[logFile{task.Container, name}], endOf(task, span)
 	if end == span.Offset {
-		return io.NewSectionReader(s.file, 0, 0), nil
+		return c.spool.section(0, 0)
+	}
+	fail := func(err error) {
+		if !p.broken {
+			p.broken, c.problems = true, append(c.problems, fmt.Errorf("cannot read %s of %s: %w", name, task.Container, err))
+		}
 	}
 	if !p.spooled {
-		w := &limitedWriter{to: s.file, limit: p.end - p.start}
-		if err := s.source.Copy(ctx, w, *task.Container, name, p.start); err != nil && !errors.Is(err, errEnough) {
-			return nil, err
+		w := &limitedWriter{to: c.spool, limit: p.end - p.start}
+		p.spooled, p.spooledAt = true, c.spool.size
+		if err := c.source.Copy(ctx, w, *task.Container, name, p.start); err != nil && !errors.Is(err, errEnough) {
+			fail(err)
 		}
-		p.spooled, p.spooledAt, p.end = true, s.size, p.start+w.written
-		s.size += w.written
+		p.end = p.start + w.written
 	}
-	if span.Offset+span.Length > p.end {
-		return nil, fmt.Errorf("its %s has been cut short", name)
+	section, err := c.spool.section(p.spooledAt+span.Offset-p.start, min(end, p.end)-span.Offset)
+	if span.Offset+span.Length > p.end || p.broken && end > p.end {
+		fail(errors.New("it has been cut short"))
+		return nil, err
 	}
-	return io.NewSectionReader(s.file, p.spooledAt+span.Offset-p.start, min(end, p.end)-span.Offset), nil
+	return section, err
 }
 
 type limitedWriter struct {

@@ -1,100 +1,141 @@
-// Package results reads tasks' exit codes and output back from their workers'
-// logs, so it works for as long as the logs last, with or without a master.
+// Package results reads tasks' exit codes and output back from an application's logs, so it works for
+// as long as the logs last, with or without a master. The masters' logs say which tasks there are and
+// which have finished. The workers' logs have each run.
 package results
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
+	"math"
 	"slices"
+	"strings"
 
+	"github.com/bobbin/bobbin/internal/app/servicelog"
+	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
 )
 
-// Source is an application's logs. A logs.Application is one.
-type Source interface {
-	Containers(ctx context.Context) ([]logs.Container, error)
-	Files(ctx context.Context, container logs.Container) ([]records.LogFile, error)
-	Copy(ctx context.Context, w io.Writer, container logs.Container, file string, offset int64) error
-}
+// Source is an application's logs.
+type Source = servicelog.Source
 
-// A Task is the run that gives a task's result: its first success, or else its
-// latest run.
-type Task struct {
-	index.Run
-	Service   string
-	Container *logs.Container
-	// Runs counts all its runs.
-	Runs int
-}
-
-// State says how a Task's run stands.
-type State string
-
-// The states. A task that has failed or been interrupted may yet run again.
-const (
-	Running     State = "running"
-	Succeeded   State = "succeeded"
-	Failed      State = "failed"
-	Interrupted State = "interrupted" // its container ended first
-)
-
-// State returns how the run stands.
-func (t *Task) State() State {
-	switch {
-	case t.Succeeded():
-		return Succeeded
-	case t.Exit != nil:
-		return Failed
-	case t.Container.Ended:
-		return Interrupted
-	}
-	return Running
-}
-
-type taskID struct {
-	service string
-	task    int
-}
-
-// Collect returns the wanted tasks that have started, by service and number. If
-// some logs cannot be read, it returns the tasks that it found and an error.
-func Collect(ctx context.Context, source Source, wanted func(service string, task int) bool) ([]*Task, error) {
-	containers, err := source.Containers(ctx)
-	if err != nil && !errors.Is(err, logs.ErrIncomplete) {
+// Collect finds the selected tasks of an application, which may have ended. Logs that cannot be read
+// are no error here: the List names them. Close it after use.
+func Collect(ctx context.Context, source Source, selection Selection, ended bool) (*List, error) {
+	spool, err := newSpool()
+	if err != nil {
 		return nil, err
 	}
-	problems := []error{err}
-	found := map[taskID]*Task{}
-	for i := range containers {
-		container := &containers[i]
-		if container.Master || ctx.Err() != nil {
-			continue
-		}
-		err := readIndex(ctx, source, *container, func(service string, run index.Run) {
-			if !wanted(service, run.Task) {
-				return
-			}
-			id := taskID{service, run.Task}
-			if known := found[id]; known == nil {
-				found[id] = &Task{Run: run, Service: service, Container: container}
-			} else if run.Supersedes(known.Run) {
-				known.Run, known.Container = run, container
-			}
-			found[id].Runs++
-		})
-		if err != nil {
-			problems = append(problems, fmt.Errorf("the tasks of %s are missing: %w", container, err))
+	l := &List{source: source, selection: selection, ended: ended, services: map[string]*service{}, spool: spool}
+	if err := errors.Join(l.collect(ctx), context.Cause(ctx)); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+// collect reads the masters' logs before the workers'. A worker notes a run before it reports the
+// result, so each result that is found has its run in the logs that are read afterwards.
+func (l *List) collect(ctx context.Context) error {
+	containers, err := l.source.Containers(ctx)
+	if err != nil && !errors.Is(err, logs.ErrIncomplete) {
+		return err
+	}
+	masters, mastersErr := servicelog.Read(ctx, l.source, containers, l.addResults)
+	for _, master := range masters {
+		l.addServices(master)
+	}
+	if !l.ended {
+		if containers, err = l.source.Containers(ctx); err != nil && !errors.Is(err, logs.ErrIncomplete) {
+			return err
 		}
 	}
-	return slices.SortedFunc(maps.Values(found), func(a, b *Task) int {
-		return cmp.Or(cmp.Compare(a.Service, b.Service), cmp.Compare(a.Task, b.Task))
-	}), errors.Join(append(problems, ctx.Err())...)
+	l.containers, l.recorded = containers, len(masters) > 0
+	l.unread = errors.Join(err, mastersErr, l.addRuns(ctx))
+	for _, master := range slices.Backward(masters) {
+		if l.lacksInputs() {
+			// Each master has all the inputs, and Each names the tasks that are left without one.
+			_ = master.Inputs(ctx, l.addInput)
+		}
+	}
+	return l.checkSelection()
+}
+
+func (l *List) addServices(master *servicelog.Log) {
+	for name, tasks := range master.Tasks {
+		if l.services[name] == nil && l.selection.hasService(name) {
+			l.services[name] = &service{fromFile: tasks.FromFile, tasks: make([]entry, min(max(tasks.Count, 0), spec.MaxTasks))}
+		}
+	}
+}
+
+func (l *List) addResults(master *servicelog.Log, finished servicelog.Entry) {
+	l.addServices(master)
+	s := l.services[finished.Service]
+	if s == nil {
+		return
+	}
+	mark := func(ranges servicelog.Ranges, as result) {
+		for _, r := range ranges {
+			for task := max(r[0], 0); task <= min(r[1], len(s.tasks)-1); task++ {
+				s.tasks[task].result = as
+			}
+		}
+	}
+	mark(finished.Succeeded, succeeded)
+	mark(finished.Failed, failed)
+}
+
+// entry returns nil for a task that is not selected. Without a master's record, it learns of services
+// and tasks as it meets them.
+func (l *List) entry(name string, task int) *entry {
+	if !l.selection.hasService(name) || task < 0 || task >= spec.MaxTasks {
+		return nil
+	}
+	if l.services[name] == nil {
+		l.services[name] = new(service)
+	}
+	if !l.selection.hasNumber(task) {
+		return nil
+	}
+	s := l.services[name]
+	s.tasks = append(s.tasks, make([]entry, max(0, task+1-len(s.tasks)))...)
+	return &s.tasks[task]
+}
+
+func (l *List) addRuns(ctx context.Context) error {
+	var problems []error
+	for i, container := range l.containers {
+		if !l.mayBeWorker(container) || ctx.Err() != nil {
+			continue
+		}
+		err := readIndex(ctx, l.source, container, func(service string, run index.Run) {
+			if e := l.entry(service, run.Task); e != nil {
+				l.addRun(e, spooledRun{run, i})
+			}
+		})
+		if err != nil {
+			problems = append(problems, fmt.Errorf("the logs of %s are missing: %w", container, err))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// mayBeWorker goes by the container's name, such as crunch_0, where that is known.
+func (l *List) mayBeWorker(container logs.Container) bool {
+	end := strings.LastIndexByte(container.Name, '_')
+	return !container.Master && (!l.recorded || end < 0 || l.services[container.Name[:end]] != nil)
+}
+
+func (l *List) addRun(e *entry, run spooledRun) {
+	// A spool that fails here fails again when the task is passed to the caller.
+	if known, _ := l.load(*e); e.runs == 0 || run.Supersedes(known.Run) {
+		l.store(e, run)
+	}
+	if e.runs < math.MaxUint16 {
+		e.runs++
+	}
 }
 
 func readIndex(ctx context.Context, source Source, container logs.Container, found func(string, index.Run)) error {
@@ -105,14 +146,56 @@ func readIndex(ctx context.Context, source Source, container logs.Container, fou
 	if err != nil || !slices.ContainsFunc(files, func(file records.LogFile) bool { return file.Name == index.FileName }) {
 		return err
 	}
-	reader, writer := io.Pipe()
-	copied := make(chan struct{})
-	go func() {
-		defer close(copied)
-		writer.CloseWithError(source.Copy(ctx, writer, container, index.FileName, 0))
-	}()
-	err = index.Read(reader, found)
-	reader.Close()
-	<-copied
-	return err
+	content := servicelog.Stream(ctx, source, container, index.FileName, 0)
+	defer content.Close()
+	return index.Read(content, found)
+}
+
+// lacksInputs reports whether a selected task has no run from which to take its input.
+func (l *List) lacksInputs() bool {
+	for _, s := range l.services {
+		for task, e := range s.tasks {
+			if s.fromFile && e.length == 0 && l.selection.hasNumber(task) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (l *List) addInput(service string, task int, input []byte) {
+	if e := l.entry(service, task); e != nil && e.length == 0 {
+		l.store(e, spooledRun{index.Run{Task: task, Input: string(input)}, noContainer})
+	}
+}
+
+// checkSelection refuses a selection that names what is not there, since an empty list would pass for an answer.
+func (l *List) checkSelection() error {
+	var err error
+	for _, r := range slices.Backward(l.selection.Ranges) {
+		if !l.hasAny(r) {
+			err = fmt.Errorf("no task %s was found", r)
+		}
+	}
+	switch {
+	case !l.recorded && !slices.ContainsFunc(l.containers, func(c logs.Container) bool { return !c.Master }):
+		err = errors.New("no task has started, and no master has listed the tasks")
+	case l.selection.Service != "" && len(l.services) == 0:
+		err = fmt.Errorf("no task of a service %q was found", l.selection.Service)
+	}
+	if err != nil {
+		return errors.Join(err, l.gaps(false))
+	}
+	return nil
+}
+
+func (l *List) hasAny(r Range) bool {
+	for _, s := range l.services {
+		for task := r.First; task <= min(r.Last, len(s.tasks)-1); task++ {
+			if l.recorded || s.tasks[task].runs > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -1,0 +1,139 @@
+package results
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	// With encoding/json, a list of a million tasks takes several seconds longer.
+	"github.com/segmentio/encoding/json"
+
+	"github.com/bobbin/bobbin/internal/app/tasks/index"
+	"github.com/bobbin/bobbin/internal/logs"
+)
+
+// A List is an application's selected tasks. It keeps 16 bytes of memory for each task, and the rest
+// in a temporary file.
+type List struct {
+	source     Source
+	selection  Selection
+	ended      bool
+	containers []logs.Container
+	services   map[string]*service
+	spool      *spool
+	// recorded means that a master has said which tasks there are. Otherwise only those with a run are known.
+	recorded bool
+	// unread names the logs that could not be read.
+	unread error
+}
+
+type service struct {
+	fromFile bool
+	tasks    []entry
+}
+
+// An entry is what a List remembers of a task. Its spooledRun is at offset, unless length is zero.
+type entry struct {
+	offset int64
+	length int32
+	runs   uint16
+	result result
+}
+
+type spooledRun struct {
+	index.Run
+	// Container is a place in List.containers, or noContainer for a task that has only its input.
+	Container int `json:"container"`
+}
+
+const noContainer = -1
+
+// Close frees the temporary file.
+func (l *List) Close() error { return l.spool.file.Close() }
+
+func (l *List) store(e *entry, run spooledRun) {
+	data, _ := json.Marshal(run) // Its times were read from JSON, so they have that form.
+	e.offset, e.length = l.spool.size, int32(len(data))
+	_, _ = l.spool.Write(data) // A failure comes back from every later load.
+}
+
+func (l *List) load(e entry) (spooledRun, error) {
+	run := spooledRun{Container: noContainer}
+	if e.length == 0 {
+		return run, nil
+	}
+	data := make([]byte, e.length)
+	section, err := l.spool.section(e.offset, int64(e.length))
+	if err == nil {
+		_, err = io.ReadFull(section, data)
+	}
+	if err != nil {
+		return run, fmt.Errorf("keeping the tasks in a temporary file: %w", err)
+	}
+	return run, json.Unmarshal(data, &run)
+}
+
+// Each calls use with each task, by service and number. Once all have been passed, its error names
+// what is missing from them.
+func (l *List) Each(use func(*Task) error) error {
+	var gone, noInput Names
+	count := 0
+	err := l.each(func(t *Task) error {
+		if count++; t.logsAreGone() {
+			gone.Add(t)
+		}
+		if t.Input == "" && l.services[t.Service].fromFile {
+			noInput.Add(t)
+		}
+		return use(t)
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		gone.Err("the runs of these tasks are missing, because their logs are gone"),
+		noInput.Err("the inputs of these tasks are missing from the master's logs"),
+		l.gaps(count > 0),
+	)
+}
+
+func (t *Task) logsAreGone() bool {
+	return t.Container == nil && (t.State == Succeeded || t.State == Failed)
+}
+
+// gaps names the logs that could not be read, if they would have added to the answer. Without a
+// master's record that is always so, because whole tasks may be missing.
+func (l *List) gaps(matter bool) error {
+	if matter || !l.recorded {
+		return l.unread
+	}
+	return nil
+}
+
+func (l *List) each(use func(*Task) error) error {
+	for _, name := range slices.Sorted(maps.Keys(l.services)) {
+		for number, e := range l.services[name].tasks {
+			if !l.selection.hasNumber(number) || !l.recorded && e.runs == 0 || l.selection.Failed && e.result == succeeded {
+				continue
+			}
+			run, err := l.load(e)
+			if err != nil {
+				return err
+			}
+			t := &Task{Run: index.Run{Task: number, Input: run.Input}, Service: name, Runs: int(e.runs)}
+			// If the run that succeeded is not in the logs, no other may stand for it.
+			if run.Container != noContainer && (run.Succeeded() || e.result != succeeded) {
+				t.Run, t.Container = run.Run, &l.containers[run.Container]
+			}
+			if t.State = l.stateOf(t, e.result); !l.selection.hasState(t.State) {
+				continue
+			}
+			if err := use(t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

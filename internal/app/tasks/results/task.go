@@ -1,0 +1,64 @@
+package results
+
+import (
+	"github.com/bobbin/bobbin/internal/app/tasks/index"
+	"github.com/bobbin/bobbin/internal/logs"
+)
+
+// A Task has the run that gives its result: its first success, or else its latest run.
+type Task struct {
+	index.Run
+	Service string
+	State   State
+	// Container is where that run was. It is nil if there was none, or its logs are gone, and the Run
+	// then has only the task's number and input.
+	Container *logs.Container
+	// Runs counts all the runs that the logs tell of.
+	Runs int
+}
+
+// State says how a task stands.
+type State string
+
+// The states. While the application runs, a task that has failed or been interrupted may yet run again.
+const (
+	Waiting     State = "waiting"
+	Running     State = "running"
+	Succeeded   State = "succeeded"
+	Failed      State = "failed"
+	Interrupted State = "interrupted" // its container ended first
+	Unstarted   State = "unstarted"   // the application ended first
+	// Unfinished is a task with no result and no run to show, which may have started in a container
+	// whose logs are gone.
+	Unfinished State = "unfinished"
+)
+
+// A result is what the master has recorded of a task.
+type result uint8
+
+const (
+	noResult result = iota
+	succeeded
+	failed
+)
+
+// stateOf goes by the task's run if it has one, and otherwise by what the master recorded.
+func (l *List) stateOf(t *Task, recorded result) State {
+	switch {
+	case t.Succeeded() || recorded == succeeded:
+		return Succeeded
+	case t.Exit != nil:
+		return Failed
+	case t.Container != nil && (t.Container.Ended || l.ended):
+		return Interrupted
+	case recorded == failed:
+		return Failed
+	case t.Container != nil:
+		return Running
+	case !l.ended:
+		return Waiting
+	case l.unread != nil:
+		return Unfinished
+	}
+	return Unstarted
+}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bobbin/bobbin/internal/app/servicelog"
+	"github.com/bobbin/bobbin/internal/logs"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+const (
+	// explainedAttempts is how many of the latest attempts that failed are explained at once.
+	explainedAttempts = 5
+	// searchedLines is how far back in a master's stderr its error is looked for. A panic is
+	// followed by the stacks of goroutines.
+	searchedLines = 500
+	// exitBySignal plus a signal's number is the exit code of a process that the signal killed.
+	exitBySignal = 128
+)
+
+// A failedAttempt is one whose master ended without reporting a result.
+type failedAttempt struct {
+	Attempt int `json:"attempt"`
+	// Reason is a whole sentence or two. It may quote the master's log, so it must not go into
+	// diagnostics, which anyone can read.
+	Reason string `json:"reason"`
+}
+
+// failedAttempts says why the masters of an application died, from the attempt with a given number
+// onwards. It does its best, and says so where it cannot tell.
+func (c *cli) failedAttempts(ctx context.Context, rm *rmclient.Client, app records.Application, from int32) []failedAttempt {
+	last := app.Attempt.Number
+	if app.State != records.ApplicationFailed {
+		last--
+	}
+	if from > last || app.Unmanaged {
+		return nil
+	}
+	ctx, cancel := withTimeout(ctx, optionalCallTimeout)
+	defer cancel()
+	attempts, err := rm.Attempts(ctx, app.ID)
+	if err != nil {
+		return []failedAttempt{{int(last), fmt.Sprintf("Attempt %d ended, and the cluster cannot say why: %v", last, err)}}
+	}
+	var failed []failedAttempt
+	for _, attempt := range attempts {
+		number := attempt.ID.Number
+		if number < max(from, last-explainedAttempts+1) || number > last {
+			continue
+		}
+		reason := fmt.Sprintf("Attempt %d ended: %s.", number, strings.TrimSuffix(c.whyAttemptEnded(ctx, rm, attempt), "."))
+		if number == app.Attempt.Number && c.scriptRunsOnce(ctx, rm, attempt) {
+			reason += " master.script is not run again unless the spec sets max_attempts above 1."
+		}
+		failed = append(failed, failedAttempt{int(number), reason})
+	}
+	return failed
+}
+
+// masterExitPattern finds the master's exit status in an attempt's diagnostics, which is the only place
+// where either cluster reports it. The first wording is YARN's.
+var masterExitPattern = regexp.MustCompile(`(?:exited with +exitCode:|ended before it unregistered: exit) (-?\d+)`)
+
+func masterExit(diagnostics string) records.ExitStatus {
+	if match := masterExitPattern.FindStringSubmatch(diagnostics); match != nil {
+		if code, err := strconv.Atoi(match[1]); err == nil {
+			return records.ExitStatus(code)
+		}
+	}
+	return records.ExitUnknown
+}
+
+// signalNames are Linux's, whatever system this command runs on.
+var signalNames = map[records.ExitStatus]string{1: "HUP", 2: "INT", 3: "QUIT", 6: "ABRT", 9: "KILL", 11: "SEGV", 15: "TERM"}
+
+func (c *cli) whyAttemptEnded(ctx context.Context, rm *rmclient.Client, attempt records.Attempt) string {
+	const raise = "raise master.resources.memory, or --master-memory"
+	switch exit := masterExit(attempt.Diagnostics); {
+	case exit == records.ExitUnknown:
+		return fmt.Sprintf("%.400s", cmp.Or(oneLine(attempt.Diagnostics), "the cluster gives no reason"))
+	case exit == records.ExitPhysicalMemory:
+		return "the master was killed for passing its memory limit; " + raise
+	case exit == records.ExitVirtualMemory:
+		return "the master was killed for passing its virtual memory limit; " + raise
+	case exit == records.ExitAborted && strings.Contains(attempt.Diagnostics, "*lost* node"):
+		return strings.TrimSpace("the master was lost with its node " + string(attempt.Master.Node))
+	case exit < 0:
+		return "the cluster ended the master with " + exit.String()
+	case exit > exitBySignal && exit <= exitBySignal+64:
+		signal := exit - exitBySignal
+		return fmt.Sprintf("the master was killed by signal %s (%s)", cmp.Or(signalNames[signal], fmt.Sprint(int(signal))), exit)
+	default:
+		return fmt.Sprintf("the master ended with %s%s", exit, c.lastError(ctx, rm, attempt))
+	}
+}
+
+// lastError returns, after a colon, the error at the end of a master's stderr. A script may have
+// written there since, so a line in the form of Bobbin's or Go's own errors goes before the last one.
+func (c *cli) lastError(ctx context.Context, rm *rmclient.Client, attempt records.Attempt) string {
+	source, err := c.openLogs(rm, attempt.ID.Application)
+	var end []byte
+	if err == nil {
+		end, err = source.Tail(ctx, attempt.Master.ID, stderrFile, searchedLines)
+	}
+	if err != nil {
+		return ", and its log cannot be read"
+	}
+	lines := strings.Split(strings.TrimSpace(string(end)), "\n")
+	found := lines[len(lines)-1]
+	for _, line := range slices.Backward(lines) {
+		if start, _, _ := strings.Cut(line, ": "); start == "bobbin" || start == "panic" || start == "fatal error" {
+			found = strings.TrimPrefix(line, "bobbin: ")
+			break
+		}
+	}
+	if found == "" {
+		return ""
+	}
+	return fmt.Sprintf(": %.400s", oneLine(found))
+}
+
+func (c *cli) scriptRunsOnce(ctx context.Context, rm *rmclient.Client, attempt records.Attempt) bool {
+	source, err := c.openLogs(rm, attempt.ID.Application)
+	if err != nil || attempt.Master.ID.IsZero() {
+		return false
+	}
+	log, _ := servicelog.Open(ctx, source, logs.Container{Container: attempt.Master, Ended: true}) // Without it, only the advice is lost.
+	return log != nil && log.ScriptRunsOnce
+}
+
+// briefDiagnostics leaves out the pages that YARN adds to the news of a master's death, from which
+// failedAttempts takes what matters.
+func briefDiagnostics(app records.Application) string {
+	diagnostics := strings.TrimSpace(app.Diagnostics)
+	if app.State == records.ApplicationFailed && masterExit(diagnostics) != records.ExitUnknown {
+		diagnostics, _, _ = strings.Cut(diagnostics, "\n")
+	}
+	return diagnostics
+}
