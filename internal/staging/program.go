@@ -2,6 +2,7 @@ package staging
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"debug/elf"
@@ -130,7 +131,8 @@ func newDigest() hash.Hash {
 // time of its last use is kept on its folder instead.
 func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, error) {
 	digest := newDigest()
-	if _, err := io.Copy(digest, file); err != nil {
+	size, err := io.Copy(digest, file)
+	if err != nil {
 		return records.File{}, err
 	}
 	dir := path.Join(a.programs(), hex.EncodeToString(digest.Sum(nil)))
@@ -140,11 +142,14 @@ func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, e
 	}
 	if err == nil {
 		var staged records.File
-		if staged, err = describe(ctx, a.files, path.Join(dir, programName)); err == nil {
+		if staged, err = describe(ctx, a.files, path.Join(dir, programName)); err == nil && staged.Size == size {
 			return staged, nil
+		} else if err == nil {
+			// The copy was cut short, so no application can be running from it.
+			err = a.files.RemoveAll(ctx, dir)
 		}
 	}
-	if !errors.Is(err, fs.ErrNotExist) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return records.File{}, err
 	}
 	a.cfg.Logger.Info("uploading the program", "from", file.Name(), "to", a.files.URL(dir))
@@ -164,7 +169,7 @@ func (a *Area) publishProgram(ctx context.Context, dir string, file *os.File, su
 		return records.File{}, err
 	}
 	digest := newDigest()
-	if err := filesystem.Write(ctx, a.files, path.Join(partial, programName), programMode, copyOf(io.TeeReader(file, digest))); err != nil {
+	if err := filesystem.Write(ctx, syncingFS{a.files}, path.Join(partial, programName), programMode, copyOf(io.TeeReader(file, digest))); err != nil {
 		return records.File{}, err
 	}
 	if !bytes.Equal(digest.Sum(nil), sum) {
@@ -177,6 +182,19 @@ func (a *Area) publishProgram(ctx context.Context, dir string, file *os.File, su
 	}
 	return staged, err
 }
+
+// syncingFS makes files that are synced as they are closed. Later submits trust a cached program by
+// its name, so after a crash the name must not be on disk without the content.
+type syncingFS struct{ filesystem.FS }
+
+func (s syncingFS) Create(ctx context.Context, name string, mode fs.FileMode) (Writer, error) {
+	file, err := s.FS.Create(ctx, name, mode)
+	return syncingWriter{file}, err
+}
+
+type syncingWriter struct{ Writer }
+
+func (w syncingWriter) Close() error { return cmp.Or(w.Sync(), w.Writer.Close()) }
 
 func copyOf(source io.Reader) func(io.Writer) error {
 	return func(w io.Writer) error {
