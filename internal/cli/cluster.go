@@ -72,6 +72,8 @@ func (c *cli) serveCluster(ctx context.Context, options cluster.Options) error {
 		options.Dir = filepath.Join(cache, "bobbin", "cluster")
 	}
 	options.Logger = c.logger(hclog.Info)
+	// While this cluster runs there are no private runs, which would otherwise do this.
+	defer c.sweepRunsMeanwhile()()
 	served, err := cluster.Start(options)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):

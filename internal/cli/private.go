@@ -4,16 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
 	"github.com/bobbin/bobbin/internal/embedded/rm"
+	"github.com/bobbin/bobbin/internal/embedded/rundir"
+	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -26,16 +32,86 @@ func (c *cli) runPrivately(ctx context.Context, j *job, flags *runFlags) error {
 	if os.Getenv("HADOOP_CONF_DIR") != "" && !flags.quiet {
 		fmt.Fprintln(c.stderr, "Running on this machine. For the cluster in HADOOP_CONF_DIR, use --cluster yarn.")
 	}
-	dir, err := os.MkdirTemp("", "bobbin-run-")
+	folder, err := rundir.Create(os.TempDir())
 	if err != nil {
 		return err
 	}
-	err = c.runIn(ctx, dir, j, flags)
-	if !errors.Is(err, errReported) {
-		return errors.Join(err, os.RemoveAll(dir))
+	defer c.sweepRunsMeanwhile()()
+	if root, ok := localStaging(c.options.Staging); ok {
+		err = folder.StagesIn(filepath.Join(root, "applications"))
 	}
-	fmt.Fprintf(c.stderr, "The logs are kept in %s\n", filepath.Join(dir, "logs"))
+	if err == nil {
+		err = c.runIn(ctx, folder.Path, j, flags)
+	}
+	if started, _ := os.ReadDir(folder.Logs()); len(started) == 0 {
+		return errors.Join(err, folder.Remove())
+	}
+	if err == nil {
+		unshown := c.unshownOutput(folder.Logs(), j)
+		if unshown == "" {
+			return folder.Remove()
+		}
+		fmt.Fprintf(c.stderr, "Some output was not shown, such as %s.\n", unshown)
+	}
+	if keepErr := folder.KeepLogs(); keepErr != nil {
+		fmt.Fprintf(c.stderr, "Could not tidy the run's folder: %v\n", keepErr)
+	}
+	fmt.Fprintf(c.stderr, "The logs are kept in %s\nA later run removes them after %d days.\n", folder.Logs(), rundir.KeepDays)
 	return err
+}
+
+// sweepRunsMeanwhile starts to remove what earlier private runs left, and returns a func that waits
+// for that to finish.
+func (c *cli) sweepRunsMeanwhile() (wait func()) {
+	var sweeper sync.WaitGroup
+	sweeper.Go(func() {
+		if err := rundir.Sweep(os.TempDir()); err != nil {
+			c.logger(hclog.Warn).Debug("left some earlier runs' folders", "error", err)
+		}
+	})
+	return sweeper.Wait
+}
+
+// localStaging returns the folder that --staging names, if that is on this machine.
+func localStaging(location string) (dir string, ok bool) {
+	address, err := filesystem.Resolve(nil, location)
+	if location == "" || err != nil || address.Scheme != "file" {
+		return "", false
+	}
+	return filesystem.Local{}.Path(address.Path), true
+}
+
+// unshownOutput returns the name of a log that the job wrote and run did not print, or "" if there
+// is none. What cannot be read counts as one, since it may be.
+func (c *cli) unshownOutput(dir string, j *job) (name string) {
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		parts := strings.SplitN(path, "/", 3) // the application, the container and the file
+		if err == nil && (entry.IsDir() || isEmpty(entry) || len(parts) == 3 && !c.leavesUnshown(j, parts[1], parts[2])) {
+			return nil
+		}
+		name = parts[len(parts)-1]
+		return fs.SkipAll
+	})
+	return name
+}
+
+func isEmpty(entry fs.DirEntry) bool {
+	info, err := entry.Info()
+	return err == nil && info.Size() == 0
+}
+
+// leavesUnshown reports whether one of a container's logs is the user's, and is not one that run prints.
+func (c *cli) leavesUnshown(j *job, container, file string) bool {
+	id, _ := records.ParseContainerID(container)
+	// On the embedded cluster, each attempt's first container is its master's.
+	specMaster := id == records.NewContainerID(id.Attempt, 0, 1) && j.program == ""
+	switch file {
+	case "stdout", "stderr":
+		return c.json && (!specMaster || j.spec.Master.Script != "")
+	case "master.log":
+		return !specMaster
+	}
+	return !logs.IsOwnFile(file)
 }
 
 func (c *cli) runIn(ctx context.Context, dir string, j *job, flags *runFlags) (err error) {
