@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,6 +46,14 @@ const (
 	MaxSecrets     = 64
 	MaxSecretBytes = 2 << 20
 )
+
+// CopyLimit is the size, in bytes on disk, up to which each container gets a copy of a file or
+// folder. The files of a larger one are read-only links to the node's copy.
+const CopyLimit = 8 << 20
+
+// FilterLimit is how long, after a command has exited, the processes through which it piped its
+// output have to finish.
+const FilterLimit = time.Minute
 
 // File is a file or archive that a node fetches for a container.
 type File struct {
@@ -126,6 +135,13 @@ func (l Launch) checkFiles() error {
 			return fmt.Errorf("two files are called %q", file.Name)
 		}
 		seen[file.Name] = true
+	}
+	for _, file := range l.Files {
+		for folder := path.Dir(file.Name); folder != "."; folder = path.Dir(folder) {
+			if seen[folder] {
+				return fmt.Errorf("the file %q would lie inside the file %q", file.Name, folder)
+			}
+		}
 	}
 	return nil
 }

@@ -1,10 +1,35 @@
 package agent
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
 )
+
+// openLogs opens the container's log files. A worker's own stdout and stderr are pipes to them,
+// which cannot tell where in a file a task's output lies. A node may give a container several log
+// folders, of which one has the files.
+func openLogs() (folder string, stdout, stderr *os.File, err error) {
+	const flags = os.O_WRONLY | os.O_APPEND
+	for folder := range strings.SplitSeq(os.Getenv("LOG_DIRS"), ",") {
+		if stdout, err = os.OpenFile(filepath.Join(folder, "stdout"), flags, 0); errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			break
+		}
+		if stderr, err = os.OpenFile(filepath.Join(folder, "stderr"), flags, 0); err == nil {
+			return folder, stdout, stderr, nil
+		}
+		stdout.Close()
+		break
+	}
+	return "", nil, nil, fmt.Errorf("open the container's log files: %w", err)
+}
 
 // A taskOutput appends what one task writes to a log file, and keeps the Span that it takes there.
 type taskOutput struct {

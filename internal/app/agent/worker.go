@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/bobbin/bobbin/internal/app/api"
@@ -29,19 +28,22 @@ func RunWorker(ctx context.Context, command []string) error {
 		return err
 	}
 	defer master.Close()
-	logFolder, _, _ := strings.Cut(os.Getenv("LOG_DIRS"), ",")
+	logFolder, stdout, stderr, err := openLogs()
+	if err != nil {
+		return err
+	}
 	indexFile, err := os.Create(filepath.Join(logFolder, index.FileName))
 	if err != nil {
 		return err
 	}
 	service, container := os.Getenv("BOBBIN_SERVICE"), os.Getenv("CONTAINER_ID")
 	w := worker{
-		service: service, command: command, env: os.Environ(), stdout: os.Stdout, stderr: os.Stderr, indexFile: indexFile,
+		service: service, command: command, env: os.Environ(), stdout: stdout, stderr: stderr, indexFile: indexFile,
 		takeTurn: func(ctx context.Context, turn api.Turn) (api.Assignment, error) {
 			return master.TakeTurn(ctx, service, container, turn)
 		},
 	}
-	err = errors.Join(w.run(ctx), indexFile.Close())
+	err = errors.Join(w.run(ctx), indexFile.Close(), stdout.Close(), stderr.Close())
 	if err != nil && ctx.Err() != nil {
 		return ErrStopped
 	}

@@ -42,7 +42,8 @@ func release(s *testEnv) {
 func stop(s *testEnv) {
 	m := s.master()
 	plain, deaf := s.gated(s.grant(m, small), ""), s.gated(s.grant(m, small), "trap '' TERM")
-	for _, container := range []*am.Container{plain, deaf} {
+	polite := s.gated(s.grant(m, small), "trap 'exit 0' TERM")
+	for _, container := range []*am.Container{plain, deaf, polite} {
 		await(s, container.Stop())
 		exit := await(s, container.Exit())
 		assert.Equal(s, records.ExitStopped, exit.Status)
@@ -146,7 +147,11 @@ func logs(s *testEnv) {
 	container := s.gated(s.grant(s.master(), small), `printf 'out\0put'; echo error >&2`)
 	nodes := must(nmclient.New(s.rm, nmclient.Options{}))(s)
 	defer nodes.Close()
-	assert.Subset(s, must(nodes.LogFiles(s.ctx, container.Container))(s), []records.LogFile{{Name: "stdout", Size: 7}, {Name: "stderr", Size: 6}})
+	s.eventually(func(t *assert.CollectT) {
+		files, err := nodes.LogFiles(s.ctx, container.Container)
+		require.NoError(t, err)
+		assert.Subset(t, files, []records.LogFile{{Name: "stdout", Size: 7}, {Name: "stderr", Size: 6}})
+	})
 	for offset, want := range map[int64]string{0: "out\x00put", 4: "put", 7: ""} {
 		log := must(nodes.ReadLog(s.ctx, container.Container, "stdout", offset))(s)
 		assert.Equal(s, want, string(must(io.ReadAll(log))(s)))

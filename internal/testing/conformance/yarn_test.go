@@ -172,7 +172,8 @@ func virtualMemoryCheck(s *testEnv) {
 
 	// The same program, in a container of the size that the master asked for, does not last.
 	self := must(filepath.Abs(os.Args[0]))(s)
-	launch := s.shell(`exec "$1"`, self)
+	// Its shell answers the node's TERM with exit 0, which YARN would report.
+	launch := s.shell(`trap 'exit 0' TERM; "$1" & wait`, self)
 	launch.Env[roleVariable], launch.Env["OUT"] = "worker", s.TempDir()
 	exit := s.run(s.master(), launch)
 	assert.Equal(s, records.ExitVirtualMemory, exit.Status)

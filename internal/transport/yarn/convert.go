@@ -174,18 +174,32 @@ func decodeStatus(status *pb.ContainerStatus) records.ContainerStatus {
 	}
 }
 
-var memoryKill = regexp.MustCompile(`^Container \[pid=[^\]]*\] is running .*?beyond the '(VIRTUAL|PHYSICAL)' memory limit`)
+// kills gives the status for each reason with which a node's diagnostics start when it kills a container.
+var kills = []struct {
+	reason *regexp.Regexp
+	status records.ExitStatus
+}{
+	{regexp.MustCompile(`^Container \[pid=[^\]]*\] is running .*?beyond (the 'VIRTUAL' memory limit|virtual memory limits)`), records.ExitVirtualMemory},
+	{regexp.MustCompile(`^Container \[pid=[^\]]*\] is running .*?beyond (the 'PHYSICAL' memory limit|physical memory limits)`), records.ExitPhysicalMemory},
+	{regexp.MustCompile(`^Container \[pid=[^\]]*\] is logging beyond`), records.ExitExcessLogs},
+	{regexp.MustCompile(`^Container killed by the ApplicationMaster`), records.ExitStopped},
+	{regexp.MustCompile(`^Container Killed by ResourceManager`), records.ExitKilledByRM},
+	{regexp.MustCompile(`^Container killed on application-finish event: Application killed on shutdown`), records.ExitAborted},
+	{regexp.MustCompile(`^Container killed on application-finish event`), records.ExitApplicationFinished},
+	{regexp.MustCompile(`^Container Killed to make room`), records.ExitKilledByNode},
+	{regexp.MustCompile(`^Container preempted`), records.ExitPreempted},
+}
 
-// decodeExit restores the status of a container killed for its memory. If its process catches the
-// node's TERM and exits, YARN reports that exit code, and only the diagnostics tell why.
+// decodeExit restores the status of a container that its node killed. If the command catches the
+// node's TERM and exits, YARN reports that exit code, even 0, and only the diagnostics tell why.
 func decodeExit(status int32, diagnostics string) records.ExitStatus {
-	switch kill := memoryKill.FindStringSubmatch(diagnostics); {
-	case status <= 0 || kill == nil:
-		return records.ExitStatus(status)
-	case kill[1] == "VIRTUAL":
-		return records.ExitVirtualMemory
+	for _, kill := range kills {
+		// A node that shuts down says that the application has ended, though it goes on elsewhere.
+		if (status >= 0 || status == int32(records.ExitApplicationFinished)) && kill.reason.MatchString(diagnostics) {
+			return kill.status
+		}
 	}
-	return records.ExitPhysicalMemory
+	return records.ExitStatus(status)
 }
 
 var (

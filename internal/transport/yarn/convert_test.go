@@ -63,17 +63,26 @@ func TestContainerDiagnosticsDropOutputAndCommandLines(t *testing.T) {
 	}
 }
 
-func TestAMemoryKillKeepsItsStatusWhenTheProcessCatchesTERM(t *testing.T) {
+func TestAKillKeepsItsStatusWhenTheProcessCatchesTERM(t *testing.T) {
 	killed := func(limit string) string {
 		return "[2026-01-02 03:04:05.678]Container [pid=7,containerID=c] is running 12B beyond the '" + limit + "' memory limit. Killing container."
+	}
+	const shutdown = "Container killed on application-finish event: Application killed on shutdown"
+	exitOf := func(status int32, diagnostics string) records.ExitStatus {
+		return decodeStatus(&pb.ContainerStatus{ExitStatus: &status, Diagnostics: &diagnostics}).ExitStatus
 	}
 	for diagnostics, want := range map[string]records.ExitStatus{
 		killed("VIRTUAL"):  records.ExitVirtualMemory,
 		killed("PHYSICAL"): records.ExitPhysicalMemory,
-		"Container exited with a non-zero exit code 1. Last 4096 bytes of stderr :\n" + killed("VIRTUAL"): 1,
+		"Container killed by the ApplicationMaster.\n": records.ExitStopped,
+		"Container Killed by ResourceManager":          records.ExitKilledByRM,
+		shutdown:                                       records.ExitAborted,
 	} {
-		assert.Equal(t, want, decodeStatus(&pb.ContainerStatus{ExitStatus: new(int32(1)), Diagnostics: &diagnostics}).ExitStatus)
+		assert.Equal(t, want, exitOf(0, diagnostics))
+		assert.Equal(t, want, exitOf(1, diagnostics))
 	}
+	assert.Equal(t, records.ExitAborted, exitOf(-107, shutdown))
+	assert.EqualValues(t, 1, exitOf(1, "Container exited with a non-zero exit code 1. Last 4096 bytes of stderr :\n"+killed("VIRTUAL")))
 }
 
 func TestPoolsOfBothSchedulers(t *testing.T) {

@@ -16,39 +16,20 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// encodeLaunch builds the message that makes a node run exactly what the launch says. Nodes pass
-// the command and the environment through bash unescaped, and shell.go explains how they are
-// protected from that.
+// filterLimit is how long the filters of a command's output have to finish. Only tests change it.
+var filterLimit = records.FilterLimit
+
+// encodeLaunch builds the message that makes a node run exactly what the launch says. shell.go
+// explains how the launch gets there, and container.sh what runs it.
 func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 	if err := launch.Validate(); err != nil {
 		return nil, err
 	}
-	if err := checkNames(launch.Files); err != nil {
+	resources, placing, err := placeFiles(launch.Files)
+	if err != nil {
 		return nil, err
 	}
-	encoded := &pb.ContainerLaunchContext{}
-	if len(launch.Credentials) > 0 {
-		encoded.Tokens = launch.Credentials
-	}
-	var steps script
-	// Without appending, later output would overwrite what a script sends to >>/dev/stderr.
-	steps.add(`exec >>"<LOG_DIR>/stdout" 2>>"<LOG_DIR>/stderr"`)
-	var err error
-	if encoded.LocalResources, err = placeFiles(&steps, launch.Files); err != nil {
-		return nil, err
-	}
-	setPath(&steps, launch)
-
-	var assignments []string
-	for _, name := range slices.Sorted(maps.Keys(launch.Env)) {
-		switch {
-		case name == "PATH":
-		case exportable(name):
-			encoded.Environment = append(encoded.Environment, &pb.StringStringMap{Key: &name, Value: new(exportedValue(launch.Env[name]))})
-		default:
-			assignments = append(assignments, name+"="+launch.Env[name])
-		}
-	}
+	forNode, exports, assignments := sortVariables(launch)
 	argv := launch.Command
 	if len(assignments) > 0 {
 		if strings.Contains(argv[0], "=") || argv[0] == "-" {
@@ -56,108 +37,113 @@ func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 		}
 		argv = slices.Concat([]string{"/usr/bin/env", "--"}, assignments, argv)
 	}
-	encoded.Command = []string{steps.exec(argv)}
-	return encoded, nil
+	script := fmt.Sprintf("copy_limit=%d filter_limit=%d\n", records.CopyLimit>>10, int(filterLimit.Seconds())) +
+		function("prepare", append(placing, writeSecrets(launch.Secrets)...)) +
+		function("configure", exports) +
+		"set -- " + strings.Join(each(argv, word), " ") + "\n" +
+		containerScript
+	tokenFile, err := withScript(launch.Credentials, script)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.ContainerLaunchContext{LocalResources: resources, Environment: forNode, Command: []string{bootstrap}, Tokens: tokenFile}, nil
 }
 
-// setPath adds a step that sets PATH just before the command runs. It cannot go with the other
-// variables, because the node's own script would then look for ln and mkdir on the user's PATH.
-func setPath(steps *script, launch records.Launch) {
-	own, replaced := launch.Env["PATH"]
-	if !replaced && len(launch.Path) == 0 {
-		return
-	}
-	var folders []string
-	for _, folder := range launch.Path {
-		if path.IsAbs(folder) {
-			folders = append(folders, word(folder))
-		} else {
-			folders = append(folders, `"$PWD"/`+word(folder))
+// withScript adds the script to a token file. A master passes on its own file, so the master's
+// script is taken out.
+func withScript(file []byte, script string) ([]byte, error) {
+	var credentials tokens.Credentials
+	if len(file) > 0 {
+		var err error
+		if credentials, err = tokens.Parse(file); err != nil {
+			return nil, fmt.Errorf("%w: the container's credentials: %w", records.ErrInvalid, err)
 		}
 	}
-	if replaced {
-		folders = append(folders, word(own))
-	} else {
-		folders = append(folders, `"$PATH"`)
-	}
-	steps.add("export PATH=" + steps.pass(strings.Join(folders, ":")))
+	others := slices.DeleteFunc(credentials.Secrets, func(secret tokens.Secret) bool { return secret.Alias == scriptAlias })
+	credentials.Secrets = append(others, tokens.Secret{Alias: scriptAlias, Value: []byte("\x00" + scriptMarker + "\n" + script + "\x00")})
+	return credentials.Marshal(), nil
 }
 
-// safeLinkName matches the file names that a node can link correctly. A node parses a name as a
-// URI, and passes its folder to mkdir with no quotes at all.
-var safeLinkName = regexp.MustCompile(`^[\w.][\w./+-]*$`)
-
-// A node puts these in every working folder before it links the files.
-const (
-	nodeTempFolder = "tmp"
-	nodeTokenFile  = "container_tokens"
+var (
+	// readByNode matches the variables that choose a container's runtime, timeline flow and FPGA.
+	readByNode = regexp.MustCompile(`^(YARN_CONTAINER_\w*|TIMELINE_FLOW_\w*_TAG|REQUESTED_FPGA_IP_ID)$`)
+	// setByNode matches the variables that a launch cannot change.
+	setByNode = regexp.MustCompile(`^(CONTAINER_ID|NM_(HOST|PORT|HTTP_PORT)|(LOCAL|LOCAL_USER|LOG)_DIRS|USER|LOGNAME|PWD|JVM_PID|HADOOP_TOKEN_FILE_LOCATION)$`)
 )
 
-// checkNames refuses a file that would replace the container's tokens. It also refuses one that
-// lies inside another, because nodes place files as links, and it would land in a cache that other
-// containers share.
-func checkNames(files []records.File) error {
-	taken := make(map[string]bool, len(files))
-	for _, file := range files {
-		taken[file.Name] = true
+// sortVariables returns the variables that the node must see, the steps that export the others, and
+// as NAME=value those that bash cannot export.
+func sortVariables(launch records.Launch) (forNode []*pb.StringStringMap, exports, assignments []string) {
+	// This comes first, since a launch's variable may have the name of one of the script's.
+	if len(launch.Secrets) > 0 {
+		exports = append(exports, "export "+records.SecretsVariable+`="$container/secrets"`)
 	}
-	if taken[nodeTokenFile] {
-		return fmt.Errorf("%w: YARN keeps the file name %q for itself", records.ErrInvalid, nodeTokenFile)
-	}
-	for _, file := range files {
-		for folder := path.Dir(file.Name); folder != "."; folder = path.Dir(folder) {
-			if taken[folder] {
-				return fmt.Errorf("%w: the file %q would lie inside the file %q", records.ErrInvalid, file.Name, folder)
-			}
+	for _, name := range slices.Sorted(maps.Keys(launch.Env)) {
+		switch value := launch.Env[name]; {
+		case setByNode.MatchString(name), name == records.SecretsVariable && len(launch.Secrets) > 0:
+		case readByNode.MatchString(name):
+			forNode = append(forNode, &pb.StringStringMap{Key: &name, Value: new(exportedValue(value))})
+		case exportable(name):
+			exports = append(exports, "export "+name+"="+word(value))
+		default:
+			assignments = append(assignments, name+"="+value)
 		}
 	}
-	return nil
+	for _, folder := range slices.Backward(launch.Path) {
+		source := word(folder)
+		if !path.IsAbs(folder) {
+			source = `"$PWD"/` + source
+		}
+		exports = append(exports, "export PATH="+source+`:"$PATH"`)
+	}
+	return forNode, exports, assignments
 }
 
-// placeFiles returns the files for the node to fetch and link. It adds steps to the script for the
-// links that a node would get wrong: those with an unsafe name, and any but the first to one
-// source, which a node silently drops.
-func placeFiles(steps *script, files []records.File) (resources []*pb.StringLocalResourceMap, err error) {
+// writeSecrets returns the step, if any, that writes the secrets beside the working folder.
+func writeSecrets(secrets map[string][]byte) []string {
+	if len(secrets) == 0 {
+		return nil
+	}
+	steps := []string{"umask 077", "mkdir secrets"}
+	for _, name := range slices.Sorted(maps.Keys(secrets)) {
+		steps = append(steps, printCommand(secrets[name])+" >secrets/"+name)
+	}
+	return []string{"(" + strings.Join(steps, " && ") + ")"}
+}
+
+// placeFiles returns the files for the node to fetch, and the steps that make the working folder of
+// them. The node links each under a plain name of ours, outside that folder. It would mangle many
+// names, and silently drop all but the first link to one source.
+func placeFiles(files []records.File) (resources []*pb.StringLocalResourceMap, steps []string, err error) {
 	type source struct {
 		url     string
 		archive bool
 	}
-	firstName := make(map[source]string, len(files))
-	folders := folderSet{".": true}
+	links := make(map[source]string, len(files))
+	folders := map[string]bool{`"$work"`: true}
+	var chooseDisk []string
+	var largestArchive int64
 	for i, file := range files {
-		first, repeated := firstName[source{file.URL, file.Archive}]
-		if repeated {
-			folders.link(steps, "cp -P -- "+steps.pass(word("./"+first)), file.Name)
-			continue
+		link, repeated := links[source{file.URL, file.Archive}]
+		if !repeated {
+			link = "file-" + strconv.Itoa(i)
+			links[source{file.URL, file.Archive}] = link
+			resource, err := encodeFile(file)
+			if err != nil {
+				return nil, nil, fmt.Errorf("%w: the file %q: %w", records.ErrInvalid, file.Name, err)
+			}
+			resources = append(resources, &pb.StringLocalResourceMap{Key: &link, Value: resource})
 		}
-		firstName[source{file.URL, file.Archive}] = file.Name
-		resource := &pb.StringLocalResourceMap{Key: &file.Name}
-		if resource.Value, err = encodeFile(file); err != nil {
-			return nil, fmt.Errorf("%w: the file %q: %w", records.ErrInvalid, file.Name, err)
+		if file.Archive && file.Size >= largestArchive {
+			chooseDisk, largestArchive = []string{"work_beside " + link}, file.Size
 		}
-		if !safeLinkName.MatchString(file.Name) || file.Name == nodeTempFolder {
-			resource.Key = new(".bobbin-link-" + strconv.Itoa(i))
-			folders.link(steps, "mv -- "+*resource.Key, file.Name)
+		if folder := path.Dir(file.Name); folder != "." {
+			folders[`"$work"/`+word(folder)] = true
 		}
-		folders[path.Dir(*resource.Key)] = true // the node makes it
-		resources = append(resources, resource)
+		steps = append(steps, fmt.Sprintf("place %s %s %d", link, word(file.Name), max(file.Size+1023, 0)>>10))
 	}
-	return resources, nil
-}
-
-// folderSet holds the folders known to exist, as each mkdir costs every container a process.
-type folderSet map[string]bool
-
-// link adds a step that creates the link called name. The command is complete but for its
-// destination.
-func (made folderSet) link(steps *script, command, name string) {
-	if folder := path.Dir(name); !made[folder] {
-		made[folder] = true
-		steps.add("mkdir -p -- " + steps.pass(word(folder)))
-	} else if name == nodeTempFolder {
-		steps.add("rm -rf " + nodeTempFolder) // it is empty, and the link would land inside it
-	}
-	steps.add(command + " " + steps.pass(word("./"+name)))
+	makeFolders := "mkdir -p " + strings.Join(slices.Sorted(maps.Keys(folders)), " ")
+	return resources, slices.Concat(chooseDisk, []string{makeFolders}, steps), nil
 }
 
 func encodeFile(file records.File) (*pb.LocalResource, error) {

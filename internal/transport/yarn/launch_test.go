@@ -1,12 +1,16 @@
-//go:build unix
+//go:build linux
 
 package yarn
 
 import (
+	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,7 +22,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-var awkwardNames = []string{"plain/nested.txt", "two words/in a folder", `$HOME "and" 'quotes'`, "-n", "a:b", "é`date`", "{{x}}", "tmp"}
+var awkwardNames = []string{"plain/nested.txt", "two words/in a folder", `$HOME "and" 'quotes'`, "-n", "a:b", "é`date`", "{{x}}", "tmp", "container_tokens"}
 
 // awkwardLaunch prints its arguments and variables, and returns with it what that should give.
 func awkwardLaunch() (launch records.Launch, output string) {
@@ -27,8 +31,8 @@ func awkwardLaunch() (launch records.Launch, output string) {
 		everyByte = append(everyByte, byte(b))
 	}
 	texts := []string{"", "two  words", `{"a":{"b":1}}`, "{{HOME}}", "<LOG_DIR><CPS><ADD_OPENS>", "$HOME `id` $(id) !!", `\"'`, "*", "a\nb\n", "é世", string(everyByte)}
-	launch.Env = map[string]string{"dotted.name": "$1", "UID": "7", "IFS": "x"}
-	names := []string{"dotted.name", "UID", "IFS"}
+	launch.Env = map[string]string{"dotted.name": "$1", "UID": "7", "IFS": "x", "work": "w", "run": "r", "locale": "l", "HOME": "/h", "YARN_CONTAINER_X": `"$(x)}}`}
+	names := slices.Collect(maps.Keys(launch.Env))
 	for i, text := range texts {
 		names = append(names, "V"+string(rune('a'+i)))
 		launch.Env[names[len(names)-1]] = text
@@ -41,33 +45,67 @@ func awkwardLaunch() (launch records.Launch, output string) {
 	return launch, "[" + strings.Join(append(values, texts...), "][") + "]"
 }
 
-// runAsNodeDoes builds and runs the script that a node manager would, with each file holding its URL's path.
-func runAsNodeDoes(t *testing.T, launch records.Launch) (work, stdout string, err error) {
-	encoded, err := encodeLaunch(launch)
-	require.NoError(t, err)
-	work = t.TempDir()
-	logs, err := os.MkdirTemp("", "logs") // a node's log folder has a plain name; a test's may not
-	require.NoError(t, err)
-	defer os.RemoveAll(logs)
-	expand := strings.NewReplacer("<LOG_DIR>", logs, "<CPS>", ":", "<ADD_OPENS>", "", "{{", "$", "}}", "").Replace
+// A fakeNode has the folders of one container on a node manager with two disks. Its files are
+// fetched to the second.
+type fakeNode struct {
+	*testing.T
+	container, secondContainer, cache, logs, localDirs string
+}
 
-	script := "set -o pipefail -e\nmkdir tmp\n"
+func newFakeNode(t *testing.T) fakeNode {
+	root, err := os.MkdirTemp("", "node") // A node's folders have plain names, and a test's may not.
+	require.NoError(t, err)
+	t.Cleanup(func() { os.RemoveAll(root) })
+	first, second := root+"/1/usercache/alice/appcache/app", root+"/2/usercache/alice/appcache/app"
+	n := fakeNode{t, first + "/c", second + "/c", second + "/filecache", root + "/logs", first + "," + second}
+	for _, folder := range []string{n.container + "/tmp", n.secondContainer, n.cache, n.logs} {
+		require.NoError(t, os.MkdirAll(folder, 0o700))
+	}
+	return n
+}
+
+// run builds and runs the script that a node manager would. A file that is not in the cache is made
+// there, and holds its URL's path.
+func (n fakeNode) run(launch records.Launch) error {
+	encoded, err := encodeLaunch(launch)
+	require.NoError(n, err)
+	expand := strings.NewReplacer("<LOG_DIR>", n.logs, "<CPS>", ":", "<ADD_OPENS>", "", "{{", "$", "}}", "").Replace
+
+	script := "set -o pipefail -e\nexec 2>" + n.logs + "/prelaunch.err\n" +
+		"export CONTAINER_ID=c HADOOP_TOKEN_FILE_LOCATION=$PWD/container_tokens LOCAL_DIRS=" + n.localDirs + "\n"
 	for _, variable := range encoded.Environment {
 		script += "export " + variable.GetKey() + `="` + expand(variable.GetValue()) + "\"\n"
 	}
 	for _, file := range encoded.LocalResources {
-		script += "mkdir -p " + filepath.Dir(file.GetKey()) + "\necho " + file.Value.Resource.GetFile() + ` >"` + file.GetKey() + "\"\n"
+		name := file.Value.Resource.GetFile()
+		script += fmt.Sprintf("test -e %[1]s || echo %s >%[1]s\nln -s %[1]s %[3]s\n", n.cache+name, name, file.GetKey())
 	}
 	script += `exec /bin/bash -c "` + expand(strings.Join(encoded.Command, " ")) + "\"\n"
-	require.NoError(t, os.WriteFile(filepath.Join(logs, "launch.sh"), []byte(script), 0o600))
+	require.NoError(n, os.WriteFile(n.logs+"/launch_container.sh", []byte(script), 0o600))
+	require.NoError(n, os.WriteFile(n.container+"/container_tokens", encoded.Tokens, 0o600))
 
-	bash := exec.Command("/bin/bash", filepath.Join(logs, "launch.sh"))
-	bash.Dir = work
+	bash := exec.Command("/bin/bash", n.logs+"/launch_container.sh")
+	bash.Dir, bash.SysProcAttr = n.container, &syscall.SysProcAttr{Setsid: true}
 	early, err := bash.CombinedOutput()
-	require.Empty(t, string(early), "output that missed the log files")
-	output, readErr := os.ReadFile(filepath.Join(logs, "stdout"))
-	require.NoError(t, readErr)
-	return work, string(output), err
+	require.Empty(n, string(early), "output that missed the log files")
+	return err
+}
+
+func (n fakeNode) log(name string) string {
+	content, err := os.ReadFile(filepath.Join(n.logs, name))
+	require.NoError(n, err)
+	return string(content)
+}
+
+func runAsNodeDoes(t *testing.T, launch records.Launch) (work, stdout string, err error) {
+	node := newFakeNode(t)
+	err = node.run(launch)
+	require.Empty(t, node.log("prelaunch.err"))
+	return node.container + "/work", node.log("stdout"), err
+}
+
+func bashLaunch(script string) records.Launch {
+	return records.Launch{Command: []string{"bash", "-c", script}}
 }
 
 func TestLaunchDeliversTextUnchanged(t *testing.T) {
@@ -108,18 +146,68 @@ func TestLaunchPlacesFilesUnderAnyName(t *testing.T) {
 }
 
 func TestLaunchRefusesNamesThatCollide(t *testing.T) {
-	for name, reason := range map[string]string{"data/more/extra": `inside the file "data"`, "container_tokens": "for itself"} {
-		files := []records.File{{Name: name, URL: "file:///a"}, {Name: "data", URL: "file:///b.zip", Archive: true}}
-		_, err := encodeLaunch(records.Launch{Command: []string{"true"}, Files: files})
-		assert.ErrorIs(t, err, records.ErrInvalid)
-		assert.ErrorContains(t, err, reason)
-	}
+	files := []records.File{{Name: "data/more/extra", URL: "file:///a"}, {Name: "data", URL: "file:///b.zip", Archive: true}}
+	_, err := encodeLaunch(records.Launch{Command: []string{"true"}, Files: files})
+	assert.ErrorIs(t, err, records.ErrInvalid)
+	assert.ErrorContains(t, err, `inside the file "data"`)
 }
 
-func TestLaunchKeepsWhatIsAppendedToItsLogs(t *testing.T) {
-	_, output, err := runAsNodeDoes(t, records.Launch{Command: []string{"/bin/sh", "-c", "echo one; echo two >>/dev/stdout; echo three"}})
+func TestALargeFolderIsLinkedOnItsOwnDisk(t *testing.T) {
+	node := newFakeNode(t)
+	require.NoError(t, os.Mkdir(node.cache+"/env.zip", 0o700))
+	require.NoError(t, os.WriteFile(node.cache+"/env.zip/large", make([]byte, records.CopyLimit+1), 0o500))
+	launch := bashLaunch(`test env/large -ef "$CACHE/env.zip/large" && rm env/large && pwd`)
+	launch.Env = map[string]string{"CACHE": node.cache}
+	launch.Files = []records.File{{Name: "env", URL: "file:///env.zip", Archive: true}}
+	require.NoError(t, node.run(launch))
+	assert.Equal(t, node.secondContainer+"/work\n", node.log("stdout"))
+	assert.FileExists(t, node.cache+"/env.zip/large")
+}
+
+func TestNoTextOfALaunchIsInTheNodesScriptOrTheWrappersArguments(t *testing.T) {
+	var everyByte []byte
+	for b := range 256 {
+		everyByte = append(everyByte, byte(b))
+	}
+	masters, err := encodeLaunch(bashLaunch("echo the master"))
 	require.NoError(t, err)
-	assert.Equal(t, "one\ntwo\nthree\n", output)
+	launch := bashLaunch(`cat "$BOBBIN_SECRETS/key"; cat /proc/$PPID/cmdline >&2 # hush`)
+	launch.Env, launch.Secrets = map[string]string{"PASSWORD": "hush"}, map[string][]byte{"key": append(everyByte, "hush"...)}
+	launch.Credentials = masters.Tokens
+	node := newFakeNode(t)
+	require.NoError(t, node.run(launch))
+	assert.Equal(t, string(launch.Secrets["key"]), node.log("stdout"))
+	assert.NotContains(t, node.log("launch_container.sh")+node.log("stderr"), "hush")
+	tokenFile, err := os.ReadFile(node.container + "/container_tokens")
+	require.NoError(t, err)
+	assert.NotContains(t, string(tokenFile), "the master")
+}
+
+func TestTheCommandInheritsNothingOfItsWrapper(t *testing.T) {
+	t.Setenv("LC_ALL", "POSIX")
+	const script = `ls /proc/$$/fd; grep ^SigIgn /proc/self/status; umask; echo "$LC_ALL"`
+	direct, err := exec.Command("bash", "-c", script).Output()
+	require.NoError(t, err)
+	launch := bashLaunch(script)
+	launch.Secrets = map[string][]byte{"key": nil}
+	_, output, err := runAsNodeDoes(t, launch)
+	require.NoError(t, err)
+	assert.Equal(t, string(direct), output)
+}
+
+func TestOutputThatCannotBeWrittenFailsTheContainer(t *testing.T) {
+	node := newFakeNode(t)
+	require.NoError(t, os.Symlink("/dev/full", node.logs+"/stdout"))
+	assert.EqualError(t, node.run(bashLaunch("echo lost")), "exit status 74")
+	assert.Regexp(t, "output is incomplete: .*No space left", node.log("prelaunch.err"))
+}
+
+func TestAFilterThatNeverEndsFailsTheContainer(t *testing.T) {
+	defer func(limit time.Duration) { filterLimit = limit }(filterLimit)
+	filterLimit = time.Second
+	node := newFakeNode(t)
+	assert.EqualError(t, node.run(bashLaunch("echo lost > >(sleep 300; cat)")), "exit status 74")
+	assert.Contains(t, node.log("stderr"), "had not finished 1 s after the command")
 }
 
 func TestLaunchSetsPath(t *testing.T) {

@@ -1,6 +1,7 @@
 package yarn
 
 import (
+	_ "embed"
 	"fmt"
 	"regexp"
 	"slices"
@@ -13,9 +14,30 @@ import (
 //	ln -sf -- "SOURCE" "NAME"
 //	exec /bin/bash -c "COMMAND"
 //
-// Before that it replaces <LOG_DIR>, <CPS> and {{ in values and commands, and deletes }}. So users'
-// text goes outside those double quotes, in $'…' with every doubtful byte in hex: then YARN finds
-// nothing to replace, and bash reads it once and expands nothing.
+// Before that it replaces <LOG_DIR>, <CPS> and {{ in values and commands, and deletes }}. Afterwards
+// it copies the script among the logs. So users' text stays out of it. The real script travels as a
+// secret key in the container's token file, and COMMAND is a constant that finds it there.
+
+const (
+	// scriptAlias is the script's key in the token file.
+	scriptAlias = "bobbin.launch"
+	// scriptMarker starts the script. With a NUL byte on each side, bash can find the script without
+	// parsing the file.
+	scriptMarker = "#bobbin-launch"
+
+	findScript = `logs=$1 locale=$2; while IFS= read -rd "" script; do [[ $script == "` + scriptMarker + `"* ]] && eval "$script"; ` +
+		`done <"$HADOOP_TOKEN_FILE_LOCATION"; echo "bobbin: the token file holds no launch" >&2; exit 126`
+
+	// bootstrap is the COMMAND. It starts bash again in the C locale, which reads bytes as they are.
+	// Another locale can also map 100 MiB, which a node would count as the container's virtual memory.
+	// The bare double quotes close YARN's opening quote, and open one for its closing quote.
+	bootstrap = `LC_ALL=C exec /bin/bash -c \"\$0\" bash \"\$1\" \"\${LC_ALL+=\$LC_ALL}\"" '` + findScript + `' "<LOG_DIR>`
+)
+
+//go:embed container.sh
+var commentedScript string
+
+var containerScript = regexp.MustCompile(`(?m)^ *(#.*)?\n`).ReplaceAllString(commentedScript, "")
 
 // isPlain reports whether text means itself to YARN, and to bash between quotes of either kind.
 func isPlain(text string) bool {
@@ -26,22 +48,29 @@ func isPlainByte(b byte) bool {
 	return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || strings.IndexByte(" _-+=.,:/@%*", b) >= 0
 }
 
-// word returns bash source for text, to stand outside any quotes.
-func word(text string) string {
-	var quoted strings.Builder
-	quoted.WriteString("$'")
+// escape writes every doubtful byte in hex, as both $'…' and printf read it.
+func escape(text string) string {
+	var escaped strings.Builder
 	for i := range len(text) {
 		if isPlainByte(text[i]) {
-			quoted.WriteByte(text[i])
+			escaped.WriteByte(text[i])
 		} else {
-			fmt.Fprintf(&quoted, `\x%02x`, text[i])
+			fmt.Fprintf(&escaped, `\x%02x`, text[i])
 		}
 	}
-	return quoted.String() + "'"
+	return escaped.String()
 }
 
-// exportedValue returns a VALUE that bash reads as text. A plain one stays as it is, because the node
-// itself reads some, such as YARN_CONTAINER_RUNTIME_TYPE.
+// word returns bash source for text, to stand outside any quotes.
+func word(text string) string { return "$'" + escape(text) + "'" }
+
+// printCommand returns a command that prints data. Unlike a word, that may hold NUL bytes.
+func printCommand(data []byte) string {
+	return "printf -- '" + strings.ReplaceAll(escape(string(data)), "%", "%%") + "'"
+}
+
+// exportedValue returns a VALUE that bash reads as text. A plain one stays as it is, so that the
+// node can read it too.
 func exportedValue(text string) string {
 	if isPlain(text) {
 		return text
@@ -61,29 +90,7 @@ func exportable(name string) bool {
 	return shellName.MatchString(name) && !shellOwnName.MatchString(name)
 }
 
-// script builds a COMMAND: a few steps that hold no user's text, followed by that text as
-// positional parameters. As each is an argument of its own, Linux's limit of 128 KiB applies to
-// each, as it does on the embedded cluster, and not to all together.
-type script struct {
-	steps      []string
-	parameters []string
-}
-
-// pass adds a parameter, given as bash source, and returns how a step refers to it.
-func (s *script) pass(source string) string {
-	s.parameters = append(s.parameters, source)
-	return fmt.Sprintf(`"${%d}"`, len(s.parameters))
-}
-
-func (s *script) add(step string) { s.steps = append(s.steps, step) }
-
-var inDoubleQuotes = strings.NewReplacer(`"`, `\"`, `$`, `\$`)
-
-// exec ends the script by replacing the shell with argv, so that nothing of ours stays behind.
-func (s *script) exec(argv []string) string {
-	s.add(fmt.Sprintf(`exec -- "${@:%d}"`, len(s.parameters)+1))
-	body := inDoubleQuotes.Replace(strings.Join(s.steps, " && "))
-	parameters := append(s.parameters, each(argv, word)...)
-	// Closes YARN's opening quote, and reopens one for its closing quote.
-	return body + `" bash ` + strings.Join(parameters, " ") + `"`
+// function returns the definition of a bash function that runs steps until one fails.
+func function(name string, steps []string) string {
+	return name + "() { " + strings.Join(append(steps, ":"), " && ") + "; }\n"
 }

@@ -1,0 +1,154 @@
+# This runs in every container, as the parent of its command. It must work on bash 4.2, and starts as
+# few processes as it can. The lines before it, which launch.go and shell.go write, define:
+#
+#   logs, locale       the log folder, and "=" followed by the node's LC_ALL if it has one
+#   copy_limit         the size, in KiB, up to which a container gets its own copy of a file or folder
+#   filter_limit       how many seconds the filters of the command's output have to finish
+#   prepare            a function that makes the working folder and writes the secrets
+#   configure          a function that exports the launch's variables
+#   "$@"               the command
+#
+# Lines that hold only a comment are not sent.
+
+# The node puts what is written to descriptor 9 in the diagnostics. Bash's own remarks are dropped,
+# since they quote commands.
+exec </dev/null 9>&2 2>/dev/null
+unset script
+container=$PWD work=$PWD/work
+
+# work_beside LINK moves the working folder to the disk of a fetched file, as hard links cannot
+# cross disks. A node makes and removes a folder for the container on each of its disks.
+work_beside() {
+  [[ $LOCAL_DIRS == *,* ]] || return 0
+  local IFS=, folder target=$(readlink "$1")
+  for folder in $LOCAL_DIRS; do
+    if [[ $target == "${folder%/usercache/*}"/* && -w $folder/$CONTAINER_ID ]]; then
+      work=$folder/$CONTAINER_ID/work
+    fi
+  done
+}
+
+# place LINK NAME KIB puts a file or folder from the node's cache in the working folder, by the rule
+# of package filetree. KIB is 0 if the size is unknown.
+place() {
+  local size=$3
+  if [[ -d $1 || $size == 0 ]]; then
+    size=$(du -skH "$1") || return
+  fi
+  if ((${size%%[!0-9]*} <= copy_limit)); then
+    cp -RHp "$1" "$work/$2"
+  elif [[ -d $1 ]]; then
+    cp -al "$1/." "$work/$2" 2>/dev/null || { rm -rf "${work:?}/$2" && cp -RHp "$1" "$work/$2"; }
+  else
+    cp -P "$1" "$work/$2"
+  fi
+}
+
+{ prepare && cd "$work"; } 2>&9 || exit 126
+unset OLDPWD
+
+# Bash cannot make a bare pipe, but it can open the other end of one that it reads. Descriptors 4
+# and 6 are the command's stdout and stderr. Descriptor 7 carries the complaints of the two cats
+# that copy them to the log files, and ends when both have ended.
+{ exec 3< <(:) 4>/dev/fd/3 5< <(:) 6>/dev/fd/5 7< <(:) 8>/dev/fd/7 && : >>"$logs/stdout" >>"$logs/stderr"; } 2>&9 || exit 126
+
+# A node signals the whole process group, and so does `kill 0`. Only the command may die of that.
+signals='HUP INT QUIT TERM USR1 USR2'
+trap '' $signals
+cat <&3 >>"$logs/stdout" 2>&8 3<&- 4>&- 5<&- 6>&- &
+stdout_copier=$!
+cat <&5 >>"$logs/stderr" 2>&8 3<&- 4>&- 5<&- 6>&- &
+stderr_copier=$!
+exec 3<&- 5<&- 8>&-
+group_got_term=
+trap : $signals
+trap group_got_term=1 TERM
+
+# Linux no longer enforces the limit on file locks, but every process inherits it, even a daemon.
+# So a number that no other container has marks all that the command starts.
+mark=$((1 << 62 | RANDOM << 45 | RANDOM << 30 | $$))
+run='
+  ulimit -Sx $mark
+  exec >&4 4>&- 7<&- 9>&-
+  export JVM_PID=$BASHPID
+  if [[ $locale ]]; then LC_ALL=${locale#=}; else unset LC_ALL; fi
+  configure
+  exec 2>&6 6>&-
+  exec -- "$@"'
+if (($$ != 1)); then
+  (eval "$run")
+  status=$?
+else
+  # Docker signals only its first process, and bash can pass a signal on only while in `wait`.
+  (trap - INT QUIT; eval "$run") &
+  trap "kill $!" TERM
+  while wait $!; status=$?; kill -0 $!; do :; done
+fi
+trap '' $signals PIPE
+exec 4>&- 6>&-
+
+# What the command left running is ended by the rule of subprocess.Reaper.EndLeftovers.
+declare -a state parent group filter got_term
+problem= closed_at=
+SECONDS=0
+
+# Lists the command's living processes in $left, and notes which of them read a pipe.
+find_leftovers() {
+  local file pid stat
+  left=
+  for file in $(grep -ls "^Max file locks  *$mark " /proc/[0-9]*/limits); do
+    pid=${file//[!0-9]/} stat=
+    read -rd '' stat </proc/$pid/stat
+    set -- ${stat##*) }
+    [[ $1 == [!ZX] ]] && kill -0 $pid || continue
+    left+=" $pid" state[pid]=$1 parent[pid]=$2 group[pid]=$3
+    [[ -p /proc/$pid/fd/0 ]] && filter[pid]=1
+  done
+  [[ $left ]]
+}
+
+is_part_of_filter() {
+  local pid=$1 depth
+  for ((depth = 0; pid && depth < 100; depth++, pid = parent[pid])); do
+    ((filter[pid])) && return
+  done
+  return 1
+}
+
+for ((round = 1; SECONDS <= filter_limit + 5; round++)); do
+  find_leftovers || break
+  [[ ! $closed_at ]] && read -t 0 -u 7 && closed_at=$SECONDS
+  for pid in $left; do
+    if ((got_term[pid])); then
+      ((round - got_term[pid] >= 5)) && kill -KILL $pid
+      continue
+    elif ! is_part_of_filter $pid; then
+      [[ ! $closed_at && ${state[pid]} == [RD] ]] && ((SECONDS < 2)) && continue
+    elif [[ $closed_at ]]; then
+      ((SECONDS - closed_at < 2)) && continue
+    else
+      ((SECONDS <= filter_limit)) && continue
+      problem="a process that reads a pipe had not finished $filter_limit s after the command"
+    fi
+    got_term[pid]=$round
+    [[ $group_got_term && ${group[pid]} == $$ ]] || kill -TERM $pid
+  done
+  sleep 0.05
+done
+
+read -rd '' -t $filter_limit -u 7 complaint
+if (($? > 128)); then
+  kill -KILL $stdout_copier $stderr_copier
+  problem=${complaint:-"it was still open $filter_limit s after the command"}
+fi
+for copier in $stdout_copier $stderr_copier; do
+  wait $copier || problem=${problem:-${complaint:-"the process that copied it was killed"}}
+done
+if [[ $problem ]]; then
+  problem="bobbin: the output is incomplete: $problem"
+  echo "$problem" >>"$logs/stderr"
+  # If the log disk is full, the node still reads the stderr of the process that it started.
+  echo "$problem" >&9 || { [[ -p /proc/$PPID/fd/2 ]] && echo "$problem" >/proc/$PPID/fd/2; }
+  ((status)) || status=74
+fi
+exit $status
