@@ -29,6 +29,8 @@ const (
 	aggregationPoll = 250 * time.Millisecond
 )
 
+var errAggregationLate = fmt.Errorf("%w: log aggregation has not finished after %v", records.ErrUnavailable, aggregationWait)
+
 // aggregated reads the logs that YARN's nodes have uploaded: a file for each
 // node, or several if the site uploads while applications run.
 type aggregated struct {
@@ -39,8 +41,11 @@ type aggregated struct {
 	mu      sync.Mutex
 	folders []remoteFolder
 	// uploads holds the nodes' files whose contents have been listed, by name.
-	uploads  map[string]*upload
-	logs     map[records.ContainerID]containerLogs
+	uploads map[string]*upload
+	logs    map[records.ContainerID]containerLogs
+	// finished holds the nodes that will upload no more, as their uploads' names begin. The empty
+	// name stands for all.
+	finished map[string]bool
 	deadline time.Time
 }
 
@@ -56,20 +61,16 @@ type upload struct {
 }
 
 // containerLogs is a container's aggregated files by name. It is not changed once shared.
-type containerLogs map[string]aggregatedLog
-
-type aggregatedLog struct {
-	tfile.Log
-	upload *upload
-}
+type containerLogs map[string]parts
 
 func newAggregated(cluster Cluster, id records.ApplicationID) *aggregated {
 	return &aggregated{
-		cluster: cluster,
-		conf:    cluster.Site.HadoopConf,
-		id:      id,
-		uploads: make(map[string]*upload),
-		logs:    make(map[records.ContainerID]containerLogs),
+		cluster:  cluster,
+		conf:     cluster.Site.HadoopConf,
+		id:       id,
+		uploads:  make(map[string]*upload),
+		finished: make(map[string]bool),
+		logs:     make(map[records.ContainerID]containerLogs),
 	}
 }
 
@@ -100,27 +101,54 @@ func pending(report records.Application) bool {
 	return report.State.Ended() && !slices.Contains([]string{"SUCCEEDED", "FAILED", "TIME_OUT"}, report.LogAggregation)
 }
 
+// keepsAll reports whether nodes upload the logs of every container, as they do unless the site has
+// chosen a policy that picks some.
+func (g *aggregated) keepsAll() bool {
+	policy := g.conf.Get("yarn.nodemanager.log-aggregation.policy.class", "")
+	return policy == "" || strings.HasSuffix(policy, ".AllContainerLogAggregationPolicy")
+}
+
 // known returns the logs found earlier, if no more can be added to them.
-func (g *aggregated) known(report records.Application, id records.ContainerID) containerLogs {
+func (g *aggregated) known(report records.Application, container records.Container) containerLogs {
 	if !report.State.Ended() {
 		return nil
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.logs[id]
+	if !g.hasFinished(uploader(container.Node)) {
+		return nil
+	}
+	return g.logs[container.ID]
 }
 
-// find returns a container's logs, waiting for them if they are on their way.
-func (g *aggregated) find(ctx context.Context, report records.Application, container records.Container) (containerLogs, error) {
+func (g *aggregated) hasFinished(node string) bool { return g.finished[node] || g.finished[""] }
+
+// rolledAway returns an error if a container's logs were read from its node, although the node has
+// uploaded and deleted parts of them. Only other frameworks ask nodes to do that before the end.
+func (g *aggregated) rolledAway(ctx context.Context, report records.Application, container *Container) error {
+	if container.Master || report.State.Ended() || !g.enabled(report) || !strings.HasPrefix(report.LogAggregation, "RUNNING") {
+		return nil
+	}
+	if _, err := g.find(ctx, report, container.Container, false); errors.Is(err, records.ErrNotFound) {
+		return nil
+	}
+	return fmt.Errorf("logs of %s may be incomplete until the application has ended: %s has uploaded parts of them", container, container.Node)
+}
+
+// find returns a container's logs. If wait is set, it waits for those that are on their way.
+func (g *aggregated) find(ctx context.Context, report records.Application, container records.Container, wait bool) (containerLogs, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	node := strings.ReplaceAll(string(container.Node), ":", "_")
-	err := g.await(ctx, report, node, func() bool { return g.logs[container.ID] != nil || g.uploads[node] != nil })
+	node := uploader(container.Node)
+	if err := g.await(ctx, report, node, wait); err != nil {
+		return nil, err
+	}
+	// An upload that cannot be read may hold a part of any of the node's logs.
+	if err := g.unreadable(node); err != nil {
+		return nil, err
+	}
 	if logs := g.logs[container.ID]; logs != nil {
 		return logs, nil
-	}
-	if err = cmp.Or(err, g.unreadable(node)); err != nil {
-		return nil, err
 	}
 	return nil, fmt.Errorf("%w among the aggregated logs in %s", records.ErrNotFound, g.folders[0].files.URL(g.folders[0].path))
 }
@@ -129,11 +157,11 @@ func (g *aggregated) find(ctx context.Context, report records.Application, conta
 func (g *aggregated) containers(ctx context.Context, report records.Application) ([]records.Container, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	err := g.await(ctx, report, "", func() bool { return false })
+	err := g.await(ctx, report, "", true)
 	var grants []records.Container
 	for id, logs := range g.logs {
 		for _, log := range logs {
-			grants = append(grants, records.Container{ID: id, Node: nodeOf(path.Base(log.upload.path))})
+			grants = append(grants, records.Container{ID: id, Node: nodeOf(path.Base(log[0].upload.path))})
 			break
 		}
 	}
@@ -153,11 +181,11 @@ func (g *aggregated) reportFromLogs(ctx context.Context) (records.Application, b
 	report := records.Application{ID: g.id, User: user, State: records.ApplicationFinished, LogAggregation: "SUCCEEDED"}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return report, g.scan(ctx, user, "") == nil && len(g.uploads) > 0
+	return report, g.scan(ctx, report, "") == nil && len(g.uploads) > 0
 }
 
 func (g *aggregated) open(ctx context.Context, report records.Application, container records.Container, name string, offset int64) (io.ReadCloser, error) {
-	logs, err := g.find(ctx, report, container)
+	logs, err := g.find(ctx, report, container, true)
 	if err != nil {
 		return nil, err
 	}
@@ -165,36 +193,33 @@ func (g *aggregated) open(ctx context.Context, report records.Application, conta
 	if !exists {
 		return nil, fmt.Errorf("%w: %s has no aggregated log %q", records.ErrNotFound, container.ID, name)
 	}
-	file, err := log.upload.files.Open(ctx, log.upload.path)
-	if err != nil {
-		return nil, err
-	}
-	content, err := log.Open(file, offset)
-	if err != nil {
-		file.Close()
-		return nil, fmt.Errorf("read %s: %w", log.upload.path, err)
-	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{content, file}, nil
+	return &partsReader{ctx: ctx, rest: log, skip: offset}, nil
 }
 
-// await scans the uploads of one node, or of all if node is empty, until done reports true or no
-// more can come. The caller holds mu, which is released between scans.
-func (g *aggregated) await(ctx context.Context, report records.Application, node string, done func() bool) error {
-	for !done() {
-		if err := g.scan(ctx, report.User, node); err != nil || done() || !pending(report) {
-			return err
+// await scans the uploads of one node, or of all if node is empty. If wait is set, it goes on until
+// no more can come. The caller holds mu, which is released between scans.
+func (g *aggregated) await(ctx context.Context, report records.Application, node string, wait bool) error {
+	for !g.hasFinished(node) {
+		if err := g.scan(ctx, report, node); err != nil {
+			g.deadline = time.Time{} // The nodes cannot have uploaded in the meantime either.
+			return filesystemError(err)
+		}
+		if report.State.Ended() && !pending(report) {
+			g.finished[node] = true
+		}
+		if g.hasFinished(node) || !pending(report) || !wait {
+			return nil
 		}
 		if g.deadline.IsZero() {
 			g.deadline = time.Now().Add(aggregationWait)
 		} else if time.Now().After(g.deadline) {
-			return fmt.Errorf("%w: log aggregation has not finished after %v", records.ErrUnavailable, aggregationWait)
+			return errAggregationLate
 		}
 		g.mu.Unlock()
 		latest, err := g.cluster.RM.Application(ctx, g.id)
-		if err == nil && pending(latest) {
+		if err != nil {
+			err = clusterError{err, ResourceManager}
+		} else if pending(latest) {
 			err = clock.Sleep(ctx, aggregationPoll)
 		}
 		g.mu.Lock()
@@ -206,9 +231,17 @@ func (g *aggregated) await(ctx context.Context, report records.Application, node
 	return nil
 }
 
-// scan lists the contents of the uploads that it has not seen before.
-func (g *aggregated) scan(ctx context.Context, user, node string) error {
-	if err := g.openFolders(user); err != nil {
+// filesystemError marks a failure to reach the aggregated logs as not the fault of a node.
+func filesystemError(err error) error {
+	if errors.Is(err, records.ErrUnavailable) {
+		return clusterError{err, "the filesystem of the aggregated logs"}
+	}
+	return err
+}
+
+// scan lists the contents of the uploads that it has not seen before, oldest first.
+func (g *aggregated) scan(ctx context.Context, report records.Application, node string) error {
+	if err := g.openFolders(report.User); err != nil {
 		return err
 	}
 	for _, folder := range g.folders {
@@ -216,6 +249,7 @@ func (g *aggregated) scan(ctx context.Context, user, node string) error {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("list the aggregated logs: %w", err)
 		}
+		slices.SortFunc(entries, func(a, b fs.FileInfo) int { return uploadedAt(a.Name()).Compare(uploadedAt(b.Name())) })
 		for _, entry := range entries {
 			name := entry.Name()
 			unfinished := strings.HasSuffix(name, ".tmp") || strings.HasPrefix(name, ".") // or a checksum
@@ -229,6 +263,9 @@ func (g *aggregated) scan(ctx context.Context, user, node string) error {
 				return cmp.Or(ctx.Err(), found.err)
 			}
 			g.uploads[name] = found
+			if at := uploadedAt(name); report.State.Ended() && (at.IsZero() || at.After(report.Finished)) {
+				g.finished[uploader(nodeOf(name))] = true
+			}
 		}
 	}
 	return nil
@@ -241,13 +278,23 @@ func (g *aggregated) index(ctx context.Context, found *upload) error {
 	}
 	defer file.Close()
 	logs, err := tfile.Index(file, file.Size())
-	for _, log := range logs {
-		merged := containerLogs{}
-		maps.Copy(merged, g.logs[log.Container])
-		merged[log.Name] = aggregatedLog{log, found}
-		g.logs[log.Container] = merged
+	if err != nil {
+		return err
 	}
-	return err
+	// Nothing is kept of a file that fails half-way, since it may be indexed again.
+	changed := make(map[records.ContainerID]containerLogs)
+	for _, log := range logs {
+		if changed[log.Container] == nil {
+			changed[log.Container] = containerLogs{}
+			maps.Copy(changed[log.Container], g.logs[log.Container])
+		}
+		merged := changed[log.Container]
+		if merged[log.Name], err = merged[log.Name].with(ctx, part{log, found}); err != nil {
+			return err
+		}
+	}
+	maps.Copy(g.logs, changed)
+	return nil
 }
 
 // unreadable names the uploads of a node, or of all, that could not be indexed.
@@ -280,7 +327,7 @@ func (g *aggregated) openFolders(user string) error {
 func filesOf(logs containerLogs) []records.LogFile {
 	files := make([]records.LogFile, 0, len(logs))
 	for _, name := range slices.Sorted(maps.Keys(logs)) {
-		files = append(files, logs[name].LogFile)
+		files = append(files, records.LogFile{Name: name, Size: logs[name].size()})
 	}
 	return files
 }

@@ -28,7 +28,9 @@ func (f *fake) aggregate() (upload func(name string, content []byte)) {
 	dir := filepath.Join(root, "alice/bucket-logs-tfile/0001", testApp.String())
 	require.NoError(f, os.MkdirAll(dir, 0o700))
 	return func(name string, content []byte) {
-		require.NoError(f, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		// As on a node, a file gets its name only when it is whole.
+		require.NoError(f, os.WriteFile(filepath.Join(dir, "next.tmp"), content, 0o600))
+		require.NoError(f, os.Rename(filepath.Join(dir, "next.tmp"), filepath.Join(dir, name)))
 	}
 }
 

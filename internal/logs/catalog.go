@@ -7,14 +7,23 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
 
+// mastersPause is how long to wait before asking again for the node of a master.
+const mastersPause = 5 * time.Second
+
+// masterNeverRan matches what YARN says of an attempt whose node refused the launch or could not be
+// reached, or could not fetch the master's files.
+var masterNeverRan = regexp.MustCompile(`^Error launching appattempt_|^AM Container for \S+ exited with +exitCode: -1000`)
+
 // A catalog gathers an application's containers from three sources, because no one source has them
-// all. YARN's resource manager forgets those that have ended, only Bobbin's masters write a
+// all. The resource manager forgets those that have ended, only Bobbin's masters write a
 // container list, and aggregated logs appear only after the application's end.
 type catalog struct {
 	app        *Application
@@ -22,6 +31,11 @@ type catalog struct {
 	changed    map[records.ContainerID]*Container
 	// lists has the container list of each attempt that got a master, oldest first.
 	lists []*listFile
+	// mastersAsked is when the resource manager was last asked for the attempts.
+	mastersAsked time.Time
+	// exits holds the ends of containers that no list has named so far. A master hears of the ends
+	// of earlier attempts' containers, but not of their nodes, nor of whether they were launched.
+	exits map[records.ContainerID]containerlist.Entry
 	// unlisted says why ended containers cannot be known, if they cannot.
 	unlisted error
 }
@@ -29,11 +43,15 @@ type catalog struct {
 // A listFile is the reading position in one master's container list.
 type listFile struct {
 	master *Container
-	exists bool
-	offset int64
+	// registered is set if the master is known to have registered, which it does after it has
+	// created its list.
+	registered bool
+	exists     bool
+	offset     int64
 	// closed is set once the file was read after its master's end.
 	closed bool
 	err    error
+	outage outage
 }
 
 func newCatalog(app *Application) *catalog {
@@ -41,42 +59,57 @@ func newCatalog(app *Application) *catalog {
 		app:        app,
 		containers: make(map[records.ContainerID]*Container),
 		changed:    make(map[records.ContainerID]*Container),
+		exits:      make(map[records.ContainerID]containerlist.Entry),
 	}
 }
 
-// refresh returns the containers that are new or may have changed, oldest first. As long as the
-// master has a container list, it asks the resource manager for containers only if thorough is set.
+// refresh returns the containers that are new or may have changed since it last succeeded, oldest
+// first. As long as the master has a container list, it asks the resource manager for containers only
+// if thorough is set.
 func (c *catalog) refresh(ctx context.Context, report records.Application, thorough bool) ([]*Container, error) {
-	clear(c.changed)
 	if err := c.addMasters(ctx, report); err != nil {
 		return nil, err
 	}
+	hasList := false
 	for _, file := range c.lists {
+		current := file.master.ID.Attempt == report.Attempt
+		if current && (report.State == records.ApplicationRunning || report.State == records.ApplicationFinished) {
+			file.registered = true
+		}
 		if !file.closed {
 			ended := file.master.Ended
 			file.err = c.readList(ctx, report, file)
 			file.closed = ended && file.err == nil
+			file.outage.note(file.err)
 		}
+		hasList = hasList || (current && file.exists)
 	}
-	hasList := len(c.lists) > 0 && c.lists[len(c.lists)-1].exists
 	// A Bobbin master creates its list before it registers, so a running application without one
 	// will never have one.
 	if thorough || (!hasList && report.State == records.ApplicationRunning) {
-		if err := c.addReported(ctx, report); err != nil {
+		if err := c.addReported(ctx, report, thorough); err != nil {
 			return nil, err
 		}
 	}
-	if thorough && !hasList && !c.app.cluster.Site.Capabilities().ListsEndedContainers {
+	if c.unlisted = nil; thorough && !c.keepsLists() {
 		c.unlisted = c.addAggregated(ctx, report)
 	}
+	defer clear(c.changed)
 	return slices.SortedFunc(maps.Values(c.changed), func(a, b *Container) int { return a.ID.Compare(b.ID) }), ctx.Err()
+}
+
+// keepsLists reports whether the application's master is known to be one that writes a list. An
+// attempt that has none then died before it registered, and launched nothing.
+func (c *catalog) keepsLists() bool {
+	return slices.ContainsFunc(c.lists, func(file *listFile) bool { return file.exists })
 }
 
 // gaps says why the catalog may lack containers.
 func (c *catalog) gaps() (errs []error) {
 	for _, file := range c.lists {
 		// A master that has only just been granted has no logs yet.
-		if early := !file.master.Ended && errors.Is(file.err, records.ErrNotFound); file.err != nil && !early {
+		early := !file.master.Ended && !file.registered && !file.exists && errors.Is(file.err, records.ErrNotFound)
+		if file.err != nil && !early && file.master.launch != notLaunched {
 			errs = append(errs, fmt.Errorf("%w: the list kept by %s cannot be read: %w", ErrIncomplete, file.master, file.err))
 		}
 	}
@@ -92,19 +125,27 @@ func (c *catalog) note(grant records.Container) *Container {
 	if known == nil {
 		known = &Container{Container: grant, Exit: records.ExitUnknown}
 		c.containers[grant.ID] = known
-	} else if known.Resource.IsZero() && !grant.Resource.IsZero() {
-		grant.NodeAddress = cmp.Or(grant.NodeAddress, known.NodeAddress)
+	}
+	node, address := cmp.Or(known.Node, grant.Node), cmp.Or(known.NodeAddress, grant.NodeAddress)
+	if known.Resource.IsZero() && !grant.Resource.IsZero() {
 		known.Container = grant
 	}
+	known.Node, known.NodeAddress = node, address
 	c.changed[grant.ID] = known
 	return known
 }
 
 func (c *catalog) addMasters(ctx context.Context, report records.Application) error {
 	current := len(c.lists) > 0 && c.lists[len(c.lists)-1].master.ID.Attempt == report.Attempt
-	if current || report.Unmanaged || report.Attempt.IsZero() {
+	// YARN may fail to name an ended master's node for a while, as during a failover.
+	unplaced := slices.ContainsFunc(c.lists, func(file *listFile) bool { return file.master.NodeAddress == "" })
+	// The last attempt's diagnostics may say that its master never ran.
+	unexplained := current && report.State == records.ApplicationFailed && !c.lists[len(c.lists)-1].exists
+	again := unexplained || (unplaced && time.Since(c.mastersAsked) >= mastersPause)
+	if (current && !again) || report.Unmanaged || report.Attempt.IsZero() {
 		return nil
 	}
+	c.mastersAsked = time.Now()
 	attempts, err := c.app.cluster.RM.Attempts(ctx, report.ID)
 	if err != nil {
 		return err
@@ -115,8 +156,11 @@ func (c *catalog) addMasters(ctx context.Context, report records.Application) er
 		}
 		master := c.note(attempt.Master)
 		if !master.Master {
-			master.Name, master.Master, master.launched, master.Started = "master", true, true, attempt.Started
+			master.Name, master.Master, master.launch, master.Started = "master", true, maybeLaunched, attempt.Started
 			c.lists = append(c.lists, &listFile{master: master})
+		}
+		if masterNeverRan.MatchString(attempt.Diagnostics) {
+			master.launch = notLaunched
 		}
 		if i < len(attempts)-1 {
 			master.Ended, master.Finished = true, attempt.Finished
@@ -131,7 +175,10 @@ func (c *catalog) readList(ctx context.Context, report records.Application, file
 		return err
 	}
 	size, exists := sizeOf(files, containerlist.FileName)
-	if file.exists = file.exists || exists; size <= file.offset {
+	switch file.exists = file.exists || exists; {
+	case size < file.offset || (!exists && (file.exists || (file.registered && c.keepsLists()))):
+		return fmt.Errorf("%s no longer has it", file.master.Node)
+	case size == file.offset:
 		return nil
 	}
 	var data bytes.Buffer
@@ -139,22 +186,43 @@ func (c *catalog) readList(ctx context.Context, report records.Application, file
 	entries, used, parseErr := containerlist.Parse(data.Bytes())
 	file.offset += int64(used)
 	for _, entry := range entries {
-		known := c.note(entry.Container)
-		known.Name = cmp.Or(entry.Name, known.Name)
-		known.Started = cmp.Or(known.Started, entry.Started)
-		// An entry with an exit and no start time is a launch that failed, unless an earlier entry
-		// saw the container start.
-		known.launched = known.launched || !entry.Started.IsZero() || entry.ExitStatus == nil
-		if entry.ExitStatus != nil {
-			known.Ended, known.Exit, known.Diagnostics, known.Finished = true, *entry.ExitStatus, entry.Diagnostics, entry.Finished
+		if id := entry.Container.ID; entry.Container.Node == "" && c.containers[id] == nil {
+			c.exits[id] = entry
+		} else {
+			c.addEntry(entry, file.master.ID.Attempt)
 		}
 	}
 	return cmp.Or(readErr, parseErr)
 }
 
-// addReported adds what the resource manager knows. A container that it does
-// not list has ended.
-func (c *catalog) addReported(ctx context.Context, report records.Application) error {
+// addEntry adds an entry from the list of an attempt. The lists may be read in any order.
+func (c *catalog) addEntry(entry containerlist.Entry, attempt records.AttemptID) {
+	known := c.note(entry.Container)
+	known.Name, known.Started, known.listed = cmp.Or(entry.Name, known.Name), cmp.Or(known.Started, entry.Started), true
+	// A launch that fails is given one of these two ends, by the master that sent it.
+	failed := entry.ExitStatus != nil && attempt == known.ID.Attempt &&
+		(*entry.ExitStatus == records.ExitAborted || *entry.ExitStatus == records.ExitUnknown)
+	switch {
+	case !entry.Started.IsZero() || known.launch == launchAccepted:
+		known.launch = launchAccepted
+	case failed:
+		known.launch = notLaunched
+	default:
+		known.launch = max(known.launch, maybeLaunched)
+	}
+	if late, found := c.exits[known.ID]; found && entry.ExitStatus == nil {
+		entry = late
+	}
+	delete(c.exits, known.ID)
+	// A later attempt can hear again of an end, with less detail.
+	if entry.ExitStatus != nil && known.Exit == records.ExitUnknown {
+		known.Ended, known.Exit, known.Diagnostics, known.Finished = true, *entry.ExitStatus, entry.Diagnostics, entry.Finished
+	}
+}
+
+// addReported adds what the resource manager knows. A container that it does not list is taken to have
+// ended. After its own restart it lists none until their nodes are back, so one may yet reappear.
+func (c *catalog) addReported(ctx context.Context, report records.Application, thorough bool) error {
 	reports, err := c.app.cluster.RM.Containers(ctx, report.ID)
 	if err != nil && !errors.Is(err, records.ErrNotFound) {
 		return err
@@ -163,14 +231,19 @@ func (c *catalog) addReported(ctx context.Context, report records.Application) e
 	for _, reported := range reports {
 		known := c.note(reported.Container)
 		known.Started = cmp.Or(known.Started, reported.Created)
+		if !known.listed && !known.Master && !c.keepsLists() {
+			known.launch = max(known.launch, maybeLaunched)
+		}
 		if reported.State != records.ContainerComplete {
 			live[known.ID] = true
+			known.Ended = known.Ended && (known.listed || known.Master)
 		} else if known.Exit == records.ExitUnknown {
 			known.Exit, known.Diagnostics, known.Finished = reported.ExitStatus, reported.Diagnostics, reported.Finished
 		}
 	}
 	for id, known := range c.containers {
-		if !known.Ended && !live[id] {
+		// The end of a listed container is left to its master to tell, for as long as there is one.
+		if !known.Ended && !live[id] && (thorough || !(known.listed || known.Master)) {
 			c.note(known.Container).Ended = true
 		}
 	}
@@ -185,12 +258,12 @@ func (c *catalog) addAggregated(ctx context.Context, report records.Application)
 		if report.Host == "" && report.State != records.ApplicationRunning && report.State != records.ApplicationFinished {
 			return nil
 		}
-		return errors.New("the master keeps no list of its containers, and YARN forgets those that have ended")
+		return errors.New("the master keeps no list of its containers, and the cluster forgets those that have ended")
 	}
 	grants, err := c.app.aggregated.containers(ctx, report)
 	for _, grant := range grants {
 		known := c.note(grant)
-		known.Ended, known.launched = true, true
+		known.Ended, known.launch = true, launchAccepted
 	}
 	return err
 }

@@ -38,6 +38,9 @@ type fake struct {
 	live      map[records.ContainerID]records.Container
 	files     map[records.ContainerID]map[string]string
 	hung      map[string]bool // by node address
+	// down holds the nodes that refuse connections, by address, and rmDown says that the resource manager does.
+	down   map[string]bool
+	rmDown bool
 	// breakAfter, if positive, cuts every transfer after that many bytes.
 	breakAfter   int
 	polls, bytes int
@@ -50,6 +53,7 @@ func newFake(t *testing.T) *fake {
 		live:   make(map[records.ContainerID]records.Container),
 		files:  make(map[records.ContainerID]map[string]string),
 		hung:   make(map[string]bool),
+		down:   make(map[string]bool),
 	}
 	f.newAttempt()
 	return f
@@ -100,6 +104,9 @@ func (f *fake) end(state records.ApplicationState) {
 func (f *fake) Application(context.Context, records.ApplicationID) (records.Application, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.rmDown {
+		return records.Application{}, records.ErrUnavailable
+	}
 	if f.forgotten {
 		return records.Application{}, records.ErrNotFound
 	}
@@ -122,6 +129,9 @@ func (f *fake) Attempts(context.Context, records.ApplicationID) ([]records.Attem
 func (f *fake) Containers(context.Context, records.ApplicationID) (reports []records.ContainerReport, _ error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.rmDown {
+		return nil, records.ErrUnavailable
+	}
 	for _, c := range f.live {
 		reports = append(reports, records.ContainerReport{Container: c, State: records.ContainerRunning})
 	}
@@ -130,9 +140,12 @@ func (f *fake) Containers(context.Context, records.ApplicationID) (reports []rec
 
 func (f *fake) snapshot(ctx context.Context, c records.Container) (map[string]string, error) {
 	f.mu.Lock()
-	files, hung := maps.Clone(f.files[c.ID]), f.hung[c.NodeAddress]
+	files, hung, down := maps.Clone(f.files[c.ID]), f.hung[c.NodeAddress], f.down[c.NodeAddress]
 	f.polls++
 	f.mu.Unlock()
+	if down {
+		return nil, records.ErrUnavailable
+	}
 	if hung {
 		<-ctx.Done()
 		return nil, ctx.Err()
@@ -180,6 +193,7 @@ type transcript struct {
 	text    map[string]string
 	chunks  []string
 	missing []string
+	waits   []string
 }
 
 func workers(c Container) bool { return !c.Master }
@@ -188,6 +202,7 @@ func workers(c Container) bool { return !c.Master }
 func (f *fake) stream(options Options) func() transcript {
 	got := transcript{text: make(map[string]string)}
 	options.Missing = func(err error) { got.missing = append(got.missing, err.Error()) }
+	options.Waiting = func(wait Wait) { f.do(func() { got.waits = append(got.waits, wait.For) }) }
 	options.Write = func(chunk Chunk) error {
 		got.text[cmp.Or(chunk.Container.Name, fmt.Sprint(chunk.Container.ID.Sequence()))+"/"+chunk.File] += string(chunk.Data)
 		got.chunks = append(got.chunks, string(chunk.Data))

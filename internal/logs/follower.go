@@ -1,23 +1,15 @@
 package logs
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
-)
-
-const (
-	maxHeldLine = 1 << 20
-	// lastPollTries is how often a follower asks an unreachable node for an
-	// ended container's last output, in case the node is only restarting.
-	lastPollTries = 3
 )
 
 // A follower is the reading position in one container's logs.
@@ -31,7 +23,7 @@ type follower struct {
 	interval   time.Duration
 	hasWritten bool
 	endSeen    time.Time
-	failures   int // of last polls
+	outage     outage
 	done       bool
 
 	// These describe the poll of the current round. If last is set, the container will write no
@@ -41,12 +33,11 @@ type follower struct {
 	err     error
 }
 
-// A fileFollower cuts one file into chunks of whole lines.
+// A fileFollower is the reading position in one file.
 type fileFollower struct {
 	name   string
 	offset int64
-	held   []byte // read, but not yet delivered: the start of a line
-	emit   func([]byte) error
+	lines  lineCutter
 }
 
 func (s *stream) newFollower(container *Container, first bool) *follower {
@@ -68,6 +59,22 @@ func (s *stream) schedule(f *follower) {
 	f.due = time.Now().Add(max(f.interval, crowded))
 }
 
+// poll lists a container's files.
+func (s *stream) poll(ctx context.Context, f *follower) {
+	f.listing, f.err = s.app.list(ctx, s.report, *f.container)
+	// A node reads the names before the sizes, so one listing can show a worker's first output and
+	// still lack the index that was created before it.
+	output, _ := sizeOf(f.listing, Stdout)
+	index, _ := sizeOf(f.listing, TaskIndexFile)
+	if s.options.TaskIndex && output > 0 && index == 0 && !f.container.Ended && !f.hasRead(Stdout) {
+		f.listing, f.err = s.app.list(ctx, s.report, *f.container)
+	}
+}
+
+func (f *follower) hasRead(name string) bool {
+	return slices.ContainsFunc(f.files, func(file *fileFollower) bool { return file.name == name && file.offset > 0 })
+}
+
 // deliver writes what the poll found to be new. It fails only if the stream must end.
 func (s *stream) deliver(ctx context.Context, f *follower) (grew bool, err error) {
 	failure := f.err
@@ -77,20 +84,24 @@ func (s *stream) deliver(ctx context.Context, f *follower) (grew bool, err error
 			return false, cmp.Or(unwritable.error, ctx.Err())
 		}
 		grew, failure = grew || advanced, cmp.Or(failure, err)
+		if errors.Is(err, records.ErrUnavailable) || (err != nil && file.Name == TaskIndexFile) {
+			break
+		}
 	}
 	f.skipOld = f.skipOld && errors.Is(failure, records.ErrUnavailable)
 	if f.interval = min(2*f.interval, s.pace.longest); grew {
-		f.interval, f.hasWritten = s.pace.shortest, true
+		f.interval, f.hasWritten, f.outage = s.pace.shortest, true, outage{}
 	}
 	s.schedule(f)
-	if !f.last {
+	f.outage.note(failure)
+	if f.err = failure; !f.last {
 		return grew, nil
 	}
-	if f.failures++; s.options.Follow && errors.Is(failure, records.ErrUnavailable) && f.failures < lastPollTries {
-		f.due = time.Now().Add(silentNodePause)
+	if f.container.launch != notLaunched && !s.superseded(ctx, f.container, failure) && s.worthWaiting(f.outage, f.container, failure) {
+		f.due = time.Now().Add(s.retryPause(f.outage))
 		return grew, nil
 	}
-	return grew, s.finish(f, failure)
+	return grew, s.finish(ctx, f)
 }
 
 // wanted picks the files to deliver. They are in the order of Options.Files, or else stdout, stderr
@@ -98,13 +109,16 @@ func (s *stream) deliver(ctx context.Context, f *follower) (grew bool, err error
 func (s *stream) wanted(listing []records.LogFile) []records.LogFile {
 	order := s.options.Files
 	if order == nil {
-		order = []string{"stdout", "stderr"}
+		order = []string{Stdout, Stderr}
 		for _, file := range listing {
 			if !IsOwnFile(file.Name) && !slices.Contains(order, file.Name) {
 				order = append(order, file.Name)
 			}
 		}
 		slices.Sort(order[2:])
+	}
+	if s.options.TaskIndex {
+		order = append([]string{TaskIndexFile}, order...)
 	}
 	var files []records.LogFile
 	for _, name := range order {
@@ -116,88 +130,81 @@ func (s *stream) wanted(listing []records.LogFile) []records.LogFile {
 }
 
 func (s *stream) deliverFile(ctx context.Context, f *follower, file records.LogFile) (advanced bool, err error) {
-	i := slices.IndexFunc(f.files, func(known *fileFollower) bool { return known.name == file.Name })
-	if i < 0 {
-		next := &fileFollower{name: file.Name, emit: func(data []byte) error {
-			return s.options.Write(Chunk{Container: *f.container, File: file.Name, Data: data})
-		}}
-		if f.skipOld && file.Size > 0 {
-			if next.offset, err = s.app.tailOffset(ctx, s.report, f.container.Container, file, s.options.TailLines); err != nil {
-				return false, err
-			}
-		}
-		i, f.files = len(f.files), append(f.files, next)
+	known, err := s.followFile(ctx, f, file)
+	if err != nil {
+		return false, err
 	}
-	known := f.files[i]
 	if file.Size < known.offset {
+		if err := known.lines.flush(); err != nil {
+			return false, writeError{err}
+		}
 		s.options.Missing(fmt.Errorf("%s of %s was truncated: reading it again from the start", file.Name, f.container))
 		known.offset = 0
 	}
 	before := known.offset
 	if file.Size > before {
-		known.offset, err = s.app.copy(ctx, known, s.report, f.container.Container, file.Name, before)
+		known.lines.complete = f.last
+		err = s.copyNew(ctx, f.container, known)
 	}
-	if err == nil && f.last {
-		if err = known.flush(); err != nil {
-			err = writeError{err}
+	if err == nil && known.offset < file.Size {
+		err = fmt.Errorf("%s ends after %d of its %d bytes", file.Name, known.offset, file.Size)
+	}
+	if _, unwritable := errors.AsType[writeError](err); !unwritable && (known.lines.midLine || (err == nil && f.last)) {
+		if err := known.lines.flush(); err != nil {
+			return false, writeError{err}
 		}
 	}
 	return known.offset > before, err
 }
 
+// followFile returns the reading position in a file, which it sets up if the file is new.
+func (s *stream) followFile(ctx context.Context, f *follower, file records.LogFile) (known *fileFollower, err error) {
+	if i := slices.IndexFunc(f.files, func(known *fileFollower) bool { return known.name == file.Name }); i >= 0 {
+		return f.files[i], nil
+	}
+	known = &fileFollower{name: file.Name, lines: lineCutter{held: s.budget.NewQueue(), emit: func(data []byte, more bool) error {
+		return s.options.Write(Chunk{Container: *f.container, File: file.Name, Data: data, More: more})
+	}}}
+	if f.skipOld && file.Size > 0 {
+		if known.offset, err = s.app.tailOffset(ctx, s.report, f.container.Container, file, s.options.TailLines); err != nil {
+			return nil, err
+		}
+	}
+	f.files = append(f.files, known)
+	return known, nil
+}
+
+// copyNew reads a file to its present end. If the node goes away in the middle of a line whose start
+// has been delivered, every other file has to wait for it.
+func (s *stream) copyNew(ctx context.Context, container *Container, file *fileFollower) error {
+	return retry.Policy{
+		First: silentNodePause, Longest: silentNodePause, For: nodePatience,
+		While:  func(err error) bool { return file.lines.midLine && errors.Is(err, records.ErrUnavailable) },
+		Notify: func(err error) { s.announce(waitForNode(container, err)) },
+	}.Do(ctx, func() (err error) {
+		file.offset, err = s.app.copy(ctx, &file.lines, s.report, container.Container, file.name, file.offset)
+		return err
+	})
+}
+
 // finish ends the following of a container. It delivers any unfinished last lines, and reports the
 // logs that could not be read.
-func (s *stream) finish(f *follower, failure error) error {
+func (s *stream) finish(ctx context.Context, f *follower) error {
 	f.done = true
 	for _, file := range f.files {
-		if err := file.flush(); err != nil {
+		if err := file.lines.flush(); err != nil {
 			return err
 		}
 	}
-	// A grant that never ran has no logs to miss, nor has one that is still starting.
-	unstarted := !f.container.launched || !f.container.Ended
-	switch {
-	case errors.Is(failure, records.ErrNotFound) && unstarted && len(f.files) == 0:
-	case failure != nil:
-		s.options.Missing(fmt.Errorf("logs of %s on %s are missing: %w", f.container, f.container.Node, failure))
-	case len(f.files) > 0:
-		for _, file := range f.files {
-			if _, exists := sizeOf(f.listing, file.name); !exists {
-				s.options.Missing(fmt.Errorf("%s of %s may be cut short: %s no longer has it", file.name, f.container, f.container.Node))
-			}
-		}
-	case len(f.listing) > 0:
-		var names []string
-		for _, file := range f.listing {
-			names = append(names, file.Name)
-		}
-		s.options.Missing(fmt.Errorf("%s has no %s: its log files are %s", f.container, strings.Join(s.options.Files, " or "), strings.Join(names, ", ")))
-	case f.container.Exit >= 0:
-		s.options.Missing(fmt.Errorf("logs of %s are missing: %s no longer has them", f.container, f.container.Node))
+	missing := s.missing(f, f.err)
+	if missing == nil && len(f.files) > 0 && !f.container.listed {
+		missing = s.app.aggregated.rolledAway(ctx, s.report, f.container)
 	}
-	return nil
-}
-
-func (f *fileFollower) Write(p []byte) (int, error) {
-	whole := bytes.LastIndexByte(p, '\n') + 1
-	if whole > 0 {
-		f.held = append(f.held, p[:whole]...)
-		if err := f.flush(); err != nil {
-			return 0, err
-		}
+	if missing != nil {
+		s.lost = append(s.lost, lostLogs{f.container, missing})
 	}
-	if f.held = append(f.held, p[whole:]...); len(f.held) > maxHeldLine {
-		return len(p), f.flush()
-	}
-	return len(p), nil
-}
-
-// flush delivers what is held. It drops the buffer instead of reusing it, since thousands of files
-// may be followed at once.
-func (f *fileFollower) flush() error {
-	data := f.held
-	if f.held = nil; len(data) == 0 {
+	if s.options.Done == nil {
 		return nil
 	}
-	return f.emit(data)
+	return s.options.Done(*f.container, missing == nil)
 }

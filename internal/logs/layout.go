@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/records"
@@ -35,6 +37,19 @@ func remoteFolders(c conf.Conf, user string, id records.ApplicationID) []string 
 
 // An upload is called HOST_PORT, with _MILLISECONDS added if it is one of several.
 var uploadName = regexp.MustCompile(`^(.+)_(\d{1,5})(_\d{6,})?$`)
+
+// uploadedAt returns when one of several uploads was made, or the zero time for a node's only upload.
+func uploadedAt(upload string) time.Time {
+	match := uploadName.FindStringSubmatch(upload)
+	if match == nil || match[3] == "" {
+		return time.Time{}
+	}
+	millis, _ := strconv.ParseInt(match[3][1:], 10, 64) // It is all digits.
+	return time.UnixMilli(millis)
+}
+
+// uploader returns how the names of a node's uploads begin.
+func uploader(node records.NodeID) string { return strings.ReplaceAll(string(node), ":", "_") }
 
 func nodeOf(upload string) records.NodeID {
 	return records.NodeID(uploadName.ReplaceAllString(upload, "$1:$2"))

@@ -11,6 +11,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -55,8 +56,9 @@ type Container struct {
 	Diagnostics       string
 	Started, Finished time.Time
 
-	// launched is false for a grant that may never have run anything.
-	launched bool
+	launch launchState
+	// listed means that a master's container list has it, so that Bobbin launched it.
+	listed bool
 }
 
 // String names the container for a message.
@@ -66,6 +68,9 @@ func (c Container) String() string {
 	}
 	return fmt.Sprintf("%s (%s)", c.Name, c.ID)
 }
+
+// Service returns the part of a name such as web_0 that is its service's, or "" if there is none.
+func (c Container) Service() string { return c.Name[:max(0, strings.LastIndex(c.Name, "_"))] }
 
 // Application reads one application's logs. It is safe for concurrent use.
 type Application struct {

@@ -3,6 +3,8 @@ package logs
 import "github.com/bobbin/bobbin/internal/logs/containerlist"
 
 const (
+	// Stdout and Stderr are the log files that take a container's output.
+	Stdout, Stderr = "stdout", "stderr"
 	// TaskIndexFile is the log file in which a task worker notes where each task's output lies.
 	TaskIndexFile = "tasks.jsonl"
 	// ServicesFile is the log file in which a master describes its services.

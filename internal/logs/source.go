@@ -22,6 +22,14 @@ const (
 
 var errStalled = fmt.Errorf("%w: the node sent nothing for %v", records.ErrUnavailable, stallLimit)
 
+// errNoneUploaded matches the error for a container whose logs the node would have uploaded, had there
+// been any.
+var errNoneUploaded = errors.New("the node has uploaded no logs")
+
+type noneUploaded struct{ error }
+
+func (e noneUploaded) Unwrap() []error { return []error{e.error, errNoneUploaded} }
+
 type silence struct {
 	err   error
 	until time.Time
@@ -35,7 +43,7 @@ func (e writeError) Unwrap() error { return e.error }
 
 // list returns a container's files from wherever they now are.
 func (a *Application) list(ctx context.Context, report records.Application, container Container) ([]records.LogFile, error) {
-	if logs := a.aggregated.known(report, container.ID); logs != nil {
+	if logs := a.aggregated.known(report, container.Container); logs != nil {
 		return filesOf(logs), nil
 	}
 	files, err := a.listOnNode(ctx, container.Container)
@@ -45,19 +53,34 @@ func (a *Application) list(ctx context.Context, report records.Application, cont
 	}
 	// After its upload a node deletes the files one by one. So if its listing lacks stdout or
 	// stderr, other files may be gone too, and the aggregated logs are the better source.
-	_, hasOut := sizeOf(files, "stdout")
-	_, hasErr := sizeOf(files, "stderr")
+	_, hasOut := sizeOf(files, Stdout)
+	_, hasErr := sizeOf(files, Stderr)
 	if hasOut && hasErr {
 		return files, nil
 	}
-	logs, aggregatedErr := a.aggregated.find(ctx, report, container.Container)
+	// An upload is waited for only if it is sure to come. A silent node may be dead, and a node
+	// uploads nothing for a container that never ran.
+	silent := errors.Is(err, records.ErrUnavailable)
+	ran := container.exitedItself() || (container.Master && container.launch != notLaunched)
+	logs, aggregatedErr := a.aggregated.find(ctx, report, container.Container, ran && !silent)
 	switch {
+	case aggregatedErr == nil && silent && a.aggregated.known(report, container.Container) == nil:
+		return nil, err // The node may have more than it has uploaded so far.
 	case aggregatedErr == nil:
 		return filesOf(logs), nil
 	case len(files) > 0:
 		return files, nil
+	case errors.Is(aggregatedErr, records.ErrNotFound) && (err == nil || a.aggregated.keepsAll()):
+		aggregatedErr = noneUploaded{aggregatedErr}
 	}
 	return nil, bothFailed(err, aggregatedErr)
+}
+
+// forgetSilence lets the next call reach nodes that lately failed to answer.
+func (a *Application) forgetSilence() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	clear(a.silent)
 }
 
 func (a *Application) listOnNode(ctx context.Context, container records.Container) ([]records.LogFile, error) {
@@ -89,7 +112,7 @@ func (a *Application) listOnNode(ctx context.Context, container records.Containe
 // aggregated logs if the node no longer has the file.
 func (a *Application) copy(ctx context.Context, w io.Writer, report records.Application, container records.Container, name string, offset int64) (int64, error) {
 	var nodeErr error
-	for a.aggregated.known(report, container.ID) == nil {
+	for a.aggregated.known(report, container) == nil {
 		var n int64
 		n, nodeErr = a.copyFromNode(ctx, w, container, name, offset)
 		offset += n
@@ -109,7 +132,7 @@ func (a *Application) copy(ctx context.Context, w io.Writer, report records.Appl
 	}
 	defer content.Close()
 	n, err := io.Copy(markingWriter{w}, content)
-	return offset + n, err
+	return offset + n, filesystemError(err)
 }
 
 func (a *Application) copyFromNode(ctx context.Context, w io.Writer, container records.Container, name string, offset int64) (n int64, err error) {
@@ -153,9 +176,15 @@ func (w markingWriter) Write(p []byte) (int, error) {
 	return n, nil
 }
 
+// bothFailed joins the errors of the two sources. The result is ErrNotFound only if both are.
 func bothFailed(nodeErr, aggregatedErr error) error {
-	if nodeErr == nil {
+	switch notOnNode, notAggregated := errors.Is(nodeErr, records.ErrNotFound), errors.Is(aggregatedErr, records.ErrNotFound); {
+	case nodeErr == nil:
 		return aggregatedErr
+	case notOnNode && !notAggregated:
+		return fmt.Errorf("%s; %w", nodeErr.Error(), aggregatedErr)
+	case notAggregated && !notOnNode:
+		return fmt.Errorf("%w; %s", nodeErr, aggregatedErr.Error())
 	}
 	return fmt.Errorf("%w; %w", nodeErr, aggregatedErr)
 }

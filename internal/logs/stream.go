@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bobbin/bobbin/internal/logs/spool"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -23,20 +24,35 @@ type Options struct {
 	// TailLines, if positive, skips all but that many lines of what each file
 	// holds when Stream begins.
 	TailLines int
+	// TaskIndex adds a task worker's index to its files. What is new in the index is delivered first,
+	// so a worker's header comes before any of its output.
+	TaskIndex bool
 	// Write gets the content. Its error ends the stream.
 	Write func(Chunk) error
+	// Done, if set, is called after a container's last chunk. Whole is false if some of its logs could
+	// not be read. Its error ends the stream.
+	Done func(container Container, whole bool) error
 	// Missing is told of each container whose logs cannot be had in full, and of
 	// anything that may hide containers. It must be set.
 	Missing func(error)
+	// Superseded, if set, reports whether all that a container can have written has been had from
+	// others. Its logs are then neither waited for nor missing.
+	Superseded func(context.Context, Container) bool
+	// Waiting, if set, is told once of each thing that is waited for. Unlike the other functions,
+	// it may be called at any time.
+	Waiting func(Wait)
 }
 
-// A Chunk is the next part of a file. It holds whole lines, except at the end
-// of a file with no final newline, or within a line of over 1 MiB.
+// A Chunk is the next part of a file. It ends with a newline, unless More is set or the file ends
+// without one.
 type Chunk struct {
 	Container Container
 	File      string
 	// Data is valid until Write returns.
 	Data []byte
+	// More means that the very next chunk goes on from this one, as within a long line, and that
+	// nothing may be printed between them.
+	More bool
 }
 
 // A pace says how often a cluster's nodes may be polled. The interval starts at shortest, and
@@ -74,18 +90,28 @@ const (
 // Stream delivers the application's logs, oldest container first within each
 // round. It calls Options' functions one at a time.
 func (a *Application) Stream(ctx context.Context, options Options) error {
-	report, err := a.report(ctx)
-	if err != nil {
-		return err
-	}
-	s := &stream{
-		app: a, options: options, pace: localPace, report: report,
-		catalog: newCatalog(a), followed: make(map[records.ContainerID]bool),
-	}
+	s := &stream{app: a, options: options, pace: localPace, catalog: newCatalog(a), followed: make(map[records.ContainerID]*follower)}
 	if a.cluster.Site.Capabilities().RemoteNodes {
 		s.pace = remotePace
 	}
-	if err := s.run(ctx); err != nil {
+	err := s.askRM(ctx, func() (err error) {
+		s.report, err = a.report(ctx)
+		return err
+	})
+	if err == nil {
+		err = s.run(ctx)
+	}
+	for _, f := range s.active {
+		for _, file := range f.files {
+			file.lines.held.Close()
+		}
+	}
+	for _, lost := range s.lost {
+		if options.Superseded == nil || !options.Superseded(ctx, *lost.container) {
+			options.Missing(lost.err)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	for _, gap := range s.catalog.gaps() {
@@ -101,10 +127,29 @@ type stream struct {
 	catalog *catalog
 	report  records.Application
 	// endSeen is when the application was first seen to have ended.
-	endSeen time.Time
+	endSeen    time.Time
+	roundBegan time.Time
 	// followed holds every container ever followed, and active those not yet done.
-	followed map[records.ContainerID]bool
+	followed map[records.ContainerID]*follower
 	active   []*follower
+	// lost is reported only at the end, since a container can be superseded until then.
+	lost   []lostLogs
+	budget spool.Budget
+	// announced holds the Wait.For of each wait so far.
+	announced sync.Map
+}
+
+type lostLogs struct {
+	container *Container
+	err       error
+}
+
+// closing reports whether the stream will end as soon as it has read all that there is.
+func (s *stream) closing() bool { return !s.options.Follow || s.report.State.Ended() }
+
+// superseded reports whether a container whose logs have failed to come can be done without.
+func (s *stream) superseded(ctx context.Context, container *Container, failure error) bool {
+	return failure != nil && s.closing() && s.options.Superseded != nil && s.options.Superseded(ctx, *container)
 }
 
 func (s *stream) run(ctx context.Context) error {
@@ -114,7 +159,7 @@ func (s *stream) run(ctx context.Context) error {
 	defer cancel(nil)
 	reports := make(chan records.Application, 1)
 	if first := s.report; s.options.Follow {
-		watcher.Go(func() { s.app.watch(ctx, first, reports, cancel) })
+		watcher.Go(func() { s.watch(ctx, first, reports, cancel) })
 	}
 
 	interval := s.pace.shortest
@@ -123,13 +168,14 @@ func (s *stream) run(ctx context.Context) error {
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
-		ended := s.report.State.Ended()
-		if !s.options.Follow || (ended && len(s.active) == 0) {
+		if !s.awaitsList() && s.closing() && len(s.active) == 0 {
 			return nil
 		}
 		switch interval = min(2*interval, s.pace.longest); {
-		case ended:
-			interval = max(closingInterval, time.Since(s.endSeen)/4)
+		case !s.options.Follow:
+			interval = silentNodePause
+		case s.closing():
+			interval = min(max(closingInterval, time.Since(s.endSeen)/4), silentNodePause)
 		case news:
 			interval = s.pace.shortest
 		}
@@ -143,10 +189,25 @@ func (s *stream) run(ctx context.Context) error {
 	}
 }
 
+// awaitsList reports whether a container list that could not be read is worth another try.
+func (s *stream) awaitsList() (awaits bool) {
+	for _, file := range s.catalog.lists {
+		// A running master's node may miss a poll, which is not worth a word.
+		if file.master.launch != notLaunched && (s.closing() || file.master.Ended) {
+			awaits = s.worthWaiting(file.outage, file.master, file.err) || awaits
+		}
+	}
+	return awaits
+}
+
 // watch keeps the latest report in reports until the application ends.
-func (a *Application) watch(ctx context.Context, report records.Application, reports chan records.Application, fail func(error)) {
+func (s *stream) watch(ctx context.Context, report records.Application, reports chan records.Application, fail func(error)) {
 	for !report.State.Ended() {
-		latest, err := a.cluster.RM.AwaitChange(ctx, report)
+		var latest records.Application
+		err := s.askRM(ctx, func() (err error) {
+			latest, err = s.app.cluster.RM.AwaitChange(ctx, report)
+			return err
+		})
 		if err != nil {
 			fail(err)
 			return
@@ -164,19 +225,22 @@ func (a *Application) watch(ctx context.Context, report records.Application, rep
 
 // round looks for new containers, then delivers what is new in those that are due.
 func (s *stream) round(ctx context.Context, first bool) (news bool, err error) {
-	ended := s.report.State.Ended()
-	if ended && s.endSeen.IsZero() {
-		s.endSeen = time.Now()
+	s.roundBegan = time.Now()
+	if s.report.State.Ended() && s.endSeen.IsZero() {
+		s.endSeen = s.roundBegan
+		for _, f := range s.active {
+			f.due = s.roundBegan
+		}
 	}
-	changed, err := s.catalog.refresh(ctx, s.report, ended || !s.options.Follow)
-	if err != nil {
+	if s.closing() {
+		// Nothing is given up without a fresh try. The rounds themselves set the pace now.
+		s.app.forgetSilence()
+	}
+	if news, err = s.addFollowers(ctx, first); err != nil {
 		return false, err
 	}
-	for _, container := range changed {
-		if !s.followed[container.ID] && (s.options.Select == nil || s.options.Select(*container)) {
-			s.followed[container.ID], news = true, true
-			s.active = append(s.active, s.newFollower(container, first))
-		}
+	if err := s.dropSuperseded(ctx); err != nil {
+		return false, err
 	}
 
 	due := s.due(time.Now())
@@ -184,7 +248,7 @@ func (s *stream) round(ctx context.Context, first bool) (news bool, err error) {
 	polls.SetLimit(parallelPolls)
 	for _, f := range due {
 		polls.Go(func() error {
-			f.listing, f.err = s.app.list(ctx, s.report, *f.container)
+			s.poll(ctx, f)
 			return ctx.Err()
 		})
 	}
@@ -198,8 +262,44 @@ func (s *stream) round(ctx context.Context, first bool) (news bool, err error) {
 		}
 		news = news || grew
 	}
+	return news, s.dropSuperseded(ctx)
+}
+
+// addFollowers starts to follow the wanted containers that have appeared.
+func (s *stream) addFollowers(ctx context.Context, first bool) (added bool, err error) {
+	// Without Follow, later rounds only try again what has failed, and take on no newer work.
+	if !s.options.Follow && !first && !s.awaitsList() {
+		return false, nil
+	}
+	var changed []*Container
+	err = s.askRM(ctx, func() (err error) {
+		changed, err = s.catalog.refresh(ctx, s.report, s.closing())
+		return err
+	})
+	for _, container := range changed {
+		switch f := s.followed[container.ID]; {
+		case f == nil && (s.options.Select == nil || s.options.Select(*container)):
+			s.followed[container.ID], added = s.newFollower(container, first || !s.options.Follow), true
+			s.active = append(s.active, s.followed[container.ID])
+		case f != nil && f.done && !container.Ended && !s.closing():
+			f.done, f.endSeen = false, time.Time{} // The catalog had wrongly taken it to have ended.
+			s.active = append(s.active, f)
+		}
+	}
+	return added, err
+}
+
+// dropSuperseded stops the wait for logs that are no longer needed, and forgets the followers that are done.
+func (s *stream) dropSuperseded(ctx context.Context) error {
+	for _, f := range s.active {
+		if !f.done && f.outage.ongoing() && s.superseded(ctx, f.container, f.err) {
+			if err := s.finish(ctx, f); err != nil {
+				return err
+			}
+		}
+	}
 	s.active = slices.DeleteFunc(s.active, func(f *follower) bool { return f.done })
-	return news, nil
+	return nil
 }
 
 // due picks the containers to poll: all that will write no more, and of the
@@ -208,7 +308,7 @@ func (s *stream) due(now time.Time) []*follower {
 	var finished, running []*follower
 	for _, f := range s.active {
 		switch f.last = s.writesNoMore(f, now); {
-		case f.last && (f.failures == 0 || !now.Before(f.due)):
+		case f.last && (!f.outage.ongoing() || !now.Before(f.due)):
 			finished = append(finished, f)
 		case !now.Before(f.due):
 			running = append(running, f)

@@ -95,13 +95,13 @@ func TestFollowCrossesAttempts(t *testing.T) {
 
 func TestABrokenTransferResumes(t *testing.T) {
 	simulate(t, func(f *fake) {
-		log := numbered(0, 100_000) + strings.Repeat("x", 3*maxHeldLine)
+		log := numbered(0, 100_000) + strings.Repeat("x", 3*MaxChunk)
 		f.files[f.launch(2, "big", "n1").ID]["stdout"] = log
 		f.breakAfter = 100_003
 		got := f.stream(Options{Select: workers})()
 		assert.True(f, log == got.text["big/stdout"])
 		for _, chunk := range got.chunks {
-			assert.Less(f, len(chunk), 2*maxHeldLine, "a long line is not held whole")
+			assert.Less(f, len(chunk), 2*MaxChunk, "a long line is not held whole")
 		}
 	})
 }
@@ -128,7 +128,7 @@ func TestMissingLogsAreNamed(t *testing.T) {
 		assert.Regexp(f, `^logs of emptied .* no longer has them`, got.missing[1])
 		assert.Regexp(f, `^other .* has no stdout: its log files are app.log`, got.missing[2])
 		assert.Regexp(f, `^logs of cut-off .* on dead:8041 are missing: .*sent nothing`, got.missing[3])
-		assert.Equal(f, stallLimit, time.Since(began), "a dead node costs one time-out")
+		assert.Less(f, time.Since(began), nodePatience+3*stallLimit, "a dead node is waited for once, not for each container")
 	})
 }
 
