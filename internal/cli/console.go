@@ -22,18 +22,47 @@ type console struct {
 	// size is nil unless progress is drawn in place.
 	size func() (columns, rows int)
 
+	// shared means that standard output is the same file or terminal as standard error.
+	shared bool
+
 	mu       sync.Mutex
 	progress []string
-	drawn    int  // lines of progress on the screen
-	midLine  bool // output on the screen stopped short of a newline
+	drawn    int // lines of progress on the screen
+	screen   position
+	// postponed holds the notes that came within a piece of output.
+	postponed []string
+
+	// stdout is where standard output stands, unless it is shared. It has a lock of its own, so
+	// that notes are still printed while it is blocked.
+	stdoutMu sync.Mutex
+	stdout   position
+}
+
+// A position is how the output to one file stands.
+type position struct {
+	// midLine means that it stopped short of a newline. That is added only if something else follows,
+	// so that one container's output stays byte for byte.
+	midLine bool
+	// more means that the next write goes on from the last.
+	more bool
+}
+
+func (p *position) write(w io.Writer, data []byte, more bool) error {
+	if p.midLine && !p.more {
+		data = slices.Concat([]byte("\n"), data)
+	}
+	p.midLine, p.more = !bytes.HasSuffix(data, []byte("\n")), more
+	_, err := w.Write(data)
+	return err
 }
 
 func (c *cli) newConsole() *console {
 	screen := &console{stderr: c.stderr}
+	screen.shared = os.SameFile(statOf(c.stdout), statOf(c.stderr)) || (isTerminal(c.stdout) && isTerminal(c.stderr))
 	// Progress is not redrawn if stdout is a pipe, because the program that reads it may print
 	// to the same screen, and redrawing would erase its output. Nor is it on Windows, whose
 	// consoles may not understand escape codes.
-	file, _ := c.stderr.(*os.File)
+	file := fileOf(c.stderr)
 	if isTerminal(c.stderr) && !isPipe(c.stdout) && os.Getenv("TERM") != "dumb" && runtime.GOOS != "windows" {
 		screen.size = func() (int, int) {
 			if columns, rows, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
@@ -46,17 +75,13 @@ func (c *cli) newConsole() *console {
 }
 
 func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+	file := fileOf(stream)
+	return file != nil && term.IsTerminal(int(file.Fd()))
 }
 
 func isPipe(stream io.Writer) bool {
-	file, ok := stream.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeNamedPipe != 0
+	info := statOf(stream)
+	return info != nil && info.Mode()&os.ModeNamedPipe != 0
 }
 
 var flatten = strings.NewReplacer("\n", " ", "\t", " ")
@@ -65,18 +90,31 @@ func (s *console) live() bool { return s.size != nil }
 
 // write passes containers' output to w. It first erases the progress lines, which the next show
 // draws again.
-func (s *console) write(w io.Writer, data []byte) error {
+func (s *console) write(w io.Writer, data []byte) error { return s.writePart(w, data, false) }
+
+// writePart is write. If more is set, nothing else is printed to the same file until the next call.
+func (s *console) writePart(w io.Writer, data []byte, more bool) error {
 	if len(data) == 0 {
 		return nil
 	}
-	if w == s.stderr || isTerminal(w) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.erase()
-		s.midLine = !bytes.HasSuffix(data, []byte("\n"))
+	if w != s.stderr && !s.shared {
+		s.stdoutMu.Lock()
+		defer s.stdoutMu.Unlock()
+		return s.stdout.write(w, data, more)
 	}
-	_, err := w.Write(data)
-	return err
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.erase()
+	defer s.printPostponed()
+	return s.screen.write(w, data, more)
+}
+
+// release prints the notes that wait for the rest of some output, which will not come.
+func (s *console) release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.screen.more = false
+	s.printPostponed()
 }
 
 // notef prints a message that, unlike progress, is never erased.
@@ -101,7 +139,7 @@ func (s *console) show(lines []string) {
 		}
 		return
 	}
-	if s.midLine || (s.drawn > 0 && slices.Equal(previous, lines)) {
+	if s.screen.midLine || s.screen.more || (s.drawn > 0 && slices.Equal(previous, lines)) {
 		return
 	}
 	// The lines are cut to fit the screen, because a block that had wrapped or scrolled could
@@ -120,10 +158,18 @@ func (s *console) show(lines []string) {
 }
 
 func (s *console) printLine(text string) {
-	if s.midLine {
-		text, s.midLine = "\n"+text, false
+	s.postponed = append(s.postponed, text)
+	s.printPostponed()
+}
+
+func (s *console) printPostponed() {
+	if s.screen.more {
+		return
 	}
-	fmt.Fprintln(s.stderr, printable(text))
+	for _, text := range s.postponed {
+		_ = s.screen.write(s.stderr, []byte(printable(text)+"\n"), false) // There is nowhere to report this.
+	}
+	s.postponed = nil
 }
 
 func (s *console) erase() {

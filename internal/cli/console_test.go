@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -42,6 +43,30 @@ func TestLiveProgressStaysBelowOutput(t *testing.T) {
 	step("\nnote\n", func() { screen.notef("note") })
 	step("[=   ] a b\n", show("[=   ] a\nb"))
 	step("\r\x1b[1A\x1b[J", show())
+}
+
+func TestOutputStartsOnItsOwnLine(t *testing.T) {
+	for _, test := range []struct {
+		shared         bool
+		stdout, stderr string
+	}{
+		{stdout: "long line\nb\nc", stderr: "note\nw| error\n"},
+		{shared: true, stdout: "long line\nnote\nw| error\nb\nc"},
+	} {
+		var stdout, stderr strings.Builder
+		screen := &console{stderr: &stderr, shared: test.shared}
+		if test.shared {
+			screen.stderr = struct{ io.Writer }{&stdout}
+		}
+		require.NoError(t, screen.writePart(&stdout, []byte("long "), true))
+		screen.notef("note")
+		require.NoError(t, screen.write(&stdout, []byte("line")))
+		require.NoError(t, screen.write(screen.stderr, []byte("w| error\n")))
+		require.NoError(t, screen.write(&stdout, []byte("b")))
+		require.NoError(t, screen.write(&stdout, []byte("c")))
+		assert.Equal(t, test.stdout, stdout.String())
+		assert.Equal(t, test.stderr, stderr.String())
+	}
 }
 
 func TestOthersTextCannotDriveTheTerminalOrBreakATable(t *testing.T) {

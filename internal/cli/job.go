@@ -115,7 +115,9 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 		return nil, usagef("give a spec or a command, not both")
 	case len(own) == 1:
 		if err = refuseFlags(cmd, "applies to a command after \"--\", not to a spec", slices.Concat(containerFlags, contentFlags)); err == nil {
-			j.spec, err = c.loadSpec(own[0], f.vars)
+			j.spec, err = unlessEnded(cmd.Context(), "while reading the spec", func() (*spec.Spec, error) {
+				return c.loadSpec(own[0], f.vars)
+			})
 		}
 	case len(f.vars) > 0:
 		return nil, usagef("--var applies only to a spec")

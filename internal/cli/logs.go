@@ -1,15 +1,9 @@
 package cli
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -21,8 +15,8 @@ import (
 )
 
 const (
-	stdoutFile = "stdout"
-	stderrFile = "stderr"
+	stdoutFile = logs.Stdout
+	stderrFile = logs.Stderr
 )
 
 // openLogs returns a reader of an application's logs, which lasts until the command ends.
@@ -63,7 +57,10 @@ func (c *cli) logsCommand() *cobra.Command {
 
 Their standard output goes to standard output unchanged. Other log files go to
 standard error, each line after its container's name; with --file, they go to
-standard output. CONTAINER is an id, a name such as web_0, a service, or "master".`,
+standard output. CONTAINER is an id, a name such as web_0, a service, or "master".
+
+Of tasks, standard output has one successful run of each, and other runs go to
+standard error. --file, --tail and --json show the files as they were written.`,
 		Example:           "  bobbin logs $app -f\n  bobbin logs $app web_0 --file stderr --tail 50",
 		Args:              argumentCount(1, anyNumber),
 		ValidArgsFunction: c.completeApplication(c.completeContainers),
@@ -72,8 +69,16 @@ standard output. CONTAINER is an id, a name such as web_0, a service, or "master
 			if err != nil {
 				return err
 			}
-			out := &logPrinter{cli: c, screen: c.newConsole(), prefix: prefix, allData: options.Files != nil}
-			return printLogs(cmd.Context(), source, options, newSelection(args[1:]), out)
+			out := &logPrinter{
+				cli: c, screen: c.newConsole(), prefix: prefix, allData: options.Files != nil,
+				asWritten: options.Files != nil || options.TailLines > 0 || c.json,
+			}
+			wanted := newSelection(args[1:])
+			options.Select = wanted.matches
+			if err = out.print(cmd.Context(), source, options); err != nil && !errors.Is(err, errMissing) {
+				return err
+			}
+			return errors.Join(wanted.check(), err)
 		},
 	}
 	flags := cmd.Flags()
@@ -91,22 +96,6 @@ standard output. CONTAINER is an id, a name such as web_0, a service, or "master
 
 const prefixUsage = "put the container's name before each line of standard output too"
 
-func printLogs(ctx context.Context, source *logs.Application, options logs.Options, wanted *selection, out *logPrinter) error {
-	incomplete := false
-	options.Select, options.Write = wanted.matches, out.write
-	options.Missing = func(err error) {
-		incomplete = true
-		out.screen.notef("warning: %v", err)
-	}
-	if err := source.Stream(ctx, options); err != nil {
-		return err
-	}
-	if incomplete {
-		return errors.Join(wanted.check(), errors.New("some logs are missing"))
-	}
-	return wanted.check()
-}
-
 // selection picks containers by id, name or service. With no names it picks all.
 type selection struct {
 	names   []string
@@ -119,9 +108,8 @@ func newSelection(names []string) *selection {
 
 func (s *selection) matches(container logs.Container) bool {
 	picked := len(s.names) == 0
-	service := container.Name[:max(0, strings.LastIndex(container.Name, "_"))]
 	for _, name := range s.names {
-		if name == container.ID.String() || name == container.Name || (name == service && name != "") {
+		if name == container.ID.String() || name == container.Name || (name == container.Service() && name != "") {
 			picked, s.matched[name] = true, true
 		}
 	}
@@ -134,72 +122,4 @@ func (s *selection) check() error {
 		return fmt.Errorf(`the application has no container %q; "bobbin containers" lists them`, s.names[i])
 	}
 	return nil
-}
-
-// logPrinter sends chunks of containers' logs to the right stream.
-type logPrinter struct {
-	cli    *cli
-	screen *console
-	// prefix names the container on standard output too.
-	prefix bool
-	// allData sends every file to standard output.
-	allData bool
-}
-
-func (p *logPrinter) write(chunk logs.Chunk) error {
-	if p.cli.json {
-		return p.writeJSON(chunk)
-	}
-	if chunk.File != stdoutFile && !p.allData {
-		return p.writeNamed(p.cli.stderr, chunk)
-	}
-	if p.prefix {
-		return p.writeNamed(p.cli.stdout, chunk)
-	}
-	return p.screen.write(p.cli.stdout, chunk.Data)
-}
-
-func (p *logPrinter) writeNamed(w io.Writer, chunk logs.Chunk) error {
-	label := chunk.Container.Name
-	if label == "" {
-		label = chunk.Container.ID.String()
-	}
-	if chunk.File != stdoutFile && chunk.File != stderrFile {
-		label += "/" + chunk.File
-	}
-	label = oneLine(label) + "| "
-	var named bytes.Buffer
-	for line := range bytes.Lines(chunk.Data) {
-		named.WriteString(label)
-		named.Write(bytes.TrimSuffix(line, []byte("\n")))
-		named.WriteByte('\n')
-	}
-	return p.screen.write(w, named.Bytes())
-}
-
-// logLine is one line of "logs --json". Bytes that JSON would garble are in base64.
-type logLine struct {
-	Container records.ContainerID `json:"container"`
-	Name      string              `json:"name,omitempty"`
-	File      string              `json:"file"`
-	Text      string              `json:"text,omitempty"`
-	Base64    []byte              `json:"base64,omitempty"`
-}
-
-func (p *logPrinter) writeJSON(chunk logs.Chunk) error {
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	encoder.SetEscapeHTML(false)
-	for data := range bytes.Lines(chunk.Data) {
-		line := logLine{Container: chunk.Container.ID, Name: chunk.Container.Name, File: chunk.File}
-		if utf8.Valid(data) {
-			line.Text = string(data)
-		} else {
-			line.Base64 = data
-		}
-		if err := encoder.Encode(line); err != nil {
-			return err
-		}
-	}
-	return p.screen.write(p.cli.stdout, lines.Bytes())
 }

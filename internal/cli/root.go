@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -106,7 +107,7 @@ Exit codes: 0 succeeded, 1 failed or killed, 2 bad usage or spec.`,
 			root.AddCommand(command)
 		}
 	}
-	group("Start", c.runCommand(), c.submitCommand(), c.validateCommand())
+	group("Start", c.runCommand(), c.submitCommand(), abandonable(c.validateCommand()))
 	group("Look", c.lsCommand(), c.statusCommand(), c.waitCommand(), c.logsCommand(), c.containersCommand(),
 		c.tasksCommand(), c.whyCommand(), c.uiCommand())
 	group("Control", c.scaleCommand(), c.requestCommand(), c.cancelCommand(), c.releaseCommand(), c.stopCommand(),
@@ -120,6 +121,9 @@ Exit codes: 0 succeeded, 1 failed or killed, 2 bad usage or spec.`,
 func init() { cobra.EnableCommandSorting = false }
 
 func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) int {
+	ending, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	c.stdout, c.stderr = newOutputStream(ending, c.stdout), newOutputStream(ending, c.stderr)
 	root.SetArgs(args)
 	root.SetIn(c.stdin)
 	root.SetOut(c.stdout)
@@ -130,7 +134,13 @@ func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) i
 	// An error that comes before a command's own code has started is cobra refusing the command
 	// line, and so is a usage error.
 	started := false
-	prepare(root, &started)
+	prepare(root, func(cmd *cobra.Command) {
+		started = true
+		// The command's own context ends its waits. This ends those for a reader of its output.
+		if timeout := timeoutOf(cmd); timeout > 0 {
+			time.AfterFunc(timeout, func() { end(timedOut(timeout)) })
+		}
+	})
 	command, err := root.ExecuteContextC(ctx)
 
 	_, badUsage := errors.AsType[usageError](err)
@@ -153,14 +163,14 @@ func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) i
 	return exitFailed
 }
 
-// prepare makes every command under parent set *started when it runs. It also makes a group of
+// prepare makes every command under parent call starting when it runs. It also makes a group of
 // commands, such as kv, refuse an unknown subcommand, which cobra does only for the root.
-func prepare(parent *cobra.Command, started *bool) {
+func prepare(parent *cobra.Command, starting func(*cobra.Command)) {
 	for _, command := range parent.Commands() {
-		prepare(command, started)
+		prepare(command, starting)
 		if run := command.RunE; run != nil {
 			command.RunE = func(cmd *cobra.Command, args []string) error {
-				*started = true
+				starting(cmd)
 				return run(cmd, args)
 			}
 		} else if command.HasSubCommands() {
@@ -173,6 +183,17 @@ func prepare(parent *cobra.Command, started *bool) {
 			}
 		}
 	}
+}
+
+// abandonable lets a signal end a command that only reads files and prints, even if one of the files
+// is a pipe that blocks.
+func abandonable(command *cobra.Command) *cobra.Command {
+	run := command.RunE
+	command.RunE = func(cmd *cobra.Command, args []string) error {
+		_, err := unlessEnded(cmd.Context(), "while reading", func() (struct{}, error) { return struct{}{}, run(cmd, args) })
+		return err
+	}
+	return command
 }
 
 // anyNumber, as the most arguments, is no limit.

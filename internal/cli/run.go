@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/logs"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -54,6 +56,9 @@ logs are kept if it fails.`,
 			if len(args) == 0 && flags.program == "" {
 				return usagef("nothing to run; give a spec, a command after \"--\", or --master")
 			}
+			ctx, cancel := withTimeout(cmd.Context(), flags.timeout)
+			defer cancel()
+			cmd.SetContext(ctx)
 			j, err := c.job(cmd, &flags.jobFlags, args)
 			if err != nil {
 				return err
@@ -64,8 +69,6 @@ logs are kept if it fails.`,
 			// By default SIGPIPE ends the process, so a closed pipe would leave the application
 			// running.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			ctx, cancel := withTimeout(cmd.Context(), flags.timeout)
-			defer cancel()
 			rm, err := c.connect()
 			if errors.Is(err, rmclient.ErrNoCluster) {
 				return c.runPrivately(ctx, j, &flags)
@@ -89,9 +92,6 @@ func (c *cli) run(ctx context.Context, rm *rmclient.Client, j *job, flags *runFl
 		return explainEnd(ctx, err, "while submitting")
 	}
 	screen := c.newConsole()
-	if !flags.quiet {
-		screen.notef("Submitted %s (%s).", id, j.spec.Name)
-	}
 
 	// When ctx ends, the application is killed. It is followed under a separate context, so
 	// that its last output and its result are still shown.
@@ -106,11 +106,25 @@ func (c *cli) run(ctx context.Context, rm *rmclient.Client, j *job, flags *runFl
 			stopFollowing(context.Cause(ctx))
 		}
 	})()
+	if !flags.quiet {
+		screen.notef("Submitted %s (%s).", id, j.spec.Name)
+	}
+	out := &logPrinter{cli: c, screen: screen, prefix: flags.prefix, unwritable: func(err error) {
+		abort(fmt.Errorf("its output could not be written (%w)", err))
+	}}
+	var ended atomic.Bool
 	var output sync.WaitGroup
 	var outputErr error
-	output.Go(func() { outputErr = c.followOutput(following, rm, id, j, flags, screen, abort) })
+	output.Go(func() {
+		outputErr = c.followOutput(following, rm, id, j, out, func(wait logs.Wait) {
+			if wait.For != logs.ResourceManager || ended.Load() { // Until the end, watch says so.
+				out.noteWait(wait)
+			}
+		})
+	})
 
 	app, err := c.watch(following, rm, id, screen, flags.quiet)
+	ended.Store(true)
 	if err != nil {
 		stopFollowing(err)
 		output.Wait()
@@ -126,15 +140,17 @@ func (c *cli) run(ctx context.Context, rm *rmclient.Client, j *job, flags *runFl
 	if !flags.quiet || !succeeded(app) || c.json {
 		err = c.reportEnd(closing, rm, app, screen)
 	}
-	if err == nil && outputErr != nil {
-		return fmt.Errorf("the output is incomplete: %w", outputErr)
+	switch {
+	case err != nil || outputErr == nil:
+		return err
+	case errors.Is(outputErr, errMissing):
+		return outputErr
 	}
-	return err
+	return fmt.Errorf("%w: %w", errMissing, outputErr)
 }
 
-// followOutput shows containers' output until the application has ended. If
-// there is nowhere to write it, it calls abort.
-func (c *cli) followOutput(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, j *job, flags *runFlags, screen *console, abort func(error)) error {
+// followOutput shows containers' output until the application has ended.
+func (c *cli) followOutput(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, j *job, out *logPrinter, waiting func(logs.Wait)) error {
 	if c.json {
 		return nil
 	}
@@ -144,19 +160,11 @@ func (c *cli) followOutput(ctx context.Context, rm *rmclient.Client, id records.
 	}
 	// The spec-driven master's own log is not the user's output.
 	showMaster := j.program != "" || j.spec.Master.Script != ""
-	out := &logPrinter{cli: c, screen: screen, prefix: flags.prefix}
-	return source.Stream(ctx, logs.Options{
+	return out.print(ctx, source, logs.Options{
 		Follow:  true,
 		Files:   []string{stdoutFile, stderrFile},
 		Select:  func(container logs.Container) bool { return showMaster || !container.Master },
-		Missing: func(err error) { screen.notef("warning: %v", err) },
-		Write: func(chunk logs.Chunk) error {
-			err := out.write(chunk)
-			if err != nil {
-				abort(fmt.Errorf("its output could not be written (%w)", err))
-			}
-			return err
-		},
+		Waiting: waiting,
 	})
 }
 
@@ -170,7 +178,9 @@ func killCancelled(ctx context.Context, rm *rmclient.Client, id records.Applicat
 	}
 	ctx, cancel := withTimeout(context.WithoutCancel(ctx), killTimeout)
 	defer cancel()
-	return rm.Kill(ctx, id, "bobbin run: "+reason.Error())
+	return retry.Policy{First: time.Second, Longest: time.Second, While: retry.Is(records.ErrUnavailable)}.Do(ctx, func() error {
+		return rm.Kill(ctx, id, "bobbin run: "+reason.Error())
+	})
 }
 
 // reportEnd prints how an application ended, and returns an error unless it succeeded.

@@ -13,12 +13,32 @@ import (
 
 var errTimedOut = errors.New("timed out")
 
-func timeoutFlag(cmd *cobra.Command, into *time.Duration, usage string) {
-	cmd.Flags().Func("timeout", usage+": a `DURATION` such as 30s or 2h", func(text string) (err error) {
-		*into, err = units.ParseDuration(text)
-		return err
-	})
+// timeoutValue is the value of a --timeout flag.
+type timeoutValue struct{ into *time.Duration }
+
+func (v timeoutValue) String() string { return "" }
+func (v timeoutValue) Type() string   { return "duration" }
+
+func (v timeoutValue) Set(text string) (err error) {
+	*v.into, err = units.ParseDuration(text)
+	return err
 }
+
+func timeoutFlag(cmd *cobra.Command, into *time.Duration, usage string) {
+	cmd.Flags().Var(timeoutValue{into}, "timeout", usage+": a `DURATION` such as 30s or 2h")
+}
+
+// timeoutOf returns a command's --timeout, or zero if it has none.
+func timeoutOf(cmd *cobra.Command) time.Duration {
+	if flag := cmd.Flags().Lookup("timeout"); flag != nil {
+		if value, is := flag.Value.(timeoutValue); is {
+			return *value.into
+		}
+	}
+	return 0
+}
+
+func timedOut(timeout time.Duration) error { return fmt.Errorf("%w after %s", errTimedOut, timeout) }
 
 // withTimeout is context.WithTimeout with a cause that says how long the wait was. A timeout of
 // zero means none.
@@ -26,7 +46,7 @@ func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, c
 	if timeout == 0 {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %s", errTimedOut, timeout))
+	return context.WithTimeoutCause(ctx, timeout, timedOut(timeout))
 }
 
 // explainEnd rewords the error of a call that failed because ctx ended. The new one says why
