@@ -3,18 +3,23 @@ package filesystem
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"net"
+	"os"
 	"path"
 	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/kerberos"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/records"
 )
@@ -175,4 +180,40 @@ func TestAnAbsentNameNodeIsRetriedAndThenNamed(t *testing.T) {
 		_, err = files.Stat(ctx, name)
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 	})
+}
+
+func TestOnlyTheClustersOwnHDFSGetsTheLongWait(t *testing.T) {
+	for location, want := range map[string]time.Duration{"/x": time.Hour, "hdfs://mistyped:1/x": time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			var log bytes.Buffer
+			files, name, err := Open(Options{RetryFor: time.Minute, Login: login.Options{
+				Conf: map[string]string{"fs.defaultFS": "hdfs://own:1"}, User: "me", RetryOutageFor: time.Hour,
+				Logger: hclog.New(&hclog.LoggerOptions{Output: &log}),
+				Dial:   func(context.Context, string, string) (net.Conn, error) { return nil, syscall.ECONNREFUSED },
+			}}, location)
+			require.NoError(t, err)
+			defer files.Close()
+			start := time.Now()
+			_, err = files.Stat(t.Context(), name)
+			assert.ErrorIs(t, err, records.ErrUnavailable)
+			assert.Equal(t, want, time.Since(start))
+			assert.Contains(t, log.String(), "waiting for HDFS at ")
+		})
+	}
+}
+
+func TestAnAbsentKDCIsNoRefusal(t *testing.T) {
+	assert.True(t, isRefusal(ipc.ErrLogin))
+	assert.False(t, isRefusal(errors.Join(ipc.ErrLogin, kerberos.ErrNoKDC)))
+}
+
+func TestAFullDiskMayPass(t *testing.T) {
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		t.Skip("this system has no /dev/full")
+	}
+	defer full.Close()
+	_, err = localWriter{full}.Write([]byte("x"))
+	assert.ErrorIs(t, err, ErrCutOff)
+	assert.ErrorIs(t, err, syscall.ENOSPC)
 }

@@ -120,7 +120,9 @@ func readHeader(reader *bufio.Reader) (length int64, err error) {
 	length = -1
 	for total := 0; total < maxHeader; {
 		line, err := reader.ReadSlice('\n')
-		if err != nil {
+		if errors.Is(err, records.ErrUnavailable) {
+			return 0, err
+		} else if err != nil {
 			break
 		}
 		total += len(line)
@@ -163,6 +165,17 @@ func (c *content) Close() error {
 	return c.body.Close()
 }
 
+// replyBody makes a reply that breaks off, as when its node restarts, match records.ErrUnavailable.
+type replyBody struct{ io.ReadCloser }
+
+func (b replyBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w: %w", records.ErrUnavailable, err)
+	}
+	return n, err
+}
+
 func (c Client) get(ctx context.Context, container records.Container, suffix, accept string, query url.Values) (io.ReadCloser, error) {
 	if container.NodeAddress == "" {
 		return nil, fmt.Errorf("%w: the node of %s is not known", records.ErrNotFound, container.ID)
@@ -180,7 +193,7 @@ func (c Client) get(ctx context.Context, container records.Container, suffix, ac
 	response, err := c.HTTP.Do(request)
 	switch {
 	case err == nil && response.StatusCode == http.StatusOK:
-		return response.Body, nil
+		return replyBody{response.Body}, nil
 	case err == nil:
 		defer response.Body.Close()
 		return nil, refusal(container.NodeAddress, response)

@@ -142,3 +142,16 @@ func FuzzReply(f *testing.F) {
 		require.True(t, strings.Contains(body, got))
 	})
 }
+
+func TestAReplyThatBreaksOffMayPass(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "1000")
+		fmt.Fprint(w, "<containerLogsInfoes>")
+	}))
+	defer server.Close()
+	client, container := Client{HTTP: server.Client()}, records.Container{NodeAddress: server.Listener.Addr().String()}
+	_, err := client.LogFiles(t.Context(), container)
+	assert.ErrorIs(t, err, records.ErrUnavailable)
+	_, err = client.ReadLog(t.Context(), container, "stdout", 0)
+	assert.ErrorIs(t, err, records.ErrUnavailable)
+}

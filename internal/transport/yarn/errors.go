@@ -87,6 +87,9 @@ func meaningOf(exception *ipc.RemoteError) meaning {
 // translate makes an exception or a failed login match an error of package records. It returns
 // other errors unchanged.
 func translate(err error) error {
+	if errors.Is(err, kerberos.ErrNoKDC) {
+		return fmt.Errorf("%w: %w", records.ErrUnavailable, err)
+	}
 	if errors.Is(err, ipc.ErrLogin) {
 		return fmt.Errorf("%w: %w", records.ErrDenied, err)
 	}

@@ -18,7 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/ipc/ipctest"
+	"github.com/bobbin/bobbin/internal/hadoop/kerberos"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -211,4 +213,10 @@ func TestAttemptLimitPrefersTheManagersOwnSettings(t *testing.T) {
 			assert.Equal(t, test.property, property)
 		})
 	}
+}
+
+func TestAnAbsentKDCIsNoRefusal(t *testing.T) {
+	err := translate(fmt.Errorf("%w: %w", ipc.ErrLogin, kerberos.ErrNoKDC))
+	assert.ErrorIs(t, err, records.ErrUnavailable)
+	assert.NotErrorIs(t, err, records.ErrDenied)
 }
