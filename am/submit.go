@@ -236,7 +236,7 @@ func (app Application) stage(ctx context.Context, area *staging.Area, id records
 }
 
 func (app Application) launch(ctx context.Context, area *staging.Area, manifest *staging.Manifest) (records.Launch, error) {
-	files, err := area.Folder(manifest.Application).ProgramFiles(ctx, manifest)
+	files, err := area.Folder(manifest.Application).MasterFiles(ctx, manifest)
 	if err != nil {
 		return records.Launch{}, err
 	}

@@ -859,7 +859,7 @@ components:
     clusterSecret: {type: http, scheme: bearer, description: "The secret that `bobbin cluster` wrote. With --no-auth it may be left out."}
     masterToken: {type: http, scheme: bearer, description: "The attempt's Token: its identifier and password, in base64, joined by a dot."}
     nodeToken: {type: http, scheme: bearer, description: "The node's Token, written as a master token is."}
-    applicationSecret: {type: http, scheme: bearer, description: "The secret in the application's staging folder."}
+    applicationSecret: {type: http, scheme: bearer, description: "The secret in the application's staging folder, or a container's credential. A route that the container may not use answers 403."}
 
   responses:
     Refusal:
@@ -1502,6 +1502,11 @@ components:
       properties:
         number: {type: integer, description: Counts the worker's turns.}
         finished: {$ref: "#/components/schemas/TaskResult"}
+        earlier:
+          type: array
+          items: {$ref: "#/components/schemas/TaskResult"}
+          description: The results of the turns just before this one, oldest first, that are later than the last answer's `saved`.
+        running: {type: integer, description: "Repeats a turn that was answered with this task, which is taking a while. The answer has no task."}
     TaskResult:
       type: object
       required: [task, exit]
@@ -1513,3 +1518,4 @@ components:
       properties:
         task: {type: integer, description: "Absent when none is left, and the worker should exit."}
         input: {type: string, format: byte, description: The task's line.}
+        saved: {type: integer, description: The worker's latest turn that is in the journal.}

@@ -40,6 +40,9 @@ type ContainerStatus struct {
 	State       ContainerState `json:"state"`
 	ExitStatus  ExitStatus     `json:"exitStatus"`
 	Diagnostics string         `json:"diagnostics,omitempty"`
+	// Fetching means that the node has accepted the launch, but has yet to start its command, usually
+	// because it is fetching files. Only a node's own answer has it.
+	Fetching bool `json:"fetching,omitempty"`
 }
 
 // ContainerReport is what a resource manager tells clients about a container.

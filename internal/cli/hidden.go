@@ -20,10 +20,10 @@ func (c *cli) containerCommands() []*cobra.Command {
 			RunE:   func(cmd *cobra.Command, _ []string) error { return master.Main(cmd.Context()) },
 		},
 		{
-			Use:    "ready CHECK",
+			Use:    "ready",
 			Hidden: true,
-			Args:   argumentCount(1, 1),
-			RunE:   func(cmd *cobra.Command, args []string) error { return agent.AwaitReady(cmd.Context(), args[0]) },
+			Args:   argumentCount(0, 0),
+			RunE:   func(cmd *cobra.Command, _ []string) error { return agent.AwaitReady(cmd.Context()) },
 		},
 		workerCommand(),
 	}

@@ -16,7 +16,7 @@ import (
 
 func (c *cli) requestCommand() *cobra.Command {
 	var (
-		request = api.Request{Priority: new(int)}
+		request = api.Request{Priority: new(int), Count: new(int)}
 		size    sizeFlags
 		env     []string
 		wait    bool
@@ -33,7 +33,7 @@ Without a command they are held, until released or until the cluster takes them 
 			var own []string
 			own, request.Command = splitAtDash(cmd, args)
 			switch {
-			case request.Count < 1:
+			case *request.Count < 1:
 				return usagef("--count must be at least 1")
 			case size.VCores < 1:
 				return usagef("--vcores must be at least 1")
@@ -63,7 +63,7 @@ Without a command they are held, until released or until the cluster takes them 
 	size.register(flags, "", "container")
 	flags.Lookup("memory").DefValue = ""
 	flags.IntVar(request.Priority, "priority", 1, "lower goes first")
-	flags.IntVar(&request.Count, "count", 1, "number of containers")
+	flags.IntVar(request.Count, "count", 1, "number of containers")
 	flags.StringArrayVarP(&env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
 	flags.StringSliceVar(&request.Nodes, "node", nil, "run only on these `HOSTS`")
 	flags.StringSliceVar(&request.Racks, "rack", nil, "run only on these `RACKS`")
@@ -147,7 +147,8 @@ func (c *cli) removalCommand(name, short string, remove func(*client.Client, con
 		Use:   name + " APP CONTAINER...",
 		Short: short,
 		Long: short + `, by id or by a name such as web_0.
-A service's count goes down with each, unless --replace is given.`,
+A service's count goes down with each, unless --replace is given. A job that
+loses an unfinished instance in this way ends as killed.`,
 		Args:              argumentCount(2, anyNumber),
 		ValidArgsFunction: c.completeApplication(c.completeContainers),
 		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
@@ -175,7 +176,11 @@ func (c *cli) scaleCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(c.stderr, "Scaled %s to %s.\n", service.Name, counted(service.Instances, "instance"))
+			besides := ""
+			if finished := service.Succeeded + service.Failed; finished > 0 {
+				besides = fmt.Sprintf(", besides %d that had finished", finished)
+			}
+			fmt.Fprintf(c.stderr, "Scaled %s to %s%s.\n", service.Name, counted(instances, "instance"), besides)
 			return c.print(service, func(io.Writer) {})
 		}),
 	})

@@ -27,6 +27,8 @@ const (
 
 	manifestName    = "application.json"
 	manifestVersion = 1
+	// workerManifestName is the manifest's copy without secrets, in the staging folder.
+	workerManifestName = "workers.json"
 
 	// outageTime is how long a container's calls wait for an HDFS name node to restart or fail
 	// over.
@@ -37,7 +39,7 @@ const (
 var ErrNotShipped = errors.New("not running in a container of a Bobbin application")
 
 // Manifest is what the submitter tells an application's containers, and later commands of the same
-// user. It holds secrets.
+// user. It holds secrets, except in the copy that WorkerFiles makes.
 type Manifest struct {
 	Version     int                   `json:"version"`
 	Application records.ApplicationID `json:"application"`
@@ -134,10 +136,27 @@ func (m *Manifest) OpenFolder() (*Folder, error) {
 	return &Folder{files: files, path: name, ownsFiles: true}, nil
 }
 
-// ProgramFiles returns the files that give a container the program and the manifest, both in Dir. Put Dir in
-// the launch's Path as well. Each alias is one more name for the program.
-func (f *Folder) ProgramFiles(ctx context.Context, m *Manifest, aliases ...string) ([]records.File, error) {
+// MasterFiles returns the files that give a master the program and the manifest, both in Dir. Put
+// Dir in the launch's Path as well.
+func (f *Folder) MasterFiles(ctx context.Context, m *Manifest) ([]records.File, error) {
 	manifest, err := describe(ctx, f.files, f.join(manifestName))
+	manifest.Name = path.Join(Dir, manifestName)
+	return []records.File{manifest, m.Program}, err
+}
+
+// WorkerFiles is MasterFiles for any other container, whose manifest says only how to find the
+// master. Each alias is one more name for the program.
+func (f *Folder) WorkerFiles(ctx context.Context, m *Manifest, aliases ...string) ([]records.File, error) {
+	// A later attempt must not write the copy again, since nodes check its time.
+	manifest, err := describe(ctx, f.files, f.join(workerManifestName))
+	if errors.Is(err, fs.ErrNotExist) {
+		public := *m
+		public.Identity, public.Files = Identity{Certificate: m.Certificate}, nil
+		encoded, _ := json.Marshal(public) // It was read from JSON.
+		if err = f.WriteFile(ctx, workerManifestName, encoded); err == nil {
+			manifest, err = describe(ctx, f.files, f.join(workerManifestName))
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

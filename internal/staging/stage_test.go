@@ -205,10 +205,15 @@ func TestAContainerUsesTheFolderUntilItIsDeleted(t *testing.T) {
 	require.NoError(t, err)
 	defer folder.Close()
 
-	programFiles, err := folder.ProgramFiles(t.Context(), m, "my_master", "alias")
+	programFiles, err := folder.WorkerFiles(t.Context(), m, "my_master", "alias")
 	require.NoError(t, err)
 	require.Len(t, programFiles, 3)
-	assert.Contains(t, content(t, programFiles[0]), m.Secret)
+	assert.Contains(t, content(t, programFiles[0]), m.Folder)
+	assert.NotContains(t, content(t, programFiles[0]), m.Secret)
+	assert.NotContains(t, content(t, programFiles[0]), "PRIVATE KEY")
+	again, err := folder.WorkerFiles(t.Context(), m, "my_master", "alias")
+	require.NoError(t, err)
+	assert.Equal(t, programFiles, again)
 	assert.Equal(t, ".bobbin/alias", programFiles[2].Name)
 
 	require.NoError(t, folder.WriteFile(t.Context(), "address", []byte("first")))

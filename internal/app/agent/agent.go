@@ -4,26 +4,50 @@ package agent
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/records"
 )
 
 // program is the bobbin program, from a container's working folder.
 const program = staging.Dir + "/bobbin"
 
+// These name the launch's secrets that hold a service's own text. As arguments, every user of the
+// node could read them in the list of processes.
+const (
+	ScriptFile      = "script"
+	readyFile       = "ready"
+	readyScriptFile = "ready-script"
+)
+
+// ScriptCommand returns the command that runs one of the container's secrets as a script.
+func ScriptCommand(name string) []string {
+	return []string{"bash", "-c", `. "$` + records.SecretsVariable + "/" + name + `"`}
+}
+
 // Command returns what a service's containers run: the service's own command, with what it needs of
-// the agent around it. The hidden commands that it names call RunWorker and AwaitReady.
-func Command(service *spec.Service) []string {
-	command := service.Argv()
+// the agent around it. The hidden commands that it names call RunWorker and AwaitReady. The launch
+// must have the secrets that it returns.
+func Command(service *spec.Service) (command []string, secrets map[string][]byte) {
+	command, secrets = slices.Clone(service.Command), map[string][]byte{}
+	if service.Script != "" {
+		command, secrets[ScriptFile] = ScriptCommand(ScriptFile), []byte(service.Script)
+	}
 	if service.Tasks != nil {
 		command = append([]string{program, "worker", "--"}, command...)
 	}
 	if service.Ready != nil {
+		check := *service.Ready
+		if check.Script != "" {
+			secrets[readyScriptFile] = []byte(check.Script)
+			check.Script, check.Command = "", ScriptCommand(readyScriptFile)
+		}
+		secrets[readyFile], _ = json.Marshal(check) // Strings and numbers always encode.
 		// The subshell exits at once, so that the command does not find the check among its children.
 		// The check exits when it has passed, and nothing of ours stays in the container.
-		check, _ := json.Marshal(service.Ready) // Strings and numbers always encode.
-		command = append([]string{"bash", "-c", `(` + program + ` ready "$0" &); exec -- "$@"`, string(check)}, command...)
+		command = append([]string{"bash", "-c", `(` + program + ` ready &); exec -- "$@"`, "bash"}, command...)
 	}
-	return command
+	return command, secrets
 }

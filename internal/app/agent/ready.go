@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/retry"
+	"github.com/bobbin/bobbin/records"
 )
 
 const (
@@ -28,9 +31,13 @@ const (
 
 // AwaitReady runs in a container. It repeats the check that Command
 // encoded until it passes, and then tells the master.
-func AwaitReady(ctx context.Context, encoded string) error {
+func AwaitReady(ctx context.Context) error {
+	encoded, err := os.ReadFile(filepath.Join(os.Getenv(records.SecretsVariable), readyFile))
+	if err != nil {
+		return err
+	}
 	var check spec.Ready
-	if err := json.Unmarshal([]byte(encoded), &check); err != nil {
+	if err := json.Unmarshal(encoded, &check); err != nil {
 		return fmt.Errorf("reading the ready check: %w", err)
 	}
 	master, err := client.Current()
@@ -62,25 +69,25 @@ func repeatCheck(ctx context.Context, check spec.Ready, host string, report func
 func tryCheck(ctx context.Context, check spec.Ready, host string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, checkTime, fmt.Errorf("one try took over %s", checkTime))
 	defer cancel()
-	address := net.JoinHostPort(host, strconv.Itoa(check.Port))
-	switch argv := check.Argv(); {
-	case len(argv) > 0:
+	if argv := check.Command; len(argv) > 0 {
 		if err := exec.CommandContext(ctx, argv[0], argv[1:]...).Run(); err != nil {
 			return fmt.Errorf("%s: %w", argv[0], cmp.Or(context.Cause(ctx), err))
 		}
 		return nil
-	case check.HTTP != "":
-		caller := httpapi.NewClient(httpapi.ClientOptions{Retries: -1})
-		defer caller.Close()
-		response, err := caller.Stream(ctx, httpapi.Call{Method: http.MethodGet, URL: "http://" + address + check.HTTP})
-		if err != nil {
-			return err
-		}
-		return response.Body.Close()
 	}
+	address := net.JoinHostPort(host, strconv.Itoa(check.Port))
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return err
 	}
-	return conn.Close()
+	if err := errors.Join(conn.Close(), checkOwnPort(check.Port)); err != nil || check.HTTP == "" {
+		return err
+	}
+	caller := httpapi.NewClient(httpapi.ClientOptions{Retries: -1})
+	defer caller.Close()
+	response, err := caller.Stream(ctx, httpapi.Call{Method: http.MethodGet, URL: "http://" + address + check.HTTP})
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
 }

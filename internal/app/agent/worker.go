@@ -8,12 +8,18 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"syscall"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
+	"github.com/bobbin/bobbin/internal/clock"
 )
+
+// slowTask is how long a task runs before its worker reports it.
+const slowTask = time.Second
 
 // ExitStopped is the exit code for a worker that was told to stop. YARN gives its
 // own reason for stopping a container only if the process seems to have died of
@@ -79,15 +85,31 @@ func (w *worker) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer w.detector.Close()
-	for turn := (api.Turn{Number: 1}); ; turn.Number++ {
+	for turn := (api.Turn{Number: 1}); ; {
 		assignment, err := w.takeTurn(ctx, turn)
 		if err != nil || assignment.Task == nil {
 			return err
 		}
+		done := w.reportIfSlow(ctx, turn, *assignment.Task)
 		exit, err := w.runTask(ctx, assignment)
+		done()
 		if err != nil {
 			return fmt.Errorf("task %d: %w", *assignment.Task, err)
 		}
-		turn.Finished = &api.Result{Task: *assignment.Task, Exit: exit}
+		turn = turn.Next(assignment, exit)
 	}
+}
+
+// reportIfSlow tells the master which task the worker has, if that runs for long. A new master
+// would otherwise wait for the task's end before it handed out any other. Call done at that end.
+func (w *worker) reportIfSlow(ctx context.Context, turn api.Turn, task int) (done func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	turn.Running = &task
+	var reporter sync.WaitGroup
+	reporter.Go(func() {
+		if clock.Sleep(ctx, slowTask) == nil {
+			_, _ = w.takeTurn(ctx, turn) // The next turn meets any lasting fault, and reports it.
+		}
+	})
+	return func() { cancel(); reporter.Wait() }
 }

@@ -43,8 +43,9 @@ func newContainer(t testing.TB, count int, command ...string) *container {
 	c.worker = worker{
 		service: "crunch", command: command, env: []string{"PATH=" + os.Getenv("PATH"), "DIR=" + c.folder},
 		takeTurn: func(_ context.Context, turn api.Turn) (api.Assignment, error) {
-			task, err := queue.TakeTurn("a", turn, time.Now())
-			return api.Assignment{Task: task, Input: c.input}, err
+			answer, err := queue.TakeTurn("a", turn, time.Now())
+			answer.Input = c.input
+			return answer.Assignment, err
 		},
 		stdout: create("stdout"), stderr: create("stderr"), indexFile: &c.written,
 	}

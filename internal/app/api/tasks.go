@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // TaskProgress counts a service's tasks by state.
 type TaskProgress struct {
@@ -13,12 +16,28 @@ type TaskProgress struct {
 	Started time.Time `json:"started,omitzero"`
 }
 
-// A Turn is a worker saying that it is free.
+// A Turn is a worker saying that it is free or, with Running, how far it has got.
 type Turn struct {
 	// Number counts the worker's turns, so that the master can tell a repeat.
 	Number int `json:"number"`
 	// Finished is the outcome of its last task; absent on the first turn.
 	Finished *Result `json:"finished,omitempty"`
+	// Earlier holds the Finished of the turns just before this one, oldest first, as far back as the
+	// worker does not know them to be saved. A master that takes over may not have them.
+	Earlier []Result `json:"earlier,omitempty"`
+	// Running repeats a turn that was answered with this task, which is taking a while. The answer
+	// comes once the turn is saved, and has no task.
+	Running *int `json:"running,omitempty"`
+}
+
+// Next returns the turn to take after running the task that this one was answered with.
+func (t Turn) Next(answer Assignment, exit int) Turn {
+	sent := t.Earlier
+	if t.Finished != nil {
+		sent = append(slices.Clip(sent), *t.Finished)
+	}
+	unsaved := min(max(t.Number-answer.Saved, 0), len(sent))
+	return Turn{Number: t.Number + 1, Finished: &Result{Task: *answer.Task, Exit: exit}, Earlier: sent[len(sent)-unsaved:]}
 }
 
 // Result is how one run of a task ended.
@@ -33,4 +52,6 @@ type Assignment struct {
 	Task *int `json:"task,omitempty"`
 	// Input is the task's line, as bytes because file names need not be UTF-8.
 	Input []byte `json:"input,omitempty"`
+	// Saved is the number of the worker's latest turn that is in the journal.
+	Saved int `json:"saved,omitempty"`
 }

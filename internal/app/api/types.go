@@ -33,6 +33,10 @@ const (
 	SpecFile = ".bobbin-spec.json"
 	// AddressVariable tells a container where the master that launched it listens.
 	AddressVariable = "BOBBIN_MASTER_ADDRESS"
+	// CredentialFile and CertificateFile are among a container's secrets: its own bearer
+	// credential, and the master's certificate in PEM.
+	CredentialFile  = "credential"
+	CertificateFile = "certificate"
 )
 
 // Status sums up an application. Its size does not depend on the number of
@@ -150,7 +154,7 @@ type Request struct {
 	// Priority is 1 if absent. Lower numbers go first.
 	Priority *int `json:"priority,omitempty"`
 	// Count is 1 if absent.
-	Count int `json:"count,omitempty"`
+	Count *int `json:"count,omitempty"`
 	// Command is run with no shell. Without one the containers are held.
 	Command       []string          `json:"command,omitempty"`
 	Env           map[string]string `json:"env,omitempty"`

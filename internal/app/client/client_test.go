@@ -30,7 +30,7 @@ func newManifest(t *testing.T) (*staging.Manifest, string) {
 	require.NoError(t, err)
 	dir := t.TempDir()
 	return &staging.Manifest{
-		Application: application, Identity: identity, Files: map[string]records.File{api.SpecFile: {URL: "file:///spec"}},
+		Application: application, Identity: identity,
 		Cluster: site.YARN, HadoopConf: map[string]string{"fs.defaultFS": "file:///"}, Folder: filesystem.LocalURL(dir),
 	}, dir
 }
@@ -48,8 +48,7 @@ func serve(t *testing.T, manifest *staging.Manifest, handler web.Handler) string
 }
 
 func containerClient(t *testing.T, manifest *staging.Manifest, address string, options Options) *Client {
-	master, err := ForContainer(manifest, address, options)
-	require.NoError(t, err)
+	master := ForContainer(manifest, address, options)
 	t.Cleanup(master.Close)
 	return master
 }

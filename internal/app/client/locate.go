@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,16 +78,23 @@ func Current() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ForContainer(manifest, os.Getenv(api.AddressVariable), Options{Patience: containerPatience})
+	// Only the master's own container has the owner's secret, and the list of shipped files.
+	if manifest.Secret == "" {
+		credential, err := os.ReadFile(filepath.Join(os.Getenv(records.SecretsVariable), api.CredentialFile))
+		if err != nil {
+			return nil, fmt.Errorf("reading this container's credential from $%s: %w", records.SecretsVariable, err)
+		}
+		manifest.Secret = string(credential)
+	} else if manifest.Files[api.SpecFile].URL == "" {
+		return nil, fmt.Errorf("%s was not started from a spec, so %w", manifest.Application, ErrNoAPI)
+	}
+	return ForContainer(manifest, os.Getenv(api.AddressVariable), Options{Patience: containerPatience}), nil
 }
 
 // ForContainer returns a client that tries the given address first, unless it
 // is empty, and then whichever the latest attempt has published. Containers
 // cannot ask the resource manager, since they hold no credential for it.
-func ForContainer(manifest *staging.Manifest, address string, options Options) (*Client, error) {
-	if manifest.Files[api.SpecFile].URL == "" {
-		return nil, fmt.Errorf("%s was not started from a spec, so %w", manifest.Application, ErrNoAPI)
-	}
+func ForContainer(manifest *staging.Manifest, address string, options Options) *Client {
 	var tried atomic.Bool
 	return NewClient(func(ctx context.Context) (Endpoint, error) {
 		if address != "" && !tried.Swap(true) {
@@ -94,7 +102,7 @@ func ForContainer(manifest *staging.Manifest, address string, options Options) (
 		}
 		latest, err := published(ctx, manifest)
 		return endpointOf(manifest, latest), err
-	}, options), nil
+	}, options)
 }
 
 func endpointOf(manifest *staging.Manifest, address string) Endpoint {

@@ -25,8 +25,9 @@ const (
 	nodeRefresh = time.Minute
 	retryPause  = 2 * time.Second
 	// explainTime bounds the wait for the cluster's reasons.
-	explainTime    = 5 * time.Second
-	parallelProbes = 16
+	explainTime = 5 * time.Second
+	// firstProbePause is short, because nodes often have the files already.
+	firstProbePause = 20 * time.Millisecond
 )
 
 // Cluster is what the master uses of an *am.Master, which documents these methods.
@@ -58,21 +59,27 @@ type clusterDriver struct {
 // register connects an attempt to the resource manager, and tells the reconciler which containers
 // have survived from earlier attempts.
 func register(a *attempt) (*clusterDriver, error) {
-	programFiles, err := a.Folder.ProgramFiles(a.ctx, a.Manifest, programNames...)
-	if err != nil {
-		return nil, err
-	}
 	address := addressOf(a.Host, a.Control)
 	d := &clusterDriver{
-		launcher: launcher{spec: a.Spec, manifest: a.Manifest, programFiles: programFiles, address: address},
+		launcher: launcher{spec: a.Spec, manifest: a.Manifest, address: address},
 		state:    a.state, logger: a.Logger, ctx: a.ctx, background: &a.background,
 	}
-	d.Cluster, err = a.Connect(a.ctx, am.Options{
-		Callbacks: d.callbacks(a.abort), Logger: a.Logger,
+	var staged errgroup.Group // Both calls take several round trips, so they overlap.
+	staged.Go(func() (err error) {
+		d.launcher.programFiles, err = a.Folder.WorkerFiles(a.ctx, a.Manifest, programNames...)
+		return err
+	})
+	cluster, err := a.Connect(a.ctx, am.Options{
+		Callbacks: d.callbacks(a.abort), SaveExits: a.state.Flush, Logger: a.Logger,
 		Host: a.Host, Port: portOf(a.Control), TrackingURL: "http://" + addressOf(a.Host, a.Tracking) + "/",
 	})
 	if err != nil {
+		a.abort(err)
+		_ = staged.Wait() // The other error says more.
 		return nil, err
+	}
+	if d.Cluster = cluster; staged.Wait() != nil {
+		return nil, errors.Join(staged.Wait(), d.Close())
 	}
 	var survivors []records.Container
 	for _, adopted := range d.Adopted() {
@@ -157,8 +164,8 @@ func (d *clusterDriver) perform(step *state.Step) {
 			container.Stop()
 		}
 	}
-	if probes := step.Probes; len(probes) > 0 {
-		d.background.Go(func() { d.probeAll(probes) })
+	for _, id := range step.Probes {
+		d.background.Go(func() { _ = d.probe(id) }) // It fails only when the attempt has ended.
 	}
 	for _, service := range step.Overdue {
 		d.background.Go(func() {
@@ -176,35 +183,33 @@ func (d *clusterDriver) Explain(ctx context.Context) records.Explanation {
 	return d.Cluster.Explain(ctx)
 }
 
-func (d *clusterDriver) probeAll(ids []records.ContainerID) {
-	var probes errgroup.Group
-	probes.SetLimit(parallelProbes)
-	for _, id := range ids {
-		probes.Go(func() error { return d.probe(id) })
-	}
-	_ = probes.Wait() // A probe fails only when the attempt has ended.
-}
+var errFetching = errors.New("the node is still fetching the container's files")
 
-// probe asks a node whether an adopted container was ever started. Silence
-// proves nothing, so it asks until the node answers or is declared lost.
+// probe asks a node until a container's command runs, or is found never to have been launched.
+// Silence proves nothing, so it goes on until the node answers or is declared lost.
 func (d *clusterDriver) probe(id records.ContainerID) error {
-	policy := retry.Policy{First: retryPause, Longest: retryPause, Notify: func(err error) {
-		d.logger.Warn("cannot tell whether an adopted container runs", "container", id, "error", err)
+	policy := retry.Policy{First: firstProbePause, Longest: time.Second, Notify: func(err error) {
+		if !errors.Is(err, errFetching) {
+			d.logger.Warn("cannot tell whether a container runs", "container", id, "error", err)
+		}
 	}}
 	return policy.Do(d.ctx, func() error {
 		container, held := d.Container(id)
 		if !held {
 			return nil
 		}
-		_, err := container.Status(d.ctx)
-		if errors.Is(err, records.ErrNotFound) {
+		status, err := container.Status(d.ctx)
+		switch {
+		case errors.Is(err, records.ErrNotFound):
 			d.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.NeverStarted(id) })
-			return nil
+		case err != nil:
+			return err
+		case status.Fetching:
+			return errFetching
+		case status.State != records.ContainerComplete: // If it has ended, its exit is on its way.
+			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Running(id, now) })
 		}
-		if err == nil {
-			d.started(id)
-		}
-		return err
+		return nil
 	})
 }
 

@@ -20,7 +20,7 @@ import (
 
 // keptContainers lets containers outlive an attempt, which the mock cluster's unmanaged masters
 // cannot do. One real am.Master stays registered, and each attempt takes it over as YARN would have
-// it: it adopts the containers, hears of exits that came between attempts, and inherits no request.
+// it: it adopts the containers, hears of the exits that no attempt has acknowledged, and inherits no request.
 type keptContainers struct {
 	*am.Master
 	h *harness
@@ -28,8 +28,10 @@ type keptContainers struct {
 	mu      sync.Mutex
 	attempt *callbacks.Handler // This is nil between attempts.
 	held    map[records.ContainerID]bool
-	unheard []callbacks.Exit
-	adopted []*am.Container
+	// saveExits is the attempt's. An exit stays in unacknowledged until a call of it has covered that exit.
+	saveExits      func(context.Context) error
+	unacknowledged []callbacks.Exit
+	adopted        []*am.Container
 }
 
 func keepContainers(h *harness) {
@@ -52,29 +54,36 @@ func keepContainers(h *harness) {
 		Completed: func(exit callbacks.Exit) {
 			k.mu.Lock()
 			defer k.mu.Unlock()
+			k.unacknowledged = append(k.unacknowledged, exit)
 			if delete(k.held, exit.Container.ID); k.attempt != nil {
 				k.attempt.Completed(exit)
-			} else {
-				k.unheard = append(k.unheard, exit)
+				go k.acknowledge(exit, k.saveExits)
 			}
 		},
 	}})
 	h.config.Connect = k.connect
 }
 
+func (k *keptContainers) acknowledge(exit callbacks.Exit, saveExits func(context.Context) error) {
+	if saveExits == nil || saveExits(context.Background()) == nil {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.unacknowledged = slices.DeleteFunc(k.unacknowledged, func(other callbacks.Exit) bool { return other.Container.ID == exit.Container.ID })
+	}
+}
+
 func (k *keptContainers) connect(_ context.Context, options am.Options) (Cluster, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.attempt, k.adopted = &options.Callbacks, nil
+	k.attempt, k.saveExits, k.adopted = &options.Callbacks, options.SaveExits, nil
 	for _, id := range slices.SortedFunc(maps.Keys(k.held), records.ContainerID.Compare) {
 		if container, held := k.Container(id); held {
 			k.adopted = append(k.adopted, container)
 		}
 	}
-	for _, exit := range k.unheard {
+	for _, exit := range k.unacknowledged {
 		k.attempt.Completed(exit)
 	}
-	k.unheard = nil
 	return k, nil
 }
 
@@ -105,8 +114,6 @@ type crashingFolder struct {
 
 	// Until stuck is closed, only the master's loop uses the rest.
 	writes int
-	// durableAt is when the last write that returned began.
-	durableAt time.Time
 }
 
 func (f *crashingFolder) Create(ctx context.Context, name string) (staging.Writer, error) {
@@ -140,7 +147,6 @@ func (f *crashingFile) Sync() error {
 		return err
 	}
 	if !fatal {
-		folder.durableAt = time.Now()
 		return nil // The test's process lives on, so it needs no real sync.
 	}
 	close(folder.stuck)

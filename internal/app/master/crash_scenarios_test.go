@@ -19,10 +19,9 @@ type crashScenario struct {
 
 	status      records.FinalStatus
 	diagnostics string
-	// launches says how often some instances are launched. It leaves out those that exit by
-	// themselves, since an exit that only the dying master heard of makes them run again.
-	launches        map[string]int
-	succeedingTasks int
+	// launches says how often some instances are launched, and taskRuns how often each task runs.
+	launches map[string]int
+	taskRuns []int
 }
 
 var crashScenarios = map[string]crashScenario{
@@ -36,7 +35,7 @@ services:
 		status: records.Succeeded,
 		diagnostics: "Service deaf: 1 of 1 instances failed, which allow_failures permits\n" +
 			"Service flaky: 1 of 1 instances failed, which allow_failures permits",
-		launches: map[string]int{"deaf_0": 1},
+		launches: map[string]int{"first_0": 1, "first_1": 1, "then_0": 1, "flaky_0": 2, "deaf_0": 1},
 	},
 	"services": {
 		spec:  `services: {web: {instances: 2, resources: {memory: 128}, script: serve}}`,
@@ -50,7 +49,8 @@ services:
 	},
 	"tasks": {
 		spec:   `services: {crunch: {instances: 2, tasks: {count: 12, retries: 1}, resources: {memory: 128}, script: work}}`,
-		status: records.Failed, diagnostics: "Service crunch failed: 1 of 12 tasks failed: 3", succeedingTasks: 11,
+		status: records.Failed, diagnostics: "Service crunch failed: 1 of 12 tasks failed: 3",
+		taskRuns: []int{1, 1, 1, 2, 1, 1, 1, 1, 1, 1, 1, 1},
 	},
 	"requests and the store": {
 		spec:  "",
@@ -87,7 +87,7 @@ func requestAndStore(r *crashRun) {
 	size := records.Resource{MemoryMiB: 128}
 	r.must(r.user.Put(r.ctx, "kept", []byte("1")))
 	r.must(r.user.Put(r.ctx, "gone", []byte("2")))
-	first, err := r.user.Request(r.ctx, api.Request{Resources: size, Count: 2, Command: []string{"serve"}})
+	first, err := r.user.Request(r.ctx, api.Request{Resources: size, Count: new(2), Command: []string{"serve"}})
 	r.must(err)
 	var granted []string
 	_, err = r.user.AwaitRequest(r.ctx, first.ID, func(id string) { granted = append(granted, id) })
@@ -95,7 +95,7 @@ func requestAndStore(r *crashRun) {
 	// A request's container is never replaced, so one that a crash kept from starting has failed.
 	r.awaitStatus(func(s api.Status) bool { return s.Requests.Running+s.Requests.Failed == 2 })
 
-	second, err := r.user.Request(r.ctx, api.Request{Resources: size, Count: 5, Priority: new(5), Command: []string{"serve"}, Nodes: []string{"absent"}})
+	second, err := r.user.Request(r.ctx, api.Request{Resources: size, Count: new(5), Priority: new(5), Command: []string{"serve"}, Nodes: []string{"absent"}})
 	r.must(err)
 	assert.Equal(r.t, []int{1, 2, 2}, []int{first.ID, second.ID, len(granted)}, "each request is made once")
 	r.must(r.user.Delete(r.ctx, "gone"))

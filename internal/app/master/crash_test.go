@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am/amtest"
+	"github.com/bobbin/bobbin/internal/app/agent"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/records"
@@ -65,10 +67,8 @@ type crashRun struct {
 	recorded sync.Mutex
 	launches map[string]int // by instance name
 	// stopped holds the containers that were ended from outside, and did not exit by themselves.
-	stopped map[string]bool
-	// taskRuns counts each task's runs, and reported is when a master first took its success.
-	taskRuns map[int]int
-	reported map[int]time.Time
+	stopped  map[string]bool
+	taskRuns []int // by task
 }
 
 // runWithCrash reports whether the scenario got as far as the fatal write.
@@ -77,7 +77,7 @@ func runWithCrash(t *testing.T, scenario crashScenario, fatalWrite int, partWay 
 	defer cancel()
 	r := &crashRun{
 		scenario: scenario, ctx: ctx,
-		launches: map[string]int{}, stopped: map[string]bool{}, taskRuns: map[int]int{}, reported: map[int]time.Time{},
+		launches: map[string]int{}, stopped: map[string]bool{}, taskRuns: make([]int, len(scenario.taskRuns)),
 	}
 	r.harness = newHarness(t, scenario.spec, amtest.Options{Run: r.play})
 	r.user = r.newClient(client.Options{Dial: r.dialAsUser})
@@ -105,11 +105,8 @@ func runWithCrash(t *testing.T, scenario crashScenario, fatalWrite int, partWay 
 	for name, want := range scenario.launches {
 		assert.Equal(t, want, r.launches[name], "launches of %s", name)
 	}
-	assert.Len(t, r.reported, scenario.succeedingTasks)
-	for task, when := range r.reported {
-		if !crashed || when.Before(disk.durableAt) {
-			assert.Equal(t, 1, r.taskRuns[task], "task %d ran again after its success was durable", task)
-		}
+	for task, want := range scenario.taskRuns {
+		assert.Equal(t, want, r.taskRuns[task], "runs of task %d", task)
 	}
 	return crashed
 }
@@ -213,7 +210,7 @@ func (r *crashRun) play(ctx context.Context, c amtest.Container) (exit records.E
 	r.launches[c.Launch.Name]++
 	r.recorded.Unlock()
 	index, _ := strconv.Atoi(c.Launch.Env["BOBBIN_INDEX"])
-	switch script := c.Launch.Command[len(c.Launch.Command)-1]; script {
+	switch script := cmp.Or(string(c.Launch.Secrets[agent.ScriptFile]), c.Launch.Command[0]); script {
 	case "work":
 		r.work(ctx, c)
 	case "serve":
@@ -237,25 +234,21 @@ const failingTask = 3
 
 // work is a worker. Tasks differ in length, so that some results share a write and some do not.
 func (r *crashRun) work(ctx context.Context, c amtest.Container) {
-	for turn := (api.Turn{Number: 1}); ; turn.Number++ {
+	for turn := (api.Turn{Number: 1}); ; {
 		assignment, err := r.client.TakeTurn(ctx, c.Launch.Env["BOBBIN_SERVICE"], c.ID.String(), turn)
-		r.recorded.Lock()
-		if result := turn.Finished; result != nil && result.Exit == 0 && r.reported[result.Task].IsZero() {
-			r.reported[result.Task] = time.Now()
-		}
-		if assignment.Task != nil {
-			r.taskRuns[*assignment.Task]++
-		}
-		r.recorded.Unlock()
 		if err != nil || assignment.Task == nil {
 			return
 		}
-		turn.Finished = &api.Result{Task: *assignment.Task}
-		if *assignment.Task == failingTask {
-			turn.Finished.Exit = 1
+		task, exit := *assignment.Task, 0
+		r.recorded.Lock()
+		r.taskRuns[task]++
+		r.recorded.Unlock()
+		if task == failingTask {
+			exit = 1
 		}
-		if !pause(ctx, time.Duration(10+*assignment.Task%3*70)*time.Millisecond) {
+		if !pause(ctx, time.Duration(10+task%3*70)*time.Millisecond) {
 			return
 		}
+		turn = turn.Next(assignment, exit)
 	}
 }

@@ -23,7 +23,7 @@ var programNames = []string{"bobbin", "skein"}
 type launcher struct {
 	spec     *spec.Spec
 	manifest *staging.Manifest
-	// programFiles give each container the bobbin program and the application's secret.
+	// programFiles give each container the bobbin program, and tell it how to find the master.
 	programFiles []records.File
 	// address is that of this attempt's control API.
 	address string
@@ -48,7 +48,14 @@ func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
 	if launch.Service != "" {
 		env["BOBBIN_SERVICE"], env["SKEIN_CONTAINER_ID"] = launch.Service, launch.Name
 	}
-	return records.Launch{Name: launch.Name, Command: agent.Command(service), Env: env, Path: []string{staging.Dir}, Files: files}
+	command, secrets := agent.Command(service)
+	maps.Copy(secrets, l.access(l.manifest.CredentialOf(launch.Container)))
+	return records.Launch{Name: launch.Name, Command: command, Env: env, Path: []string{staging.Dir}, Files: files, Secrets: secrets}
+}
+
+// access returns the secrets with which a process calls the control API.
+func (l launcher) access(credential string) map[string][]byte {
+	return map[string][]byte{api.CredentialFile: []byte(credential), api.CertificateFile: []byte(l.manifest.Certificate)}
 }
 
 // inherited returns the variables that a spec's env may override.

@@ -170,15 +170,16 @@ func (a *attempt) startBackground(taskInputs map[string]*inputs.File) {
 	a.background.Go(func() { a.abort(routes.Serve(a.ctx, a.Control, a.Tracking)) })
 	a.background.Go(a.publishAddress)
 	a.background.Go(a.cluster.watchNodes)
-	a.state.Update(func(r *reconcile.Reconciler, _ time.Time) {
-		// An earlier attempt may have decided the outcome, and died before it told the cluster.
-		if a.Spec.Master.Script != "" && r.Outcome() == nil {
-			a.background.Go(a.endWithScript)
-		}
-	})
+	if a.Spec.Master.Script != "" {
+		a.background.Go(a.endWithScript)
+	}
 }
 
 func (a *attempt) endWithScript() {
+	begin, err := state.Change(a.ctx, a.state, func(parts state.Parts) (bool, error) { return parts.Reconciler.BeginScript(), nil })
+	if err != nil || !begin {
+		return // Either way the attempt is ending.
+	}
 	outcome, err := runScript(a.ctx, a.cluster.launcher)
 	if err != nil {
 		a.abort(err)

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am/amtest"
+	"github.com/bobbin/bobbin/internal/app/agent"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal/journalfile"
 	"github.com/bobbin/bobbin/records"
@@ -31,7 +32,8 @@ func TestLaunchCarriesTheServicesCommandEnvironmentAndFiles(t *testing.T) {
 		container := h.cluster.AwaitRunning(1)[0]
 		launch, id := container.Launch, h.config.Manifest.Application.String()
 		assert.Equal(t, "web_0", launch.Name)
-		assert.Equal(t, []string{"bash", "-c", "serve"}, launch.Command)
+		assert.NotContains(t, fmt.Sprint(launch.Command, launch.Env), "serve")
+		assert.Equal(t, "serve", string(launch.Secrets[agent.ScriptFile]))
 		assert.Subset(t, launch.Env, map[string]string{
 			"GREETING": "a $b }}", "LANG": "C", "BOBBIN_APP_ID": id, "BOBBIN_SERVICE": "web", "BOBBIN_INDEX": "0",
 			"SKEIN_APPLICATION_ID": id, "SKEIN_CONTAINER_ID": "web_0", "SKEIN_RESOURCE_MEMORY": "1024", "SKEIN_RESOURCE_VCORES": "1",

@@ -89,7 +89,10 @@ func exerciseServices(t *testing.T, master *client.Client) {
 
 	assignment, err := master.TakeTurn(ctx, "crunch", first("crunch"), api.Turn{Number: 1})
 	require.NoError(t, err)
-	_, err = master.TakeTurn(ctx, "crunch", first("crunch"), api.Turn{Number: 2, Finished: &api.Result{Task: *assignment.Task}})
+	_, err = master.TakeTurn(ctx, "crunch", first("crunch"), api.Turn{Number: 1, Running: assignment.Task})
+	require.NoError(t, err)
+	result := api.Result{Task: *assignment.Task}
+	_, err = master.TakeTurn(ctx, "crunch", first("crunch"), api.Turn{Number: 2, Finished: &result, Earlier: []api.Result{result}})
 	require.NoError(t, err)
 
 	_, err = master.Spec(ctx)
@@ -104,7 +107,7 @@ func exerciseServices(t *testing.T, master *client.Client) {
 func exerciseRequests(t *testing.T, master *client.Client) {
 	ctx := t.Context()
 	request, err := master.Request(ctx, api.Request{
-		Resources: records.Resource{MemoryMiB: 128, VCores: 1}, Priority: new(2), Count: 1, Command: []string{"work"},
+		Resources: records.Resource{MemoryMiB: 128, VCores: 1}, Priority: new(2), Count: new(1), Command: []string{"work"},
 		Env: map[string]string{"A": "b"}, Nodes: []string{"node1"}, RelaxLocality: true,
 	})
 	require.NoError(t, err)

@@ -43,6 +43,7 @@ var scenarios = map[string]func(*testing.T, *rmclient.Client){
 	"a service restarts and spreads": serviceRestartsAndSpreads,
 	"depends waits for ready":        dependsWaitsForReady,
 	"a gang starts whole or not":     gangStartsWholeOrNot,
+	"secrets stay where they belong": secretsStayWhereTheyBelong,
 	"a failure is final":             failureIsFinal,
 }
 
@@ -57,10 +58,8 @@ func TestOnTheEmbeddedCluster(t *testing.T) {
 }
 
 func TestTheManualsCurlCommand(t *testing.T) {
-	for _, tool := range []string{"curl", "jq"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			t.Skip(err)
-		}
+	if _, err := exec.LookPath("curl"); err != nil {
+		t.Skip(err)
 	}
 	manual, err := os.ReadFile("../../../docs/control.md")
 	require.NoError(t, err)
@@ -68,7 +67,7 @@ func TestTheManualsCurlCommand(t *testing.T) {
 	require.NotNil(t, blocks)
 	script := "{ " + blocks[1] + "} 2>&1 | bobbin kv put current reply; sleep 600"
 	cluster := amtest.Start(t, amtest.Options{Processes: true, AllowLeaks: true})
-	a := submit(t, cluster.Client(), "services:\n  caller: {SIZE, script: "+strconv.Quote(script)+"}")
+	a := submit(t, cluster.Client(), "services:\n  caller: {SIZE, control: true, script: "+strconv.Quote(script)+"}")
 	assert.Equal(t, blocks[2], a.value("reply"))
 	a.await(func(s api.Status) bool { return s.Requests.Succeeded == 2 })
 }
@@ -148,6 +147,7 @@ func (a *app) result() records.Application {
 
 func masterIsKilled(t *testing.T, rm *rmclient.Client) {
 	a := submit(t, rm, `
+max_attempts: 2
 master:
   script: skein kv put current --key master.pid --value $PPID; sleep 600
 services:
@@ -240,6 +240,7 @@ services:
   worker:
     SIZE
     depends: [server]
+    control: true
     script: skein application shutdown current --status KILLED --diagnostics "by $SKEIN_CONTAINER_ID"
 `)
 	assert.Equal(t, "a 'b' $c }}", a.value("argument"))
@@ -278,4 +279,27 @@ func failureIsFinal(t *testing.T, rm *rmclient.Client) {
 		assert.Contains(t, report.Diagnostics, want)
 		assert.NotContains(t, report.Diagnostics, "private")
 	}
+}
+
+// secretsStayWhereTheyBelong has each kind of script look for its own text in the list of processes
+// and in its logs, and for anything secret in the folder that it might serve.
+func secretsStayWhereTheyBelong(t *testing.T, rm *rmclient.Client) {
+	search := func(key string) string {
+		return strconv.Quote(`
+			: hunter2
+			found=$(grep -ls 'hunter[23]' /proc/[0-9]*/cmdline; grep -Rls 'hunter[23]' ${LOG_DIRS//,/ }
+				grep -RIls -e 'hunter[23]' -e 'PRIVATE KE[Y]' -f $BOBBIN_SECRETS/credential .)
+			bobbin kv put current ` + key + ` "found: $found"; `)
+	}
+	idle := func(quoted string) string { return strings.TrimSuffix(quoted, `"`) + `sleep 600"` }
+	a := submit(t, rm, `
+master: {env: {PASSWORD: hunter3}, script: `+idle(search("master"))+`}
+services:
+  plain: {SIZE, env: {PASSWORD: hunter3}, script: `+idle(search("plain"))+`, ready: {script: `+search("ready")+`}}
+  tasks: {SIZE, env: {PASSWORD: hunter3}, script: `+search("task")+`, tasks: 1}
+  rogue: {SIZE, script: "bobbin shutdown current 2>&1 | bobbin kv put current refusal"}`)
+	for _, key := range []string{"master", "plain", "ready", "task"} {
+		assert.Equal(t, "found: ", a.value(key), key)
+	}
+	assert.Contains(t, a.value("refusal"), `give its service "control: true"`)
 }

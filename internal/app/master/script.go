@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/records"
 )
 
 // runScript runs master.script, and returns the outcome that its exit gives the application. If the
@@ -45,14 +46,54 @@ func execScript(ctx context.Context, l launcher) error {
 			return err
 		}
 	}
-	argv := spec.ScriptArgv(l.spec.Master.Script)
+	secrets, err := writeScriptSecrets(l)
+	if err != nil {
+		return err
+	}
+	folder, err := makeScriptFolder(l.spec.Master.Files)
+	if err != nil {
+		return err
+	}
+	argv := agent.ScriptCommand(agent.ScriptFile)
 	script := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	script.Stdout, script.Stderr, script.Env = os.Stdout, os.Stderr, os.Environ()
+	script.Stdout, script.Stderr, script.Dir = os.Stdout, os.Stderr, folder
+	script.Env = script.Environ()
 	env := l.inherited()
 	maps.Copy(env, l.spec.Master.Env)
 	maps.Copy(env, l.variables(l.spec.Master.Resources))
+	env[records.SecretsVariable] = secrets
 	for name, value := range env {
 		script.Env = append(script.Env, name+"="+value)
 	}
 	return script.Run()
+}
+
+// writeScriptSecrets gives the script the secrets that a node gives a container, and returns their
+// folder. The script is the owner's own, so its credential is the owner's secret.
+func writeScriptSecrets(l launcher) (string, error) {
+	folder, err := filepath.Abs(filepath.Join(staging.Dir, "secrets"))
+	if err != nil {
+		return "", err
+	}
+	secrets := l.access(l.manifest.Secret)
+	secrets[agent.ScriptFile] = []byte(l.spec.Master.Script)
+	err = os.Mkdir(folder, 0o700)
+	for name, secret := range secrets {
+		err = errors.Join(err, os.WriteFile(filepath.Join(folder, name), secret, 0o600))
+	}
+	return folder, err
+}
+
+// makeScriptFolder returns a working folder with only the script's files, which it moves there. The
+// master's own holds the spec and the application's secrets, which a script could publish by accident.
+func makeScriptFolder(files map[string]spec.File) (string, error) {
+	folder, err := filepath.Abs(staging.Dir + "-script")
+	if err != nil {
+		return "", err
+	}
+	err = os.Mkdir(folder, 0o700)
+	for name := range files {
+		err = errors.Join(err, os.Rename(name, filepath.Join(folder, name)))
+	}
+	return folder, err
 }

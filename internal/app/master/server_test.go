@@ -47,7 +47,7 @@ func TestRequestCancelReleaseShutdown(t *testing.T) {
 	twoSlots := amtest.Options{Nodes: []amtest.Node{{Capacity: records.Resource{MemoryMiB: 512}}}}
 	inBubble(t, "", twoSlots, func(t *testing.T, h *harness) {
 		ctx, size := t.Context(), records.Resource{MemoryMiB: 256}
-		first, err := h.client.Request(ctx, api.Request{Resources: size, Count: 2})
+		first, err := h.client.Request(ctx, api.Request{Resources: size, Count: new(2)})
 		require.NoError(t, err)
 		var held []string
 		first, err = h.client.AwaitRequest(ctx, first.ID, func(id string) { held = append(held, id) })
@@ -55,7 +55,7 @@ func TestRequestCancelReleaseShutdown(t *testing.T) {
 		require.Len(t, held, 2)
 		assert.Equal(t, 2, first.Granted)
 
-		_, err = h.client.Request(ctx, api.Request{Resources: size, Count: 500, Priority: new(5)})
+		_, err = h.client.Request(ctx, api.Request{Resources: size, Count: new(500), Priority: new(5)})
 		require.NoError(t, err)
 		h.cluster.AwaitPending(500)
 		withdrawn, err := h.client.Cancel(ctx, api.Cancel{Priorities: []int{5}})

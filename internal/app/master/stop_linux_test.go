@@ -42,10 +42,10 @@ wait`)
 func TestAProcessThatAnswersAStopHasNeitherSucceededNorFailed(t *testing.T) {
 	cluster := amtest.Start(t, amtest.Options{Processes: true, AllowLeaks: true})
 	for name, text := range map[string]string{
-		"a master.script exits 0":      "master: {script: " + stoppable("'exit 0'") + "}",
-		"a master.script exits 1":      "master: {script: " + stoppable("'exit 1'") + "}",
-		"a master.script dies of TERM": "master: {script: " + stoppable("-") + "}",
-		"a task exits 0":               "services: {s: {SIZE, tasks: 1, script: " + stoppable("'exit 0'") + "}}",
+		"a master.script exits 0":      "max_attempts: 2\nmaster: {script: " + stoppable("'exit 0'") + "}",
+		"a master.script exits 1":      "max_attempts: 2\nmaster: {script: " + stoppable("'exit 1'") + "}",
+		"a master.script dies of TERM": "max_attempts: 2\nmaster: {script: " + stoppable("-") + "}",
+		"a task exits 0":               "services: {s: {SIZE, control: true, tasks: 1, script: " + stoppable("'exit 0'") + "}}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

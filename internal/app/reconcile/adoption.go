@@ -50,7 +50,7 @@ func (r *Reconciler) Adopted(adopted records.Container, now time.Time) {
 
 // NeverStarted frees an adopted container that its node knows nothing of.
 func (r *Reconciler) NeverStarted(id records.ContainerID) {
-	if in := r.holder(id); in != nil && in.state == starting {
+	if in := r.holder(id); in != nil && in.state == starting && in.container.started.IsZero() {
 		r.release(in.container)
 		r.move(in, replacing)
 		r.unsaved.instance(in)

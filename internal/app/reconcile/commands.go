@@ -85,8 +85,8 @@ func (r *Reconciler) findService(name string) (*group, error) {
 func (r *Reconciler) Stop(removal api.Removal) error { return r.remove(removal, r.stop) }
 
 // Release gives containers back. A service loses their instances, unless they
-// are to be replaced. Containers that have ended are passed over, and one that
-// the application never had refuses the whole call.
+// are to be replaced. Containers that have ended are passed over. One that the
+// application never had, or that cannot be replaced, refuses the whole call.
 func (r *Reconciler) Release(removal api.Removal) error { return r.remove(removal, r.release) }
 
 func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
@@ -99,7 +99,9 @@ func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
 		if err != nil {
 			return err
 		}
-		if c == nil {
+		if c == nil && removal.Replace && !r.wasReplaced(name) {
+			return records.Refusal(records.ErrInvalid, "%s has ended for good, so there is nothing to replace; scale adds instances", name)
+		} else if c == nil {
 			continue
 		}
 		if removal.Replace && c.instance.group.request != nil {
@@ -120,12 +122,30 @@ func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
 		} else if in.group.request != nil {
 			r.retire(in, dismissed)
 		} else {
+			if in.group.tasks == nil { // A worker's tasks are left to the others.
+				in.group.stopped = append(in.group.stopped, in.index)
+			}
 			r.retire(in, removed)
 			r.setWanted(in.group, len(in.group.instances))
 			r.noteEmptied(in.group)
 		}
 	}
 	return nil
+}
+
+// wasReplaced reports whether a name is the id of an ended container whose instance has gone on
+// without it, or one that is no longer remembered. A repeated call may then pass over it.
+func (r *Reconciler) wasReplaced(name string) bool {
+	id, err := records.ParseContainerID(name)
+	if err != nil {
+		return false
+	}
+	ended := slices.IndexFunc(r.history, func(view api.Container) bool { return view.ID == id.String() })
+	if ended < 0 {
+		return true
+	}
+	g, index := r.parseName(r.history[ended].Name)
+	return g != nil && g.instances[index] != nil && g.instances[index].state <= ready
 }
 
 // findContainer takes an id or an instance's name. It returns nil for a

@@ -58,16 +58,33 @@ func (r *Reconciler) holder(id records.ContainerID) *instance {
 	return nil
 }
 
-// Started takes a node's word that a container runs.
+// Started takes a node's word that it has accepted a launch. It may still have files to fetch.
 func (r *Reconciler) Started(id records.ContainerID, now time.Time) {
+	in := r.holder(id)
+	if in == nil || in.state != starting || !in.group.mindsFetching() {
+		r.Running(id, now)
+		return
+	}
+	in.container.started = now
+	r.effects.Probes = append(r.effects.Probes, id)
+}
+
+// mindsFetching reports whether the time between a launch and its command's start matters. Without
+// files of its own a container fetches only our program, which nodes keep.
+func (g *group) mindsFetching() bool {
+	return len(g.spec.Files) > 0 || g.spec.Ready != nil && g.spec.Ready.Timeout.Duration > 0
+}
+
+// Running takes a node's word that a container's command runs.
+func (r *Reconciler) Running(id records.ContainerID, now time.Time) {
 	if c := r.containers[id]; c != nil {
 		r.answered(c)
 	}
 	in := r.holder(id)
-	if in == nil || !in.container.started.IsZero() {
+	if in == nil {
 		return
 	}
-	in.container.started = now
+	in.container.started = cmp.Or(in.container.started, now)
 	r.unsaved.instance(in)
 	if in.state == starting { // Ready can overtake the node's reply.
 		r.awaitReady(in, now)
@@ -100,8 +117,7 @@ func (r *Reconciler) Ready(id records.ContainerID, now time.Time) error {
 		return records.Refusal(records.ErrNotFound, "%s is not running for this application", id)
 	}
 	r.move(in, ready)
-	r.Started(id, now)
-	r.unsaved.instance(in)
+	r.Running(id, now)
 	return nil
 }
 
@@ -123,7 +139,7 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 	if in.container != c {
 		return
 	}
-	launching := in.state == starting && !c.missing
+	launching := in.state == starting && !c.missing && c.started.IsZero()
 	in.container = nil
 	r.unsaved.instance(in)
 	if !c.started.IsZero() {

@@ -3,9 +3,11 @@ package reconcile
 import (
 	"cmp"
 	"container/list"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
@@ -76,6 +78,9 @@ type group struct {
 	restarts int
 	// failedAt holds the failures within failure_window, if that is set.
 	failedAt []time.Time
+	// stopped holds the indexes of the instances that a user stopped or released before they had
+	// finished, and that no instance has taken since.
+	stopped []int
 	// lastFailure describes the exit that caused the latest back-off.
 	lastFailure string
 
@@ -144,6 +149,20 @@ func (g *group) resource() records.Resource { return g.spec.Resources.Resource()
 // runs reports whether the group's containers are launched, not only held.
 func (g *group) runs() bool { return g.spec.Script != "" || len(g.spec.Command) > 0 }
 
+// describeStopped names the first instances that were stopped before they had finished.
+func (g *group) describeStopped() string {
+	const most = 10
+	var names []string
+	for _, index := range g.stopped[:min(most, len(g.stopped))] {
+		names = append(names, (&instance{group: g, index: index}).name())
+	}
+	text := fmt.Sprintf("Service %s: stopped before finishing: %s", g.key, strings.Join(names, ", "))
+	if len(g.stopped) > most {
+		text += fmt.Sprintf(" and %d more", len(g.stopped)-most)
+	}
+	return text
+}
+
 // newestFirst returns the instances in states from and to and between them.
 func (g *group) newestFirst(from, to state) []*instance {
 	found := make([]*instance, 0, g.counts.sum(from, to))
@@ -198,6 +217,7 @@ func (r *Reconciler) grow(g *group, n int) {
 			n--
 		}
 	}
+	g.stopped = slices.DeleteFunc(g.stopped, func(index int) bool { return g.instances[index] != nil })
 	r.unsaved.group(g)
 }
 
@@ -259,10 +279,13 @@ func (r *Reconciler) retire(in *instance, to state) {
 	if in.state == pending {
 		r.withdraw(in)
 	}
-	if in.container != nil {
-		r.release(in.container)
-		in.container = nil
+	if c := in.container; c != nil && in.group.tasks != nil {
+		// A release is reported before the processes have ended, so the task would run twice at once.
+		r.stop(c)
+	} else if c != nil {
+		r.release(c)
 	}
+	in.container = nil
 	r.move(in, to)
 	r.unsaved.instance(in)
 }

@@ -36,6 +36,9 @@ const (
 	// that the journal names and the resource manager has not mentioned.
 	missingWait = 15 * time.Second
 
+	// nodeDelay is how long a node may take to end a container that the resource manager has taken back.
+	nodeDelay = 10 * time.Second
+
 	// submittedRevision is the revision of the spec that the application was submitted with.
 	submittedRevision = 1
 
@@ -57,8 +60,8 @@ type Effects struct {
 	Releases []records.ContainerID
 	Launches []Launch
 	Stops    []records.ContainerID
-	// Probes are adopted containers that may never have started. Their nodes
-	// know; the answer goes to Started or NeverStarted.
+	// Probes are containers whose command may not be running yet: adopted ones, and those with files
+	// to fetch. Their nodes know; the answer goes to Running or NeverStarted.
 	Probes []records.ContainerID
 	// Overdue are services past their allocation_timeout. The cluster's
 	// reasons for the wait go to GiveUp.
@@ -115,7 +118,9 @@ type summary struct {
 	LastRequest int                 `json:"lastRequest,omitempty"`
 	LastOrder   int64               `json:"lastOrder,omitempty"`
 	Newest      records.ContainerID `json:"newest,omitzero"`
-	Outcome     *api.Outcome        `json:"outcome,omitempty"`
+	// ScriptBegun is set before master.script first runs.
+	ScriptBegun bool         `json:"scriptBegun,omitempty"`
+	Outcome     *api.Outcome `json:"outcome,omitempty"`
 }
 
 // New returns the reconciler of an application whose journal holds saved,
@@ -145,7 +150,7 @@ func New(s *spec.Spec, saved journal.Entries, seed uint64, now time.Time) (*Reco
 		}
 	}
 	for _, g := range r.services {
-		if err := r.openTasks(g, saved); err != nil {
+		if err := r.openTasks(g, saved, now); err != nil {
 			return nil, fmt.Errorf("the tasks of service %s: %w", g.key, err)
 		}
 		if !r.ending() {
@@ -205,6 +210,17 @@ func (r *Reconciler) End(outcome api.Outcome) {
 	}
 }
 
+// BeginScript reports whether this attempt is to run master.script. The script must not start until
+// this change is durable. Few scripts are safe to run again from the top, so unless the spec allows
+// more than one attempt, the loss of one that had begun fails the application.
+func (r *Reconciler) BeginScript() bool {
+	if r.summary.ScriptBegun && r.spec.MaxAttempts <= 1 {
+		r.fail("The master was lost while master.script ran. The script is not run again unless the spec sets max_attempts above 1.")
+	}
+	r.summary.ScriptBegun = true
+	return !r.ending()
+}
+
 func (r *Reconciler) ending() bool { return r.summary.Outcome != nil }
 
 func (r *Reconciler) fail(format string, args ...any) {
@@ -239,25 +255,31 @@ func (r *Reconciler) unmet(service string) bool {
 	return !g.dependenciesMet || g.counts.active() > g.counts[ready]
 }
 
-// endIfDone ends the application as a success once no service has anything left to do. With a
-// master.script, it is the script that ends it.
+// endIfDone ends the application once no service has anything left to do. That is a success, unless
+// the user has stopped instances before they finished. With a master.script, it is the script that ends it.
 func (r *Reconciler) endIfDone() {
 	if !r.summary.Done || r.spec.Master.Script != "" || r.active > r.requestCounts.active() {
 		return
 	}
-	var allowed []string
+	status, notes := api.Succeeded, []string{}
 	for _, g := range r.services {
 		switch {
 		case g.owesTasks():
 			return
 		case g.hasFailedTasks() && g.tasks.Unfinished() == 0:
-			allowed = append(allowed, fmt.Sprintf("Service %s: %s", g.key, g.tasks.Summary()))
+			notes = append(notes, fmt.Sprintf("Service %s: %s", g.key, g.tasks.Summary()))
 		case g.counts[failed] > 0:
-			allowed = append(allowed, fmt.Sprintf("Service %s: %d of %d instances failed, which allow_failures permits",
+			notes = append(notes, fmt.Sprintf("Service %s: %d of %d instances failed, which allow_failures permits",
 				g.key, g.counts[failed], len(g.instances)))
 		}
+		if len(g.stopped) > 0 {
+			notes = append(notes, g.describeStopped())
+			if !g.spec.AllowFailures {
+				status = api.Killed
+			}
+		}
 	}
-	r.End(api.Outcome{Status: api.Succeeded, Diagnostics: strings.Join(allowed, "\n")})
+	r.End(api.Outcome{Status: status, Diagnostics: strings.Join(notes, "\n")})
 }
 
 func (r *Reconciler) emit(operation operations.Operation) {

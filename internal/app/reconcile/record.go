@@ -27,6 +27,7 @@ type groupRecord struct {
 	Indexes  int         `json:"indexes"`
 	Restarts int         `json:"restarts,omitempty"`
 	FailedAt []time.Time `json:"failedAt,omitempty"`
+	Stopped  []int       `json:"stopped,omitempty"`
 	AdHoc    *adHoc      `json:"adHoc,omitempty"`
 }
 
@@ -79,7 +80,8 @@ func (r *Reconciler) save() []journal.Change {
 			continue
 		}
 		changes = append(changes, journal.Set(groupPrefix+g.key, groupRecord{
-			DependenciesMet: g.dependenciesMet, Wanted: g.wanted, Indexes: g.indexes, Restarts: g.restarts, FailedAt: g.failedAt, AdHoc: g.request,
+			DependenciesMet: g.dependenciesMet, Wanted: g.wanted, Indexes: g.indexes, Restarts: g.restarts, FailedAt: g.failedAt,
+			Stopped: g.stopped, AdHoc: g.request,
 		}))
 	}
 	for _, in := range r.unsaved.instances {
@@ -157,7 +159,7 @@ func (r *Reconciler) restoreGroup(key string, data json.RawMessage) error {
 	if g == nil {
 		return fmt.Errorf("the spec has no service %q", key)
 	}
-	g.wanted = record.Wanted
+	g.wanted, g.stopped = record.Wanted, record.Stopped
 	g.dependenciesMet, g.indexes, g.restarts, g.failedAt = record.DependenciesMet, record.Indexes, record.Restarts, record.FailedAt
 	return nil
 }

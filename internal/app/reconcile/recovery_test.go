@@ -117,6 +117,7 @@ func TestAnInstanceThatWasNotReadyInTimeFailsWhateverItsExitCode(t *testing.T) {
 	for _, masterDies := range []bool{false, true} {
 		w := newWorld(t, "web: ready: {port: 1, timeout: 1m}")
 		w.grant("a")
+		w.Running(w.id("web_0"), w.now)
 		w.slowNodes = true
 		if w.wait(time.Minute); masterDies {
 			w.restart()

@@ -45,19 +45,19 @@ func serviceOf(request api.Request) *spec.Service {
 // Request asks for containers outside any service, each no larger than limit,
 // and returns the request's id.
 func (r *Reconciler) Request(request api.Request, limit records.Resource) (int, error) {
-	request.Count = cmp.Or(request.Count, 1)
+	request.Count = cmp.Or(request.Count, new(1))
 	request.Priority = cmp.Or(request.Priority, new(records.DefaultPriority.Number()))
 	request.Resources.VCores = cmp.Or(request.Resources.VCores, 1)
 	request.NodeLabel = cmp.Or(request.NodeLabel, r.spec.NodeLabel)
 	if err := checkRequest(request, limit); err != nil {
 		return 0, err
 	}
-	if err := r.admit(request.Count); err != nil {
+	if err := r.admit(*request.Count); err != nil {
 		return 0, err
 	}
 	r.summary.LastRequest++
 	g := r.addRequest(&adHoc{ID: r.summary.LastRequest, Request: request})
-	r.grow(g, request.Count)
+	r.grow(g, *request.Count)
 	return g.request.ID, nil
 }
 
@@ -70,8 +70,8 @@ func checkRequest(request api.Request, limit records.Resource) error {
 	switch {
 	case err != nil:
 		return records.Refusal(records.ErrInvalid, "%v", err)
-	case request.Count < 0:
-		return records.Refusal(records.ErrInvalid, "cannot ask for %d containers", request.Count)
+	case *request.Count < 1:
+		return records.Refusal(records.ErrInvalid, "cannot ask for %d containers", *request.Count)
 	case len(request.Command) == 0 && len(request.Env) > 0:
 		return records.Refusal(records.ErrInvalid, "env has no effect without a command")
 	case !limit.IsZero() && !wanted.Resource.FitsIn(limit):
@@ -156,7 +156,7 @@ func (r *Reconciler) RequestStatus(id, seen int) (api.RequestStatus, error) {
 	}
 	request := g.request
 	status := api.RequestStatus{
-		ID: id, Priority: g.spec.Priority, Count: request.Request.Count, Pending: g.counts.unplaced(),
+		ID: id, Priority: g.spec.Priority, Count: *request.Request.Count, Pending: g.counts.unplaced(),
 		Granted: len(request.granted), Cancelled: request.Cancelled, Containers: []string{}, Error: request.Error,
 	}
 	if r.ending() && status.Pending > 0 {

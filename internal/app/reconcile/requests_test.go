@@ -56,8 +56,9 @@ func TestImpossibleRequestsAreRefusedWithTheLimit(t *testing.T) {
 		"limit for a container is 1 GiB, 2 vcores": {Resources: records.Resource{MemoryMiB: 2048}},
 		"memory must be at least 1 MiB":            {},
 		"priority must be from 0":                  {Resources: size, Priority: new(-1)},
-		"cannot ask for -1 containers":             {Resources: size, Count: -1},
-		"the limit of 100000":                      {Resources: size, Count: 100_001},
+		"cannot ask for -1 containers":             {Resources: size, Count: new(-1)},
+		"cannot ask for 0 containers":              {Resources: size, Count: new(0)},
+		"the limit of 100000":                      {Resources: size, Count: new(100_001)},
 		"NUL byte":                                 {Resources: size, Command: []string{"a\x00"}},
 		"env has no effect":                        {Resources: size, Env: map[string]string{"A": "b"}},
 	} {

@@ -227,6 +227,9 @@ func TestReadyTimeoutIsAFailure(t *testing.T) {
 	w := newWorld(t, "db: ready: {port: 80, timeout: 1m}")
 	w.grant("a")
 	w.forgetLog()
+	w.wait(time.Hour)
+	w.expect() // The node is still fetching files.
+	w.Running(w.id("db_0"), w.now)
 	w.wait(time.Minute)
 	w.expect("stop db_0")
 	assert.Contains(t, w.Outcome().Diagnostics, "was not ready within 1m0s")

@@ -9,8 +9,12 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
+// workerWait is how long a new attempt holds back tasks for a worker that may have results for it,
+// and has neither called nor ended. It outlasts a call to a master that has frozen.
+const workerWait = 2 * time.Minute
+
 // openTasks gives a service its queue of tasks, if it has any. It follows the restoring of containers.
-func (r *Reconciler) openTasks(g *group, saved journal.Entries) (err error) {
+func (r *Reconciler) openTasks(g *group, saved journal.Entries, now time.Time) (err error) {
 	wanted := g.spec.Tasks
 	if wanted == nil {
 		return nil
@@ -25,23 +29,46 @@ func (r *Reconciler) openTasks(g *group, saved journal.Entries) (err error) {
 			g.tasks.ContainerEnded(worker, false)
 		}
 	}
+	if len(g.tasks.Workers()) > 0 {
+		r.at(now.Add(workerWait), func(time.Time) { g.tasks.StopWaiting() })
+	}
 	return nil
 }
 
-// TakeTurn records the result that a worker brings, and returns its next task, or nil if it is to exit.
+// TakeTurn records the results that a worker brings. The answer has its next task, or none if it is
+// to exit.
 //
-// It takes no result from a container that the master has told to stop, or that has ended. The
-// task's exit code may then be its answer to TERM, whatever it is, so the task runs again.
-func (r *Reconciler) TakeTurn(service string, id records.ContainerID, turn api.Turn, now time.Time) (*int, error) {
+// It takes no result from a container that has ended, nor the last one from a container that the
+// master has told to stop. That exit code may be the task's answer to TERM, so the task runs again.
+func (r *Reconciler) TakeTurn(service string, id records.ContainerID, turn api.Turn, now time.Time) (tasks.Answer, error) {
 	g := r.groups[service]
 	if g == nil || g.tasks == nil {
-		return nil, records.Refusal(records.ErrNotFound, "no service %q has tasks", service)
+		return tasks.Answer{}, records.Refusal(records.ErrNotFound, "no service %q has tasks", service)
 	}
-	if r.ending() || r.holder(id) == nil && r.mayHaveHad(id) {
-		return nil, nil
+	c := r.containers[id]
+	switch {
+	case r.ending() || c == nil && r.mayHaveHad(id):
+		return tasks.Answer{}, nil
+	case c != nil && c.instance.group != g:
+		return tasks.Answer{}, records.Refusal(records.ErrInvalid, "%s is not a worker of service %s", id, service)
 	}
 	r.markForReview(g)
+	if c != nil && c.stopping {
+		if turn.Running == nil {
+			turn = api.Turn{Number: turn.Number - 1, Earlier: turn.Earlier}
+		}
+		return tasks.Answer{}, g.tasks.Report(id.String(), turn)
+	}
 	return g.tasks.TakeTurn(id.String(), turn, now)
+}
+
+// Committed says that the Changes of the last Reconcile are in the journal.
+func (r *Reconciler) Committed() {
+	for _, g := range r.services {
+		if g.tasks != nil {
+			g.tasks.Committed()
+		}
+	}
 }
 
 // noteFinishedTasks acts on the end of a service's last task.

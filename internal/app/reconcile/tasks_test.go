@@ -13,9 +13,9 @@ import (
 
 // turn takes a worker's turn in the service crunch, and returns its next task.
 func (w *world) turn(id records.ContainerID, number int, finished *api.Result) *int {
-	task, err := w.TakeTurn("crunch", id, api.Turn{Number: number, Finished: finished}, w.now)
+	answer, err := w.TakeTurn("crunch", id, api.Turn{Number: number, Finished: finished}, w.now)
 	w.do(err)
-	return task
+	return answer.Task
 }
 
 // taskCounts returns how many tasks are waiting, running, succeeded and failed.

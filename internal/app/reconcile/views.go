@@ -130,6 +130,26 @@ func (c *container) view() api.Container {
 	return view
 }
 
+// MayRun reports whether one of the application's containers may still have processes, and whether
+// its service has control of the application.
+func (r *Reconciler) MayRun(id records.ContainerID, now time.Time) (running, control bool) {
+	if c := r.containers[id]; c != nil {
+		return true, c.instance.group.spec.Control
+	}
+	// The resource manager reports a container that it takes back before its node has heard. A
+	// process that tidies the store when it gets TERM must still be let in.
+	name := id.String()
+	for _, ended := range slices.Backward(r.history) {
+		if now.Sub(ended.Ended) > nodeDelay {
+			break
+		}
+		if ended.ID == name {
+			return *ended.ExitStatus == int(records.ExitAborted) || *ended.ExitStatus == int(records.ExitPreempted), false
+		}
+	}
+	return false, false
+}
+
 // Asking reports whether any request is pending at the resource manager.
 func (r *Reconciler) Asking() bool { return len(r.asks) > 0 }
 
@@ -208,6 +228,8 @@ func (r *Reconciler) reason(in *instance, explanation records.Explanation, now t
 		return fmt.Sprintf("Held until the other %d of the gang are granted.", g.counts.unplaced())
 	case in.state == replacing:
 		return "The previous container has yet to stop."
+	case in.state == starting && !in.container.started.IsZero():
+		return "Its node is fetching its files."
 	case in.state == running:
 		return "Running, but the ready check has not passed."
 	}

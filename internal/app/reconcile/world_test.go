@@ -307,7 +307,7 @@ func (w *world) why() (reasons []string) {
 }
 
 func (w *world) request(priority, count int, command ...string) int {
-	id, err := w.Request(api.Request{Resources: records.Resource{MemoryMiB: 128}, Priority: &priority, Count: count, Command: command}, unlimited)
+	id, err := w.Request(api.Request{Resources: records.Resource{MemoryMiB: 128}, Priority: &priority, Count: new(count), Command: command}, unlimited)
 	w.do(err)
 	return id
 }

@@ -35,8 +35,7 @@ func (s *Server) putTurn(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	service := mux.Vars(r)["service"]
-	var assignment api.Assignment
-	assignment.Task, err = s.State.TakeTurn(r.Context(), service, id, turn)
+	assignment, err := s.State.TakeTurn(r.Context(), service, id, turn)
 	if lines := s.Inputs[service]; assignment.Task != nil && lines != nil {
 		assignment.Input, err = lines.Line(*assignment.Task)
 	}

@@ -12,27 +12,28 @@ import (
 // done is the answer of a call that has nothing to say.
 type done struct{}
 
-// Router returns the routes of the control API, without the check of the secret.
+// Router returns the routes of the control API, without the check of the credential. Any container
+// may call those that have no guard.
 func (s *Server) Router() *mux.Router {
 	router := web.NewRouter()
 	route := func(method, path string, handler web.Handler) {
 		router.Handle(api.Prefix+path, handler).Methods(method)
 	}
 	route(http.MethodGet, "/status", s.getStatus)
-	route(http.MethodGet, "/spec", s.getSpec)
+	route(http.MethodGet, "/spec", needsControl(s.getSpec))
 	route(http.MethodGet, "/why", s.getWhy)
-	route(http.MethodPost, "/shutdown", command(s, shutDown))
-	route(http.MethodPost, "/services/{service}/scale", command(s, s.scale))
-	route(http.MethodPut, "/services/{service}/workers/{container}", s.putTurn)
+	route(http.MethodPost, "/shutdown", needsControl(command(s, shutDown)))
+	route(http.MethodPost, "/services/{service}/scale", needsControl(command(s, s.scale)))
+	route(http.MethodPut, "/services/{service}/workers/{container}", ownWork(s.putTurn))
 
-	route(http.MethodPost, "/requests", command(s, s.request))
-	route(http.MethodPost, "/requests/cancel", command(s, cancelRequests))
+	route(http.MethodPost, "/requests", needsControl(command(s, s.request)))
+	route(http.MethodPost, "/requests/cancel", needsControl(command(s, cancelRequests)))
 	route(http.MethodGet, "/requests/{request:[0-9]+}", s.getRequest)
 
 	route(http.MethodGet, "/containers", s.getContainers)
-	route(http.MethodPost, "/containers/release", command(s, s.release))
-	route(http.MethodPost, "/containers/stop", command(s, s.stop))
-	route(http.MethodPost, "/containers/{container}/ready", s.postReady)
+	route(http.MethodPost, "/containers/release", needsControl(command(s, s.release)))
+	route(http.MethodPost, "/containers/stop", needsControl(command(s, s.stop)))
+	route(http.MethodPost, "/containers/{container}/ready", ownWork(s.postReady))
 
 	route(http.MethodGet, "/kv", s.getKeys)
 	route(http.MethodGet, "/kv/{key:.+}", s.getValue)

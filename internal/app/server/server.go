@@ -1,5 +1,5 @@
-// Package server serves a spec-driven master's two ports: the control API, which needs the
-// application's secret, and the read-only status page, which does not.
+// Package server serves a spec-driven master's two ports: the control API, which needs a
+// credential, and the read-only status page, which does not.
 package server
 
 import (
@@ -77,14 +77,4 @@ func (s *Server) Serve(ctx context.Context, control, tracking net.Listener) erro
 		return err
 	}
 	return nil
-}
-
-func (s *Server) authorized(next http.Handler) http.Handler {
-	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		if !web.HasSecret(r, s.Identity.Secret) {
-			return records.Refusal(records.ErrDenied, "this needs the application's secret, as a bearer token")
-		}
-		next.ServeHTTP(w, r)
-		return nil
-	})
 }

@@ -110,26 +110,46 @@ func Read[T any](ctx context.Context, s *State, look func(Parts) (T, error)) (an
 	return answer, err
 }
 
-// TakeTurn records a worker's result and returns its next task, or nil if it is to exit.
-//
-// Handing out a task is the one answer that does not wait for the journal: the worker reports the
-// task to whichever master comes next. A worker that is to exit does wait, because once it has gone
-// nobody can report its last result again.
-func (s *State) TakeTurn(ctx context.Context, service string, container records.ContainerID, turn api.Turn) (*int, error) {
-	if s.ended.Err() != nil {
-		return nil, s.Unavailable()
+// TakeTurn records a worker's results, and answers with its next task, or with none if it is to exit.
+// It is the one answer that may be sent before it is durable; package tasks says when, and why that is safe.
+func (s *State) TakeTurn(ctx context.Context, service string, container records.ContainerID, turn api.Turn) (api.Assignment, error) {
+	for s.ended.Err() == nil {
+		s.mu.Lock()
+		answer, err := s.parts.Reconciler.TakeTurn(service, container, turn, time.Now())
+		if s.covering != s.next {
+			s.covering = s.next
+			time.AfterFunc(resultDelay, s.wake)
+		}
+		durable := s.covering
+		s.mu.Unlock()
+		if err != nil || answer.Early {
+			return answer.Assignment, err
+		}
+		if !answer.Deferred {
+			s.wake()
+		}
+		if err := s.await(ctx, durable); err != nil {
+			return api.Assignment{}, err
+		}
+		if !answer.Deferred {
+			answer.Saved = turn.Number
+			return answer.Assignment, nil
+		}
 	}
+	return api.Assignment{}, s.Unavailable()
+}
+
+// MayRun is Reconciler.MayRun. It does not wait for the journal, since it shows a caller nothing.
+func (s *State) MayRun(container records.ContainerID) (running, control bool) {
 	s.mu.Lock()
-	task, err := s.parts.Reconciler.TakeTurn(service, container, turn, time.Now())
-	if s.covering != s.next {
-		s.covering = s.next
-		time.AfterFunc(resultDelay, s.wake)
-	}
-	s.mu.Unlock()
-	if task != nil || err != nil {
-		return task, err
-	}
-	return Read(ctx, s, func(Parts) (*int, error) { return nil, nil })
+	defer s.mu.Unlock()
+	return s.parts.Reconciler.MayRun(container, time.Now())
+}
+
+// Flush returns once every change made so far is durable.
+func (s *State) Flush(ctx context.Context) error {
+	_, err := Read(ctx, s, func(Parts) (struct{}, error) { return struct{}{}, nil })
+	return err
 }
 
 // Status returns the latest durable status, and a channel that is closed when there is a newer one.
@@ -214,6 +234,7 @@ func (s *State) BeginStep() *Step {
 func (s *State) Commit(step *Step) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.parts.Reconciler.Committed()
 	s.status = new(step.Status)
 	close(step.committed)
 	close(s.statusChanged)

@@ -63,20 +63,29 @@ func TestChangesDuringAWriteShareTheNextAndWaitForIt(t *testing.T) {
 	})
 }
 
+// commitNext takes one step, once it is due.
+func commitNext(s *State) {
+	<-s.Due()
+	s.Commit(s.BeginStep())
+}
+
 func TestOnlyTheHandingOutOfATaskPassesTheJournal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, worker := started(t), records.NewContainerID(attempt, 0, 2)
 		turn := func(number int, finished *api.Result) *int {
-			task, err := s.TakeTurn(t.Context(), "crunch", worker, api.Turn{Number: number, Finished: finished})
+			answer, err := s.TakeTurn(t.Context(), "crunch", worker, api.Turn{Number: number, Finished: finished})
 			assert.NoError(t, err)
-			return task
+			return answer.Task
 		}
 		succeeded := func() int {
 			status, _, err := s.Status(t.Context())
 			require.NoError(t, err)
 			return status.Services[0].Tasks.Succeeded
 		}
+		go commitNext(s)
 		assert.Equal(t, new(0), turn(1, nil))
+		time.Sleep(resultDelay)
+		commitNext(s)
 		assert.Equal(t, new(1), turn(2, &api.Result{Task: 0}))
 		began := time.Now()
 		<-s.Due()
@@ -141,9 +150,10 @@ func TestTheReleasesJournalIsTakenUpWithItsContainersAndTasks(t *testing.T) {
 		worker                string
 		number, finished, due int
 	}{{"crunch_0", 3, 4, 5}, {"crunch_1", 4, 3, 6}} {
-		task, err := s.TakeTurn(t.Context(), "crunch", ids[turn.worker], api.Turn{Number: turn.number, Finished: &api.Result{Task: turn.finished}})
+		go commitNext(s)
+		answer, err := s.TakeTurn(t.Context(), "crunch", ids[turn.worker], api.Turn{Number: turn.number, Finished: &api.Result{Task: turn.finished}})
 		require.NoError(t, err)
-		assert.Equal(t, &turn.due, task)
+		assert.Equal(t, &turn.due, answer.Task)
 	}
 	tasks := s.BeginStep().Status.Services[0].Tasks
 	assert.Equal(t, []int{0, 2, 4, 1}, []int{tasks.Waiting, tasks.Running, tasks.Succeeded, tasks.Failed})

@@ -156,12 +156,12 @@ services: {s: {tasks: %d, instances: 0, resources: {memory: 128}, command: ["tru
 }
 
 func succeedAtAll(ctx context.Context, master *client.Client, container string) error {
-	for turn := (api.Turn{Number: 1}); ; turn.Number++ {
+	for turn := (api.Turn{Number: 1}); ; {
 		assignment, err := master.TakeTurn(ctx, "s", container, turn)
 		if err != nil || assignment.Task == nil {
 			return err
 		}
-		turn.Finished = &api.Result{Task: *assignment.Task}
+		turn = turn.Next(assignment, 0)
 	}
 }
 

@@ -6,13 +6,11 @@
 package tasks
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/journal"
-	"github.com/bobbin/bobbin/records"
 )
 
 // A state is how often a task has failed so far, or one of the two final values.
@@ -40,11 +38,15 @@ type Queue struct {
 	again   []rerun            // The oldest is first. An entry is stale if its task is not available.
 	holders map[int]string     // This gives the container in which each running task is.
 	workers map[string]*worker // The key is the worker's container.
+	// awaited holds the workers that may have got further than an earlier attempt's journal says.
+	awaited map[string]bool
 
 	// These say what has changed since TakeChanges.
 	dirtyHeader  bool
 	dirtyPages   map[int]bool
 	dirtyWorkers map[string]bool
+	// writing holds the workers' turns as of the last TakeChanges, until Committed.
+	writing map[*worker]int
 }
 
 type counts struct{ succeeded, failed int }
@@ -55,20 +57,14 @@ type rerun struct {
 	failedOn string // This is the container to avoid, if any.
 }
 
-// A worker is remembered by its latest turn, and the task that it was given for that turn.
-type worker struct {
-	Turn int `json:"turn"`
-	Task int `json:"task"`
-}
-
 // NewQueue returns a service's count tasks, each of which may run again retries times if it fails.
 // It goes on from what earlier attempts saved: a task that was running stays with its container
 // until that reports a result or ends.
 func NewQueue(service string, count, retries int, saved journal.Entries) (*Queue, error) {
 	q := &Queue{
 		service: service, states: make([]state, count), retries: retries,
-		holders: map[int]string{}, workers: map[string]*worker{},
-		dirtyPages: map[int]bool{}, dirtyWorkers: map[string]bool{},
+		holders: map[int]string{}, workers: map[string]*worker{}, awaited: map[string]bool{},
+		dirtyPages: map[int]bool{}, dirtyWorkers: map[string]bool{}, writing: map[*worker]int{},
 	}
 	return q, q.restore(saved)
 }
@@ -77,71 +73,27 @@ func (q *Queue) finished(task int) bool { return q.states[task] >= succeeded }
 
 func (q *Queue) available(task int) bool { return !q.finished(task) && q.holders[task] == "" }
 
-// TakeTurn records the result that a worker brings, and gives it its next task. It returns nil if
-// no task is waiting. Repeating a turn counts its result once, and returns the same task.
-func (q *Queue) TakeTurn(container string, turn api.Turn, now time.Time) (*int, error) {
-	result := turn.Finished
-	if result != nil && (result.Task < 0 || result.Task >= len(q.states)) {
-		return nil, records.Refusal(records.ErrInvalid, "service %s has no task %d", q.service, result.Task)
-	}
-	if previous := q.workers[container]; previous != nil && turn.Number <= previous.Turn {
-		return new(previous.Task), nil
-	}
-	if result != nil {
-		q.record(container, *result)
-	}
-	// After the master's restart, the worker may still be down for an earlier task, whose result was lost.
-	q.removeWorker(container)
-
-	task, found := q.pick(container)
-	if !found {
-		return nil, nil
-	}
-	q.holders[task] = container
-	q.workers[container] = &worker{Turn: turn.Number, Task: task}
-	q.dirtyWorkers[container] = true
-	if q.started.IsZero() {
-		q.started, q.dirtyHeader = now, true
-	}
-	return &task, nil
-}
-
-// record takes a success from any container, but a failure only from the one that holds the task.
-// If another holds it, or none does, the task is due to run again anyway.
+// record counts one run of a task. After a master's restart, runs can be reported in any order, so
+// another container may hold the task by now.
 func (q *Queue) record(container string, result api.Result) {
-	switch task := result.Task; {
+	task := result.Task
+	switch {
 	case q.finished(task):
+		return
 	case result.Exit == 0:
-		q.setState(task, succeeded)
+		q.states[task] = succeeded
 		q.counts.succeeded++
-	case q.holders[task] != container:
 	case int(q.states[task]) >= q.retries:
-		q.setState(task, failed)
+		q.states[task] = failed
 		q.counts.failed++
 	default:
-		q.setState(task, q.states[task]+1)
+		q.states[task]++
 		q.again = append(q.again, rerun{task, container})
 	}
-}
-
-func (q *Queue) setState(task int, to state) {
-	q.states[task] = to
 	q.dirtyPages[task/pageSize] = true
-	delete(q.holders, task)
-}
-
-// removeWorker forgets a worker. A task that it still holds runs again, without using a retry.
-func (q *Queue) removeWorker(container string) {
-	w := q.workers[container]
-	if w == nil {
-		return
+	if q.finished(task) || q.holders[task] == container {
+		delete(q.holders, task)
 	}
-	if q.holders[w.Task] == container {
-		delete(q.holders, w.Task)
-		q.again = append(q.again, rerun{task: w.Task})
-	}
-	delete(q.workers, container)
-	q.dirtyWorkers[container] = true
 }
 
 // pick chooses a container's next task. Reruns go first, so that a lasting failure shows early.
@@ -163,18 +115,3 @@ func (q *Queue) pick(container string) (int, bool) {
 	}
 	return q.cursor - 1, fresh
 }
-
-// ContainerEnded takes back the task that a container was running, if any. With blameTask, as when
-// the container passed its memory limit, that run counts as a failure. The result says whether there
-// was a task to blame.
-func (q *Queue) ContainerEnded(container string, blameTask bool) (blamed bool) {
-	w := q.workers[container]
-	if blamed = blameTask && w != nil && q.holders[w.Task] == container; blamed {
-		q.record(container, api.Result{Task: w.Task, Exit: 1})
-	}
-	q.removeWorker(container)
-	return blamed
-}
-
-// Workers returns, sorted, the containers that have been given a task and have not ended.
-func (q *Queue) Workers() []string { return slices.Sorted(maps.Keys(q.workers)) }

@@ -17,36 +17,60 @@ import (
 
 const none = -1
 
+// deferred stands for the task of a worker that has had no answer yet.
+const deferred = -2
+
 // A testWorker is a worker that the test moves.
 type testWorker struct {
-	name string
-	turn api.Turn
-	task int
+	name   string
+	turn   api.Turn
+	answer Answer
+	task   int
 }
 
 // next reports the worker's task as ended with exit, and returns its new one.
 func (w *testWorker) next(q *Queue, exit int) int {
-	if w.turn.Number++; w.turn.Number > 1 {
-		w.turn.Finished = &api.Result{Task: w.task, Exit: exit}
+	if w.turn.Number == 0 {
+		w.turn.Number = 1
+	} else {
+		w.turn = w.turn.Next(w.answer.Assignment, exit)
 	}
 	return w.repeat(q)
 }
 
 func (w *testWorker) repeat(q *Queue) int {
-	task, err := q.TakeTurn(w.name, w.turn, time.Unix(1, 0))
+	w.answer = w.send(q, w.turn)
+	switch {
+	case w.answer.Deferred:
+		w.task = deferred
+	case w.answer.Task == nil:
+		w.task = none
+	default:
+		w.task = *w.answer.Task
+	}
+	return w.task
+}
+
+// reportRunning is what a worker does when its task takes a while.
+func (w *testWorker) reportRunning(q *Queue) {
+	turn := w.turn
+	turn.Running = &w.task
+	w.send(q, turn)
+}
+
+func (w *testWorker) send(q *Queue, turn api.Turn) Answer {
+	answer, err := q.TakeTurn(w.name, turn, time.Unix(1, 0))
 	if err != nil {
 		panic(err)
 	}
-	if w.task = none; task != nil {
-		w.task = *task
-	}
-	return w.task
+	return answer
 }
 
 func save(q *Queue, into journal.Entries) {
 	for _, change := range q.TakeChanges() {
 		into.Apply(journal.Entries{change.Key: change.Value})
 	}
+	q.Committed()
 }
 
 func newQueue(t *testing.T, count, retries int, saved journal.Entries) *Queue {
@@ -117,6 +141,7 @@ func TestARestartKeepsResultsAndRunningTasks(t *testing.T) {
 	q, old, fresh, saved := newQueue(t, 3, 0, nil), testWorker{name: "old"}, testWorker{name: "fresh"}, journal.Entries{}
 	old.next(q, 0)
 	old.next(q, 0)
+	old.reportRunning(q)
 	save(q, saved)
 
 	q = restored(t, q, saved)
@@ -125,15 +150,84 @@ func TestARestartKeepsResultsAndRunningTasks(t *testing.T) {
 	assert.Equal(t, counts{succeeded: 3}, q.counts)
 }
 
-func TestARestartRerunsOnlyWhatWasNotRecorded(t *testing.T) {
-	q, w, saved := newQueue(t, 3, 0, nil), testWorker{name: "a"}, journal.Entries{}
-	w.next(q, 0)
+func TestARestartHandsOutNothingUntilWorkersHaveReported(t *testing.T) {
+	q, quick, slow, saved := newQueue(t, 7, 0, nil), testWorker{name: "quick"}, testWorker{name: "slow"}, journal.Entries{}
+	assert.Equal(t, []int{0, 1}, []int{quick.next(q, 0), slow.next(q, 0)})
 	save(q, saved)
-	w.next(q, 0)
+	assert.Equal(t, []int{2, 3, 4, 5}, []int{quick.next(q, 0), quick.next(q, 1), slow.next(q, 0), slow.next(q, 0)})
 
 	q = restored(t, q, saved)
-	assert.Equal(t, []int{0, 2, none}, []int{w.next(q, 0), w.next(q, 0), w.next(q, 0)}, "the worker brings task 1's result")
-	assert.Equal(t, counts{succeeded: 3}, q.counts)
+	assert.Equal(t, deferred, quick.next(q, 0))
+	slow.reportRunning(q)
+	assert.Equal(t, []int{6, none, none}, []int{quick.repeat(q), quick.next(q, 0), slow.next(q, 0)})
+	assert.Equal(t, counts{succeeded: 6, failed: 1}, q.counts)
+}
+
+func TestASilentWorkerHoldsBackTasksOnlyUntilItEndsOrIsGivenUpOn(t *testing.T) {
+	q, silent, saved := newQueue(t, 2, 0, nil), testWorker{name: "silent"}, journal.Entries{}
+	silent.next(q, 0)
+	save(q, saved)
+	for want, event := range []func(*Queue){func(q *Queue) { q.ContainerEnded("silent", true) }, (*Queue).StopWaiting} {
+		q, w := restored(t, q, saved), testWorker{name: "other"}
+		assert.Equal(t, deferred, w.next(q, 0))
+		event(q)
+		assert.Equal(t, want, w.repeat(q))
+	}
+}
+
+func TestAWorkerKeepsOnlyTheResultsThatAreNotSaved(t *testing.T) {
+	q, w := newQueue(t, 1000, 0, nil), testWorker{name: "a"}
+	w.next(q, 0)
+	assert.False(t, w.answer.Early, "the journal must know of a worker before it runs ahead")
+	save(q, journal.Entries{})
+	for range maxUnsaved {
+		w.next(q, 0)
+		require.True(t, w.answer.Early)
+	}
+	w.next(q, 0)
+	assert.False(t, w.answer.Early, "it has gathered too many")
+	save(q, journal.Entries{})
+	w.next(q, 0)
+	w.next(q, 0)
+	assert.Len(t, w.turn.Earlier, 1)
+}
+
+// However often the master crashes, a task runs until it succeeds or has no retry left, and no more.
+func TestCrashesRunNoTaskAgain(t *testing.T) {
+	const total, retries = 300, 1
+	failsFirst := func(task int) int { return max(0, task%7-4) } // Some fail once, and some twice.
+	for seed := range uint64(100) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		q, saved, runs := newQueue(t, total, retries, nil), journal.Entries{}, make([]int, total)
+		workers := []testWorker{{name: "a", task: deferred}, {name: "b", task: deferred}, {name: "c", task: deferred}}
+		for step := 0; q.Unfinished() > 0; step++ {
+			require.Less(t, step, 100*total, "seed %d never finishes", seed)
+			w := &workers[r.IntN(len(workers))]
+			switch roll := r.IntN(20); {
+			case roll == 0:
+				q = restored(t, q, saved)
+			case roll == 1:
+				save(q, saved)
+			case roll == 2 && w.task >= 0:
+				w.reportRunning(q)
+			default:
+				if w.task < 0 {
+					w.turn.Number = max(w.turn.Number, 1)
+					w.repeat(q)
+				} else if runs[w.task]++; runs[w.task] <= failsFirst(w.task) {
+					w.next(q, 1)
+				} else {
+					w.next(q, 0)
+				}
+				if !w.answer.Early && !w.answer.Deferred {
+					save(q, saved)
+				}
+			}
+		}
+		for task, count := range runs {
+			require.Equal(t, min(failsFirst(task), retries)+1, count, "seed %d, task %d", seed, task)
+		}
+	}
 }
 
 // Whatever is lost, repeated or restarted, every task finishes once, and none is
@@ -164,13 +258,13 @@ func TestRandomFaults(t *testing.T) {
 				save(q, saved)
 				durable = restored(t, q, saved)
 				require.Equal(t, q.counts, durable.counts)
-			case roll < 10:
+			case roll < 10 || w.task == deferred:
 				w.repeat(q)
 			default:
 				exit := r.IntN(3) / 2
 				succeededOnce[w.task] = succeededOnce[w.task] || exit == 0
 				task := w.next(q, exit)
-				require.False(t, task != none && durable.finished(task), "seed %d reruns task %d", seed, task)
+				require.False(t, task >= 0 && durable.finished(task), "seed %d reruns task %d", seed, task)
 			}
 			require.GreaterOrEqual(t, q.Progress().Waiting, 0)
 		}

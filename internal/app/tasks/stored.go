@@ -44,7 +44,7 @@ func (q *Queue) TakeChanges() []journal.Change {
 	}
 	for container := range q.dirtyWorkers {
 		if key, w := prefix+"worker/"+container, q.workers[container]; w != nil {
-			changes = append(changes, journal.Set(key, w))
+			changes, q.writing[w] = append(changes, journal.Set(key, w)), w.Turn
 		} else {
 			changes = append(changes, journal.Delete(key))
 		}
@@ -53,6 +53,14 @@ func (q *Queue) TakeChanges() []journal.Change {
 	clear(q.dirtyPages)
 	clear(q.dirtyWorkers)
 	return changes
+}
+
+// Committed says that the changes last taken are in the journal.
+func (q *Queue) Committed() {
+	for w, turn := range q.writing {
+		w.saved = turn
+	}
+	clear(q.writing)
 }
 
 // restore fills a new queue from an earlier attempt's entries.
@@ -105,11 +113,14 @@ func (q *Queue) restoreWorker(container string, value json.RawMessage) error {
 	if err := json.Unmarshal(value, w); err != nil {
 		return err
 	}
-	if w.Task < 0 || w.Task >= len(q.states) {
+	if w.Task < noTask || w.Task >= len(q.states) {
 		return fmt.Errorf("there is no task %d", w.Task)
 	}
-	q.workers[container] = w
-	if !q.finished(w.Task) {
+	q.workers[container], w.saved = w, w.Turn
+	if w.Ahead {
+		q.awaited[container] = true
+	}
+	if w.Task != noTask && !q.finished(w.Task) {
 		q.holders[w.Task] = container
 	}
 	return nil
