@@ -23,6 +23,7 @@ bin/golangci-lint: tools/go.mod
 
 soak:
 	go test -race -v -timeout 0 -parallel 2 -run '^(TestSimulation|TestChaos)$$' ./am -soak $(SOAK)
+	go test -v -timeout 0 -run '^TestChaos$$' ./internal/cli -soak $(SOAK)
 
 bench:
 	go test -p 1 -run '^$$' -bench . -benchtime 1x ./...

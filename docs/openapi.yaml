@@ -1465,13 +1465,14 @@ components:
       properties:
         resource: {$ref: "#/components/schemas/Resource"}
         priority: {type: integer, description: 1 if absent.}
-        count: {type: integer, description: 1 if absent.}
+        count: {type: integer, description: "At least 1, and 1 if absent."}
         command: {type: array, items: {type: string}, description: Run with no shell. Without one the containers are held.}
         env: {type: object, additionalProperties: {type: string}}
         nodes: {type: array, items: {type: string}}
         racks: {type: array, items: {type: string}}
         relaxLocality: {type: boolean}
         nodeLabel: {type: string}
+        control: {type: boolean, description: Lets the containers use every route.}
     RequestStatus:
       type: object
       required: [id, priority, count, pending, granted, cancelled, containers]

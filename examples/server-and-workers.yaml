@@ -30,6 +30,7 @@ services:
   report:
     resources: {memory: 128 MiB, vcores: 1}
     depends: [worker]
+    control: true
     script: |
       for index in 0 1 2; do
         echo "$(bobbin kv get current "result.$index" --wait)"

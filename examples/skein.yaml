@@ -7,10 +7,10 @@ services:
     resources: {memory: 128 MiB, vcores: 1}
     commands:
       - skein kv put current --key greeting --value "hello from $SKEIN_CONTAINER_ID"
-      - sleep 600
+      - skein kv get current --key thanks --wait >/dev/null
   consumer:
     resources: {memory: 128 MiB, vcores: 1}
     depends: [producer]
     script: |
       skein kv get current --key greeting --wait
-      skein application shutdown current
+      skein kv put current --key thanks --value yes

@@ -47,7 +47,7 @@ type jobFlags struct {
 
 	// These describe a command.
 	instances, priority, maxRestarts, retries int
-	allowFailures                             bool
+	allowFailures, control                    bool
 	tasks                                     string
 	size                                      sizeFlags
 	env, files                                []string
@@ -67,7 +67,7 @@ func (f *sizeFlags) register(flags *pflag.FlagSet, prefix, noun string) {
 }
 
 var (
-	containerFlags = []string{"instances", "memory", "vcores", "gpus", "resource", "priority", "max-restarts", "allow-failures", "tasks", "retries"}
+	containerFlags = []string{"instances", "memory", "vcores", "gpus", "resource", "priority", "max-restarts", "allow-failures", "control", "tasks", "retries"}
 	contentFlags   = []string{"env", "file"}
 )
 
@@ -84,6 +84,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
 	flags.IntVar(&f.maxRestarts, "max-restarts", 0, "failed containers to replace; -1 is no limit")
 	flags.BoolVar(&f.allowFailures, "allow-failures", false, "go on when a container fails")
+	flags.BoolVar(&f.control, "control", false, "let the containers scale, stop and shut down the application")
 	flags.StringVar(&f.tasks, "tasks", "", "run the command once per task: a count, or a file with one input per line, or - for standard input (`N|FILE`)")
 	flags.IntVar(&f.retries, "retries", spec.DefaultTaskRetries, "times to run a failed task again")
 
@@ -179,7 +180,7 @@ func (f *jobFlags) useCommand(cmd *cobra.Command, s *spec.Spec, argv []string) (
 	service := spec.NewService()
 	service.Command, service.Resources = argv, f.size.Resources
 	service.Instances, service.Priority = f.instances, f.priority
-	service.MaxRestarts, service.AllowFailures = f.maxRestarts, f.allowFailures
+	service.MaxRestarts, service.AllowFailures, service.Control = f.maxRestarts, f.allowFailures, f.control
 	switch {
 	case cmd.Flags().Changed("tasks"):
 		if f.tasks == "-" {

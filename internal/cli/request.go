@@ -69,6 +69,7 @@ Without a command they are held, until released or until the cluster takes them 
 	flags.StringSliceVar(&request.Racks, "rack", nil, "run only on these `RACKS`")
 	flags.BoolVar(&request.RelaxLocality, "relax-locality", false, "treat --node and --rack as a preference")
 	flags.StringVar(&request.NodeLabel, "node-label", "", "run on nodes with this `LABEL`")
+	flags.BoolVar(&request.Control, "control", false, "let the containers scale, stop and shut down the application")
 	flags.BoolVar(&wait, "wait", false, "print each container's id as it is granted")
 	timeoutFlag(cmd, &timeout, "stop waiting after this long")
 	cobra.CheckErr(cmd.MarkFlagRequired("memory"))

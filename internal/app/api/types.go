@@ -162,6 +162,8 @@ type Request struct {
 	Racks         []string          `json:"racks,omitempty"`
 	RelaxLocality bool              `json:"relaxLocality,omitempty"`
 	NodeLabel     string            `json:"nodeLabel,omitempty"`
+	// Control lets the containers use every route, as a service's key of that name does.
+	Control bool `json:"control,omitempty"`
 }
 
 // RequestStatus says how far a Request has been met.

@@ -108,7 +108,7 @@ func exerciseRequests(t *testing.T, master *client.Client) {
 	ctx := t.Context()
 	request, err := master.Request(ctx, api.Request{
 		Resources: records.Resource{MemoryMiB: 128, VCores: 1}, Priority: new(2), Count: new(1), Command: []string{"work"},
-		Env: map[string]string{"A": "b"}, Nodes: []string{"node1"}, RelaxLocality: true,
+		Env: map[string]string{"A": "b"}, Nodes: []string{"node1"}, RelaxLocality: true, Control: true,
 	})
 	require.NoError(t, err)
 	var granted []string

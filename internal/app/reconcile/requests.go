@@ -39,6 +39,7 @@ func serviceOf(request api.Request) *spec.Service {
 		Racks:         request.Racks,
 		RelaxLocality: request.RelaxLocality || len(request.Nodes)+len(request.Racks) == 0,
 		NodeLabel:     request.NodeLabel,
+		Control:       request.Control,
 	}
 }
 

@@ -57,7 +57,7 @@ func needsControl(next web.Handler) web.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if !callerOf(r).control {
 			return httpapi.Errorf(http.StatusForbidden, httpapi.Forbidden,
-				"a container may use the store and read the status; to let it do this too, give its service \"control: true\" in the spec")
+				"a container may use the store and read the status; to let it do this too, give its service \"control: true\" in the spec, or pass --control")
 		}
 		return next(w, r)
 	}
