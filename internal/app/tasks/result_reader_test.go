@@ -17,8 +17,9 @@ func TestEachFinalResultIsReadOnceFromTheJournal(t *testing.T) {
 	var reader ResultReader
 	found, want := map[int][]bool{}, map[int][]bool{}
 	for turn := (api.Turn{Number: 1}); ; turn.Number++ {
-		task, err := q.TakeTurn("worker", turn, time.Now())
+		answer, err := q.TakeTurn("worker", turn, time.Now())
 		require.NoError(t, err)
+		task := answer.Task
 		for _, change := range q.TakeChanges() {
 			reader.Read(change.Key, change.Value, func(service string, task int, ok bool) {
 				assert.Equal(t, "s", service)
