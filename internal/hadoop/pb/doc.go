@@ -6,4 +6,4 @@
 // registers Hadoop's own names, and a clash panics at start-up.
 package pb
 
-//go:generate go run generate.go
+//go:generate go run -C ../../../tools ./protogen ../internal/hadoop/pb

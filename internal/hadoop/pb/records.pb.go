@@ -7,11 +7,12 @@
 package pb
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -80,6 +81,71 @@ func (ContainerState) EnumDescriptor() ([]byte, []int) {
 	return file_bobbin_records_proto_rawDescGZIP(), []int{0}
 }
 
+type ContainerSubState int32
+
+const (
+	ContainerSubState_CSS_SCHEDULED  ContainerSubState = 1
+	ContainerSubState_CSS_RUNNING    ContainerSubState = 2
+	ContainerSubState_CSS_PAUSED     ContainerSubState = 3
+	ContainerSubState_CSS_COMPLETING ContainerSubState = 4
+	ContainerSubState_CSS_DONE       ContainerSubState = 5
+)
+
+// Enum value maps for ContainerSubState.
+var (
+	ContainerSubState_name = map[int32]string{
+		1: "CSS_SCHEDULED",
+		2: "CSS_RUNNING",
+		3: "CSS_PAUSED",
+		4: "CSS_COMPLETING",
+		5: "CSS_DONE",
+	}
+	ContainerSubState_value = map[string]int32{
+		"CSS_SCHEDULED":  1,
+		"CSS_RUNNING":    2,
+		"CSS_PAUSED":     3,
+		"CSS_COMPLETING": 4,
+		"CSS_DONE":       5,
+	}
+)
+
+func (x ContainerSubState) Enum() *ContainerSubState {
+	p := new(ContainerSubState)
+	*p = x
+	return p
+}
+
+func (x ContainerSubState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ContainerSubState) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_records_proto_enumTypes[1].Descriptor()
+}
+
+func (ContainerSubState) Type() protoreflect.EnumType {
+	return &file_bobbin_records_proto_enumTypes[1]
+}
+
+func (x ContainerSubState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *ContainerSubState) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = ContainerSubState(num)
+	return nil
+}
+
+// Deprecated: Use ContainerSubState.Descriptor instead.
+func (ContainerSubState) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_records_proto_rawDescGZIP(), []int{1}
+}
+
 type NodeState int32
 
 const (
@@ -128,11 +194,11 @@ func (x NodeState) String() string {
 }
 
 func (NodeState) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[1].Descriptor()
+	return file_bobbin_records_proto_enumTypes[2].Descriptor()
 }
 
 func (NodeState) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[1]
+	return &file_bobbin_records_proto_enumTypes[2]
 }
 
 func (x NodeState) Number() protoreflect.EnumNumber {
@@ -151,7 +217,7 @@ func (x *NodeState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use NodeState.Descriptor instead.
 func (NodeState) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{2}
 }
 
 type FinalApplicationStatus int32
@@ -193,11 +259,11 @@ func (x FinalApplicationStatus) String() string {
 }
 
 func (FinalApplicationStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[2].Descriptor()
+	return file_bobbin_records_proto_enumTypes[3].Descriptor()
 }
 
 func (FinalApplicationStatus) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[2]
+	return &file_bobbin_records_proto_enumTypes[3]
 }
 
 func (x FinalApplicationStatus) Number() protoreflect.EnumNumber {
@@ -216,7 +282,7 @@ func (x *FinalApplicationStatus) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use FinalApplicationStatus.Descriptor instead.
 func (FinalApplicationStatus) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{3}
 }
 
 type LocalResourceType int32
@@ -252,11 +318,11 @@ func (x LocalResourceType) String() string {
 }
 
 func (LocalResourceType) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[3].Descriptor()
+	return file_bobbin_records_proto_enumTypes[4].Descriptor()
 }
 
 func (LocalResourceType) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[3]
+	return &file_bobbin_records_proto_enumTypes[4]
 }
 
 func (x LocalResourceType) Number() protoreflect.EnumNumber {
@@ -275,7 +341,7 @@ func (x *LocalResourceType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use LocalResourceType.Descriptor instead.
 func (LocalResourceType) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{4}
 }
 
 type LocalResourceVisibility int32
@@ -311,11 +377,11 @@ func (x LocalResourceVisibility) String() string {
 }
 
 func (LocalResourceVisibility) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[4].Descriptor()
+	return file_bobbin_records_proto_enumTypes[5].Descriptor()
 }
 
 func (LocalResourceVisibility) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[4]
+	return &file_bobbin_records_proto_enumTypes[5]
 }
 
 func (x LocalResourceVisibility) Number() protoreflect.EnumNumber {
@@ -334,7 +400,7 @@ func (x *LocalResourceVisibility) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use LocalResourceVisibility.Descriptor instead.
 func (LocalResourceVisibility) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{5}
 }
 
 type ApplicationAccessType int32
@@ -367,11 +433,11 @@ func (x ApplicationAccessType) String() string {
 }
 
 func (ApplicationAccessType) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[5].Descriptor()
+	return file_bobbin_records_proto_enumTypes[6].Descriptor()
 }
 
 func (ApplicationAccessType) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[5]
+	return &file_bobbin_records_proto_enumTypes[6]
 }
 
 func (x ApplicationAccessType) Number() protoreflect.EnumNumber {
@@ -390,7 +456,7 @@ func (x *ApplicationAccessType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use ApplicationAccessType.Descriptor instead.
 func (ApplicationAccessType) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{6}
 }
 
 type Token struct {
@@ -923,13 +989,14 @@ func (x *Container) GetAllocationRequestId() int64 {
 }
 
 type ContainerStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ContainerId   *ContainerId           `protobuf:"bytes,1,opt,name=container_id,json=containerId" json:"container_id,omitempty"`
-	State         *ContainerState        `protobuf:"varint,2,opt,name=state,enum=bobbin.hadoop.ContainerState" json:"state,omitempty"`
-	Diagnostics   *string                `protobuf:"bytes,3,opt,name=diagnostics" json:"diagnostics,omitempty"`
-	ExitStatus    *int32                 `protobuf:"varint,4,opt,name=exit_status,json=exitStatus,def=-1000" json:"exit_status,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId       *ContainerId           `protobuf:"bytes,1,opt,name=container_id,json=containerId" json:"container_id,omitempty"`
+	State             *ContainerState        `protobuf:"varint,2,opt,name=state,enum=bobbin.hadoop.ContainerState" json:"state,omitempty"`
+	Diagnostics       *string                `protobuf:"bytes,3,opt,name=diagnostics" json:"diagnostics,omitempty"`
+	ExitStatus        *int32                 `protobuf:"varint,4,opt,name=exit_status,json=exitStatus,def=-1000" json:"exit_status,omitempty"`
+	ContainerSubState *ContainerSubState     `protobuf:"varint,8,opt,name=container_sub_state,json=containerSubState,enum=bobbin.hadoop.ContainerSubState" json:"container_sub_state,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 // Default values for ContainerStatus fields.
@@ -993,6 +1060,13 @@ func (x *ContainerStatus) GetExitStatus() int32 {
 		return *x.ExitStatus
 	}
 	return Default_ContainerStatus_ExitStatus
+}
+
+func (x *ContainerStatus) GetContainerSubState() ContainerSubState {
+	if x != nil && x.ContainerSubState != nil {
+		return *x.ContainerSubState
+	}
+	return ContainerSubState_CSS_SCHEDULED
 }
 
 type NodeReport struct {
@@ -1536,13 +1610,14 @@ const file_bobbin_records_proto_rawDesc = "" +
 	"\bresource\x18\x04 \x01(\v2\x17.bobbin.hadoop.ResourceR\bresource\x123\n" +
 	"\bpriority\x18\x05 \x01(\v2\x17.bobbin.hadoop.PriorityR\bpriority\x12=\n" +
 	"\x0fcontainer_token\x18\x06 \x01(\v2\x14.bobbin.hadoop.TokenR\x0econtainerToken\x126\n" +
-	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"\xcf\x01\n" +
+	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"\xa1\x02\n" +
 	"\x0fContainerStatus\x12=\n" +
 	"\fcontainer_id\x18\x01 \x01(\v2\x1a.bobbin.hadoop.ContainerIdR\vcontainerId\x123\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1d.bobbin.hadoop.ContainerStateR\x05state\x12 \n" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12&\n" +
 	"\vexit_status\x18\x04 \x01(\x05:\x05-1000R\n" +
-	"exitStatus\"\xbf\x03\n" +
+	"exitStatus\x12P\n" +
+	"\x13container_sub_state\x18\b \x01(\x0e2 .bobbin.hadoop.ContainerSubStateR\x11containerSubState\"\xbf\x03\n" +
 	"\n" +
 	"NodeReport\x12.\n" +
 	"\anode_id\x18\x01 \x01(\v2\x15.bobbin.hadoop.NodeIdR\x06nodeId\x12!\n" +
@@ -1594,7 +1669,14 @@ const file_bobbin_records_proto_rawDesc = "" +
 	"\x05C_NEW\x10\x01\x12\r\n" +
 	"\tC_RUNNING\x10\x02\x12\x0e\n" +
 	"\n" +
-	"C_COMPLETE\x10\x03*\x97\x01\n" +
+	"C_COMPLETE\x10\x03*i\n" +
+	"\x11ContainerSubState\x12\x11\n" +
+	"\rCSS_SCHEDULED\x10\x01\x12\x0f\n" +
+	"\vCSS_RUNNING\x10\x02\x12\x0e\n" +
+	"\n" +
+	"CSS_PAUSED\x10\x03\x12\x12\n" +
+	"\x0eCSS_COMPLETING\x10\x04\x12\f\n" +
+	"\bCSS_DONE\x10\x05*\x97\x01\n" +
 	"\tNodeState\x12\n" +
 	"\n" +
 	"\x06NS_NEW\x10\x01\x12\x0e\n" +
@@ -1639,61 +1721,63 @@ func file_bobbin_records_proto_rawDescGZIP() []byte {
 	return file_bobbin_records_proto_rawDescData
 }
 
-var file_bobbin_records_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_bobbin_records_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
 var file_bobbin_records_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_bobbin_records_proto_goTypes = []any{
 	(ContainerState)(0),            // 0: bobbin.hadoop.ContainerState
-	(NodeState)(0),                 // 1: bobbin.hadoop.NodeState
-	(FinalApplicationStatus)(0),    // 2: bobbin.hadoop.FinalApplicationStatus
-	(LocalResourceType)(0),         // 3: bobbin.hadoop.LocalResourceType
-	(LocalResourceVisibility)(0),   // 4: bobbin.hadoop.LocalResourceVisibility
-	(ApplicationAccessType)(0),     // 5: bobbin.hadoop.ApplicationAccessType
-	(*Token)(nil),                  // 6: bobbin.hadoop.Token
-	(*ApplicationId)(nil),          // 7: bobbin.hadoop.ApplicationId
-	(*ApplicationAttemptId)(nil),   // 8: bobbin.hadoop.ApplicationAttemptId
-	(*ContainerId)(nil),            // 9: bobbin.hadoop.ContainerId
-	(*NodeId)(nil),                 // 10: bobbin.hadoop.NodeId
-	(*Priority)(nil),               // 11: bobbin.hadoop.Priority
-	(*ResourceInformation)(nil),    // 12: bobbin.hadoop.ResourceInformation
-	(*Resource)(nil),               // 13: bobbin.hadoop.Resource
-	(*Container)(nil),              // 14: bobbin.hadoop.Container
-	(*ContainerStatus)(nil),        // 15: bobbin.hadoop.ContainerStatus
-	(*NodeReport)(nil),             // 16: bobbin.hadoop.NodeReport
-	(*URL)(nil),                    // 17: bobbin.hadoop.URL
-	(*LocalResource)(nil),          // 18: bobbin.hadoop.LocalResource
-	(*StringLocalResourceMap)(nil), // 19: bobbin.hadoop.StringLocalResourceMap
-	(*StringStringMap)(nil),        // 20: bobbin.hadoop.StringStringMap
-	(*ApplicationACLMap)(nil),      // 21: bobbin.hadoop.ApplicationACLMap
-	(*ContainerLaunchContext)(nil), // 22: bobbin.hadoop.ContainerLaunchContext
+	(ContainerSubState)(0),         // 1: bobbin.hadoop.ContainerSubState
+	(NodeState)(0),                 // 2: bobbin.hadoop.NodeState
+	(FinalApplicationStatus)(0),    // 3: bobbin.hadoop.FinalApplicationStatus
+	(LocalResourceType)(0),         // 4: bobbin.hadoop.LocalResourceType
+	(LocalResourceVisibility)(0),   // 5: bobbin.hadoop.LocalResourceVisibility
+	(ApplicationAccessType)(0),     // 6: bobbin.hadoop.ApplicationAccessType
+	(*Token)(nil),                  // 7: bobbin.hadoop.Token
+	(*ApplicationId)(nil),          // 8: bobbin.hadoop.ApplicationId
+	(*ApplicationAttemptId)(nil),   // 9: bobbin.hadoop.ApplicationAttemptId
+	(*ContainerId)(nil),            // 10: bobbin.hadoop.ContainerId
+	(*NodeId)(nil),                 // 11: bobbin.hadoop.NodeId
+	(*Priority)(nil),               // 12: bobbin.hadoop.Priority
+	(*ResourceInformation)(nil),    // 13: bobbin.hadoop.ResourceInformation
+	(*Resource)(nil),               // 14: bobbin.hadoop.Resource
+	(*Container)(nil),              // 15: bobbin.hadoop.Container
+	(*ContainerStatus)(nil),        // 16: bobbin.hadoop.ContainerStatus
+	(*NodeReport)(nil),             // 17: bobbin.hadoop.NodeReport
+	(*URL)(nil),                    // 18: bobbin.hadoop.URL
+	(*LocalResource)(nil),          // 19: bobbin.hadoop.LocalResource
+	(*StringLocalResourceMap)(nil), // 20: bobbin.hadoop.StringLocalResourceMap
+	(*StringStringMap)(nil),        // 21: bobbin.hadoop.StringStringMap
+	(*ApplicationACLMap)(nil),      // 22: bobbin.hadoop.ApplicationACLMap
+	(*ContainerLaunchContext)(nil), // 23: bobbin.hadoop.ContainerLaunchContext
 }
 var file_bobbin_records_proto_depIdxs = []int32{
-	7,  // 0: bobbin.hadoop.ApplicationAttemptId.application_id:type_name -> bobbin.hadoop.ApplicationId
-	8,  // 1: bobbin.hadoop.ContainerId.app_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	12, // 2: bobbin.hadoop.Resource.resource_value_map:type_name -> bobbin.hadoop.ResourceInformation
-	9,  // 3: bobbin.hadoop.Container.id:type_name -> bobbin.hadoop.ContainerId
-	10, // 4: bobbin.hadoop.Container.node_id:type_name -> bobbin.hadoop.NodeId
-	13, // 5: bobbin.hadoop.Container.resource:type_name -> bobbin.hadoop.Resource
-	11, // 6: bobbin.hadoop.Container.priority:type_name -> bobbin.hadoop.Priority
-	6,  // 7: bobbin.hadoop.Container.container_token:type_name -> bobbin.hadoop.Token
-	9,  // 8: bobbin.hadoop.ContainerStatus.container_id:type_name -> bobbin.hadoop.ContainerId
+	8,  // 0: bobbin.hadoop.ApplicationAttemptId.application_id:type_name -> bobbin.hadoop.ApplicationId
+	9,  // 1: bobbin.hadoop.ContainerId.app_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	13, // 2: bobbin.hadoop.Resource.resource_value_map:type_name -> bobbin.hadoop.ResourceInformation
+	10, // 3: bobbin.hadoop.Container.id:type_name -> bobbin.hadoop.ContainerId
+	11, // 4: bobbin.hadoop.Container.node_id:type_name -> bobbin.hadoop.NodeId
+	14, // 5: bobbin.hadoop.Container.resource:type_name -> bobbin.hadoop.Resource
+	12, // 6: bobbin.hadoop.Container.priority:type_name -> bobbin.hadoop.Priority
+	7,  // 7: bobbin.hadoop.Container.container_token:type_name -> bobbin.hadoop.Token
+	10, // 8: bobbin.hadoop.ContainerStatus.container_id:type_name -> bobbin.hadoop.ContainerId
 	0,  // 9: bobbin.hadoop.ContainerStatus.state:type_name -> bobbin.hadoop.ContainerState
-	10, // 10: bobbin.hadoop.NodeReport.node_id:type_name -> bobbin.hadoop.NodeId
-	13, // 11: bobbin.hadoop.NodeReport.used:type_name -> bobbin.hadoop.Resource
-	13, // 12: bobbin.hadoop.NodeReport.capability:type_name -> bobbin.hadoop.Resource
-	1,  // 13: bobbin.hadoop.NodeReport.node_state:type_name -> bobbin.hadoop.NodeState
-	17, // 14: bobbin.hadoop.LocalResource.resource:type_name -> bobbin.hadoop.URL
-	3,  // 15: bobbin.hadoop.LocalResource.type:type_name -> bobbin.hadoop.LocalResourceType
-	4,  // 16: bobbin.hadoop.LocalResource.visibility:type_name -> bobbin.hadoop.LocalResourceVisibility
-	18, // 17: bobbin.hadoop.StringLocalResourceMap.value:type_name -> bobbin.hadoop.LocalResource
-	5,  // 18: bobbin.hadoop.ApplicationACLMap.access_type:type_name -> bobbin.hadoop.ApplicationAccessType
-	19, // 19: bobbin.hadoop.ContainerLaunchContext.local_resources:type_name -> bobbin.hadoop.StringLocalResourceMap
-	20, // 20: bobbin.hadoop.ContainerLaunchContext.environment:type_name -> bobbin.hadoop.StringStringMap
-	21, // 21: bobbin.hadoop.ContainerLaunchContext.application_acls:type_name -> bobbin.hadoop.ApplicationACLMap
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	1,  // 10: bobbin.hadoop.ContainerStatus.container_sub_state:type_name -> bobbin.hadoop.ContainerSubState
+	11, // 11: bobbin.hadoop.NodeReport.node_id:type_name -> bobbin.hadoop.NodeId
+	14, // 12: bobbin.hadoop.NodeReport.used:type_name -> bobbin.hadoop.Resource
+	14, // 13: bobbin.hadoop.NodeReport.capability:type_name -> bobbin.hadoop.Resource
+	2,  // 14: bobbin.hadoop.NodeReport.node_state:type_name -> bobbin.hadoop.NodeState
+	18, // 15: bobbin.hadoop.LocalResource.resource:type_name -> bobbin.hadoop.URL
+	4,  // 16: bobbin.hadoop.LocalResource.type:type_name -> bobbin.hadoop.LocalResourceType
+	5,  // 17: bobbin.hadoop.LocalResource.visibility:type_name -> bobbin.hadoop.LocalResourceVisibility
+	19, // 18: bobbin.hadoop.StringLocalResourceMap.value:type_name -> bobbin.hadoop.LocalResource
+	6,  // 19: bobbin.hadoop.ApplicationACLMap.access_type:type_name -> bobbin.hadoop.ApplicationAccessType
+	20, // 20: bobbin.hadoop.ContainerLaunchContext.local_resources:type_name -> bobbin.hadoop.StringLocalResourceMap
+	21, // 21: bobbin.hadoop.ContainerLaunchContext.environment:type_name -> bobbin.hadoop.StringStringMap
+	22, // 22: bobbin.hadoop.ContainerLaunchContext.application_acls:type_name -> bobbin.hadoop.ApplicationACLMap
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_records_proto_init() }
@@ -1706,7 +1790,7 @@ func file_bobbin_records_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_records_proto_rawDesc), len(file_bobbin_records_proto_rawDesc)),
-			NumEnums:      6,
+			NumEnums:      7,
 			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -1,6 +1,4 @@
-//go:build ignore
-
-// Generate compiles the .proto files beside it to Go, with no need for protoc.
+// Protogen compiles the .proto files in the folder that it is given to Go, with no need for protoc.
 package main
 
 import (
@@ -22,6 +20,9 @@ import (
 var files = []string{"bobbin/ipc.proto", "bobbin/records.proto", "bobbin/client.proto", "bobbin/master.proto", "bobbin/node.proto"}
 
 func main() {
+	if err := os.Chdir(os.Args[1]); err != nil {
+		log.Fatal(err)
+	}
 	if err := generate(); err != nil {
 		log.Fatal(err)
 	}
