@@ -63,6 +63,8 @@ type Master struct {
 
 	mu     sync.Mutex
 	ledger *ledger
+	// nodeTokens holds those that the resource manager has issued to this attempt.
+	nodeTokens map[records.NodeID]records.NodeToken
 
 	loop          heartbeatLoop
 	callbacks     *callbacks.Queue
@@ -103,6 +105,7 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 		options: options, hooks: hooks, log: cmp.Or(options.Logger, hclog.NewNullLogger()),
 		cluster: site.Config(rm.Options()).Capabilities(), session: rm.Session(attempt, token), nodes: nodes,
 		ledger: newLedger(attempt, queue.Handler()), callbacks: queue, callbacksDone: make(chan struct{}), done: make(chan struct{}),
+		nodeTokens: map[records.NodeID]records.NodeToken{},
 	}
 	m.ledger.owner = m
 	if err := m.open(ctx); err != nil {
@@ -146,12 +149,6 @@ func (m *Master) register(ctx context.Context) (registration records.Registratio
 	})
 	m.useTokens(registration.NodeTokens)
 	return registration, err
-}
-
-func (m *Master) useTokens(tokens []records.NodeToken) {
-	for _, token := range tokens {
-		m.nodes.SetToken(token)
-	}
 }
 
 // Attempt names this run of the master, and its application.

@@ -1217,6 +1217,7 @@ components:
         state: {$ref: "#/components/schemas/ContainerState"}
         exitStatus: {type: integer, description: "An exit code or, if negative, one of YARN's reasons."}
         diagnostics: {type: string}
+        fetching: {type: boolean, description: The node has yet to start the command.}
     ContainerReport:
       type: object
       required: [container, state, exitStatus]

@@ -26,8 +26,6 @@ const (
 	retryPause  = 2 * time.Second
 	// explainTime bounds the wait for the cluster's reasons.
 	explainTime = 5 * time.Second
-	// firstProbePause is short, because nodes often have the files already.
-	firstProbePause = 20 * time.Millisecond
 )
 
 // Cluster is what the master uses of an *am.Master, which documents these methods.
@@ -37,6 +35,8 @@ type Cluster interface {
 	Container(id records.ContainerID) (*am.Container, bool)
 	Maximum() records.Resource
 	Nodes(ctx context.Context) ([]records.Node, error)
+	NodeToken(node records.NodeID) records.NodeToken
+	EarlierStatus(ctx context.Context, id records.ContainerID, token records.NodeToken) (records.ContainerStatus, error)
 	Explain(ctx context.Context) records.Explanation
 	SetProgress(fraction float64)
 	Finish(ctx context.Context, status records.FinalStatus, diagnostics string) error
@@ -54,6 +54,10 @@ type clusterDriver struct {
 	// ctx ends with the attempt, which then waits for the goroutines in background.
 	ctx        context.Context
 	background *sync.WaitGroup
+	// connected is closed once Cluster is set, since callbacks can come before that.
+	connected chan struct{}
+	// silentNodes are those that did not say how an earlier attempt's container ended. Only callbacks use it.
+	silentNodes map[records.NodeID]bool
 }
 
 // register connects an attempt to the resource manager, and tells the reconciler which containers
@@ -63,6 +67,7 @@ func register(a *attempt) (*clusterDriver, error) {
 	d := &clusterDriver{
 		launcher: launcher{spec: a.Spec, manifest: a.Manifest, address: address},
 		state:    a.state, logger: a.Logger, ctx: a.ctx, background: &a.background,
+		connected: make(chan struct{}), silentNodes: map[records.NodeID]bool{},
 	}
 	var staged errgroup.Group // Both calls take several round trips, so they overlap.
 	staged.Go(func() (err error) {
@@ -78,9 +83,12 @@ func register(a *attempt) (*clusterDriver, error) {
 		_ = staged.Wait() // The other error says more.
 		return nil, err
 	}
-	if d.Cluster = cluster; staged.Wait() != nil {
-		return nil, errors.Join(staged.Wait(), d.Close())
+	d.Cluster = cluster
+	if err := staged.Wait(); err != nil {
+		a.abort(err)
+		return nil, errors.Join(err, d.Close())
 	}
+	close(d.connected)
 	var survivors []records.Container
 	for _, adopted := range d.Adopted() {
 		survivors = append(survivors, adopted.Container)
@@ -93,6 +101,7 @@ func register(a *attempt) (*clusterDriver, error) {
 func (d *clusterDriver) callbacks(abort func(error)) callbacks.Handler {
 	return callbacks.Handler{
 		Allocated: func(c records.Container) {
+			d.state.KeepNodeToken(d.NodeToken(c.Node))
 			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Granted(c, now) })
 		},
 		Adopted: func(c records.Container) {
@@ -121,6 +130,9 @@ func (d *clusterDriver) nodesUpdated(nodes []records.Node) {
 
 func (d *clusterDriver) completed(exit callbacks.Exit) {
 	id := exit.Container.ID
+	if exit.Status == records.ExitAborted && exit.Container.Node == "" && d.finishedAfterAll(id) {
+		exit = callbacks.Exit{Status: records.ExitSuccess}
+	}
 	if exit.Status != records.ExitSuccess {
 		d.logger.Info("container ended", "container", id, "status", exit.Status, "diagnostics", exit.Diagnostics)
 	}
@@ -181,36 +193,6 @@ func (d *clusterDriver) Explain(ctx context.Context) records.Explanation {
 	ctx, cancel := context.WithTimeout(ctx, explainTime)
 	defer cancel()
 	return d.Cluster.Explain(ctx)
-}
-
-var errFetching = errors.New("the node is still fetching the container's files")
-
-// probe asks a node until a container's command runs, or is found never to have been launched.
-// Silence proves nothing, so it goes on until the node answers or is declared lost.
-func (d *clusterDriver) probe(id records.ContainerID) error {
-	policy := retry.Policy{First: firstProbePause, Longest: time.Second, Notify: func(err error) {
-		if !errors.Is(err, errFetching) {
-			d.logger.Warn("cannot tell whether a container runs", "container", id, "error", err)
-		}
-	}}
-	return policy.Do(d.ctx, func() error {
-		container, held := d.Container(id)
-		if !held {
-			return nil
-		}
-		status, err := container.Status(d.ctx)
-		switch {
-		case errors.Is(err, records.ErrNotFound):
-			d.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.NeverStarted(id) })
-		case err != nil:
-			return err
-		case status.Fetching:
-			return errFetching
-		case status.State != records.ContainerComplete: // If it has ended, its exit is on its way.
-			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Running(id, now) })
-		}
-		return nil
-	})
 }
 
 // watchNodes keeps the reconciler's list of nodes fresh until the attempt ends.

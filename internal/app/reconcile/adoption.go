@@ -48,6 +48,15 @@ func (r *Reconciler) Adopted(adopted records.Container, now time.Time) {
 	}
 }
 
+// NodeOfMissing returns the node of a container that an earlier attempt meant to keep, and of which
+// this one has yet to hear. For any other container it returns "".
+func (r *Reconciler) NodeOfMissing(id records.ContainerID) records.NodeID {
+	if in := r.holder(id); in != nil && in.container.missing {
+		return in.container.node
+	}
+	return ""
+}
+
 // NeverStarted frees an adopted container that its node knows nothing of.
 func (r *Reconciler) NeverStarted(id records.ContainerID) {
 	if in := r.holder(id); in != nil && in.state == starting && in.container.started.IsZero() {

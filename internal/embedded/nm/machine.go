@@ -141,7 +141,7 @@ func (m *Machine) removeIfUnused(id records.ApplicationID, app *application) {
 
 // run fetches a container's files, runs its command and waits for it. It reports the outcome
 // before it clears the working folder, because that can take a long time.
-func (m *Machine) run(ctx context.Context, node Config, request StartRequest, report func(outcome)) {
+func (m *Machine) run(ctx context.Context, node Config, request StartRequest, fetched func(), report func(outcome)) {
 	id := request.Container.ID
 	app, leave := m.useApplication(id.Attempt.Application)
 	defer leave()
@@ -161,6 +161,7 @@ func (m *Machine) run(ctx context.Context, node Config, request StartRequest, re
 	if err := prepare(ctx, dirs, app.files, request); err != nil {
 		result.diagnostics = err.Error()
 	} else {
+		fetched()
 		result = m.execute(ctx, stop, request.Container.Resource, supervisor.Job{
 			Args:      request.Launch.Command,
 			Env:       environment(node, request, dirs),

@@ -16,6 +16,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bobbin/bobbin/records"
 )
@@ -63,6 +64,8 @@ type Node struct {
 
 type container struct {
 	launch records.Launch
+	// fetching is set until the Machine has placed its files.
+	fetching atomic.Bool
 	// stop ends the process with a *stopCause. It is nil without a Machine.
 	stop context.CancelCauseFunc
 }
@@ -121,9 +124,10 @@ func (n *Node) Start(request StartRequest) error {
 	if n.config.Machine != nil {
 		ctx, stop := context.WithCancelCause(context.Background())
 		c.stop = stop
+		c.fetching.Store(true)
 		n.processes.Go(func() {
 			defer stop(nil)
-			n.config.Machine.run(ctx, n.config, request, func(result outcome) { n.complete(id, result) })
+			n.config.Machine.run(ctx, n.config, request, func() { c.fetching.Store(false) }, func(result outcome) { n.complete(id, result) })
 		})
 	}
 	return nil
@@ -193,8 +197,10 @@ func (n *Node) endAndUnlock(id records.ContainerID, result outcome) {
 func (n *Node) Status(id records.ContainerID) (records.ContainerStatus, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.live[id] != nil {
-		return runningStatus(id), nil
+	if c := n.live[id]; c != nil {
+		status := runningStatus(id)
+		status.Fetching = c.fetching.Load()
+		return status, nil
 	}
 	if past, ended := n.ended[id]; ended && !past.neverRan {
 		return past.status(id), nil

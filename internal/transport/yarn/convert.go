@@ -171,6 +171,7 @@ func decodeStatus(status *pb.ContainerStatus) records.ContainerStatus {
 		State:       decodeContainerState(status.GetState()),
 		ExitStatus:  decodeExit(status.GetExitStatus(), diagnostics),
 		Diagnostics: diagnostics,
+		Fetching:    status.ContainerSubState != nil && *status.ContainerSubState == pb.ContainerSubState_CSS_SCHEDULED,
 	}
 }
 
