@@ -1,6 +1,7 @@
 // Package web is what the embedded cluster's HTTP server and the master's have in common:
-// routing, JSON bodies of bounded size, errors in the JSON form that YARN uses, and the checks
-// on who may call. Its subpackages hold the status pages' layout and the metrics handler.
+// routing, JSON bodies of bounded size, errors in the JSON form that YARN uses, the checks on who
+// may call, and the limits on how many. Its subpackages hold the status pages' layout and the
+// metrics handler.
 package web
 
 import (
@@ -11,10 +12,8 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/gorilla/mux"
-	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/internal/httpapi"
 )
@@ -30,35 +29,20 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // NewRouter returns a router that answers an unknown route or method with an error in YARN's
-// JSON form.
+// JSON form. Anyone can get those answers, so they close the connection, as [Public] does.
 func NewRouter() *mux.Router {
 	router := mux.NewRouter()
 	// Cleaning a path redirects, which turns a POST into a GET and alters keys that hold "//".
 	router.SkipClean(true)
-	router.NotFoundHandler = Handler(func(_ http.ResponseWriter, r *http.Request) error {
+	router.NotFoundHandler = Handler(func(w http.ResponseWriter, r *http.Request) error {
+		hangUp(w)
 		return httpapi.Errorf(http.StatusNotFound, httpapi.NotFound, "no route %.200q", r.URL.Path)
 	})
-	router.MethodNotAllowedHandler = Handler(func(_ http.ResponseWriter, r *http.Request) error {
+	router.MethodNotAllowedHandler = Handler(func(w http.ResponseWriter, r *http.Request) error {
+		hangUp(w)
 		return httpapi.Errorf(http.StatusMethodNotAllowed, httpapi.MethodNotAllowed, "%.200q does not take %s", r.URL.Path, r.Method)
 	})
 	return router
-}
-
-// NewServer returns a server that drops stalled and idle clients, and lets long polls and log
-// streams take their time.
-func NewServer(handler http.Handler, logger hclog.Logger) *http.Server {
-	if logger == nil {
-		logger = hclog.NewNullLogger()
-	}
-	return &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 30 * time.Second,
-		// This is longer than the client's timeout, so that the client closes an idle
-		// connection first and never writes to one that the server is closing.
-		IdleTimeout:    2 * httpapi.IdleTimeout,
-		MaxHeaderBytes: 64 << 10,
-		ErrorLog:       logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
-	}
 }
 
 // WriteJSON answers with body as JSON. It fails only if body cannot be encoded, and has then
@@ -68,20 +52,22 @@ func WriteJSON(w http.ResponseWriter, status int, body any) error {
 	if err := json.NewEncoder(&data).Encode(body); err != nil {
 		return fmt.Errorf("encode the reply: %w", err)
 	}
-	header := w.Header()
-	header.Set("Content-Type", "application/json")
-	header.Set("Content-Length", strconv.Itoa(data.Len()))
-	header.Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_, _ = w.Write(data.Bytes()) // This fails only if the client has gone.
+	Send(w, status, "application/json", data.Bytes())
 	return nil
 }
 
 // WriteError answers with err in YARN's JSON form. An error of no known kind is a 500.
 func WriteError(w http.ResponseWriter, err error) {
 	refusal := httpapi.Refusal(err)
-	if refusal.Status == http.StatusUnauthorized {
+	switch {
+	case refusal.Status == http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
+		hangUp(w)
+	case refusal.Status == http.StatusForbidden:
+		hangUp(w)
+	case errors.Is(err, errBusy):
+		w.Header().Set("Retry-After", "1")
+		hangUp(w)
 	}
 	_ = WriteJSON(w, refusal.Status, refusal.Body()) // Strings always encode.
 }
@@ -94,19 +80,40 @@ func Reply[Body any](w http.ResponseWriter, body Body, err error) error {
 	return WriteJSON(w, http.StatusOK, body)
 }
 
-// ReadBody returns the request's body, or a 413 if it is over limit bytes.
+// ReadBody returns the request's body, or a 413 if it is over limit bytes. A large body waits for
+// room, and gets a 503 if there is none.
 func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
 	if r.ContentLength > limit {
 		return nil, httpapi.BodyTooLarge(limit)
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	x, source := exchangeOf(w), http.MaxBytesReader(w, r.Body, limit)
+	var body bytes.Buffer
+	read := func(from io.Reader) error {
+		x.setStalled(true)
+		defer x.setStalled(false)
+		_, err := body.ReadFrom(from)
+		return err
+	}
+	// The start comes first, so that a caller cannot take room just by announcing a large body.
+	err := read(io.LimitReader(source, smallBytes+1))
+	if err == nil && body.Len() > smallBytes {
+		size := r.ContentLength
+		if size < 0 {
+			size = limit
+		}
+		if x != nil && !x.enter(x.server.bodies, size) {
+			return nil, errBusy
+		}
+		body.Grow(max(int(r.ContentLength)-body.Len(), 0) + bytes.MinRead)
+		err = read(source)
+	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, httpapi.BodyTooLarge(limit)
 	}
 	if err != nil {
 		return nil, httpapi.BadRequestf("read the request body: %v", err)
 	}
-	return body, nil
+	return body.Bytes(), nil
 }
 
 // ReadJSON decodes a body of at most limit bytes, and refuses fields that target lacks, so that a

@@ -39,8 +39,8 @@ func newManifest(t *testing.T) (*staging.Manifest, string) {
 func serve(t *testing.T, manifest *staging.Manifest, handler web.Handler) string {
 	certificate, err := manifest.KeyPair()
 	require.NoError(t, err)
-	server := httptest.NewUnstartedServer(nil)
-	server.Config = web.NewServer(handler, hclog.NewNullLogger())
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.ErrorLog = hclog.NewNullLogger().StandardLogger(nil)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	server.StartTLS()
 	t.Cleanup(server.Close)

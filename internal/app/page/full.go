@@ -79,6 +79,7 @@ func requirePassword(password string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, given, _ := r.BasicAuth(); subtle.ConstantTimeCompare([]byte(given), []byte(password)) != 1 {
 			w.Header().Set("WWW-Authenticate", `Basic realm="bobbin ui"`)
+			w.Header().Set("Connection", "close") // A caller without the password keeps no connection.
 			http.Error(w, "Give any user name, and the password that bobbin ui printed.", http.StatusUnauthorized)
 			return
 		}

@@ -20,7 +20,7 @@ func (s *Server) Router() *mux.Router {
 		router.Handle(api.Prefix+path, handler).Methods(method)
 	}
 	route(http.MethodGet, "/status", s.getStatus)
-	route(http.MethodGet, "/spec", needsControl(s.getSpec))
+	route(http.MethodGet, "/spec", needsControl(web.Costly(s.getSpec)))
 	route(http.MethodGet, "/why", s.getWhy)
 	route(http.MethodPost, "/shutdown", needsControl(command(s, shutDown)))
 	route(http.MethodPost, "/services/{service}/scale", needsControl(command(s, s.scale)))
@@ -30,12 +30,12 @@ func (s *Server) Router() *mux.Router {
 	route(http.MethodPost, "/requests/cancel", needsControl(command(s, cancelRequests)))
 	route(http.MethodGet, "/requests/{request:[0-9]+}", s.getRequest)
 
-	route(http.MethodGet, "/containers", s.getContainers)
+	route(http.MethodGet, "/containers", web.Costly(s.getContainers))
 	route(http.MethodPost, "/containers/release", needsControl(command(s, s.release)))
 	route(http.MethodPost, "/containers/stop", needsControl(command(s, s.stop)))
 	route(http.MethodPost, "/containers/{container}/ready", ownWork(s.postReady))
 
-	route(http.MethodGet, "/kv", s.getKeys)
+	route(http.MethodGet, "/kv", web.Costly(s.getKeys))
 	route(http.MethodGet, "/kv/{key:.+}", s.getValue)
 	route(http.MethodPut, "/kv/{key:.+}", s.putValue)
 	route(http.MethodDelete, "/kv/{key:.+}", s.deleteValue)

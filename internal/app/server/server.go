@@ -59,7 +59,7 @@ func (s *Server) Serve(ctx context.Context, control, tracking net.Listener) erro
 		return err
 	}
 	secured := tls.NewListener(control, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
-	controlServer, pageServer := web.NewServer(s.authorized(s.Router()), s.Logger), web.NewServer(page.Tracking(s), s.Logger)
+	controlServer, pageServer := web.NewServer(s.authorized(web.Trusted(s.Router())), s.Logger), web.NewServer(page.Tracking(s), s.Logger)
 	s.watches.byKey = map[string]map[chan struct{}]bool{}
 	var serving *errgroup.Group
 	serving, s.ended = errgroup.WithContext(ctx)

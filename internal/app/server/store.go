@@ -41,8 +41,7 @@ func (s *Server) getValue(w http.ResponseWriter, r *http.Request) error {
 	for {
 		value, err := state.Read(r.Context(), s.State, func(parts state.Parts) ([]byte, error) { return parts.Store.Get(key) })
 		if err == nil {
-			w.Header().Set("Content-Type", "application/octet-stream")
-			_, _ = w.Write(value) // A client that has gone cannot be told.
+			web.Send(w, http.StatusOK, "application/octet-stream", value)
 			return nil
 		}
 		if s.ended.Err() != nil {

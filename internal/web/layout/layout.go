@@ -17,6 +17,8 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+
+	"github.com/bobbin/bobbin/internal/web"
 )
 
 var (
@@ -63,7 +65,7 @@ func hashSource(text string) string {
 
 // Handler serves the named page, filled in from what view makes of the latest snapshot and the request's query.
 func Handler[Snapshot, View any](pages Pages, name string, snapshots *Cache[Snapshot], view func(Snapshot, url.Values) View) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return web.Public(func(w http.ResponseWriter, r *http.Request) {
 		snapshot, err := snapshots.Get(r.Context())
 		if err != nil {
 			Unavailable(w, err)
@@ -81,11 +83,9 @@ func (p Pages) Render(w http.ResponseWriter, name string, view any) {
 		return
 	}
 	header := w.Header()
-	header.Set("Content-Type", "text/html; charset=utf-8")
 	header.Set("Content-Security-Policy", contentPolicy())
-	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")
-	_, _ = w.Write(page.Bytes()) // This fails only if the browser has gone.
+	web.Send(w, http.StatusOK, "text/html; charset=utf-8", page.Bytes())
 }
 
 // Unavailable answers with err in plain text. An open page shows that text above its last good view.

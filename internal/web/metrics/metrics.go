@@ -13,6 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/bobbin/bobbin/internal/web"
 )
 
 const scrapeTimeout = 10 * time.Second
@@ -34,7 +36,7 @@ func (collect collector) Collect(out chan<- prometheus.Metric) {
 // Handler serves the samples that collect adds, with those of the Go runtime and the process.
 func Handler(collect func(context.Context, Samples) error) http.Handler {
 	// The registry is built per scrape: most runs are never scraped, and should not pay for one.
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return web.Public(func(w http.ResponseWriter, r *http.Request) {
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(collector(collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
