@@ -1,6 +1,6 @@
 // Package page shows one application to people, as a live status page, and to Prometheus, as
-// metrics. The page has two forms. [Tracking] is the read-only one, which the master serves to
-// anyone at the URL that it registers with YARN. [Listen] serves the full one for `bobbin ui`,
+// metrics. The page has two forms. [Tracking] is the read-only one, which the master serves
+// at the URL that it registers with YARN. [Listen] serves the full one for `bobbin ui`,
 // which adds logs, the spec and stored values, and needs a password.
 package page
 
@@ -30,7 +30,7 @@ type Application interface {
 	Why(ctx context.Context) ([]api.Wait, error)
 }
 
-// readOnly returns the page that anyone may see. It has no logs, spec or stored values, and no
+// readOnly returns the page that others may see. It has no logs, spec or stored values, and no
 // containers' diagnostics, because node managers quote a container's stderr in those.
 func readOnly(app Application) http.Handler {
 	return layout.Handler(pages, "app.html", newSnapshots(app), newAppView)

@@ -13,7 +13,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bobbin/bobbin/internal/app/page"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
@@ -59,7 +58,7 @@ func (s *Server) Serve(ctx context.Context, control, tracking net.Listener) erro
 		return err
 	}
 	secured := tls.NewListener(control, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
-	controlServer, pageServer := web.NewServer(s.authorized(web.Trusted(s.Router())), s.Logger), web.NewServer(page.Tracking(s), s.Logger)
+	controlServer, pageServer := web.NewServer(s.authorized(web.Trusted(s.Router())), s.Logger), web.NewServer(s.trackingPage(), s.Logger)
 	s.watches.byKey = map[string]map[chan struct{}]bool{}
 	var serving *errgroup.Group
 	serving, s.ended = errgroup.WithContext(ctx)

@@ -62,14 +62,15 @@ func (s *Spec) ServiceNames() []string {
 	return slices.Sorted(maps.Keys(s.Services))
 }
 
-// ACLs say who besides the owner may view or kill the application at the
-// resource manager. They apply only when Enable is set; "*" means everyone.
+// ACLs say who besides the owner may view or kill the application at the resource manager, and
+// who may see its tracking page. They apply only when Enable is set; "*" means everyone.
 type ACLs struct {
 	Enable       bool     `json:"enable" yaml:"enable"`
 	ViewUsers    []string `json:"view_users,omitempty" yaml:"view_users,omitempty"`
 	ViewGroups   []string `json:"view_groups,omitempty" yaml:"view_groups,omitempty"`
 	ModifyUsers  []string `json:"modify_users,omitempty" yaml:"modify_users,omitempty"`
 	ModifyGroups []string `json:"modify_groups,omitempty" yaml:"modify_groups,omitempty"`
+	UIUsers      []string `json:"ui_users,omitempty" yaml:"ui_users,omitempty"`
 }
 
 // Master describes the master's own container.

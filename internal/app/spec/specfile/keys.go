@@ -56,16 +56,11 @@ func (r *reader) acls(v yamlfile.Value, a *spec.ACLs) {
 		"view_groups":   r.Strings(&a.ViewGroups),
 		"modify_users":  r.Strings(&a.ModifyUsers),
 		"modify_groups": r.Strings(&a.ModifyGroups),
-		"ui_users": func(v yamlfile.Value) {
-			var users []string
-			if r.Strings(&users)(v); len(users) > 0 {
-				r.Warn(v, "ignored: the tracking page is read-only and open to all who reach it, and the full page is the owner's alone")
-			}
-		},
+		"ui_users":      r.Strings(&a.UIUsers),
 	})
 	granted := len(a.ViewUsers)+len(a.ViewGroups)+len(a.ModifyUsers)+len(a.ModifyGroups) > 0
 	switch {
-	case granted && !a.Enable:
+	case !a.Enable && (granted || len(a.UIUsers) > 0):
 		r.Warn(v, "ignored without \"enable: true\"")
 	case granted:
 		r.Warn(v, "these apply to YARN's reports, logs and kill; only the owner can use kv, scale and the other control commands")

@@ -258,7 +258,7 @@ master:
 	for _, w := range warnings {
 		keys = append(keys, fmt.Sprint(w.Line, w.Key))
 	}
-	assert.Equal(t, []string{"0", "1acls.ui_users", "1acls", "4master.log_config", "5master.security", "6master.files.f.timestamp"}, keys)
+	assert.Equal(t, []string{"0", "1acls", "4master.log_config", "5master.security", "6master.files.f.timestamp"}, keys)
 	assert.Equal(t, "--var spare is not used", warnings[0].Message)
 }
 
