@@ -1,5 +1,5 @@
 // Package page shows the embedded cluster to people, as a live status page, and to Prometheus, as
-// metrics. Both are open to anyone who can reach the cluster.
+// metrics. Anyone who can reach the cluster may ask for either, so the caller chooses what State holds.
 package page
 
 import (

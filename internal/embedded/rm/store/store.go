@@ -71,7 +71,7 @@ func Open(path string) (*Store, error) {
 	db, err := openLocked(path, false)
 	if err == nil {
 		if err = db.Update(upgrade); err != nil {
-			err = errors.Join(fmt.Errorf("write %s: %w", path, err), db.Close())
+			err = errors.Join(writeError(path, err), db.Close())
 		}
 	}
 	if err != nil {
@@ -195,10 +195,15 @@ func (s *Store) write(changes ...change) (err error) {
 			err = s.damage
 		}
 	}()
-	if err := s.db.Update(func(tx *bbolt.Tx) error { return apply(tx, changes) }); err != nil {
-		return fmt.Errorf("write %s: %w", s.db.Path(), err)
+	return writeError(s.db.Path(), s.db.Update(func(tx *bbolt.Tx) error { return apply(tx, changes) }))
+}
+
+// writeError names the file, unless the error does already.
+func writeError(path string, err error) error {
+	if _, named := errors.AsType[*fs.PathError](err); named || err == nil {
+		return err
 	}
-	return nil
+	return fmt.Errorf("write %s: %w", path, err)
 }
 
 // Close unlocks the file.
