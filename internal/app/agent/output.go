@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
+	"github.com/bobbin/bobbin/internal/proctree"
 )
 
 // openLogs opens the container's log files. A worker's own stdout and stderr are pipes to them,
@@ -52,17 +54,23 @@ func (s *taskOutput) Write(data []byte) (int, error) {
 	if n > 0 {
 		s.Length, s.midLine = s.Length+int64(n), data[n-1] != '\n'
 	}
-	if err != nil {
-		s.err = err
-	}
 	return n, err
+}
+
+// note adds a line of the worker's own to the task's output.
+func (s *taskOutput) note(ctx context.Context, line string) error {
+	if s.midLine {
+		line = "\n" + line
+	}
+	_, err := fmt.Fprintln(proctree.Patient(ctx, s), line)
+	return err
 }
 
 // finish ends an unfinished line, so that the next task's output starts on its
 // own. That newline is outside the span.
-func (s *taskOutput) finish() error {
-	if s.err == nil && s.midLine {
-		_, s.err = s.file.WriteString("\n")
+func (s *taskOutput) finish(ctx context.Context) (err error) {
+	if s.midLine {
+		_, err = fmt.Fprintln(proctree.Patient(ctx, s.file))
 	}
-	return s.err
+	return err
 }

@@ -1,24 +1,27 @@
 package agent
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
+	"github.com/bobbin/bobbin/internal/proctree"
+	"github.com/bobbin/bobbin/records"
 )
 
 const (
 	// leftoverWait is how long a task's background processes may keep its output
-	// open after it exits, and how long it has between TERM and KILL.
+	// open after it exits, and how long each has between TERM and KILL.
 	leftoverWait = 2 * time.Second
 
 	// These are the exit codes that a shell uses.
@@ -26,29 +29,29 @@ const (
 	exitBySignal  = 128
 )
 
+// filterLimit is how long the filters of a task's output have to finish. Only tests change it.
+var filterLimit = records.FilterLimit
+
 func (w *worker) runTask(ctx context.Context, assignment api.Assignment) (int, error) {
+	folder, err := w.folders.Next()
+	if err != nil {
+		return 0, err
+	}
 	task := *assignment.Task
 	stdout, stderr := newTaskOutput(w.stdout), newTaskOutput(w.stderr)
 	start := index.Run{Task: task, Input: string(assignment.Input), Started: time.Now().UTC(), Stdout: stdout.Span, Stderr: stderr.Span}
 	if err := errors.Join(stdout.err, stderr.err, w.index.Add(start)); err != nil {
 		return 0, err
 	}
-
-	// The task stays in the container's process group, which is what YARN signals.
-	cmd := exec.CommandContext(ctx, w.program, w.command[1:]...)
-	cmd.Args[0], cmd.Err = w.command[0], nil
-	cmd.Env = append(slices.Clip(w.env), "BOBBIN_TASK="+strconv.Itoa(task))
-	if input := assignment.Input; input != nil {
-		cmd.Env = append(cmd.Env, "BOBBIN_TASK_INPUT="+string(input))
-		cmd.Stdin = bytes.NewReader(append(slices.Clip(input), '\n'))
+	run := taskRun{folder: folder, input: assignment.Input, stdout: stdout, stderr: stderr}
+	run.env = append(slices.Clip(w.env), "BOBBIN_TASK="+strconv.Itoa(task), "BOBBIN_WORKER_DIR="+w.dir, "PWD="+folder)
+	if run.input != nil {
+		run.env = append(run.env, "BOBBIN_TASK_INPUT="+string(run.input))
 	}
-	// Through pipes, what a task leaves running cannot write into the next one's output.
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, stderr, leftoverWait
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	exit := exitOf(cmd, cmd.Run(), stderr)
+	exit, err := w.execute(ctx, run)
 	ended := time.Now().UTC()
 
-	if err := errors.Join(stdout.finish(), stderr.finish(), context.Cause(ctx), w.detector.Check()); err != nil {
+	if err := errors.Join(err, stdout.finish(ctx), stderr.finish(ctx), context.Cause(ctx), w.detector.Check()); err != nil {
 		return 0, err
 	}
 	return exit, w.index.Add(index.Run{
@@ -56,17 +59,87 @@ func (w *worker) runTask(ctx context.Context, assignment api.Assignment) (int, e
 	})
 }
 
-// exitOf returns the exit code that a shell would give a command that Run ended with err.
-func exitOf(cmd *exec.Cmd, err error, stderr io.Writer) int {
-	if cmd.ProcessState == nil {
-		fmt.Fprintf(stderr, "bobbin: %v\n", err)
-		return exitCannotRun
+// A taskRun is the surroundings of one run of the command.
+type taskRun struct {
+	folder         string
+	env            []string
+	input          []byte
+	stdout, stderr *taskOutput
+}
+
+// execute returns the run's exit code once nothing of it is left running. An error is the worker's
+// fault, and not the task's.
+func (w *worker) execute(ctx context.Context, run taskRun) (exit int, err error) {
+	ending := proctree.Ending{Grace: leftoverWait, FilterLimit: filterLimit, KillDelay: leftoverWait}
+	var stdin io.Reader
+	if run.input != nil {
+		pipe, err := pipeOf(append(slices.Clip(run.input), '\n'))
+		if err != nil {
+			return 0, err
+		}
+		defer pipe.Close()
+		if ending.Input, err = pipe.Stat(); err != nil {
+			return 0, err
+		}
+		stdin = pipe
 	}
-	if errors.Is(err, exec.ErrWaitDelay) {
-		fmt.Fprintln(stderr, "bobbin: the task left a process running, whose further output is dropped")
+	if ending.Output, err = proctree.NewOutput(ctx, run.stdout, run.stderr); err != nil {
+		return 0, err
 	}
-	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+	cmd, err := w.start(ctx, run, stdin, ending.Output)
+	ending.Output.Started()
+	if err != nil {
+		return exitCannotRun, errors.Join(ending.Output.Finish(), run.stderr.note(ctx, "bobbin: "+err.Error()))
+	}
+	if err := w.reaper.Wait(cmd); cmd.ProcessState == nil {
+		return 0, errors.Join(err, ending.Output.Finish())
+	}
+	exit = exitOf(cmd.ProcessState)
+	// While the container stops, its processes keep their output for as long as the node lets them live.
+	stopped, cutShort := w.reaper.EndLeftovers(context.WithoutCancel(ctx), ending)
+	err = ending.Output.Finish()
+	if err == nil && len(stopped) > 0 {
+		err = run.stderr.note(ctx, "bobbin: stopped what the task left running: "+strings.Join(stopped, ", "))
+	}
+	if err == nil && cutShort != nil {
+		exit, err = cmp.Or(exit, proctree.ExitIncomplete), run.stderr.note(ctx, proctree.Incomplete(cutShort))
+	}
+	return exit, err
+}
+
+// start leaves the task in the container's process group, which is what YARN signals.
+func (w *worker) start(ctx context.Context, run taskRun, stdin io.Reader, output *proctree.Output) (*exec.Cmd, error) {
+	start := func(program string, args []string) (*exec.Cmd, error) {
+		cmd := exec.CommandContext(ctx, program)
+		cmd.Path, cmd.Args, cmd.Err, cmd.Dir, cmd.Env = program, args, nil, run.folder, run.env
+		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdin, output.Stdout, output.Stderr, leftoverWait
+		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+		return cmd, cmd.Start()
+	}
+	cmd, err := start(w.program, w.command)
+	if errors.Is(err, syscall.ENOEXEC) { // As in a container, a file with no #! line is a script.
+		return start("/bin/bash", append([]string{"bash", "--", w.program}, w.command[1:]...))
+	}
+	return cmd, err
+}
+
+// pipeOf returns a pipe from which data can be read.
+func pipeOf(data []byte) (*os.File, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		defer writer.Close()
+		_, _ = writer.Write(data) // A task need not read its input.
+	}()
+	return reader, nil
+}
+
+// exitOf returns the exit code that a shell would give.
+func exitOf(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return exitBySignal + int(status.Signal())
 	}
-	return cmd.ProcessState.ExitCode()
+	return state.ExitCode()
 }

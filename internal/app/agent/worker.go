@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/proctree"
 )
 
 // slowTask is how long a task runs before its worker reports it.
@@ -69,6 +70,10 @@ type worker struct {
 	program  string
 	index    index.Writer
 	detector *StopDetector
+	reaper   *proctree.Reaper
+	// dir is the container's working folder, which its tasks share.
+	dir     string
+	folders *RunFolders
 }
 
 // run returns nil when no task is left. If the container is being stopped, it reports nothing of
@@ -78,13 +83,23 @@ func (w *worker) run(ctx context.Context) (err error) {
 	if w.program, err = exec.LookPath(w.command[0]); err != nil && !errors.Is(err, exec.ErrDot) {
 		return err
 	}
-	if w.index, err = index.NewWriter(w.indexFile, w.service); err != nil {
+	if w.index, err = index.NewWriter(proctree.Patient(ctx, w.indexFile), w.service); err != nil {
 		return err
 	}
 	if w.detector, err = StartStopDetector(); err != nil {
 		return err
 	}
 	defer w.detector.Close()
+	if w.reaper, err = proctree.NewReaper(); err != nil { // It spares the detector, which came first.
+		return err
+	}
+	if w.dir, err = os.Getwd(); err != nil {
+		return err
+	}
+	if w.folders, err = NewRunFolders(w.dir); err != nil {
+		return err
+	}
+	defer w.folders.Close() // If this fails, the node removes the folder.
 	for turn := (api.Turn{Number: 1}); ; {
 		assignment, err := w.takeTurn(ctx, turn)
 		if err != nil || assignment.Task == nil {

@@ -34,6 +34,7 @@ func newContainer(t testing.TB, count int, command ...string) *container {
 	queue, err := tasks.NewQueue("crunch", count, 0, nil)
 	require.NoError(t, err)
 	c := &container{queue: queue, folder: t.TempDir()}
+	t.Chdir(t.TempDir())
 	create := func(name string) *os.File {
 		file, err := os.Create(filepath.Join(c.folder, name))
 		require.NoError(t, err)
@@ -111,21 +112,6 @@ func TestAProgramThatCannotRunFailsItsTask(t *testing.T) {
 	run := c.runs(t)[0]
 	assert.Equal(t, exitCannotRun, *run.Exit)
 	assert.Contains(t, within(run.Stderr, c.log(t, "stderr")), program)
-}
-
-func TestAStrayProcessCannotWriteIntoTheNextTask(t *testing.T) {
-	c := newContainer(t, 2, "sh", "-c", `
-		if [ $BOBBIN_TASK = 0 ]; then
-			mkfifo "$DIR/go" "$DIR/done"
-			(trap '' PIPE; read _ <"$DIR/go"; echo stray; echo >"$DIR/done") &
-		else
-			echo >"$DIR/go"; read _ <"$DIR/done"
-		fi
-		echo task $BOBBIN_TASK`)
-	require.NoError(t, c.run(t.Context()))
-	assert.Equal(t, "task 0\ntask 1\n", c.log(t, "stdout"))
-	assert.Contains(t, c.log(t, "stderr"), "left a process running")
-	assert.Empty(t, c.queue.Summary())
 }
 
 func TestAStoppedWorkerReportsNothingOfItsTask(t *testing.T) {

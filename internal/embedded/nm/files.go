@@ -15,14 +15,15 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/bobbin/bobbin/internal/embedded/nm/archive"
+	"github.com/bobbin/bobbin/internal/filetree"
 	"github.com/bobbin/bobbin/records"
 )
 
 var archiveLimits = archive.Limits{Entries: 1_000_000, Bytes: 64 << 30}
 
 // A fileCache holds the files that one application's containers need. YARN calls fetching them
-// localisation. Each is fetched once, however many containers want it, and they link to the
-// copy.
+// localisation. Each is fetched once, however many containers want it, and each gets its own
+// from the cache.
 type fileCache struct {
 	dir string
 	// ctx outlives any one container, since others may wait for the same fetch.
@@ -41,9 +42,9 @@ type fileKey struct {
 }
 
 type cachedFile struct {
-	done chan struct{} // closed once path and err are set
-	path string
-	err  error
+	done   chan struct{} // closed once source and err are set
+	source *filetree.Source
+	err    error
 }
 
 func newFileCache(dir string) *fileCache {
@@ -56,8 +57,8 @@ func (c *fileCache) close() {
 	c.fetches.Wait()
 }
 
-// get returns the path of the local copy: a file, or an archive's folder.
-func (c *fileCache) get(ctx context.Context, file records.File) (string, error) {
+// get returns the local copy: a file, or an archive's folder.
+func (c *fileCache) get(ctx context.Context, file records.File) (*filetree.Source, error) {
 	key := fileKey{file.URL, file.Modified.UnixMilli(), file.Archive}
 	c.mu.Lock()
 	entry := c.entries[key]
@@ -66,7 +67,11 @@ func (c *fileCache) get(ctx context.Context, file records.File) (string, error) 
 		c.entries[key] = entry
 		c.fetches.Go(func() {
 			defer close(entry.done)
-			if entry.path, entry.err = c.fetch(file); entry.err != nil {
+			var local string
+			if local, entry.err = c.fetch(file); entry.err == nil {
+				entry.source, entry.err = filetree.Read(local)
+			}
+			if entry.err != nil {
 				c.mu.Lock()
 				defer c.mu.Unlock()
 				delete(c.entries, key) // The next container that wants the file tries again.
@@ -76,9 +81,9 @@ func (c *fileCache) get(ctx context.Context, file records.File) (string, error) 
 	c.mu.Unlock()
 	select {
 	case <-entry.done:
-		return entry.path, entry.err
+		return entry.source, entry.err
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return nil, ctx.Err()
 	}
 }
 
@@ -96,7 +101,7 @@ func (c *fileCache) fetch(file records.File) (local string, err error) {
 	}
 	defer func() {
 		if err != nil {
-			_ = removeTree(dir) // If this fails, the folder is removed when the application ends.
+			_ = filetree.Remove(dir) // If this fails, the folder is removed when the application ends.
 		}
 	}()
 	// The copy keeps the source's name, as on YARN.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/bobbin/bobbin/internal/filetree"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -51,5 +52,5 @@ func (m *Machine) OpenLog(id records.ContainerID, name string) (*os.File, error)
 
 // RemoveLogs deletes the logs of all the application's containers.
 func (m *Machine) RemoveLogs(app records.ApplicationID) error {
-	return removeTree(m.LogDir(app))
+	return filetree.Remove(m.LogDir(app))
 }

@@ -5,15 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/internal/embedded/nm/supervisor"
+	"github.com/bobbin/bobbin/internal/filetree"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -77,11 +78,25 @@ func NewMachine(config MachineConfig) (*Machine, error) {
 		// The user chose Dir and may keep other things in it, so only applications' folders are
 		// removed.
 		if _, err := records.ParseApplicationID(entry.Name()); err == nil {
-			m.remove(filepath.Join(m.localDir, entry.Name()))
+			m.clearAfterKill(filepath.Join(m.localDir, entry.Name()))
 		}
 	}
 	m.memory = newMemoryWatch(m.logger)
 	return m, nil
+}
+
+// clearAfterKill ends the processes and removes the files of an application whose cluster was killed.
+func (m *Machine) clearAfterKill(appDir string) {
+	var dirs []string
+	entries, _ := os.ReadDir(appDir) // If this fails, so does the removal, which reports it.
+	for _, entry := range entries {
+		// A command may have removed its working folder, but its token file is still there.
+		if work, found := strings.CutSuffix(entry.Name(), tokenSuffix); found {
+			dirs = append(dirs, filepath.Join(appDir, work))
+		}
+	}
+	supervisor.KillRemains(dirs)
+	m.remove(appDir)
 }
 
 // Close removes every application's files, but no logs. Close the nodes first.
@@ -163,12 +178,13 @@ func (m *Machine) run(ctx context.Context, node Config, request StartRequest, fe
 	} else {
 		fetched()
 		result = m.execute(ctx, stop, request.Container.Resource, supervisor.Job{
-			Args:      request.Launch.Command,
-			Env:       environment(node, request, dirs),
-			Dir:       dirs.work,
-			Stdout:    filepath.Join(dirs.logs, "stdout"),
-			Stderr:    filepath.Join(dirs.logs, "stderr"),
-			KillDelay: m.killDelay,
+			Args:        request.Launch.Command,
+			Env:         environment(node, request, dirs),
+			Dir:         dirs.work,
+			Stdout:      filepath.Join(dirs.logs, "stdout"),
+			Stderr:      filepath.Join(dirs.logs, "stderr"),
+			KillDelay:   m.killDelay,
+			FilterLimit: records.FilterLimit,
 		})
 	}
 	if cause, stopped := errors.AsType[*stopCause](context.Cause(ctx)); stopped {
@@ -195,7 +211,9 @@ type folders struct {
 }
 
 // tokenFile lies outside the working folder, where no shipped file can take its name.
-func (f folders) tokenFile() string { return f.work + ".tokens" }
+func (f folders) tokenFile() string { return f.work + tokenSuffix }
+
+const tokenSuffix = ".tokens"
 
 func (f folders) secrets() string { return f.work + ".secrets" }
 
@@ -213,9 +231,11 @@ func prepare(ctx context.Context, dirs folders, cache *fileCache, request StartR
 		return fmt.Errorf("prepare the container's folders: %w", err)
 	}
 	for _, file := range request.Launch.Files {
-		path, err := cache.get(ctx, file)
+		cached, err := cache.get(ctx, file)
 		if err == nil {
-			err = link(path, dirs.work, file.Name)
+			// No name lies inside another, so the folders on the way are all ours.
+			path := filepath.Join(dirs.work, file.Name)
+			err = cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), cached.Place(path))
 		}
 		if err != nil {
 			return fmt.Errorf("localise %s: %w", file.Name, err)
@@ -235,39 +255,11 @@ func writeSecrets(dir string, secrets map[string][]byte) error {
 	return err
 }
 
-// link makes name, which may lie in a subfolder of workDir, lead to target.
-func link(target, workDir, name string) error {
-	root, err := os.OpenRoot(workDir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return err
-	}
-	return root.Symlink(target, name)
-}
-
 // noTokens is a Hadoop token file of version 0 with no tokens and no secrets.
 var noTokens = []byte("HDTS\x00\x00\x00")
 
 func (m *Machine) remove(path string) {
-	if err := removeTree(path); err != nil {
+	if err := filetree.Remove(path); err != nil {
 		m.logger.Warn("cannot remove a container's files", "error", err)
 	}
-}
-
-// removeTree also removes folders that a container made read-only, as Go's
-// module cache does.
-func removeTree(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(name string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(name, 0o700) // the second RemoveAll reports what this could not fix
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
 }

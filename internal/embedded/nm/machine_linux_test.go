@@ -52,15 +52,40 @@ func TestNothingOutlivesAKilledCluster(t *testing.T) {
 	lifePipe.awaitEnd()
 }
 
+// daemon leaves a process with no parent, session, folder or variable of its container's.
+const daemon = `(cd /; env -i setsid bash -c 'sleep 100 &' 2>/dev/null)`
+
 func TestTheNodeClearsUpAfterAKilledSupervisor(t *testing.T) {
 	r, lifePipe := newTestNode(t, MachineConfig{}), newLifePipe(t)
-	r.start(script(`exec >"$1"; (sleep 100 &); setsid sleep 100 & echo $PPID; wait`, lifePipe.path))
+	r.start(script(`exec >"$1"; (sleep 100 &); setsid sleep 100 & `+daemon+`; echo $PPID; wait`, lifePipe.path))
 	supervisor, err := strconv.Atoi(lifePipe.awaitLine())
 	require.NoError(t, err)
 	require.NoError(t, syscall.Kill(supervisor, syscall.SIGKILL))
 	status := r.exit()
 	assert.Equal(t, records.ExitStatus(137), status.ExitStatus)
 	assert.Contains(t, status.Diagnostics, "supervisor died")
+	lifePipe.awaitEnd()
+}
+
+func TestTheNextClusterClearsUpAfterOneKilledWithItsSupervisor(t *testing.T) {
+	if path := os.Getenv("NM_TEST_TETHER"); path != "" {
+		r := newTestNode(t, MachineConfig{Dir: os.Getenv("NM_TEST_DIR")})
+		r.start(script(`exec >"$1"; `+daemon+`; echo $PPID; exec sleep 100`, path))
+		r.exit()
+		return
+	}
+	lifePipe, dir := newLifePipe(t), t.TempDir()
+	cluster := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	cluster.Env = append(os.Environ(), "NM_TEST_TETHER="+lifePipe.path, "NM_TEST_DIR="+dir)
+	require.NoError(t, cluster.Start())
+	supervisor, err := strconv.Atoi(lifePipe.awaitLine())
+	require.NoError(t, err)
+	// The supervisor is paused first, so that neither can clear up after the other.
+	require.NoError(t, syscall.Kill(supervisor, syscall.SIGSTOP))
+	require.NoError(t, cluster.Process.Kill())
+	assert.ErrorContains(t, cluster.Wait(), "killed")
+	require.NoError(t, syscall.Kill(supervisor, syscall.SIGKILL))
+	newTestNode(t, MachineConfig{Dir: dir})
 	lifePipe.awaitEnd()
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/bobbin/bobbin/internal/embedded/nm/proctree"
+	"github.com/bobbin/bobbin/internal/proctree"
 	"github.com/bobbin/bobbin/records"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/bobbin/bobbin/internal/embedded/nm/proctree"
+	"github.com/bobbin/bobbin/internal/proctree"
 )
 
 const (

@@ -87,7 +87,7 @@ fi
 trap '' $signals PIPE
 exec 4>&- 6>&-
 
-# What the command left running is ended by the rule of subprocess.Reaper.EndLeftovers.
+# What the command left running is ended by the rule of proctree.Reaper.EndLeftovers.
 declare -a state parent group filter got_term
 problem= closed_at=
 SECONDS=0
@@ -101,6 +101,8 @@ find_leftovers() {
     read -rd '' stat </proc/$pid/stat
     set -- ${stat##*) }
     [[ $1 == [!ZX] ]] && kill -0 $pid || continue
+    # What a process starts after its TERM is part of its clean-up, and gets no TERM itself.
+    [[ ${state[pid]} ]] || got_term[pid]=${got_term[$2]}
     left+=" $pid" state[pid]=$1 parent[pid]=$2 group[pid]=$3
     [[ -p /proc/$pid/fd/0 ]] && filter[pid]=1
   done

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // Limits bounds what one archive may unpack to.
@@ -79,11 +80,12 @@ const (
 )
 
 type entry struct {
-	name   string
-	kind   entryKind
-	target string // of a link
-	size   int64  // both readers refuse content longer than this
-	body   io.Reader
+	name     string
+	kind     entryKind
+	target   string // of a link
+	size     int64  // both readers refuse content longer than this
+	body     io.Reader
+	modified time.Time
 }
 
 func (u *unpacker) untarGzip(file *os.File) error {
@@ -109,7 +111,7 @@ func (u *unpacker) untar(stream io.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		e := entry{name: header.Name, target: header.Linkname, size: header.Size, body: archive}
+		e := entry{name: header.Name, target: header.Linkname, size: header.Size, modified: header.ModTime, body: archive}
 		switch header.Typeflag {
 		case tar.TypeReg, tar.TypeGNUSparse:
 			e.kind = kindFile
@@ -194,7 +196,8 @@ func (u *unpacker) add(e entry) error {
 	}
 	defer context.AfterFunc(u.ctx, func() { file.Close() })()
 	_, err = io.Copy(file, e.body)
-	return errors.Join(err, file.Close())
+	// As tar does on YARN. Python trusts a compiled file only if its source has the time that it recorded.
+	return errors.Join(err, file.Close(), u.root.Chtimes(name, time.Time{}, e.modified))
 }
 
 func (u *unpacker) admit(e entry) error {

@@ -16,6 +16,9 @@ func Start(Job) (*Process, error) {
 	return nil, fmt.Errorf("containers run on Linux and macOS, not on %s: %w", runtime.GOOS, errors.ErrUnsupported)
 }
 
+// KillRemains does nothing, as no job can have run.
+func KillRemains([]string) {}
+
 func (*Process) PID() int   { return 0 }
 func (*Process) Stop()      {}
 func (*Process) Wait() Exit { return Exit{Code: codeCannotRun} }

@@ -4,6 +4,8 @@ package supervisor
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -12,13 +14,14 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/embedded/nm/proctree"
+	"github.com/bobbin/bobbin/internal/proctree"
 	"github.com/bobbin/bobbin/internal/retry"
 )
 
 // A Process is a running job, seen from the program that started it.
 type Process struct {
-	cmd *exec.Cmd
+	cmd  *exec.Cmd
+	mark uint64
 	// The job is sent to the supervisor on control, and closing control tells it to stop. The
 	// exit comes back on report. Both carry gob, because JSON would alter bytes that are not
 	// UTF-8.
@@ -59,7 +62,7 @@ func Start(job Job) (*Process, error) {
 	controlIn.Close()
 	// A failed write means that the supervisor died, which Wait reports.
 	_ = gob.NewEncoder(control).Encode(job)
-	return &Process{cmd: cmd, control: control, report: report}, nil
+	return &Process{cmd: cmd, mark: markOf(job.Dir), control: control, report: report}, nil
 }
 
 // PID is the supervisor's process id. The job's processes are below it.
@@ -78,24 +81,41 @@ func (p *Process) Wait() Exit {
 		_ = p.cmd.Wait() // the report says all there is to know
 		return exit
 	}
-	// The supervisor died without a report. Its session is killed before Wait collects it,
+	// The supervisor died without a report. What it left is killed before Wait collects it,
 	// because until then no other session can have the same id.
-	killSession(p.PID())
+	killAll(func(process proctree.Process) bool { return process.Session == p.PID() || process.Mark() == p.mark })
 	return Exit{
 		Code:   codeSignalBase + int(syscall.SIGKILL),
 		Reason: fmt.Sprintf("the container's supervisor died (%v)", p.cmd.Wait()),
 	}
 }
 
-// killSession ends what a dead supervisor left behind, as far as it can still
-// be traced.
-func killSession(id int) {
+// KillRemains ends what is left of the jobs that ran in these folders. Something can be left only if
+// a supervisor was killed together with the program that started it.
+func KillRemains(dirs []string) {
+	marks := make(map[uint64]bool, len(dirs))
+	for _, dir := range dirs {
+		marks[markOf(dir)] = true
+	}
+	if len(marks) > 0 {
+		killAll(func(process proctree.Process) bool { return marks[process.Mark()] })
+	}
+}
+
+// markOf returns a number that is far from any real limit, and from "unlimited".
+func markOf(dir string) uint64 {
+	sum := sha256.Sum256([]byte(dir))
+	return binary.BigEndian.Uint64(sum[:])>>2 | 1<<62
+}
+
+// killAll ends the processes that match, and those below them.
+func killAll(matches func(proctree.Process) bool) {
 	errAlive := errors.New("processes remain")
 	// The sweeps end after a second, so that a process stuck in the kernel cannot hold up the exit.
 	sweeps := retry.Policy{First: sweepInterval, Longest: sweepInterval, For: time.Second, While: retry.Is(errAlive)}
 	_ = sweeps.Do(context.Background(), func() error { // Nothing more can be done about a failure.
 		tree, err := proctree.Read()
-		for _, process := range tree.Session(id) {
+		for _, process := range tree.Select(matches) {
 			if syscall.Kill(process.PID, syscall.SIGKILL) == nil && !process.Zombie {
 				err = errAlive
 			}

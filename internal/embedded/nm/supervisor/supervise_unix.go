@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -17,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/embedded/nm/proctree"
+	"github.com/bobbin/bobbin/internal/proctree"
 	"github.com/bobbin/bobbin/internal/retry"
 )
 
@@ -48,48 +49,51 @@ func init() {
 
 // supervise runs job until it ends or control closes, and leaves no process.
 func supervise(job Job, control io.Reader) Exit {
-	stop := make(chan os.Signal, 1)
-	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
-	childEnded := make(chan os.Signal, 1)
-	signal.Notify(childEnded, syscall.SIGCHLD)
-
-	pid, err := spawn(job)
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return Exit{Code: codeNotFound, Reason: err.Error()}
-	} else if err != nil {
-		return Exit{Code: codeCannotRun, Reason: err.Error()}
-	}
+	ctx, cancel := context.WithCancel(context.Background())
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	defer stop()
 	go func() {
+		defer cancel()
 		_, _ = io.Copy(io.Discard, control) // An error is a reason to stop, just as the pipe's closing is.
-		stop <- syscall.SIGTERM
 	}()
 
+	// The files stay open until the supervisor exits.
+	const logFlags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	stdout, stdoutErr := os.OpenFile(job.Stdout, logFlags, 0o600)
+	stderr, stderrErr := os.OpenFile(job.Stderr, logFlags, 0o600)
+	reaper, reaperErr := proctree.NewReaper()
+	output, outputErr := proctree.NewOutput(ctx, stdout, stderr)
+	if err := cmp.Or(stdoutErr, stderrErr, reaperErr, outputErr); err != nil {
+		return Exit{Code: codeCannotRun, Reason: err.Error()}
+	}
+	childEnded := make(chan os.Signal, 1)
+	signal.Notify(childEnded, syscall.SIGCHLD)
+	pid, err := spawn(job, output)
+	output.Started()
+	if err != nil {
+		fmt.Fprintln(stderr, err) // A shell would report it here too.
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			return Exit{Code: codeNotFound, Reason: err.Error()}
+		}
+		return Exit{Code: codeCannotRun, Reason: err.Error()}
+	}
+
 	tree := processTree{leader: pid, childEnded: childEnded}
-	tree.awaitLeader(stop)
+	if tree.awaitLeader(ctx); tree.exit != nil && tree.reap() {
+		_, err = reaper.EndLeftovers(ctx, proctree.Ending{Output: output, FilterLimit: job.FilterLimit, KillDelay: job.KillDelay})
+	}
 	tree.end(job.KillDelay)
+	if err := cmp.Or(output.Finish(), err); err != nil {
+		fmt.Fprintln(stderr, proctree.Incomplete(err))
+		return Exit{Code: cmp.Or(tree.exit.Code, proctree.ExitIncomplete), Reason: proctree.Incomplete(err)}
+	}
 	return *tree.exit
 }
 
 // spawn starts the command as the leader of a new process group.
-func spawn(job Job) (pid int, err error) {
-	const logFlags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	stdout, err := os.OpenFile(job.Stdout, logFlags, 0o600)
-	if err != nil {
-		return 0, err
-	}
-	defer stdout.Close()
-	stderr, err := os.OpenFile(job.Stderr, logFlags, 0o600)
-	if err != nil {
-		return 0, err
-	}
-	defer stderr.Close()
-	defer func() {
-		if err != nil {
-			fmt.Fprintln(stderr, err) // A shell would report it here too.
-		}
-	}()
-
-	if err := errors.Join(adoptOrphans(), hideOpenFiles(), os.Chdir(job.Dir), usePath(job.Env)); err != nil {
+func spawn(job Job, output *proctree.Output) (pid int, err error) {
+	proctree.SetMark(markOf(job.Dir))
+	if err := errors.Join(hideOpenFiles(), os.Chdir(job.Dir), usePath(job.Env)); err != nil {
 		return 0, err
 	}
 	path, err := exec.LookPath(job.Args[0])
@@ -103,7 +107,7 @@ func spawn(job Job) (pid int, err error) {
 	defer stdin.Close()
 	return forkExec(path, job.Args, &syscall.ProcAttr{
 		Env:   job.Env,
-		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
+		Files: []uintptr{stdin.Fd(), output.Stdout.Fd(), output.Stderr.Fd()},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})
 }
@@ -161,11 +165,11 @@ type processTree struct {
 	exit       *Exit // set once the leader is reaped
 }
 
-func (t *processTree) awaitLeader(stop <-chan os.Signal) {
+func (t *processTree) awaitLeader(ctx context.Context) {
 	for t.reap(); t.exit == nil; t.reap() {
 		select {
 		case <-t.childEnded:
-		case <-stop:
+		case <-ctx.Done():
 			return
 		}
 	}
@@ -198,7 +202,7 @@ func (t *processTree) reap() bool {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
 			// Without a subreaper, the group can have members that are not our children.
-			return !adoptsOrphans && syscall.Kill(-t.leader, 0) == nil
+			return !proctree.AdoptsOrphans && syscall.Kill(-t.leader, 0) == nil
 		case pid == 0:
 			return true
 		case pid == t.leader && t.exit == nil:

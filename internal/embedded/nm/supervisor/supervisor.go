@@ -19,11 +19,14 @@ type Job struct {
 	Args []string
 	// Env is the whole environment, as NAME=value.
 	Env []string
+	// Dir also tells the job's processes from all others, so no two jobs may have the same.
 	Dir string
 	// Stdout and Stderr name the files that output is appended to.
 	Stdout, Stderr string
 	// KillDelay is the time between TERM and KILL.
 	KillDelay time.Duration
+	// FilterLimit is how long, after the command's exit, the filters of its output have to finish.
+	FilterLimit time.Duration
 }
 
 // An Exit is how a job ended.

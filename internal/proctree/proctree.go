@@ -1,5 +1,6 @@
-// Package proctree reads the Linux process table as a tree, to find every
-// process a container has started and the memory they hold.
+// Package proctree looks after the tree of processes that a command starts, for a container's
+// supervisor and for a task's worker. It finds them in Linux's process table, collects their output,
+// and ends those that the command leaves running.
 package proctree
 
 import (
@@ -11,10 +12,14 @@ import (
 // A Process is one row of the process table.
 type Process struct {
 	PID      int
+	Parent   int
+	Name     string
 	Group    int // the process group
 	Session  int
 	Resident int64 // bytes, counting shared pages in full
 	Zombie   bool
+	// Busy means that it is computing or using a disk, and not waiting for an event.
+	Busy bool
 }
 
 // A Tree is a snapshot of the process table.
@@ -34,15 +39,22 @@ func Read() (Tree, error) {
 		if err != nil {
 			continue // it ended after the listing
 		}
-		tree.children[stat.PPID] = append(tree.children[stat.PPID], Process{
-			PID:      stat.PID,
-			Group:    stat.PGRP,
-			Session:  stat.Session,
-			Resident: int64(stat.ResidentMemory()),
-			Zombie:   stat.State == "Z",
-		})
+		tree.children[stat.PPID] = append(tree.children[stat.PPID], processOf(stat))
 	}
 	return tree, nil
+}
+
+func processOf(stat procfs.ProcStat) Process {
+	return Process{
+		PID:      stat.PID,
+		Parent:   stat.PPID,
+		Name:     stat.Comm,
+		Group:    stat.PGRP,
+		Session:  stat.Session,
+		Resident: int64(stat.ResidentMemory()),
+		Zombie:   stat.State == "Z" && stat.NumThreads <= 1, // Its first thread may end before the others.
+		Busy:     stat.State == "R" || stat.State == "D",
+	}
 }
 
 // Descendants returns the processes below pid, parents before their children.
@@ -65,12 +77,12 @@ func (t Tree) Descendants(pid int) []Process {
 	return found
 }
 
-// Session returns the members of a session and the processes below them.
-func (t Tree) Session(id int) []Process {
+// Select returns the processes that match, and those below them.
+func (t Tree) Select(matches func(Process) bool) []Process {
 	var found []Process
 	for _, siblings := range t.children {
 		for _, process := range siblings {
-			if process.Session == id {
+			if matches(process) {
 				found = append(append(found, process), t.Descendants(process.PID)...)
 			}
 		}

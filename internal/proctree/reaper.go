@@ -1,0 +1,230 @@
+package proctree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+const (
+	// settleTime bounds two short waits. A busy process may be a filter that has just been forked and
+	// has yet to take its pipe. A filter that has closed its output may be about to exit.
+	settleTime = 2 * time.Second
+	// stuckTime is how long a process may outlast KILL, as one that waits on a dead disk does.
+	stuckTime = 5 * time.Second
+	// The pause between looks at the leftovers doubles from the first of these to the second.
+	firstPause, longestPause = time.Millisecond, 50 * time.Millisecond
+	collectInterval          = 200 * time.Millisecond
+)
+
+// A Reaper keeps hold of all that this process's commands start. On Linux, the kernel makes this
+// process the parent of every orphan below it, so not even a daemon can get away.
+type Reaper struct {
+	// spared are the children that this process had before, which belong to no command.
+	spared []int
+}
+
+// NewReaper must come before the first command. From then on, any new child of this process counts as
+// a command's.
+func NewReaper() (*Reaper, error) {
+	return &Reaper{spared: childrenOf(os.Getpid())}, adoptOrphans()
+}
+
+// Wait is command.Wait, but meanwhile lets go of the orphans that end. They would otherwise still seem
+// to exist, to a script that waits for its daemon to stop.
+func (r *Reaper) Wait(command *exec.Cmd) error {
+	exited := make(chan error, 1)
+	go func() { exited <- command.Wait() }()
+	for tick := time.Tick(collectInterval); ; {
+		select {
+		case err := <-exited:
+			return err
+		case <-tick:
+		}
+		for _, child := range r.children() {
+			if child != command.Process.Pid {
+				collect(child)
+			}
+		}
+	}
+}
+
+func (r *Reaper) children() []int {
+	return slices.DeleteFunc(childrenOf(os.Getpid()), func(pid int) bool { return slices.Contains(r.spared, pid) })
+}
+
+// An Ending says how to treat what a command has left running.
+type Ending struct {
+	Output *Output
+	// Input is the pipe that the command had as its stdin, if it had one.
+	Input fs.FileInfo
+	// Grace is how long any process may go on while the output is open.
+	Grace time.Duration
+	// FilterLimit is how long a filter may.
+	FilterLimit time.Duration
+	// KillDelay is the time between TERM and KILL.
+	KillDelay time.Duration
+}
+
+// EndLeftovers returns when all that an exited command started has ended, or ctx has. It returns the
+// names of the processes that it stopped, and an error if that cut the output short.
+//
+// A filter is a process whose stdin is a pipe, as in `exec > >(tee log)`, with those below it. It may
+// hold output that the command wrote. So the other processes are stopped first, which ends the
+// filters' input, and then the filters are waited for.
+func (r *Reaper) EndLeftovers(ctx context.Context, ending Ending) (stopped []string, err error) {
+	if !AdoptsOrphans { // Nothing can be seen of the leftovers, so they all get the same time.
+		select {
+		case <-ending.Output.closed:
+		case <-ctx.Done():
+		case <-time.After(settleTime):
+		}
+		return nil, nil
+	}
+	s := sweep{Ending: ending, began: time.Now(), known: map[int]*leftover{}}
+	closed := ending.Output.closed
+	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+		if !s.visit(r.leftovers()) {
+			break
+		}
+		select {
+		case <-closed:
+			closed, s.closedAt, pause = nil, time.Now(), firstPause/2
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+	return s.stopped, s.err
+}
+
+// leftovers lists the commands' processes, parents before their children. It reads only their part of
+// the process table, and so costs little when there are none.
+func (r *Reaper) leftovers() (left []Process) {
+	pids := r.children()
+	for i := 0; i < len(pids); i++ {
+		proc, err := procfs.NewProc(pids[i])
+		if err != nil {
+			continue
+		}
+		if stat, err := proc.Stat(); err == nil {
+			left, pids = append(left, processOf(stat)), append(pids, childrenOf(stat.PID)...)
+		}
+	}
+	return left
+}
+
+func childrenOf(pid int) (children []int) {
+	if !kernelListsChildren() {
+		tree, _ := Read() // Without a process table, no child can be found.
+		for _, child := range tree.children[pid] {
+			children = append(children, child.PID)
+		}
+		return children
+	}
+	dir := "/proc/" + strconv.Itoa(pid) + "/task/"
+	threads, _ := os.ReadDir(dir) // A process that has ended has no children.
+	for _, thread := range threads {
+		list, _ := os.ReadFile(dir + thread.Name() + "/children")
+		for field := range strings.FieldsSeq(string(list)) {
+			if child, err := strconv.Atoi(field); err == nil {
+				children = append(children, child)
+			}
+		}
+	}
+	return children
+}
+
+var kernelListsChildren = sync.OnceValue(func() bool {
+	_, err := os.Stat(fmt.Sprintf("/proc/%d/task/%[1]d/children", os.Getpid()))
+	return err == nil
+})
+
+// A sweep is the state of one call of EndLeftovers.
+type sweep struct {
+	Ending
+	began, closedAt time.Time
+	known           map[int]*leftover
+	stopped         []string
+	err             error
+}
+
+type leftover struct {
+	Process
+	filter bool
+	termAt time.Time
+}
+
+// visit signals the processes whose time has come, and reports whether to look again.
+func (s *sweep) visit(processes []Process) (again bool) {
+	var left []*leftover
+	for _, process := range processes {
+		left = append(left, s.note(process))
+	}
+	for _, process := range left {
+		switch sinceTERM := time.Since(process.termAt); {
+		case process.Zombie:
+			// Its children have become ours, perhaps since the listing.
+			again = collect(process.PID) || again
+		case process.termAt.IsZero():
+			again = true
+			if !s.mayGoOn(process) {
+				s.stop(process)
+			}
+		case sinceTERM < s.KillDelay:
+			again = true
+		case sinceTERM < s.KillDelay+stuckTime:
+			again = true
+			kill(process.PID, syscall.SIGKILL)
+		}
+	}
+	return again
+}
+
+func (s *sweep) note(process Process) *leftover {
+	known, parent := s.known[process.PID], cmp.Or(s.known[process.Parent], &leftover{})
+	if known == nil {
+		// What a process starts after its TERM is part of its clean-up, and gets no TERM itself.
+		known = &leftover{termAt: parent.termAt}
+		s.known[process.PID] = known
+	}
+	known.Process, known.filter = process, known.filter || parent.filter || s.readsPipe(process.PID)
+	return known
+}
+
+func (s *sweep) readsPipe(pid int) bool {
+	stdin, err := os.Stat("/proc/" + strconv.Itoa(pid) + "/fd/0")
+	return err == nil && stdin.Mode()&fs.ModeNamedPipe != 0 && !os.SameFile(stdin, s.Input)
+}
+
+func (s *sweep) mayGoOn(process *leftover) bool {
+	open, elapsed := s.closedAt.IsZero(), time.Since(s.began)
+	switch {
+	case !process.filter:
+		return open && (elapsed < s.Grace || process.Busy && elapsed < settleTime)
+	case open:
+		return elapsed < s.FilterLimit
+	}
+	return time.Since(s.closedAt) < settleTime
+}
+
+func (s *sweep) stop(process *leftover) {
+	if process.filter && s.closedAt.IsZero() {
+		s.err = cmp.Or(s.err, fmt.Errorf("%s, which reads a pipe, had not finished %v after the command", process.Name, s.FilterLimit))
+	}
+	if !slices.Contains(s.stopped, process.Name) {
+		s.stopped = append(s.stopped, process.Name)
+	}
+	process.termAt = time.Now()
+	kill(process.PID, syscall.SIGTERM)
+}
