@@ -64,7 +64,7 @@ services:
 	report, err := r.rm.Wait(b.Context(), id)
 	require.NoError(b, err)
 	require.Equal(b, records.Succeeded, report.FinalStatus, report.Diagnostics)
-	measure("ListAMillionTasks", 80_000_000, nil, "tasks", id.String())
+	measure("ListAMillionTasks", 70_000_000, nil, "tasks", id.String())
 }
 
 // command runs the program, and returns its peak memory and the size of its output. The system's own
