@@ -35,8 +35,8 @@ type Log struct {
 func Open(ctx context.Context, source Source, master logs.Container) (*Log, error) {
 	l := &Log{source: source, master: master}
 	files, err := source.Files(ctx, master)
-	if errors.Is(err, records.ErrNotFound) && !master.Ended {
-		return nil, nil
+	if errors.Is(err, records.ErrNotFound) {
+		return nil, nil // If the master ever ran, the listing of containers has named this gap.
 	}
 	i := slices.IndexFunc(files, func(file records.LogFile) bool { return file.Name == FileName })
 	if err != nil || i < 0 {

@@ -4,12 +4,12 @@
 package results
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/servicelog"
 	"github.com/bobbin/bobbin/internal/app/spec"
@@ -52,7 +52,7 @@ func (l *List) collect(ctx context.Context) error {
 		}
 	}
 	l.containers, l.recorded = containers, len(masters) > 0
-	l.unread = errors.Join(err, mastersErr, l.addRuns(ctx))
+	l.unread = errors.Join(cmp.Or(err, mastersErr), l.addRuns(ctx))
 	for _, master := range slices.Backward(masters) {
 		if l.lacksInputs() {
 			// Each master has all the inputs, and Each names the tasks that are left without one.
@@ -124,8 +124,8 @@ func (l *List) addRuns(ctx context.Context) error {
 
 // mayBeWorker goes by the container's name, such as crunch_0, where that is known.
 func (l *List) mayBeWorker(container logs.Container) bool {
-	end := strings.LastIndexByte(container.Name, '_')
-	return !container.Master && (!l.recorded || end < 0 || l.services[container.Name[:end]] != nil)
+	service := container.Service()
+	return !container.Master && (!l.recorded || service == "" || l.services[service] != nil)
 }
 
 func (l *List) addRun(e *entry, run spooledRun) {
