@@ -53,14 +53,17 @@ func (c *cli) containersCommand() *cobra.Command {
 			err := c.print(orEmpty(rows), func(w io.Writer) {
 				row(w, "ID", "NAME", "STATE", "NODE", "MEMORY", "VCORES", "TIME", "EXIT")
 				for _, r := range rows {
-					exit, took := "", ""
+					exit, took, memory, vcores := "", "", "", ""
+					if !r.Resources.IsZero() { // YARN forgets the size of a master that has ended.
+						memory, vcores = compactSize(r.Resources.MemoryMiB), fmt.Sprint(r.Resources.VCores)
+					}
 					if r.ExitStatus != nil {
 						exit = fmt.Sprint(*r.ExitStatus)
 					}
 					if r.active() || !r.Ended.IsZero() {
 						took = runTime(r.Started, r.Ended)
 					}
-					row(w, r.ID, r.Name, r.State, r.Node, compactSize(r.Resources.MemoryMiB), r.Resources.VCores, took, exit)
+					row(w, r.ID, r.Name, r.State, r.Node, memory, vcores, took, exit)
 				}
 			})
 			return errors.Join(err, missing)

@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -38,6 +39,18 @@ func TestAWaitOutlastsAnOutageAndSaysSoOnce(t *testing.T) {
 			assert.ErrorIs(t, err, want)
 			assert.Equal(t, 1, strings.Count(notes.String(), "Waiting up to 15 minutes for the resource manager"))
 		}
+	})
+}
+
+func TestAnOutageIsNotWaitedOutTwice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		_, err := outlast(t.Context(), &console{stderr: io.Discard}, func() (records.Application, error) {
+			<-time.After(retry.Outage)
+			return records.Application{}, records.ErrUnavailable
+		})
+		assert.ErrorIs(t, err, records.ErrUnavailable)
+		assert.Equal(t, retry.Outage, time.Since(began))
 	})
 }
 

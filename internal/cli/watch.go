@@ -24,19 +24,18 @@ const (
 	lastLineInterval  = 30 * time.Second
 	// A wait is explained once it has lasted explainAfter, and again at that interval.
 	explainAfter = 3 * time.Second
-	// outageLimit is how long a command that waits goes on without the resource manager. A master
-	// waits as long, so the application may be alive until then.
-	outageLimit = 15 * time.Minute
 )
 
 // outlast repeats a call for as long as the resource manager may come back, and says once that it waits.
+// The time counts from the start of the first call, which may itself have waited out part of the outage.
 func outlast(ctx context.Context, screen *console, call func() (records.Application, error)) (report records.Application, err error) {
-	said := false
+	began, said := time.Now(), false
 	policy := retry.Policy{
-		First: 100 * time.Millisecond, Longest: 2 * time.Second, Jitter: 0.2, For: outageLimit, While: retry.Is(records.ErrUnavailable),
+		First: 100 * time.Millisecond, Longest: 2 * time.Second, Jitter: 0.2,
+		While: func(err error) bool { return errors.Is(err, records.ErrUnavailable) && time.Since(began) < retry.Outage },
 		Notify: func(err error) {
 			if !said {
-				screen.notef("Waiting up to %.0f minutes for the resource manager: %s", outageLimit.Minutes(), oneLine(err.Error()))
+				screen.notef("Waiting up to %.0f minutes for the resource manager: %s", retry.Outage.Minutes(), oneLine(err.Error()))
 			}
 			said = true
 		},
