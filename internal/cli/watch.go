@@ -32,7 +32,9 @@ func outlast(ctx context.Context, screen *console, call func() (records.Applicat
 	began, said := time.Now(), false
 	policy := retry.Policy{
 		First: 100 * time.Millisecond, Longest: 2 * time.Second, Jitter: 0.2,
-		While: func(err error) bool { return errors.Is(err, records.ErrUnavailable) && time.Since(began) < retry.Outage },
+		While: func(err error) bool {
+			return errors.Is(err, records.ErrUnavailable) && time.Since(began) < retry.Outage
+		},
 		Notify: func(err error) {
 			if !said {
 				screen.notef("Waiting up to %.0f minutes for the resource manager: %s", retry.Outage.Minutes(), oneLine(err.Error()))
