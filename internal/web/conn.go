@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync/atomic"
 )
 
 // listener takes a connection only when there is room for it. The rest wait in the kernel's queue,
@@ -44,14 +45,22 @@ type conn struct {
 	// resting is the connection's place while no handler runs for it.
 	resting *place
 
-	// These follow the header of the first request, whose sender may be anyone.
-	headerLines         int
-	inLine, headerEnded bool
+	// These follow a request's header as it arrives. Package http goes on reading from another
+	// goroutine while a handler runs.
+	headerEnded atomic.Bool
+	headerLines int
+	atLineStart bool
 }
 
 func (c *conn) rest(p *place) {
 	c.resting = p
 	p.setStalled(true)
+}
+
+// expectHeader says that a request has ended, and the next bytes are a header again.
+func (c *conn) expectHeader() {
+	c.headerLines, c.atLineStart = 0, false
+	c.headerEnded.Store(false)
 }
 
 var errHeaderLines = fmt.Errorf("the request's header has over %d lines", maxHeaderLines)
@@ -63,16 +72,17 @@ func (c *conn) Read(p []byte) (int, error) {
 		return 0, errHeaderLines
 	}
 	n, err := c.Conn.Read(p)
-	for i := 0; i < n && !c.headerEnded; i++ {
-		switch p[i] {
-		case '\r':
-		case '\n':
-			c.headerEnded, c.inLine = !c.inLine, false
+	for i := 0; i < n && !c.headerEnded.Load(); i++ {
+		switch {
+		case p[i] != '\n':
+			c.atLineStart = c.atLineStart && p[i] == '\r'
+		case c.atLineStart:
+			c.headerEnded.Store(true)
+		default:
+			c.atLineStart = true
 			if c.headerLines++; c.headerLines > maxHeaderLines {
 				return 0, errHeaderLines
 			}
-		default:
-			c.inLine = true
 		}
 	}
 	if plain, is := errors.AsType[tls.RecordHeaderError](err); is && plain.Conn != nil {

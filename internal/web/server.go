@@ -14,8 +14,8 @@ import (
 // Server is an HTTP server whose memory does not grow with the number of its callers.
 //
 // Every connection holds a place in a room of fixed size. It starts among the strangers, moves to
-// the room for its kind of call while a handler runs, and is then idle. A caller without a
-// credential never gets to be idle, because the replies that it can get close the connection.
+// the room for its kind of call while a handler runs, and is then idle. A refusal, or a
+// [Public] reply, closes the connection, so that strangers do not crowd out the idle.
 type Server struct {
 	*http.Server
 	handler http.Handler
@@ -63,7 +63,12 @@ func NewServer(handler http.Handler, logger hclog.Logger) *Server {
 		Protocols:   new(http.Protocols),
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
 		ConnState: func(c net.Conn, state http.ConnState) {
-			if state == http.StateClosed {
+			switch state {
+			case http.StateActive:
+				c.(*conn).headerEnded.Store(true)
+			case http.StateIdle:
+				c.(*conn).expectHeader()
+			case http.StateClosed:
 				c.(*conn).resting.leave()
 			}
 		},

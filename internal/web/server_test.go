@@ -168,6 +168,16 @@ func TestHeaderLimits(t *testing.T) {
 		assert.Equal(t, 200, with(strings.Repeat("A: b\r\n", maxHeaderLines-10)))
 		assert.Equal(t, 431, with("Cookie: "+largeValue[:60_000]+"\r\n"))
 		assert.Equal(t, 400, with(strings.Repeat("A: b\r\n", maxHeaderLines)))
+
+		kept := g.send("")
+		for range 2 * maxHeaderLines {
+			_, err := io.WriteString(kept, get("/"))
+			require.NoError(t, err)
+			require.Equal(t, 200, g.read(kept).status)
+		}
+		_, err := io.WriteString(kept, "GET / HTTP/1.1\r\nHost: a\r\n"+strings.Repeat("A: b\r\n", maxHeaderLines)+"\r\n")
+		require.NoError(t, err)
+		assert.Zero(t, open([]net.Conn{kept}))
 	})
 }
 
