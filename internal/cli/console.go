@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
@@ -30,7 +31,7 @@ type console struct {
 	drawn    int // lines of progress on the screen
 	screen   position
 	// postponed holds the notes that came within a piece of output.
-	postponed []string
+	postponed []byte
 
 	// stdout is where standard output stands, unless it is shared. It has a lock of its own, so
 	// that notes are still printed while it is blocked.
@@ -56,8 +57,31 @@ func (p *position) write(w io.Writer, data []byte, more bool) error {
 	return err
 }
 
+// A messageStream is standard error as the rest of the command sees it. Once there is a console, it
+// writes through that, so that a warning does not land within a line of output or of progress.
+type messageStream struct {
+	writer io.Writer
+	screen atomic.Pointer[console]
+}
+
+func (m *messageStream) Write(data []byte) (int, error) {
+	s := m.screen.Load()
+	if s == nil {
+		return m.writer.Write(data)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.erase()
+	s.postponed = append(s.postponed, data...)
+	return len(data), s.printPostponed()
+}
+
 func (c *cli) newConsole() *console {
 	screen := &console{stderr: c.stderr}
+	if messages, is := c.stderr.(*messageStream); is {
+		screen.stderr = messages.writer
+		defer messages.screen.Store(screen)
+	}
 	screen.shared = os.SameFile(statOf(c.stdout), statOf(c.stderr)) || (isTerminal(c.stdout) && isTerminal(c.stderr))
 	// Progress is not redrawn if stdout is a pipe, because the program that reads it may print
 	// to the same screen, and redrawing would erase its output. Nor is it on Windows, whose
@@ -105,8 +129,11 @@ func (s *console) writePart(w io.Writer, data []byte, more bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.erase()
-	defer s.printPostponed()
-	return s.screen.write(w, data, more)
+	if err := s.screen.write(w, data, more); err != nil {
+		return err
+	}
+	_ = s.printPostponed() // The output itself has been written.
+	return nil
 }
 
 // release prints the notes that wait for the rest of some output, which will not come.
@@ -114,7 +141,7 @@ func (s *console) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.screen.more = false
-	s.printPostponed()
+	_ = s.printPostponed() // There is nowhere to report this.
 }
 
 // notef prints a message that, unlike progress, is never erased.
@@ -158,18 +185,17 @@ func (s *console) show(lines []string) {
 }
 
 func (s *console) printLine(text string) {
-	s.postponed = append(s.postponed, text)
-	s.printPostponed()
+	s.postponed = append(s.postponed, printable(text)+"\n"...)
+	_ = s.printPostponed() // There is nowhere to report this.
 }
 
-func (s *console) printPostponed() {
-	if s.screen.more {
-		return
+func (s *console) printPostponed() error {
+	if s.screen.more || len(s.postponed) == 0 {
+		return nil
 	}
-	for _, text := range s.postponed {
-		_ = s.screen.write(s.stderr, []byte(printable(text)+"\n"), false) // There is nowhere to report this.
-	}
-	s.postponed = nil
+	err := s.screen.write(s.stderr, s.postponed, false)
+	s.postponed, s.screen = nil, position{}
+	return err
 }
 
 func (s *console) erase() {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -67,6 +68,17 @@ func TestOutputStartsOnItsOwnLine(t *testing.T) {
 		assert.Equal(t, test.stdout, stdout.String())
 		assert.Equal(t, test.stderr, stderr.String())
 	}
+}
+
+func TestAMessageDoesNotLandWithinOutput(t *testing.T) {
+	var stderr strings.Builder
+	c := &cli{stderr: &messageStream{writer: &stderr}}
+	screen := c.newConsole()
+	require.NoError(t, screen.writePart(screen.stderr, []byte("long "), true))
+	fmt.Fprint(c.stderr, "a warning ")
+	require.NoError(t, screen.write(screen.stderr, []byte("line")))
+	fmt.Fprintln(c.stderr, "in two writes")
+	assert.Equal(t, "long line\na warning in two writes\n", stderr.String())
 }
 
 func TestOthersTextCannotDriveTheTerminalOrBreakATable(t *testing.T) {

@@ -63,7 +63,7 @@ func (p *logPrinter) write(chunk logs.Chunk, note string) (err error) {
 	case p.cli.json:
 		err = p.writeJSON(chunk)
 	case note != "" || (chunk.File != stdoutFile && !p.allData):
-		err = p.writeNamed(p.cli.stderr, chunk, note)
+		err = p.writeNamed(p.screen.stderr, chunk, note)
 	case p.prefix:
 		err = p.writeNamed(p.cli.stdout, chunk, "")
 	default:

@@ -123,7 +123,7 @@ func init() { cobra.EnableCommandSorting = false }
 func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) int {
 	ending, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	c.stdout, c.stderr = newOutputStream(ending, c.stdout), newOutputStream(ending, c.stderr)
+	c.stdout, c.stderr = newOutputStream(ending, c.stdout), &messageStream{writer: newOutputStream(ending, c.stderr)}
 	root.SetArgs(args)
 	root.SetIn(c.stdin)
 	root.SetOut(c.stdout)

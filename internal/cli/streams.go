@@ -64,6 +64,9 @@ func (s *outputStream) unread() error {
 
 // fileOf returns the file behind a standard stream, or nil if there is none.
 func fileOf(stream any) *os.File {
+	if messages, is := stream.(*messageStream); is {
+		stream = messages.writer
+	}
 	if output, is := stream.(*outputStream); is {
 		stream = output.writer
 	}

@@ -200,9 +200,10 @@ func (g *aggregated) open(ctx context.Context, report records.Application, conta
 // no more can come. The caller holds mu, which is released between scans.
 func (g *aggregated) await(ctx context.Context, report records.Application, node string, wait bool) error {
 	for !g.hasFinished(node) {
+		began := time.Now()
 		if err := g.scan(ctx, report, node); err != nil {
 			g.deadline = time.Time{} // The nodes cannot have uploaded in the meantime either.
-			return filesystemError(err)
+			return filesystemError(err, began)
 		}
 		if report.State.Ended() && !pending(report) {
 			g.finished[node] = true
@@ -218,7 +219,7 @@ func (g *aggregated) await(ctx context.Context, report records.Application, node
 		g.mu.Unlock()
 		latest, err := g.cluster.RM.Application(ctx, g.id)
 		if err != nil {
-			err = clusterError{err, ResourceManager}
+			err = clusterError{err, ResourceManager, began}
 		} else if pending(latest) {
 			err = clock.Sleep(ctx, aggregationPoll)
 		}
@@ -232,9 +233,9 @@ func (g *aggregated) await(ctx context.Context, report records.Application, node
 }
 
 // filesystemError marks a failure to reach the aggregated logs as not the fault of a node.
-func filesystemError(err error) error {
+func filesystemError(err error, began time.Time) error {
 	if errors.Is(err, records.ErrUnavailable) {
-		return clusterError{err, "the filesystem of the aggregated logs"}
+		return clusterError{err, "the filesystem of the aggregated logs", began}
 	}
 	return err
 }

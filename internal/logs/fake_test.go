@@ -199,7 +199,9 @@ type transcript struct {
 func workers(c Container) bool { return !c.Master }
 
 // stream starts a stream, and returns the function that waits for it.
-func (f *fake) stream(options Options) func() transcript {
+func (f *fake) stream(options Options) func() transcript { return f.streamFrom(f.open(), options) }
+
+func (f *fake) streamFrom(app *Application, options Options) func() transcript {
 	got := transcript{text: make(map[string]string)}
 	options.Missing = func(err error) { got.missing = append(got.missing, err.Error()) }
 	options.Waiting = func(wait Wait) { f.do(func() { got.waits = append(got.waits, wait.For) }) }
@@ -208,7 +210,7 @@ func (f *fake) stream(options Options) func() transcript {
 		got.chunks = append(got.chunks, string(chunk.Data))
 		return nil
 	}
-	app, done := f.open(), make(chan error)
+	done := make(chan error)
 	go func() { done <- app.Stream(f.Context(), options) }()
 	return func() transcript {
 		require.NoError(f, <-done)

@@ -2,13 +2,16 @@ package logs
 
 import (
 	"context"
+	"io/fs"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -224,8 +227,44 @@ func TestFollowingOutlastsTheResourceManager(t *testing.T) {
 		f.rmDown = true
 		began := time.Now()
 		assert.ErrorIs(f, f.open().Stream(f.Context(), asRun), records.ErrUnavailable)
-		assert.Equal(f, clusterPatience, time.Since(began))
+		assert.InDelta(f, retry.Outage, time.Since(began), float64(time.Second))
 	})
+}
+
+func TestFollowingOutlastsTheAggregatedLogsFilesystem(t *testing.T) {
+	for _, away := range []time.Duration{14 * time.Minute, 16 * time.Minute} {
+		simulate(t, func(f *fake) {
+			f.aggregate()("n1_8041", uploadWith(t))
+			c := f.launch(3, "w", "n1")
+			f.exit(c, 0)
+			f.files[c.ID] = nil
+			f.end(records.ApplicationFinished)
+			app := f.open()
+			require.NoError(f, app.aggregated.openFolders(f.report.User))
+			folder := &app.aggregated.folders[0]
+			folder.files = awayUntil{folder.files, time.Now().Add(away)}
+			got := f.streamFrom(app, asRun)()
+			assert.Equal(f, []string{"the filesystem of the aggregated logs"}, got.waits)
+			if away < retry.Outage {
+				assert.Equal(f, "hello\n", got.text["w/stdout"])
+				assert.Empty(f, got.missing)
+			} else {
+				assert.Len(f, got.missing, 1)
+			}
+		})
+	}
+}
+
+type awayUntil struct {
+	filesystem.FS
+	back time.Time
+}
+
+func (a awayUntil) List(ctx context.Context, path string) ([]fs.FileInfo, error) {
+	if time.Now().Before(a.back) {
+		return nil, records.ErrUnavailable
+	}
+	return a.FS.List(ctx, path)
 }
 
 func TestAContainerThatARestartedResourceManagerLeavesOutIsStillFollowed(t *testing.T) {

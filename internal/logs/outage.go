@@ -3,7 +3,6 @@ package logs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/retry"
@@ -11,9 +10,6 @@ import (
 )
 
 const (
-	// clusterPatience is how long a stream that follows waits for the resource manager, or for the
-	// filesystem of aggregated logs. A master waits as long.
-	clusterPatience = 15 * time.Minute
 	// nodePatience is how long a node may be unreachable before its logs count as missing. It is
 	// enough for a restart, and short because the node may never come back.
 	nodePatience = time.Minute
@@ -38,6 +34,8 @@ func waitForNode(container *Container, cause error) Wait {
 type clusterError struct {
 	error
 	what string
+	// began is when the call was made, which may itself have waited for long.
+	began time.Time
 }
 
 func (e clusterError) Unwrap() error { return e.error }
@@ -53,6 +51,9 @@ func (o *outage) note(failure error) {
 		o.since = time.Time{}
 	} else if !o.ongoing() {
 		o.since = time.Now()
+		if cluster, is := errors.AsType[clusterError](failure); is {
+			o.since = cluster.began
+		}
 	}
 }
 
@@ -62,17 +63,17 @@ func (s *stream) worthWaiting(o outage, container *Container, failure error) boo
 	if !o.ongoing() {
 		return false
 	}
-	wait, patience, since := waitForNode(container, failure), nodePatience, o.since
+	wait, patience, since, tried := waitForNode(container, failure), nodePatience, o.since, s.roundBegan
 	if cluster, is := errors.AsType[clusterError](failure); is {
-		if wait.For = cluster.what; s.options.Follow {
-			patience = clusterPatience
+		if wait.For, tried = cluster.what, time.Now(); s.options.Follow {
+			patience = retry.Outage
 		}
 	}
 	// A node whose web port is closed to us can still upload its logs, but only after the end.
 	if s.app.aggregated.enabled(s.report) && pending(s.report) && s.endSeen.After(since) {
 		since = s.endSeen
 	}
-	if s.closing() && s.roundBegan.Sub(since) >= patience {
+	if s.closing() && tried.Sub(since) >= patience {
 		return false
 	}
 	s.announce(wait)
@@ -99,12 +100,11 @@ func (s *stream) askRM(ctx context.Context, calls func() error) error {
 	if !s.options.Follow {
 		return calls()
 	}
-	err := retry.Policy{
-		First: 100 * time.Millisecond, Longest: time.Second, For: clusterPatience, While: retry.Is(records.ErrUnavailable),
+	// The time counts from the first call, since the transport may have spent it all on that one.
+	giveUp := time.Now().Add(retry.Outage)
+	return retry.Policy{
+		First: 100 * time.Millisecond, Longest: time.Second,
+		While:  func(err error) bool { return errors.Is(err, records.ErrUnavailable) && time.Now().Before(giveUp) },
 		Notify: func(err error) { s.announce(Wait{ResourceManager, err}) },
 	}.Do(ctx, calls)
-	if errors.Is(err, records.ErrUnavailable) && ctx.Err() == nil {
-		return fmt.Errorf("gave up on %s after %v: %w", ResourceManager, clusterPatience, err)
-	}
-	return err
 }

@@ -132,7 +132,7 @@ func (a *Application) copy(ctx context.Context, w io.Writer, report records.Appl
 	}
 	defer content.Close()
 	n, err := io.Copy(markingWriter{w}, content)
-	return offset + n, filesystemError(err)
+	return offset + n, filesystemError(err, time.Now())
 }
 
 func (a *Application) copyFromNode(ctx context.Context, w io.Writer, container records.Container, name string, offset int64) (n int64, err error) {
