@@ -76,12 +76,12 @@ func TestACommandThatIsBlockedOnAPipeStillEnds(t *testing.T) {
 			if !strings.HasPrefix(name, "timeout") {
 				if test.floods {
 					_, err = stdout.Read(make([]byte, 1))
+					require.NoError(t, err)
 				} else {
-					var writer *os.File
-					writer, err = os.OpenFile(fifo, os.O_WRONLY, 0) // This waits until the command has opened it.
+					writer, err := os.OpenFile(fifo, os.O_WRONLY, 0) // This waits until the command has opened it.
+					require.NoError(t, err)
 					defer writer.Close()
 				}
-				require.NoError(t, err)
 				require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
 				reason = "interrupted"
 			}

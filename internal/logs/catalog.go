@@ -243,7 +243,7 @@ func (c *catalog) addReported(ctx context.Context, report records.Application, t
 	}
 	for id, known := range c.containers {
 		// The end of a listed container is left to its master to tell, for as long as there is one.
-		if !known.Ended && !live[id] && (thorough || !(known.listed || known.Master)) {
+		if !known.Ended && !live[id] && (thorough || (!known.listed && !known.Master)) {
 			c.note(known.Container).Ended = true
 		}
 	}

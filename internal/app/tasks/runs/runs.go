@@ -55,7 +55,7 @@ type sorter struct {
 
 func (s *sorter) selects(container logs.Container) bool {
 	selected := s.out.Select == nil || s.out.Select(container)
-	s.skippedSome = s.skippedSome || !(selected || container.Master)
+	s.skippedSome = s.skippedSome || (!selected && !container.Master)
 	return selected
 }
 
