@@ -38,8 +38,16 @@ func (s *Server) Do(ctx context.Context, try func() error) error {
 	if s.OutageFor <= 0 {
 		return policy.Do(ctx, try)
 	}
-	slow := time.AfterFunc(noticeAfter, func() { s.notice(&s.lastSlow, "waiting for "+s.Name) })
-	defer slow.Stop()
+	noticed := make(chan struct{})
+	slow := time.AfterFunc(noticeAfter, func() {
+		defer close(noticed)
+		s.notice(&s.lastSlow, "waiting for "+s.Name)
+	})
+	defer func() {
+		if !slow.Stop() {
+			<-noticed // So that the notice cannot follow the call's result.
+		}
+	}()
 	noting := func() error {
 		err := try()
 		if err == nil || !policy.While(err) && ctx.Err() == nil {

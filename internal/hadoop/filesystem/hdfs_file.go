@@ -45,8 +45,10 @@ func (r *remoteReader) ReadAt(data []byte, offset int64) (total int, err error) 
 	if offset > r.Size() {
 		return 0, io.EOF
 	}
-	for n := 0; total < len(data) && err == nil; total += n {
+	for total < len(data) && err == nil {
+		var n int
 		n, err = r.readSome(data[total:], offset+int64(total))
+		total += n
 	}
 	return total, err
 }
