@@ -3,6 +3,7 @@ package master
 import (
 	"context"
 	"errors"
+	"regexp"
 	"sync"
 	"time"
 
@@ -54,6 +55,8 @@ type clusterDriver struct {
 	// ctx ends with the attempt, which then waits for the goroutines in background.
 	ctx        context.Context
 	background *sync.WaitGroup
+	// hdfsOutage is used only by the callbacks, which run one at a time.
+	hdfsOutage hdfsOutage
 	// connected is closed once Cluster is set, since callbacks can come before that.
 	connected chan struct{}
 	// silentNodes are those that did not say how an earlier attempt's container ended. Only callbacks use it.
@@ -136,9 +139,32 @@ func (d *clusterDriver) completed(exit callbacks.Exit) {
 	if exit.Status != records.ExitSuccess {
 		d.logger.Info("container ended", "container", id, "status", exit.Status, "diagnostics", exit.Diagnostics)
 	}
+	if d.hdfsOutage.caused(exit, time.Now()) {
+		exit.Fault = callbacks.ClusterFault
+	}
 	// A stop that this attempt did not ask for is not the container's failure either.
 	ended := reconcile.Exit{Status: exit.Status, Diagnostics: exit.Diagnostics, ClusterFault: exit.Fault != callbacks.ApplicationFault}
 	d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Exited(id, ended, now) })
+}
+
+// hdfsAway matches what a YARN node reports when it could not fetch a file because HDFS was away.
+var hdfsAway = regexp.MustCompile(`BlockMissingException|StandbyException|SafeModeException|RetriableException|failed on (connection|socket timeout) exception`)
+
+// hdfsOutage is a run of containers that could not start for that reason. A node waits only
+// seconds for HDFS, and then reports the same status as for a file that does not exist.
+type hdfsOutage struct{ first, last time.Time }
+
+// caused reports whether an exit is such a one. A run that outlasts retry.Outage no longer counts,
+// since a block may be lost for good.
+func (o *hdfsOutage) caused(exit callbacks.Exit, now time.Time) bool {
+	if exit.Status != records.ExitUnknown || !hdfsAway.MatchString(exit.Diagnostics) {
+		return false
+	}
+	if now.Sub(o.last) > retry.Outage {
+		o.first = now
+	}
+	o.last = now
+	return now.Sub(o.first) < retry.Outage
 }
 
 // sendOperations hands requests, cancels and changes of the blacklist to the library. It does not block.
