@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/internal/app/tasks/results"
@@ -53,14 +54,13 @@ func copyTaskOutput(w io.Writer, output *io.SectionReader, endLine bool) error {
 // printTasksJSON prints what c.print would for an array of the tasks, without holding the array, or
 // any one task's output, in memory.
 func (c *cli) printTasksJSON(ctx context.Context, list *results.List, withOutput bool) error {
-	// The writer remembers its first failure, so one check for each task is enough.
 	out := jsonStream{Writer: bufio.NewWriterSize(c.stdout, pieceBytes)}
-	out.WriteByte('[')
+	out.put("[")
 	separator, end := "\n  ", "]\n"
 	printTask := func(t *results.Task, output *results.Output, _ int) (err error) {
-		out.WriteString(separator)
+		out.put(separator)
 		separator, end = ",\n  ", "\n]\n"
-		out.Write(bytes.TrimSuffix(out.encode(newTaskRow(t)), []byte("\n  }")))
+		out.put(strings.TrimSuffix(string(out.encode(newTaskRow(t))), "\n  }"))
 		if output != nil {
 			err = cmp.Or(out.writeOutput("stdout", output.Stdout), out.writeOutput("stderr", output.Stderr))
 		}
@@ -73,7 +73,7 @@ func (c *cli) printTasksJSON(ctx context.Context, list *results.List, withOutput
 	} else {
 		err = list.Each(func(t *results.Task) error { return printTask(t, nil, 0) })
 	}
-	out.WriteString(end)
+	out.put(end)
 	return withWriteError(err, out.Flush())
 }
 
@@ -82,6 +82,9 @@ type jsonStream struct {
 	*bufio.Writer
 	encoded bytes.Buffer
 }
+
+// put needs no check, because the writer returns its first failure from every later call.
+func (s *jsonStream) put(text string) { _, _ = s.WriteString(text) }
 
 // encode returns a value's JSON, which is valid until the next call.
 func (s *jsonStream) encode(value any) []byte {
@@ -103,15 +106,15 @@ func (s *jsonStream) writeOutput(name string, output *io.SectionReader) error {
 	if err != nil {
 		return err
 	}
-	defer s.WriteString("\"\n    }")
+	defer s.put("\"\n    }")
 	fmt.Fprintf(s, ",\n    %q: {\n      ", name)
 	if !isText {
-		s.WriteString(`"base64": "`)
+		s.put(`"base64": "`)
 		encoder := base64.NewEncoder(base64.StdEncoding, s)
 		_, err := io.Copy(encoder, output)
 		return cmp.Or(err, encoder.Close())
 	}
-	s.WriteString(`"text": "`)
+	s.put(`"text": "`)
 	return eachPiece(output, func(piece []byte) error {
 		quoted := s.encode(string(piece))
 		_, err := s.Write(quoted[1 : len(quoted)-1])

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -37,9 +38,9 @@ func TestADownloadOutlastsRefusalsAndABrokenBody(t *testing.T) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case 2:
 			w.Header().Set("Content-Length", "100")
-			io.WriteString(w, "half")
+			fmt.Fprint(w, "half")
 		default:
-			io.WriteString(w, "whole")
+			fmt.Fprint(w, "whole")
 		}
 	}))
 	defer store.Close()
