@@ -68,11 +68,11 @@ func (f *failover) call(ctx context.Context, method string, request, response pr
 // round asks each resource manager, starting with the last to answer. If none answers, the error
 // matches records.ErrUnavailable, and has the errors of all.
 func (f *failover) round(ctx context.Context, method string, request, response proto.Message) error {
-	first := int(f.active.Load())
+	first, replyType := int(f.active.Load()), response.ProtoReflect().Type()
 	index, reply, err := retry.FirstAnswer(ctx, len(f.clients), first, isTransient, func(ctx context.Context, index int) (proto.Message, error) {
 		reply := response
 		if index != first { // Calls that run at once cannot share a message.
-			reply = response.ProtoReflect().Type().New().Interface()
+			reply = replyType.New().Interface()
 		}
 		err := callWithin(ctx, callTimeout, f.clients[index], method, request, reply)
 		if isTransient(err) {
