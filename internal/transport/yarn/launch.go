@@ -25,7 +25,7 @@ func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 	if err := launch.Validate(); err != nil {
 		return nil, err
 	}
-	resources, placing, err := placeFiles(launch.Files)
+	resources, placing, err := placeFiles(launch)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func writeSecrets(secrets map[string][]byte) []string {
 	if len(secrets) == 0 {
 		return nil
 	}
-	steps := []string{"umask 077", "mkdir secrets"}
+	steps := []string{"umask 077"}
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
 		steps = append(steps, printCommand(secrets[name])+" >secrets/"+name)
 	}
@@ -114,16 +114,20 @@ func writeSecrets(secrets map[string][]byte) []string {
 // placeFiles returns the files for the node to fetch, and the steps that make the working folder of
 // them. The node links each under a plain name of ours, outside that folder. It would mangle many
 // names, and silently drop all but the first link to one source.
-func placeFiles(files []records.File) (resources []*pb.StringLocalResourceMap, steps []string, err error) {
+func placeFiles(launch records.Launch) (resources []*pb.StringLocalResourceMap, steps []string, err error) {
 	type source struct {
 		url     string
 		archive bool
 	}
-	links := make(map[source]string, len(files))
+	links := make(map[source]string, len(launch.Files))
+	// One mkdir makes every folder, as each costs every container a process.
 	folders := map[string]bool{`"$work"`: true}
+	if len(launch.Secrets) > 0 {
+		folders["secrets"] = true
+	}
 	var chooseDisk []string
 	var largestArchive int64
-	for i, file := range files {
+	for i, file := range launch.Files {
 		link, repeated := links[source{file.URL, file.Archive}]
 		if !repeated {
 			link = "file-" + strconv.Itoa(i)
@@ -142,7 +146,7 @@ func placeFiles(files []records.File) (resources []*pb.StringLocalResourceMap, s
 		}
 		steps = append(steps, fmt.Sprintf("place %s %s %d", link, word(file.Name), max(file.Size+1023, 0)>>10))
 	}
-	makeFolders := "mkdir -p " + strings.Join(slices.Sorted(maps.Keys(folders)), " ")
+	makeFolders := "mkdir -p -m 700 " + strings.Join(slices.Sorted(maps.Keys(folders)), " ")
 	return resources, slices.Concat(chooseDisk, []string{makeFolders}, steps), nil
 }
 
