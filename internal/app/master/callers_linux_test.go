@@ -46,8 +46,8 @@ func BenchmarkManyCallers(b *testing.B) {
 		run      func(*crowded)
 	}{
 		{"long-headers", 64, func(m *crowded) { m.stall(6000, m.page, longHeader) }},
-		{"many-headers", 192, func(m *crowded) { m.stall(6000, m.page, manyHeaders.String()) }},
-		{"handshakes", 96, func(m *crowded) { m.stall(6000, m.endpoint.Address, unfinishedHandshake()) }},
+		{"many-headers", 64, func(m *crowded) { m.stall(6000, m.page, manyHeaders.String()) }},
+		{"handshakes", 224, func(m *crowded) { m.stall(6000, m.endpoint.Address, unfinishedHandshake()) }},
 		{"unread-pages", 96, func(m *crowded) {
 			m.stall(6000, m.page, strings.Repeat("GET /metrics HTTP/1.1\r\nHost: a\r\nAccept-Encoding: gzip\r\n\r\n", 3))
 		}},
@@ -67,7 +67,7 @@ func BenchmarkManyCallers(b *testing.B) {
 		{"idle", 192, func(m *crowded) {
 			m.each(10_000, func(ctx context.Context, c *client.Client) error { _, err := c.Status(ctx); return err })
 		}},
-		{"waiting", 384, func(m *crowded) { m.awaitKey(10_000) }},
+		{"waiting", 320, func(m *crowded) { m.awaitKey(10_000) }},
 	} {
 		b.Run(crowd.name, func(b *testing.B) {
 			m := startCrowded(b)
