@@ -25,7 +25,7 @@ func (s *Server) detach(x *exchange, r *http.Request) {
 		defer context.AfterFunc(s.closed, x.conn.abort)()
 		defer func() {
 			// As in package http, a handler's panic ends only its own call.
-			if cause := recover(); cause != nil && cause != http.ErrAbortHandler {
+			if cause := recover(); cause != nil {
 				s.ErrorLog.Printf("panic serving %s: %v\n%s", r.URL.Path, cause, debug.Stack())
 			}
 		}()
