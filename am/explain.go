@@ -58,6 +58,9 @@ func reasonsByID(explanation records.Explanation) map[int64][]string {
 // reasons says why a group's requests wait. It gives the cluster's reasons if there are any, and
 // otherwise what the master can work out for itself.
 func (l *ledger) reasons(g *requestGroup, fromCluster map[int64][]string) []string {
+	if l.unsent.oversized[g] != nil {
+		return []string{fmt.Sprintf("It needs %s, and waits for the return of a node that is large enough.", g.request.Resource)}
+	}
 	if reasons := fromCluster[g.id]; len(reasons) > 0 {
 		return slices.Clone(reasons)
 	}

@@ -27,15 +27,16 @@ type ledger struct {
 	// leftRunning holds the launched containers that had not ended when the master did.
 	leftRunning []*Container
 
-	// maximum is the largest container that the resource manager says it grants.
+	// maximum is the largest container that the resource manager grants, or would once its absent
+	// nodes were back.
 	maximum records.Resource
-	// joined is the capacity of the largest nodes that have joined since maximum was given. YARN
-	// raises its limit for such nodes without saying so.
+	// joined is the most of each resource that any node has been seen to have.
 	joined   records.Resource
 	headroom records.Resource
 	progress float64
 	rackOf   map[string]string
-	// needsRacks means that a request names a host whose rack is unknown.
+	// needsRacks means that the nodes must be listed: a request names a host whose rack is unknown,
+	// or was refused for its size.
 	needsRacks bool
 
 	groups      map[groupKey]*requestGroup

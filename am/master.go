@@ -124,7 +124,9 @@ func (m *Master) open(ctx context.Context) (err error) {
 		}
 	}
 	attempt := m.ledger.attempt
+	nodes := m.listNodesMeanwhile(ctx)
 	registration, err := m.register(ctx)
+	listed := nodes()
 	// "Already registered" means that an earlier try worked and its reply was lost. That is
 	// harmless for the first attempt. For a later one, the reply listed the containers that earlier
 	// attempts left, which would leak if the master went on without it. So it fails, and the next
@@ -136,9 +138,27 @@ func (m *Master) open(ctx context.Context) (err error) {
 		return fmt.Errorf("register %s: %w", attempt, err)
 	}
 	m.ledger.maximum = registration.Maximum
+	m.ledger.learnRacks(listed)
 	m.adopted = m.ledger.adopt(registration.Previous)
 	m.log.Debug("registered", "attempt", attempt, "maximum", registration.Maximum, "adopted", len(m.adopted))
 	return nil
+}
+
+// listNodesMeanwhile starts to list the nodes, and returns a func that waits for the list. The
+// registration's maximum leaves out the nodes that are away, and only the list has their sizes.
+// The master can do without it, so a failure gives an empty one.
+func (m *Master) listNodesMeanwhile(ctx context.Context) func() []records.Node {
+	listed := make(chan []records.Node, 1)
+	go func() {
+		ctx, cancel := context.WithTimeout(ctx, rackTimeout)
+		defer cancel()
+		nodes, err := m.session.Nodes(ctx)
+		if err != nil {
+			m.log.Debug("cannot list the nodes", "error", err)
+		}
+		listed <- nodes
+	}()
+	return func() []records.Node { return <-listed }
 }
 
 func (m *Master) register(ctx context.Context) (registration records.Registration, err error) {
@@ -166,7 +186,7 @@ func (m *Master) Container(id records.ContainerID) (*Container, bool) {
 	return c, held
 }
 
-// Maximum is the largest container that the cluster grants.
+// Maximum is the largest container that the cluster grants, or would once its absent nodes were back.
 func (m *Master) Maximum() records.Resource {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -62,3 +62,15 @@ func TestSubmitWaitsForTheOnlyNodeThatCanHoldTheMaster(t *testing.T) {
 		require.NoError(t, err)
 	})
 }
+
+func TestAMasterThatStartsWithoutTheLargeNodeWaitsAndSaysWhy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := unevenCluster(t)
+		cluster.LoseNode("big")
+		waiting := cluster.Master(am.Options{}).Request(records.Request{Resource: large})
+		time.Sleep(time.Minute)
+		assert.Contains(t, waiting.Why(t.Context()), "It needs 4 GiB, 1 vcore, and waits for the return of a node that is large enough.")
+		cluster.RestoreNode("big")
+		await(t, &waiting.Future)
+	})
+}

@@ -8,8 +8,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/retry"
 )
 
 // partialPrefix starts the name of a file or folder that is still being written, and will be
@@ -47,8 +49,13 @@ func (f *Folder) Open(ctx context.Context, name string) (Reader, error) {
 	return f.files.Open(ctx, f.join(name))
 }
 
-// WriteFile replaces a file atomically and durably.
+// WriteFile replaces a file atomically and durably. It waits out a full disk or an absent data node.
 func (f *Folder) WriteFile(ctx context.Context, name string, data []byte) error {
+	policy := retry.Policy{First: 250 * time.Millisecond, Longest: 4 * time.Second, For: retry.Outage, While: retry.Is(filesystem.ErrCutOff)}
+	return policy.Do(ctx, func() error { return f.writeOnce(ctx, name, data) })
+}
+
+func (f *Folder) writeOnce(ctx context.Context, name string, data []byte) error {
 	partial := partialPrefix + rand.Text()
 	file, err := f.Create(ctx, partial)
 	if err != nil {

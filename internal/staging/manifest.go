@@ -11,11 +11,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
@@ -29,10 +29,6 @@ const (
 	manifestVersion = 1
 	// workerManifestName is the manifest's copy without secrets, in the staging folder.
 	workerManifestName = "workers.json"
-
-	// outageTime is how long a container's calls wait for an HDFS name node to restart or fail
-	// over.
-	outageTime = 5 * time.Minute
 )
 
 // ErrNotShipped means that this process is not in a container that was given a manifest.
@@ -124,7 +120,7 @@ func (m *Manifest) rootURL() string {
 // OpenFolder opens the application's folder from one of its containers. Close it after use.
 func (m *Manifest) OpenFolder() (*Folder, error) {
 	cfg := m.Site()
-	cfg.RetryFor = outageTime
+	cfg.RetryFor = retry.Outage
 	cfg, err := site.Resolve(cfg)
 	if err != nil {
 		return nil, err
