@@ -28,7 +28,7 @@ n=${BOBBIN_TASK:-$BOBBIN_INDEX}
 [ ! -e litter ] && [ "$(cat data/input)" = clean ] || echo "$n found what another run left"
 touch litter; sed -i s/clean/dirty/ data/input 2>/dev/null
 case $((n % 20)) in
-1) echo "$n a"; echo noise >/dev/stderr; echo "$n b" | tee /dev/stdout >/dev/null ;;
+1) echo "$n a"; echo noise >/dev/stderr; echo "$n b" >/dev/stdout ;;
 2) printf '%s a\n%s b' $n $n ;;
 3) printf '%s a\n%s b\n' $n $n > >(sleep 0.2; cat) ;;
 4) sleep 600 >/dev/null 2>&1 & printf '%s a\n%s b\n' $n $n ;;
