@@ -2,6 +2,7 @@ package master
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -148,14 +149,22 @@ func shipped(name string, file spec.File) am.File {
 // taskFiles returns what the submitter ships for the services' tasks.
 func taskFiles(s *spec.Spec) ([]am.File, error) {
 	var files []am.File
+	total := 0
 	for _, name := range s.ServiceNames() {
-		if wanted := s.Services[name].Tasks; wanted != nil && wanted.File != "" {
-			lines, err := inputs.Read(wanted.File)
+		if wanted := s.Services[name].Tasks; wanted != nil && wanted.File == "" {
+			total += wanted.Count
+		} else if wanted != nil {
+			lines, count, err := inputs.Read(wanted.File)
 			if err != nil {
 				closeFiles(files)
 				return nil, yamlfile.Problems{{Key: "services." + name + ".tasks", Message: err.Error()}}
 			}
 			files = append(files, am.File{Name: inputs.ShippedName(name), Reader: lines})
+			total += count
+		}
+		if total > spec.MaxTasks {
+			closeFiles(files)
+			return nil, yamlfile.Problems{{Key: "services", Message: fmt.Sprintf("together they have more tasks than the limit of %d", spec.MaxTasks)}}
 		}
 	}
 	return files, nil

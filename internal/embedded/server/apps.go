@@ -17,10 +17,10 @@ func (s *server) routeApplications() {
 	s.route(http.MethodGet, root+"/info", s.asUser(s.info))
 	s.route(http.MethodPost, root+"/apps/new-application", s.asUser(s.newApplication))
 	s.route(http.MethodPost, root+"/apps", s.asUser(s.submit))
-	s.route(http.MethodGet, root+"/apps", s.asUser(s.listApplications))
+	s.route(http.MethodGet, root+"/apps", s.asUser(web.Costly(s.listApplications)))
 	s.route(http.MethodGet, app, s.asUser(withApp(s.report)))
 	s.route(http.MethodGet, app+"/attempts", s.asUser(withApp(s.listAttempts)))
-	s.route(http.MethodGet, app+"/containers", s.asUser(withApp(s.listContainers)))
+	s.route(http.MethodGet, app+"/containers", s.asUser(web.Costly(withApp(s.listContainers))))
 	s.route(http.MethodGet, app+"/why", s.asUser(withApp(s.explain)))
 	s.route(http.MethodGet, app+"/master-token", s.asUser(withApp(s.masterToken)))
 }

@@ -13,7 +13,7 @@ import (
 func (s *server) routeCapacity() {
 	const nodes, node = wire.ClusterRoot + "/nodes", wire.ClusterRoot + "/nodes/{node}"
 	s.route(http.MethodGet, wire.ClusterRoot+"/pools", s.asUser(s.listPools))
-	s.route(http.MethodGet, nodes, s.asUser(s.listNodes))
+	s.route(http.MethodGet, nodes, s.asUser(web.Costly(s.listNodes)))
 	s.route(http.MethodPost, nodes, s.asUser(s.addNode))
 	s.route(http.MethodDelete, node, s.changeNode(s.RM.RemoveNode))
 	s.route(http.MethodPost, node+"/drain", s.changeNode(s.RM.DrainNode))

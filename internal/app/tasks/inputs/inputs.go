@@ -32,26 +32,26 @@ func ShippedName(service string) string { return ".bobbin-tasks-" + service }
 // Read reads a user's file of inputs once, since it may be a pipe. It returns a temporary file, open
 // at its start, in the form that is shipped: one line for each task, each ending in a newline. Blank
 // lines make no task. Nothing else in a line is changed.
-func Read(path string) (*os.File, error) {
+func Read(path string) (_ *os.File, tasks int, _ error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer file.Close()
 	shipped, err := tempfile.New()
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	if err = copyLines(shipped, file, path); err == nil {
+	if tasks, err = copyLines(shipped, file, path); err == nil {
 		_, err = shipped.Seek(0, io.SeekStart)
 	}
 	if err != nil {
-		return nil, errors.Join(err, shipped.Close())
+		return nil, 0, errors.Join(err, shipped.Close())
 	}
-	return shipped, nil
+	return shipped, tasks, nil
 }
 
-func copyLines(to io.Writer, from io.Reader, path string) error {
+func copyLines(to io.Writer, from io.Reader, path string) (int, error) {
 	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLineBytes+len("\r\n"))
 	shipped := bufio.NewWriterSize(to, batchBytes)
@@ -60,31 +60,31 @@ func copyLines(to io.Writer, from io.Reader, path string) error {
 		line := lines.Bytes()
 		switch read += len(line) + 1; {
 		case read > maxInputsBytes:
-			return fmt.Errorf("%s is over the limit of %d MiB", path, maxInputsBytes>>20)
+			return 0, fmt.Errorf("%s is over the limit of %d MiB", path, maxInputsBytes>>20)
 		case bytes.IndexByte(line, 0) >= 0:
-			return fmt.Errorf("%s:%d: the line holds a NUL byte; save the file as UTF-8 text, one input per line", path, number)
+			return 0, fmt.Errorf("%s:%d: the line holds a NUL byte; save the file as UTF-8 text, one input per line", path, number)
 		case bytes.IndexByte(line, '\r') >= 0:
-			return fmt.Errorf("%s:%d: the line holds a carriage return; save the file with LF or CRLF line ends", path, number)
+			return 0, fmt.Errorf("%s:%d: the line holds a carriage return; save the file with LF or CRLF line ends", path, number)
 		case len(bytes.TrimSpace(line)) == 0:
 			continue
 		case count == spec.MaxTasks:
-			return fmt.Errorf("%s has more than %d tasks", path, spec.MaxTasks)
+			return 0, fmt.Errorf("%s has more than %d tasks", path, spec.MaxTasks)
 		}
 		count++
 		_, _ = shipped.Write(line) // The next call returns the same error.
 		if err := shipped.WriteByte('\n'); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong) || len(lines.Bytes()) > maxLineBytes:
-		return fmt.Errorf("%s:%d: the line is over the limit of %d KiB", path, number, maxLineBytes>>10)
+		return 0, fmt.Errorf("%s:%d: the line is over the limit of %d KiB", path, number, maxLineBytes>>10)
 	case err != nil:
-		return err
+		return 0, err
 	case count == 0:
-		return fmt.Errorf("%s has no tasks; it needs one input per line", path)
+		return 0, fmt.Errorf("%s has no tasks; it needs one input per line", path)
 	}
-	return shipped.Flush()
+	return count, shipped.Flush()
 }
 
 // File is a shipped file of inputs. Only the lines' offsets are in memory.

@@ -19,7 +19,7 @@ func fileWith(t testing.TB, text string) string {
 }
 
 func inputsOf(t testing.TB, text string) *File {
-	shipped, err := Read(fileWith(t, text))
+	shipped, _, err := Read(fileWith(t, text))
 	require.NoError(t, err)
 	defer shipped.Close()
 	lines, err := io.ReadAll(shipped)
@@ -68,7 +68,7 @@ func TestBadInputsAreRefused(t *testing.T) {
 		"a\n" + strings.Repeat("x", maxLineBytes+1) + "\n": "inputs.txt:2: the line is over the limit of 64 KiB",
 		strings.Repeat("x", 3*maxLineBytes):                "inputs.txt:1: the line is over the limit of 64 KiB",
 	} {
-		_, err := Read(fileWith(t, text))
+		_, _, err := Read(fileWith(t, text))
 		assert.ErrorContains(t, err, want)
 	}
 }
