@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -42,11 +42,10 @@ func Connect(ctx context.Context, options Options) (*Master, error) {
 	if err != nil {
 		return nil, err
 	}
-	logFolder, _, _ := strings.Cut(os.Getenv("LOG_DIRS"), ",")
 	master, err := start(ctx, rm, attempt, records.Token{
 		Identifier: token.Identifier, Password: token.Password, Kind: token.Kind, Service: token.Service,
 	}, options, hooks{
-		logFolder:   logFolder,
+		logFolder:   containerlist.LogFolder(),
 		credentials: forWorkers(credentials),
 		shipped:     manifest,
 		finished: func(ctx context.Context) {

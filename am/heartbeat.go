@@ -31,9 +31,9 @@ const (
 	// callTimeout ends a call that hangs, so that it can be tried again.
 	callTimeout = time.Minute
 
-	// Listing the nodes to learn their racks may take rackTimeout. The next listing waits for
-	// rackLookUpGap, or for rackRetry after a failure.
-	rackTimeout, rackLookUpGap, rackRetry = 10 * time.Second, time.Second, 30 * time.Second
+	// Listing the nodes to learn their racks and sizes may take listTimeout. The next listing waits for
+	// listGap, or for listRetry after a failure.
+	listTimeout, listGap, listRetry = 10 * time.Second, time.Second, 30 * time.Second
 )
 
 // heartbeatLoop is the state of the goroutines that talk to the resource manager.
@@ -49,8 +49,8 @@ type heartbeatLoop struct {
 	stopping, stopped chan struct{}
 	cancel            context.CancelFunc
 	goroutines        sync.WaitGroup
-	// nextRackLookUp is used only by the goroutine that sends heartbeats, so it needs no lock.
-	nextRackLookUp time.Time
+	// nextNodeLookUp is used only by the goroutine that sends heartbeats, so it needs no lock.
+	nextNodeLookUp time.Time
 	// exitsSaved belongs to that goroutine too. It is nil unless the last reply brought exits that
 	// Options.SaveExits has yet to save, and then gets that call's result.
 	exitsSaved chan error
@@ -215,7 +215,7 @@ func (m *Master) sendHeartbeat(ctx context.Context) (hadNews bool, err error) {
 }
 
 func (m *Master) nextHeartbeat(ctx context.Context) records.AllocateRequest {
-	m.lookUpRacks(ctx)
+	m.lookUpNodes(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// This heartbeat will carry every change made so far, so a signal that is still waiting needs
@@ -227,30 +227,30 @@ func (m *Master) nextHeartbeat(ctx context.Context) records.AllocateRequest {
 	return m.ledger.heartbeat()
 }
 
-// lookUpRacks lists the nodes when a request names a host whose rack is unknown, because YARN wants
-// the rack named too. Heartbeats wait for it, so it makes one short try, and not often. A request
+// lookUpNodes lists the nodes when a request names a host whose rack is unknown, because YARN wants
+// the rack named too, and when one is refused for its size. Heartbeats wait for it, so it makes one short try, and not often. A request
 // that is sent with the wrong rack meanwhile is corrected when a later try succeeds.
-func (m *Master) lookUpRacks(ctx context.Context) {
+func (m *Master) lookUpNodes(ctx context.Context) {
 	m.mu.Lock()
-	due := m.ledger.needsRacks && !time.Now().Before(m.loop.nextRackLookUp)
-	m.ledger.needsRacks = m.ledger.needsRacks && !due
+	due := m.ledger.needsNodes && !time.Now().Before(m.loop.nextNodeLookUp)
+	m.ledger.needsNodes = m.ledger.needsNodes && !due
 	m.mu.Unlock()
 	if !due {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, rackTimeout)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	nodes, err := m.session.Nodes(ctx)
-	m.loop.nextRackLookUp = time.Now().Add(rackLookUpGap)
+	m.loop.nextNodeLookUp = time.Now().Add(listGap)
 	if err != nil {
-		m.loop.nextRackLookUp = time.Now().Add(rackRetry)
+		m.loop.nextNodeLookUp = time.Now().Add(listRetry)
 		m.log.Warn("cannot list nodes, so hosts are taken to be in "+records.DefaultRack, "error", err)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.ledger.learnRacks(nodes)
+	m.ledger.learnNodes(nodes)
 	if err != nil && !errors.Is(err, records.ErrDenied) {
-		m.ledger.needsRacks = true
+		m.ledger.needsNodes = true
 	}
 }
 

@@ -35,9 +35,9 @@ type ledger struct {
 	headroom records.Resource
 	progress float64
 	rackOf   map[string]string
-	// needsRacks means that the nodes must be listed: a request names a host whose rack is unknown,
+	// needsNodes means that the nodes must be listed: a request names a host whose rack is unknown,
 	// or was refused for its size.
-	needsRacks bool
+	needsNodes bool
 
 	groups      map[groupKey]*requestGroup
 	groupsByID  map[int64]*requestGroup

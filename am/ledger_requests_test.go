@@ -24,7 +24,7 @@ func sizeRefusal(configuredMiB int) error {
 func TestTheMaximumCountsAbsentNodesUnlessTheConfigurationSetsIt(t *testing.T) {
 	for running, want := range map[int64]int64{8192: 32768, 16384: 8192} {
 		l := newTestLedger(t)
-		l.learnRacks([]records.Node{nodeOf(running, records.NodeRunning), nodeOf(32768, records.NodeLost)})
+		l.learnNodes([]records.Node{nodeOf(running, records.NodeRunning), nodeOf(32768, records.NodeLost)})
 		assert.Equal(t, want, l.maximum.MemoryMiB)
 	}
 }
@@ -48,7 +48,7 @@ func TestARefusedSizeFailsOnlyWhenNoNodeCanMendIt(t *testing.T) {
 					refusals++
 					require.Less(t, refusals, 400, "it is sent no more than every ten seconds")
 					require.True(t, l.rejected(test.refusal))
-					l.learnRacks([]records.Node{nodeOf(1024, records.NodeRunning), nodeOf(8192, test.large)})
+					l.learnNodes([]records.Node{nodeOf(1024, records.NodeRunning), nodeOf(8192, test.large)})
 					l.heartbeat()
 				}
 				if l.accepted(testTime.Add(waited), records.AllocateResponse{}); p.group == nil {

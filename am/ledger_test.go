@@ -189,11 +189,11 @@ func TestCancelByTagSparesOtherRequestsOfTheGroup(t *testing.T) {
 
 func TestLocalityRows(t *testing.T) {
 	l := newTestLedger(t)
-	l.learnRacks([]records.Node{{ID: "a:1", Rack: "/r1"}})
+	l.learnNodes([]records.Node{{ID: "a:1", Rack: "/r1"}})
 	request := sized(1, 0)
 	request.Hosts, request.Racks, request.Strict, request.Label = []string{"b", "a", "a"}, []string{"/r2"}, true, "gpu"
 	p := l.request(request)
-	assert.True(t, l.needsRacks)
+	assert.True(t, l.needsNodes)
 	assert.Equal(t, []string{
 		"id 1 a x1 strict=false ", "id 1 b x1 strict=false ",
 		"id 1 /default-rack x1 strict=true ", "id 1 /r1 x1 strict=true ", "id 1 /r2 x1 strict=false ",

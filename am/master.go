@@ -138,7 +138,7 @@ func (m *Master) open(ctx context.Context) (err error) {
 		return fmt.Errorf("register %s: %w", attempt, err)
 	}
 	m.ledger.maximum = registration.Maximum
-	m.ledger.learnRacks(listed)
+	m.ledger.learnNodes(listed)
 	m.adopted = m.ledger.adopt(registration.Previous)
 	m.log.Debug("registered", "attempt", attempt, "maximum", registration.Maximum, "adopted", len(m.adopted))
 	return nil
@@ -150,7 +150,7 @@ func (m *Master) open(ctx context.Context) (err error) {
 func (m *Master) listNodesMeanwhile(ctx context.Context) func() []records.Node {
 	listed := make(chan []records.Node, 1)
 	go func() {
-		ctx, cancel := context.WithTimeout(ctx, rackTimeout)
+		ctx, cancel := context.WithTimeout(ctx, listTimeout)
 		defer cancel()
 		nodes, err := m.session.Nodes(ctx)
 		if err != nil {

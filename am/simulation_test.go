@@ -70,7 +70,7 @@ func newSimulation(seed uint64) (*simulation, error) {
 	registration, err := s.core.Register(attempt, records.RegisterRequest{})
 	s.ledger = newLedger(attempt, s.watch.handler(&s.trace))
 	s.ledger.maximum = registration.Maximum
-	s.ledger.learnRacks(s.core.Nodes())
+	s.ledger.learnNodes(s.core.Nodes())
 	return s, err
 }
 

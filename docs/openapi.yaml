@@ -863,7 +863,7 @@ components:
 
   responses:
     Refusal:
-      description: A refusal, in YARN's shape. api.md lists the exceptions.
+      description: A refusal, in YARN's shape. api.md lists the exceptions. A busy server answers 503 with Retry-After.
       content: {application/json: {schema: {type: object, required: [RemoteException], properties: {RemoteException: {$ref: "#/components/schemas/Error"}}}}}
 
   parameters:
@@ -1154,6 +1154,7 @@ components:
         path: {type: array, items: {type: string}, description: Folders to put first on the PATH.}
         files: {type: array, items: {$ref: "#/components/schemas/File"}}
         credentials: {type: string, format: byte, description: A Hadoop token file.}
+        secrets: {type: object, additionalProperties: {type: string, format: byte}, description: Files for the folder that BOBBIN_SECRETS names.}
     File:
       type: object
       required: [name, url]

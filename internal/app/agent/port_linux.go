@@ -42,11 +42,11 @@ func checkOwnPort(port int) error {
 
 // listenersOn returns the sockets that listen on a port, as /proc names a process's open files.
 func listenersOn(proc procfs.FS, port int) (sockets []string, err error) {
-	version4, err := proc.NetTCP()
+	version4, err := proc.NetTCP() //nolint:staticcheck // Its successor needs a netlink library, for a check that is seldom made.
 	if err != nil {
 		return nil, err
 	}
-	version6, err := proc.NetTCP6()
+	version6, err := proc.NetTCP6()                    //nolint:staticcheck // As above.
 	if err != nil && !errors.Is(err, fs.ErrNotExist) { // A node may have IPv6 turned off.
 		return nil, err
 	}

@@ -91,7 +91,7 @@ func (c *Client) Call(ctx context.Context, method, path string, body, reply any)
 	if method == http.MethodPost {
 		call.Header = http.Header{api.IdempotencyHeader: {rand.Text()}}
 	}
-	policy := retry.Policy{First: minRetryWait, Longest: maxRetryWait, For: c.options.Patience, While: retry.Is(ErrNoMaster)}
+	policy := retry.Policy{First: minRetryWait, Longest: maxRetryWait, Jitter: 0.5, For: c.options.Patience, While: retry.Is(ErrNoMaster)}
 	err := policy.Do(ctx, func() error { return c.try(ctx, path, call) })
 	if errors.Is(err, ErrNoMaster) && ctx.Err() == nil {
 		return fmt.Errorf("gave up after %s: %w", c.options.Patience, err)
@@ -106,7 +106,10 @@ func (c *Client) try(ctx context.Context, path string, call httpapi.Call) error 
 	}
 	call.URL, call.Token = "https://"+conn.Address+api.Prefix+path, conn.Secret
 	if err = conn.http.Do(ctx, call); errors.Is(err, records.ErrUnavailable) {
-		c.forget(conn)
+		// A master that answers is only busy, or is stopping and will not answer the next try.
+		if _, answered := errors.AsType[*httpapi.Error](err); !answered {
+			c.forget(conn)
+		}
 		return records.Refusal(ErrNoMaster, "cannot reach the master: %v", err)
 	}
 	return err

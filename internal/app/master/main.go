@@ -8,13 +8,13 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
@@ -41,8 +41,7 @@ func Main(ctx context.Context) error {
 	saveMemory(s.Master.Resources.VCores)
 	log := os.Stderr
 	if s.Master.Script != "" {
-		logFolder, _, _ := strings.Cut(os.Getenv("LOG_DIRS"), ",")
-		if log, err = os.Create(filepath.Join(logFolder, "master.log")); err != nil {
+		if log, err = os.Create(filepath.Join(containerlist.LogFolder(), "master.log")); err != nil {
 			return err
 		}
 		defer log.Close()

@@ -2,9 +2,7 @@ package master
 
 import (
 	"encoding/json"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -16,6 +14,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/app/tasks"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 )
 
 // serviceLog keeps the attempt's services.jsonl. It takes tasks' results from what the journal holds,
@@ -30,7 +29,7 @@ type serviceLog struct {
 // openServiceLog starts the file with the results of earlier attempts, whose own logs may be lost. It
 // returns nil outside a container, where there is no log folder.
 func (a *attempt) openServiceLog(taskInputs map[string]*inputs.File, saved journal.Entries) (*serviceLog, error) {
-	folder, _, _ := strings.Cut(os.Getenv("LOG_DIRS"), ",")
+	folder := containerlist.LogFolder()
 	if folder == "" {
 		return nil, nil
 	}

@@ -13,12 +13,17 @@ import (
 // namesProgram matches a script or an argument that names our program.
 var namesProgram = regexp.MustCompile(`(^|[^\w.-])(bobbin|skein)(\s|$)`)
 
-func callsProgram(argv []string) bool { return slices.ContainsFunc(argv, namesProgram.MatchString) }
+func callsProgram(script string, command ...string) bool {
+	return namesProgram.MatchString(script) || slices.ContainsFunc(command, namesProgram.MatchString)
+}
 
 // copiesOf counts how many of our program may run at once in a service's container.
 func copiesOf(service *spec.Service) (copies int) {
 	check := service.Ready
-	for _, runs := range []bool{service.Tasks != nil, callsProgram(service.Argv()), check != nil, check != nil && callsProgram(check.Argv())} {
+	for _, runs := range []bool{
+		service.Tasks != nil, callsProgram(service.Script, service.Command...),
+		check != nil, check != nil && callsProgram(check.Script, check.Command...),
+	} {
 		if runs {
 			copies++
 		}

@@ -29,7 +29,7 @@ func Submit(ctx context.Context, rm *rmclient.Client, s *spec.Spec, program stri
 	}
 	defer closeFiles(app.Files)
 	app.Program = program
-	if callsProgram([]string{s.Master.Script}) {
+	if callsProgram(s.Master.Script) {
 		// The script's calls of bobbin run beside the master, so the container holds two copies.
 		app.Resource.MemoryMiB = int64(withRoom(s.Master.Resources.Memory, 2, rm.Options()))
 	}

@@ -92,8 +92,7 @@ type Service struct {
 	Instances int       `json:"instances" yaml:"instances"`
 	Priority  int       `json:"priority" yaml:"priority"`
 	Resources Resources `json:"resources" yaml:"resources"`
-	// Exactly one of Script and Command is set. Argv returns the arguments to run in either
-	// case.
+	// Exactly one of Script and Command is set.
 	Script  string            `json:"script,omitempty" yaml:"script,omitempty"`
 	Command []string          `json:"command,omitempty" yaml:"command,omitempty"`
 	Env     map[string]string `json:"env,omitempty" yaml:"env,omitempty"`
@@ -140,19 +139,6 @@ func NewService() *Service {
 		RelaxLocality: true,
 		LocalityWait:  Duration{5 * time.Second},
 	}
-}
-
-// Argv returns the argument list that runs the service's script or command.
-func (s *Service) Argv() []string {
-	if s.Script != "" {
-		return ScriptArgv(s.Script)
-	}
-	return slices.Clone(s.Command)
-}
-
-// ScriptArgv returns the argument list that runs a script.
-func ScriptArgv(script string) []string {
-	return []string{"bash", "-c", script}
 }
 
 // Resources is the size of a container.
@@ -214,14 +200,6 @@ type Ready struct {
 	Interval Duration `json:"interval" yaml:"interval"`
 	// Timeout fails an instance that is not ready in time. Zero waits for ever.
 	Timeout Duration `json:"timeout,omitzero" yaml:"timeout,omitempty"`
-}
-
-// Argv returns the argument list that runs the check's script or command. It is empty for a port.
-func (r *Ready) Argv() []string {
-	if r.Script != "" {
-		return ScriptArgv(r.Script)
-	}
-	return slices.Clone(r.Command)
 }
 
 // DefaultTaskRetries is how often a failed task runs again unless the spec says.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/bobbin/bobbin/internal/filetree"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -104,7 +105,7 @@ func (f *Folder) clear(except ...string) error {
 	err = errors.Join(err, f.clearStaged())
 	for _, entry := range entries {
 		if !slices.Contains(except, entry.Name()) {
-			err = errors.Join(err, removeTree(filepath.Join(f.Path, entry.Name())))
+			err = errors.Join(err, filetree.Remove(filepath.Join(f.Path, entry.Name())))
 		}
 	}
 	return err
@@ -119,20 +120,6 @@ func (f *Folder) clearStaged() (err error) {
 		}
 	}
 	return err
-}
-
-// removeTree also removes folders that were made read-only.
-func removeTree(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(name string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(name, 0o700) // RemoveAll reports what this could not fix.
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
 }
 
 // Sweep removes this user's folders in parent whose runs were killed, and those whose logs have been
@@ -165,7 +152,7 @@ func sweepOne(path string) error {
 	}
 	// Making the mark was the last change to the folder.
 	if info, err := os.Lstat(path); err == nil && time.Since(info.ModTime()) >= KeepDays*24*time.Hour {
-		return removeTree(path)
+		return filetree.Remove(path)
 	}
 	return nil
 }

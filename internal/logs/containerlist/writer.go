@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,6 +31,13 @@ type Writer struct {
 	// queued is the lines to write next, and waiting is what to call once they are in the file.
 	queued  bytes.Buffer
 	waiting []func()
+}
+
+// LogFolder returns the folder for this container's own log files, or "" outside a container. A node
+// with several disks names several, and serves the files of all.
+func LogFolder() string {
+	first, _, _ := strings.Cut(os.Getenv("LOG_DIRS"), ",")
+	return first
 }
 
 // Create starts a container list in a log folder.

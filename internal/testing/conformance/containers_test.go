@@ -4,11 +4,14 @@ import (
 	"archive/zip"
 	"bytes"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing/fstest"
 	"time"
 
@@ -141,6 +144,36 @@ func changedFile(s *testEnv) {
 	assert.Equal(s, records.ExitUnknown, exit.Status)
 	assert.Contains(s, exit.Diagnostics, "changed")
 	assert.NoFileExists(s, filepath.Join(s.dir, "ran"))
+}
+
+func slowFile(s *testEnv) {
+	asked, send := make(chan struct{}), make(chan struct{})
+	noteAsked := sync.OnceFunc(func() { close(asked) })
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		noteAsked()
+		select {
+		case <-send:
+		case <-r.Context().Done():
+		}
+	}))
+	defer server.Close()
+	container := s.grant(s.master(), small)
+	container.Launch(records.Launch{Command: []string{"sleep", "600"}, Files: []records.File{{Name: "slow", URL: server.URL + "/slow"}}})
+	select {
+	case <-asked:
+	case <-s.ctx.Done():
+	}
+	status, err := container.Status(s.ctx)
+	close(send)
+	require.NoError(s, err)
+	assert.True(s, status.Fetching)
+	s.eventually(func(t *assert.CollectT) {
+		status, err := container.Status(s.ctx)
+		require.NoError(t, err)
+		assert.Equal(t, records.ContainerRunning, status.State)
+		assert.False(t, status.Fetching)
+	})
+	must(container.Release().Wait(s.ctx))(s)
 }
 
 func logs(s *testEnv) {

@@ -46,6 +46,7 @@ var scenarios = []struct {
 	{"environment", environment},
 	{"files and archives", filesAndArchives},
 	{"a changed file", changedFile},
+	{"a file that is slow to come", slowFile},
 	{"secrets", secrets},
 	{"files of a container's own", ownFiles},
 	{"whole output", wholeOutput},

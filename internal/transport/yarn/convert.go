@@ -236,6 +236,9 @@ func decodeNode(node *pb.NodeReport) records.Node {
 	}
 }
 
+// staleDiagnostics matches what YARN noted of a passing fault, and leaves in front of a master's last words.
+var staleDiagnostics = regexp.MustCompile(`^(Attempt recovered after RM restart)+|(?s)^Invalid resource request!.*`)
+
 func decodeApplication(report *pb.ApplicationReport) records.Application {
 	state := records.ApplicationState(report.GetYarnApplicationState().String())
 	// Usage is -1 throughout where the resource manager no longer knows it, and stale for a moment after the end.
@@ -263,6 +266,9 @@ func decodeApplication(report *pb.ApplicationReport) records.Application {
 		Containers:  int(usage.GetNumUsedContainers()),
 		Started:     decodeTime(report.GetStartTime()),
 		Finished:    decodeTime(report.GetFinishTime()),
+	}
+	if state == records.ApplicationFinished {
+		application.Diagnostics = staleDiagnostics.ReplaceAllString(application.Diagnostics, "")
 	}
 	if report != nil && report.LogAggregationStatus != nil {
 		application.LogAggregation = strings.TrimPrefix(report.GetLogAggregationStatus().String(), "LOG_")

@@ -260,7 +260,7 @@ func (c *checker) ready(key string, r *spec.Ready) {
 	switch {
 	case r.HTTP != "" && (r.Port == 0 || !strings.HasPrefix(r.HTTP, "/")):
 		c.fail(key+".http", "expected a path beside a port, such as {port: 8080, http: /health}")
-	case (r.Port != 0) == (len(r.Argv()) > 0), r.Script != "" && len(r.Command) > 0:
+	case (r.Port != 0) == (r.Script != "" || len(r.Command) > 0), r.Script != "" && len(r.Command) > 0:
 		c.fail(key, "set exactly one of port, command and script")
 	case r.Port != 0:
 		c.between(key+".port", r.Port, 1, math.MaxUint16)

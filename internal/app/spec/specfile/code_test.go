@@ -21,7 +21,10 @@ func withValue(value string) Options { return Options{Vars: map[string]string{"d
 func output(t *testing.T, text, value string) string {
 	t.Helper()
 	s, _ := parse(t, text, withValue(value))
-	argv := s.Services["a"].Argv()
+	argv := s.Services["a"].Command
+	if argv == nil {
+		argv = []string{"bash", "-c", s.Services["a"].Script}
+	}
 	cmd := exec.Command(argv[0], argv[1:]...)
 	for name, value := range s.Services["a"].Env {
 		cmd.Env = append(cmd.Env, name+"="+value)

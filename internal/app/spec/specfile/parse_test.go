@@ -268,8 +268,7 @@ func TestCommandsShareAShellAndStopAtTheFirstFailure(t *testing.T) {
     resources: {memory: 1}
     commands: ["x=1", "# only a comment", "true &", "echo $x # one", "(exit 7) && true", "echo never"]
 `, Options{})
-	argv := s.Services["a"].Argv()
-	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd := exec.Command("bash", "-c", s.Services["a"].Script)
 	out, _ := cmd.Output()
 	assert.Equal(t, "1\n", string(out))
 	assert.Equal(t, 7, cmd.ProcessState.ExitCode())
