@@ -97,6 +97,7 @@ linters:
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
             - github.com/bobbin/bobbin/internal/retry
+            - github.com/bobbin/bobbin/internal/tempfile
             - github.com/bobbin/bobbin/internal/units
             - github.com/bobbin/bobbin/internal/yamlfile
           deny:

@@ -824,6 +824,9 @@ paths:
         "200":
           description: The page.
           content: {text/html: {schema: {type: string}}}
+        "403":
+          description: The spec's acls do not let this caller see a master's page.
+          content: {text/plain: {schema: {type: string}}}
         "503":
           description: Why the state cannot be read.
           content: {text/plain: {schema: {type: string}}}
@@ -837,6 +840,9 @@ paths:
       responses:
         "200":
           description: The metrics that monitoring.md lists.
+          content: {text/plain: {schema: {type: string}}}
+        "403":
+          description: The spec's acls do not let this caller see a master's page.
           content: {text/plain: {schema: {type: string}}}
         "500":
           description: Why the state cannot be read.

@@ -95,3 +95,16 @@ func TestACommandThatIsBlockedOnAPipeStillEnds(t *testing.T) {
 		})
 	}
 }
+
+func TestAClusterRefusesAPipeAsItsConfigFile(t *testing.T) {
+	t.Parallel()
+	fifo := filepath.Join(t.TempDir(), "fifo")
+	require.NoError(t, syscall.Mkfifo(fifo, 0o600))
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, filepath.Join(binDir, "bobbin"), "cluster", "--listen=127.0.0.1:0", "--dir", t.TempDir(), "--config", fifo)
+	cmd.Env = userEnv(t)
+	output, err := cmd.CombinedOutput()
+	assert.EqualError(t, err, "exit status 2")
+	assert.Contains(t, string(output), "must be an ordinary file")
+}

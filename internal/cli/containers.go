@@ -143,7 +143,9 @@ func (c *cli) containers(ctx context.Context, name string) ([]containerRow, erro
 	if app.State.Ended() {
 		rows.endWith(app, missing == nil)
 	}
-	c.tryMaster(ctx, rm, app, askMaster)
+	if err := c.askRunningMaster(ctx, rm, app, askMaster); err != nil {
+		missing = errors.Join(missing, fmt.Errorf("containers that run nothing are missing, since the master does not answer: %w", err))
+	}
 	return rows.sorted(), missing
 }
 

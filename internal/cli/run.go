@@ -47,7 +47,7 @@ func (c *cli) runCommand() *cobra.Command {
 Ctrl-C and --timeout kill it.
 
 With no cluster named or running, it runs on a private one sized to fit, whose
-logs are kept if it fails.`,
+logs are kept for 7 days if it fails or leaves output that was not shown.`,
 		Example: `  bobbin run app.yaml --var day=2026-01-31
   bobbin run -n 4 --memory 256MiB --file job.py -- python3 job.py
   bobbin run --tasks 1000 -n 8 -- sh -c 'echo $BOBBIN_TASK'

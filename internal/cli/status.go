@@ -19,11 +19,11 @@ import (
 // optionalCallTimeout limits a call whose answer a command can do without.
 const optionalCallTimeout = 10 * time.Second
 
-// tryMaster asks a running spec-driven master for details that the cluster does not have. If
-// the master does not answer, it prints a warning and the command goes on.
-func (c *cli) tryMaster(ctx context.Context, rm *rmclient.Client, app records.Application, ask func(context.Context, *client.Client) error) {
+// askRunningMaster asks a spec-driven master for details that the cluster does not have. It does
+// nothing if the application has no such master at present.
+func (c *cli) askRunningMaster(ctx context.Context, rm *rmclient.Client, app records.Application, ask func(context.Context, *client.Client) error) error {
 	if app.State != records.ApplicationRunning {
-		return
+		return nil
 	}
 	ctx, cancel := withTimeout(ctx, optionalCallTimeout)
 	defer cancel()
@@ -31,7 +31,16 @@ func (c *cli) tryMaster(ctx context.Context, rm *rmclient.Client, app records.Ap
 	if err == nil {
 		err = ask(ctx, master)
 	}
-	if err != nil && !isEnding(err) && !errors.Is(err, client.ErrNoAPI) {
+	if isEnding(err) || errors.Is(err, client.ErrNoAPI) {
+		return nil
+	}
+	return err
+}
+
+// tryMaster is askRunningMaster for the commands that people use to find out what is wrong. The
+// cluster's own account is a whole answer to those, so a silent master gets only a warning.
+func (c *cli) tryMaster(ctx context.Context, rm *rmclient.Client, app records.Application, ask func(context.Context, *client.Client) error) {
+	if err := c.askRunningMaster(ctx, rm, app, ask); err != nil {
 		fmt.Fprintln(c.stderr, "warning: showing only what the cluster knows:", printable(err.Error()))
 	}
 }

@@ -17,7 +17,7 @@ var errTimedOut = errors.New("timed out")
 type timeoutValue struct{ into *time.Duration }
 
 func (v timeoutValue) String() string { return "" }
-func (v timeoutValue) Type() string   { return "duration" }
+func (v timeoutValue) Type() string   { return "func" }
 
 func (v timeoutValue) Set(text string) (err error) {
 	*v.into, err = units.ParseDuration(text)

@@ -53,6 +53,7 @@ func BenchmarkClientMemory(b *testing.B) {
 services:
   s:
     tasks: 1000000
+    control: true
     resources: {memory: 128}
     script: |
       cd "$LOG_DIRS"

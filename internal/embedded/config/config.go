@@ -27,8 +27,12 @@ const (
 // reload sees while an editor is halfway through saving.
 var format = yamlfile.Format{Noun: "file", IfEmpty: "write {} for the default settings", IfTooLarge: "is it the config file?"}
 
-// Load reads the config file at path, as Parse does.
+// Load reads the config file at path, as Parse does. It refuses a pipe, which would block when the
+// cluster looks for changes.
 func Load(path string) (scheduler.Config, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return scheduler.Config{}, fmt.Errorf("%s must be an ordinary file, since the cluster reads it again when it changes", path)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return scheduler.Config{}, err

@@ -21,9 +21,13 @@ var formats = map[string]string{
 	"address file":     "staging/address-*.json",
 	"container list":   "cluster/logs/*/*/containers.jsonl",
 	"task index":       "cluster/logs/*/*/tasks.jsonl",
+	"service log":      "cluster/logs/*/*/services.jsonl",
 	"cluster store":    "cluster/applications.db",
 	"site registry":    "registry/*.json",
 }
+
+// laterFormats names, for a release, the formats that came after it.
+var laterFormats = map[string][]string{"e9e2765": {"service log"}}
 
 // forEachRelease runs a test on the folder of each release in CHANGELOG.md.
 func forEachRelease(t *testing.T, test func(t *testing.T, folder string)) {
@@ -56,7 +60,7 @@ func missingFormats(folder fs.FS) (missing []string) {
 func TestEachReleaseKeepsEveryFormat(t *testing.T) {
 	t.Parallel()
 	forEachRelease(t, func(t *testing.T, folder string) {
-		assert.Empty(t, missingFormats(os.DirFS(folder)), "%s lacks these formats", folder)
+		assert.ElementsMatch(t, laterFormats[filepath.Base(folder)], missingFormats(os.DirFS(folder)), "%s lacks these formats", folder)
 	})
 
 	entries, err := os.ReadDir(releaseFolder)
@@ -72,7 +76,7 @@ func TestEachReleaseKeepsEveryFormat(t *testing.T) {
 func TestAMissingOrEmptyFormatIsNoticed(t *testing.T) {
 	t.Parallel()
 	some := &fstest.MapFile{Data: []byte("{}")}
-	assert.Equal(t, []string{"cluster store", "journal", "task index"}, missingFormats(fstest.MapFS{
+	assert.Equal(t, []string{"cluster store", "journal", "service log", "task index"}, missingFormats(fstest.MapFS{
 		"staging/journal-1-1.jsonl":         {},
 		"staging/file-0-.bobbin-spec.json":  some,
 		"staging/application.json":          some,

@@ -31,7 +31,7 @@ import (
 // printed. The addresses in those files may now be anyone's, so a test first
 // replaces any that would be called with that of a server of its own.
 
-// TestTheClusterOpensAReleasesFolder covers the cluster store, the container list and the task index.
+// TestTheClusterOpensAReleasesFolder covers the cluster store, the container list, the task index and the service log.
 func TestTheClusterOpensAReleasesFolder(t *testing.T) {
 	t.Parallel()
 	forEachRelease(t, func(t *testing.T, release string) {
@@ -54,7 +54,16 @@ func TestTheClusterOpensAReleasesFolder(t *testing.T) {
 			id, name := report["id"].(string), report["name"].(string)
 			t.Log("Reading the application", name)
 			printed := func(command string) string { return readFile(t, release, "reopened", name+"."+command+".json") }
-			assertKeeps(t, printed("containers"), u.run("containers", id, "--json"))
+			containers := decode[[]map[string]any](t, printed("containers"))
+			for _, container := range containers {
+				// The first release said only "ended" of a container that lasted as long as its application.
+				if container["state"] == "ended" && container["name"] == "master" {
+					container["state"] = map[any]string{"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "stopped"}[report["state"]]
+				} else if container["state"] == "ended" {
+					container["state"] = "stopped"
+				}
+			}
+			assertKeeps(t, encode(t, containers), u.run("containers", id, "--json"))
 			lines := strings.Split(strings.TrimSpace(u.run("logs", id, "--json")), "\n")
 			assertKeeps(t, printed("logs"), "["+strings.Join(lines, ",")+"]")
 			if name == "words" || name == "mixed" {

@@ -14,8 +14,6 @@ type Capabilities struct {
 	CountsNodeFailures bool
 	// ChangesNodes means that a client can add, drain, exclude and remove nodes.
 	ChangesNodes bool
-	// ListsEndedContainers means that the resource manager still lists a container after its end.
-	ListsEndedContainers bool
 	// AggregatesLogs means that nodes can be configured to move an ended application's logs to a
 	// shared filesystem, where a reader then has to look for them.
 	AggregatesLogs bool
@@ -42,5 +40,5 @@ func (c Config) Capabilities() Capabilities {
 	if c.Cluster == YARN {
 		return Capabilities{DelaysExits: true, AggregatesLogs: true, RemoteNodes: true, NeedsHadoopLogin: true, ChecksVirtualMemory: true, LimitsAttempts: true}
 	}
-	return Capabilities{PushesNews: true, CountsNodeFailures: true, ChangesNodes: true, ListsEndedContainers: true, ProvidesStaging: true}
+	return Capabilities{PushesNews: true, CountsNodeFailures: true, ChangesNodes: true, ProvidesStaging: true}
 }

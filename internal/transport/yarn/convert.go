@@ -236,7 +236,8 @@ func decodeNode(node *pb.NodeReport) records.Node {
 	}
 }
 
-// staleDiagnostics matches what YARN noted of a passing fault, and leaves in front of a master's last words.
+// staleDiagnostics matches what YARN noted of a passing fault. It puts the note of a restart in front
+// of a master's last words, and shows that of a refused request only if the master left none.
 var staleDiagnostics = regexp.MustCompile(`^(Attempt recovered after RM restart)+|(?s)^Invalid resource request!.*`)
 
 func decodeApplication(report *pb.ApplicationReport) records.Application {

@@ -43,6 +43,17 @@ func TestAnEndedApplicationHoldsNothing(t *testing.T) {
 	}
 }
 
+func TestAFinishedApplicationDropsNotesOfPassingFaults(t *testing.T) {
+	const refused = "Invalid resource request! Cannot allocate containers as requested resource is greater than maximum"
+	decode := func(state pb.YarnApplicationState, diagnostics string) string {
+		return decodeApplication(&pb.ApplicationReport{YarnApplicationState: &state, Diagnostics: &diagnostics}).Diagnostics
+	}
+	assert.Empty(t, decode(pb.YarnApplicationState_FINISHED, refused))
+	assert.Equal(t, "3 tasks failed", decode(pb.YarnApplicationState_FINISHED, "Attempt recovered after RM restart3 tasks failed"))
+	assert.Equal(t, "web: "+refused, decode(pb.YarnApplicationState_FINISHED, "web: "+refused))
+	assert.Equal(t, refused, decode(pb.YarnApplicationState_FAILED, refused))
+}
+
 func TestACLs(t *testing.T) {
 	assert.Equal(t, " ", encodeACL(records.ACL{}))
 	assert.Equal(t, "a,b ops", encodeACL(records.ACL{Users: []string{"a", "b"}, Groups: []string{"ops"}}))
