@@ -825,8 +825,8 @@ paths:
           description: The page.
           content: {text/html: {schema: {type: string}}}
         "403":
-          description: The spec's acls do not let this caller see a master's page.
-          content: {text/plain: {schema: {type: string}}}
+          description: As text, the spec's acls do not let this caller in. As JSON, the call came from another site's page.
+          content: {text/plain: {schema: {type: string}}, application/json: {schema: {type: object, required: [RemoteException]}}}
         "503":
           description: Why the state cannot be read.
           content: {text/plain: {schema: {type: string}}}
@@ -842,8 +842,8 @@ paths:
           description: The metrics that monitoring.md lists.
           content: {text/plain: {schema: {type: string}}}
         "403":
-          description: The spec's acls do not let this caller see a master's page.
-          content: {text/plain: {schema: {type: string}}}
+          description: As text, the spec's acls do not let this caller in. As JSON, the call came from another site's page.
+          content: {text/plain: {schema: {type: string}}, application/json: {schema: {type: object, required: [RemoteException]}}}
         "500":
           description: Why the state cannot be read.
           content: {text/plain: {schema: {type: string}}}
