@@ -63,8 +63,6 @@ type Master struct {
 
 	mu     sync.Mutex
 	ledger *ledger
-	// nodeTokens holds those that the resource manager has issued to this attempt.
-	nodeTokens map[records.NodeID]records.NodeToken
 
 	loop          heartbeatLoop
 	callbacks     *callbacks.Queue
@@ -105,7 +103,6 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 		options: options, hooks: hooks, log: cmp.Or(options.Logger, hclog.NewNullLogger()),
 		cluster: site.Config(rm.Options()).Capabilities(), session: rm.Session(attempt, token), nodes: nodes,
 		ledger: newLedger(attempt, queue.Handler()), callbacks: queue, callbacksDone: make(chan struct{}), done: make(chan struct{}),
-		nodeTokens: map[records.NodeID]records.NodeToken{},
 	}
 	m.ledger.owner = m
 	if err := m.open(ctx); err != nil {
@@ -171,6 +168,12 @@ func (m *Master) register(ctx context.Context) (registration records.Registratio
 	return registration, err
 }
 
+func (m *Master) useTokens(tokens []records.NodeToken) {
+	for _, token := range tokens {
+		m.nodes.SetToken(token)
+	}
+}
+
 // Attempt names this run of the master, and its application.
 func (m *Master) Attempt() records.AttemptID { return m.ledger.attempt }
 
@@ -195,6 +198,19 @@ func (m *Master) Maximum() records.Resource {
 
 // Nodes asks the resource manager for its nodes, in every state.
 func (m *Master) Nodes(ctx context.Context) ([]records.Node, error) { return m.session.Nodes(ctx) }
+
+// SucceededAnyway reports whether an earlier attempt's container, which the cluster says was aborted,
+// had succeeded before its node stopped it. It waits for the container's end, and needs its ID and
+// NodeAddress.
+//
+// When a master dies, YARN aborts each container that its node had not yet reported running. The
+// node hears of this up to a second later, by when a short command may have finished.
+func (m *Master) SucceededAnyway(ctx context.Context, container records.Container) (bool, error) {
+	if !m.cluster.AbortsUnreportedContainers {
+		return false, nil
+	}
+	return m.nodes.Succeeded(ctx, container)
+}
 
 // SetProgress sets the fraction done, from 0 to 1, for the next heartbeat.
 func (m *Master) SetProgress(fraction float64) {

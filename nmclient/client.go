@@ -118,6 +118,13 @@ func (c *Client) ReadLog(ctx context.Context, container records.Container, name 
 	return c.nm.ReadLog(ctx, container, name, offset)
 }
 
+// Succeeded waits for a container's end, and reports whether its command exited with 0 before anything
+// stopped it. It goes by the logs, so it can tell after the node has forgotten the container. Only YARN
+// needs this, and the embedded cluster fails with errors.ErrUnsupported.
+func (c *Client) Succeeded(ctx context.Context, container records.Container) (bool, error) {
+	return c.nm.Succeeded(ctx, container)
+}
+
 // Close fails what is queued with ErrClosed, and waits for the queues to end.
 func (c *Client) Close() error {
 	c.starts.close()

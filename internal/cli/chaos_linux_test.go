@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -44,6 +45,10 @@ type chaos struct {
 	// With tasks, count is of those, and otherwise of instances.
 	count, kills int
 	tasks        bool
+	// spared is how many runs end before the first kill.
+	spared int
+	// cutShort, if set, returns the instances that the cluster stopped half-way. They may run twice.
+	cutShort func(t *testing.T, app string) []int
 }
 
 func TestChaos(t *testing.T) {
@@ -85,8 +90,23 @@ func (c chaos) run(t *testing.T, seed uint64) {
 		}
 	}
 	// The last rows of all may be those that have no newline.
-	assert.ElementsMatch(t, wantRows, slices.Collect(strings.Lines(strings.TrimSuffix(stdout.String(), "\n")+"\n")))
-	assert.ElementsMatch(t, wantRuns, runsIn(dir))
+	rows, runs := slices.Collect(strings.Lines(strings.TrimSuffix(stdout.String(), "\n")+"\n")), runsIn(dir)
+	if c.cutShort != nil {
+		for _, n := range c.cutShort(t, regexp.MustCompile(`application_\d+_\d+`).FindString(stderr.String())) {
+			rows = withoutRepeat(withoutRepeat(rows, fmt.Sprintf("%d a\n", n)), fmt.Sprintf("%d b\n", n))
+			runs = withoutRepeat(runs, fmt.Sprintln(n))
+		}
+	}
+	assert.ElementsMatch(t, wantRows, rows)
+	assert.ElementsMatch(t, wantRuns, runs)
+}
+
+// withoutRepeat removes one of a line that is there more than once.
+func withoutRepeat(lines []string, line string) []string {
+	if first := slices.Index(lines, line); first >= 0 && slices.Contains(lines[first+1:], line) {
+		return slices.Delete(lines, first, first+1)
+	}
+	return lines
 }
 
 func runsIn(dir string) []string {
@@ -97,12 +117,12 @@ func runsIn(dir string) []string {
 // killMasters kills a master each time the runs pass a random number. It stops early if they have
 // all ended, since the last master may then be gone.
 func (c chaos) killMasters(t *testing.T, dir string, random *rand.Rand) (killed []int) {
-	points := random.Perm(c.count * 3 / 4)[:c.kills]
+	points := random.Perm(c.count*3/4 - c.spared)[:c.kills]
 	slices.Sort(points)
 	for _, point := range points {
 		assert.Eventually(t, func() bool {
 			done := len(runsIn(dir))
-			if done <= point {
+			if done <= c.spared+point {
 				return false
 			}
 			pid := masterWith("DIR=" + dir)

@@ -87,5 +87,8 @@ type NM interface {
 	LogFiles(ctx context.Context, container records.Container) ([]records.LogFile, error)
 	// ReadLog returns the file's bytes from offset to its present end.
 	ReadLog(ctx context.Context, container records.Container, name string, offset int64) (io.ReadCloser, error)
+	// Succeeded waits for a container's end, and then asks its logs how the command ended. Without
+	// Capabilities.AbortsUnreportedContainers, it fails at once with errors.ErrUnsupported.
+	Succeeded(ctx context.Context, container records.Container) (bool, error)
 	Close() error
 }

@@ -17,18 +17,18 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// answeringNodes gives a fixed answer about an earlier attempt's container, to a caller who has a token.
+// answeringNodes gives a fixed answer about an earlier attempt's container.
 type answeringNodes struct {
 	Cluster
-	status records.ContainerStatus
-	err    error
+	succeeded bool
+	err       error
 }
 
-func (n answeringNodes) EarlierStatus(_ context.Context, _ records.ContainerID, token records.NodeToken) (records.ContainerStatus, error) {
-	if len(token.Token.Password) == 0 {
-		return records.ContainerStatus{}, errors.New("no token")
+func (n answeringNodes) SucceededAnyway(_ context.Context, container records.Container) (bool, error) {
+	if container.NodeAddress == "" {
+		return false, errors.New("no address")
 	}
-	return n.status, n.err
+	return n.succeeded, n.err
 }
 
 func TestAnInstanceThatIsAbortedBetweenAttemptsRunsAgainUnlessItHadSucceeded(t *testing.T) {
@@ -36,11 +36,8 @@ func TestAnInstanceThatIsAbortedBetweenAttemptsRunsAgainUnlessItHadSucceeded(t *
 		answer answeringNodes
 		runs   int32
 	}{
-		"it had succeeded":   {answeringNodes{status: records.ContainerStatus{State: records.ContainerComplete}}, 1},
-		"it was stopped":     {answeringNodes{status: records.ContainerStatus{State: records.ContainerComplete, Diagnostics: "killed"}}, 2},
-		"it had failed":      {answeringNodes{status: records.ContainerStatus{State: records.ContainerComplete, ExitStatus: 3}}, 2},
-		"it never ends":      {answeringNodes{status: records.ContainerStatus{State: records.ContainerRunning}}, 2},
-		"the node forgot it": {answeringNodes{err: records.ErrNotFound}, 2},
+		"it had succeeded":   {answeringNodes{succeeded: true}, 1},
+		"it was stopped":     {answeringNodes{}, 2},
 		"the node is silent": {answeringNodes{err: errors.New("no answer")}, 2},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -36,8 +36,7 @@ type Cluster interface {
 	Container(id records.ContainerID) (*am.Container, bool)
 	Maximum() records.Resource
 	Nodes(ctx context.Context) ([]records.Node, error)
-	NodeToken(node records.NodeID) records.NodeToken
-	EarlierStatus(ctx context.Context, id records.ContainerID, token records.NodeToken) (records.ContainerStatus, error)
+	SucceededAnyway(ctx context.Context, container records.Container) (bool, error)
 	Explain(ctx context.Context) records.Explanation
 	SetProgress(fraction float64)
 	Finish(ctx context.Context, status records.FinalStatus, diagnostics string) error
@@ -59,8 +58,9 @@ type clusterDriver struct {
 	hdfsOutage hdfsOutage
 	// connected is closed once Cluster is set, since callbacks can come before that.
 	connected chan struct{}
-	// silentNodes are those that did not say how an earlier attempt's container ended. Only callbacks use it.
-	silentNodes map[records.NodeID]bool
+	// nodesToAsk has the web address of each node that may yet say how an earlier attempt's container
+	// ended. It is nil until one is needed, and only callbacks use it.
+	nodesToAsk map[records.NodeID]string
 }
 
 // register connects an attempt to the resource manager, and tells the reconciler which containers
@@ -70,7 +70,7 @@ func register(a *attempt) (*clusterDriver, error) {
 	d := &clusterDriver{
 		launcher: launcher{spec: a.Spec, manifest: a.Manifest, address: address},
 		state:    a.state, logger: a.Logger, ctx: a.ctx, background: &a.background,
-		connected: make(chan struct{}), silentNodes: map[records.NodeID]bool{},
+		connected: make(chan struct{}),
 	}
 	var staged errgroup.Group // Both calls take several round trips, so they overlap.
 	staged.Go(func() (err error) {
@@ -104,7 +104,6 @@ func register(a *attempt) (*clusterDriver, error) {
 func (d *clusterDriver) callbacks(abort func(error)) callbacks.Handler {
 	return callbacks.Handler{
 		Allocated: func(c records.Container) {
-			d.state.KeepNodeToken(d.NodeToken(c.Node))
 			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Granted(c, now) })
 		},
 		Adopted: func(c records.Container) {

@@ -17,10 +17,7 @@ const (
 	abortTime = 10 * time.Second
 )
 
-var (
-	errFetching = errors.New("the node is still fetching the container's files")
-	errRunning  = errors.New("the container is still running")
-)
+var errFetching = errors.New("the node is still fetching the container's files")
 
 // probe asks a node until a container's command runs, or is found never to have been launched.
 // Silence proves nothing, so it goes on until the node answers or is declared lost.
@@ -53,8 +50,8 @@ func (d *clusterDriver) probe(id records.ContainerID) error {
 // finishedAfterAll reports whether a container that was aborted between attempts had succeeded
 // before its node ended it. If the node cannot say, the instance runs again.
 func (d *clusterDriver) finishedAfterAll(id records.ContainerID) bool {
-	token, found := d.state.NodeTokenFor(id)
-	if !found || d.silentNodes[token.Node] {
+	node := d.state.NodeOfMissing(id)
+	if node == "" {
 		return false
 	}
 	select {
@@ -64,17 +61,29 @@ func (d *clusterDriver) finishedAfterAll(id records.ContainerID) bool {
 	}
 	ctx, cancel := context.WithTimeout(d.ctx, abortTime)
 	defer cancel()
-	var status records.ContainerStatus
-	err := retry.Policy{First: firstProbePause, Longest: time.Second, While: retry.Is(errRunning)}.Do(ctx, func() (err error) {
-		if status, err = d.EarlierStatus(ctx, id, token); err == nil && status.State != records.ContainerComplete {
-			return errRunning
-		}
-		return err
-	})
-	if err != nil && !errors.Is(err, records.ErrNotFound) {
-		d.logger.Info("cannot learn how an aborted container ended", "container", id, "error", err)
-		d.silentNodes[token.Node] = true
+	var err error
+	if d.nodesToAsk == nil {
+		d.nodesToAsk, err = d.nodeAddresses(ctx)
 	}
-	// A node that stops a container says so in the diagnostics, even if its process then exits with 0.
-	return err == nil && status.ExitStatus == records.ExitSuccess && status.Diagnostics == ""
+	succeeded := false
+	if address, found := d.nodesToAsk[node]; found {
+		succeeded, err = d.SucceededAnyway(ctx, records.Container{ID: id, Node: node, NodeAddress: address})
+	}
+	if err != nil {
+		d.logger.Warn("cannot learn how an aborted container ended, so its instance runs again", "container", id, "error", err)
+		delete(d.nodesToAsk, node) // Each of its other containers would cost the same wait.
+	}
+	return succeeded
+}
+
+// nodeAddresses returns the web addresses of the nodes that the cluster has not lost.
+func (d *clusterDriver) nodeAddresses(ctx context.Context) (map[records.NodeID]string, error) {
+	nodes, err := d.Nodes(ctx)
+	addresses := map[records.NodeID]string{}
+	for _, node := range nodes {
+		if node.State != records.NodeLost {
+			addresses[node.ID] = node.Address
+		}
+	}
+	return addresses, err
 }

@@ -40,9 +40,8 @@ type State struct {
 	// ended ends with the attempt, after which nothing more becomes durable.
 	ended context.Context
 
-	mu         sync.Mutex
-	parts      Parts
-	nodeTokens *nodeTokens
+	mu    sync.Mutex
+	parts Parts
 	// covering is closed once parts, as they are now, are durable. It is either next, which belongs
 	// to the step that has yet to begin, or the channel of the latest step that has begun.
 	covering, next chan struct{}
@@ -66,14 +65,10 @@ func New(ctx context.Context, attempt records.AttemptID, s *spec.Spec, saved jou
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := restoreNodeTokens(saved)
-	if err != nil {
-		return nil, err
-	}
 	first := make(chan struct{})
 	return &State{
 		attempt: attempt, due: make(chan struct{}, 1), ended: ctx,
-		parts: Parts{Reconciler: reconciler, Store: store, Replies: replies}, nodeTokens: tokens,
+		parts:    Parts{Reconciler: reconciler, Store: store, Replies: replies},
 		covering: first, next: first, statusChanged: make(chan struct{}),
 		revision: int64(attempt.Number) << 32, // This keeps any revision from coming again in a later attempt.
 	}, nil
@@ -226,7 +221,7 @@ func (s *State) BeginStep() *Step {
 	}
 	reconciler := s.parts.Reconciler
 	step := &Step{Effects: reconciler.Reconcile(time.Now()), committed: s.next}
-	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges(), s.nodeTokens.takeChanges())
+	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges())
 	step.NextTimer, _ = reconciler.NextTimer()
 	s.revision++
 	step.Status = reconciler.Status()
@@ -244,4 +239,11 @@ func (s *State) Commit(step *Step) {
 	close(step.committed)
 	close(s.statusChanged)
 	s.statusChanged = make(chan struct{})
+}
+
+// NodeOfMissing is the reconciler's. Unlike Read, it does not wait for the journal.
+func (s *State) NodeOfMissing(container records.ContainerID) records.NodeID {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.parts.Reconciler.NodeOfMissing(container)
 }

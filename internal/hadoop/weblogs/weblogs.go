@@ -38,11 +38,30 @@ type Client struct {
 	HTTPS bool
 }
 
+// Ended reports whether a container's logs are final, because its node has finished with it or does
+// not know it.
+func (c Client) Ended(ctx context.Context, container records.Container) (bool, error) {
+	body, err := c.get(ctx, container, "", "application/xml", url.Values{})
+	if errors.Is(err, records.ErrNotFound) {
+		return true, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer body.Close()
+	var report struct {
+		State string `xml:"state"`
+	}
+	if err := xml.NewDecoder(io.LimitReader(body, maxListing)).Decode(&report); err != nil {
+		return false, fmt.Errorf("read the state of %s from %s: %w", container.ID, container.NodeAddress, err)
+	}
+	return report.State == "DONE", nil
+}
+
 // LogFiles lists the files that the node still holds for a container.
 func (c Client) LogFiles(ctx context.Context, container records.Container) ([]records.LogFile, error) {
 	// The listing is read as XML, because the structure of the JSON varies with the number of
 	// entries and with Hadoop's version.
-	body, err := c.get(ctx, container, "", "application/xml", url.Values{})
+	body, err := c.get(ctx, container, "/logs", "application/xml", url.Values{})
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +123,7 @@ func (c Client) ReadLog(ctx context.Context, container records.Container, name s
 
 // open reads the header, and leaves the file's whole length in remaining.
 func (c Client) open(ctx context.Context, container records.Container, name string, query url.Values) (*content, error) {
-	body, err := c.get(ctx, container, "/"+url.PathEscape(name), "text/plain", query)
+	body, err := c.get(ctx, container, "/logs/"+url.PathEscape(name), "text/plain", query)
 	if err != nil {
 		return nil, err
 	}
@@ -184,7 +203,7 @@ func (c Client) get(ctx context.Context, container records.Container, suffix, ac
 	if c.HTTPS {
 		scheme = "https"
 	}
-	address := fmt.Sprintf("%s://%s/ws/v1/node/containers/%s/logs%s?%s", scheme, container.NodeAddress, container.ID, suffix, query.Encode())
+	address := fmt.Sprintf("%s://%s/ws/v1/node/containers/%s%s?%s", scheme, container.NodeAddress, container.ID, suffix, query.Encode())
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, err

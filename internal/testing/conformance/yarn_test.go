@@ -40,6 +40,25 @@ func boot(t *testing.T, settings []string, variants ...yarntest.Variant) (*yarnt
 
 func TestYARNCapacityScheduler(t *testing.T) { runSuite(t, reach(yarntest.Shared(t))) }
 
+// A release ends a container as a master's death does: the resource manager aborts it at once, and its
+// node stops it later.
+func TestYARNKnowsWhetherAnAbortedContainerSucceeded(t *testing.T) {
+	s := newTestEnv(t, reach(yarntest.Shared(t)))
+	m := s.master()
+	succeeded := func(container records.Container) bool { return must(m.SucceededAnyway(t.Context(), container))(s) }
+
+	assert.True(t, succeeded(s.run(m, s.shell("true")).Container))
+	assert.False(t, succeeded(s.run(m, s.shell("false")).Container))
+
+	unstarted, stopped, late := s.grant(m, small), s.gated(s.grant(m, small), "trap 'exit 0' TERM"), s.gated(s.grant(m, small), "")
+	unstarted.Release()
+	stopped.Release()
+	assert.False(t, succeeded(unstarted.Container))
+	assert.False(t, succeeded(stopped.Container))
+	s.openGate()
+	assert.True(t, succeeded(late.Container), "it must wait for the container's end")
+}
+
 func TestYARNFairScheduler(t *testing.T) {
 	// Unlike Capacity, Fair counts vcores, and the suite holds more than the usual sixteen.
 	_, options := boot(t, []string{"yarn.nodemanager.resource.cpu-vcores=64"}, yarntest.Fair, yarntest.NoHDFS)

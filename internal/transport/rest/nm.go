@@ -184,3 +184,7 @@ func (c *NM) ReadLog(ctx context.Context, container records.Container, name stri
 	}
 	return resp.Body, nil
 }
+
+func (c *NM) Succeeded(context.Context, records.Container) (bool, error) {
+	return false, errors.ErrUnsupported
+}

@@ -9,6 +9,9 @@ type Capabilities struct {
 	// DelaysExits means that a node can hold back the report of one container's exit for a second
 	// after reporting another's. A master that wants to know sooner has to ask the node.
 	DelaysExits bool
+	// AbortsUnreportedContainers means that a master's death aborts the containers that it has only
+	// just launched, and that the resource manager does not say whether one had finished.
+	AbortsUnreportedContainers bool
 	// CountsNodeFailures means that the resource manager takes masters' reports of failing nodes.
 	// Without that, a master can only blacklist a node for its own application.
 	CountsNodeFailures bool
@@ -38,7 +41,10 @@ type Capabilities struct {
 // does not need a resolved configuration.
 func (c Config) Capabilities() Capabilities {
 	if c.Cluster == YARN {
-		return Capabilities{DelaysExits: true, AggregatesLogs: true, RemoteNodes: true, NeedsHadoopLogin: true, ChecksVirtualMemory: true, LimitsAttempts: true}
+		return Capabilities{
+			DelaysExits: true, AbortsUnreportedContainers: true, AggregatesLogs: true, RemoteNodes: true,
+			NeedsHadoopLogin: true, ChecksVirtualMemory: true, LimitsAttempts: true,
+		}
 	}
 	return Capabilities{PushesNews: true, CountsNodeFailures: true, ChangesNodes: true, ProvidesStaging: true}
 }

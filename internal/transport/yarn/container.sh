@@ -6,6 +6,7 @@
 #   filter_limit       how many seconds the filters of the command's output have to finish
 #   prepare            a function that makes the working folder and writes the secrets
 #   configure          a function that exports the launch's variables
+#   note_success       a function that tells a later master that the command succeeded
 #   "$@"               the command
 #
 # Lines that hold only a comment are not sent.
@@ -60,9 +61,9 @@ stdout_copier=$!
 cat <&5 >>"$logs/stderr" 2>&8 3<&- 4>&- 5<&- 6>&- &
 stderr_copier=$!
 exec 3<&- 5<&- 8>&-
-group_got_term=
+stopped= group_got_term=
 trap : $signals
-trap group_got_term=1 TERM
+trap 'stopped=1 group_got_term=1' TERM
 
 # Linux no longer enforces the limit on file locks, but every process inherits it, even a daemon.
 # So a number that no other container has marks all that the command starts.
@@ -81,10 +82,11 @@ if (($$ != 1)); then
 else
   # Docker signals only its first process, and bash can pass a signal on only while in `wait`.
   (trap - INT QUIT; eval "$run") &
-  trap "kill $!" TERM
+  trap "stopped=1; kill $!" TERM
   while wait $!; status=$?; kill -0 $!; do :; done
 fi
-trap '' $signals PIPE
+# TERM is still noted, since it would end a filter before that has passed on all of the output.
+trap '' ${signals/TERM/} PIPE
 exec 4>&- 6>&-
 
 # What the command left running is ended by the rule of proctree.Reaper.EndLeftovers.
@@ -137,6 +139,7 @@ for ((round = 1; SECONDS <= filter_limit + 5; round++)); do
   done
   sleep 0.05
 done
+trap '' TERM
 
 read -rd '' -t $filter_limit -u 7 complaint
 if (($? > 128)); then
@@ -153,4 +156,5 @@ if [[ $problem ]]; then
   echo "$problem" >&9 || { [[ -p /proc/$PPID/fd/2 ]] && echo "$problem" >/proc/$PPID/fd/2; }
   ((status)) || status=74
 fi
+((status || stopped)) || note_success
 exit $status

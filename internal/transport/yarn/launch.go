@@ -38,6 +38,7 @@ func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 		argv = slices.Concat([]string{"/usr/bin/env", "--"}, assignments, argv)
 	}
 	script := fmt.Sprintf("copy_limit=%d filter_limit=%d\n", records.CopyLimit>>10, int(filterLimit.Seconds())) +
+		function("note_success", []string{"echo " + word(successNote) + ` >>"$logs"/` + successLog}) +
 		function("prepare", append(placing, writeSecrets(launch.Secrets)...)) +
 		function("configure", exports) +
 		"set -- " + strings.Join(each(argv, word), " ") + "\n" +

@@ -210,6 +210,22 @@ func TestAFilterThatNeverEndsFailsTheContainer(t *testing.T) {
 	assert.Contains(t, node.log("stderr"), "had not finished 1 s after the command")
 }
 
+func TestOnlyASuccessThatNothingStoppedIsNoted(t *testing.T) {
+	for script, want := range map[string]bool{
+		"echo whole":                       true,
+		"echo whole > >(sleep 0.1; cat)":   true,
+		"exit 3":                           false,
+		"trap 'exit 0' TERM; kill -TERM 0": false,
+		// The stop comes once the command has gone, while its filter still holds the output.
+		"echo lost > >(while kill -0 $$; do :; done 2>/dev/null; kill -TERM 0; cat)": false,
+	} {
+		node := newFakeNode(t)
+		require.NoError(t, os.WriteFile(filepath.Join(node.logs, successLog), nil, 0o600))
+		assert.Equal(t, script == "exit 3", node.run(bashLaunch(script)) != nil, script)
+		assert.Equal(t, want, strings.Contains(node.log(successLog), successNote), script)
+	}
+}
+
 func TestLaunchSetsPath(t *testing.T) {
 	launch := records.Launch{Command: []string{"/bin/sh", "-c", `printf %s "$PATH"`}, Path: []string{"my $bin", "/opt/x"}}
 	work, output, err := runAsNodeDoes(t, launch)
