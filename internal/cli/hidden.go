@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -35,6 +36,8 @@ func workerCommand() *cobra.Command {
 		Hidden: true,
 		Args:   argumentCount(1, anyNumber),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			// A worker does one thing at a time, so further threads would only spin beside its task.
+			runtime.GOMAXPROCS(1)
 			err := agent.RunWorker(cmd.Context(), args)
 			if errors.Is(err, agent.ErrStopped) {
 				os.Exit(agent.ExitStopped)
