@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
@@ -22,20 +21,21 @@ import (
 
 const (
 	// Dir is the folder, within a container's working folder and on its PATH, that holds the
-	// program and the manifest.
+	// program, and a master's manifest.
 	Dir = ".bobbin"
+	// WorkerManifestSecret is the name under which a launch's Secrets hold what ForWorkers returns.
+	// As a shipped file, it would make every node start a download before its first container.
+	WorkerManifestSecret = "bobbin-manifest.json"
 
 	manifestName    = "application.json"
 	manifestVersion = 1
-	// workerManifestName is the manifest's copy without secrets, in the staging folder.
-	workerManifestName = "workers.json"
 )
 
 // ErrNotShipped means that this process is not in a container that was given a manifest.
 var ErrNotShipped = errors.New("not running in a container of a Bobbin application")
 
 // Manifest is what the submitter tells an application's containers, and later commands of the same
-// user. It holds secrets, except in the copy that WorkerFiles makes.
+// user. It holds secrets, except in the copy that ForWorkers makes.
 type Manifest struct {
 	Version     int                   `json:"version"`
 	Application records.ApplicationID `json:"application"`
@@ -74,11 +74,19 @@ func parseManifest(data []byte) (*Manifest, error) {
 }
 
 // Current returns the manifest of the container that this process runs in. Scripts change folder,
-// so it looks in the Dir on the PATH before the one in the current folder.
+// so it looks for a master's in the Dir on the PATH before the one in the current folder.
 func Current() (*Manifest, error) {
-	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return filepath.Base(dir) != Dir })
-	for _, dir := range append(dirs, Dir) {
-		data, err := os.ReadFile(filepath.Join(dir, manifestName))
+	var places []string
+	if secrets := os.Getenv(records.SecretsVariable); secrets != "" {
+		places = append(places, filepath.Join(secrets, WorkerManifestSecret))
+	}
+	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), Dir) {
+		if filepath.Base(dir) == Dir {
+			places = append(places, filepath.Join(dir, manifestName))
+		}
+	}
+	for _, place := range places {
+		data, err := os.ReadFile(place)
 		if err == nil {
 			return parseManifest(data)
 		} else if !errors.Is(err, fs.ErrNotExist) {
@@ -140,31 +148,23 @@ func (f *Folder) MasterFiles(ctx context.Context, m *Manifest) ([]records.File, 
 	return []records.File{manifest, m.Program}, err
 }
 
-// WorkerFiles is MasterFiles for any other container, whose manifest says only how to find the
-// master. Each alias is one more name for the program.
-func (f *Folder) WorkerFiles(ctx context.Context, m *Manifest, aliases ...string) ([]records.File, error) {
-	// A later attempt must not write the copy again, since nodes check its time.
-	manifest, err := describe(ctx, f.files, f.join(workerManifestName))
-	if errors.Is(err, fs.ErrNotExist) {
-		public := *m
-		public.Identity, public.Files = Identity{Certificate: m.Certificate}, nil
-		encoded, _ := json.Marshal(public) // It was read from JSON.
-		if err = f.WriteFile(ctx, workerManifestName, encoded); err == nil {
-			manifest, err = describe(ctx, f.files, f.join(workerManifestName))
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	manifest.Name = path.Join(Dir, manifestName)
-	files := []records.File{manifest, m.Program}
+// ForWorkers returns the manifest for any container but the master's. It says only how to find the master.
+func (m Manifest) ForWorkers() []byte {
+	m.Identity, m.Files = Identity{Certificate: m.Certificate}, nil
+	encoded, _ := json.Marshal(m) // It was read from JSON.
+	return encoded
+}
+
+// ProgramFiles returns the files that put the program in Dir, under its own name and each alias.
+func (m *Manifest) ProgramFiles(aliases ...string) []records.File {
+	files := []records.File{m.Program}
 	for _, alias := range aliases {
 		program := m.Program
 		if program.Name = path.Join(Dir, alias); program.Name != m.Program.Name {
 			files = append(files, program)
 		}
 	}
-	return files, nil
+	return files
 }
 
 // describe returns what a node needs to fetch a file.

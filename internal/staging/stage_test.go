@@ -205,17 +205,6 @@ func TestAContainerUsesTheFolderUntilItIsDeleted(t *testing.T) {
 	require.NoError(t, err)
 	defer folder.Close()
 
-	programFiles, err := folder.WorkerFiles(t.Context(), m, "my_master", "alias")
-	require.NoError(t, err)
-	require.Len(t, programFiles, 3)
-	assert.Contains(t, content(t, programFiles[0]), m.Folder)
-	assert.NotContains(t, content(t, programFiles[0]), m.Secret)
-	assert.NotContains(t, content(t, programFiles[0]), "PRIVATE KEY")
-	again, err := folder.WorkerFiles(t.Context(), m, "my_master", "alias")
-	require.NoError(t, err)
-	assert.Equal(t, programFiles, again)
-	assert.Equal(t, ".bobbin/alias", programFiles[2].Name)
-
 	require.NoError(t, folder.WriteFile(t.Context(), "address", []byte("first")))
 	require.NoError(t, folder.WriteFile(t.Context(), "address", []byte("second")))
 	data, err := folder.ReadFile(t.Context(), "address")
@@ -224,6 +213,24 @@ func TestAContainerUsesTheFolderUntilItIsDeleted(t *testing.T) {
 
 	area.Discard(t.Context(), app(1))
 	assert.ErrorIs(t, folder.WriteFile(t.Context(), "address", nil), fs.ErrNotExist)
+}
+
+func TestAWorkerGetsTheProgramAndAManifestWithoutSecrets(t *testing.T) {
+	area := openArea(t, sharedFolder(t.TempDir(), "rm"), states{})
+	m, err := area.Stage(t.Context(), app(1), Shipment{Program: script(t, "")})
+	require.NoError(t, err)
+	files := m.ProgramFiles("my_master", "alias")
+	require.Len(t, files, 2)
+	assert.Equal(t, ".bobbin/alias", files[1].Name)
+
+	secrets := t.TempDir()
+	write(t, filepath.Join(secrets, WorkerManifestSecret), string(m.ForWorkers()))
+	t.Setenv(records.SecretsVariable, secrets)
+	found, err := Current()
+	require.NoError(t, err)
+	assert.Equal(t, m.Folder, found.Folder)
+	assert.Equal(t, Identity{Certificate: m.Certificate}, found.Identity)
+	assert.NotEmpty(t, m.Secret)
 }
 
 func TestTheRootFollowsTheSite(t *testing.T) {

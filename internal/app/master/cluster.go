@@ -2,13 +2,11 @@ package master
 
 import (
 	"context"
-	"errors"
 	"regexp"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/callbacks"
@@ -68,29 +66,19 @@ type clusterDriver struct {
 func register(a *attempt) (*clusterDriver, error) {
 	address := addressOf(a.Host, a.Control)
 	d := &clusterDriver{
-		launcher: launcher{spec: a.Spec, manifest: a.Manifest, address: address},
+		launcher: launcher{spec: a.Spec, manifest: a.Manifest, workerManifest: a.Manifest.ForWorkers(), address: address},
 		state:    a.state, logger: a.Logger, ctx: a.ctx, background: &a.background,
 		connected: make(chan struct{}),
 	}
-	var staged errgroup.Group // Both calls take several round trips, so they overlap.
-	staged.Go(func() (err error) {
-		d.launcher.programFiles, err = a.Folder.WorkerFiles(a.ctx, a.Manifest, programNames...)
-		return err
-	})
 	cluster, err := a.Connect(a.ctx, am.Options{
 		Callbacks: d.callbacks(a.abort), SaveExits: a.state.Flush, Logger: a.Logger,
 		Host: a.Host, Port: portOf(a.Control), TrackingURL: "http://" + addressOf(a.Host, a.Tracking) + "/",
 	})
 	if err != nil {
 		a.abort(err)
-		_ = staged.Wait() // The other error says more.
 		return nil, err
 	}
 	d.Cluster = cluster
-	if err := staged.Wait(); err != nil {
-		a.abort(err)
-		return nil, errors.Join(err, d.Close())
-	}
 	close(d.connected)
 	var survivors []records.Container
 	for _, adopted := range d.Adopted() {

@@ -23,15 +23,15 @@ var programNames = []string{"bobbin", "skein"}
 type launcher struct {
 	spec     *spec.Spec
 	manifest *staging.Manifest
-	// programFiles give each container the bobbin program, and tell it how to find the master.
-	programFiles []records.File
+	// workerManifest tells each container how to find the master.
+	workerManifest []byte
 	// address is that of this attempt's control API.
 	address string
 }
 
 func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
 	service := launch.Spec
-	files := slices.Clone(l.programFiles)
+	files := l.manifest.ProgramFiles(programNames...)
 	for _, name := range slices.Sorted(maps.Keys(service.Files)) {
 		file := l.manifest.Files[stagedName(launch.Service, name)]
 		file.Name = name
@@ -50,6 +50,7 @@ func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
 	}
 	command, secrets := agent.Command(service)
 	maps.Copy(secrets, l.access(l.manifest.CredentialOf(launch.Container)))
+	secrets[staging.WorkerManifestSecret] = l.workerManifest
 	return records.Launch{Name: launch.Name, Command: command, Env: env, Path: []string{staging.Dir}, Files: files, Secrets: secrets}
 }
 

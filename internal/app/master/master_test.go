@@ -38,12 +38,12 @@ func TestLaunchCarriesTheServicesCommandEnvironmentAndFiles(t *testing.T) {
 			"GREETING": "a $b }}", "LANG": "C", "BOBBIN_APP_ID": id, "BOBBIN_SERVICE": "web", "BOBBIN_INDEX": "0",
 			"SKEIN_APPLICATION_ID": id, "SKEIN_CONTAINER_ID": "web_0", "SKEIN_RESOURCE_MEMORY": "1024", "SKEIN_RESOURCE_VCORES": "1",
 		})
-		assert.NotContains(t, fmt.Sprint(launch), h.config.Manifest.Secret)
+		assert.NotContains(t, fmt.Sprintf("%v %s", launch, launch.Secrets), h.config.Manifest.Secret)
 		var names []string
 		for _, file := range launch.Files {
 			names = append(names, file.Name)
 		}
-		assert.ElementsMatch(t, []string{".bobbin/application.json", ".bobbin/bobbin", ".bobbin/skein", "input"}, names)
+		assert.ElementsMatch(t, []string{".bobbin/bobbin", ".bobbin/skein", "input"}, names)
 
 		h.cluster.Exit(container.ID, 0)
 		assert.Equal(t, records.Succeeded, h.result().FinalStatus)
