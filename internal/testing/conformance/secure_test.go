@@ -15,5 +15,5 @@ func TestSecureSuite(t *testing.T) {
 	t.Run("from a ticket cache", func(t *testing.T) { masterThatDies(newTestEnv(t, rmclient.Options{Cluster: rmclient.YARN})) })
 	// Under Kerberos, YARN hands an unmanaged master its token only through a proxy. And a secure
 	// node opens no log without Hadoop's native library, which Maven's jars lack.
-	runSuite(t, rmclient.Options{Cluster: rmclient.YARN, Principal: "gateway", Keytab: cluster.Keytab("gateway"), User: "bob"}, "logs")
+	runSuite(t, rmclient.Options{Cluster: rmclient.YARN, Principal: "gateway", Keytab: cluster.Keytab("gateway"), User: "bob"}, "logs", "whole output")
 }
