@@ -106,7 +106,7 @@ func (c *cli) leavesUnshown(j *job, container, file string) bool {
 	// On the embedded cluster, each attempt's first container is its master's.
 	specMaster := id == records.NewContainerID(id.Attempt, 0, 1) && j.program == ""
 	switch file {
-	case "stdout", "stderr":
+	case stdoutFile, stderrFile:
 		return c.json && (!specMaster || j.spec.Master.Script != "")
 	case "master.log":
 		return !specMaster

@@ -28,7 +28,7 @@ const nodeDialTimeout = 2 * time.Second
 type nm struct {
 	login *login.Login
 	web   lazyWeb
-	https bool
+	logs  weblogs.Client
 
 	mu      sync.Mutex
 	tokens  map[records.NodeID]records.Token
@@ -45,11 +45,11 @@ func NewNM(config site.Config) transport.NM {
 	}
 	n := &nm{
 		login:   login.New(config.Login()),
-		https:   conf.Conf(config.HadoopConf).HTTPS(),
 		tokens:  make(map[records.NodeID]records.Token),
 		clients: make(map[records.NodeID]*ipc.Client),
 	}
 	n.web.login = n.login
+	n.logs = weblogs.Client{HTTP: &n.web, HTTPS: conf.Conf(config.HadoopConf).HTTPS()}
 	return n
 }
 
@@ -208,11 +208,11 @@ func (n *nm) Status(ctx context.Context, batch []records.Container) ([]records.C
 }
 
 func (n *nm) LogFiles(ctx context.Context, container records.Container) ([]records.LogFile, error) {
-	return weblogs.Client{HTTP: &n.web, HTTPS: n.https}.LogFiles(ctx, container)
+	return n.logs.LogFiles(ctx, container)
 }
 
 func (n *nm) ReadLog(ctx context.Context, container records.Container, name string, offset int64) (io.ReadCloser, error) {
-	return weblogs.Client{HTTP: &n.web, HTTPS: n.https}.ReadLog(ctx, container, name, offset)
+	return n.logs.ReadLog(ctx, container, name, offset)
 }
 
 func (n *nm) Close() error {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/hadoop/weblogs"
 	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 )
@@ -24,16 +23,15 @@ const (
 var errNotEnded = errors.New("the container has not ended")
 
 func (n *nm) Succeeded(ctx context.Context, container records.Container) (bool, error) {
-	web := weblogs.Client{HTTP: &n.web, HTTPS: n.https}
 	var remarks []byte
 	again := func(err error) bool { return errors.Is(err, errNotEnded) || errors.Is(err, records.ErrUnavailable) }
 	err := retry.Policy{First: 20 * time.Millisecond, Longest: 200 * time.Millisecond, While: again}.Do(ctx, func() error {
-		if ended, err := web.Ended(ctx, container); err != nil {
+		if ended, err := n.logs.Ended(ctx, container); err != nil {
 			return err
 		} else if !ended {
 			return errNotEnded
 		}
-		log, err := web.ReadLog(ctx, container, successLog, 0)
+		log, err := n.logs.ReadLog(ctx, container, successLog, 0)
 		if err != nil {
 			return err
 		}
