@@ -34,11 +34,11 @@ func (a *Area) Credentials(ctx context.Context, m *Manifest, extra []string) ([]
 	}
 	var credentials tokens.Credentials
 	for _, authority := range slices.Sorted(maps.Keys(services)) {
-		token, err := filesystem.DelegationToken(ctx, filesystemOptions(a.cfg), authority)
+		issued, err := filesystem.DelegationTokens(ctx, filesystemOptions(a.cfg), authority)
 		if err != nil {
 			return nil, fmt.Errorf("getting a token for hdfs://%s: %w", authority, err)
 		}
-		credentials.Tokens = append(credentials.Tokens, token)
+		credentials.Tokens = append(credentials.Tokens, issued...)
 	}
 	return credentials.Marshal(), nil
 }

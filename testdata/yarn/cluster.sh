@@ -16,9 +16,8 @@ base=${YARN_PORT:-18000}
 variants=${YARN_VARIANTS:-}
 lib=${XDG_CACHE_HOME:-$HOME/.cache}/bobbin-test/hadoop-$version
 
-source "$here/site.sh"
-source "$here/secure.sh"
-source "$here/daemons.sh"
+known_variants=()
+for part in site hdfs logs https secure daemons; do source "$here/$part.sh"; done
 
 die() {
   echo "cluster.sh: $*" >&2
@@ -45,7 +44,7 @@ fetch_jars() {
 }
 
 check_variants() {
-  local known=" fair recovery ha hdfsha nohdfs aggregation vmem rollover resources labels secure integrity privacy https " v
+  local known=" ${known_variants[*]} " v
   for v in ${variants//,/ }; do
     [[ $known == *" $v "* ]] || die "unknown variant $v; choose from$known"
   done
@@ -61,6 +60,7 @@ up() {
   printf 'HADOOP_VERSION=%q\nYARN_PORT=%q\nYARN_VARIANTS=%q\n' "$version" "$base" "$variants" >"$dir/settings"
   trap 'stop_everything' EXIT
   write_site
+  prepare_logs
   if has secure; then create_realm; fi
   if has https; then create_certificate; fi
   start_everything

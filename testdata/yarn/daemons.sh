@@ -1,4 +1,4 @@
-# Starts, awaits and stops the daemons: kdc, nn1, nn2, dn, rm1, rm2, nm1, nm2. Sourced by cluster.sh.
+# Starts, awaits and stops the daemons: kdc, rm1, rm2, nm1, nm2 and those of hdfs.sh. Sourced by cluster.sh.
 
 hadoop=org.apache.hadoop
 java_home=${JAVA_HOME:-$(dirname "$(dirname "$(readlink -f "$(command -v java)")")")}
@@ -6,7 +6,7 @@ java_command=(
   env "JAVA_HOME=$java_home" "HADOOP_HOME=$dir" "HADOOP_CONF_DIR=$conf" "KRB5CCNAME=FILE:$dir/krb5/hadoop.cache"
   "$java_home/bin/java" -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData
   --add-opens java.base/java.lang=ALL-UNNAMED -Djava.net.preferIPv4Stack=true "-Djdk.net.hosts.file=$conf/hosts"
-  "-Djava.security.krb5.conf=$conf/krb5.conf" "-Djava.io.tmpdir=$dir" -cp "$conf:$lib/*"
+  "-Djava.security.krb5.conf=$conf/krb5.conf" "-Djava.io.tmpdir=$dir" -cp "$conf:$dir/classes:$lib/*"
 )
 
 run_java() { "${java_command[@]}" "$@"; }
@@ -34,20 +34,10 @@ ours() { [[ $(readlink "/proc/$1/cwd" 2>/dev/null)/ == "$(readlink -f "$dir")"/*
 
 alive() { [[ -f $dir/pids/$1 ]] && ours "$(<"$dir/pids/$1")"; }
 
-namenode_options() {
-  options=(-D "dfs.namenode.name.dir=file://$dir/$1")
-  if has hdfsha; then options+=(-D "dfs.ha.namenode.id=$1"); fi
-}
-
 start_daemon() {
   local n=${1: -1} options=() host
   case $1 in
     kdc) spawn kdc "${realm_env[@]}" krb5kdc -n ;;
-    nn[12])
-      namenode_options "$1"
-      spawn "$1" "${java_command[@]}" $hadoop.hdfs.server.namenode.NameNode "${options[@]}"
-      ;;
-    dn) spawn dn "${java_command[@]}" $hadoop.hdfs.server.datanode.DataNode ;;
     rm[12])
       if has ha; then options=(-D "yarn.resourcemanager.ha.id=$1"); fi
       spawn "$1" "${java_command[@]}" $hadoop.yarn.server.resourcemanager.ResourceManager "${options[@]}"
@@ -60,7 +50,7 @@ start_daemon() {
         "local-dirs=$dir/$1/local" "log-dirs=$dir/$1/logs")
       spawn "$1" "${java_command[@]}" $hadoop.yarn.server.nodemanager.NodeManager "${options[@]}"
       ;;
-    *) die "unknown daemon $1" ;;
+    *) start_hdfs_daemon "$1" ;;
   esac
 }
 
@@ -85,10 +75,9 @@ ready() {
   local n=${1: -1}
   case $1 in
     kdc) listening 127.0.0.1 88 ;;
-    nn[12]) listening 127.0.0.1 $((2 * n - 1)) ;;
-    dn) [[ $(web 2 '/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState') =~ \"NumLiveDataNodes\"\ *:\ *1 ]] ;;
     rm[12]) listening 127.0.0.1 $((23 + 10 * n)) && web $((28 + 10 * n)) /ws/v1/cluster/info >/dev/null ;;
     nm[12]) [[ $(either_rm '/ws/v1/cluster/nodes?states=RUNNING') == *":$(port $((50 + n)))\""* ]] && listening "127.0.0.$n" $((70 + n)) ;;
+    *) hdfs_daemon_ready "$1" ;;
   esac
 }
 
@@ -110,22 +99,6 @@ activate() {
   if [[ -f $dir/active-${1%?} ]] && alive "$other"; then tool $admin -transitionToStandby "$other"; fi
   tool $admin -transitionToActive --forceactive "$1"
   touch "$dir/active-${1%?}"
-}
-
-start_hdfs() {
-  local options
-  namenode_options nn1
-  mkdir -p "$dir/edits"
-  tool hdfs.server.namenode.NameNode "${options[@]}" -format -force
-  if has hdfsha; then
-    cp -r "$dir/nn1" "$dir/nn2"
-    start_daemon nn2
-  fi
-  start_daemon nn1
-  start_daemon dn
-  await_daemon nn1
-  if has hdfsha; then await_daemon nn2 && activate nn1; fi
-  await_daemon dn
 }
 
 start_everything() {

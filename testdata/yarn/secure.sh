@@ -1,4 +1,6 @@
-# The Kerberos realm and the certificate of the secure variants. Sourced by cluster.sh.
+# The Kerberos realm of the secure variants. Sourced by cluster.sh.
+
+known_variants+=(secure integrity privacy)
 
 realm=BOBBIN.TEST
 realm_env=(env "PATH=$PATH:/usr/sbin" "KRB5_CONFIG=$conf/krb5.conf" "KRB5_KDC_PROFILE=$dir/krb5/kdc.conf")
@@ -94,17 +96,4 @@ create_homes() {
     web 2 "/webhdfs/v1/user/$user?op=MKDIRS" -X PUT >/dev/null
     web 2 "/webhdfs/v1/user/$user?op=SETOWNER&owner=$user" -X PUT >/dev/null
   done
-}
-
-# One self-signed certificate serves every daemon. The stores' password is no secret: they last for one test run.
-create_certificate() {
-  local keytool=("$java_home/bin/keytool" -storepass testing -alias hadoop -storetype jks -noprompt)
-  {
-    "${keytool[@]}" -genkeypair -keystore "$dir/server.jks" -keypass testing -keyalg RSA -validity 30 \
-      -dname CN=localhost -ext "san=dns:localhost,ip:127.0.0.1,ip:$(node_host 2)"
-    "${keytool[@]}" -exportcert -keystore "$dir/server.jks" -rfc -file "$conf/ca.pem"
-    "${keytool[@]}" -importcert -keystore "$conf/truststore.jks" -file "$conf/ca.pem"
-  } >"$dir/logs/keytool.log" 2>&1 || die "could not create the certificate; see $dir/logs/keytool.log"
-  under ssl.server.keystore "location=$dir/server.jks" password=testing keypassword=testing | to_xml >"$conf/ssl-server.xml"
-  under ssl.client.truststore "location=$conf/truststore.jks" password=testing | to_xml >"$conf/ssl-client.xml"
 }

@@ -1,5 +1,7 @@
 # Writes the cluster's Hadoop configuration. Sourced by cluster.sh.
 
+known_variants+=(fair recovery ha vmem rollover resources labels)
+
 # port OFFSET. A cluster uses the hundred ports from $base.
 port() { echo $((base + $1)); }
 
@@ -25,6 +27,9 @@ under() {
   for setting in "${@:2}"; do echo "$1.$setting"; done
 }
 
+# lines WORDS prints each word on a line of its own.
+lines() { tr ' ' '\n' <<<"$1"; }
+
 write_site() {
   core_site | to_xml >"$conf/core-site.xml"
   hdfs_site | to_xml >"$conf/hdfs-site.xml"
@@ -38,38 +43,10 @@ write_site() {
 
 core_site() {
   echo "hadoop.tmp.dir=$dir/tmp"
-  if has nohdfs; then
-    echo "fs.defaultFS=file:///"
-  elif has hdfsha; then
-    echo "fs.defaultFS=hdfs://testfs"
-  else
-    echo "fs.defaultFS=hdfs://localhost:$(port 1)"
-  fi
+  hdfs_core_site
   under hadoop.proxyuser.gateway 'hosts=*' users=bob
   if has secure; then secure_core_site; fi
-}
-
-hdfs_site() {
-  under dfs replication=1 namenode.safemode.extension=0 heartbeat.interval=1 \
-    "datanode.address=127.0.0.1:$(port 10)" "datanode.ipc.address=127.0.0.1:$(port 11)" \
-    "datanode.http.address=127.0.0.1:$(port 12)" "datanode.https.address=127.0.0.1:$(port 12)" \
-    datanode.hostname=localhost
-  if has hdfsha; then
-    under dfs nameservices=testfs ha.namenodes.testfs=nn1,nn2 "namenode.shared.edits.dir=file://$dir/edits" \
-      client.failover.proxy.provider.testfs=org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider
-    namenode_addresses .testfs.nn1 1
-    namenode_addresses .testfs.nn2 3
-  else
-    namenode_addresses "" 1
-  fi
-  if has https; then echo dfs.http.policy=HTTPS_ONLY; fi
-  if has secure; then secure_hdfs_site; fi
-}
-
-# namenode_addresses SUFFIX OFFSET
-namenode_addresses() {
-  under dfs.namenode "rpc-address$1=localhost:$(port "$2")" \
-    "http-address$1=localhost:$(port $(($2 + 1)))" "https-address$1=localhost:$(port $(($2 + 1)))"
+  lines "${CORE_SETTINGS:-}"
 }
 
 # rm_addresses SUFFIX OFFSET
@@ -93,8 +70,10 @@ yarn_site() {
     rm_addresses "" 30
   fi
   yarn_variants
+  logs_yarn_site
+  https_yarn_site
   if has secure; then secure_yarn_site; fi
-  echo "${YARN_SETTINGS:-}" | tr ' ' '\n'
+  lines "${YARN_SETTINGS:-}"
 }
 
 yarn_variants() {
@@ -107,9 +86,6 @@ yarn_variants() {
     echo "yarn.resourcemanager.scheduler.class=$rm.scheduler.fair.FairScheduler"
     under yarn.scheduler fair.assignmultiple=true "fair.allocation.file=$conf/fair-scheduler.xml" increment-allocation-mb=128
   fi
-  if has aggregation; then
-    under yarn log-aggregation-enable=true "nodemanager.remote-app-log-dir=$dir/aggregated"
-  fi
   if has vmem; then
     under yarn.nodemanager resource.memory.enforced=false resource-monitor.interval-ms=500
   fi
@@ -121,7 +97,6 @@ yarn_variants() {
   if has labels; then
     under yarn.node-labels enabled=true "fs-store.root-dir=file://$dir/labels"
   fi
-  if has https; then echo yarn.http.policy=HTTPS_ONLY; fi
 }
 
 capacity_scheduler() {

@@ -13,34 +13,34 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 )
 
-// DelegationToken asks the HDFS behind an authority for a token that stands for the user, and that
-// the resource manager may renew.
-func DelegationToken(ctx context.Context, options Options, authority string) (tokens.Token, error) {
+// DelegationTokens asks the HDFS behind an authority for the tokens that stand for the user there,
+// and that the resource manager may renew.
+func DelegationTokens(ctx context.Context, options Options, authority string) ([]tokens.Token, error) {
 	renewer, err := login.New(options.Login).Renewer()
 	if err != nil {
-		return tokens.Token{}, err
+		return nil, err
 	}
 	remote, err := newHDFS(options, authority)
 	if err != nil {
-		return tokens.Token{}, err
+		return nil, err
 	}
 	defer remote.Close()
 	// A process that was itself started with a token cannot get another, so it passes its own on.
 	if held, err := remote.token(); err != nil {
-		return tokens.Token{}, err
+		return nil, err
 	} else if held != nil {
-		return *held, nil
+		return []tokens.Token{*held}, nil
 	}
 	service, err := remote.tokenService(ctx)
 	if err != nil {
-		return tokens.Token{}, err
+		return nil, err
 	}
 	issued, err := call(ctx, remote.sessions, func(s *session) (*hdfs.Token, error) { return s.client.GetDelegationToken(renewer) })
 	if err != nil {
-		return tokens.Token{}, err
+		return nil, err
 	}
 	// The alias is the authority, so that our own containers find the token without DNS.
-	return tokens.Token{Alias: authority, Identifier: issued.Identifier, Password: issued.Password, Kind: issued.Kind, Service: service}, nil
+	return []tokens.Token{{Alias: authority, Identifier: issued.Identifier, Password: issued.Password, Kind: issued.Kind, Service: service}}, nil
 }
 
 // token returns the process's delegation token for this filesystem, or nil to log in as the user.

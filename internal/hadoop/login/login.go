@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/user"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -71,6 +72,21 @@ func (l *Login) Token(kind string) (*tokens.Token, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ipc.ErrLogin, err)
+	}
+	return nil, nil
+}
+
+// TokenFor returns the token with which to log in to a server, or nil to log in as the user. The
+// services are the names by which a token may refer to that server.
+func (l *Login) TokenFor(kind string, services ...string) (*tokens.Token, error) {
+	credentials, err := l.tokens()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ipc.ErrLogin, err)
+	}
+	for _, token := range credentials.Tokens {
+		if token.Kind == kind && slices.Contains(services, token.Service) {
+			return &token, nil
+		}
 	}
 	return nil, nil
 }

@@ -65,6 +65,8 @@ type Options struct {
 	Variants []Variant
 	// Settings are added to yarn-site.xml. Each is KEY=VALUE, with no spaces.
 	Settings []string
+	// HDFSSettings and CoreSettings are added likewise to hdfs-site.xml and core-site.xml.
+	HDFSSettings, CoreSettings []string
 }
 
 // Cluster is a running cluster.
@@ -114,7 +116,9 @@ func Start(t testing.TB, opts Options) *Cluster {
 	up.Env = append(up.Env,
 		"YARN_PORT="+strconv.Itoa(port),
 		"YARN_VARIANTS="+strings.Join(variants, " "),
-		"YARN_SETTINGS="+strings.Join(opts.Settings, " "))
+		"YARN_SETTINGS="+strings.Join(opts.Settings, " "),
+		"HDFS_SETTINGS="+strings.Join(opts.HDFSSettings, " "),
+		"CORE_SETTINGS="+strings.Join(opts.CoreSettings, " "))
 	run(t, up)
 	return c
 }
