@@ -35,6 +35,10 @@ const ticketReuse = 5 * time.Minute
 type Client struct {
 	// Keytab is the path of a keytab to use instead of the ticket cache.
 	Keytab string
+	// KeytabData is the content of a keytab, to use instead of Keytab.
+	KeytabData []byte
+	// Settings is the text of a krb5.conf, to use instead of this machine's.
+	Settings string
 	// Principal picks one of the keytab's principals. A ticket cache must belong to it.
 	Principal string
 
@@ -56,6 +60,7 @@ type Ticket struct {
 type source struct {
 	*client.Client
 	staleAt time.Time
+	end     time.Time
 }
 
 func (s source) name() string {
@@ -69,6 +74,47 @@ func (c *Client) Name() (principal, defaultRealm string, err error) {
 		return "", "", err
 	}
 	return login.name(), login.Config.LibDefaults.DefaultRealm, nil
+}
+
+// TicketEnd returns when the cache's ticket ends, after which the user must run kinit again. It
+// is the zero time for a login from a keytab, which does not end. It needs no KDC.
+func (c *Client) TicketEnd() (time.Time, error) {
+	login, err := c.open()
+	return login.end, err
+}
+
+// OwnKeytab returns a keytab that holds the user's keys and nobody else's, for another Client's
+// KeytabData. It returns nil if c was given no keytab.
+func (c *Client) OwnKeytab() ([]byte, error) {
+	if c.Keytab == "" && c.KeytabData == nil {
+		return nil, nil
+	}
+	login, err := c.open()
+	if err != nil {
+		return nil, err
+	}
+	own := keytab.New()
+	for _, entry := range login.Credentials.Keytab().Entries {
+		if entry.Principal.String() == login.name() {
+			own.Entries = append(own.Entries, entry)
+		}
+	}
+	return own.Marshal()
+}
+
+// PortableSettings returns the Kerberos settings as one text, for the Settings of a Client on
+// another machine.
+func (c *Client) PortableSettings() (string, error) {
+	if c.Settings != "" {
+		return c.Settings, nil
+	}
+	paths := cmp.Or(os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf")
+	for _, path := range filepath.SplitList(paths) {
+		if text, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
+			return string(text), err
+		}
+	}
+	return "", fmt.Errorf("the cluster uses Kerberos, but %s does not exist: set KRB5_CONFIG to the realm's krb5.conf", paths)
 }
 
 // Ticket returns a ticket for a service, such as HTTP/host.
@@ -114,7 +160,7 @@ func (c *Client) fetch(service string) (Ticket, error) {
 }
 
 func (c *Client) open() (source, error) {
-	settings, err := loadConfig()
+	settings, err := c.loadConfig()
 	if err != nil {
 		return source{}, err
 	}
@@ -122,8 +168,15 @@ func (c *Client) open() (source, error) {
 	if wanted != "" && !strings.Contains(wanted, "@") {
 		wanted += "@" + settings.LibDefaults.DefaultRealm
 	}
+	if c.KeytabData != nil {
+		return openKeytab("the keytab in memory", c.KeytabData, wanted, settings)
+	}
 	if c.Keytab != "" {
-		return openKeytab(c.Keytab, wanted, settings)
+		data, err := os.ReadFile(strings.TrimPrefix(c.Keytab, "FILE:"))
+		if err != nil {
+			return source{}, fmt.Errorf("read the keytab: %w", err)
+		}
+		return openKeytab(c.Keytab, data, wanted, settings)
 	}
 	return openCache(wanted, settings)
 }
@@ -132,29 +185,19 @@ func (c *Client) open() (source, error) {
 // are chosen by our callers, so the setting has no effect here.
 var canonicalizeSetting = regexp.MustCompile(`(?m)^\s*dns_canonicalize_hostname\s*=.*$`)
 
-func loadConfig() (*config.Config, error) {
-	paths := cmp.Or(os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf")
-	for _, path := range filepath.SplitList(paths) {
-		text, err := os.ReadFile(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		settings, err := config.NewFromString(canonicalizeSetting.ReplaceAllString(string(text), ""))
-		if _, harmless := errors.AsType[config.UnsupportedDirective](err); err != nil && !harmless {
-			return nil, fmt.Errorf("read %s: %w", path, err)
-		}
-		return settings, nil
+func (c *Client) loadConfig() (*config.Config, error) {
+	text, err := c.PortableSettings()
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("the cluster uses Kerberos, but %s does not exist: set KRB5_CONFIG to the realm's krb5.conf", paths)
+	settings, err := config.NewFromString(canonicalizeSetting.ReplaceAllString(text, ""))
+	if _, harmless := errors.AsType[config.UnsupportedDirective](err); err != nil && !harmless {
+		return nil, fmt.Errorf("read krb5.conf: %w", err)
+	}
+	return settings, nil
 }
 
-func openKeytab(path, wanted string, settings *config.Config) (source, error) {
-	data, err := os.ReadFile(strings.TrimPrefix(path, "FILE:"))
-	if err != nil {
-		return source{}, fmt.Errorf("read the keytab: %w", err)
-	}
+func openKeytab(path string, data []byte, wanted string, settings *config.Config) (source, error) {
 	keys := keytab.New()
 	// The library's own error would quote the keys.
 	if parse(keys.Unmarshal, data) != nil || len(keys.Entries) == 0 {
@@ -188,7 +231,7 @@ func openCache(wanted string, settings *config.Config) (source, error) {
 	if !found {
 		return source{}, fmt.Errorf("the ticket cache %s holds no ticket-granting ticket: run kinit", path)
 	}
-	login := source{staleAt: time.Now().Add(min(ticketReuse, time.Until(granting.EndTime)))}
+	login := source{end: granting.EndTime, staleAt: time.Now().Add(min(ticketReuse, time.Until(granting.EndTime)))}
 	if login.Client, err = client.NewFromCCache(&cache, settings); err != nil {
 		return source{}, fmt.Errorf("the ticket cache %s is damaged: run kinit: %w", path, err)
 	}

@@ -52,6 +52,22 @@ func TestKeytabNamesThePrincipal(t *testing.T) {
 	}
 }
 
+func TestALoginMovesToAnotherMachineWithOnlyItsOwnKeys(t *testing.T) {
+	useRealm(t)
+	here := &Client{Keytab: writeFile(t, keytabFor(t, "first", "etl/gateway")), Principal: "etl/gateway"}
+	keys, err := here.OwnKeytab()
+	require.NoError(t, err)
+	assert.NotContains(t, string(keys), "first")
+	settings, err := here.PortableSettings()
+	require.NoError(t, err)
+
+	t.Setenv("KRB5_CONFIG", filepath.Join(t.TempDir(), "absent"))
+	principal, realm, err := (&Client{KeytabData: keys, Settings: settings}).Name()
+	require.NoError(t, err)
+	assert.Equal(t, "etl/gateway@TEST", principal)
+	assert.Equal(t, "TEST", realm)
+}
+
 func TestUnusableCredentialsSayWhatToDo(t *testing.T) {
 	useRealm(t)
 	for cache, want := range map[string]string{
