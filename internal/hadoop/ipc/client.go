@@ -18,12 +18,11 @@ import (
 var ErrClosed = errors.New("the client is closed")
 
 // Client calls one protocol of one server. It connects when first used, and again after the
-// connection breaks or has been idle. Calls may run at once; none is ever repeated.
+// connection breaks or has been idle. Calls may run at once; it repeats none by itself.
 type Client struct {
 	protocol string
 	connect  func(context.Context) (net.Conn, error)
-	id       [16]byte
-	calls    atomic.Uint32
+	caller   *Caller
 
 	life       context.Context
 	end        context.CancelFunc
@@ -35,23 +34,62 @@ type Client struct {
 	renewed int // how many times Reconnect has been called
 }
 
+// Caller is the id by which servers know a client. The clients of a high-availability group share
+// one, so that a server can recognise a call that was first made to another.
+type Caller struct {
+	id    [16]byte
+	calls atomic.Uint32
+}
+
+// NewCaller returns a caller with a random id.
+func NewCaller() *Caller {
+	c := new(Caller)
+	rand.Read(c.id[:])
+	return c
+}
+
+// Request is a call that may be sent more than once, through any client of its Caller. Each try has
+// the same number. A name node remembers the calls that must not run twice, and answers a repeat as
+// it did the first.
+type Request struct {
+	method string
+	body   proto.Message
+	number int32
+	tries  atomic.Int32
+}
+
+// NewRequest gives a call its number.
+func (c *Caller) NewRequest(method string, body proto.Message) *Request {
+	return &Request{method: method, body: body, number: int32(c.calls.Add(1) & math.MaxInt32)}
+}
+
 // NewClient returns a client whose connections come from connect, with Handshake done.
 func NewClient(protocol string, connect func(context.Context) (net.Conn, error)) *Client {
-	c := &Client{protocol: protocol, connect: connect, connecting: make(chan struct{}, 1)}
-	rand.Read(c.id[:])
-	c.life, c.end = context.WithCancel(context.Background())
-	return c
+	return NewCaller().NewClient(protocol, connect)
+}
+
+// NewClient is like the function of that name, for a client with this caller's id.
+func (c *Caller) NewClient(protocol string, connect func(context.Context) (net.Conn, error)) *Client {
+	client := &Client{protocol: protocol, connect: connect, caller: c, connecting: make(chan struct{}, 1)}
+	client.life, client.end = context.WithCancel(context.Background())
+	return client
 }
 
 // Call sends request and fills in response. An exception is a *RemoteError. After any other error
 // the call may or may not have taken effect.
 func (c *Client) Call(ctx context.Context, method string, request, response proto.Message) error {
-	call := int32(c.calls.Add(1) & math.MaxInt32)
-	header := requestHeader(call, c.id[:])
-	header.RetryCount = new(int32(0))
+	return c.Send(ctx, c.caller.NewRequest(method, request), response)
+}
+
+// Send is Call for a request that may have been sent before. One client must not have two tries of
+// it under way.
+func (c *Client) Send(ctx context.Context, request *Request, response proto.Message) error {
+	call := request.number
+	header := requestHeader(call, c.caller.id[:])
+	header.RetryCount = new(request.tries.Add(1) - 1)
 	frame, err := encodeFrame(header,
-		&pb.RequestHeader{MethodName: &method, DeclaringClassProtocolName: &c.protocol, ClientProtocolVersion: new(uint64(1))},
-		request)
+		&pb.RequestHeader{MethodName: &request.method, DeclaringClassProtocolName: &c.protocol, ClientProtocolVersion: new(uint64(1))},
+		request.body)
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,10 @@ type DigestMD5 struct {
 	// URI names the service, as protocol/server.
 	URI         string
 	Protections []Protection
+	// PreferRC4 picks that cipher for Privacy, if it is offered. It is many times as fast as 3DES.
+	PreferRC4 bool
 
+	cipher      string // empty unless the protection is Privacy
 	clientNonce string
 	protection  Protection
 	sessionKey  []byte
@@ -60,8 +63,8 @@ func (d *DigestMD5) Finish() (Layer, error) {
 		return nil, nil
 	}
 	return &digestLayer{
-		send:       newDirection(d.sessionKey, "client-to-server", d.protection),
-		receive:    newDirection(d.sessionKey, "server-to-client", d.protection),
+		send:       newDirection(d.sessionKey, "client-to-server", d.cipher),
+		receive:    newDirection(d.sessionKey, "server-to-client", d.cipher),
 		maxPayload: d.maxPayload,
 	}, nil
 }
@@ -86,14 +89,18 @@ func (d *DigestMD5) respond(challenge map[string]string) ([]byte, error) {
 		response += ",charset=utf-8"
 	}
 	if d.protection == Privacy {
-		response += `,cipher="3des"`
+		response += ",cipher=" + quote(d.cipher)
 	}
 	return []byte(response), nil
 }
 
 func (d *DigestMD5) negotiate(challenge map[string]string) (err error) {
 	// 3DES is the one cipher that the RFC requires, and the first that Java offers.
-	hasCipher := slices.Contains(splitList(challenge["cipher"]), "3des")
+	cipher, ciphers := tripleDES, splitList(challenge["cipher"])
+	if d.PreferRC4 && slices.Contains(ciphers, rc4Name) {
+		cipher = rc4Name
+	}
+	hasCipher := slices.Contains(ciphers, cipher)
 	var offered []Protection
 	for _, qop := range splitList(cmp.Or(challenge["qop"], "auth")) {
 		if protection := Protection(slices.Index(qops, qop)); protection >= 0 && (protection != Privacy || hasCipher) {
@@ -102,6 +109,9 @@ func (d *DigestMD5) negotiate(challenge map[string]string) (err error) {
 	}
 	if d.protection, err = Choose(d.Protections, offered); err != nil {
 		return err
+	}
+	if d.protection == Privacy {
+		d.cipher = cipher
 	}
 	buffer, err := strconv.Atoi(cmp.Or(challenge["maxbuf"], strconv.Itoa(MaxBuffer)))
 	if err != nil {

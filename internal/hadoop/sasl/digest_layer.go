@@ -6,6 +6,7 @@ import (
 	"crypto/des"
 	"crypto/hmac"
 	"crypto/md5"
+	"crypto/rc4"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -16,6 +17,9 @@ const (
 	trailerSize = 6 // the message type, 1, and the sequence number
 )
 
+// DIGEST-MD5's names for the ciphers that we know.
+const tripleDES, rc4Name = "3des", "rc4"
+
 // ErrTampered is a protected message that was altered, repeated or reordered.
 var ErrTampered = errors.New("a protected message failed its integrity check")
 
@@ -23,7 +27,7 @@ var ErrTampered = errors.New("a protected message failed its integrity check")
 //
 //	payload | padding | MAC | type | sequence
 //
-// Under Privacy the first three are encrypted. Under Integrity there is no padding.
+// Under Privacy the first three are encrypted. Only 3DES has padding.
 type digestLayer struct {
 	send, receive direction
 	maxPayload    int
@@ -32,14 +36,18 @@ type digestLayer struct {
 type direction struct {
 	signingKey []byte
 	sequence   uint32
-	// Both are nil under Integrity. Their chaining runs on from one message to the next.
+	// The first two are set for 3DES, and the third for RC4. Each runs on from one message to the next.
 	encrypter, decrypter cipher.BlockMode
+	stream               cipher.Stream
 }
 
-func newDirection(sessionKey []byte, name string, protection Protection) direction {
+func newDirection(sessionKey []byte, name, cipherName string) direction {
 	d := direction{signingKey: md5Of(string(sessionKey) + "Digest session key to " + name + " signing key magic constant")}
-	if protection == Privacy {
-		key := md5Of(string(sessionKey) + "Digest H(A1) to " + name + " sealing key magic constant")
+	key := md5Of(string(sessionKey) + "Digest H(A1) to " + name + " sealing key magic constant")
+	switch cipherName {
+	case rc4Name:
+		d.stream, _ = rc4.NewCipher(key) // fails only on a wrong length
+	case tripleDES:
 		first, second := desKey(key[:7]), desKey(key[7:14])
 		block, _ := des.NewTripleDESCipher(slices.Concat(first, second, first)) // fails only on a wrong length
 		d.encrypter, d.decrypter = cipher.NewCBCEncrypter(block, key[8:]), cipher.NewCBCDecrypter(block, key[8:])
@@ -72,7 +80,11 @@ func (l *digestLayer) MaxPayload() int { return l.maxPayload }
 func (l *digestLayer) Wrap(payload []byte) ([]byte, error) {
 	mac, trailer := l.send.sign(payload)
 	if l.send.encrypter == nil {
-		return slices.Concat(payload, mac, trailer), nil
+		message := slices.Concat(payload, mac, trailer)
+		if sealed := message[:len(message)-trailerSize]; l.send.stream != nil {
+			l.send.stream.XORKeyStream(sealed, sealed)
+		}
+		return message, nil
 	}
 	padding := des.BlockSize - (len(payload)+macSize)%des.BlockSize
 	message := slices.Concat(payload, bytes.Repeat([]byte{byte(padding)}, padding), mac, trailer)
@@ -87,7 +99,9 @@ func (l *digestLayer) Unwrap(message []byte) ([]byte, error) {
 	}
 	body, trailer := message[:len(message)-trailerSize], message[len(message)-trailerSize:]
 	payload, mac := body[:len(body)-macSize], body[len(body)-macSize:]
-	if l.receive.decrypter != nil {
+	if l.receive.stream != nil {
+		l.receive.stream.XORKeyStream(body, body)
+	} else if l.receive.decrypter != nil {
 		if len(body)%des.BlockSize != 0 {
 			return nil, ErrTampered
 		}

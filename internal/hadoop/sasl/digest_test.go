@@ -77,19 +77,19 @@ func TestChoose(t *testing.T) {
 }
 
 // echoLayer reads what it writes. That the format is Java's is tested against a secure cluster.
-func echoLayer(protection Protection) *digestLayer {
+func echoLayer(cipher string) *digestLayer {
 	key := []byte("sixteen byte key")
-	return &digestLayer{send: newDirection(key, "client-to-server", protection), receive: newDirection(key, "client-to-server", protection)}
+	return &digestLayer{send: newDirection(key, "client-to-server", cipher), receive: newDirection(key, "client-to-server", cipher)}
 }
 
 func TestLayerCarriesEverySizeInOrder(t *testing.T) {
-	for _, protection := range []Protection{Integrity, Privacy} {
-		layer := echoLayer(protection)
+	for _, cipher := range []string{"", tripleDES, rc4Name} {
+		layer := echoLayer(cipher)
 		for size := 8; size < 40; size++ {
 			payload := bytes.Repeat([]byte{'x'}, size)
 			message, err := layer.Wrap(payload)
 			require.NoError(t, err)
-			assert.Equal(t, protection == Integrity, bytes.Contains(message, payload))
+			assert.Equal(t, cipher == "", bytes.Contains(message, payload))
 			unwrapped, err := layer.Unwrap(bytes.Clone(message))
 			require.NoError(t, err)
 			assert.Equal(t, payload, unwrapped)
@@ -98,16 +98,16 @@ func TestLayerCarriesEverySizeInOrder(t *testing.T) {
 }
 
 func TestLayerRefusesAlteredAndRepeatedMessages(t *testing.T) {
-	for _, protection := range []Protection{Integrity, Privacy} {
-		message, err := echoLayer(protection).Wrap([]byte("payload"))
+	for _, cipher := range []string{"", tripleDES, rc4Name} {
+		message, err := echoLayer(cipher).Wrap([]byte("payload"))
 		require.NoError(t, err)
 		for i := range message {
 			altered := bytes.Clone(message)
 			altered[i] ^= 1
-			_, err := echoLayer(protection).Unwrap(altered)
-			assert.ErrorIs(t, err, ErrTampered, "%v, byte %d", protection, i)
+			_, err := echoLayer(cipher).Unwrap(altered)
+			assert.ErrorIs(t, err, ErrTampered, "%q, byte %d", cipher, i)
 		}
-		layer := echoLayer(protection)
+		layer := echoLayer(cipher)
 		_, err = layer.Unwrap(bytes.Clone(message))
 		require.NoError(t, err)
 		_, err = layer.Unwrap(message)
@@ -135,8 +135,8 @@ func FuzzChallenge(f *testing.F) {
 func FuzzUnwrap(f *testing.F) {
 	f.Add(make([]byte, 22))
 	f.Fuzz(func(t *testing.T, message []byte) {
-		for _, protection := range []Protection{Integrity, Privacy} {
-			_, err := echoLayer(protection).Unwrap(bytes.Clone(message))
+		for _, cipher := range []string{"", tripleDES, rc4Name} {
+			_, err := echoLayer(cipher).Unwrap(bytes.Clone(message))
 			assert.ErrorIs(t, err, ErrTampered)
 		}
 	})

@@ -22,6 +22,8 @@ type Call struct {
 	Method string
 	// Caller is what the client said of itself when it connected.
 	Caller *pb.IpcConnectionContext
+	// Header holds the ids by which a server knows a repeated call.
+	Header *pb.RpcRequestHeader
 
 	id   int32
 	body *bytes.Reader
@@ -103,7 +105,7 @@ func serve(conn net.Conn, dispatch func(Call)) error {
 		default:
 			var method pb.RequestHeader
 			if err = protodelim.UnmarshalFrom(body, &method); err == nil {
-				dispatch(Call{Method: method.GetMethodName(), Caller: caller, id: header.GetCallId(), body: body, conn: conn})
+				dispatch(Call{Method: method.GetMethodName(), Caller: caller, Header: &header, id: header.GetCallId(), body: body, conn: conn})
 			}
 		}
 		if err != nil {
