@@ -8,16 +8,16 @@ import (
 	"log"
 	"os"
 	"path"
+	"path/filepath"
+	"slices"
 
 	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/linker"
 	gengo "google.golang.org/protobuf/cmd/protoc-gen-go/internal_gengo"
 	"google.golang.org/protobuf/compiler/protogen"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/pluginpb"
 )
-
-// Each file comes after those it imports.
-var files = []string{"bobbin/ipc.proto", "bobbin/records.proto", "bobbin/client.proto", "bobbin/master.proto", "bobbin/node.proto"}
 
 func main() {
 	if err := os.Chdir(os.Args[1]); err != nil {
@@ -29,6 +29,13 @@ func main() {
 }
 
 func generate() error {
+	files, err := filepath.Glob("*.proto")
+	if err != nil {
+		return err
+	}
+	for i, name := range files {
+		files[i] = "bobbin/" + name
+	}
 	compiler := protocompile.Compiler{Resolver: &protocompile.SourceResolver{
 		Accessor: func(name string) (io.ReadCloser, error) { return os.Open(path.Base(name)) },
 	}}
@@ -36,6 +43,8 @@ func generate() error {
 	if err != nil {
 		return err
 	}
+	// A file must come after those it imports, which themselves import nothing.
+	slices.SortStableFunc(compiled, func(a, b linker.File) int { return a.Imports().Len() - b.Imports().Len() })
 	request := &pluginpb.CodeGeneratorRequest{FileToGenerate: files}
 	for _, file := range compiled {
 		request.ProtoFile = append(request.ProtoFile, protodesc.ToFileDescriptorProto(file))

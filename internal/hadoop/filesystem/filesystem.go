@@ -6,13 +6,12 @@ package filesystem
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"io/fs"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/hadoop/hdfs"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
-	"github.com/bobbin/bobbin/records"
 )
 
 // FS is one filesystem. Names are absolute and slash-separated. Errors match those of io/fs, and
@@ -65,10 +64,10 @@ type Options struct {
 	RetryFor time.Duration
 }
 
-// ErrCutOff is a write that failed for a reason that may pass, such as a full disk or a data node
-// that is away. It also matches records.ErrUnavailable. Nothing has been waited for yet, since only
-// the caller can write the file again.
-var ErrCutOff = fmt.Errorf("the filesystem is %w", records.ErrUnavailable)
+// ErrCutOff is a write that failed for a reason that may pass, such as a full disk or the loss of
+// all of a block's data nodes. It also matches records.ErrUnavailable. No outage has been waited out
+// yet, since only the caller can write the file again.
+var ErrCutOff = hdfs.ErrCutOff
 
 // ReadFile returns a whole file.
 func ReadFile(ctx context.Context, files FS, name string) ([]byte, error) {

@@ -15,15 +15,13 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	_ "github.com/bobbin/bobbin/internal/hadoop/pb/hdfspb"
 	"github.com/bobbin/bobbin/internal/testing/yarntest"
 )
 
-// hadoopMessages returns the top-level messages in Hadoop's jars, by our name for each.
-func hadoopMessages(t *testing.T) map[string]protoreflect.MessageDescriptor {
-	const ipc, yarn = "org.apache.hadoop.ipc.protobuf.", "org.apache.hadoop.yarn.proto."
-	java := yarntest.Shared(t).Java("testdata/Descriptors.java",
-		ipc+"RpcHeaderProtos", ipc+"IpcConnectionContextProtos", ipc+"ProtobufRpcEngine2Protos",
-		yarn+"ApplicationClientProtocol", yarn+"ApplicationMasterProtocol", yarn+"ContainerManagementProtocol")
+// hadoopMessages returns the top-level messages behind some of Hadoop's classes, by our name for each.
+func hadoopMessages(t *testing.T, classes []string) map[string]protoreflect.MessageDescriptor {
+	java := yarntest.Shared(t).Java(append([]string{"testdata/Descriptors.java"}, classes...)...)
 	var stderr bytes.Buffer
 	java.Stderr = &stderr
 	output, err := java.Output()
@@ -46,9 +44,20 @@ func ourName(descriptor protoreflect.Descriptor) string {
 }
 
 func TestSchemaMatchesYARNsJars(t *testing.T) {
-	hadoop := hadoopMessages(t)
+	const ipc, yarn = "org.apache.hadoop.ipc.protobuf.", "org.apache.hadoop.yarn.proto."
+	comparePackage(t, "bobbin.hadoop", ipc+"RpcHeaderProtos", ipc+"IpcConnectionContextProtos", ipc+"ProtobufRpcEngine2Protos",
+		yarn+"ApplicationClientProtocol", yarn+"ApplicationMasterProtocol", yarn+"ContainerManagementProtocol")
+}
+
+func TestHDFSSchemaMatchesYARNsJars(t *testing.T) {
+	const hdfs = "org.apache.hadoop.hdfs.protocol.proto."
+	comparePackage(t, "bobbin.hadoop.hdfs", hdfs+"ClientNamenodeProtocolProtos", hdfs+"ClientDatanodeProtocolProtos", hdfs+"DataTransferProtos")
+}
+
+func comparePackage(t *testing.T, name protoreflect.FullName, classes ...string) {
+	hadoop := hadoopMessages(t, classes)
 	compared := 0
-	protoregistry.GlobalFiles.RangeFilesByPackage("bobbin.hadoop", func(file protoreflect.FileDescriptor) bool {
+	protoregistry.GlobalFiles.RangeFilesByPackage(name, func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Messages().Len() {
 			ours := file.Messages().Get(i)
 			if assert.Contains(t, hadoop, ourName(ours)) {
@@ -64,6 +73,9 @@ func TestSchemaMatchesYARNsJars(t *testing.T) {
 var newerFields = map[protoreflect.Name]bool{
 	"weight": true, "min_resource_vcore": true, "min_resource_memory": true, "max_resource_vcore": true, "max_resource_memory": true,
 }
+
+// Releases before 3.4 lack the last value of these.
+var newerValues = map[protoreflect.Name]bool{"StorageType": true, "CipherSuite": true}
 
 func compareMessage(t *testing.T, ours, theirs protoreflect.MessageDescriptor) (fields int) {
 	spelling := func(field protoreflect.FieldDescriptor) string {
@@ -87,7 +99,10 @@ func compareMessage(t *testing.T, ours, theirs protoreflect.MessageDescriptor) (
 				fields += compareMessage(t, our.Message(), their.Message())
 			}
 		case our.Kind() == protoreflect.EnumKind:
-			assert.Equal(t, enumValues(their.Enum()), enumValues(our.Enum()), name)
+			if !newerValues[our.Enum().Name()] {
+				assert.Equal(t, enumValues(their.Enum()), enumValues(our.Enum()), name)
+			}
+			assert.Subset(t, enumValues(our.Enum()), enumValues(their.Enum()), name)
 		case our.Kind() != protoreflect.StringKind: // Hadoop's default for text is a placeholder that we drop
 			assert.Equal(t, their.Default().Interface(), our.Default().Interface(), name)
 		}
