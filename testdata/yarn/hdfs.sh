@@ -1,6 +1,12 @@
-# HDFS's settings and daemons: the name nodes nn1 and nn2, and the data node dn. Sourced by cluster.sh.
+# HDFS's settings and daemons: the name nodes nn1 and nn2, the data nodes dn, dn2 and dn3, and the
+# key server kms. Sourced by cluster.sh.
 
-known_variants+=(hdfsha nohdfs)
+known_variants+=(hdfsha nohdfs datanodes batched erasure kms)
+
+data_nodes() { if has datanodes || has erasure; then echo dn dn2 dn3; else echo dn; fi; }
+
+# data_node_port DAEMON prints the offset of the first of its three ports.
+data_node_port() { case $1 in dn) echo 10 ;; dn2) echo 13 ;; dn3) echo 16 ;; esac }
 
 hdfs_core_site() {
   if has nohdfs; then
@@ -10,13 +16,14 @@ hdfs_core_site() {
   else
     echo "fs.defaultFS=hdfs://localhost:$(port 1)"
   fi
+  if has kms; then echo "hadoop.security.key.provider.path=kms://http@localhost:$(port 20)/kms"; fi
 }
 
 hdfs_site() {
-  under dfs replication=1 namenode.safemode.extension=0 heartbeat.interval=1 \
-    "datanode.address=127.0.0.1:$(port 10)" "datanode.ipc.address=127.0.0.1:$(port 11)" \
-    "datanode.http.address=127.0.0.1:$(port 12)" "datanode.https.address=127.0.0.1:$(port 12)" \
-    datanode.hostname=localhost
+  under dfs "replication=$(data_nodes | wc -w)" namenode.safemode.extension=0 heartbeat.interval=1 datanode.hostname=localhost
+  # On a cluster this small, any node at work has twice the average load, and would be passed over.
+  under dfs.namenode {redundancy,replication}.considerLoad=false
+  if has batched; then under dfs blocksize=1048576 blockreport.incremental.intervalMsec=1000; fi
   if has hdfsha; then
     under dfs nameservices=testfs ha.namenodes.testfs=nn1,nn2 "namenode.shared.edits.dir=file://$dir/edits" \
       client.failover.proxy.provider.testfs=org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider
@@ -42,13 +49,22 @@ namenode_options() {
 }
 
 start_hdfs_daemon() {
-  local options
+  local options first
   case $1 in
     nn[12])
       namenode_options "$1"
       spawn "$1" "${java_command[@]}" $hadoop.hdfs.server.namenode.NameNode "${options[@]}"
       ;;
-    dn) spawn dn "${java_command[@]}" $hadoop.hdfs.server.datanode.DataNode ;;
+    dn | dn[23])
+      first=$(data_node_port "$1")
+      mapfile -t options < <(under -Ddfs.datanode "data.dir=file://$dir/$1" "address=127.0.0.1:$(port "$first")" \
+        "ipc.address=127.0.0.1:$(port $((first + 1)))" {http,https}".address=127.0.0.1:$(port $((first + 2)))")
+      spawn "$1" "${java_command[@]}" $hadoop.hdfs.server.datanode.DataNode "${options[@]}"
+      ;;
+    kms)
+      spawn kms "${java_command[@]}" -cp "$conf:$lib-kms/*:$lib/*" "-Dkms.config.dir=$conf" "-Dkms.log.dir=$dir/logs" \
+        -Dlog4j.configuration=log4j.properties $hadoop.crypto.key.kms.server.KMSWebServer
+      ;;
     *) die "unknown daemon $1" ;;
   esac
 }
@@ -56,12 +72,17 @@ start_hdfs_daemon() {
 hdfs_daemon_ready() {
   case $1 in
     nn[12]) listening 127.0.0.1 $((2 * ${1: -1} - 1)) ;;
-    dn) [[ $(web 2 '/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState') =~ \"NumLiveDataNodes\"\ *:\ *1 ]] ;;
+    dn | dn[23])
+      listening 127.0.0.1 $(($(data_node_port "$1") + 1)) &&
+        [[ $(web 2 '/jmx?get=Hadoop:service=NameNode,name=NameNodeInfo::LiveNodes') == *":$(port "$(data_node_port "$1")")"* ]]
+      ;;
+    kms) listening 127.0.0.1 20 ;;
   esac
 }
 
 start_hdfs() {
-  local options
+  local options node
+  if has kms; then prepare_kms && start_daemon kms; fi
   namenode_options nn1
   mkdir -p "$dir/edits"
   tool hdfs.server.namenode.NameNode "${options[@]}" -format -force
@@ -70,8 +91,63 @@ start_hdfs() {
     start_daemon nn2
   fi
   start_daemon nn1
-  start_daemon dn
+  for node in $(data_nodes); do start_daemon "$node"; done
   await_daemon nn1
   if has hdfsha; then await_daemon nn2 && activate nn1; fi
-  await_daemon dn
+  for node in $(data_nodes); do await_daemon "$node"; done
+  if has kms; then create_zone; fi
+  if has erasure; then create_erasure_coded_folder; fi
+}
+
+# administer PATH OPERATION calls WebHDFS as the user who runs the name node.
+administer() { web 2 "/webhdfs/v1$1?op=$2&user.name=$(id -un)" -X PUT >/dev/null; }
+
+# Of Hadoop's own policies, only this one fits on three data nodes.
+create_erasure_coded_folder() {
+  administer /erasure 'MKDIRS&permission=1777'
+  tool hdfs.tools.ECAdmin -enablePolicy -policy XOR-2-1-1024k
+  tool hdfs.tools.ECAdmin -setPolicy -policy XOR-2-1-1024k -path /erasure
+}
+
+# Everyone may read and write in /zone. Nobody may decrypt the files of /locked.
+create_zone() {
+  local zone
+  await_daemon kms
+  for zone in zone locked; do
+    administer /$zone 'MKDIRS&permission=1777'
+    tool crypto.key.KeyShell create $zone-key
+    tool hdfs.tools.CryptoAdmin -createZone -keyName $zone-key -path /$zone
+  done
+}
+
+prepare_kms() {
+  fetch_kms_jars
+  kms_site | to_xml >"$conf/kms-site.xml"
+  {
+    under default.key.acl {MANAGEMENT,GENERATE_EEK,DECRYPT_EEK,READ}'=*'
+    under key.acl.locked-key {MANAGEMENT,GENERATE_EEK,READ}'=*'
+  } | to_xml >"$conf/kms-acls.xml"
+}
+
+kms_site() {
+  under hadoop.kms http.host=127.0.0.1 "http.port=$(port 20)" "key.provider.uri=jceks://file@$dir/kms.keystore"
+  if has secure; then
+    under hadoop.kms.authentication type=kerberos kerberos.principal=HTTP/localhost "kerberos.keytab=$keytab" \
+      'kerberos.name.rules=RULE:[1:$1]RULE:[2:$1]DEFAULT'
+    under hadoop.kms.proxyuser.gateway 'hosts=*' users=bob
+  fi
+}
+
+# The key server's jars have a folder of their own, so that only this variant fetches them. Maven
+# Central lacks that of 3.5.0, but the one before runs on its libraries.
+fetch_kms_jars() {
+  [[ -d $lib-kms ]] && return
+  local partial
+  partial=$(mktemp -d "$lib-kms.XXXXXX")
+  if ! mvn -B -q -f "$here/pom.xml" -P kms dependency:copy-dependencies -DincludeArtifactIds=hadoop-kms,jul-to-slf4j \
+    -Dhadoop.version="$version" -Dkms.version="${version/3.5.0/3.4.2}" -DoutputDirectory="$partial" >&2; then
+    rm -rf "$partial"
+    die "could not fetch the key server of Hadoop $version"
+  fi
+  mv -T "$partial" "$lib-kms" 2>/dev/null || rm -rf "$partial"
 }

@@ -43,4 +43,16 @@
       <version>${hadoop.version}</version>
     </dependency>
   </dependencies>
+  <profiles>
+    <profile>
+      <id>kms</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-kms</artifactId>
+          <version>${kms.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

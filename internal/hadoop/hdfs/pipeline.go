@@ -38,7 +38,7 @@ type pipeline struct {
 	replicas []replica
 	timeout  time.Duration
 
-	sending sync.Mutex
+	sending chan struct{} // held while a packet is written
 	// acks has the number of each packet that all nodes hold. Before it is closed, fault is set.
 	acks    chan int64
 	fault   *nodeError
@@ -49,7 +49,7 @@ type pipeline struct {
 func (c *Client) newPipeline(conn *transferConn, replicas []replica) *pipeline {
 	p := &pipeline{
 		conn: conn, replicas: replicas, timeout: c.pipelineTimeout(len(replicas)),
-		acks: make(chan int64, window), stop: make(chan struct{}),
+		sending: make(chan struct{}, 1), acks: make(chan int64, window), stop: make(chan struct{}),
 	}
 	p.running.Go(func() {
 		defer close(p.acks)
@@ -69,8 +69,8 @@ func (p *pipeline) close() {
 // send reports no error of its own. After a failed write the reading of acknowledgements is about to
 // fail too, and may first learn which node is to blame.
 func (p *pipeline) send(encoded []byte) {
-	p.sending.Lock()
-	defer p.sending.Unlock()
+	p.sending <- struct{}{}
+	defer func() { <-p.sending }()
 	// Setting a deadline fails only on a closed connection.
 	_ = p.conn.socket.SetWriteDeadline(time.Now().Add(p.timeout))
 	if _, err := p.conn.out.Write(encoded); err != nil {
