@@ -56,6 +56,7 @@ func (c *Container) sendLaunch(launch records.Launch) {
 		stop := m.ledger.launchAnswered(time.Now(), c, err)
 		m.unlockAndSend()
 		m.expectNews()
+		m.failIfTokenWasLost(err)
 		if stop {
 			c.sendStop()
 		}

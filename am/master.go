@@ -58,6 +58,8 @@ type Master struct {
 	session *rmclient.Session
 	nodes   *nmclient.Client
 	adopted []*Container
+	// mayLackNodeTokens is set by rebuildRegistration, before any container exists.
+	mayLackNodeTokens bool
 	// containerList is nil, and discards its entries, if the master has no log folder.
 	containerList *containerlist.Writer
 
@@ -105,14 +107,14 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 		ledger: newLedger(attempt, queue.Handler()), callbacks: queue, callbacksDone: make(chan struct{}), done: make(chan struct{}),
 	}
 	m.ledger.owner = m
-	if err := m.open(ctx); err != nil {
+	if err := m.open(ctx, rm); err != nil {
 		return nil, errors.Join(err, nodes.Close(), m.session.Close(), m.containerList.Close())
 	}
 	m.startHeartbeats()
 	return m, nil
 }
 
-func (m *Master) open(ctx context.Context) (err error) {
+func (m *Master) open(ctx context.Context, rm *rmclient.Client) (err error) {
 	// The list is created before the master registers, so that a running application always has
 	// one.
 	if m.hooks.logFolder != "" {
@@ -124,12 +126,8 @@ func (m *Master) open(ctx context.Context) (err error) {
 	nodes := m.listNodesMeanwhile(ctx)
 	registration, err := m.register(ctx)
 	listed := nodes()
-	// "Already registered" means that an earlier try worked and its reply was lost. That is
-	// harmless for the first attempt. For a later one, the reply listed the containers that earlier
-	// attempts left, which would leak if the master went on without it. So it fails, and the next
-	// attempt gets the list.
-	if errors.Is(err, records.ErrAlreadyRegistered) && attempt.Number == 1 {
-		err = nil
+	if errors.Is(err, records.ErrAlreadyRegistered) {
+		registration, err = m.rebuildRegistration(ctx, rm)
 	}
 	if err != nil {
 		return fmt.Errorf("register %s: %w", attempt, err)
@@ -198,6 +196,12 @@ func (m *Master) Maximum() records.Resource {
 
 // Nodes asks the resource manager for its nodes, in every state.
 func (m *Master) Nodes(ctx context.Context) ([]records.Node, error) { return m.session.Nodes(ctx) }
+
+// DefaultLabel asks for the node label that the application's queue gives to requests with none. It
+// is usually empty. See records.Node.Admits.
+func (m *Master) DefaultLabel(ctx context.Context) (string, error) {
+	return m.session.DefaultLabel(ctx)
+}
 
 // SucceededAnyway reports whether an earlier attempt's container, which the cluster says was aborted,
 // had succeeded before its node stopped it. It waits for the container's end, and needs its ID and

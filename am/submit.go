@@ -79,7 +79,10 @@ func Submit(ctx context.Context, rm *rmclient.Client, app Application) (records.
 	if err != nil {
 		return records.ApplicationID{}, err
 	}
-	cfg := site.Config(rm.Options())
+	cfg, err := staging.SiteOf(ctx, rm)
+	if err != nil {
+		return records.ApplicationID{}, err
+	}
 	cfg.RetryOutageFor = cmp.Or(cfg.RetryOutageFor, retry.Outage)
 	area, err := staging.Open(ctx, cfg, rm)
 	if err != nil {

@@ -1,6 +1,9 @@
 package records
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // ClusterInfo describes a resource manager.
 type ClusterInfo struct {
@@ -9,6 +12,8 @@ type ClusterInfo struct {
 	Started time.Time `json:"started,omitzero"`
 	// Staging is the URL of the folder for staged files, where the cluster provides one.
 	Staging string `json:"staging,omitempty"`
+	// ChecksVirtualMemory means that nodes kill a container for the address space that it maps.
+	ChecksVirtualMemory bool `json:"checksVirtualMemory,omitempty"`
 }
 
 // NodeState is a node's standing with the resource manager.
@@ -44,6 +49,17 @@ type Node struct {
 	// BlacklistedFor lists the named resources that the cluster no longer takes
 	// from this node. "*" stands for everything.
 	BlacklistedFor []string `json:"blacklistedFor,omitempty"`
+	// NonExclusive means that the node has a label, but lends idle room to requests that have none.
+	NonExclusive bool `json:"nonExclusive,omitempty"`
+}
+
+// Admits reports whether the node's label lets it take a request with the given one, which may be
+// empty. A request that names no label has its application's, or else its pool's DefaultLabel.
+func (n Node) Admits(label string) bool {
+	if label == "" {
+		return len(n.Labels) == 0 || n.NonExclusive
+	}
+	return slices.Contains(n.Labels, label)
 }
 
 // Pool is a share of the cluster: a queue on YARN. A cluster leaves out the
@@ -61,4 +77,6 @@ type Pool struct {
 	// Demand is Used plus what is pending.
 	Demand       Resource `json:"demand"`
 	Applications int      `json:"applications"`
+	// DefaultLabel is the node label of the requests that name none, nor have one from their application.
+	DefaultLabel string `json:"defaultLabel,omitempty"`
 }

@@ -51,6 +51,11 @@ func (s *Session) Finish(ctx context.Context, request records.FinishRequest) (bo
 // Nodes is Client.Nodes with the master's credentials.
 func (s *Session) Nodes(ctx context.Context) ([]records.Node, error) { return s.master.Nodes(ctx) }
 
+// DefaultLabel returns the records.Pool.DefaultLabel of the application's pool.
+func (s *Session) DefaultLabel(ctx context.Context) (string, error) {
+	return s.master.DefaultLabel(ctx)
+}
+
 // Explain is Client.Explain with the master's credentials.
 func (s *Session) Explain(ctx context.Context) (records.Explanation, error) {
 	return s.master.Explain(ctx)

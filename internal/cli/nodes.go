@@ -108,6 +108,9 @@ func nodeNotes(node records.Node) string {
 	if len(node.Labels) > 0 {
 		notes = append(notes, "label "+strings.Join(node.Labels, ","))
 	}
+	if node.NonExclusive {
+		notes = append(notes, "non-exclusive")
+	}
 	if slices.Contains(node.BlacklistedFor, "*") {
 		notes = append(notes, "blacklisted")
 	} else if len(node.BlacklistedFor) > 0 {

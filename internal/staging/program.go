@@ -36,6 +36,16 @@ const (
 // ErrNotLinux is a program that YARN's nodes could not run.
 var ErrNotLinux = errors.New("cannot run on Linux")
 
+// SiteOf returns a client's configuration, with what FitGoProgram needs to know of the cluster.
+func SiteOf(ctx context.Context, rm *rmclient.Client) (site.Config, error) {
+	cfg := site.Config(rm.Options())
+	if !cfg.Capabilities().ChecksVirtualMemory {
+		return cfg, nil
+	}
+	info, err := rm.Info(ctx)
+	return cfg.Knowing(info), err
+}
+
 // FitGoProgram returns the memory that a container must ask for, if a shipped Go program in it is
 // to use memoryMiB. That is more only on a cluster whose nodes limit virtual memory.
 func FitGoProgram(cluster rmclient.Options, memoryMiB int64) int64 {

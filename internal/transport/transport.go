@@ -56,9 +56,11 @@ type Master interface {
 	AwaitNews(ctx context.Context) (bool, error)
 	// Finish reports whether the RM has recorded the result. Callers repeat it until then.
 	Finish(ctx context.Context, request records.FinishRequest) (bool, error)
-	// Nodes and Explain are RM's calls with whatever credential a master has. On
+	// Nodes, DefaultLabel and Explain make RM's calls with whatever credential a master has. On
 	// a secure YARN cluster that may be none, and they fail promptly with ErrDenied.
 	Nodes(ctx context.Context) ([]records.Node, error)
+	// DefaultLabel is that of the application's pool.
+	DefaultLabel(ctx context.Context) (string, error)
 	Explain(ctx context.Context) (records.Explanation, error)
 	Close() error
 }

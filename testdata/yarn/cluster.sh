@@ -14,7 +14,10 @@ fi
 version=${HADOOP_VERSION:-3.5.0}
 base=${YARN_PORT:-18000}
 variants=${YARN_VARIANTS:-}
-lib=${XDG_CACHE_HOME:-$HOME/.cache}/bobbin-test/hadoop-$version
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/bobbin-test
+lib=$cache/hadoop-$version
+
+needs_java8() { [[ $version == 2.* || $version == 3.[012].* ]]; }
 
 known_variants=()
 for part in site hdfs logs https secure daemons; do source "$here/$part.sh"; done
@@ -43,6 +46,13 @@ fetch_jars() {
   mv -T "$partial" "$lib" 2>/dev/null || rm -rf "$partial"
 }
 
+fetch_java8() {
+  if ! needs_java8 || [[ -x $java_home/bin/java ]]; then return; fi
+  command -v micromamba >/dev/null || die "Hadoop $version needs JDK 8: set JAVA8_HOME, or install micromamba to fetch one"
+  echo "fetching JDK 8 into $java_home" >&2
+  micromamba create -q -y -p "$java_home" -c conda-forge openjdk=8 >&2
+}
+
 check_variants() {
   local known=" ${known_variants[*]} " v
   for v in ${variants//,/ }; do
@@ -50,11 +60,14 @@ check_variants() {
   done
   if has integrity || has privacy; then variants+=" secure"; fi
   if has ha; then variants+=" recovery"; fi
+  if has nonexclusive; then variants+=" labels"; fi
+  if has distributed; then variants+=" opportunistic"; fi
 }
 
 up() {
   check_variants
   fetch_jars
+  fetch_java8
   down
   mkdir -p "$dir"/{pids,logs} "$conf"/webapps/{hdfs,datanode,static}
   printf 'HADOOP_VERSION=%q\nYARN_PORT=%q\nYARN_VARIANTS=%q\n' "$version" "$base" "$variants" >"$dir/settings"

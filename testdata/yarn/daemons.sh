@@ -1,11 +1,16 @@
 # Starts, awaits and stops the daemons: kdc, rm1, rm2, nm1, nm2 and those of hdfs.sh. Sourced by cluster.sh.
 
 hadoop=org.apache.hadoop
-java_home=${JAVA_HOME:-$(dirname "$(dirname "$(readlink -f "$(command -v java)")")")}
+java_options=(-Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Djava.net.preferIPv4Stack=true)
+if needs_java8; then
+  java_home=${JAVA8_HOME:-$cache/jdk8}
+else
+  java_home=${JAVA_HOME:-$(dirname "$(dirname "$(readlink -f "$(command -v java)")")")}
+  java_options+=(--add-opens java.base/java.lang=ALL-UNNAMED "-Djdk.net.hosts.file=$conf/hosts")
+fi
 java_command=(
   env "JAVA_HOME=$java_home" "HADOOP_HOME=$dir" "HADOOP_CONF_DIR=$conf" "KRB5CCNAME=FILE:$dir/krb5/hadoop.cache"
-  "$java_home/bin/java" -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData
-  --add-opens java.base/java.lang=ALL-UNNAMED -Djava.net.preferIPv4Stack=true "-Djdk.net.hosts.file=$conf/hosts"
+  "$java_home/bin/java" "${java_options[@]}"
   "-Djava.security.krb5.conf=$conf/krb5.conf" "-Djava.io.tmpdir=$dir" -cp "$conf:$dir/classes:$lib/*"
 )
 
@@ -40,14 +45,17 @@ start_daemon() {
     kdc) spawn kdc "${realm_env[@]}" krb5kdc -n ;;
     rm[12])
       if has ha; then options=(-D "yarn.resourcemanager.ha.id=$1"); fi
-      spawn "$1" "${java_command[@]}" $hadoop.yarn.server.resourcemanager.ResourceManager "${options[@]}"
+      spawn "$1" "${java_command[@]}" "-Djdk.net.hosts.file=$conf/rm-hosts" -Dsun.net.inetaddr{,.negative}.ttl=0 \
+        $hadoop.yarn.server.resourcemanager.ResourceManager "${options[@]}"
       ;;
     nm[12])
       host=$(node_host "$n")
       mapfile -t options < <(under -Dyarn.nodemanager "hostname=$host" "bind-host=127.0.0.$n" \
         "address=$host:$(port $((50 + n)))" "localizer.address=$host:$(port $((60 + n)))" \
         "webapp.address=$host:$(port $((70 + n)))" "webapp.https.address=$host:$(port $((70 + n)))" \
-        "local-dirs=$dir/$1/local" "log-dirs=$dir/$1/logs")
+        "local-dirs=$dir/$1/local" "log-dirs=$dir/$1/logs" "amrmproxy.address=127.0.0.$n:$(port 80)")
+      # Only the nodes are told, as on a site whose clients have files of their own.
+      if has amrmproxy; then options+=(-Dyarn.nodemanager.amrmproxy.enabled=true); fi
       spawn "$1" "${java_command[@]}" $hadoop.yarn.server.nodemanager.NodeManager "${options[@]}"
       ;;
     *) start_hdfs_daemon "$1" ;;
@@ -113,7 +121,7 @@ start_everything() {
   await_daemon nm1
   await_daemon nm2
   if has labels; then
-    tool yarn.client.cli.RMAdminCLI -addToClusterNodeLabels fast
+    tool yarn.client.cli.RMAdminCLI -addToClusterNodeLabels "fast(exclusive=$(has nonexclusive && echo false || echo true))"
     tool yarn.client.cli.RMAdminCLI -replaceLabelsOnNode "$(node_host 2)=fast"
   fi
   if has secure && ! has nohdfs; then create_homes; fi

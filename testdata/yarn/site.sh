@@ -1,6 +1,6 @@
 # Writes the cluster's Hadoop configuration. Sourced by cluster.sh.
 
-known_variants+=(fair recovery ha vmem rollover resources labels)
+known_variants+=(fair recovery ha vmem rollover resources labels nonexclusive opportunistic amrmproxy distributed)
 
 # port OFFSET. A cluster uses the hundred ports from $base.
 port() { echo $((base + $1)); }
@@ -37,8 +37,9 @@ write_site() {
   capacity_scheduler | to_xml >"$conf/capacity-scheduler.xml"
   if has resources; then echo yarn.resource-types=yarn.io/gpu | to_xml >"$conf/resource-types.xml"; fi
   cp "$here/fair-scheduler.xml" "$here/log4j.properties" "$conf/"
-  # The JVMs resolve names from this file alone, and so never ask DNS.
-  echo "127.0.0.1 localhost $(hostname)" >"$conf/hosts"
+  # The JVMs resolve names from these files alone, and so never ask DNS. The RMs have their own, so
+  # that a test can take a name away from them. JDK 8 ignores both.
+  echo "127.0.0.1 localhost $(hostname)" | tee "$conf/rm-hosts" >"$conf/hosts"
 }
 
 core_site() {
@@ -97,6 +98,9 @@ yarn_variants() {
   if has labels; then
     under yarn.node-labels enabled=true "fs-store.root-dir=file://$dir/labels"
   fi
+  if has opportunistic; then echo yarn.resourcemanager.opportunistic-container-allocation.enabled=true; fi
+  if has amrmproxy || has distributed; then echo "yarn.nodemanager.amrmproxy.address=0.0.0.0:$(port 80)"; fi
+  if has distributed; then echo yarn.nodemanager.distributed-scheduling.enabled=true; fi
 }
 
 capacity_scheduler() {
@@ -109,6 +113,7 @@ capacity_scheduler() {
   # By default everyone administers every queue, and so may kill any application.
   if has secure; then echo yarn.scheduler.capacity.root.acl_administer_queue=hadoop; fi
   if has labels; then
-    under yarn.scheduler.capacity root{,.default}.accessible-node-labels.fast.capacity=100
+    under yarn.scheduler.capacity root.accessible-node-labels.fast.capacity=100 \
+      root.{default,batch}.accessible-node-labels.fast.capacity=50 root.batch.default-node-label-expression=fast
   fi
 }

@@ -3,6 +3,7 @@ package master
 import (
 	"context"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,6 +35,7 @@ type Cluster interface {
 	Container(id records.ContainerID) (*am.Container, bool)
 	Maximum() records.Resource
 	Nodes(ctx context.Context) ([]records.Node, error)
+	DefaultLabel(ctx context.Context) (string, error)
 	SucceededAnyway(ctx context.Context, container records.Container) (bool, error)
 	Explain(ctx context.Context) records.Explanation
 	SetProgress(fraction float64)
@@ -215,8 +217,15 @@ func (d *clusterDriver) watchNodes() {
 	}}
 	refresh := func() error {
 		nodes, err := d.Nodes(d.ctx)
+		var label string
+		if err == nil && slices.ContainsFunc(nodes, func(node records.Node) bool { return len(node.Labels) > 0 }) {
+			label, err = d.DefaultLabel(d.ctx)
+		}
 		if err == nil {
-			d.nodesUpdated(nodes)
+			d.state.Update(func(r *reconcile.Reconciler, _ time.Time) {
+				r.SetDefaultLabel(label)
+				r.UpdateNodes(nodes)
+			})
 		}
 		return err
 	}

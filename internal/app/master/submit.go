@@ -30,8 +30,12 @@ func Submit(ctx context.Context, rm *rmclient.Client, s *spec.Spec, program stri
 	defer closeFiles(app.Files)
 	app.Program = program
 	if callsProgram(s.Master.Script) {
+		cluster, err := staging.SiteOf(ctx, rm)
+		if err != nil {
+			return records.ApplicationID{}, err
+		}
 		// The script's calls of bobbin run beside the master, so the container holds two copies.
-		app.Resource.MemoryMiB = int64(withRoom(s.Master.Resources.Memory, 2, rm.Options()))
+		app.Resource.MemoryMiB = int64(withRoom(s.Master.Resources.Memory, 2, rmclient.Options(cluster)))
 	}
 	return am.Submit(ctx, rm, app)
 }

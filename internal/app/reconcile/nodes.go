@@ -28,6 +28,8 @@ type nodeTable struct {
 	// blacklisted are the failingHosts that the application can do without.
 	blacklisted map[string]bool
 	changed     bool
+	// defaultLabel is what the application's queue gives to a request with no label.
+	defaultLabel string
 }
 
 type serviceOnHost struct{ service, host string }
@@ -53,23 +55,25 @@ func (r *Reconciler) UpdateNodes(nodes []records.Node) {
 	t.changed = true
 }
 
+// SetDefaultLabel takes the node label that the application's queue gives to requests with none.
+func (r *Reconciler) SetDefaultLabel(label string) {
+	r.nodes.defaultLabel, r.nodes.changed = label, true
+}
+
 // names reports whether the group's nodes or racks include the node.
 func (g *group) names(node records.Node) bool {
 	return slices.Contains(g.spec.Nodes, node.ID.Host()) || slices.Contains(g.spec.Racks, node.Rack)
 }
 
 // suits reports whether the node, if it were empty, could run the group.
-func (g *group) suits(node records.Node) bool {
-	if label := g.spec.NodeLabel; label == "" && len(node.Labels) > 0 || label != "" && !slices.Contains(node.Labels, label) {
-		return false
-	}
-	return (g.spec.RelaxLocality || g.names(node)) && g.resource().FitsIn(node.Capacity)
+func (t *nodeTable) suits(g *group, node records.Node) bool {
+	return node.Admits(cmp.Or(g.spec.NodeLabel, t.defaultLabel)) && (g.spec.RelaxLocality || g.names(node)) && g.resource().FitsIn(node.Capacity)
 }
 
 // open returns the nodes that suit the group and are not blacklisted.
 func (t *nodeTable) open(g *group) []records.Node {
 	return slices.DeleteFunc(slices.Clone(t.usable), func(node records.Node) bool {
-		return t.blacklisted[node.ID.Host()] || !g.suits(node)
+		return t.blacklisted[node.ID.Host()] || !t.suits(g, node)
 	})
 }
 

@@ -249,6 +249,121 @@ func (YarnApplicationAttemptState) EnumDescriptor() ([]byte, []int) {
 	return file_bobbin_client_proto_rawDescGZIP(), []int{2}
 }
 
+type QueueACL int32
+
+const (
+	QueueACL_QACL_SUBMIT_APPLICATIONS QueueACL = 1
+	QueueACL_QACL_ADMINISTER_QUEUE    QueueACL = 2
+)
+
+// Enum value maps for QueueACL.
+var (
+	QueueACL_name = map[int32]string{
+		1: "QACL_SUBMIT_APPLICATIONS",
+		2: "QACL_ADMINISTER_QUEUE",
+	}
+	QueueACL_value = map[string]int32{
+		"QACL_SUBMIT_APPLICATIONS": 1,
+		"QACL_ADMINISTER_QUEUE":    2,
+	}
+)
+
+func (x QueueACL) Enum() *QueueACL {
+	p := new(QueueACL)
+	*p = x
+	return p
+}
+
+func (x QueueACL) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (QueueACL) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_client_proto_enumTypes[3].Descriptor()
+}
+
+func (QueueACL) Type() protoreflect.EnumType {
+	return &file_bobbin_client_proto_enumTypes[3]
+}
+
+func (x QueueACL) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *QueueACL) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = QueueACL(num)
+	return nil
+}
+
+// Deprecated: Use QueueACL.Descriptor instead.
+func (QueueACL) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{3}
+}
+
+type QueueState int32
+
+const (
+	QueueState_Q_STOPPED  QueueState = 1
+	QueueState_Q_RUNNING  QueueState = 2
+	QueueState_Q_DRAINING QueueState = 3
+)
+
+// Enum value maps for QueueState.
+var (
+	QueueState_name = map[int32]string{
+		1: "Q_STOPPED",
+		2: "Q_RUNNING",
+		3: "Q_DRAINING",
+	}
+	QueueState_value = map[string]int32{
+		"Q_STOPPED":  1,
+		"Q_RUNNING":  2,
+		"Q_DRAINING": 3,
+	}
+)
+
+func (x QueueState) Enum() *QueueState {
+	p := new(QueueState)
+	*p = x
+	return p
+}
+
+func (x QueueState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (QueueState) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_client_proto_enumTypes[4].Descriptor()
+}
+
+func (QueueState) Type() protoreflect.EnumType {
+	return &file_bobbin_client_proto_enumTypes[4]
+}
+
+func (x QueueState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *QueueState) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = QueueState(num)
+	return nil
+}
+
+// Deprecated: Use QueueState.Descriptor instead.
+func (QueueState) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{4}
+}
+
 type GetNewApplicationRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -343,6 +458,7 @@ type ApplicationSubmissionContext struct {
 	ApplicationName                         *string                 `protobuf:"bytes,2,opt,name=application_name,json=applicationName" json:"application_name,omitempty"`
 	Queue                                   *string                 `protobuf:"bytes,3,opt,name=queue" json:"queue,omitempty"`
 	AmContainerSpec                         *ContainerLaunchContext `protobuf:"bytes,5,opt,name=am_container_spec,json=amContainerSpec" json:"am_container_spec,omitempty"`
+	CancelTokensWhenComplete                *bool                   `protobuf:"varint,6,opt,name=cancel_tokens_when_complete,json=cancelTokensWhenComplete,def=1" json:"cancel_tokens_when_complete,omitempty"`
 	UnmanagedAm                             *bool                   `protobuf:"varint,7,opt,name=unmanaged_am,json=unmanagedAm" json:"unmanaged_am,omitempty"`
 	MaxAppAttempts                          *int32                  `protobuf:"varint,8,opt,name=max_app_attempts,json=maxAppAttempts" json:"max_app_attempts,omitempty"`
 	Resource                                *Resource               `protobuf:"bytes,9,opt,name=resource" json:"resource,omitempty"`
@@ -353,6 +469,11 @@ type ApplicationSubmissionContext struct {
 	unknownFields                           protoimpl.UnknownFields
 	sizeCache                               protoimpl.SizeCache
 }
+
+// Default values for ApplicationSubmissionContext fields.
+const (
+	Default_ApplicationSubmissionContext_CancelTokensWhenComplete = bool(true)
+)
 
 func (x *ApplicationSubmissionContext) Reset() {
 	*x = ApplicationSubmissionContext{}
@@ -410,6 +531,13 @@ func (x *ApplicationSubmissionContext) GetAmContainerSpec() *ContainerLaunchCont
 		return x.AmContainerSpec
 	}
 	return nil
+}
+
+func (x *ApplicationSubmissionContext) GetCancelTokensWhenComplete() bool {
+	if x != nil && x.CancelTokensWhenComplete != nil {
+		return *x.CancelTokensWhenComplete
+	}
+	return Default_ApplicationSubmissionContext_CancelTokensWhenComplete
 }
 
 func (x *ApplicationSubmissionContext) GetUnmanagedAm() bool {
@@ -1557,78 +1685,6 @@ func (x *KillApplicationResponse) GetIsKillCompleted() bool {
 	return false
 }
 
-type GetClusterMetricsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GetClusterMetricsRequest) Reset() {
-	*x = GetClusterMetricsRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[21]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GetClusterMetricsRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GetClusterMetricsRequest) ProtoMessage() {}
-
-func (x *GetClusterMetricsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[21]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GetClusterMetricsRequest.ProtoReflect.Descriptor instead.
-func (*GetClusterMetricsRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{21}
-}
-
-type GetClusterMetricsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GetClusterMetricsResponse) Reset() {
-	*x = GetClusterMetricsResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[22]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GetClusterMetricsResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GetClusterMetricsResponse) ProtoMessage() {}
-
-func (x *GetClusterMetricsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[22]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GetClusterMetricsResponse.ProtoReflect.Descriptor instead.
-func (*GetClusterMetricsResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{22}
-}
-
 type GetClusterNodesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1637,7 +1693,7 @@ type GetClusterNodesRequest struct {
 
 func (x *GetClusterNodesRequest) Reset() {
 	*x = GetClusterNodesRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[23]
+	mi := &file_bobbin_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +1705,7 @@ func (x *GetClusterNodesRequest) String() string {
 func (*GetClusterNodesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[23]
+	mi := &file_bobbin_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +1718,7 @@ func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{23}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{21}
 }
 
 type GetClusterNodesResponse struct {
@@ -1674,7 +1730,7 @@ type GetClusterNodesResponse struct {
 
 func (x *GetClusterNodesResponse) Reset() {
 	*x = GetClusterNodesResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[24]
+	mi := &file_bobbin_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1686,7 +1742,7 @@ func (x *GetClusterNodesResponse) String() string {
 func (*GetClusterNodesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[24]
+	mi := &file_bobbin_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1699,12 +1755,353 @@ func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{24}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetClusterNodesResponse) GetNodeReports() []*NodeReport {
 	if x != nil {
 		return x.NodeReports
+	}
+	return nil
+}
+
+type NodeLabel struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
+	IsExclusive   *bool                  `protobuf:"varint,2,opt,name=is_exclusive,json=isExclusive,def=1" json:"is_exclusive,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+// Default values for NodeLabel fields.
+const (
+	Default_NodeLabel_IsExclusive = bool(true)
+)
+
+func (x *NodeLabel) Reset() {
+	*x = NodeLabel{}
+	mi := &file_bobbin_client_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeLabel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeLabel) ProtoMessage() {}
+
+func (x *NodeLabel) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeLabel.ProtoReflect.Descriptor instead.
+func (*NodeLabel) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *NodeLabel) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *NodeLabel) GetIsExclusive() bool {
+	if x != nil && x.IsExclusive != nil {
+		return *x.IsExclusive
+	}
+	return Default_NodeLabel_IsExclusive
+}
+
+type GetClusterNodeLabelsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetClusterNodeLabelsRequest) Reset() {
+	*x = GetClusterNodeLabelsRequest{}
+	mi := &file_bobbin_client_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetClusterNodeLabelsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetClusterNodeLabelsRequest) ProtoMessage() {}
+
+func (x *GetClusterNodeLabelsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetClusterNodeLabelsRequest.ProtoReflect.Descriptor instead.
+func (*GetClusterNodeLabelsRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{24}
+}
+
+type GetClusterNodeLabelsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	NodeLabels    []*NodeLabel           `protobuf:"bytes,2,rep,name=node_labels,json=nodeLabels" json:"node_labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetClusterNodeLabelsResponse) Reset() {
+	*x = GetClusterNodeLabelsResponse{}
+	mi := &file_bobbin_client_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetClusterNodeLabelsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetClusterNodeLabelsResponse) ProtoMessage() {}
+
+func (x *GetClusterNodeLabelsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetClusterNodeLabelsResponse.ProtoReflect.Descriptor instead.
+func (*GetClusterNodeLabelsResponse) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *GetClusterNodeLabelsResponse) GetNodeLabels() []*NodeLabel {
+	if x != nil {
+		return x.NodeLabels
+	}
+	return nil
+}
+
+type GetClusterNodeAttributesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetClusterNodeAttributesRequest) Reset() {
+	*x = GetClusterNodeAttributesRequest{}
+	mi := &file_bobbin_client_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetClusterNodeAttributesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetClusterNodeAttributesRequest) ProtoMessage() {}
+
+func (x *GetClusterNodeAttributesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetClusterNodeAttributesRequest.ProtoReflect.Descriptor instead.
+func (*GetClusterNodeAttributesRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{26}
+}
+
+type GetClusterNodeAttributesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetClusterNodeAttributesResponse) Reset() {
+	*x = GetClusterNodeAttributesResponse{}
+	mi := &file_bobbin_client_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetClusterNodeAttributesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetClusterNodeAttributesResponse) ProtoMessage() {}
+
+func (x *GetClusterNodeAttributesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetClusterNodeAttributesResponse.ProtoReflect.Descriptor instead.
+func (*GetClusterNodeAttributesResponse) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{27}
+}
+
+type QueueUserACLInfo struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	QueueName     *string                `protobuf:"bytes,1,opt,name=queue_name,json=queueName" json:"queue_name,omitempty"`
+	UserAcls      []QueueACL             `protobuf:"varint,2,rep,name=user_acls,json=userAcls,enum=bobbin.hadoop.QueueACL" json:"user_acls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueUserACLInfo) Reset() {
+	*x = QueueUserACLInfo{}
+	mi := &file_bobbin_client_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueUserACLInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueUserACLInfo) ProtoMessage() {}
+
+func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueUserACLInfo.ProtoReflect.Descriptor instead.
+func (*QueueUserACLInfo) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *QueueUserACLInfo) GetQueueName() string {
+	if x != nil && x.QueueName != nil {
+		return *x.QueueName
+	}
+	return ""
+}
+
+func (x *QueueUserACLInfo) GetUserAcls() []QueueACL {
+	if x != nil {
+		return x.UserAcls
+	}
+	return nil
+}
+
+type GetQueueUserAclsInfoRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetQueueUserAclsInfoRequest) Reset() {
+	*x = GetQueueUserAclsInfoRequest{}
+	mi := &file_bobbin_client_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetQueueUserAclsInfoRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetQueueUserAclsInfoRequest) ProtoMessage() {}
+
+func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetQueueUserAclsInfoRequest.ProtoReflect.Descriptor instead.
+func (*GetQueueUserAclsInfoRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{29}
+}
+
+type GetQueueUserAclsInfoResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	QueueUserAcls []*QueueUserACLInfo    `protobuf:"bytes,1,rep,name=queue_user_acls,json=queueUserAcls" json:"queue_user_acls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetQueueUserAclsInfoResponse) Reset() {
+	*x = GetQueueUserAclsInfoResponse{}
+	mi := &file_bobbin_client_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetQueueUserAclsInfoResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetQueueUserAclsInfoResponse) ProtoMessage() {}
+
+func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetQueueUserAclsInfoResponse.ProtoReflect.Descriptor instead.
+func (*GetQueueUserAclsInfoResponse) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *GetQueueUserAclsInfoResponse) GetQueueUserAcls() []*QueueUserACLInfo {
+	if x != nil {
+		return x.QueueUserAcls
 	}
 	return nil
 }
@@ -1723,7 +2120,7 @@ type QueueStatistics struct {
 
 func (x *QueueStatistics) Reset() {
 	*x = QueueStatistics{}
-	mi := &file_bobbin_client_proto_msgTypes[25]
+	mi := &file_bobbin_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1735,7 +2132,7 @@ func (x *QueueStatistics) String() string {
 func (*QueueStatistics) ProtoMessage() {}
 
 func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[25]
+	mi := &file_bobbin_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1748,7 +2145,7 @@ func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatistics.ProtoReflect.Descriptor instead.
 func (*QueueStatistics) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{25}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *QueueStatistics) GetNumAppsRunning() int64 {
@@ -1794,24 +2191,26 @@ func (x *QueueStatistics) GetPendingVcores() int64 {
 }
 
 type QueueInfo struct {
-	state             protoimpl.MessageState `protogen:"open.v1"`
-	QueueName         *string                `protobuf:"bytes,1,opt,name=queue_name,json=queueName" json:"queue_name,omitempty"`
-	Capacity          *float32               `protobuf:"fixed32,2,opt,name=capacity" json:"capacity,omitempty"`
-	MaximumCapacity   *float32               `protobuf:"fixed32,3,opt,name=maximum_capacity,json=maximumCapacity" json:"maximum_capacity,omitempty"`
-	ChildQueues       []*QueueInfo           `protobuf:"bytes,6,rep,name=child_queues,json=childQueues" json:"child_queues,omitempty"`
-	QueueStatistics   *QueueStatistics       `protobuf:"bytes,10,opt,name=queue_statistics,json=queueStatistics" json:"queue_statistics,omitempty"`
-	Weight            *float32               `protobuf:"fixed32,14,opt,name=weight" json:"weight,omitempty"`
-	MinResourceVcore  *int32                 `protobuf:"varint,18,opt,name=min_resource_vcore,json=minResourceVcore" json:"min_resource_vcore,omitempty"`
-	MinResourceMemory *int64                 `protobuf:"varint,19,opt,name=min_resource_memory,json=minResourceMemory" json:"min_resource_memory,omitempty"`
-	MaxResourceVcore  *int32                 `protobuf:"varint,20,opt,name=max_resource_vcore,json=maxResourceVcore" json:"max_resource_vcore,omitempty"`
-	MaxResourceMemory *int64                 `protobuf:"varint,21,opt,name=max_resource_memory,json=maxResourceMemory" json:"max_resource_memory,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	state                      protoimpl.MessageState `protogen:"open.v1"`
+	QueueName                  *string                `protobuf:"bytes,1,opt,name=queue_name,json=queueName" json:"queue_name,omitempty"`
+	Capacity                   *float32               `protobuf:"fixed32,2,opt,name=capacity" json:"capacity,omitempty"`
+	MaximumCapacity            *float32               `protobuf:"fixed32,3,opt,name=maximum_capacity,json=maximumCapacity" json:"maximum_capacity,omitempty"`
+	State                      *QueueState            `protobuf:"varint,5,opt,name=state,enum=bobbin.hadoop.QueueState" json:"state,omitempty"`
+	ChildQueues                []*QueueInfo           `protobuf:"bytes,6,rep,name=child_queues,json=childQueues" json:"child_queues,omitempty"`
+	DefaultNodeLabelExpression *string                `protobuf:"bytes,9,opt,name=default_node_label_expression,json=defaultNodeLabelExpression" json:"default_node_label_expression,omitempty"`
+	QueueStatistics            *QueueStatistics       `protobuf:"bytes,10,opt,name=queue_statistics,json=queueStatistics" json:"queue_statistics,omitempty"`
+	Weight                     *float32               `protobuf:"fixed32,14,opt,name=weight" json:"weight,omitempty"`
+	MinResourceVcore           *int32                 `protobuf:"varint,18,opt,name=min_resource_vcore,json=minResourceVcore" json:"min_resource_vcore,omitempty"`
+	MinResourceMemory          *int64                 `protobuf:"varint,19,opt,name=min_resource_memory,json=minResourceMemory" json:"min_resource_memory,omitempty"`
+	MaxResourceVcore           *int32                 `protobuf:"varint,20,opt,name=max_resource_vcore,json=maxResourceVcore" json:"max_resource_vcore,omitempty"`
+	MaxResourceMemory          *int64                 `protobuf:"varint,21,opt,name=max_resource_memory,json=maxResourceMemory" json:"max_resource_memory,omitempty"`
+	unknownFields              protoimpl.UnknownFields
+	sizeCache                  protoimpl.SizeCache
 }
 
 func (x *QueueInfo) Reset() {
 	*x = QueueInfo{}
-	mi := &file_bobbin_client_proto_msgTypes[26]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1823,7 +2222,7 @@ func (x *QueueInfo) String() string {
 func (*QueueInfo) ProtoMessage() {}
 
 func (x *QueueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[26]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1836,7 +2235,7 @@ func (x *QueueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueInfo.ProtoReflect.Descriptor instead.
 func (*QueueInfo) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{26}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *QueueInfo) GetQueueName() string {
@@ -1860,11 +2259,25 @@ func (x *QueueInfo) GetMaximumCapacity() float32 {
 	return 0
 }
 
+func (x *QueueInfo) GetState() QueueState {
+	if x != nil && x.State != nil {
+		return *x.State
+	}
+	return QueueState_Q_STOPPED
+}
+
 func (x *QueueInfo) GetChildQueues() []*QueueInfo {
 	if x != nil {
 		return x.ChildQueues
 	}
 	return nil
+}
+
+func (x *QueueInfo) GetDefaultNodeLabelExpression() string {
+	if x != nil && x.DefaultNodeLabelExpression != nil {
+		return *x.DefaultNodeLabelExpression
+	}
+	return ""
 }
 
 func (x *QueueInfo) GetQueueStatistics() *QueueStatistics {
@@ -1920,7 +2333,7 @@ type GetQueueInfoRequest struct {
 
 func (x *GetQueueInfoRequest) Reset() {
 	*x = GetQueueInfoRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[27]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1932,7 +2345,7 @@ func (x *GetQueueInfoRequest) String() string {
 func (*GetQueueInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[27]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1945,7 +2358,7 @@ func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{27}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *GetQueueInfoRequest) GetQueueName() string {
@@ -1978,7 +2391,7 @@ type GetQueueInfoResponse struct {
 
 func (x *GetQueueInfoResponse) Reset() {
 	*x = GetQueueInfoResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[28]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1990,7 +2403,7 @@ func (x *GetQueueInfoResponse) String() string {
 func (*GetQueueInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[28]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2003,7 +2416,7 @@ func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{28}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GetQueueInfoResponse) GetQueueInfo() *QueueInfo {
@@ -2022,7 +2435,7 @@ type GetDelegationTokenRequest struct {
 
 func (x *GetDelegationTokenRequest) Reset() {
 	*x = GetDelegationTokenRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[29]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2447,7 @@ func (x *GetDelegationTokenRequest) String() string {
 func (*GetDelegationTokenRequest) ProtoMessage() {}
 
 func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[29]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2047,7 +2460,7 @@ func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenRequest.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{29}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *GetDelegationTokenRequest) GetRenewer() string {
@@ -2066,7 +2479,7 @@ type GetDelegationTokenResponse struct {
 
 func (x *GetDelegationTokenResponse) Reset() {
 	*x = GetDelegationTokenResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2078,7 +2491,7 @@ func (x *GetDelegationTokenResponse) String() string {
 func (*GetDelegationTokenResponse) ProtoMessage() {}
 
 func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2091,7 +2504,7 @@ func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenResponse.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *GetDelegationTokenResponse) GetToken() *Token {
@@ -2109,12 +2522,13 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x18GetNewApplicationRequest\"\xa8\x01\n" +
 	"\x19GetNewApplicationResponse\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12F\n" +
-	"\x12maximum_capability\x18\x02 \x01(\v2\x17.bobbin.hadoop.ResourceR\x11maximumCapability\"\xe1\x04\n" +
+	"\x12maximum_capability\x18\x02 \x01(\v2\x17.bobbin.hadoop.ResourceR\x11maximumCapability\"\xa6\x05\n" +
 	"\x1cApplicationSubmissionContext\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12)\n" +
 	"\x10application_name\x18\x02 \x01(\tR\x0fapplicationName\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\tR\x05queue\x12Q\n" +
-	"\x11am_container_spec\x18\x05 \x01(\v2%.bobbin.hadoop.ContainerLaunchContextR\x0famContainerSpec\x12!\n" +
+	"\x11am_container_spec\x18\x05 \x01(\v2%.bobbin.hadoop.ContainerLaunchContextR\x0famContainerSpec\x12C\n" +
+	"\x1bcancel_tokens_when_complete\x18\x06 \x01(\b:\x04trueR\x18cancelTokensWhenComplete\x12!\n" +
 	"\funmanaged_am\x18\a \x01(\bR\vunmanagedAm\x12(\n" +
 	"\x10max_app_attempts\x18\b \x01(\x05R\x0emaxAppAttempts\x123\n" +
 	"\bresource\x18\t \x01(\v2\x17.bobbin.hadoop.ResourceR\bresource\x12)\n" +
@@ -2207,12 +2621,26 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"E\n" +
 	"\x17KillApplicationResponse\x12*\n" +
-	"\x11is_kill_completed\x18\x01 \x01(\bR\x0fisKillCompleted\"\x1a\n" +
-	"\x18GetClusterMetricsRequest\"\x1b\n" +
-	"\x19GetClusterMetricsResponse\"\x18\n" +
+	"\x11is_kill_completed\x18\x01 \x01(\bR\x0fisKillCompleted\"\x18\n" +
 	"\x16GetClusterNodesRequest\"W\n" +
 	"\x17GetClusterNodesResponse\x12<\n" +
-	"\fnode_reports\x18\x01 \x03(\v2\x19.bobbin.hadoop.NodeReportR\vnodeReports\"\x93\x02\n" +
+	"\fnode_reports\x18\x01 \x03(\v2\x19.bobbin.hadoop.NodeReportR\vnodeReports\"H\n" +
+	"\tNodeLabel\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
+	"\fis_exclusive\x18\x02 \x01(\b:\x04trueR\visExclusive\"\x1d\n" +
+	"\x1bGetClusterNodeLabelsRequest\"Y\n" +
+	"\x1cGetClusterNodeLabelsResponse\x129\n" +
+	"\vnode_labels\x18\x02 \x03(\v2\x18.bobbin.hadoop.NodeLabelR\n" +
+	"nodeLabels\"!\n" +
+	"\x1fGetClusterNodeAttributesRequest\"\"\n" +
+	" GetClusterNodeAttributesResponse\"g\n" +
+	"\x10QueueUserACLInfo\x12\x1d\n" +
+	"\n" +
+	"queue_name\x18\x01 \x01(\tR\tqueueName\x124\n" +
+	"\tuser_acls\x18\x02 \x03(\x0e2\x17.bobbin.hadoop.QueueACLR\buserAcls\"\x1d\n" +
+	"\x1bGetQueueUserAclsInfoRequest\"g\n" +
+	"\x1cGetQueueUserAclsInfoResponse\x12G\n" +
+	"\x0fqueue_user_acls\x18\x01 \x03(\v2\x1f.bobbin.hadoop.QueueUserACLInfoR\rqueueUserAcls\"\x93\x02\n" +
 	"\x0fQueueStatistics\x12(\n" +
 	"\x10num_apps_running\x18\x02 \x01(\x03R\x0enumAppsRunning\x12(\n" +
 	"\x10num_apps_pending\x18\x03 \x01(\x03R\x0enumAppsPending\x12.\n" +
@@ -2220,13 +2648,15 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x11pending_memory_mb\x18\n" +
 	" \x01(\x03R\x0fpendingMemoryMb\x12)\n" +
 	"\x10allocated_vcores\x18\r \x01(\x03R\x0fallocatedVcores\x12%\n" +
-	"\x0epending_vcores\x18\x0e \x01(\x03R\rpendingVcores\"\xcd\x03\n" +
+	"\x0epending_vcores\x18\x0e \x01(\x03R\rpendingVcores\"\xc1\x04\n" +
 	"\tQueueInfo\x12\x1d\n" +
 	"\n" +
 	"queue_name\x18\x01 \x01(\tR\tqueueName\x12\x1a\n" +
 	"\bcapacity\x18\x02 \x01(\x02R\bcapacity\x12)\n" +
-	"\x10maximum_capacity\x18\x03 \x01(\x02R\x0fmaximumCapacity\x12;\n" +
-	"\fchild_queues\x18\x06 \x03(\v2\x18.bobbin.hadoop.QueueInfoR\vchildQueues\x12I\n" +
+	"\x10maximum_capacity\x18\x03 \x01(\x02R\x0fmaximumCapacity\x12/\n" +
+	"\x05state\x18\x05 \x01(\x0e2\x19.bobbin.hadoop.QueueStateR\x05state\x12;\n" +
+	"\fchild_queues\x18\x06 \x03(\v2\x18.bobbin.hadoop.QueueInfoR\vchildQueues\x12A\n" +
+	"\x1ddefault_node_label_expression\x18\t \x01(\tR\x1adefaultNodeLabelExpression\x12I\n" +
 	"\x10queue_statistics\x18\n" +
 	" \x01(\v2\x1e.bobbin.hadoop.QueueStatisticsR\x0fqueueStatistics\x12\x16\n" +
 	"\x06weight\x18\x0e \x01(\x02R\x06weight\x12,\n" +
@@ -2279,7 +2709,16 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x15APP_ATTEMPT_FINISHING\x10\t\x12\x18\n" +
 	"\x14APP_ATTEMPT_FINISHED\x10\n" +
 	"\x12\x16\n" +
-	"\x12APP_ATTEMPT_KILLED\x10\vB4Z2github.com/bobbin/bobbin/internal/hadoop/pb"
+	"\x12APP_ATTEMPT_KILLED\x10\v*C\n" +
+	"\bQueueACL\x12\x1c\n" +
+	"\x18QACL_SUBMIT_APPLICATIONS\x10\x01\x12\x19\n" +
+	"\x15QACL_ADMINISTER_QUEUE\x10\x02*:\n" +
+	"\n" +
+	"QueueState\x12\r\n" +
+	"\tQ_STOPPED\x10\x01\x12\r\n" +
+	"\tQ_RUNNING\x10\x02\x12\x0e\n" +
+	"\n" +
+	"Q_DRAINING\x10\x03B4Z2github.com/bobbin/bobbin/internal/hadoop/pb"
 
 var (
 	file_bobbin_client_proto_rawDescOnce sync.Once
@@ -2293,99 +2732,111 @@ func file_bobbin_client_proto_rawDescGZIP() []byte {
 	return file_bobbin_client_proto_rawDescData
 }
 
-var file_bobbin_client_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_bobbin_client_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_bobbin_client_proto_goTypes = []any{
-	(YarnApplicationState)(0),              // 0: bobbin.hadoop.YarnApplicationState
-	(LogAggregationStatus)(0),              // 1: bobbin.hadoop.LogAggregationStatus
-	(YarnApplicationAttemptState)(0),       // 2: bobbin.hadoop.YarnApplicationAttemptState
-	(*GetNewApplicationRequest)(nil),       // 3: bobbin.hadoop.GetNewApplicationRequest
-	(*GetNewApplicationResponse)(nil),      // 4: bobbin.hadoop.GetNewApplicationResponse
-	(*ApplicationSubmissionContext)(nil),   // 5: bobbin.hadoop.ApplicationSubmissionContext
-	(*SubmitApplicationRequest)(nil),       // 6: bobbin.hadoop.SubmitApplicationRequest
-	(*SubmitApplicationResponse)(nil),      // 7: bobbin.hadoop.SubmitApplicationResponse
-	(*ApplicationResourceUsageReport)(nil), // 8: bobbin.hadoop.ApplicationResourceUsageReport
-	(*ApplicationReport)(nil),              // 9: bobbin.hadoop.ApplicationReport
-	(*GetApplicationReportRequest)(nil),    // 10: bobbin.hadoop.GetApplicationReportRequest
-	(*GetApplicationReportResponse)(nil),   // 11: bobbin.hadoop.GetApplicationReportResponse
-	(*GetApplicationsRequest)(nil),         // 12: bobbin.hadoop.GetApplicationsRequest
-	(*GetApplicationsResponse)(nil),        // 13: bobbin.hadoop.GetApplicationsResponse
-	(*ApplicationAttemptReport)(nil),       // 14: bobbin.hadoop.ApplicationAttemptReport
-	(*GetApplicationAttemptsRequest)(nil),  // 15: bobbin.hadoop.GetApplicationAttemptsRequest
-	(*GetApplicationAttemptsResponse)(nil), // 16: bobbin.hadoop.GetApplicationAttemptsResponse
-	(*ContainerReport)(nil),                // 17: bobbin.hadoop.ContainerReport
-	(*GetContainerReportRequest)(nil),      // 18: bobbin.hadoop.GetContainerReportRequest
-	(*GetContainerReportResponse)(nil),     // 19: bobbin.hadoop.GetContainerReportResponse
-	(*GetContainersRequest)(nil),           // 20: bobbin.hadoop.GetContainersRequest
-	(*GetContainersResponse)(nil),          // 21: bobbin.hadoop.GetContainersResponse
-	(*KillApplicationRequest)(nil),         // 22: bobbin.hadoop.KillApplicationRequest
-	(*KillApplicationResponse)(nil),        // 23: bobbin.hadoop.KillApplicationResponse
-	(*GetClusterMetricsRequest)(nil),       // 24: bobbin.hadoop.GetClusterMetricsRequest
-	(*GetClusterMetricsResponse)(nil),      // 25: bobbin.hadoop.GetClusterMetricsResponse
-	(*GetClusterNodesRequest)(nil),         // 26: bobbin.hadoop.GetClusterNodesRequest
-	(*GetClusterNodesResponse)(nil),        // 27: bobbin.hadoop.GetClusterNodesResponse
-	(*QueueStatistics)(nil),                // 28: bobbin.hadoop.QueueStatistics
-	(*QueueInfo)(nil),                      // 29: bobbin.hadoop.QueueInfo
-	(*GetQueueInfoRequest)(nil),            // 30: bobbin.hadoop.GetQueueInfoRequest
-	(*GetQueueInfoResponse)(nil),           // 31: bobbin.hadoop.GetQueueInfoResponse
-	(*GetDelegationTokenRequest)(nil),      // 32: bobbin.hadoop.GetDelegationTokenRequest
-	(*GetDelegationTokenResponse)(nil),     // 33: bobbin.hadoop.GetDelegationTokenResponse
-	(*ApplicationId)(nil),                  // 34: bobbin.hadoop.ApplicationId
-	(*Resource)(nil),                       // 35: bobbin.hadoop.Resource
-	(*ContainerLaunchContext)(nil),         // 36: bobbin.hadoop.ContainerLaunchContext
-	(FinalApplicationStatus)(0),            // 37: bobbin.hadoop.FinalApplicationStatus
-	(*ApplicationAttemptId)(nil),           // 38: bobbin.hadoop.ApplicationAttemptId
-	(*Token)(nil),                          // 39: bobbin.hadoop.Token
-	(*ContainerId)(nil),                    // 40: bobbin.hadoop.ContainerId
-	(*NodeId)(nil),                         // 41: bobbin.hadoop.NodeId
-	(*Priority)(nil),                       // 42: bobbin.hadoop.Priority
-	(ContainerState)(0),                    // 43: bobbin.hadoop.ContainerState
-	(*NodeReport)(nil),                     // 44: bobbin.hadoop.NodeReport
+	(YarnApplicationState)(0),                // 0: bobbin.hadoop.YarnApplicationState
+	(LogAggregationStatus)(0),                // 1: bobbin.hadoop.LogAggregationStatus
+	(YarnApplicationAttemptState)(0),         // 2: bobbin.hadoop.YarnApplicationAttemptState
+	(QueueACL)(0),                            // 3: bobbin.hadoop.QueueACL
+	(QueueState)(0),                          // 4: bobbin.hadoop.QueueState
+	(*GetNewApplicationRequest)(nil),         // 5: bobbin.hadoop.GetNewApplicationRequest
+	(*GetNewApplicationResponse)(nil),        // 6: bobbin.hadoop.GetNewApplicationResponse
+	(*ApplicationSubmissionContext)(nil),     // 7: bobbin.hadoop.ApplicationSubmissionContext
+	(*SubmitApplicationRequest)(nil),         // 8: bobbin.hadoop.SubmitApplicationRequest
+	(*SubmitApplicationResponse)(nil),        // 9: bobbin.hadoop.SubmitApplicationResponse
+	(*ApplicationResourceUsageReport)(nil),   // 10: bobbin.hadoop.ApplicationResourceUsageReport
+	(*ApplicationReport)(nil),                // 11: bobbin.hadoop.ApplicationReport
+	(*GetApplicationReportRequest)(nil),      // 12: bobbin.hadoop.GetApplicationReportRequest
+	(*GetApplicationReportResponse)(nil),     // 13: bobbin.hadoop.GetApplicationReportResponse
+	(*GetApplicationsRequest)(nil),           // 14: bobbin.hadoop.GetApplicationsRequest
+	(*GetApplicationsResponse)(nil),          // 15: bobbin.hadoop.GetApplicationsResponse
+	(*ApplicationAttemptReport)(nil),         // 16: bobbin.hadoop.ApplicationAttemptReport
+	(*GetApplicationAttemptsRequest)(nil),    // 17: bobbin.hadoop.GetApplicationAttemptsRequest
+	(*GetApplicationAttemptsResponse)(nil),   // 18: bobbin.hadoop.GetApplicationAttemptsResponse
+	(*ContainerReport)(nil),                  // 19: bobbin.hadoop.ContainerReport
+	(*GetContainerReportRequest)(nil),        // 20: bobbin.hadoop.GetContainerReportRequest
+	(*GetContainerReportResponse)(nil),       // 21: bobbin.hadoop.GetContainerReportResponse
+	(*GetContainersRequest)(nil),             // 22: bobbin.hadoop.GetContainersRequest
+	(*GetContainersResponse)(nil),            // 23: bobbin.hadoop.GetContainersResponse
+	(*KillApplicationRequest)(nil),           // 24: bobbin.hadoop.KillApplicationRequest
+	(*KillApplicationResponse)(nil),          // 25: bobbin.hadoop.KillApplicationResponse
+	(*GetClusterNodesRequest)(nil),           // 26: bobbin.hadoop.GetClusterNodesRequest
+	(*GetClusterNodesResponse)(nil),          // 27: bobbin.hadoop.GetClusterNodesResponse
+	(*NodeLabel)(nil),                        // 28: bobbin.hadoop.NodeLabel
+	(*GetClusterNodeLabelsRequest)(nil),      // 29: bobbin.hadoop.GetClusterNodeLabelsRequest
+	(*GetClusterNodeLabelsResponse)(nil),     // 30: bobbin.hadoop.GetClusterNodeLabelsResponse
+	(*GetClusterNodeAttributesRequest)(nil),  // 31: bobbin.hadoop.GetClusterNodeAttributesRequest
+	(*GetClusterNodeAttributesResponse)(nil), // 32: bobbin.hadoop.GetClusterNodeAttributesResponse
+	(*QueueUserACLInfo)(nil),                 // 33: bobbin.hadoop.QueueUserACLInfo
+	(*GetQueueUserAclsInfoRequest)(nil),      // 34: bobbin.hadoop.GetQueueUserAclsInfoRequest
+	(*GetQueueUserAclsInfoResponse)(nil),     // 35: bobbin.hadoop.GetQueueUserAclsInfoResponse
+	(*QueueStatistics)(nil),                  // 36: bobbin.hadoop.QueueStatistics
+	(*QueueInfo)(nil),                        // 37: bobbin.hadoop.QueueInfo
+	(*GetQueueInfoRequest)(nil),              // 38: bobbin.hadoop.GetQueueInfoRequest
+	(*GetQueueInfoResponse)(nil),             // 39: bobbin.hadoop.GetQueueInfoResponse
+	(*GetDelegationTokenRequest)(nil),        // 40: bobbin.hadoop.GetDelegationTokenRequest
+	(*GetDelegationTokenResponse)(nil),       // 41: bobbin.hadoop.GetDelegationTokenResponse
+	(*ApplicationId)(nil),                    // 42: bobbin.hadoop.ApplicationId
+	(*Resource)(nil),                         // 43: bobbin.hadoop.Resource
+	(*ContainerLaunchContext)(nil),           // 44: bobbin.hadoop.ContainerLaunchContext
+	(FinalApplicationStatus)(0),              // 45: bobbin.hadoop.FinalApplicationStatus
+	(*ApplicationAttemptId)(nil),             // 46: bobbin.hadoop.ApplicationAttemptId
+	(*Token)(nil),                            // 47: bobbin.hadoop.Token
+	(*ContainerId)(nil),                      // 48: bobbin.hadoop.ContainerId
+	(*NodeId)(nil),                           // 49: bobbin.hadoop.NodeId
+	(*Priority)(nil),                         // 50: bobbin.hadoop.Priority
+	(ContainerState)(0),                      // 51: bobbin.hadoop.ContainerState
+	(*NodeReport)(nil),                       // 52: bobbin.hadoop.NodeReport
 }
 var file_bobbin_client_proto_depIdxs = []int32{
-	34, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
-	35, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
-	34, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
-	36, // 3: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
-	35, // 4: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
-	5,  // 5: bobbin.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> bobbin.hadoop.ApplicationSubmissionContext
-	35, // 6: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
-	34, // 7: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
+	42, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
+	43, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
+	42, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
+	44, // 3: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
+	43, // 4: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
+	7,  // 5: bobbin.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> bobbin.hadoop.ApplicationSubmissionContext
+	43, // 6: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
+	42, // 7: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
 	0,  // 8: bobbin.hadoop.ApplicationReport.yarn_application_state:type_name -> bobbin.hadoop.YarnApplicationState
-	37, // 9: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
-	8,  // 10: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
-	38, // 11: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	39, // 12: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
+	45, // 9: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	10, // 10: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
+	46, // 11: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	47, // 12: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
 	1,  // 13: bobbin.hadoop.ApplicationReport.log_aggregation_status:type_name -> bobbin.hadoop.LogAggregationStatus
-	34, // 14: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	9,  // 15: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
+	42, // 14: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	11, // 15: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
 	0,  // 16: bobbin.hadoop.GetApplicationsRequest.application_states:type_name -> bobbin.hadoop.YarnApplicationState
-	9,  // 17: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
-	38, // 18: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	11, // 17: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
+	46, // 18: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
 	2,  // 19: bobbin.hadoop.ApplicationAttemptReport.yarn_application_attempt_state:type_name -> bobbin.hadoop.YarnApplicationAttemptState
-	40, // 20: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
-	34, // 21: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	14, // 22: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
-	40, // 23: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
-	35, // 24: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
-	41, // 25: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
-	42, // 26: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
-	43, // 27: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
-	40, // 28: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
-	17, // 29: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
-	38, // 30: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	17, // 31: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
-	34, // 32: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	44, // 33: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
-	29, // 34: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
-	28, // 35: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
-	29, // 36: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
-	39, // 37: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	48, // 20: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
+	42, // 21: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	16, // 22: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
+	48, // 23: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
+	43, // 24: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
+	49, // 25: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
+	50, // 26: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
+	51, // 27: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
+	48, // 28: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	19, // 29: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
+	46, // 30: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	19, // 31: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
+	42, // 32: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	52, // 33: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
+	28, // 34: bobbin.hadoop.GetClusterNodeLabelsResponse.node_labels:type_name -> bobbin.hadoop.NodeLabel
+	3,  // 35: bobbin.hadoop.QueueUserACLInfo.user_acls:type_name -> bobbin.hadoop.QueueACL
+	33, // 36: bobbin.hadoop.GetQueueUserAclsInfoResponse.queue_user_acls:type_name -> bobbin.hadoop.QueueUserACLInfo
+	4,  // 37: bobbin.hadoop.QueueInfo.state:type_name -> bobbin.hadoop.QueueState
+	37, // 38: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
+	36, // 39: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
+	37, // 40: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
+	47, // 41: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_client_proto_init() }
@@ -2399,8 +2850,8 @@ func file_bobbin_client_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_client_proto_rawDesc), len(file_bobbin_client_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   31,
+			NumEnums:      5,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -257,17 +257,54 @@ func (x *RegisterApplicationMasterResponse) GetNmTokensFromPreviousAttempts() []
 	return nil
 }
 
+type ExecutionTypeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecutionTypeRequest) Reset() {
+	*x = ExecutionTypeRequest{}
+	mi := &file_bobbin_master_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecutionTypeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecutionTypeRequest) ProtoMessage() {}
+
+func (x *ExecutionTypeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_master_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecutionTypeRequest.ProtoReflect.Descriptor instead.
+func (*ExecutionTypeRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{3}
+}
+
 type ResourceRequest struct {
-	state               protoimpl.MessageState `protogen:"open.v1"`
-	Priority            *Priority              `protobuf:"bytes,1,opt,name=priority" json:"priority,omitempty"`
-	ResourceName        *string                `protobuf:"bytes,2,opt,name=resource_name,json=resourceName" json:"resource_name,omitempty"`
-	Capability          *Resource              `protobuf:"bytes,3,opt,name=capability" json:"capability,omitempty"`
-	NumContainers       *int32                 `protobuf:"varint,4,opt,name=num_containers,json=numContainers" json:"num_containers,omitempty"`
-	RelaxLocality       *bool                  `protobuf:"varint,5,opt,name=relax_locality,json=relaxLocality,def=1" json:"relax_locality,omitempty"`
-	NodeLabelExpression *string                `protobuf:"bytes,6,opt,name=node_label_expression,json=nodeLabelExpression" json:"node_label_expression,omitempty"`
-	AllocationRequestId *int64                 `protobuf:"varint,8,opt,name=allocation_request_id,json=allocationRequestId,def=-1" json:"allocation_request_id,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	Priority             *Priority              `protobuf:"bytes,1,opt,name=priority" json:"priority,omitempty"`
+	ResourceName         *string                `protobuf:"bytes,2,opt,name=resource_name,json=resourceName" json:"resource_name,omitempty"`
+	Capability           *Resource              `protobuf:"bytes,3,opt,name=capability" json:"capability,omitempty"`
+	NumContainers        *int32                 `protobuf:"varint,4,opt,name=num_containers,json=numContainers" json:"num_containers,omitempty"`
+	RelaxLocality        *bool                  `protobuf:"varint,5,opt,name=relax_locality,json=relaxLocality,def=1" json:"relax_locality,omitempty"`
+	NodeLabelExpression  *string                `protobuf:"bytes,6,opt,name=node_label_expression,json=nodeLabelExpression" json:"node_label_expression,omitempty"`
+	ExecutionTypeRequest *ExecutionTypeRequest  `protobuf:"bytes,7,opt,name=execution_type_request,json=executionTypeRequest" json:"execution_type_request,omitempty"`
+	AllocationRequestId  *int64                 `protobuf:"varint,8,opt,name=allocation_request_id,json=allocationRequestId,def=-1" json:"allocation_request_id,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 // Default values for ResourceRequest fields.
@@ -278,7 +315,7 @@ const (
 
 func (x *ResourceRequest) Reset() {
 	*x = ResourceRequest{}
-	mi := &file_bobbin_master_proto_msgTypes[3]
+	mi := &file_bobbin_master_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -290,7 +327,7 @@ func (x *ResourceRequest) String() string {
 func (*ResourceRequest) ProtoMessage() {}
 
 func (x *ResourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[3]
+	mi := &file_bobbin_master_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -303,7 +340,7 @@ func (x *ResourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceRequest.ProtoReflect.Descriptor instead.
 func (*ResourceRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ResourceRequest) GetPriority() *Priority {
@@ -348,6 +385,13 @@ func (x *ResourceRequest) GetNodeLabelExpression() string {
 	return ""
 }
 
+func (x *ResourceRequest) GetExecutionTypeRequest() *ExecutionTypeRequest {
+	if x != nil {
+		return x.ExecutionTypeRequest
+	}
+	return nil
+}
+
 func (x *ResourceRequest) GetAllocationRequestId() int64 {
 	if x != nil && x.AllocationRequestId != nil {
 		return *x.AllocationRequestId
@@ -365,7 +409,7 @@ type ResourceBlacklistRequest struct {
 
 func (x *ResourceBlacklistRequest) Reset() {
 	*x = ResourceBlacklistRequest{}
-	mi := &file_bobbin_master_proto_msgTypes[4]
+	mi := &file_bobbin_master_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +421,7 @@ func (x *ResourceBlacklistRequest) String() string {
 func (*ResourceBlacklistRequest) ProtoMessage() {}
 
 func (x *ResourceBlacklistRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[4]
+	mi := &file_bobbin_master_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +434,7 @@ func (x *ResourceBlacklistRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceBlacklistRequest.ProtoReflect.Descriptor instead.
 func (*ResourceBlacklistRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ResourceBlacklistRequest) GetBlacklistAdditions() []string {
@@ -420,7 +464,7 @@ type AllocateRequest struct {
 
 func (x *AllocateRequest) Reset() {
 	*x = AllocateRequest{}
-	mi := &file_bobbin_master_proto_msgTypes[5]
+	mi := &file_bobbin_master_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -432,7 +476,7 @@ func (x *AllocateRequest) String() string {
 func (*AllocateRequest) ProtoMessage() {}
 
 func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[5]
+	mi := &file_bobbin_master_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -445,7 +489,7 @@ func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateRequest.ProtoReflect.Descriptor instead.
 func (*AllocateRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AllocateRequest) GetAsk() []*ResourceRequest {
@@ -492,7 +536,7 @@ type PreemptionContainer struct {
 
 func (x *PreemptionContainer) Reset() {
 	*x = PreemptionContainer{}
-	mi := &file_bobbin_master_proto_msgTypes[6]
+	mi := &file_bobbin_master_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +548,7 @@ func (x *PreemptionContainer) String() string {
 func (*PreemptionContainer) ProtoMessage() {}
 
 func (x *PreemptionContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[6]
+	mi := &file_bobbin_master_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +561,7 @@ func (x *PreemptionContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionContainer.ProtoReflect.Descriptor instead.
 func (*PreemptionContainer) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PreemptionContainer) GetId() *ContainerId {
@@ -536,7 +580,7 @@ type StrictPreemptionContract struct {
 
 func (x *StrictPreemptionContract) Reset() {
 	*x = StrictPreemptionContract{}
-	mi := &file_bobbin_master_proto_msgTypes[7]
+	mi := &file_bobbin_master_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +592,7 @@ func (x *StrictPreemptionContract) String() string {
 func (*StrictPreemptionContract) ProtoMessage() {}
 
 func (x *StrictPreemptionContract) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[7]
+	mi := &file_bobbin_master_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +605,7 @@ func (x *StrictPreemptionContract) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StrictPreemptionContract.ProtoReflect.Descriptor instead.
 func (*StrictPreemptionContract) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StrictPreemptionContract) GetContainer() []*PreemptionContainer {
@@ -580,7 +624,7 @@ type PreemptionContract struct {
 
 func (x *PreemptionContract) Reset() {
 	*x = PreemptionContract{}
-	mi := &file_bobbin_master_proto_msgTypes[8]
+	mi := &file_bobbin_master_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +636,7 @@ func (x *PreemptionContract) String() string {
 func (*PreemptionContract) ProtoMessage() {}
 
 func (x *PreemptionContract) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[8]
+	mi := &file_bobbin_master_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +649,7 @@ func (x *PreemptionContract) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionContract.ProtoReflect.Descriptor instead.
 func (*PreemptionContract) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PreemptionContract) GetContainer() []*PreemptionContainer {
@@ -625,7 +669,7 @@ type PreemptionMessage struct {
 
 func (x *PreemptionMessage) Reset() {
 	*x = PreemptionMessage{}
-	mi := &file_bobbin_master_proto_msgTypes[9]
+	mi := &file_bobbin_master_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +681,7 @@ func (x *PreemptionMessage) String() string {
 func (*PreemptionMessage) ProtoMessage() {}
 
 func (x *PreemptionMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[9]
+	mi := &file_bobbin_master_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +694,7 @@ func (x *PreemptionMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionMessage.ProtoReflect.Descriptor instead.
 func (*PreemptionMessage) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PreemptionMessage) GetStrictContract() *StrictPreemptionContract {
@@ -686,7 +730,7 @@ type AllocateResponse struct {
 
 func (x *AllocateResponse) Reset() {
 	*x = AllocateResponse{}
-	mi := &file_bobbin_master_proto_msgTypes[10]
+	mi := &file_bobbin_master_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +742,7 @@ func (x *AllocateResponse) String() string {
 func (*AllocateResponse) ProtoMessage() {}
 
 func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[10]
+	mi := &file_bobbin_master_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +755,7 @@ func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateResponse.ProtoReflect.Descriptor instead.
 func (*AllocateResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AllocateResponse) GetAMCommand() AMCommand {
@@ -801,7 +845,7 @@ type FinishApplicationMasterRequest struct {
 
 func (x *FinishApplicationMasterRequest) Reset() {
 	*x = FinishApplicationMasterRequest{}
-	mi := &file_bobbin_master_proto_msgTypes[11]
+	mi := &file_bobbin_master_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +857,7 @@ func (x *FinishApplicationMasterRequest) String() string {
 func (*FinishApplicationMasterRequest) ProtoMessage() {}
 
 func (x *FinishApplicationMasterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[11]
+	mi := &file_bobbin_master_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +870,7 @@ func (x *FinishApplicationMasterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishApplicationMasterRequest.ProtoReflect.Descriptor instead.
 func (*FinishApplicationMasterRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{11}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FinishApplicationMasterRequest) GetDiagnostics() string {
@@ -852,7 +896,7 @@ type FinishApplicationMasterResponse struct {
 
 func (x *FinishApplicationMasterResponse) Reset() {
 	*x = FinishApplicationMasterResponse{}
-	mi := &file_bobbin_master_proto_msgTypes[12]
+	mi := &file_bobbin_master_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +908,7 @@ func (x *FinishApplicationMasterResponse) String() string {
 func (*FinishApplicationMasterResponse) ProtoMessage() {}
 
 func (x *FinishApplicationMasterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[12]
+	mi := &file_bobbin_master_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +921,7 @@ func (x *FinishApplicationMasterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishApplicationMasterResponse.ProtoReflect.Descriptor instead.
 func (*FinishApplicationMasterResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{12}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FinishApplicationMasterResponse) GetIsUnregistered() bool {
@@ -903,7 +947,8 @@ const file_bobbin_master_proto_rawDesc = "" +
 	"\x12maximum_capability\x18\x01 \x01(\v2\x17.bobbin.hadoop.ResourceR\x11maximumCapability\x12c\n" +
 	"!containers_from_previous_attempts\x18\x04 \x03(\v2\x18.bobbin.hadoop.ContainerR\x1econtainersFromPreviousAttempts\x12\x14\n" +
 	"\x05queue\x18\x05 \x01(\tR\x05queue\x12^\n" +
-	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x16.bobbin.hadoop.NMTokenR\x1cnmTokensFromPreviousAttempts\"\xe4\x02\n" +
+	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x16.bobbin.hadoop.NMTokenR\x1cnmTokensFromPreviousAttempts\"\x16\n" +
+	"\x14ExecutionTypeRequest\"\xbf\x03\n" +
 	"\x0fResourceRequest\x123\n" +
 	"\bpriority\x18\x01 \x01(\v2\x17.bobbin.hadoop.PriorityR\bpriority\x12#\n" +
 	"\rresource_name\x18\x02 \x01(\tR\fresourceName\x127\n" +
@@ -912,7 +957,8 @@ const file_bobbin_master_proto_rawDesc = "" +
 	"capability\x12%\n" +
 	"\x0enum_containers\x18\x04 \x01(\x05R\rnumContainers\x12+\n" +
 	"\x0erelax_locality\x18\x05 \x01(\b:\x04trueR\rrelaxLocality\x122\n" +
-	"\x15node_label_expression\x18\x06 \x01(\tR\x13nodeLabelExpression\x126\n" +
+	"\x15node_label_expression\x18\x06 \x01(\tR\x13nodeLabelExpression\x12Y\n" +
+	"\x16execution_type_request\x18\a \x01(\v2#.bobbin.hadoop.ExecutionTypeRequestR\x14executionTypeRequest\x126\n" +
 	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"z\n" +
 	"\x18ResourceBlacklistRequest\x12/\n" +
 	"\x13blacklist_additions\x18\x01 \x03(\tR\x12blacklistAdditions\x12-\n" +
@@ -968,63 +1014,65 @@ func file_bobbin_master_proto_rawDescGZIP() []byte {
 }
 
 var file_bobbin_master_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_bobbin_master_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_bobbin_master_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_bobbin_master_proto_goTypes = []any{
 	(AMCommand)(0),                            // 0: bobbin.hadoop.AMCommand
 	(*NMToken)(nil),                           // 1: bobbin.hadoop.NMToken
 	(*RegisterApplicationMasterRequest)(nil),  // 2: bobbin.hadoop.RegisterApplicationMasterRequest
 	(*RegisterApplicationMasterResponse)(nil), // 3: bobbin.hadoop.RegisterApplicationMasterResponse
-	(*ResourceRequest)(nil),                   // 4: bobbin.hadoop.ResourceRequest
-	(*ResourceBlacklistRequest)(nil),          // 5: bobbin.hadoop.ResourceBlacklistRequest
-	(*AllocateRequest)(nil),                   // 6: bobbin.hadoop.AllocateRequest
-	(*PreemptionContainer)(nil),               // 7: bobbin.hadoop.PreemptionContainer
-	(*StrictPreemptionContract)(nil),          // 8: bobbin.hadoop.StrictPreemptionContract
-	(*PreemptionContract)(nil),                // 9: bobbin.hadoop.PreemptionContract
-	(*PreemptionMessage)(nil),                 // 10: bobbin.hadoop.PreemptionMessage
-	(*AllocateResponse)(nil),                  // 11: bobbin.hadoop.AllocateResponse
-	(*FinishApplicationMasterRequest)(nil),    // 12: bobbin.hadoop.FinishApplicationMasterRequest
-	(*FinishApplicationMasterResponse)(nil),   // 13: bobbin.hadoop.FinishApplicationMasterResponse
-	(*NodeId)(nil),                            // 14: bobbin.hadoop.NodeId
-	(*Token)(nil),                             // 15: bobbin.hadoop.Token
-	(*Resource)(nil),                          // 16: bobbin.hadoop.Resource
-	(*Container)(nil),                         // 17: bobbin.hadoop.Container
-	(*Priority)(nil),                          // 18: bobbin.hadoop.Priority
-	(*ContainerId)(nil),                       // 19: bobbin.hadoop.ContainerId
-	(*ContainerStatus)(nil),                   // 20: bobbin.hadoop.ContainerStatus
-	(*NodeReport)(nil),                        // 21: bobbin.hadoop.NodeReport
-	(FinalApplicationStatus)(0),               // 22: bobbin.hadoop.FinalApplicationStatus
+	(*ExecutionTypeRequest)(nil),              // 4: bobbin.hadoop.ExecutionTypeRequest
+	(*ResourceRequest)(nil),                   // 5: bobbin.hadoop.ResourceRequest
+	(*ResourceBlacklistRequest)(nil),          // 6: bobbin.hadoop.ResourceBlacklistRequest
+	(*AllocateRequest)(nil),                   // 7: bobbin.hadoop.AllocateRequest
+	(*PreemptionContainer)(nil),               // 8: bobbin.hadoop.PreemptionContainer
+	(*StrictPreemptionContract)(nil),          // 9: bobbin.hadoop.StrictPreemptionContract
+	(*PreemptionContract)(nil),                // 10: bobbin.hadoop.PreemptionContract
+	(*PreemptionMessage)(nil),                 // 11: bobbin.hadoop.PreemptionMessage
+	(*AllocateResponse)(nil),                  // 12: bobbin.hadoop.AllocateResponse
+	(*FinishApplicationMasterRequest)(nil),    // 13: bobbin.hadoop.FinishApplicationMasterRequest
+	(*FinishApplicationMasterResponse)(nil),   // 14: bobbin.hadoop.FinishApplicationMasterResponse
+	(*NodeId)(nil),                            // 15: bobbin.hadoop.NodeId
+	(*Token)(nil),                             // 16: bobbin.hadoop.Token
+	(*Resource)(nil),                          // 17: bobbin.hadoop.Resource
+	(*Container)(nil),                         // 18: bobbin.hadoop.Container
+	(*Priority)(nil),                          // 19: bobbin.hadoop.Priority
+	(*ContainerId)(nil),                       // 20: bobbin.hadoop.ContainerId
+	(*ContainerStatus)(nil),                   // 21: bobbin.hadoop.ContainerStatus
+	(*NodeReport)(nil),                        // 22: bobbin.hadoop.NodeReport
+	(FinalApplicationStatus)(0),               // 23: bobbin.hadoop.FinalApplicationStatus
 }
 var file_bobbin_master_proto_depIdxs = []int32{
-	14, // 0: bobbin.hadoop.NMToken.node_id:type_name -> bobbin.hadoop.NodeId
-	15, // 1: bobbin.hadoop.NMToken.token:type_name -> bobbin.hadoop.Token
-	16, // 2: bobbin.hadoop.RegisterApplicationMasterResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
-	17, // 3: bobbin.hadoop.RegisterApplicationMasterResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
+	15, // 0: bobbin.hadoop.NMToken.node_id:type_name -> bobbin.hadoop.NodeId
+	16, // 1: bobbin.hadoop.NMToken.token:type_name -> bobbin.hadoop.Token
+	17, // 2: bobbin.hadoop.RegisterApplicationMasterResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
+	18, // 3: bobbin.hadoop.RegisterApplicationMasterResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
 	1,  // 4: bobbin.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> bobbin.hadoop.NMToken
-	18, // 5: bobbin.hadoop.ResourceRequest.priority:type_name -> bobbin.hadoop.Priority
-	16, // 6: bobbin.hadoop.ResourceRequest.capability:type_name -> bobbin.hadoop.Resource
-	4,  // 7: bobbin.hadoop.AllocateRequest.ask:type_name -> bobbin.hadoop.ResourceRequest
-	19, // 8: bobbin.hadoop.AllocateRequest.release:type_name -> bobbin.hadoop.ContainerId
-	5,  // 9: bobbin.hadoop.AllocateRequest.blacklist_request:type_name -> bobbin.hadoop.ResourceBlacklistRequest
-	19, // 10: bobbin.hadoop.PreemptionContainer.id:type_name -> bobbin.hadoop.ContainerId
-	7,  // 11: bobbin.hadoop.StrictPreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
-	7,  // 12: bobbin.hadoop.PreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
-	8,  // 13: bobbin.hadoop.PreemptionMessage.strict_contract:type_name -> bobbin.hadoop.StrictPreemptionContract
-	9,  // 14: bobbin.hadoop.PreemptionMessage.contract:type_name -> bobbin.hadoop.PreemptionContract
-	0,  // 15: bobbin.hadoop.AllocateResponse.a_m_command:type_name -> bobbin.hadoop.AMCommand
-	17, // 16: bobbin.hadoop.AllocateResponse.allocated_containers:type_name -> bobbin.hadoop.Container
-	20, // 17: bobbin.hadoop.AllocateResponse.completed_container_statuses:type_name -> bobbin.hadoop.ContainerStatus
-	16, // 18: bobbin.hadoop.AllocateResponse.limit:type_name -> bobbin.hadoop.Resource
-	21, // 19: bobbin.hadoop.AllocateResponse.updated_nodes:type_name -> bobbin.hadoop.NodeReport
-	10, // 20: bobbin.hadoop.AllocateResponse.preempt:type_name -> bobbin.hadoop.PreemptionMessage
-	1,  // 21: bobbin.hadoop.AllocateResponse.nm_tokens:type_name -> bobbin.hadoop.NMToken
-	15, // 22: bobbin.hadoop.AllocateResponse.am_rm_token:type_name -> bobbin.hadoop.Token
-	17, // 23: bobbin.hadoop.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
-	22, // 24: bobbin.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	19, // 5: bobbin.hadoop.ResourceRequest.priority:type_name -> bobbin.hadoop.Priority
+	17, // 6: bobbin.hadoop.ResourceRequest.capability:type_name -> bobbin.hadoop.Resource
+	4,  // 7: bobbin.hadoop.ResourceRequest.execution_type_request:type_name -> bobbin.hadoop.ExecutionTypeRequest
+	5,  // 8: bobbin.hadoop.AllocateRequest.ask:type_name -> bobbin.hadoop.ResourceRequest
+	20, // 9: bobbin.hadoop.AllocateRequest.release:type_name -> bobbin.hadoop.ContainerId
+	6,  // 10: bobbin.hadoop.AllocateRequest.blacklist_request:type_name -> bobbin.hadoop.ResourceBlacklistRequest
+	20, // 11: bobbin.hadoop.PreemptionContainer.id:type_name -> bobbin.hadoop.ContainerId
+	8,  // 12: bobbin.hadoop.StrictPreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
+	8,  // 13: bobbin.hadoop.PreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
+	9,  // 14: bobbin.hadoop.PreemptionMessage.strict_contract:type_name -> bobbin.hadoop.StrictPreemptionContract
+	10, // 15: bobbin.hadoop.PreemptionMessage.contract:type_name -> bobbin.hadoop.PreemptionContract
+	0,  // 16: bobbin.hadoop.AllocateResponse.a_m_command:type_name -> bobbin.hadoop.AMCommand
+	18, // 17: bobbin.hadoop.AllocateResponse.allocated_containers:type_name -> bobbin.hadoop.Container
+	21, // 18: bobbin.hadoop.AllocateResponse.completed_container_statuses:type_name -> bobbin.hadoop.ContainerStatus
+	17, // 19: bobbin.hadoop.AllocateResponse.limit:type_name -> bobbin.hadoop.Resource
+	22, // 20: bobbin.hadoop.AllocateResponse.updated_nodes:type_name -> bobbin.hadoop.NodeReport
+	11, // 21: bobbin.hadoop.AllocateResponse.preempt:type_name -> bobbin.hadoop.PreemptionMessage
+	1,  // 22: bobbin.hadoop.AllocateResponse.nm_tokens:type_name -> bobbin.hadoop.NMToken
+	16, // 23: bobbin.hadoop.AllocateResponse.am_rm_token:type_name -> bobbin.hadoop.Token
+	18, // 24: bobbin.hadoop.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
+	23, // 25: bobbin.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_master_proto_init() }
@@ -1039,7 +1087,7 @@ func file_bobbin_master_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_master_proto_rawDesc), len(file_bobbin_master_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -37,6 +37,11 @@ const (
 	Integrity   Variant = "integrity"
 	Privacy     Variant = "privacy"
 	HTTPS       Variant = "https"
+
+	NonExclusive          Variant = "nonexclusive"
+	Opportunistic         Variant = "opportunistic"
+	AMRMProxy             Variant = "amrmproxy"
+	DistributedScheduling Variant = "distributed"
 )
 
 // Daemon names one of the cluster's processes.

@@ -70,3 +70,6 @@ func (m *master) Explain(ctx context.Context) (records.Explanation, error) {
 	err := m.call(ctx, http.MethodGet, "/why", nil, &reply)
 	return reply, err
 }
+
+// DefaultLabel needs no call, since the embedded cluster's pools have none.
+func (m *master) DefaultLabel(context.Context) (string, error) { return "", nil }

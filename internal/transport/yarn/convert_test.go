@@ -120,10 +120,14 @@ func TestReasons(t *testing.T) {
 	assert.Equal(t, []string{"No node can take 2 GiB, 2 vcores: 1 not running; 1 reserved by a label; 1 too small; 1 without enough free."},
 		nodeReasons([]records.Ask{ask}, nodes))
 	assert.Equal(t, []string{"The queue q uses 3072 MiB, and may use at most 4096 MiB."},
-		poolReasons(ask, records.Pool{Name: "q", Used: gib.Times(3), Max: gib.Times(4)}))
-	assert.Empty(t, poolReasons(ask, records.Pool{Name: "q", Share: gib.Times(2), Max: gib.Times(4)}))
+		poolReasons(ask, records.Pool{Name: "q", Used: gib.Times(3), Max: gib.Times(4)}, nodes))
+	assert.Empty(t, poolReasons(ask, records.Pool{Name: "q", Share: gib.Times(2), Max: gib.Times(4)}, nodes))
 	ask.Label = "fast"
 	assert.Empty(t, nodeReasons([]records.Ask{ask}, nodes))
+
+	ask.Label, nodes[1].NonExclusive = "", true
+	assert.Empty(t, nodeReasons([]records.Ask{ask}, nodes), "the labelled node lends its room")
+	assert.Empty(t, poolReasons(ask, records.Pool{Name: "q"}, nodes), "and the queue's share does not count that")
 }
 
 func TestDemandDropsARequestWithItsTotal(t *testing.T) {

@@ -26,6 +26,8 @@ var meanings = []meaning{
 	{name: "StandbyException", kind: records.ErrUnavailable},
 	{name: "RetriableException", kind: records.ErrUnavailable},
 	{name: "NMNotYetReadyException", kind: records.ErrUnavailable},
+	// A resource manager looks a node's name up to make a token for it.
+	{name: "UnknownHostException", kind: records.ErrUnavailable, advice: "the resource manager cannot resolve this node's name"},
 	{phrase: "in the process of shutting down", kind: records.ErrUnavailable},
 
 	{name: "ApplicationMasterNotRegisteredException", kind: records.ErrNotRegistered},

@@ -39,16 +39,13 @@ func (r *rm) explain(ctx context.Context, application records.Application, asks 
 	if err != nil {
 		return explanation, err
 	}
-	pools, err := r.pools(ctx, nodes)
-	var pool records.Pool
-	if index := slices.IndexFunc(pools, func(p records.Pool) bool { return inQueue(p.Name, application.Queue) }); index >= 0 {
-		pool = pools[index]
-	}
+	pool, err := r.poolOf(ctx, application, nodes)
 	for _, rows := range pending.byRequest() {
+		rows[0].Label = cmp.Or(rows[0].Label, pool.DefaultLabel)
 		total := rows[0]
 		explanation.Requests = append(explanation.Requests, records.Wait{
 			RequestID: total.RequestID, Priority: total.Priority, Resource: total.Resource, Count: total.Count,
-			Reasons: append(poolReasons(total, pool), nodeReasons(rows, nodes)...),
+			Reasons: append(poolReasons(total, pool, nodes), nodeReasons(rows, nodes)...),
 		})
 	}
 	return explanation, err
@@ -99,10 +96,12 @@ func (d demand) byRequest() (requests [][]records.Ask) {
 }
 
 // poolReasons says whether the queue's limits hold a request back. It looks at memory alone, as
-// YARN's Capacity scheduler does by default.
-func poolReasons(total records.Ask, pool records.Pool) []string {
+// YARN's Capacity scheduler does by default. The queue's figures are for the nodes with no label,
+// so they say nothing of a request that other nodes may take.
+func poolReasons(total records.Ask, pool records.Pool, nodes []records.Node) []string {
+	mayBorrow := slices.ContainsFunc(nodes, func(node records.Node) bool { return node.NonExclusive })
 	switch after := pool.Used.MemoryMiB + total.Resource.MemoryMiB; {
-	case pool.Name == "" || total.Label != "":
+	case pool.Name == "" || total.Label != "" || mayBorrow:
 		return nil
 	case pool.Max.MemoryMiB > 0 && after > pool.Max.MemoryMiB:
 		return []string{fmt.Sprintf("The queue %s uses %d MiB, and may use at most %d MiB.", pool.Name, pool.Used.MemoryMiB, pool.Max.MemoryMiB)}
@@ -124,7 +123,7 @@ func nodeReasons(rows []records.Ask, nodes []records.Node) []string {
 		switch {
 		case node.State != records.NodeRunning:
 			down++
-		case strings.Join(node.Labels, ",") != total.Label:
+		case !node.Admits(total.Label):
 			mislabelled++
 		case total.Strict && !slices.Contains(places, node.ID.Host()) && !slices.Contains(places, node.Rack):
 			elsewhere++

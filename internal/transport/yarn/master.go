@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/transport"
@@ -16,9 +15,9 @@ import (
 )
 
 type master struct {
-	rm       *rm
-	attempt  records.AttemptID
-	failover *failover
+	rm      *rm
+	attempt records.AttemptID
+	route   *route
 
 	mu     sync.Mutex
 	token  records.Token
@@ -27,7 +26,7 @@ type master struct {
 
 func (r *rm) Master(attempt records.AttemptID, token records.Token) transport.Master {
 	m := &master{rm: r, attempt: attempt, token: token, demand: demand{}}
-	m.failover = r.newFailover(masterProtocol, each(r.managers, func(m conf.ResourceManager) string { return m.Scheduler }), m.connect)
+	m.route = r.newRoute(attempt, m.connect)
 	return m
 }
 
@@ -41,7 +40,7 @@ func (m *master) connect(ctx context.Context, address string) (net.Conn, error) 
 func (m *master) Register(ctx context.Context, request records.RegisterRequest) (records.Registration, error) {
 	var response pb.RegisterApplicationMasterResponse
 	encoded := &pb.RegisterApplicationMasterRequest{Host: &request.Host, RpcPort: clamped(request.Port), TrackingUrl: optional(request.TrackingURL)}
-	if err := m.failover.call(ctx, "registerApplicationMaster", encoded, &response); err != nil {
+	if err := m.route.call(ctx, "registerApplicationMaster", encoded, &response); err != nil {
 		return records.Registration{}, err
 	}
 	m.mu.Lock()
@@ -64,6 +63,7 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 		return records.AllocateResponse{}, records.ErrNotRegistered
 	}
 	response := decodeAllocate(&encoded)
+	m.rm.labels.markKnown(response.UpdatedNodes)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.demand.update(request.Asks)
@@ -71,7 +71,7 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 		// The resource manager keeps sending the new token until a connection has logged in with
 		// it.
 		m.token = response.MasterToken
-		m.failover.reconnect()
+		m.route.reconnect()
 	}
 	return response, nil
 }
@@ -80,9 +80,9 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 // a NullPointerException. Asked again, it says that the attempt has ended, which is the more useful
 // error.
 func (m *master) allocate(ctx context.Context, request *pb.AllocateRequest, response *pb.AllocateResponse) error {
-	err := m.failover.call(ctx, "allocate", request, response)
+	err := m.route.call(ctx, "allocate", request, response)
 	if thrown, ok := errors.AsType[*records.ServerError](err); ok && thrown.Exception == "java.lang.NullPointerException" {
-		if again := m.failover.call(ctx, "allocate", request, response); errors.Is(again, records.ErrAttemptEnded) {
+		if again := m.route.call(ctx, "allocate", request, response); errors.Is(again, records.ErrAttemptEnded) {
 			return again
 		}
 	}
@@ -110,6 +110,9 @@ func encodeAsk(ask records.Ask) *pb.ResourceRequest {
 		NumContainers:       clamped(ask.Count),
 		Capability:          encodeResource(ask.Resource),
 		RelaxLocality:       new(!ask.Strict),
+		// A resource manager that offers opportunistic containers reads this without checking that
+		// it is there.
+		ExecutionTypeRequest: &pb.ExecutionTypeRequest{},
 	}
 	// YARN accepts a label only on the ask for the total, and copies it to the asks for hosts and
 	// racks.
@@ -149,7 +152,7 @@ func (m *master) Finish(ctx context.Context, request records.FinishRequest) (boo
 		return false, fmt.Errorf("%w: %q is not a final status", records.ErrInvalid, request.Status)
 	}
 	var response pb.FinishApplicationMasterResponse
-	err := m.failover.call(ctx, "finishApplicationMaster", &pb.FinishApplicationMasterRequest{
+	err := m.route.call(ctx, "finishApplicationMaster", &pb.FinishApplicationMasterRequest{
 		FinalApplicationStatus: pb.FinalApplicationStatus(status).Enum(),
 		Diagnostics:            &request.Diagnostics,
 	}, &response)
@@ -157,6 +160,16 @@ func (m *master) Finish(ctx context.Context, request records.FinishRequest) (boo
 }
 
 func (m *master) Nodes(ctx context.Context) ([]records.Node, error) { return m.rm.Nodes(ctx) }
+
+func (m *master) DefaultLabel(ctx context.Context) (string, error) {
+	// The application may have been moved to another queue since it registered.
+	application, err := m.rm.Application(ctx, m.attempt.Application)
+	if err != nil {
+		return "", err
+	}
+	pool, err := m.rm.poolOf(ctx, application, nil)
+	return pool.DefaultLabel, err
+}
 
 func (m *master) Explain(ctx context.Context) (records.Explanation, error) {
 	application, err := m.rm.Application(ctx, m.attempt.Application)
@@ -169,4 +182,4 @@ func (m *master) Explain(ctx context.Context) (records.Explanation, error) {
 	return m.rm.explain(ctx, application, asks)
 }
 
-func (m *master) Close() error { return m.failover.close() }
+func (m *master) Close() error { return m.route.close() }

@@ -39,6 +39,16 @@ func (r *rm) pools(ctx context.Context, nodes []records.Node) ([]records.Pool, e
 	return pools, nil
 }
 
+// poolOf returns an application's queue, with its shares of the given nodes. A queue that is not
+// listed gives the zero value.
+func (r *rm) poolOf(ctx context.Context, application records.Application, nodes []records.Node) (records.Pool, error) {
+	pools, err := r.pools(ctx, nodes)
+	if index := slices.IndexFunc(pools, func(p records.Pool) bool { return inQueue(p.Name, application.Queue) }); index >= 0 {
+		return pools[index], nil
+	}
+	return records.Pool{}, err
+}
+
 // leafPools converts the queues that have no children. YARN's two schedulers report differently.
 // Capacity gives a queue's short name, and fractions of its parent's share and limit. Fair gives
 // the full name, and a fraction of the whole cluster.
@@ -56,6 +66,7 @@ func leafPools(queues []*pb.QueueInfo, parent string, total records.Resource, sh
 		figures := queue.GetQueueStatistics()
 		pool := records.Pool{
 			Name:         decodeQueue(path),
+			DefaultLabel: strings.TrimSpace(queue.GetDefaultNodeLabelExpression()),
 			Weight:       float64(max(queue.GetWeight(), 0)),
 			Share:        fraction(total, share),
 			Used:         records.Resource{MemoryMiB: figures.GetAllocatedMemoryMb(), VCores: int(figures.GetAllocatedVcores())},

@@ -3,6 +3,7 @@ package yarn
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -25,6 +26,7 @@ type rm struct {
 	login    *login.Login
 	failover *failover
 	web      lazyWeb
+	labels   labelTable
 }
 
 // NewRM returns a client of the resource managers in a resolved configuration. It connects at the first call.
@@ -64,9 +66,19 @@ func (r *rm) delegation() (*tokens.Token, error) {
 	return r.login.Token(tokens.KindRM)
 }
 
-// Info only checks that a resource manager answers: RPC tells neither its version nor its start.
+// Info gives neither the version nor the start, which RPC does not tell.
+//
+// Before Hadoop 3.2, nodes check virtual memory unless a site turns that off. The version is not in
+// a site's files, and the web service may be out of reach. But node attributes came with the same
+// release, so a resource manager that does not know the call for them is an older one.
 func (r *rm) Info(ctx context.Context) (records.ClusterInfo, error) {
-	return records.ClusterInfo{}, r.failover.call(ctx, "getClusterMetrics", &pb.GetClusterMetricsRequest{}, &pb.GetClusterMetricsResponse{})
+	err := r.failover.call(ctx, "getClusterNodeAttributes", &pb.GetClusterNodeAttributesRequest{}, &pb.GetClusterNodeAttributesResponse{})
+	thrown, answered := errors.AsType[*records.ServerError](err)
+	if answered && thrown.Kind == nil {
+		err = nil // A federation's router, for one, may know the call and not offer it.
+	}
+	isOld := answered && thrown.Exception == "org.apache.hadoop.ipc.RpcNoSuchMethodException"
+	return records.ClusterInfo{ChecksVirtualMemory: r.site.ChecksVirtualMemory(isOld)}, err
 }
 
 func (r *rm) report(ctx context.Context, id records.ApplicationID) (*pb.ApplicationReport, error) {
@@ -184,6 +196,9 @@ func (r *rm) Nodes(ctx context.Context) ([]records.Node, error) {
 	err := r.failover.call(ctx, "getClusterNodes", &pb.GetClusterNodesRequest{}, &response)
 	nodes := each(response.NodeReports, decodeNode)
 	slices.SortFunc(nodes, func(a, b records.Node) int { return cmp.Compare(a.ID, b.ID) })
+	if err == nil {
+		err = r.markNonExclusive(ctx, nodes)
+	}
 	return nodes, err
 }
 

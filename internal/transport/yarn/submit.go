@@ -62,7 +62,9 @@ func (r *rm) submitRequest(ctx context.Context, submission records.Submission) (
 		if launch.Tokens, err = r.withDelegation(ctx, launch.Tokens); err != nil {
 			return nil, fmt.Errorf("get the master's delegation token: %w", err)
 		}
-		submission.Resource = r.fitMaster(submission.Resource)
+		if submission.Resource, err = r.fitMaster(ctx, submission.Resource); err != nil {
+			return nil, err
+		}
 	}
 	launch.ApplicationAcls = acls
 	return &pb.SubmitApplicationRequest{ApplicationSubmissionContext: &pb.ApplicationSubmissionContext{
@@ -81,13 +83,14 @@ func (r *rm) submitRequest(ctx context.Context, submission records.Submission) (
 	}}, nil
 }
 
-func (r *rm) fitMaster(size records.Resource) records.Resource {
+func (r *rm) fitMaster(ctx context.Context, size records.Resource) (records.Resource, error) {
+	info, err := r.Info(ctx)
 	size.VCores = max(size.VCores, 1)
-	if fitted := r.site.FitGoProgram(size.MemoryMiB); fitted > size.MemoryMiB {
+	if fitted := r.site.Knowing(info).FitGoProgram(size.MemoryMiB); fitted > size.MemoryMiB {
 		r.site.Logger.Warn("raised the master's memory to pass the cluster's virtual memory check", "fromMiB", size.MemoryMiB, "toMiB", fitted)
 		size.MemoryMiB = fitted
 	}
-	return size
+	return size, err
 }
 
 // withDelegation adds, on a secure cluster, the token with which the master can list nodes and
