@@ -42,7 +42,7 @@ func (c Conf) resourceManager(id string) (ResourceManager, error) {
 		return ResourceManager{}, err
 	}
 	// Client-side files often name only the client address; its host is then the best guess.
-	host, _, _ := net.SplitHostPort(client)
+	host := hostOf(client)
 	scheme, webKey, webPort := "http", "webapp.address", "8088"
 	if c.HTTPS() {
 		scheme, webKey, webPort = "https", "webapp.https.address", "8090"
@@ -104,36 +104,4 @@ func (c Conf) DefaultFS() string {
 		return "hdfs://" + value // the oldest form: a bare HOST:PORT
 	}
 	return value
-}
-
-// HANameNodes reports whether the authority of an hdfs:// URL names a high-availability (HA) group
-// of name nodes, and not a host.
-func (c Conf) HANameNodes(authority string) bool {
-	return len(c.List("dfs.ha.namenodes."+authority)) > 0
-}
-
-// NameNodes returns the host:port of each name node behind the authority of an hdfs:// URL, which
-// is either a name service or a host.
-func (c Conf) NameNodes(authority string) ([]string, error) {
-	const rpcKey, port = "dfs.namenode.rpc-address.", "8020"
-	if !c.HANameNodes(authority) {
-		address, err := hostPort("the name node's address", c.Get(rpcKey+authority, authority), port, "")
-		if err != nil {
-			return nil, err
-		}
-		return []string{address}, nil
-	}
-	var addresses []string
-	for _, id := range c.List("dfs.ha.namenodes." + authority) {
-		key := rpcKey + authority + "." + id
-		if c.Get(key, "") == "" {
-			return nil, fmt.Errorf("name node %q of %s has no address: set %s", id, authority, key)
-		}
-		address, err := hostPort(key, c.Get(key, ""), port, "")
-		if err != nil {
-			return nil, err
-		}
-		addresses = append(addresses, address)
-	}
-	return addresses, nil
 }

@@ -4,17 +4,25 @@
 package conf
 
 import (
+	"math"
+	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
-// Conf maps each property's name to its value, with variables already expanded.
+// Conf maps each property's name to its value, with variables already expanded. Read it through its
+// methods, which accept every spelling of a name or a value that Hadoop does.
 type Conf map[string]string
 
-// Get returns a property's value without surrounding space, or fallback if it is unset or empty.
+// Get returns a property's value without surrounding space, or fallback if it is unset or empty. A
+// property that Hadoop has renamed answers to either name.
 func (c Conf) Get(key, fallback string) string {
-	if value := strings.TrimSpace(c[key]); value != "" {
-		return value
+	key = currentName(key)
+	for _, name := range []string{key, formerNames[key]} {
+		if value := strings.TrimSpace(c[name]); value != "" {
+			return value
+		}
 	}
 	return fallback
 }
@@ -31,26 +39,70 @@ func (c Conf) Bool(key string, fallback bool) bool {
 	return fallback
 }
 
-// Int returns a whole-number property, or fallback if it is unset or not a number.
+var hexadecimal = regexp.MustCompile(`^(-?)0[xX]([0-9a-fA-F]+)$`)
+
+// Int returns a whole-number property, which is decimal or starts with 0x, or fallback if it is
+// unset or not a number.
 func (c Conf) Int(key string, fallback int64) int64 {
-	if n, err := strconv.ParseInt(c.Get(key, ""), 10, 64); err == nil {
+	digits, base := c.Get(key, ""), 10
+	if match := hexadecimal.FindStringSubmatch(digits); match != nil {
+		digits, base = match[1]+match[2], 16
+	}
+	if n, err := strconv.ParseInt(digits, base, 64); err == nil {
 		return n
 	}
 	return fallback
 }
 
-// Float returns a numeric property, or fallback if it is unset or not a number.
+// Float returns a numeric property, which may end in Java's f or d, or fallback if it is unset or
+// not a finite number.
 func (c Conf) Float(key string, fallback float64) float64 {
-	if f, err := strconv.ParseFloat(c.Get(key, ""), 64); err == nil {
-		return f
+	f, err := strconv.ParseFloat(strings.TrimRight(c.Get(key, ""), "fFdD"), 64)
+	if err != nil || math.IsNaN(f) || math.IsInf(f, 0) {
+		return fallback
 	}
-	return fallback
+	return f
 }
 
-// List returns the items of a comma-separated property, trimmed, without empty ones.
+var sizeUnits = map[string]int64{"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40, "p": 1 << 50, "e": 1 << 60}
+
+// Bytes returns a size such as 134217728 or 128m, or fallback if it is unset or not a size.
+func (c Conf) Bytes(key string, fallback int64) int64 {
+	return quantity(c.Get(key, ""), sizeUnits, fallback)
+}
+
+// Duration returns a time such as 30s or 7d, or fallback if it is unset or not a time. A bare number
+// counts in unit, which Hadoop fixes for each property.
+func (c Conf) Duration(key string, fallback, unit time.Duration) time.Duration {
+	return quantity(c.Get(key, ""), map[string]time.Duration{
+		"": unit, "ns": time.Nanosecond, "us": time.Microsecond, "ms": time.Millisecond,
+		"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
+	}, fallback)
+}
+
+// quantity reads a whole number and its unit, in any case. Sites write "for ever" as a huge number,
+// so a result that overflows becomes the largest there is.
+func quantity[T ~int64](value string, units map[string]T, fallback T) T {
+	value = strings.ToLower(value)
+	digits := strings.TrimRight(value, "abcdefghijklmnopqrstuvwxyz")
+	n, err := strconv.ParseInt(digits, 10, 64)
+	unit := units[value[len(digits):]]
+	switch {
+	case err != nil || unit == 0:
+		return fallback
+	case T(n) > math.MaxInt64/unit:
+		return math.MaxInt64
+	case T(n) < math.MinInt64/unit:
+		return math.MinInt64
+	}
+	return T(n) * unit
+}
+
+// List returns the items of a property, trimmed, without empty ones. Commas or line breaks separate
+// them.
 func (c Conf) List(key string) []string {
 	var items []string
-	for item := range strings.SplitSeq(c[key], ",") {
+	for item := range strings.FieldsFuncSeq(c.Get(key, ""), func(r rune) bool { return r == ',' || r == '\n' }) {
 		if item = strings.TrimSpace(item); item != "" {
 			items = append(items, item)
 		}

@@ -17,17 +17,14 @@ const (
 // variable matches an innermost reference, so that ${a.${b}} resolves b first.
 var variable = regexp.MustCompile(`\$\{([^}$ ]+)\}`)
 
-// defaults holds the values from Hadoop's built-in files that site files commonly refer to.
-var defaults = map[string]string{
-	"hadoop.tmp.dir":                "/tmp/hadoop-${user.name}",
-	"yarn.resourcemanager.hostname": anyHost,
-	"yarn.nodemanager.hostname":     anyHost,
-}
-
 func expandAll(raw map[string]string) Conf {
 	expanded := make(Conf, len(raw))
 	for key, value := range raw {
-		expanded[key] = expand(value, raw)
+		// In the target of such a link, ${name} is a group of its regular expression.
+		if !strings.HasPrefix(key, MountTablePrefix) || !strings.Contains(key, ".linkRegex.") {
+			value = expand(value, raw)
+		}
+		expanded[key] = value
 	}
 	return expanded
 }
@@ -62,6 +59,7 @@ func lookup(name string, raw map[string]string) (string, bool) {
 	} else if value, ok := javaProperty(name); ok {
 		return value, true
 	}
+	name = currentName(name)
 	if value, ok := raw[name]; ok {
 		return value, true
 	}
@@ -92,6 +90,11 @@ func javaProperty(name string) (string, bool) {
 	case "user.home":
 		home, err := os.UserHomeDir()
 		return home, err == nil
+	case "user.dir":
+		dir, err := os.Getwd()
+		return dir, err == nil
+	case "hadoop.home.dir":
+		return os.LookupEnv("HADOOP_HOME")
 	case "java.io.tmpdir":
 		return os.TempDir(), true
 	}

@@ -25,33 +25,62 @@ var systemDir = "/etc/hadoop/conf"
 // HADOOP_HOME and /etc/hadoop/conf. A folder that was named but is wrong is never passed over, since
 // the next one may describe another cluster.
 func Load(dir string) (Conf, error) {
+	c, _, err := LoadWithSource(dir)
+	return c, err
+}
+
+// Source says where a configuration was read.
+type Source struct {
+	// Dirs are its folders: one, unless HADOOP_CONF_DIR and YARN_CONF_DIR differ.
+	Dirs []string
+	// Files are the paths of its files, included ones too, in the order of reading.
+	Files []string
+}
+
+// LoadWithSource is Load, and also says what it read.
+func LoadWithSource(dir string) (Conf, Source, error) {
 	dirs, err := locate(dir)
 	if err != nil {
-		return nil, err
+		return nil, Source{}, err
 	}
-	props := newProperties()
+	props := newProperties(dirs...)
 	for _, name := range siteFiles {
-		// As on Java's class path, the first folder that has the file supplies it.
-		if i := slices.IndexFunc(dirs, func(dir string) bool { return holds(dir, name) }); i >= 0 {
-			if err := props.readFile(filepath.Join(dirs[i], name)); err != nil {
-				return nil, fmt.Errorf("reading Hadoop's configuration: %w", err)
-			}
+		if path, found := firstWith(dirs, name); found && err == nil {
+			err = props.readFile(path)
 		}
 	}
-	if store := trustStore(dirs[0]); store != "" {
-		props.values[trustStoreKey] = store
+	if err == nil {
+		err = props.readMountTable()
 	}
-	return expandAll(props.values), nil
+	if err != nil {
+		return nil, Source{}, fmt.Errorf("reading Hadoop's configuration: %w", err)
+	}
+	props.readTrustStore()
+	return expandAll(props.values), Source{Dirs: dirs, Files: props.files}, nil
+}
+
+// firstWith returns a file's path in the first folder that has it, as Java's class path would.
+func firstWith(dirs []string, name string) (path string, found bool) {
+	if i := slices.IndexFunc(dirs, func(dir string) bool { return holds(dir, name) }); i >= 0 {
+		return filepath.Join(dirs[i], name), true
+	}
+	return "", false
 }
 
 const trustStoreKey = "ssl.client.truststore.location"
 
-// trustStore returns the one property wanted from ssl-client.xml. That file also holds passwords,
+// readTrustStore takes the one property wanted from ssl-client.xml. That file also holds passwords,
 // so users often may not read it, and a failure to do so is no error.
-func trustStore(dir string) string {
-	props := newProperties()
-	_ = props.readFile(filepath.Join(dir, "ssl-client.xml"))
-	return props.values[trustStoreKey]
+func (p *properties) readTrustStore() {
+	path, found := firstWith(p.dirs, cmp.Or(expand(p.values["hadoop.ssl.client.conf"], p.values), "ssl-client.xml"))
+	if !found {
+		return
+	}
+	ssl := newProperties(p.dirs...)
+	_ = ssl.readFile(path)
+	if store := ssl.values[trustStoreKey]; store != "" {
+		p.values[trustStoreKey], p.files = store, append(p.files, path)
+	}
 }
 
 func locate(dir string) ([]string, error) {
@@ -96,21 +125,4 @@ func isSite(dir string) bool {
 func holds(dir, name string) bool {
 	_, err := os.Stat(filepath.Join(dir, name))
 	return !errors.Is(err, fs.ErrNotExist)
-}
-
-// Portable returns the properties that a container needs to reach the cluster. It leaves out other
-// products' settings and anything that looks like a credential, because the result is shipped.
-func (c Conf) Portable() Conf {
-	prefixes := []string{"yarn.", "dfs.", "hadoop.rpc.", "hadoop.security.", "ipc.", "fs.defaultFS", "fs.viewfs.", trustStoreKey, "bobbin."}
-	portable := Conf{}
-	for key, value := range c {
-		lower := strings.ToLower(key)
-		wanted := slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(key, p) })
-		secret := slices.ContainsFunc([]string{"password", "secret", "credential", "zk-auth"},
-			func(word string) bool { return strings.Contains(lower, word) })
-		if wanted && !secret {
-			portable[key] = value
-		}
-	}
-	return portable
 }

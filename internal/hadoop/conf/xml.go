@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,16 +25,13 @@ const (
 	maxFiles    = 256 // read in one Load, includes counted each time
 )
 
-// renamed maps the deprecated names that sites still use to their successors.
-var renamed = map[string]string{"fs.default.name": "fs.defaultFS", "dfs.block.size": "dfs.blocksize"}
-
 // element is any element of a site file. Order matters among properties and includes, so one type
 // stands for them all.
 type element struct {
 	XMLName  xml.Name
 	Href     string    `xml:"href,attr"`
 	Name     string    `xml:"name,attr"`
-	Value    string    `xml:"value,attr"`
+	Value    *string   `xml:"value,attr"`
 	Final    string    `xml:"final,attr"`
 	Text     string    `xml:",chardata"`
 	Children []element `xml:",any"`
@@ -48,29 +46,34 @@ func (e element) child(name string) (element, bool) {
 	return element{}, false
 }
 
-// field returns one part of a property, which is either a child element or an attribute.
-func (e element) field(name, attribute string) string {
-	child, _ := e.child(name)
-	return cmp.Or(child.Text, attribute)
+// text returns what a property's child of that name holds. Of several, the last with any text counts.
+func (e element) text(name string) string {
+	for _, child := range slices.Backward(e.Children) {
+		if child.XMLName.Local == name && child.Text != "" {
+			return child.Text
+		}
+	}
+	return ""
 }
 
 // properties gathers raw values across files.
 type properties struct {
 	values  map[string]string
 	final   map[string]bool
+	dirs    []string // the configuration's folders
 	reading []string // the chain of includes that leads to the current file
-	files   int
+	files   []string // every file read so far
 }
 
-func newProperties() *properties {
-	return &properties{values: map[string]string{}, final: map[string]bool{}}
+func newProperties(dirs ...string) *properties {
+	return &properties{dirs: dirs, values: map[string]string{}, final: map[string]bool{}}
 }
 
 func (p *properties) readFile(path string) error {
 	if slices.Contains(p.reading, path) {
 		return fmt.Errorf("%s includes itself", path)
 	}
-	if p.files++; p.files > maxFiles {
+	if p.files = append(p.files, path); len(p.files) > maxFiles {
 		return fmt.Errorf("more than %d files are included", maxFiles)
 	}
 	file, err := os.Open(path)
@@ -127,38 +130,52 @@ func (p *properties) apply(e element) error {
 		p.set(e)
 	case "include":
 		return p.include(e)
-	case "configuration", "fallback":
-		for _, child := range e.Children {
-			if err := p.apply(child); err != nil {
-				return err
-			}
+	}
+	// Hadoop takes a property wherever it stands, even within another.
+	for _, child := range e.Children {
+		if err := p.apply(child); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 func (p *properties) set(property element) {
-	name := strings.TrimSpace(property.field("name", property.Name))
-	name = cmp.Or(renamed[name], name)
+	name := currentName(strings.TrimSpace(cmp.Or(property.text("name"), property.Name)))
 	if name == "" || p.final[name] {
 		return
 	}
-	// As in Hadoop, an empty value leaves an earlier one in force.
-	if value := property.field("value", property.Value); value != "" {
-		p.values[name] = value
+	// As in Hadoop, an empty <value> leaves an earlier one in force, and an empty attribute does not.
+	if value := property.text("value"); value != "" {
+		p.values[name] = strings.TrimSpace(value)
+	} else if property.Value != nil {
+		p.values[name] = strings.TrimSpace(*property.Value)
 	}
-	p.final[name] = strings.TrimSpace(property.field("final", property.Final)) == "true"
+	// Hadoop accepts no other spelling here, and the two must agree on which value wins.
+	p.final[name] = cmp.Or(property.text("final"), property.Final) == "true"
+}
+
+// includedPath finds the file that an include names. Hadoop looks in the configuration's folders
+// first, since they are on its class path.
+func (p *properties) includedPath(href string) (string, error) {
+	if address, err := url.Parse(href); err == nil && address.Scheme == "file" {
+		href = filepath.Clean(cmp.Or(address.Path, address.Opaque))
+	} else if strings.Contains(href, "://") {
+		return "", fmt.Errorf("cannot include %s: only local files are read", WithoutPasswords(href))
+	}
+	if filepath.IsAbs(href) {
+		return href, nil
+	}
+	if path, found := firstWith(p.dirs, href); found {
+		return path, nil
+	}
+	return filepath.Join(filepath.Dir(p.reading[len(p.reading)-1]), href), nil
 }
 
 func (p *properties) include(e element) error {
-	path := e.Href
-	if rest, ok := strings.CutPrefix(path, "file:"); ok {
-		path = filepath.Clean(rest)
-	} else if strings.Contains(path, "://") {
-		return fmt.Errorf("cannot include %s: only local files are read", path)
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(p.reading[len(p.reading)-1]), path)
+	path, err := p.includedPath(e.Href)
+	if err != nil {
+		return err
 	}
 	if fallback, ok := e.child("fallback"); ok {
 		// Sites keep secrets in includes that only the daemons' user can read.
