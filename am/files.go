@@ -14,7 +14,8 @@ type File struct {
 	Name string
 	// Source is a local file or folder, which is uploaded, or the URL of something that nodes can
 	// already read. A folder arrives as a folder. An http:// or https:// URL is downloaded once, by
-	// Submit, and then uploaded, so that every container gets the same bytes.
+	// Submit, and then uploaded, so that every container gets the same bytes. Any other is read as
+	// Hadoop reads a path: %, ? and # stand for themselves.
 	Source string
 	// Content is the file's bytes, if it has no Source.
 	Content []byte

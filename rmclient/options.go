@@ -30,8 +30,9 @@ type Options struct {
 	HadoopConfDir string
 	// HadoopConf, if set, is the whole configuration, and no folder is read.
 	HadoopConf map[string]string
-	// Staging is the URL of the folder for applications' files. Empty means
-	// the cluster's own, or on YARN .bobbin in the user's home on the default filesystem.
+	// Staging is the folder for applications' files, such as hdfs://main/scratch, with no
+	// escapes. Empty means the cluster's own, or on YARN .bobbin in the user's home: on the
+	// default filesystem or, if that is an object store, on the cluster's HDFS.
 	Staging string
 	// User is whom to act for. With Kerberos, the logged-in principal must be
 	// allowed to proxy for that user. Empty means $HADOOP_PROXY_USER with

@@ -12,24 +12,16 @@ package staging
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path"
-	"path/filepath"
 
-	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
-	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
-
-// RootKey is the Hadoop property with which a site moves the root. It may use ${user.name}.
-const RootKey = "bobbin.staging"
-
-// RootVariable is the environment variable with which a user moves the root on YARN.
-const RootVariable = "BOBBIN_STAGING"
 
 // Cluster is what staging asks of a resource manager.
 type Cluster interface {
@@ -43,48 +35,63 @@ type Area struct {
 	cluster Cluster
 	files   filesystem.FS
 	root    string
+	reason  string // why the root is there
 }
 
 // Open finds the user's staging root. The configuration must be resolved.
 func Open(ctx context.Context, cfg site.Config, cluster Cluster) (*Area, error) {
-	location, err := rootURL(ctx, cfg, cluster)
+	chosen, err := chooseRoot(ctx, cfg, cluster)
 	if err != nil {
 		return nil, fmt.Errorf("finding the staging folder: %w", err)
 	}
-	files, root, err := filesystem.Open(filesystemOptions(cfg), location)
+	files, root, err := filesystem.Open(filesystemOptions(cfg), chosen.Address)
 	if err != nil {
-		return nil, fmt.Errorf("opening the staging folder (%s names another): %w", RootVariable, err)
+		return nil, fmt.Errorf("opening the staging folder, %s: %w; %s", chosen.Reason, err, howToMoveRoot(cfg))
 	}
-	return &Area{cfg: cfg, cluster: cluster, files: files, root: root}, nil
+	return &Area{cfg: cfg, cluster: cluster, files: files, root: root, reason: chosen.Reason}, nil
 }
 
 func filesystemOptions(cfg site.Config) filesystem.Options {
 	return filesystem.Options{Login: cfg.Login(), RetryFor: cfg.RetryFor}
 }
 
-func rootURL(ctx context.Context, cfg site.Config, cluster Cluster) (string, error) {
-	if cfg.Staging != "" {
-		return cfg.Staging, nil
-	}
-	if cfg.Capabilities().ProvidesStaging {
-		info, err := cluster.Info(ctx)
-		if err == nil && info.Staging == "" {
-			err = errors.New("the cluster provides none")
+// Root says where the area is, and why there.
+func (a *Area) Root() Root {
+	return Root{Address: filesystem.Address(a.files.URL(a.root)), Reason: a.reason}
+}
+
+// CheckWritable finds out whether the user could stage an application, and leaves nothing behind.
+// Where a folder has yet to be made, it tries the nearest one above that exists.
+func (a *Area) CheckWritable(ctx context.Context) error {
+	var tried string
+	for _, dir := range []string{a.applications(), a.programs()} {
+		dir, err := a.nearestExisting(ctx, dir)
+		if err == nil && dir != tried {
+			err = a.tryWriting(ctx, dir)
 		}
-		return info.Staging, err
-	}
-	hadoop := conf.Conf(cfg.HadoopConf)
-	for _, named := range []string{os.Getenv(RootVariable), hadoop.Get(RootKey, "")} {
-		if named != "" {
-			return named, nil
+		if tried = dir; err != nil {
+			return fmt.Errorf("cannot write in the staging folder %s (%s names another): %w", a.Root().Address, RootVariable, err)
 		}
 	}
-	if base, err := filesystem.Resolve(hadoop, "/"); err == nil && base.Scheme == "file" {
-		home, err := os.UserHomeDir()
-		return filesystem.LocalURL(filepath.Join(home, ".bobbin")), err
+	return nil
+}
+
+func (a *Area) nearestExisting(ctx context.Context, dir string) (string, error) {
+	for ; ; dir = path.Dir(dir) {
+		if _, err := a.files.Stat(ctx, dir); dir == "/" || !errors.Is(err, fs.ErrNotExist) {
+			return dir, err
+		}
 	}
-	user, err := login.New(cfg.Login()).User()
-	return path.Join(hadoop.Get("dfs.user.home.dir.prefix", "/user"), user, ".bobbin"), err
+}
+
+// tryWriting does what a submit and a master's journal do: it makes a folder, and a durable file in it.
+func (a *Area) tryWriting(ctx context.Context, dir string) error {
+	trial := &Folder{files: a.files, path: path.Join(dir, partialPrefix+rand.Text())}
+	if err := a.files.MkdirAll(ctx, trial.path); err != nil {
+		return err
+	}
+	defer a.discard(ctx, trial.path)
+	return trial.writeOnce(ctx, "trial", []byte("trial\n"))
 }
 
 // Close drops the connection that the area and its folders share.

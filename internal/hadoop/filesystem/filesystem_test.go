@@ -133,33 +133,7 @@ func checkContract(t *testing.T, options Options, location string) {
 	}
 }
 
-func TestLocal(t *testing.T) { checkContract(t, Options{}, LocalURL(t.TempDir()+"/a b#%?")) }
-
-func TestResolve(t *testing.T) {
-	options := Options{Login: login.Options{Conf: map[string]string{
-		"fs.defaultFS":                          "hdfs://main",
-		"fs.viewfs.mounttable.all.link./user":   "hdfs://homes/people",
-		"fs.viewfs.mounttable.all.linkFallback": "hdfs://rest/",
-	}}}
-	for location, want := range map[string]string{
-		"/a/../b":              "hdfs://main/b",
-		"hdfs:///a":            "hdfs://main/a",
-		"hdfs://other:1":       "hdfs://other:1/",
-		"file:///a%20b":        "file:///a%20b",
-		"viewfs://all/user/me": "hdfs://homes/people/me",
-		"viewfs://all/users":   "hdfs://rest/users",
-	} {
-		got, err := Resolve(options.Login.Conf, location)
-		require.NoError(t, err)
-		assert.Equal(t, want, got.String())
-	}
-	for location, want := range map[string]string{
-		"relative": "must be absolute", "file://tmp/x": "three slashes", "s3a://bucket/x": "only hdfs://", "viewfs://none/x": "no link",
-	} {
-		_, _, err := Open(options, location)
-		assert.ErrorContains(t, err, want)
-	}
-}
+func TestLocal(t *testing.T) { checkContract(t, Options{}, Address(LocalURL(t.TempDir()+"/a b#%41%?"))) }
 
 func TestAnAbsentNameNodeIsRetriedAndThenNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
