@@ -2,6 +2,7 @@ package conf
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -153,6 +154,56 @@ func TestOnlyTheTrustStoreIsTakenFromSSLSettings(t *testing.T) {
 func TestPortableLeavesOutCredentials(t *testing.T) {
 	c := Conf{"fs.defaultFS": "a", "yarn.acl.enable": "b", "fs.s3a.access.key": "c", "hadoop.security.group.mapping.ldap.bind.password": "d"}
 	assert.Equal(t, Conf{"fs.defaultFS": "a", "yarn.acl.enable": "b"}, c.Portable())
+}
+
+func TestPortableKeepsWhatLeadsToFiles(t *testing.T) {
+	kept := Conf{
+		"fs.hdfs.impl": OverloadClass, "fs.viewfs.ignore.port.in.mount.table.name": "false",
+		MountTablePrefix + "t.link./secrets": "hdfs://nn:8020/of/a@b",
+		"hadoop.security.key.provider.path":  "kms://https@one;two:9600/kms", "hadoop.kms.authentication.type": "kerberos",
+		"fs.defaultFS": "abfs://box@account", "bobbin.staging": "hdfs://[::1]:8020/a@b",
+	}
+	c := Conf{"fs.s3a.impl": "S3AFileSystem", "hadoop.kms.authentication.signature.secret": "hush"}
+	maps.Copy(c, kept)
+	assert.Equal(t, kept, c.Portable())
+}
+
+func TestPortableLeavesOutThePasswordsOfURLs(t *testing.T) {
+	for _, password := range []string{"hush", "hu/sh+", "1hu/sh", "1234", "hu:sh", "hu%2Fsh"} {
+		assert.Equal(t, Conf{"fs.defaultFS": "s3a://id@bucket/a"}, Conf{"fs.defaultFS": "s3a://id:" + password + "@bucket/a"}.Portable())
+	}
+}
+
+func TestTheSourceListsWhatWasRead(t *testing.T) {
+	dir := folder(t, map[string]string{
+		"core-site.xml": document(`<xi:include href="more.xml"/>`), "more.xml": document(), "yarn-site.xml": document(), "mapred-site.xml": document(),
+	})
+	_, source, err := LoadWithSource(dir)
+	require.NoError(t, err)
+	assert.Equal(t, Source{Dirs: []string{dir}, Files: []string{
+		filepath.Join(dir, "core-site.xml"), filepath.Join(dir, "more.xml"), filepath.Join(dir, "yarn-site.xml"),
+	}}, source)
+}
+
+func TestTheNewestLocalMountTableIsRead(t *testing.T) {
+	const key = MountTablePrefix + "t.linkFallback"
+	tables := folder(t, map[string]string{
+		"table.9.xml": document(property(key, "nine")), "table.10.xml": document(property(key, "ten")), "notes": "",
+	})
+	for location, want := range map[string]Conf{
+		"file://" + tables:                 {key: "ten"},
+		"file:" + tables + "/table.9.xml":  {key: "nine"},
+		"file://" + tables + "/none.1.xml": {MountTableFileKey: "file://" + tables + "/none.1.xml"},
+		"hdfs://nn" + tables:               {MountTableFileKey: "hdfs://nn" + tables},
+	} {
+		assert.Equal(t, want, load(t, core(property(MountTableFileKey, location))), location)
+	}
+}
+
+func TestTheGroupsOfARegexLinkAreNoVariables(t *testing.T) {
+	const key = MountTablePrefix + "t.linkRegex.^/(?&lt;team>\\w+)"
+	c := load(t, core(property("team", "other"), property(key, "hdfs://nn/${team}")))
+	assert.Equal(t, "hdfs://nn/${team}", c[strings.Replace(key, "&lt;", "<", 1)])
 }
 
 func FuzzParse(f *testing.F) {
