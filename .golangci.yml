@@ -33,12 +33,14 @@ linters:
             - github.com/bobbin/bobbin/internal/hadoop/tokens
             - github.com/bobbin/bobbin/internal/transport/rest/wire
             - github.com/bobbin/bobbin/internal/web
+            - github.com/bobbin/bobbin/internal/archive
             - github.com/bobbin/bobbin/internal/clock
             - github.com/bobbin/bobbin/internal/filetree
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
             - github.com/bobbin/bobbin/internal/proctree
             - github.com/bobbin/bobbin/internal/retry
+            - github.com/bobbin/bobbin/internal/scriptfile
             - github.com/bobbin/bobbin/internal/units
             - github.com/bobbin/bobbin/internal/yamlfile
           deny:

@@ -46,7 +46,7 @@ func Connect(ctx context.Context, options Options) (*Master, error) {
 		Identifier: token.Identifier, Password: token.Password, Kind: token.Kind, Service: token.Service,
 	}, options, hooks{
 		logFolder:   containerlist.LogFolder(),
-		credentials: forWorkers(credentials),
+		credentials: func() []byte { return forWorkers(credentials) },
 		shipped:     manifest,
 		finished: func(ctx context.Context) {
 			if err := removeFolder(ctx, manifest); err != nil {

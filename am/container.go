@@ -39,8 +39,8 @@ func (c *Container) Launch(launch records.Launch) *Future[struct{}] {
 	if err != nil {
 		return settled(struct{}{}, err)
 	}
-	if len(launch.Credentials) == 0 {
-		launch.Credentials = m.hooks.credentials
+	if len(launch.Credentials) == 0 && m.hooks.credentials != nil {
+		launch.Credentials = m.hooks.credentials()
 	}
 	// The launch waits until the container is listed, or a crash could leave output that nobody
 	// would find. By then the caller may have changed its slices and maps.

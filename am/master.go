@@ -81,8 +81,8 @@ type hooks struct {
 	logFolder string
 	// shipped, if set, lists what was staged for the application.
 	shipped *staging.Manifest
-	// credentials is the token file for each launch that has none of its own.
-	credentials []byte
+	// credentials, if set, returns the token file for a launch that has none of its own.
+	credentials func() []byte
 	// finished runs once the resource manager has recorded the result.
 	finished func(context.Context)
 	// closed runs last, however the master ends. It does not run if start fails.

@@ -62,7 +62,7 @@ func (app Application) stageUnmanaged(ctx context.Context, rm *rmclient.Client, 
 	if err != nil {
 		return hooks{}, nil, errors.Join(err, tidy())
 	}
-	return hooks{unmanaged: true, shipped: manifest, credentials: credentials, closed: tidy}, credentials, nil
+	return hooks{unmanaged: true, shipped: manifest, credentials: func() []byte { return credentials }, closed: tidy}, credentials, nil
 }
 
 func startUnmanaged(ctx context.Context, rm *rmclient.Client, submission records.Submission, options Options, hooks hooks) (*Master, error) {

@@ -59,7 +59,8 @@ const FilterLimit = time.Minute
 type File struct {
 	// Name is where it appears: a clean path within the working folder.
 	Name string `json:"name"`
-	// URL is where nodes read it: file://, hdfs:// or another Hadoop filesystem.
+	// URL is where nodes read it: file://, hdfs:// or another Hadoop filesystem. It has
+	// escapes, such as %25 for a % in a name, so build it with net/url.
 	URL string `json:"url"`
 	// Archive unpacks it into a folder called Name. The URL's suffix gives the
 	// format: .zip, .jar, .tar, .tar.gz or .tgz.

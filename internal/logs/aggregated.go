@@ -150,7 +150,7 @@ func (g *aggregated) find(ctx context.Context, report records.Application, conta
 	if logs := g.logs[container.ID]; logs != nil {
 		return logs, nil
 	}
-	return nil, fmt.Errorf("%w among the aggregated logs in %s", records.ErrNotFound, g.folders[0].files.URL(g.folders[0].path))
+	return nil, fmt.Errorf("%w among the aggregated logs in %s", records.ErrNotFound, filesystem.Address(g.folders[0].files.URL(g.folders[0].path)))
 }
 
 // containers lists every container that has aggregated logs, after waiting for all nodes to upload.
@@ -302,7 +302,7 @@ func (g *aggregated) index(ctx context.Context, found *upload) error {
 func (g *aggregated) unreadable(node string) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(g.uploads)) {
 		if found := g.uploads[name]; found.err != nil && belongsTo(name, node) {
-			err = errors.Join(err, fmt.Errorf("%s cannot be read (try `yarn logs`): %w", found.files.URL(found.path), found.err))
+			err = errors.Join(err, fmt.Errorf("%s cannot be read (try `yarn logs`): %w", filesystem.Address(found.files.URL(found.path)), found.err))
 		}
 	}
 	return err

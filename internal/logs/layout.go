@@ -2,7 +2,6 @@ package logs
 
 import (
 	"fmt"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -23,7 +22,7 @@ func remoteFolders(c conf.Conf, user string, id records.ApplicationID) []string 
 	if len(formats) == 0 {
 		formats = []string{"TFile"}
 	}
-	under := func(root string) string { return strings.TrimSuffix(root, "/") + "/" + url.PathEscape(user) }
+	under := func(root string) string { return strings.TrimSuffix(root, "/") + "/" + user }
 	var folders []string
 	for _, format := range formats {
 		home := under(c.Get("yarn.log-aggregation."+format+".remote-app-log-dir", root))

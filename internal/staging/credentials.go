@@ -19,9 +19,9 @@ func (a *Area) Credentials(ctx context.Context, m *Manifest, extra []string) ([]
 	if !a.cfg.Capabilities().NeedsHadoopLogin || !hadoop.Kerberos() {
 		return nil, nil
 	}
-	locations := append([]string{m.Folder, "/", hadoop.Get("yarn.nodemanager.remote-app-log-dir", "/")}, extra...)
+	locations := append([]string{filesystem.Address(m.Folder), "/", hadoop.Get("yarn.nodemanager.remote-app-log-dir", "/")}, extra...)
 	for _, file := range m.Files {
-		locations = append(locations, file.URL)
+		locations = append(locations, filesystem.Address(file.URL))
 	}
 	services := map[string]bool{}
 	for _, location := range locations {
@@ -29,7 +29,7 @@ func (a *Area) Credentials(ctx context.Context, m *Manifest, extra []string) ([]
 		if address, err := filesystem.Resolve(hadoop, location); err == nil && address.Scheme == "hdfs" {
 			services[address.Host] = true
 		} else if slices.Contains(extra, location) {
-			return nil, fmt.Errorf("cannot get a token for %s: only hdfs:// URLs have tokens that Bobbin can fetch", location)
+			return nil, fmt.Errorf("cannot get a token for %s: only hdfs:// URLs have tokens that Bobbin can fetch", conf.WithoutPasswords(location))
 		}
 	}
 	var credentials tokens.Credentials

@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -55,12 +56,12 @@ func IsDownload(source string) bool {
 	return found && (scheme == "http" || scheme == "https")
 }
 
-// WithoutCredentials returns a source without the parts of a download's URL that may hold a secret.
+// WithoutCredentials returns a source without the parts of its URL that may hold a secret.
 func WithoutCredentials(source string) string {
 	if IsDownload(source) {
 		return httpapi.WithoutCredentials(source)
 	}
-	return source
+	return conf.WithoutPasswords(source)
 }
 
 // check finds what can be known to be wrong before anything is uploaded.
@@ -166,13 +167,14 @@ func pack(w io.Writer, folder fs.FS) error {
 
 // locate describes a file that nodes fetch from where it already is.
 func (a *Area) locate(ctx context.Context, file File) (records.File, error) {
-	given := records.File{URL: file.Source, Size: file.Size, Modified: file.Modified}
+	given := records.File{Size: file.Size, Modified: file.Modified}
 	files, name, err := filesystem.Open(filesystemOptions(a.cfg), file.Source)
 	if errors.Is(err, filesystem.ErrScheme) {
 		if file.Modified.IsZero() {
 			return given, fmt.Errorf("%w, so its size and modification time must be given", err)
 		}
-		return given, nil
+		given.URL, err = filesystem.NodeURL(a.cfg.HadoopConf, file.Source)
+		return given, err
 	} else if err != nil {
 		return given, err
 	}

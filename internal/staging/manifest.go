@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
@@ -98,7 +99,7 @@ func Current() (*Manifest, error) {
 
 // Site returns how a container reaches the cluster. It is not yet resolved.
 func (m *Manifest) Site() site.Config {
-	cfg := site.Config{Cluster: m.Cluster, HadoopConf: conf.Conf{}, Staging: m.rootURL()}
+	cfg := site.Config{Cluster: m.Cluster, HadoopConf: conf.Conf{}, Staging: filesystem.Address(m.rootURL())}
 	// HadoopConf must not be nil even if it is empty, or the node's own configuration would be read
 	// in its place.
 	maps.Copy(cfg.HadoopConf, m.HadoopConf)
@@ -112,7 +113,7 @@ func (m *Manifest) Site() site.Config {
 
 // SimpleAuthentication reports whether Hadoop takes callers at their word about who they are.
 func (m *Manifest) SimpleAuthentication() bool {
-	return conf.Conf(m.HadoopConf).Get("hadoop.security.authentication", "simple") == "simple"
+	return strings.EqualFold(conf.Conf(m.HadoopConf).Get("hadoop.security.authentication", "simple"), "simple")
 }
 
 // BindHost returns the address on which node managers listen, given the host name of one of them.
@@ -133,7 +134,7 @@ func (m *Manifest) OpenFolder() (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, name, err := filesystem.Open(filesystemOptions(cfg), m.Folder)
+	files, name, err := filesystem.Open(filesystemOptions(cfg), filesystem.Address(m.Folder))
 	if err != nil {
 		return nil, err
 	}

@@ -162,7 +162,7 @@ func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, e
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return records.File{}, err
 	}
-	a.cfg.Logger.Info("uploading the program", "from", file.Name(), "to", a.files.URL(dir))
+	a.cfg.Logger.Info("uploading the program", "from", file.Name(), "to", filesystem.Address(a.files.URL(dir)))
 	return a.publishProgram(ctx, dir, file, digest.Sum(nil))
 }
 

@@ -66,7 +66,7 @@ func (a *Area) Stage(ctx context.Context, id records.ApplicationID, shipment Shi
 		return nil, err
 	}
 	if err := a.files.MkdirAll(ctx, folder.path); err != nil {
-		return nil, fmt.Errorf("making the staging folder %s (%s names another): %w", folder.URL(), RootVariable, err)
+		return nil, fmt.Errorf("making the staging folder %s (%s names another): %w", filesystem.Address(folder.URL()), RootVariable, err)
 	}
 	if err := a.fill(ctx, folder, manifest, shipment); err != nil {
 		a.discard(ctx, folder.path)
@@ -165,6 +165,6 @@ func (a *Area) discard(ctx context.Context, name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
 	defer cancel()
 	if err := a.files.RemoveAll(ctx, name); err != nil {
-		a.cfg.Logger.Warn("could not remove staged files; a later submit will", "url", a.files.URL(name), "error", err)
+		a.cfg.Logger.Warn("could not remove staged files; a later submit will", "folder", filesystem.Address(a.files.URL(name)), "error", err)
 	}
 }

@@ -89,7 +89,7 @@ func TestStageShipsEveryKindOfFile(t *testing.T) {
 	shipment := Shipment{Program: script(t, ""), Files: []File{
 		{Name: "packed", Source: data}, {Name: "a/unpacked", Source: data, Archive: true},
 		{Name: "text", Content: []byte("text")}, {Name: "empty"}, {Name: "tree", Source: filepath.Join(dir, "tree")},
-		{Name: "there", Source: filesystem.LocalURL(data), Visibility: records.VisibilityPublic},
+		{Name: "there", Source: "file://" + data, Visibility: records.VisibilityPublic},
 		{Name: "cloud", Source: "s3a://bucket/key", Size: 3, Modified: then},
 	}}
 	require.NoError(t, shipment.Check())

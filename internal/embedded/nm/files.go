@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -108,6 +109,9 @@ func (c *fileCache) fetch(file records.File) (local string, err error) {
 	local = filepath.Join(dir, path.Base(path.Clean("/"+source.Path)))
 	switch source.Scheme {
 	case "file":
+		if source.RawQuery != "" || source.Fragment != "" {
+			return "", fmt.Errorf("%s has a query or a fragment; in a name, write ? as %%3F and # as %%23", withoutCredentials(source))
+		}
 		return local, c.fetchLocal(source.Path, local, file)
 	case "http", "https":
 		return local, c.download(source, local, file)
@@ -190,9 +194,14 @@ func isThisProgram(info os.FileInfo) bool {
 }
 
 // withoutCredentials returns a URL without its user and query, which may hold secrets. A failed
-// fetch is named in diagnostics, which anyone can read.
+// fetch is named in diagnostics, which anyone can read. On Azure's filesystems, the name before
+// an @ is a container, and stays.
 func withoutCredentials(source *url.URL) string {
-	return (&url.URL{Scheme: source.Scheme, Host: source.Host, Path: source.Path}).String()
+	shown := url.URL{Scheme: source.Scheme, Host: source.Host, Path: source.Path}
+	if source.User != nil && (strings.HasPrefix(source.Scheme, "abfs") || strings.HasPrefix(source.Scheme, "wasb")) {
+		shown.User = url.User(source.User.Username())
+	}
+	return shown.String()
 }
 
 // withoutURL drops the whole URL that the standard library quotes in its errors.

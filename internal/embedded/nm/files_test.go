@@ -131,6 +131,8 @@ func TestAFailedFetchShowsNoCredentials(t *testing.T) {
 		"http://" + host + "/loop?signature=hush":        host + "/loop: stopped after",
 		"http://" + host + "/%zz?signature=hush":         "not a URL",
 		"s3a://hush@bucket/data?signature=hush":          "not s3a://bucket/data",
+		"abfs://box:hush@account/data":                   "not abfs://box@account/data",
+		"file:///data?hush":                              "write ? as %3F",
 	} {
 		_, err := cache.get(t.Context(), records.File{URL: source})
 		require.ErrorContains(t, err, reason)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -143,9 +142,7 @@ func (p *sessions) isOutage(_ context.Context, err error) bool {
 	if _, gaveReason := errors.AsType[hdfsError](err); gaveReason {
 		return true
 	}
-	hadoop := p.options.Login.Conf
-	own, err := url.Parse(hadoop.DefaultFS())
-	return hadoop.HANameNodes(p.authority) || err == nil && own.Host == p.authority
+	return p.options.Login.Conf.NamesHDFS(p.authority)
 }
 
 // try runs op once. The library takes no context, so an abandoned op runs on to its own time-out,

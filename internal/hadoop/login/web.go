@@ -20,7 +20,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/kerberos"
 )
 
-// Web returns a client for Hadoop's web endpoints, for requests without a body. If a server demands
+// Web returns a client for Hadoop's web endpoints. A request with a body needs GetBody. If a server demands
 // SPNEGO, which is Kerberos over HTTP, the client sends a ticket. Otherwise it gives the user's
 // name. It follows no redirect. It retries only when no answer comes, because nodes report a
 // missing log as a server error.
@@ -125,6 +125,14 @@ func (t *webTransport) negotiate(ctx context.Context, host string) (string, erro
 }
 
 func (t *webTransport) send(request *http.Request) (*http.Response, error) {
+	if request.GetBody != nil { // An earlier try may have used the body up.
+		body, err := request.GetBody()
+		if err != nil {
+			return nil, err
+		}
+		request = request.Clone(request.Context())
+		request.Body = body
+	}
 	response, err := t.Transport.RoundTrip(request)
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return nil, fmt.Errorf("%w to %s: set %s to the site's CA certificate: %w", ipc.ErrLogin, request.URL.Host, caVariable, err)

@@ -20,6 +20,9 @@ type Capabilities struct {
 	// AggregatesLogs means that nodes can be configured to move an ended application's logs to a
 	// shared filesystem, where a reader then has to look for them.
 	AggregatesLogs bool
+	// HidesLogSubfolders means that nodes neither list nor aggregate the files in subfolders of a
+	// container's log folder.
+	HidesLogSubfolders bool
 	// ProvidesStaging means that the resource manager names a staging folder, which no other cluster
 	// uses. Without that, the client picks a folder from Hadoop's configuration.
 	ProvidesStaging bool
@@ -35,6 +38,9 @@ type Capabilities struct {
 	// LimitsAttempts means that the resource manager lowers an application's number of attempts to
 	// a limit of its own, and does not say so.
 	LimitsAttempts bool
+	// SetsTagLimits means that a site can change how many tags an application may have, and how
+	// long each may be. Without that, YARN's defaults hold.
+	SetsTagLimits bool
 }
 
 // Capabilities returns those of the transport that c.Cluster selects. It makes no network call, and
@@ -42,8 +48,8 @@ type Capabilities struct {
 func (c Config) Capabilities() Capabilities {
 	if c.Cluster == YARN {
 		return Capabilities{
-			DelaysExits: true, AbortsUnreportedContainers: true, AggregatesLogs: true, RemoteNodes: true,
-			NeedsHadoopLogin: true, ChecksVirtualMemory: true, LimitsAttempts: true,
+			DelaysExits: true, AbortsUnreportedContainers: true, AggregatesLogs: true, HidesLogSubfolders: true, RemoteNodes: true,
+			NeedsHadoopLogin: true, ChecksVirtualMemory: true, LimitsAttempts: true, SetsTagLimits: true,
 		}
 	}
 	return Capabilities{PushesNews: true, CountsNodeFailures: true, ChangesNodes: true, ProvidesStaging: true}

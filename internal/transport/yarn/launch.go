@@ -2,6 +2,7 @@ package yarn
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/records"
@@ -180,14 +182,14 @@ func encodeURL(text string) (*pb.URL, error) {
 	parsed, err := url.Parse(text)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, errors.Unwrap(err) // The whole error quotes the URL, with any password.
 	case parsed.Scheme == "" || !path.IsAbs(parsed.Path):
 		return nil, fmt.Errorf("%s needs a scheme and an absolute path", parsed.Redacted())
 	case parsed.RawQuery != "" || parsed.Fragment != "":
-		return nil, fmt.Errorf("YARN cannot fetch a URL that has a query or a fragment, as %s://%s%s has", parsed.Scheme, parsed.Host, parsed.Path)
+		return nil, fmt.Errorf("YARN cannot fetch a URL that has a query or a fragment, as %s has; in a name, write ? as %%3F and # as %%23", filesystem.Address(text))
 	case strings.ContainsAny(path.Base(parsed.Path), "\"$`\\:"):
 		// The node's copy keeps this name, which is the SOURCE of its ln.
-		return nil, fmt.Errorf("YARN cannot fetch %s, whose name has one of \" $ ` \\ : in it; rename it", parsed.Redacted())
+		return nil, fmt.Errorf("YARN cannot fetch %s, whose name has one of \" $ ` \\ : in it; rename it", filesystem.Address(text))
 	}
 	port, err := strconv.ParseInt(cmp.Or(parsed.Port(), "-1"), 10, 32)
 	return &pb.URL{

@@ -2,7 +2,6 @@ package specfile
 
 import (
 	"cmp"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,10 +31,10 @@ func archiveSuffix(source string) string {
 func isLocal(f spec.File) bool { return !urlPattern.MatchString(f.Source) }
 
 // ResolveFile fills in the file's defaults and makes a local source absolute,
-// starting from dir. As in Skein, a file: URL names a local file.
+// starting from dir. As in Skein, a file: URL names a local file, and has no escapes.
 func ResolveFile(f spec.File, dir string) spec.File {
-	if parsed, err := url.Parse(f.Source); err == nil && parsed.Scheme == "file" {
-		f.Source = filepath.FromSlash(parsed.Host + parsed.Path + parsed.Opaque)
+	if scheme, name, found := strings.Cut(f.Source, ":"); found && strings.EqualFold(scheme, "file") {
+		f.Source = filepath.FromSlash(strings.TrimPrefix(name, "//"))
 	}
 	if isLocal(f) {
 		f.Source = absolutePath(f.Source, dir)
