@@ -36,6 +36,16 @@ const (
 // ErrNotLinux is a program that YARN's nodes could not run.
 var ErrNotLinux = errors.New("cannot run on Linux")
 
+// SiteOf returns a client's configuration, with what FitGoProgram needs to know of the cluster.
+func SiteOf(ctx context.Context, rm *rmclient.Client) (site.Config, error) {
+	cfg := site.Config(rm.Options())
+	if !cfg.Capabilities().ChecksVirtualMemory {
+		return cfg, nil
+	}
+	info, err := rm.Info(ctx)
+	return cfg.Knowing(info), err
+}
+
 // FitGoProgram returns the memory that a container must ask for, if a shipped Go program in it is
 // to use memoryMiB. That is more only on a cluster whose nodes limit virtual memory.
 func FitGoProgram(cluster rmclient.Options, memoryMiB int64) int64 {
@@ -152,7 +162,7 @@ func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, e
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return records.File{}, err
 	}
-	a.cfg.Logger.Info("uploading the program", "from", file.Name(), "to", a.files.URL(dir))
+	a.cfg.Logger.Info("uploading the program", "from", file.Name(), "to", filesystem.Address(a.files.URL(dir)))
 	return a.publishProgram(ctx, dir, file, digest.Sum(nil))
 }
 

@@ -56,9 +56,7 @@ func (r *remoteFS) isOutage(_ context.Context, err error) bool {
 	if _, gaveReason := errors.AsType[*ipc.RemoteError](err); gaveReason {
 		return true
 	}
-	hadoop := r.options.Login.Conf
-	own, err := url.Parse(hadoop.DefaultFS())
-	return hadoop.HANameNodes(r.authority) || err == nil && own.Host == r.authority
+	return r.options.Login.Conf.NamesHDFS(r.authority)
 }
 
 func (r *remoteFS) URL(name string) string {

@@ -89,6 +89,7 @@ func TestAFileIsReadWhileItIsWritten(t *testing.T) {
 		assertHolds(t, c, data)
 		h.change(func() { delete(h.nodes[1].replicas, h.last().id); delete(h.nodes[2].replicas, h.last().id) })
 		assertHolds(t, c, data[:fakeBlockSize]) // It is as if the last block's pipeline were not yet set up.
+		h.change(func() { h.sealed = true })
 	})
 }
 
