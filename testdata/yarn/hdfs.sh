@@ -3,6 +3,10 @@
 
 known_variants+=(hdfsha nohdfs datanodes batched erasure kms)
 
+# The key server has jars of its own, and one version for every cluster: Maven Central lacks that of 3.5.0.
+kms_version=3.4.2
+kms_lib=$cache/kms-$kms_version
+
 data_nodes() { if has datanodes || has erasure; then echo dn dn2 dn3; else echo dn; fi; }
 
 # data_node_port DAEMON prints the offset of the first of its three ports.
@@ -62,7 +66,7 @@ start_hdfs_daemon() {
       spawn "$1" "${java_command[@]}" $hadoop.hdfs.server.datanode.DataNode "${options[@]}"
       ;;
     kms)
-      spawn kms "${java_command[@]}" -cp "$conf:$lib-kms/*:$lib/*" "-Dkms.config.dir=$conf" "-Dkms.log.dir=$dir/logs" \
+      spawn kms "${java_command[@]}" -cp "$conf:$kms_lib/*" "-Dkms.config.dir=$conf" "-Dkms.log.dir=$dir/logs" \
         -Dlog4j.configuration=log4j.properties $hadoop.crypto.key.kms.server.KMSWebServer
       ;;
     *) die "unknown daemon $1" ;;
@@ -138,16 +142,14 @@ kms_site() {
   fi
 }
 
-# The key server's jars have a folder of their own, so that only this variant fetches them. Maven
-# Central lacks that of 3.5.0, but the one before runs on its libraries.
 fetch_kms_jars() {
-  [[ -d $lib-kms ]] && return
+  [[ -d $kms_lib ]] && return
   local partial
-  partial=$(mktemp -d "$lib-kms.XXXXXX")
-  if ! mvn -B -q -f "$here/pom.xml" -P kms dependency:copy-dependencies -DincludeArtifactIds=hadoop-kms,jul-to-slf4j \
-    -Dhadoop.version="$version" -Dkms.version="${version/3.5.0/3.4.2}" -DoutputDirectory="$partial" >&2; then
+  partial=$(mktemp -d "$kms_lib.XXXXXX")
+  if ! mvn -B -q -f "$here/pom.xml" -P kms dependency:copy-dependencies -DincludeScope=runtime \
+    -Dhadoop.version=$kms_version -DoutputDirectory="$partial" >&2; then
     rm -rf "$partial"
-    die "could not fetch the key server of Hadoop $version"
+    die "could not fetch the key server of Hadoop $kms_version"
   fi
-  mv -T "$partial" "$lib-kms" 2>/dev/null || rm -rf "$partial"
+  mv -T "$partial" "$kms_lib" 2>/dev/null || rm -rf "$partial"
 }

@@ -50,7 +50,7 @@
         <dependency>
           <groupId>org.apache.hadoop</groupId>
           <artifactId>hadoop-kms</artifactId>
-          <version>${kms.version}</version>
+          <version>${hadoop.version}</version>
         </dependency>
       </dependencies>
     </profile>
