@@ -1,10 +1,11 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 SOAK ?= 10m
-TAGS := yarn,yarnsecure,browser
+HADOOP_VERSIONS ?= 2.10.2 3.1.4 3.2.4 3.3.6 3.4.2
+TAGS := yarn,yarnsecure,yarnmatrix,browser
 CLUSTER := testdata/yarn/cluster.sh
 
-.PHONY: build test lint soak bench dist test-dist test-browser yarn-up yarn-down test-yarn test-yarn-secure bench-yarn
+.PHONY: build test lint soak bench dist test-dist test-browser yarn-up yarn-down test-yarn test-yarn-secure test-yarn-matrix bench-yarn
 
 build:
 	scripts/build.sh "$(VERSION)" bin/bobbin
@@ -48,6 +49,11 @@ test-yarn:
 
 test-yarn-secure:
 	go test -tags yarnsecure -count 1 -p 1 -timeout 30m -run Secure ./...
+
+# The settings and releases that are too slow for CI. It starts its own clusters.
+test-yarn-matrix:
+	go test -tags yarn,yarnsecure,yarnmatrix -count 1 -p 1 -timeout 60m -run Matrix ./...
+	testdata/yarn/matrix.sh $(HADOOP_VERSIONS)
 
 # BENCH passes flags, as in BENCH="-parts containers -repeats 1".
 bench-yarn: build

@@ -68,6 +68,25 @@ func TestAntiAffinityAsksForOneFreeHostAtATime(t *testing.T) {
 	w.expect("request 1 web on e")
 }
 
+func TestAntiAffinityGoesByWhatNoLabelMeans(t *testing.T) {
+	labelled := func(host, label string, nonExclusive bool) records.Node {
+		n := node(host, records.NodeRunning)
+		n.Labels, n.NonExclusive = []string{label}, nonExclusive
+		return n
+	}
+	w := newWorld(t, "web: instances: 2, anti_affinity: true")
+	w.UpdateNodes([]records.Node{labelled("a", "core", true), labelled("b", "gpu", false)})
+	hosts := func() (hosts []string) {
+		for _, n := range w.nodes.open(w.services[0]) {
+			hosts = append(hosts, n.ID.Host())
+		}
+		return hosts
+	}
+	assert.Equal(t, []string{"a", "c", "d"}, hosts())
+	w.SetDefaultLabel("gpu")
+	assert.Equal(t, []string{"b"}, hosts())
+}
+
 func TestAntiAffinityCountsContainersThatAreStillStopping(t *testing.T) {
 	w := newWorld(t, "web: anti_affinity: true, nodes: [a]")
 	w.grant("a")

@@ -39,3 +39,8 @@ func refusal(node string, response *http.Response) error {
 	message, _, _ = strings.Cut(strings.TrimSpace(message), "\n")
 	return &records.ServerError{Kind: kind, Message: strings.TrimSuffix(fmt.Sprintf("node %s answered %s: %s", node, response.Status, message), ": ")}
 }
+
+// isErrorPage reports whether a reply is the web server's own page for a failure, which gives no reason.
+func isErrorPage(response *http.Response) bool {
+	return response.StatusCode == http.StatusInternalServerError && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+}

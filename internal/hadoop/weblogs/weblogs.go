@@ -152,6 +152,8 @@ func readHeader(reader *bufio.Reader) (length int64, err error) {
 			}
 		case key == "LogContents" && length >= 0:
 			return length, nil
+		case key == "End of LogType" && total == len(line):
+			return 0, nil // Hadoop 2 sends the header with the first bytes, so an empty file has none.
 		}
 	}
 	return 0, errors.New("the reply has no log header")
@@ -213,6 +215,15 @@ func (c Client) get(ctx context.Context, container records.Container, suffix, ac
 	switch {
 	case err == nil && response.StatusCode == http.StatusOK:
 		return replyBody{response.Body}, nil
+	case err == nil && accept == "application/xml" && isErrorPage(response):
+		// Hadoop 2 fails to write an error as XML, which hides the error. It can write it as JSON.
+		response.Body.Close()
+		again, err := c.get(ctx, container, suffix, "application/json", query)
+		if err != nil {
+			return nil, err
+		}
+		again.Close()
+		return nil, refusal(container.NodeAddress, response)
 	case err == nil:
 		defer response.Body.Close()
 		return nil, refusal(container.NodeAddress, response)

@@ -26,6 +26,9 @@ const roleVariable = "CONFORMANCE_ROLE"
 // doomedVariable tells a master that the test will kill it.
 const doomedVariable = "CONFORMANCE_DOOMED"
 
+// hostVariable, if set, tells a master where to run its worker.
+const hostVariable = "CONFORMANCE_HOST"
+
 func TestMain(m *testing.M) {
 	role := os.Getenv(roleVariable)
 	if role == "" {
@@ -73,7 +76,8 @@ func startWorker(ctx context.Context, m *am.Master) (*am.Container, error) {
 	seen := append(append(local, os.Args[1:]...), os.Getenv("TEXT"))
 	program, programErr := m.Program()
 	file, fileErr := m.File("for-worker")
-	container, err := m.Request(records.Request{Resource: records.Resource{MemoryMiB: 1024}}).Wait(ctx)
+	hosts := strings.Fields(os.Getenv(hostVariable))
+	container, err := m.Request(records.Request{Resource: records.Resource{MemoryMiB: 1024}, Hosts: hosts, Strict: len(hosts) > 0}).Wait(ctx)
 	if err = errors.Join(err, programErr, fileErr, writeReport("seen", strings.Join(seen, "\x00"))); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ package conformance
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -45,7 +46,7 @@ func TestYARNCapacityScheduler(t *testing.T) { runSuite(t, reach(yarntest.Shared
 func TestYARNKnowsWhetherAnAbortedContainerSucceeded(t *testing.T) {
 	s := newTestEnv(t, reach(yarntest.Shared(t)))
 	m := s.master()
-	succeeded := func(container records.Container) bool { return must(m.SucceededAnyway(t.Context(), container))(s) }
+	succeeded := func(container records.Container) bool { return must(m.SucceededAnyway(s.ctx, container))(s) }
 
 	assert.True(t, succeeded(s.run(m, s.shell("true")).Container))
 	assert.False(t, succeeded(s.run(m, s.shell("false")).Container))
@@ -59,9 +60,11 @@ func TestYARNKnowsWhetherAnAbortedContainerSucceeded(t *testing.T) {
 	assert.True(t, succeeded(late.Container), "it must wait for the container's end")
 }
 
-func TestYARNFairScheduler(t *testing.T) {
+// The nodes' proxy is one that the client's files do not announce.
+func TestYARNFairSchedulerWithOpportunisticContainersAndAProxy(t *testing.T) {
 	// Unlike Capacity, Fair counts vcores, and the suite holds more than the usual sixteen.
-	_, options := boot(t, []string{"yarn.nodemanager.resource.cpu-vcores=64"}, yarntest.Fair, yarntest.NoHDFS)
+	_, options := boot(t, []string{"yarn.nodemanager.resource.cpu-vcores=64"},
+		yarntest.Fair, yarntest.NoHDFS, yarntest.Opportunistic, yarntest.AMRMProxy)
 	runSuite(t, options)
 }
 
@@ -75,6 +78,9 @@ func TestYARNFaults(t *testing.T) {
 	t.Run("resource manager restarted", func(t *testing.T) {
 		survives(newTestEnv(t, options), func() { cluster.Kill(t, yarntest.RM1) }, func() { cluster.Restart(t, yarntest.RM1) })
 	})
+	if yarntest.ReadsHostsFile() {
+		t.Run("a node's name is unknown", func(t *testing.T) { unknownHost(newTestEnv(t, options), cluster) })
+	}
 	t.Run("node manager killed", func(t *testing.T) { nodeKilled(newTestEnv(t, options), cluster) })
 }
 
@@ -124,6 +130,26 @@ func survives(s *testEnv, crash, restore func()) {
 	assert.Equal(s, "started\n", s.read(running.ID.String()))
 	require.NoError(s, m.Finish(s.ctx, records.Succeeded, ""))
 	assert.ElementsMatch(s, []records.ContainerID{running.ID, released.ID, stopped.ID, unstarted.ID, fresh[0].ID}, completed)
+}
+
+// unknownHost takes a node's name from the resource manager, and kills a master that has a worker
+// there. The next attempt's registration then fails half-way.
+func unknownHost(s *testEnv, cluster *yarntest.Cluster) {
+	app := s.managed()
+	app.MaxAttempts, app.KeepContainers, app.Env[doomedVariable], app.Env[hostVariable] = 2, true, "yes", yarntest.Host1
+	id := s.submit(app)
+	var pid int
+	must(fmt.Sscan(s.awaitReport(id, "attempt-1"), &pid))(s)
+	first := s.awaitReport(id, "worker")
+	restore := cluster.HideHost1(s.T)
+	defer restore()
+	require.NoError(s, must(os.FindProcess(pid))(s).Kill())
+	s.awaitReport(id, "attempt-2")
+	restore()
+
+	assert.Contains(s, string(must(os.ReadFile(filepath.Join(cluster.Dir, "logs", "rm1.log")))(s)), "Application Master is already registered : "+id.String())
+	assert.EqualValues(s, 2, s.succeeds(id).Attempt.Number)
+	assert.Equal(s, first, s.read("worker"), "the second attempt adopted the first one's worker")
 }
 
 func nodeKilled(s *testEnv, cluster *yarntest.Cluster) {
@@ -203,10 +229,13 @@ func virtualMemoryCheck(s *testEnv) {
 func queuesLabelsAndGPUs(s *testEnv) {
 	batch := s.masterOf(am.Application{Queue: "batch"}, callbacks.Handler{})
 	assert.Contains(s, must(s.rm.Application(s.ctx, batch.Attempt().Application))(s).Queue, "batch")
+	assert.Equal(s, "fast", must(batch.DefaultLabel(s.ctx))(s))
+	assert.Equal(s, yarntest.Host2, s.grant(batch, small).Node.Host(), "a request with no label has its queue's")
 	_, err := am.Unmanaged(s.ctx, s.rm, am.Application{Queue: "no-such-queue"}, am.Options{})
 	assert.ErrorContains(s, err, "no-such-queue")
 
 	m := s.master()
+	assert.Empty(s, must(m.DefaultLabel(s.ctx))(s))
 	request := func(label string, gpus int64) *am.Pending {
 		return m.Request(records.Request{Label: label, Resource: records.Resource{MemoryMiB: minimumMiB, Named: map[string]int64{"yarn.io/gpu": gpus}}})
 	}

@@ -23,3 +23,13 @@ func TestFitGoProgram(t *testing.T) {
 		assert.Equal(t, test.asked, Config{Cluster: "http://127.0.0.1:1", HadoopConf: test.conf}.FitGoProgram(test.asked), "%v", test.conf)
 	}
 }
+
+func TestOldNodesCheckVirtualMemoryUnlessTheSiteSaysNot(t *testing.T) {
+	checks := func(settings map[string]string, old bool) bool {
+		return Config{Cluster: YARN, HadoopConf: settings}.ChecksVirtualMemory(old)
+	}
+	assert.True(t, checks(nil, true))
+	assert.False(t, checks(map[string]string{"yarn.nodemanager.vmem-check-enabled": "false"}, true))
+	assert.False(t, checks(map[string]string{checkKey: "false"}, true))
+	assert.True(t, checks(map[string]string{checkKey: "true"}, false))
+}

@@ -92,8 +92,9 @@ func (r *route) choose(ctx context.Context, method string, request, response pro
 		}
 	}
 	direct, proxy := failures[r.direct], failures[r.proxy]
+	_, isAnswer := errors.AsType[*records.ServerError](direct)
 	switch {
-	case errors.Is(direct, records.ErrUnavailable):
+	case errors.Is(direct, records.ErrUnavailable) || !isAnswer:
 		return direct
 	case errors.Is(proxy, records.ErrUnavailable) && r.prefersProxy:
 		return proxy // The node manager may be restarting.
