@@ -74,7 +74,7 @@ func register(a *attempt) (*clusterDriver, error) {
 	}
 	cluster, err := a.Connect(a.ctx, am.Options{
 		Callbacks: d.callbacks(a.abort), SaveExits: a.state.Flush, Logger: a.Logger,
-		Host: a.Host, Port: portOf(a.Control), TrackingURL: "http://" + addressOf(a.Host, a.Tracking) + "/",
+		Host: a.Host, Port: portOf(a.Control), TrackingURL: a.trackingURL(),
 	})
 	if err != nil {
 		a.abort(err)
