@@ -89,6 +89,25 @@ fi
 trap '' ${signals/TERM/} PIPE
 exec 4>&- 6>&-
 
+# A node neither lists nor aggregates the files in subfolders of a log folder. So each is linked into the
+# log folder itself, with %2F for each slash of its path, which package weblogs turns back. The names of
+# those that cannot be linked are printed. Each link takes a process, and so their number is limited.
+link_subfolder_logs() {
+  local IFS=, folder file link room=1000
+  for folder in $LOG_DIRS; do
+    set -- "$folder"/*/ "$folder"/.[!.]*/
+    [[ -d $1 || -d $2 ]] || continue
+    while IFS= read -rd '' file; do
+      file=${file#"$folder"/}
+      link=$folder/${file//\//%2F}
+      ((room-- > 0)) && { [[ -e $link ]] || ln "$folder/$file" "$link"; } || printf '%s\n' "$file"
+    done < <(find "$folder" -mindepth 2 -type f -print0)
+  done
+}
+
+# This is done at once, since a container that is being stopped has little time left.
+link_subfolder_logs >/dev/null
+
 # What the command left running is ended by the rule of proctree.Reaper.EndLeftovers.
 declare -a state parent group filter got_term
 problem= closed_at=
@@ -140,6 +159,12 @@ for ((round = 1; SECONDS <= filter_limit + 5; round++)); do
   sleep 0.05
 done
 trap '' TERM
+
+# What the command left running may have made more files.
+link_subfolder_logs >"$container/unlinked"
+if [[ -s $container/unlinked ]]; then
+  { echo "bobbin: YARN shows no files in subfolders, and these could not be put in sight:" && cat "$container/unlinked"; } >"$logs/not-shown"
+fi
 
 read -rd '' -t $filter_limit -u 7 complaint
 if (($? > 128)); then
