@@ -21,6 +21,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ExecutionType int32
+
+const (
+	ExecutionType_GUARANTEED    ExecutionType = 1
+	ExecutionType_OPPORTUNISTIC ExecutionType = 2
+)
+
+// Enum value maps for ExecutionType.
+var (
+	ExecutionType_name = map[int32]string{
+		1: "GUARANTEED",
+		2: "OPPORTUNISTIC",
+	}
+	ExecutionType_value = map[string]int32{
+		"GUARANTEED":    1,
+		"OPPORTUNISTIC": 2,
+	}
+)
+
+func (x ExecutionType) Enum() *ExecutionType {
+	p := new(ExecutionType)
+	*p = x
+	return p
+}
+
+func (x ExecutionType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ExecutionType) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_master_proto_enumTypes[0].Descriptor()
+}
+
+func (ExecutionType) Type() protoreflect.EnumType {
+	return &file_bobbin_master_proto_enumTypes[0]
+}
+
+func (x ExecutionType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *ExecutionType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = ExecutionType(num)
+	return nil
+}
+
+// Deprecated: Use ExecutionType.Descriptor instead.
+func (ExecutionType) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{0}
+}
+
 type AMCommand int32
 
 const (
@@ -51,11 +107,11 @@ func (x AMCommand) String() string {
 }
 
 func (AMCommand) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_master_proto_enumTypes[0].Descriptor()
+	return file_bobbin_master_proto_enumTypes[1].Descriptor()
 }
 
 func (AMCommand) Type() protoreflect.EnumType {
-	return &file_bobbin_master_proto_enumTypes[0]
+	return &file_bobbin_master_proto_enumTypes[1]
 }
 
 func (x AMCommand) Number() protoreflect.EnumNumber {
@@ -74,7 +130,7 @@ func (x *AMCommand) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use AMCommand.Descriptor instead.
 func (AMCommand) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{1}
 }
 
 type NMToken struct {
@@ -259,6 +315,7 @@ func (x *RegisterApplicationMasterResponse) GetNmTokensFromPreviousAttempts() []
 
 type ExecutionTypeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	ExecutionType *ExecutionType         `protobuf:"varint,1,opt,name=execution_type,json=executionType,enum=bobbin.hadoop.ExecutionType" json:"execution_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -291,6 +348,13 @@ func (x *ExecutionTypeRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ExecutionTypeRequest.ProtoReflect.Descriptor instead.
 func (*ExecutionTypeRequest) Descriptor() ([]byte, []int) {
 	return file_bobbin_master_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ExecutionTypeRequest) GetExecutionType() ExecutionType {
+	if x != nil && x.ExecutionType != nil {
+		return *x.ExecutionType
+	}
+	return ExecutionType_GUARANTEED
 }
 
 type ResourceRequest struct {
@@ -947,8 +1011,9 @@ const file_bobbin_master_proto_rawDesc = "" +
 	"\x12maximum_capability\x18\x01 \x01(\v2\x17.bobbin.hadoop.ResourceR\x11maximumCapability\x12c\n" +
 	"!containers_from_previous_attempts\x18\x04 \x03(\v2\x18.bobbin.hadoop.ContainerR\x1econtainersFromPreviousAttempts\x12\x14\n" +
 	"\x05queue\x18\x05 \x01(\tR\x05queue\x12^\n" +
-	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x16.bobbin.hadoop.NMTokenR\x1cnmTokensFromPreviousAttempts\"\x16\n" +
-	"\x14ExecutionTypeRequest\"\xbf\x03\n" +
+	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x16.bobbin.hadoop.NMTokenR\x1cnmTokensFromPreviousAttempts\"[\n" +
+	"\x14ExecutionTypeRequest\x12C\n" +
+	"\x0eexecution_type\x18\x01 \x01(\x0e2\x1c.bobbin.hadoop.ExecutionTypeR\rexecutionType\"\xbf\x03\n" +
 	"\x0fResourceRequest\x123\n" +
 	"\bpriority\x18\x01 \x01(\v2\x17.bobbin.hadoop.PriorityR\bpriority\x12#\n" +
 	"\rresource_name\x18\x02 \x01(\tR\fresourceName\x127\n" +
@@ -996,7 +1061,11 @@ const file_bobbin_master_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x01 \x01(\tR\vdiagnostics\x12_\n" +
 	"\x18final_application_status\x18\x03 \x01(\x0e2%.bobbin.hadoop.FinalApplicationStatusR\x16finalApplicationStatus\"J\n" +
 	"\x1fFinishApplicationMasterResponse\x12'\n" +
-	"\x0fis_unregistered\x18\x01 \x01(\bR\x0eisUnregistered*+\n" +
+	"\x0fis_unregistered\x18\x01 \x01(\bR\x0eisUnregistered*2\n" +
+	"\rExecutionType\x12\x0e\n" +
+	"\n" +
+	"GUARANTEED\x10\x01\x12\x11\n" +
+	"\rOPPORTUNISTIC\x10\x02*+\n" +
 	"\tAMCommand\x12\r\n" +
 	"\tAM_RESYNC\x10\x01\x12\x0f\n" +
 	"\vAM_SHUTDOWN\x10\x02B4Z2github.com/bobbin/bobbin/internal/hadoop/pb"
@@ -1013,66 +1082,68 @@ func file_bobbin_master_proto_rawDescGZIP() []byte {
 	return file_bobbin_master_proto_rawDescData
 }
 
-var file_bobbin_master_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_bobbin_master_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_bobbin_master_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_bobbin_master_proto_goTypes = []any{
-	(AMCommand)(0),                            // 0: bobbin.hadoop.AMCommand
-	(*NMToken)(nil),                           // 1: bobbin.hadoop.NMToken
-	(*RegisterApplicationMasterRequest)(nil),  // 2: bobbin.hadoop.RegisterApplicationMasterRequest
-	(*RegisterApplicationMasterResponse)(nil), // 3: bobbin.hadoop.RegisterApplicationMasterResponse
-	(*ExecutionTypeRequest)(nil),              // 4: bobbin.hadoop.ExecutionTypeRequest
-	(*ResourceRequest)(nil),                   // 5: bobbin.hadoop.ResourceRequest
-	(*ResourceBlacklistRequest)(nil),          // 6: bobbin.hadoop.ResourceBlacklistRequest
-	(*AllocateRequest)(nil),                   // 7: bobbin.hadoop.AllocateRequest
-	(*PreemptionContainer)(nil),               // 8: bobbin.hadoop.PreemptionContainer
-	(*StrictPreemptionContract)(nil),          // 9: bobbin.hadoop.StrictPreemptionContract
-	(*PreemptionContract)(nil),                // 10: bobbin.hadoop.PreemptionContract
-	(*PreemptionMessage)(nil),                 // 11: bobbin.hadoop.PreemptionMessage
-	(*AllocateResponse)(nil),                  // 12: bobbin.hadoop.AllocateResponse
-	(*FinishApplicationMasterRequest)(nil),    // 13: bobbin.hadoop.FinishApplicationMasterRequest
-	(*FinishApplicationMasterResponse)(nil),   // 14: bobbin.hadoop.FinishApplicationMasterResponse
-	(*NodeId)(nil),                            // 15: bobbin.hadoop.NodeId
-	(*Token)(nil),                             // 16: bobbin.hadoop.Token
-	(*Resource)(nil),                          // 17: bobbin.hadoop.Resource
-	(*Container)(nil),                         // 18: bobbin.hadoop.Container
-	(*Priority)(nil),                          // 19: bobbin.hadoop.Priority
-	(*ContainerId)(nil),                       // 20: bobbin.hadoop.ContainerId
-	(*ContainerStatus)(nil),                   // 21: bobbin.hadoop.ContainerStatus
-	(*NodeReport)(nil),                        // 22: bobbin.hadoop.NodeReport
-	(FinalApplicationStatus)(0),               // 23: bobbin.hadoop.FinalApplicationStatus
+	(ExecutionType)(0),                        // 0: bobbin.hadoop.ExecutionType
+	(AMCommand)(0),                            // 1: bobbin.hadoop.AMCommand
+	(*NMToken)(nil),                           // 2: bobbin.hadoop.NMToken
+	(*RegisterApplicationMasterRequest)(nil),  // 3: bobbin.hadoop.RegisterApplicationMasterRequest
+	(*RegisterApplicationMasterResponse)(nil), // 4: bobbin.hadoop.RegisterApplicationMasterResponse
+	(*ExecutionTypeRequest)(nil),              // 5: bobbin.hadoop.ExecutionTypeRequest
+	(*ResourceRequest)(nil),                   // 6: bobbin.hadoop.ResourceRequest
+	(*ResourceBlacklistRequest)(nil),          // 7: bobbin.hadoop.ResourceBlacklistRequest
+	(*AllocateRequest)(nil),                   // 8: bobbin.hadoop.AllocateRequest
+	(*PreemptionContainer)(nil),               // 9: bobbin.hadoop.PreemptionContainer
+	(*StrictPreemptionContract)(nil),          // 10: bobbin.hadoop.StrictPreemptionContract
+	(*PreemptionContract)(nil),                // 11: bobbin.hadoop.PreemptionContract
+	(*PreemptionMessage)(nil),                 // 12: bobbin.hadoop.PreemptionMessage
+	(*AllocateResponse)(nil),                  // 13: bobbin.hadoop.AllocateResponse
+	(*FinishApplicationMasterRequest)(nil),    // 14: bobbin.hadoop.FinishApplicationMasterRequest
+	(*FinishApplicationMasterResponse)(nil),   // 15: bobbin.hadoop.FinishApplicationMasterResponse
+	(*NodeId)(nil),                            // 16: bobbin.hadoop.NodeId
+	(*Token)(nil),                             // 17: bobbin.hadoop.Token
+	(*Resource)(nil),                          // 18: bobbin.hadoop.Resource
+	(*Container)(nil),                         // 19: bobbin.hadoop.Container
+	(*Priority)(nil),                          // 20: bobbin.hadoop.Priority
+	(*ContainerId)(nil),                       // 21: bobbin.hadoop.ContainerId
+	(*ContainerStatus)(nil),                   // 22: bobbin.hadoop.ContainerStatus
+	(*NodeReport)(nil),                        // 23: bobbin.hadoop.NodeReport
+	(FinalApplicationStatus)(0),               // 24: bobbin.hadoop.FinalApplicationStatus
 }
 var file_bobbin_master_proto_depIdxs = []int32{
-	15, // 0: bobbin.hadoop.NMToken.node_id:type_name -> bobbin.hadoop.NodeId
-	16, // 1: bobbin.hadoop.NMToken.token:type_name -> bobbin.hadoop.Token
-	17, // 2: bobbin.hadoop.RegisterApplicationMasterResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
-	18, // 3: bobbin.hadoop.RegisterApplicationMasterResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
-	1,  // 4: bobbin.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> bobbin.hadoop.NMToken
-	19, // 5: bobbin.hadoop.ResourceRequest.priority:type_name -> bobbin.hadoop.Priority
-	17, // 6: bobbin.hadoop.ResourceRequest.capability:type_name -> bobbin.hadoop.Resource
-	4,  // 7: bobbin.hadoop.ResourceRequest.execution_type_request:type_name -> bobbin.hadoop.ExecutionTypeRequest
-	5,  // 8: bobbin.hadoop.AllocateRequest.ask:type_name -> bobbin.hadoop.ResourceRequest
-	20, // 9: bobbin.hadoop.AllocateRequest.release:type_name -> bobbin.hadoop.ContainerId
-	6,  // 10: bobbin.hadoop.AllocateRequest.blacklist_request:type_name -> bobbin.hadoop.ResourceBlacklistRequest
-	20, // 11: bobbin.hadoop.PreemptionContainer.id:type_name -> bobbin.hadoop.ContainerId
-	8,  // 12: bobbin.hadoop.StrictPreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
-	8,  // 13: bobbin.hadoop.PreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
-	9,  // 14: bobbin.hadoop.PreemptionMessage.strict_contract:type_name -> bobbin.hadoop.StrictPreemptionContract
-	10, // 15: bobbin.hadoop.PreemptionMessage.contract:type_name -> bobbin.hadoop.PreemptionContract
-	0,  // 16: bobbin.hadoop.AllocateResponse.a_m_command:type_name -> bobbin.hadoop.AMCommand
-	18, // 17: bobbin.hadoop.AllocateResponse.allocated_containers:type_name -> bobbin.hadoop.Container
-	21, // 18: bobbin.hadoop.AllocateResponse.completed_container_statuses:type_name -> bobbin.hadoop.ContainerStatus
-	17, // 19: bobbin.hadoop.AllocateResponse.limit:type_name -> bobbin.hadoop.Resource
-	22, // 20: bobbin.hadoop.AllocateResponse.updated_nodes:type_name -> bobbin.hadoop.NodeReport
-	11, // 21: bobbin.hadoop.AllocateResponse.preempt:type_name -> bobbin.hadoop.PreemptionMessage
-	1,  // 22: bobbin.hadoop.AllocateResponse.nm_tokens:type_name -> bobbin.hadoop.NMToken
-	16, // 23: bobbin.hadoop.AllocateResponse.am_rm_token:type_name -> bobbin.hadoop.Token
-	18, // 24: bobbin.hadoop.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
-	23, // 25: bobbin.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	16, // 0: bobbin.hadoop.NMToken.node_id:type_name -> bobbin.hadoop.NodeId
+	17, // 1: bobbin.hadoop.NMToken.token:type_name -> bobbin.hadoop.Token
+	18, // 2: bobbin.hadoop.RegisterApplicationMasterResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
+	19, // 3: bobbin.hadoop.RegisterApplicationMasterResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
+	2,  // 4: bobbin.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> bobbin.hadoop.NMToken
+	0,  // 5: bobbin.hadoop.ExecutionTypeRequest.execution_type:type_name -> bobbin.hadoop.ExecutionType
+	20, // 6: bobbin.hadoop.ResourceRequest.priority:type_name -> bobbin.hadoop.Priority
+	18, // 7: bobbin.hadoop.ResourceRequest.capability:type_name -> bobbin.hadoop.Resource
+	5,  // 8: bobbin.hadoop.ResourceRequest.execution_type_request:type_name -> bobbin.hadoop.ExecutionTypeRequest
+	6,  // 9: bobbin.hadoop.AllocateRequest.ask:type_name -> bobbin.hadoop.ResourceRequest
+	21, // 10: bobbin.hadoop.AllocateRequest.release:type_name -> bobbin.hadoop.ContainerId
+	7,  // 11: bobbin.hadoop.AllocateRequest.blacklist_request:type_name -> bobbin.hadoop.ResourceBlacklistRequest
+	21, // 12: bobbin.hadoop.PreemptionContainer.id:type_name -> bobbin.hadoop.ContainerId
+	9,  // 13: bobbin.hadoop.StrictPreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
+	9,  // 14: bobbin.hadoop.PreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
+	10, // 15: bobbin.hadoop.PreemptionMessage.strict_contract:type_name -> bobbin.hadoop.StrictPreemptionContract
+	11, // 16: bobbin.hadoop.PreemptionMessage.contract:type_name -> bobbin.hadoop.PreemptionContract
+	1,  // 17: bobbin.hadoop.AllocateResponse.a_m_command:type_name -> bobbin.hadoop.AMCommand
+	19, // 18: bobbin.hadoop.AllocateResponse.allocated_containers:type_name -> bobbin.hadoop.Container
+	22, // 19: bobbin.hadoop.AllocateResponse.completed_container_statuses:type_name -> bobbin.hadoop.ContainerStatus
+	18, // 20: bobbin.hadoop.AllocateResponse.limit:type_name -> bobbin.hadoop.Resource
+	23, // 21: bobbin.hadoop.AllocateResponse.updated_nodes:type_name -> bobbin.hadoop.NodeReport
+	12, // 22: bobbin.hadoop.AllocateResponse.preempt:type_name -> bobbin.hadoop.PreemptionMessage
+	2,  // 23: bobbin.hadoop.AllocateResponse.nm_tokens:type_name -> bobbin.hadoop.NMToken
+	17, // 24: bobbin.hadoop.AllocateResponse.am_rm_token:type_name -> bobbin.hadoop.Token
+	19, // 25: bobbin.hadoop.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
+	24, // 26: bobbin.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_master_proto_init() }
@@ -1086,7 +1157,7 @@ func file_bobbin_master_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_master_proto_rawDesc), len(file_bobbin_master_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -111,8 +111,8 @@ func encodeAsk(ask records.Ask) *pb.ResourceRequest {
 		Capability:          encodeResource(ask.Resource),
 		RelaxLocality:       new(!ask.Strict),
 		// A resource manager that offers opportunistic containers reads this without checking that
-		// it is there.
-		ExecutionTypeRequest: &pb.ExecutionTypeRequest{},
+		// it is there. If it names no type, the web service fails to list the cluster's applications.
+		ExecutionTypeRequest: &pb.ExecutionTypeRequest{ExecutionType: pb.ExecutionType_GUARANTEED.Enum()},
 	}
 	// YARN accepts a label only on the ask for the total, and copies it to the asks for hosts and
 	// racks.

@@ -113,7 +113,7 @@ func TestAnUnknownHostIsWaitedOut(t *testing.T) {
 
 func TestEveryAskNamesItsExecutionType(t *testing.T) {
 	for _, location := range []string{records.AnyLocation, "/rack", "host"} {
-		assert.NotNil(t, encodeAsk(records.Ask{Location: location}).ExecutionTypeRequest)
+		assert.NotNil(t, encodeAsk(records.Ask{Location: location}).ExecutionTypeRequest.ExecutionType)
 	}
 }
 
