@@ -98,6 +98,8 @@ func kindOf(err error) error {
 		return nil
 	case strings.HasPrefix(remote.Message, "Path is not a file"): // It comes as FileNotFoundException.
 		return fs.ErrInvalid
+	case strings.HasPrefix(remote.Message, "SIMPLE authentication is not enabled"): // It comes as AccessControlException.
+		return records.ErrDenied
 	case strings.HasPrefix(remote.Message, "rename destination directory is not empty"):
 		return syscall.ENOTEMPTY
 	}

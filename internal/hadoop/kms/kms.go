@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/kerberos"
@@ -117,6 +118,8 @@ type answer struct {
 
 func (c Client) call(ctx context.Context, method, resource string, body []byte) (answer, error) {
 	_, result, err := retry.FirstAnswer(ctx, len(c.Provider.Addresses), 0, retry.Is(records.ErrUnavailable), func(ctx context.Context, server int) (answer, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
 		base := url.URL{Scheme: c.Provider.scheme, Host: c.Provider.Addresses[server], Path: strings.TrimSuffix(c.Provider.path, "/") + "/v1/"}
 		request, err := http.NewRequestWithContext(ctx, method, base.String()+resource, bytes.NewReader(body))
 		if err != nil {
