@@ -25,15 +25,10 @@ func TestMatrixOfADeadDataNodeOnHadoop2(t *testing.T) {
 	s.checkDeadDataNode(t, "/dead")
 }
 
-// Transfers are encrypted too, with AES, and checksums are CRC32.
 func TestMatrixOfZonesWithoutKerberos(t *testing.T) {
 	s := stagingIn(t, yarntest.Start(t, yarntest.Options{
 		Variants: []yarntest.Variant{yarntest.KMS, yarntest.Aggregation},
 		Settings: []string{"yarn.nodemanager.remote-app-log-dir=/zone/logs"},
-		HDFSSettings: []string{
-			"dfs.block.access.token.enable=true", "dfs.encrypt.data.transfer=true", "dfs.encrypt.data.transfer.cipher.suites=AES/CTR/NoPadding",
-			"dfs.checksum.type=CRC32", "dfs.client.use.datanode.hostname=true",
-		},
 	}), "/zone/staging")
 	s.checkZones(t)
 	s.runUntilAggregated(t)(t)

@@ -32,8 +32,13 @@ func TestYARNClusterHDFS(t *testing.T) {
 	checkContract(t, optionsFor(t, yarntest.Shared(t)), "hdfs:///tmp/contract-"+rand.Text())
 }
 
+// This cluster also has block tokens, transfers encrypted with AES, and the other kind of checksum.
 func TestYARNClusterHDFSFailover(t *testing.T) {
-	cluster := yarntest.Start(t, yarntest.Options{Variants: []yarntest.Variant{yarntest.HDFSHA}})
+	cluster := yarntest.Start(t, yarntest.Options{Variants: []yarntest.Variant{yarntest.HDFSHA}, HDFSSettings: []string{
+		"dfs.block.access.token.enable=true", "dfs.encrypt.data.transfer=true", "dfs.encrypt.data.transfer.cipher.suites=AES/CTR/NoPadding",
+		"dfs.checksum.type=CRC32", "dfs.client.use.datanode.hostname=true",
+	}})
+	checkContract(t, optionsFor(t, cluster), "hdfs:///contract")
 	files, _, err := Open(optionsFor(t, cluster), "hdfs:///")
 	require.NoError(t, err)
 	defer files.Close()
@@ -43,6 +48,7 @@ func TestYARNClusterHDFSFailover(t *testing.T) {
 	_, err = journal.Write([]byte("before "))
 	require.NoError(t, err)
 	require.NoError(t, journal.Sync())
+	assert.Equal(t, "before ", get(t, files, "/journal"))
 
 	checkFrozenNameNode(t, cluster, func() {
 		cluster.Activate(t, yarntest.NameNode2) // the first now answers as a standby
