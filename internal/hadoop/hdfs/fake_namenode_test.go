@@ -129,7 +129,7 @@ func (h *fakeHDFS) serveNameNode(address string, call ipctest.Call) {
 		call.Reply(&hdfspb.CreateResponse{Fs: &hdfspb.HdfsFileStatus{FileEncryptionInfo: h.encryption}})
 	case "getBlockLocations":
 		call.Reply(&hdfspb.GetBlockLocationsResponse{Locations: h.locations()})
-	case "renewLease", "fsync", "rename2", "delete":
+	case "renewLease", "fsync", "rename2", "delete": //nolint:usestdlibvars // These are no HTTP methods.
 		call.Reply(&hdfspb.FsyncResponse{}) // None has a field that is read.
 	default:
 		h.serveWriter(call)

@@ -44,7 +44,8 @@ func FuzzReadAnswer(f *testing.F) {
 			return
 		}
 		stream, err := newBlockStream(conn, response, 2, 10)
-		for offset, n := 2, 0; err == nil && offset < 10; offset += n {
+		var n int
+		for offset := 2; err == nil && offset < 10; offset += n {
 			data := make([]byte, 10-offset)
 			if n, err = stream.readAt(t.Context(), data, int64(offset)); err == nil {
 				require.Positive(t, n)

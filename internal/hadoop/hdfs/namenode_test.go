@@ -130,6 +130,13 @@ func TestSealGivesASlowRecoveryTimeToFinish(t *testing.T) {
 	})
 }
 
+func TestBuiltInPoliciesAreKnownByTheirIDs(t *testing.T) {
+	// The order is that of the ids in Hadoop's SystemErasureCodingPolicies.
+	for i, name := range []string{"RS-6-3-1024k", "RS-3-2-1024k", "RS-LEGACY-6-3-1024k", "XOR-2-1-1024k", "RS-10-4-1024k"} {
+		assert.Equal(t, name, inFull(&hdfspb.ErasureCodingPolicy{Id: new(uint32(i + 1))}).GetName())
+	}
+}
+
 func TestHadoop2HasNoErasureCoding(t *testing.T) {
 	withFake(t, 0, func(t *testing.T, _ *fakeHDFS, c *Client) {
 		policy, err := c.ErasureCoding(t.Context(), "/")

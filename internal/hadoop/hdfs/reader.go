@@ -86,7 +86,7 @@ func findBlock(blocks []*hdfspb.LocatedBlock, like *hdfspb.LocatedBlock) int {
 
 // layOut finds where each block starts and ends in the file.
 func (r *Reader) layOut(locations *hdfspb.LocatedBlocks) (err error) {
-	r.policy, r.blocks, r.size = locations.EcPolicy, nil, 0
+	r.policy, r.blocks, r.size = inFull(locations.EcPolicy), nil, 0
 	for i, located := range locations.Blocks {
 		length := int64(located.GetB().GetNumBytes())
 		if i == len(locations.Blocks)-1 && !locations.GetIsLastBlockComplete() {

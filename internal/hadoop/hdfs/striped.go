@@ -4,12 +4,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/klauspost/reedsolomon"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/hadoop/pb/hdfspb"
 )
+
+// builtInPolicies holds the policies of which a name node sends only the id. Their cells are of 1 MiB.
+var builtInPolicies = map[uint32]struct {
+	codec        string
+	data, parity uint32
+}{1: {"rs", 6, 3}, 2: {"rs", 3, 2}, 3: {"rs-legacy", 6, 3}, 4: {"xor", 2, 1}, 5: {"rs", 10, 4}}
+
+// inFull fills in a built-in policy, and returns any other, or nil, as it is.
+func inFull(policy *hdfspb.ErasureCodingPolicy) *hdfspb.ErasureCodingPolicy {
+	known, isBuiltIn := builtInPolicies[policy.GetId()]
+	if !isBuiltIn {
+		return policy
+	}
+	return &hdfspb.ErasureCodingPolicy{
+		Id: policy.Id, Name: new(fmt.Sprintf("%s-%d-%d-1024k", strings.ToUpper(known.codec), known.data, known.parity)), CellSize: new(uint32(1 << 20)),
+		Schema: &hdfspb.ECSchema{CodecName: &known.codec, DataUnits: &known.data, ParityUnits: &known.parity},
+	}
+}
 
 // stripedBlock reads a block of an erasure-coded file. Its bytes are cut into cells, which are dealt
 // in turn to a few parts, each on a node of its own. Further parts hold parity, from which the data

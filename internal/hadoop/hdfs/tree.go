@@ -113,7 +113,7 @@ func (c *Client) ErasureCoding(ctx context.Context, name string) (string, error)
 	if exception(err) == "RpcNoSuchMethodException" { // Hadoop 2 has no erasure coding.
 		return "", nil
 	}
-	return response.EcPolicy.GetName(), err
+	return inFull(response.EcPolicy).GetName(), err
 }
 
 // EncryptionZone returns the zone that a folder lies in, or nil.
