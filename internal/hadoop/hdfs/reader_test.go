@@ -183,6 +183,8 @@ func TestAStripedFileIsRebuiltWithoutAnyThreeOfNineNodes(t *testing.T) {
 					stripe(t, h, "rs")
 					h.nodes[first].dead, h.nodes[second].dead, h.nodes[third].corrupt = true, true, true
 					assertHolds(t, c, []byte(stripedText))
+					assertHolds(t, c, []byte(stripedText))
+					assert.LessOrEqual(t, len(h.nodes[first].dialled), 1, "a dead node is tried once")
 				})
 			}
 		}

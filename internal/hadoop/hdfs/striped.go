@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/reedsolomon"
@@ -65,7 +66,25 @@ func (c *Client) newStripedBlock(located *hdfspb.LocatedBlock, length int64, pol
 			}
 		}
 	}
+	b.avoid(c.readSuspects.current())
 	return b, nil
+}
+
+// avoid gives up beforehand on the parts whose nodes have failed lately, if the others are enough.
+// Otherwise each block would wait anew for a node that is silent.
+func (b *stripedBlock) avoid(suspects map[string]suspect) {
+	var avoided []int
+	for index, part := range b.parts {
+		if part.length > 0 && !slices.ContainsFunc(part.replicas, func(r replica) bool { return suspects[r.String()].node == nil }) {
+			avoided = append(avoided, index)
+		}
+	}
+	if len(avoided) == 0 || len(avoided) > len(b.parts)-b.dataParts || b.prepareDecoder() != nil {
+		return
+	}
+	for _, index := range avoided {
+		b.faults[index] = fmt.Errorf("part %d of a striped block has no data node that worked lately", index)
+	}
 }
 
 // partLength is how many of a block's bytes fall to one part. Parity is as long as the first part.
@@ -109,11 +128,9 @@ func (b *stripedBlock) readPart(ctx context.Context, index int, data []byte, off
 
 // rebuild computes a range of a lost part from the same range of the others. A part counts as zeros
 // beyond its end.
-func (b *stripedBlock) rebuild(ctx context.Context, lost int, data []byte, offset int64) (err error) {
-	if b.decoder == nil {
-		if b.decoder, err = newDecoder(b.codec, b.dataParts, len(b.parts)-b.dataParts); err != nil {
-			return errors.Join(b.faults[lost], err)
-		}
+func (b *stripedBlock) rebuild(ctx context.Context, lost int, data []byte, offset int64) error {
+	if err := b.prepareDecoder(); err != nil {
+		return errors.Join(b.faults[lost], err)
 	}
 	ranges, found := make([][]byte, len(b.parts)), 0
 	for index := 0; index < len(b.parts) && found < b.dataParts; index++ {
@@ -132,12 +149,15 @@ func (b *stripedBlock) rebuild(ctx context.Context, lost int, data []byte, offse
 	return nil
 }
 
-func newDecoder(codec string, data, parity int) (reedsolomon.Encoder, error) {
-	switch {
-	case codec == "rs":
-		return reedsolomon.New(data, parity, reedsolomon.WithCauchyMatrix())
-	case codec == "xor" && parity == 1:
-		return reedsolomon.New(data, parity, reedsolomon.WithFastOneParityMatrix())
+func (b *stripedBlock) prepareDecoder() (err error) {
+	switch parity := len(b.parts) - b.dataParts; {
+	case b.decoder != nil:
+	case b.codec == "rs":
+		b.decoder, err = reedsolomon.New(b.dataParts, parity, reedsolomon.WithCauchyMatrix())
+	case b.codec == "xor" && parity == 1:
+		b.decoder, err = reedsolomon.New(b.dataParts, parity, reedsolomon.WithFastOneParityMatrix())
+	default:
+		err = fmt.Errorf("data in the code %q can be rebuilt only by HDFS itself", b.codec)
 	}
-	return nil, fmt.Errorf("data in the code %q can be rebuilt only by HDFS itself", codec)
+	return err
 }
