@@ -25,7 +25,8 @@ func (c *cli) openLogs(rm *rmclient.Client, id records.ApplicationID) (*logs.App
 	if err != nil {
 		return nil, err
 	}
-	source := logs.Open(logs.Cluster{Site: site.Config(rm.Options()), RM: rm, NM: nm}, id)
+	config := site.Config(rm.Options())
+	source := logs.Open(logs.Cluster{Site: config, RM: rm, NM: nm, Subfolders: logs.NewSubfolderFinder(config)}, id)
 	c.onExit(func() {
 		source.Close()
 		nm.Close()

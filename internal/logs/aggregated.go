@@ -5,83 +5,87 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
-	"github.com/bobbin/bobbin/internal/hadoop/tfile"
 	"github.com/bobbin/bobbin/records"
 )
 
 const (
-	// aggregationWait bounds the wait for nodes to upload an ended
-	// application's logs. It is spent once, not for each container.
-	aggregationWait = time.Minute
-	aggregationPoll = 250 * time.Millisecond
+	enabledKey     = "yarn.log-aggregation-enable"
+	keptUploadsKey = "yarn.nodemanager.log-aggregation.num-log-files-per-app"
+	// defaultKeptUploads is Hadoop's default for keptUploadsKey.
+	defaultKeptUploads = 30
 )
 
-var errAggregationLate = fmt.Errorf("%w: log aggregation has not finished after %v", records.ErrUnavailable, aggregationWait)
-
-// aggregated reads the logs that YARN's nodes have uploaded: a file for each
-// node, or several if the site uploads while applications run.
+// aggregated finds the logs that YARN's nodes have uploaded.
 type aggregated struct {
 	cluster Cluster
 	conf    conf.Conf
 	id      records.ApplicationID
+	// rolling means that nodes are known to have uploaded while the application ran.
+	rolling atomic.Bool
 
-	mu      sync.Mutex
-	folders []remoteFolder
-	// uploads holds the nodes' files whose contents have been listed, by name.
-	uploads map[string]*upload
-	logs    map[records.ContainerID]containerLogs
-	// finished holds the nodes that will upload no more, as their uploads' names begin. The empty
-	// name stands for all.
-	finished map[string]bool
-	deadline time.Time
+	mu       sync.Mutex
+	progress progress
+	folders  remoteFolders
+	uploads  map[records.NodeID]nodeUploads
+	logs     map[records.ContainerID]*uploadedLogs
 }
 
-type remoteFolder struct {
-	files filesystem.FS
-	path  string
-}
-
-type upload struct {
-	files filesystem.FS
-	path  string
-	err   error
+// uploadedLogs is what the uploads hold of one container.
+type uploadedLogs struct {
+	node  records.NodeID
+	files containerLogs
+	// added has yet to be put in files. That can take reading, so it waits until the container is wanted.
+	added []part
 }
 
 // containerLogs is a container's aggregated files by name. It is not changed once shared.
 type containerLogs map[string]parts
 
+// A query asks for one container's uploads.
+type query struct {
+	container records.Container
+	// after is the number of listings that are too old, since the container's files have changed since.
+	after int64
+	// nodeErr is the node's answer when asked for the container's files.
+	nodeErr error
+	// wait says to wait for an upload that is on its way.
+	wait bool
+}
+
+// A finding is the answer to a query.
+type finding struct {
+	logs containerLogs
+	// complete means that the node has nothing that it has not uploaded, and final that it will upload no more.
+	complete, final bool
+	// doubt says why the uploads may lack something.
+	doubt error
+}
+
 func newAggregated(cluster Cluster, id records.ApplicationID) *aggregated {
 	return &aggregated{
-		cluster:  cluster,
-		conf:     cluster.Site.HadoopConf,
-		id:       id,
-		uploads:  make(map[string]*upload),
-		finished: make(map[string]bool),
-		logs:     make(map[records.ContainerID]containerLogs),
+		cluster: cluster,
+		conf:    cluster.Site.HadoopConf,
+		id:      id,
+		uploads: make(map[records.NodeID]nodeUploads),
+		logs:    make(map[records.ContainerID]*uploadedLogs),
 	}
 }
 
-func (g *aggregated) close() (err error) {
+func (g *aggregated) close() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, folder := range g.folders {
-		err = errors.Join(err, folder.files.Close())
-	}
-	g.folders = nil
-	return err
+	return g.folders.close()
 }
 
 // enabled reports whether the application's logs are aggregated. It goes by the resource manager's
@@ -91,14 +95,9 @@ func (g *aggregated) enabled(report records.Application) bool {
 		return false
 	}
 	if report.LogAggregation == "" {
-		return g.conf.Bool("yarn.log-aggregation-enable", false)
+		return g.conf.Bool(enabledKey, false)
 	}
 	return report.LogAggregation != "DISABLED"
-}
-
-// pending reports whether nodes may still be uploading an ended application's logs.
-func pending(report records.Application) bool {
-	return report.State.Ended() && !slices.Contains([]string{"SUCCEEDED", "FAILED", "TIME_OUT"}, report.LogAggregation)
 }
 
 // keepsAll reports whether nodes upload the logs of every container, as they do unless the site has
@@ -108,128 +107,165 @@ func (g *aggregated) keepsAll() bool {
 	return policy == "" || strings.HasSuffix(policy, ".AllContainerLogAggregationPolicy")
 }
 
-// known returns the logs found earlier, if no more can be added to them.
-func (g *aggregated) known(report records.Application, container records.Container) containerLogs {
-	if !report.State.Ended() {
-		return nil
+// hasAll reports whether a container's node is known to have uploaded all of its logs.
+func (g *aggregated) hasAll(ctx context.Context, report records.Application, container records.Container) bool {
+	if !report.State.Ended() || !g.enabled(report) {
+		return false
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.hasFinished(uploader(container.Node)) {
-		return nil
+	if g.note(report); g.progress.stage == uploadsSucceeded {
+		return g.scan(ctx, report, container.Node) == nil && g.logs[container.ID] != nil
 	}
-	return g.logs[container.ID]
+	return g.uploads[container.Node].single() && g.logs[container.ID] != nil
 }
 
-func (g *aggregated) hasFinished(node string) bool { return g.finished[node] || g.finished[""] }
-
-// rolledAway returns an error if a container's logs were read from its node, although the node has
-// uploaded and deleted parts of them. Only other frameworks ask nodes to do that before the end.
-func (g *aggregated) rolledAway(ctx context.Context, report records.Application, container *Container) error {
-	if container.Master || report.State.Ended() || !g.enabled(report) || !strings.HasPrefix(report.LogAggregation, "RUNNING") {
-		return nil
-	}
-	if _, err := g.find(ctx, report, container.Container, false); errors.Is(err, records.ErrNotFound) {
-		return nil
-	}
-	return fmt.Errorf("logs of %s may be incomplete until the application has ended: %s has uploaded parts of them", container, container.Node)
-}
-
-// find returns a container's logs. If wait is set, it waits for those that are on their way.
-func (g *aggregated) find(ctx context.Context, report records.Application, container records.Container, wait bool) (containerLogs, error) {
+// handedInAll reports whether the uploads hold all the logs that a node ever had of the application.
+func (g *aggregated) handedInAll(node records.NodeID) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	node := uploader(container.Node)
-	if err := g.await(ctx, report, node, wait); err != nil {
-		return nil, err
-	}
-	// An upload that cannot be read may hold a part of any of the node's logs.
-	if err := g.unreadable(node); err != nil {
-		return nil, err
-	}
-	if logs := g.logs[container.ID]; logs != nil {
-		return logs, nil
-	}
-	return nil, fmt.Errorf("%w among the aggregated logs in %s", records.ErrNotFound, filesystem.Address(g.folders[0].files.URL(g.folders[0].path)))
+	// The folder goes when the logs are older than the site keeps them.
+	return g.keepsAll() && g.folders.existing() != nil && (g.progress.stage == uploadsSucceeded || g.uploads[node].single())
 }
 
-// containers lists every container that has aggregated logs, after waiting for all nodes to upload.
+// find returns a container's uploads. With an error, it returns those that it knows of.
+func (g *aggregated) find(ctx context.Context, report records.Application, q query) (finding, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	node := q.container.Node
+	g.note(report)
+	if g.progress.stage < uploadsFailed {
+		g.folders.stale = max(g.folders.stale, q.after)
+	}
+	err := g.await(ctx, report, node, func() bool {
+		return q.wait && !g.uploads[node].single() && !g.uploads[node].endsAfter(report.Finished)
+	})
+	if g.uploads[node].anyBefore(report.Finished) || (!report.State.Ended() && len(g.uploads[node]) > 0) {
+		g.rolling.Store(true)
+	}
+	found := g.judge(report, q)
+	var mergeErr error
+	found.logs, mergeErr = g.merged(ctx, q.container.ID)
+	if err = cmp.Or(err, mergeErr); err == nil && found.logs == nil {
+		// An upload that cannot be read may hold any of the node's logs.
+		err = cmp.Or(found.doubt, g.notFound())
+	}
+	return found, err
+}
+
+// judge says how far the uploads of a container's node can be relied on.
+func (g *aggregated) judge(report records.Application, q query) (found finding) {
+	uploads := g.uploads[q.container.Node]
+	if report.State.Ended() {
+		found.final = g.progress.stage >= uploadsFailed || !pending(report)
+		// A regular round of rolling can begin just after the application's end, so such an upload need not
+		// be the last. A node forgets the application only when it has made that.
+		last := found.final || errors.Is(q.nodeErr, records.ErrNotFound) || (q.nodeErr != nil && !g.rolling.Load())
+		found.complete = g.progress.stage == uploadsSucceeded || uploads.single() || (last && uploads.endsAfter(report.Finished))
+	}
+	found.doubt = g.faults(q.container.Node, found.final)
+	return found
+}
+
+// faults says what may be missing from a node's uploads.
+func (g *aggregated) faults(node records.NodeID, final bool) error {
+	uploads := g.uploads[node]
+	if len(uploads) == 0 {
+		uploads = g.uploads[""]
+	}
+	if err := cmp.Or(uploads.faults(final, g.conf.Int(keptUploadsKey, defaultKeptUploads)), g.folders.unreachable()); err != nil {
+		return g.withYARNCommand(err)
+	}
+	return nil
+}
+
+// withYARNCommand adds the command of Hadoop's that can read what Bobbin cannot.
+func (g *aggregated) withYARNCommand(err error) error {
+	switch command := "yarn logs -applicationId " + g.id.String(); {
+	case errors.Is(err, filesystem.ErrScheme):
+		return fmt.Errorf("the logs are aggregated in %w; fetch them with `%s`", err, command)
+	case errors.Is(err, errUnreadable):
+		return fmt.Errorf("%w; try `%s`", err, command)
+	}
+	return err
+}
+
+func (g *aggregated) notFound() error {
+	return fmt.Errorf("%w among the aggregated logs in %s", records.ErrNotFound, cmp.Or(g.folders.existing(), g.folders.all[0]).address)
+}
+
+// merged returns a container's logs, after putting their new parts in place.
+func (g *aggregated) merged(ctx context.Context, id records.ContainerID) (containerLogs, error) {
+	logs := g.logs[id]
+	if logs == nil {
+		return nil, nil
+	}
+	if len(logs.added) > 0 {
+		files := containerLogs{}
+		maps.Copy(files, logs.files)
+		for _, next := range logs.added {
+			var err error
+			if files[next.name], err = files[next.name].with(ctx, next); err != nil {
+				return logs.files, filesystemError(err, time.Now())
+			}
+		}
+		logs.files, logs.added = files, nil
+	}
+	return logs.files, nil
+}
+
+// containers lists every container that has aggregated logs. After the application's end it waits for all
+// nodes to upload.
 func (g *aggregated) containers(ctx context.Context, report records.Application) ([]records.Container, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	err := g.await(ctx, report, "", true)
+	g.note(report)
+	err := g.await(ctx, report, "", func() bool { return true })
 	var grants []records.Container
 	for id, logs := range g.logs {
-		for _, log := range logs {
-			grants = append(grants, records.Container{ID: id, Node: nodeOf(path.Base(log[0].upload.path))})
-			break
+		grants = append(grants, records.Container{ID: id, Node: logs.node})
+	}
+	faults := g.faults("", true)
+	for _, node := range slices.Sorted(maps.Keys(g.uploads)) {
+		if node != "" {
+			faults = errors.Join(faults, g.faults(node, report.State.Ended()))
 		}
 	}
-	return grants, cmp.Or(err, g.unreadable(""))
+	switch {
+	case err != nil || faults != nil:
+		return grants, cmp.Or(err, faults)
+	case g.progress.stage == uploadsFailed && g.folders.existing() != nil:
+		return grants, errUploadsFailed
+	case g.progress.status != "NOT_START" && g.folders.existing() == nil:
+		return grants, g.notFound()
+	}
+	return grants, nil
 }
 
-// reportFromLogs makes up a report for an application that the resource manager has forgotten. It
-// reports false if the user has no aggregated logs of that application either.
-func (g *aggregated) reportFromLogs(ctx context.Context) (records.Application, bool) {
+// reportFromLogs makes up a report for an application that the resource manager has forgotten, as its
+// error says. That error is returned if the user has no aggregated logs of the application either.
+func (g *aggregated) reportFromLogs(ctx context.Context, forgotten error) (records.Application, error) {
 	if !g.enabled(records.Application{}) {
-		return records.Application{}, false
+		return records.Application{}, forgotten
 	}
 	user, err := login.New(g.cluster.Site.Login()).User()
 	if err != nil {
-		return records.Application{}, false
+		return records.Application{}, forgotten
 	}
 	report := records.Application{ID: g.id, User: user, State: records.ApplicationFinished, LogAggregation: "SUCCEEDED"}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return report, g.scan(ctx, report, "") == nil && len(g.uploads) > 0
-}
-
-func (g *aggregated) open(ctx context.Context, report records.Application, container records.Container, name string, offset int64) (io.ReadCloser, error) {
-	logs, err := g.find(ctx, report, container, true)
-	if err != nil {
-		return nil, err
+	if len(g.uploads) == 0 {
+		g.folders.expire()
 	}
-	log, exists := logs[name]
-	if !exists {
-		return nil, fmt.Errorf("%w: %s has no aggregated log %q", records.ErrNotFound, container.ID, name)
+	g.note(report)
+	if err := cmp.Or(g.scan(ctx, report, ""), g.folders.unreachable()); err != nil {
+		return records.Application{}, fmt.Errorf("%w; if it has aggregated logs: %s", forgotten, g.withYARNCommand(err).Error())
 	}
-	return &partsReader{ctx: ctx, rest: log, skip: offset}, nil
-}
-
-// await scans the uploads of one node, or of all if node is empty. If wait is set, it goes on until
-// no more can come. The caller holds mu, which is released between scans.
-func (g *aggregated) await(ctx context.Context, report records.Application, node string, wait bool) error {
-	for !g.hasFinished(node) {
-		began := time.Now()
-		if err := g.scan(ctx, report, node); err != nil {
-			g.deadline = time.Time{} // The nodes cannot have uploaded in the meantime either.
-			return filesystemError(err, began)
-		}
-		if report.State.Ended() && !pending(report) {
-			g.finished[node] = true
-		}
-		if g.hasFinished(node) || !pending(report) || !wait {
-			return nil
-		}
-		if g.deadline.IsZero() {
-			g.deadline = time.Now().Add(aggregationWait)
-		} else if time.Now().After(g.deadline) {
-			return errAggregationLate
-		}
-		g.mu.Unlock()
-		latest, err := g.cluster.RM.Application(ctx, g.id)
-		if err != nil {
-			err = clusterError{err, ResourceManager, began}
-		} else if pending(latest) {
-			err = clock.Sleep(ctx, aggregationPoll)
-		}
-		g.mu.Lock()
-		if err != nil {
-			return err
-		}
-		report = latest
+	if len(g.uploads) == 0 {
+		return records.Application{}, forgotten
 	}
-	return nil
+	return report, nil
 }
 
 // filesystemError marks a failure to reach the aggregated logs as not the fault of a node.
@@ -240,95 +276,40 @@ func filesystemError(err error, began time.Time) error {
 	return err
 }
 
-// scan lists the contents of the uploads that it has not seen before, oldest first.
-func (g *aggregated) scan(ctx context.Context, report records.Application, node string) error {
-	if err := g.openFolders(report.User); err != nil {
-		return err
-	}
-	for _, folder := range g.folders {
-		entries, err := folder.files.List(ctx, folder.path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("list the aggregated logs: %w", err)
+// scan reads the indexes of what is new among one node's uploads, or all nodes' if node is empty.
+func (g *aggregated) scan(ctx context.Context, report records.Application, node records.NodeID) error {
+	began := time.Now()
+	g.folders.open(g.cluster.Site, report.User, g.id)
+	folders, err := g.folders.list(ctx, node)
+	for _, folder := range folders {
+		// Files of no node may hold any node's logs.
+		nodes := []records.NodeID{node, ""}
+		if node == "" {
+			nodes = slices.Collect(maps.Keys(folder.uploads))
 		}
-		slices.SortFunc(entries, func(a, b fs.FileInfo) int { return uploadedAt(a.Name()).Compare(uploadedAt(b.Name())) })
-		for _, entry := range entries {
-			name := entry.Name()
-			unfinished := strings.HasSuffix(name, ".tmp") || strings.HasPrefix(name, ".") // or a checksum
-			if g.uploads[name] != nil || unfinished || !belongsTo(name, node) {
-				continue
-			}
-			found := &upload{files: folder.files, path: path.Join(folder.path, name)}
-			// A filesystem that is briefly unreachable must not get the file remembered as
-			// unreadable.
-			if found.err = g.index(ctx, found); ctx.Err() != nil || errors.Is(found.err, records.ErrUnavailable) {
-				return cmp.Or(ctx.Err(), found.err)
-			}
-			g.uploads[name] = found
-			if at := uploadedAt(name); report.State.Ended() && (at.IsZero() || at.After(report.Finished)) {
-				g.finished[uploader(nodeOf(name))] = true
+		for _, node := range nodes {
+			for _, entry := range folder.uploads[node] {
+				if err := g.read(ctx, folder, entry); err != nil {
+					return filesystemError(err, began)
+				}
 			}
 		}
 	}
-	return nil
+	return filesystemError(err, began)
 }
 
-func (g *aggregated) index(ctx context.Context, found *upload) error {
-	file, err := found.files.Open(ctx, found.path)
-	if err != nil {
-		return err
+func (g *aggregated) read(ctx context.Context, folder *remoteFolder, entry fs.FileInfo) error {
+	node := nodeOf(entry.Name())
+	i := slices.IndexFunc(g.uploads[node], func(u *upload) bool { return u.folder == folder && u.name == entry.Name() })
+	if i < 0 {
+		i, g.uploads[node] = len(g.uploads[node]), append(g.uploads[node], &upload{folder: folder, name: entry.Name()})
 	}
-	defer file.Close()
-	logs, err := tfile.Index(file, file.Size())
-	if err != nil {
-		return err
-	}
-	// Nothing is kept of a file that fails half-way, since it may be indexed again.
-	changed := make(map[records.ContainerID]containerLogs)
-	for _, log := range logs {
-		if changed[log.Container] == nil {
-			changed[log.Container] = containerLogs{}
-			maps.Copy(changed[log.Container], g.logs[log.Container])
+	added, err := g.uploads[node][i].catchUp(ctx, entry, g.id)
+	for _, next := range added {
+		if g.logs[next.container] == nil {
+			g.logs[next.container] = &uploadedLogs{node: node}
 		}
-		merged := changed[log.Container]
-		if merged[log.Name], err = merged[log.Name].with(ctx, part{log, found}); err != nil {
-			return err
-		}
-	}
-	maps.Copy(g.logs, changed)
-	return nil
-}
-
-// unreadable names the uploads of a node, or of all, that could not be indexed.
-func (g *aggregated) unreadable(node string) (err error) {
-	for _, name := range slices.Sorted(maps.Keys(g.uploads)) {
-		if found := g.uploads[name]; found.err != nil && belongsTo(name, node) {
-			err = errors.Join(err, fmt.Errorf("%s cannot be read (try `yarn logs`): %w", filesystem.Address(found.files.URL(found.path)), found.err))
-		}
+		g.logs[next.container].added = append(g.logs[next.container].added, next)
 	}
 	return err
-}
-
-func (g *aggregated) openFolders(user string) error {
-	if g.folders != nil {
-		return nil
-	}
-	var failures error
-	for _, location := range remoteFolders(g.conf, user, g.id) {
-		files, name, err := filesystem.Open(filesystem.Options{Login: g.cluster.Site.Login(), RetryFor: g.cluster.Site.RetryFor}, location)
-		if failures = errors.Join(failures, err); err == nil {
-			g.folders = append(g.folders, remoteFolder{files, name})
-		}
-	}
-	if g.folders == nil {
-		return fmt.Errorf("reach the aggregated logs: %w", failures)
-	}
-	return nil
-}
-
-func filesOf(logs containerLogs) []records.LogFile {
-	files := make([]records.LogFile, 0, len(logs))
-	for _, name := range slices.Sorted(maps.Keys(logs)) {
-		files = append(files, records.LogFile{Name: name, Size: logs[name].size()})
-	}
-	return files
 }

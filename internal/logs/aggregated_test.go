@@ -24,8 +24,12 @@ func (f *fake) aggregate() (upload func(name string, content []byte)) {
 		"yarn.log-aggregation-enable":         "true",
 		"yarn.nodemanager.remote-app-log-dir": filesystem.LocalURL(root),
 	}}
-	f.report.LogAggregation = "RUNNING"
-	dir := filepath.Join(root, "alice/bucket-logs-tfile/0001", testApp.String())
+	f.report.LogAggregation = "NOT_START"
+	return f.uploadsIn(filepath.Join(root, "alice/bucket-logs-tfile/0001", testApp.String()))
+}
+
+// uploadsIn makes the application's folder, as its first node does, and returns a function that uploads there.
+func (f *fake) uploadsIn(dir string) (upload func(name string, content []byte)) {
 	require.NoError(f, os.MkdirAll(dir, 0o700))
 	return func(name string, content []byte) {
 		// As on a node, a file gets its name only when it is whole.
@@ -78,7 +82,7 @@ func TestWhatAggregationLacksIsNamed(t *testing.T) {
 	simulate(t, func(f *fake) {
 		put := f.aggregate()
 		put("n1_8041", file)
-		put("n2_8041", []byte("the indexed format"))
+		put("n2_8041", []byte("some third format"))
 		for i, host := range []string{"n1", "n2", "n3", "n3"} {
 			c := f.launch(int64(10+i), "w", host)
 			f.exit(c, 0)
@@ -89,7 +93,8 @@ func TestWhatAggregationLacksIsNamed(t *testing.T) {
 		missing := f.stream(Options{Select: workers})().missing
 		require.Len(f, missing, 4)
 		assert.Contains(f, missing[0], "not found among the aggregated logs in file://")
-		assert.Contains(f, missing[1], "n2_8041 cannot be read (try `yarn logs`): unsupported log format")
+		assert.Contains(f, missing[1], "n2_8041 cannot be read: unsupported log format")
+		assert.Contains(f, missing[1], "try `yarn logs -applicationId application_1700000000000_0001`")
 		assert.Contains(f, missing[2], "log aggregation has not finished")
 		assert.Contains(f, missing[3], "log aggregation has not finished")
 		assert.InDelta(f, aggregationWait, time.Since(began), float64(time.Second), "the wait is spent once")
@@ -112,20 +117,4 @@ func TestLogsOfAForgottenApplication(t *testing.T) {
 		assert.EqualValues(f, "my_host:8041", containers[1].Node)
 		assert.Equal(f, "hello\n", f.stream(Options{})().text["3/stdout"])
 	})
-}
-
-func TestRemoteFolders(t *testing.T) {
-	id := records.ApplicationID{ClusterTime: 5, Sequence: 120_042}
-	assert.Equal(t, []string{
-		"hdfs://logs/indexed/bob/bucket-mine/0042/application_5_120042",
-		"hdfs://logs/indexed/bob/mine/application_5_120042",
-		"/app-logs/bob/bucket-logs-tfile/0042/application_5_120042",
-		"/app-logs/bob/logs-tfile/application_5_120042",
-		"/app-logs/bob/logs/application_5_120042",
-	}, remoteFolders(conf.Conf{
-		"yarn.nodemanager.remote-app-log-dir":                  "/app-logs/",
-		"yarn.log-aggregation.file-formats":                    "IFile, TFile",
-		"yarn.log-aggregation.IFile.remote-app-log-dir":        "hdfs://logs/indexed",
-		"yarn.log-aggregation.IFile.remote-app-log-dir-suffix": "mine",
-	}, "bob", id))
 }

@@ -50,8 +50,10 @@ type listFile struct {
 	offset     int64
 	// closed is set once the file was read after its master's end.
 	closed bool
-	err    error
-	outage outage
+	// leftNothing is set if the master had no logs to upload, as when it is killed while its files are fetched.
+	leftNothing bool
+	err         error
+	outage      outage
 }
 
 func newCatalog(app *Application) *catalog {
@@ -79,6 +81,7 @@ func (c *catalog) refresh(ctx context.Context, report records.Application, thoro
 		if !file.closed {
 			ended := file.master.Ended
 			file.err = c.readList(ctx, report, file)
+			file.leftNothing = !file.registered && !file.exists && errors.Is(file.err, errNoneUploaded) && c.app.aggregated.handedInAll(file.master.Node)
 			file.closed = ended && file.err == nil
 			file.outage.note(file.err)
 		}
@@ -109,7 +112,7 @@ func (c *catalog) gaps() (errs []error) {
 	for _, file := range c.lists {
 		// A master that has only just been granted has no logs yet.
 		early := !file.master.Ended && !file.registered && !file.exists && errors.Is(file.err, records.ErrNotFound)
-		if file.err != nil && !early && file.master.launch != notLaunched {
+		if file.err != nil && !early && !file.leftNothing && file.master.launch != notLaunched {
 			errs = append(errs, fmt.Errorf("%w: the list kept by %s cannot be read: %w", ErrIncomplete, file.master, file.err))
 		}
 	}
@@ -253,19 +256,40 @@ func (c *catalog) addReported(ctx context.Context, report records.Application, t
 // addAggregated adds the containers that have aggregated logs. That is the only way to learn of the
 // ended containers of a master that writes no list. If they stay unknown, it returns the reason.
 func (c *catalog) addAggregated(ctx context.Context, report records.Application) error {
-	if !report.State.Ended() || !c.app.aggregated.enabled(report) {
-		// A master that has not registered has no containers.
-		if report.Host == "" && report.State != records.ApplicationRunning && report.State != records.ApplicationFinished {
-			return nil
+	// An application whose master never ran has no containers, and no logs are on their way.
+	if !report.Unmanaged && report.State != records.ApplicationFinished &&
+		!slices.ContainsFunc(c.lists, func(file *listFile) bool { return file.master.launch != notLaunched }) {
+		return nil
+	}
+	aggregated := c.app.aggregated
+	var err error
+	if aggregated.enabled(report) && (report.State.Ended() || aggregated.started(ctx, report)) {
+		var grants []records.Container
+		grants, err = aggregated.containers(ctx, report)
+		for _, grant := range grants {
+			// The resource manager has just listed those that run.
+			ended := report.State.Ended() || c.containers[grant.ID] == nil
+			known := c.note(grant)
+			known.Ended, known.launch = known.Ended || ended, launchAccepted
 		}
-		return errors.New("the master keeps no list of its containers, and the cluster forgets those that have ended")
+		if report.State.Ended() {
+			return err
+		}
 	}
-	grants, err := c.app.aggregated.containers(ctx, report)
-	for _, grant := range grants {
-		known := c.note(grant)
-		known.Ended, known.launch = true, launchAccepted
+	// A master that has not registered has no containers.
+	if report.Host == "" && report.State != records.ApplicationRunning && report.State != records.ApplicationFinished {
+		return err
 	}
-	return err
+	return cmp.Or(err, errors.New("the master keeps no list of its containers, and the cluster forgets those that have ended"))
+}
+
+// sizesOf is for a caller that looks up every file, of which there can be thousands.
+func sizesOf(files []records.LogFile) map[string]int64 {
+	sizes := make(map[string]int64, len(files))
+	for _, file := range files {
+		sizes[file.Name] = file.Size
+	}
+	return sizes
 }
 
 func sizeOf(files []records.LogFile, name string) (size int64, exists bool) {

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am"
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -49,6 +50,10 @@ func master(ctx context.Context) error {
 		_, err := io.Copy(os.Stdout, flood())
 		return err
 	}
+	if len(os.Args) > 2 && os.Args[1] == "subfolder" { // It makes one, says so in a file, and waits to be killed.
+		err := errors.Join(os.Mkdir(os.Getenv("LOG_DIRS")+"/R&D", 0o700), os.WriteFile(os.Args[2], nil, 0o600))
+		return errors.Join(err, clock.Sleep(ctx, 5*time.Minute))
+	}
 	m, err := am.Connect(ctx, am.Options{})
 	if err != nil {
 		return err
@@ -58,13 +63,19 @@ func master(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	nodes, err := m.Nodes(ctx)
+	if err != nil {
+		return err
+	}
 	var exits []*am.Container
-	for _, launch := range []records.Launch{
+	for i, launch := range []records.Launch{
 		{Name: "flood", Command: []string{self, "flood"}, Env: map[string]string{"LOGS_TEST_MASTER": "1"}},
 		{Name: "drip", Command: []string{"bash", "-c", "for i in {0..9}; do seq $((i*10000)) $((i*10000+9999)); sleep 0.2; done"}},
-		{Name: "fail", Command: []string{"bash", "-c", "seq 100 >&2; exit 3"}},
+		{Name: "fail", Command: []string{"bash", "-c", `mkdir -p "$LOG_DIRS/gc/old runs"; echo paused >"$LOG_DIRS/gc/old runs/0.log"; seq 100 >&2; exit 3`}},
 	} {
-		container, err := m.Request(records.Request{Resource: records.Resource{MemoryMiB: 1024}}).Wait(ctx)
+		// Each node has some of the logs.
+		request := records.Request{Resource: records.Resource{MemoryMiB: 1024}, Hosts: []string{nodes[i%len(nodes)].ID.Host()}, Strict: true}
+		container, err := m.Request(request).Wait(ctx)
 		if err != nil {
 			return err
 		}
@@ -88,7 +99,7 @@ type workload struct {
 	id  records.ApplicationID
 }
 
-func submit(t *testing.T, options rmclient.Options) workload {
+func connect(t *testing.T, options rmclient.Options) workload {
 	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
 	t.Cleanup(cancel)
 	rm, err := rmclient.New(options)
@@ -96,15 +107,22 @@ func submit(t *testing.T, options rmclient.Options) workload {
 	nm, err := nmclient.New(rm, nmclient.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, errors.Join(nm.Close(), rm.Close())) })
-	id, err := am.Submit(ctx, rm, am.Application{
+	return workload{T: t, ctx: ctx, rm: rm, nm: nm}
+}
+
+func submit(t *testing.T, options rmclient.Options) workload {
+	w := connect(t, options)
+	var err error
+	w.id, err = am.Submit(w.ctx, w.rm, am.Application{
 		Name: t.Name(), Env: map[string]string{"LOGS_TEST_MASTER": "1"}, Resource: records.Resource{MemoryMiB: 1024, VCores: 1},
 	})
 	require.NoError(t, err)
-	return workload{t, ctx, rm, nm, id}
+	return w
 }
 
 func (w workload) open() *logs.Application {
-	app := logs.Open(logs.Cluster{Site: site.Config(w.rm.Options()), RM: w.rm, NM: w.nm}, w.id)
+	config := site.Config(w.rm.Options())
+	app := logs.Open(logs.Cluster{Site: config, RM: w.rm, NM: w.nm, Subfolders: logs.NewSubfolderFinder(config)}, w.id)
 	w.Cleanup(func() { assert.NoError(w, app.Close()) })
 	return app
 }
@@ -146,6 +164,9 @@ func (w workload) checkAfterTheEnd() {
 	tail, err := app.Tail(w.ctx, failed.ID, "stderr", 2)
 	require.NoError(w, err)
 	assert.Equal(w, "99\n100\n", string(tail))
+	tail, err = app.Tail(w.ctx, failed.ID, "gc/old runs/0.log", 1)
+	require.NoError(w, err)
+	assert.Equal(w, "paused\n", string(tail))
 
 	_, err = app.Files(w.ctx, logs.Container{Container: records.Container{
 		ID: records.NewContainerID(records.AttemptID{Application: records.ApplicationID{ClusterTime: 1, Sequence: 1}}, 0, 1), Node: failed.Node, NodeAddress: failed.NodeAddress,

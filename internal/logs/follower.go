@@ -16,6 +16,7 @@ import (
 type follower struct {
 	container *Container
 	files     []*fileFollower
+	byName    map[string]*fileFollower
 	// skipOld means that only the last lines of the existing output are wanted, and their start has
 	// yet to be found.
 	skipOld    bool
@@ -29,6 +30,7 @@ type follower struct {
 	// These describe the poll of the current round. If last is set, the container will write no
 	// more.
 	last    bool
+	onNode  nodeListing
 	listing []records.LogFile
 	err     error
 }
@@ -37,11 +39,14 @@ type follower struct {
 type fileFollower struct {
 	name   string
 	offset int64
-	lines  lineCutter
+	// uploaded is how many uploaded parts came before the node's file when it was last read.
+	uploaded int
+	wasRead  bool
+	lines    lineCutter
 }
 
 func (s *stream) newFollower(container *Container, first bool) *follower {
-	f := &follower{container: container, interval: s.pace.shortest, skipOld: first && s.options.TailLines > 0}
+	f := &follower{container: container, byName: make(map[string]*fileFollower), interval: s.pace.shortest, skipOld: first && s.options.TailLines > 0}
 	if !first {
 		s.schedule(f) // most short containers then need one poll in all
 	}
@@ -59,25 +64,26 @@ func (s *stream) schedule(f *follower) {
 	f.due = time.Now().Add(max(f.interval, crowded))
 }
 
-// poll lists a container's files.
+// poll asks a container's node for its files.
 func (s *stream) poll(ctx context.Context, f *follower) {
-	f.listing, f.err = s.app.list(ctx, s.report, *f.container)
+	f.onNode = s.app.askNode(ctx, s.report, f.container.Container)
 	// A node reads the names before the sizes, so one listing can show a worker's first output and
 	// still lack the index that was created before it.
-	output, _ := sizeOf(f.listing, Stdout)
-	index, _ := sizeOf(f.listing, TaskIndexFile)
+	output, _ := sizeOf(f.onNode.files, Stdout)
+	index, _ := sizeOf(f.onNode.files, TaskIndexFile)
 	if s.options.TaskIndex && output > 0 && index == 0 && !f.container.Ended && !f.hasRead(Stdout) {
-		f.listing, f.err = s.app.list(ctx, s.report, *f.container)
+		f.onNode = s.app.askNode(ctx, s.report, f.container.Container)
 	}
 }
 
 func (f *follower) hasRead(name string) bool {
-	return slices.ContainsFunc(f.files, func(file *fileFollower) bool { return file.name == name && file.offset > 0 })
+	return f.byName[name] != nil && f.byName[name].offset > 0
 }
 
 // deliver writes what the poll found to be new. It fails only if the stream must end.
 func (s *stream) deliver(ctx context.Context, f *follower) (grew bool, err error) {
-	failure := f.err
+	var failure error
+	f.listing, failure = s.app.addUploads(ctx, s.report, *f.container, f.onNode)
 	for _, file := range s.wanted(f.listing) {
 		advanced, err := s.deliverFile(ctx, f, file)
 		if unwritable, ok := errors.AsType[writeError](err); ok || ctx.Err() != nil {
@@ -107,12 +113,12 @@ func (s *stream) deliver(ctx context.Context, f *follower) (grew bool, err error
 // wanted picks the files to deliver. They are in the order of Options.Files, or else stdout, stderr
 // and the rest by name.
 func (s *stream) wanted(listing []records.LogFile) []records.LogFile {
-	order := s.options.Files
+	order, sizes := s.options.Files, sizesOf(listing)
 	if order == nil {
 		order = []string{Stdout, Stderr}
-		for _, file := range listing {
-			if !IsOwnFile(file.Name) && !slices.Contains(order, file.Name) {
-				order = append(order, file.Name)
+		for name := range sizes {
+			if !IsOwnFile(name) && name != Stdout && name != Stderr {
+				order = append(order, name)
 			}
 		}
 		slices.Sort(order[2:])
@@ -122,7 +128,7 @@ func (s *stream) wanted(listing []records.LogFile) []records.LogFile {
 	}
 	var files []records.LogFile
 	for _, name := range order {
-		if size, exists := sizeOf(listing, name); exists {
+		if size, exists := sizes[name]; exists {
 			files = append(files, records.LogFile{Name: name, Size: size})
 		}
 	}
@@ -134,6 +140,7 @@ func (s *stream) deliverFile(ctx context.Context, f *follower, file records.LogF
 	if err != nil {
 		return false, err
 	}
+	s.passUploadedFile(f, known)
 	if file.Size < known.offset {
 		if err := known.lines.flush(); err != nil {
 			return false, writeError{err}
@@ -157,10 +164,21 @@ func (s *stream) deliverFile(ctx context.Context, f *follower, file records.LogF
 	return known.offset > before, err
 }
 
+// passUploadedFile mends the position in a file that its node has uploaded and deleted. What the file
+// gained between the two may have been delivered, but is in no part, and so must not count.
+func (s *stream) passUploadedFile(f *follower, file *fileFollower) {
+	v, _ := s.app.viewOf(f.container.ID)
+	uploaded := v.uploaded[file.name]
+	if len(uploaded) > file.uploaded && file.wasRead && s.app.aggregated.rolling.Load() {
+		file.offset = min(file.offset, uploaded[:file.uploaded+1].size())
+	}
+	file.uploaded, file.wasRead = len(uploaded), true
+}
+
 // followFile returns the reading position in a file, which it sets up if the file is new.
 func (s *stream) followFile(ctx context.Context, f *follower, file records.LogFile) (known *fileFollower, err error) {
-	if i := slices.IndexFunc(f.files, func(known *fileFollower) bool { return known.name == file.Name }); i >= 0 {
-		return f.files[i], nil
+	if known = f.byName[file.Name]; known != nil {
+		return known, nil
 	}
 	known = &fileFollower{name: file.Name, lines: lineCutter{held: s.budget.NewQueue(), emit: func(data []byte, more bool) error {
 		return s.options.Write(Chunk{Container: *f.container, File: file.Name, Data: data, More: more})
@@ -170,7 +188,7 @@ func (s *stream) followFile(ctx context.Context, f *follower, file records.LogFi
 			return nil, err
 		}
 	}
-	f.files = append(f.files, known)
+	f.files, f.byName[file.Name] = append(f.files, known), known
 	return known, nil
 }
 
@@ -196,9 +214,9 @@ func (s *stream) finish(ctx context.Context, f *follower) error {
 			return err
 		}
 	}
-	missing := s.missing(f, f.err)
-	if missing == nil && len(f.files) > 0 && !f.container.listed {
-		missing = s.app.aggregated.rolledAway(ctx, s.report, f.container)
+	missing := cmp.Or(s.missing(f, f.err), s.app.doubt(f.container))
+	if err := s.hiddenSubfolders(ctx, f); err != nil {
+		s.options.Missing(err)
 	}
 	if missing != nil {
 		s.lost = append(s.lost, lostLogs{f.container, missing})

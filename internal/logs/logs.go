@@ -5,6 +5,7 @@
 package logs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,8 @@ type Cluster struct {
 	Site site.Config
 	RM   RM
 	NM   NM
+	// Subfolders is set if nodes neither list nor serve what is in the subfolders of a log folder.
+	Subfolders SubfolderFinder
 }
 
 // Container is what is known of one of an application's containers.
@@ -82,11 +85,16 @@ type Application struct {
 	// silent holds the nodes that lately failed to answer, by address, so that
 	// a dead node costs one time-out and not one for each of its containers.
 	silent map[string]silence
+	// views is kept only where logs are aggregated.
+	views map[records.ContainerID]view
 }
 
 // Open makes no call until the result is used.
 func Open(cluster Cluster, id records.ApplicationID) *Application {
-	return &Application{cluster: cluster, id: id, aggregated: newAggregated(cluster, id), silent: make(map[string]silence)}
+	return &Application{
+		cluster: cluster, id: id, aggregated: newAggregated(cluster, id),
+		silent: make(map[string]silence), views: make(map[records.ContainerID]view),
+	}
 }
 
 // Close releases the filesystem that aggregated logs were read from.
@@ -106,13 +114,14 @@ func (a *Application) Containers(ctx context.Context) ([]Container, error) {
 	return containers, errors.Join(known.gaps()...)
 }
 
-// Files lists a container's log files.
+// Files lists a container's log files. If they may be incomplete, it returns them with an error.
 func (a *Application) Files(ctx context.Context, container Container) ([]records.LogFile, error) {
 	report, err := a.report(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return a.list(ctx, report, container)
+	files, err := a.list(ctx, report, container)
+	return files, cmp.Or(err, a.doubt(&container))
 }
 
 // Copy writes one of a container's log files to w, from offset to its present end.
@@ -120,6 +129,12 @@ func (a *Application) Copy(ctx context.Context, w io.Writer, container Container
 	report, err := a.report(ctx)
 	if err != nil {
 		return err
+	}
+	// Only a listing shows which parts come before the node's file.
+	if _, listed := a.viewOf(container.ID); !listed && a.aggregated.enabled(report) {
+		if _, err := a.list(ctx, report, container); err != nil {
+			return err
+		}
 	}
 	_, err = a.copy(ctx, w, report, container.Container, file, offset)
 	return err
@@ -141,9 +156,7 @@ func (a *Application) loadCatalog(ctx context.Context) (*catalog, records.Applic
 func (a *Application) report(ctx context.Context) (records.Application, error) {
 	report, err := a.cluster.RM.Application(ctx, a.id)
 	if errors.Is(err, records.ErrNotFound) {
-		if remembered, ok := a.aggregated.reportFromLogs(ctx); ok {
-			return remembered, nil
-		}
+		return a.aggregated.reportFromLogs(ctx, err)
 	}
 	return report, err
 }

@@ -40,8 +40,9 @@ func (s *stream) missing(f *follower, failure error) error {
 	case failure != nil:
 		return fmt.Errorf("logs of %s on %s are missing: %w", c, c.Node, failure)
 	}
+	sizes := sizesOf(f.listing)
 	for _, file := range f.files {
-		if _, exists := sizeOf(f.listing, file.name); !exists {
+		if _, exists := sizes[file.name]; !exists {
 			return fmt.Errorf("%s of %s may be cut short: %s no longer has it", file.name, c, c.Node)
 		}
 	}

@@ -240,8 +240,8 @@ func TestFollowingOutlastsTheAggregatedLogsFilesystem(t *testing.T) {
 			f.files[c.ID] = nil
 			f.end(records.ApplicationFinished)
 			app := f.open()
-			require.NoError(f, app.aggregated.openFolders(f.report.User))
-			folder := &app.aggregated.folders[0]
+			app.aggregated.folders.open(f.site, f.report.User, testApp)
+			folder := app.aggregated.folders.all[0]
 			folder.files = awayUntil{folder.files, time.Now().Add(away)}
 			got := f.streamFrom(app, asRun)()
 			assert.Equal(f, []string{"the filesystem of the aggregated logs"}, got.waits)

@@ -3,55 +3,84 @@ package logs
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
-	"github.com/bobbin/bobbin/internal/hadoop/tfile"
+	"github.com/bobbin/bobbin/records"
 )
+
+// compareSize is how much of two files is compared at a time.
+const compareSize = 64 << 10
 
 // A part is what one upload holds of a log file.
 type part struct {
-	tfile.Log
-	upload *upload
+	container records.ContainerID
+	name      string
+	size      int64
+	// modified is when the file was last written to. Only an IFile says.
+	modified time.Time
+	upload   *upload
+	// open returns the part's bytes from an offset on, out of its upload.
+	open func(upload io.ReaderAt, offset int64) (io.Reader, error)
 }
 
-// parts make up one aggregated log, oldest first. A node that uploads while the application runs
-// deletes each file that it has sent, so a later file of the same name holds what was written next.
+// is reports whether two parts are the same bytes of one file.
+func (p part) is(other part) bool {
+	return p.upload == other.upload && p.size == other.size && p.modified.Equal(other.modified)
+}
+
+// parts make up one aggregated log, oldest first. A node that rolls TFiles deletes each file that it has
+// sent, so a later file of the same name holds what was written next.
 type parts []part
 
 func (p parts) size() (size int64) {
 	for _, part := range p {
-		size += part.Size
+		size += part.size
 	}
 	return size
 }
 
-// with returns the parts with a later one added. A node that has put off deleting a file sends the
-// whole of it again when it has grown, and the later part then replaces the one that it repeats.
+// with returns the parts with a later one added. A node that rolls an IFile deletes nothing, and sends
+// every file again each time. One that rolls TFiles does so for a file that it has put off deleting,
+// when that has grown. The later part then replaces the one that it repeats.
 func (p parts) with(ctx context.Context, next part) (parts, error) {
-	if last := len(p) - 1; last >= 0 && next.Size > p[last].Size {
-		earlier, earlierErr := p[last].digest(ctx, p[last].Size)
-		start, startErr := next.digest(ctx, p[last].Size)
-		if err := errors.Join(earlierErr, startErr); err != nil {
+	last := len(p) - 1
+	if last < 0 {
+		return parts{next}, nil
+	}
+	repeats := next.size == p[last].size && !next.modified.IsZero() && next.modified.Equal(p[last].modified)
+	if next.size > p[last].size {
+		content := &partsReader{ctx: ctx, rest: parts{next}}
+		defer content.Close()
+		var err error
+		if repeats, err = p[last].begins(ctx, content); err != nil {
 			return nil, err
 		}
-		if bytes.Equal(earlier, start) {
-			p = p[:last]
-		}
+	}
+	if repeats {
+		p = p[:last]
 	}
 	return append(slices.Clip(p), next), nil
 }
 
-// digest sums up the first size bytes.
-func (p part) digest(ctx context.Context, size int64) ([]byte, error) {
+// begins reports whether a file begins with the whole of the part.
+func (p part) begins(ctx context.Context, file io.Reader) (bool, error) {
 	content := &partsReader{ctx: ctx, rest: parts{p}}
 	defer content.Close()
-	hash := sha256.New()
-	_, err := io.CopyN(hash, content, size)
-	return hash.Sum(nil), err
+	ours, theirs := make([]byte, min(p.size, compareSize)), make([]byte, min(p.size, compareSize))
+	for rest := p.size; rest > 0; rest -= compareSize {
+		ours, theirs = ours[:min(rest, compareSize)], theirs[:min(rest, compareSize)]
+		if _, err := io.ReadFull(content, ours); err != nil {
+			return false, err
+		}
+		if _, err := io.ReadFull(file, theirs); err != nil || !bytes.Equal(ours, theirs) {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // A partsReader reads parts one after another, with one upload open at a time.
@@ -83,17 +112,17 @@ func (r *partsReader) openNext() error {
 		return io.EOF
 	}
 	next := r.rest[0]
-	if r.rest = r.rest[1:]; r.skip >= next.Size {
-		r.skip -= next.Size
+	if r.rest = r.rest[1:]; r.skip >= next.size {
+		r.skip -= next.size
 		return nil
 	}
-	file, err := next.upload.files.Open(r.ctx, next.upload.path)
+	file, err := next.upload.open(r.ctx)
 	if err != nil {
 		return err
 	}
-	if r.content, err = next.Open(file, r.skip); err != nil {
+	if r.content, err = next.open(file, r.skip); err != nil {
 		file.Close()
-		return fmt.Errorf("read %s: %w", next.upload.path, err)
+		return fmt.Errorf("read %s: %w", next.upload.address(), err)
 	}
 	r.file, r.skip = file, 0
 	return nil

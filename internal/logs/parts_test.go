@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -45,14 +44,5 @@ func TestAllPartsOfAnAggregatedLogAreRead(t *testing.T) {
 			require.NoError(f, app.Copy(f.Context(), &rest, Container{Container: c}, Stdout, int64(offset)))
 			assert.Equal(f, want[offset:], rest.String())
 		}
-	})
-}
-
-func TestPartsUploadedFromARunningContainerAreNamed(t *testing.T) {
-	simulate(t, func(f *fake) {
-		delete(f.files[f.master().ID], containerlist.FileName)
-		f.aggregate()("n1_8041_1700000001000", uploadWith(t))
-		f.files[f.grant(3, "n1").ID][Stdout] = "only the latest\n"
-		assert.Regexp(f, "n1:8041 has uploaded parts of them", f.stream(Options{Select: workers})().missing[0])
 	})
 }

@@ -85,6 +85,9 @@ const (
 	// closingInterval is the pause between rounds just after the application's end. It is short
 	// because a user is waiting for the command to return.
 	closingInterval = 20 * time.Millisecond
+	// rollingInterval is the pause between rounds while nodes upload logs as they go. A round may then
+	// have to list the aggregated logs.
+	rollingInterval = 3 * time.Second
 )
 
 // Stream delivers the application's logs, oldest container first within each
@@ -176,6 +179,8 @@ func (s *stream) run(ctx context.Context) error {
 			interval = silentNodePause
 		case s.closing():
 			interval = min(max(closingInterval, time.Since(s.endSeen)/4), silentNodePause)
+		case s.app.aggregated.rolling.Load():
+			interval = rollingInterval
 		case news:
 			interval = s.pace.shortest
 		}

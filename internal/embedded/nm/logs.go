@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 
 	"github.com/bobbin/bobbin/internal/filetree"
@@ -22,32 +23,43 @@ func (m *Machine) LogDir(app records.ApplicationID) string {
 	return filepath.Join(m.logDir, app.String())
 }
 
-// Logs lists the files in a container's log folder, by name.
+// Logs lists the files in a container's log folder and its subfolders, by their paths with slashes.
 func (m *Machine) Logs(id records.ContainerID) ([]records.LogFile, error) {
-	entries, err := os.ReadDir(m.containerLogDir(id))
+	files := []records.LogFile{}
+	err := fs.WalkDir(os.DirFS(m.containerLogDir(id)), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err == nil:
+			if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+				files = append(files, records.LogFile{Name: name, Size: info.Size()})
+			}
+		case name == ".":
+			return err
+		case !errors.Is(err, fs.ErrNotExist):
+			// A subfolder that cannot be read is listed as a file that cannot, so that readers name it.
+			files = append(files, records.LogFile{Name: name + "/", Size: 1})
+		}
+		return nil
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: %s has no logs: it never started, or they were removed", records.ErrNotFound, id)
-	} else if err != nil {
-		return nil, err
 	}
-	files := make([]records.LogFile, 0, len(entries))
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
-			files = append(files, records.LogFile{Name: entry.Name(), Size: info.Size()})
-		}
-	}
-	return files, nil
+	return files, err
 }
 
 // OpenLog opens one of the files that Logs lists.
 func (m *Machine) OpenLog(id records.ContainerID, name string) (*os.File, error) {
-	dir := m.containerLogDir(id)
-	// A pipe would block the open, and a link could lead out of the folder.
-	info, err := os.Lstat(filepath.Join(dir, name))
-	if name != filepath.Base(name) || err != nil || !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%w: %s has no log file %q", records.ErrNotFound, id, name)
+	absent := fmt.Errorf("%w: %s has no log file %q that can be read", records.ErrNotFound, id, name)
+	// A root follows no link out of the folder.
+	root, err := os.OpenRoot(m.containerLogDir(id))
+	if err != nil {
+		return nil, absent
 	}
-	return os.OpenInRoot(dir, name)
+	defer root.Close()
+	// A pipe would block the open.
+	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || path.Clean(name) != name {
+		return nil, absent
+	}
+	return root.Open(name)
 }
 
 // RemoveLogs deletes the logs of all the application's containers.

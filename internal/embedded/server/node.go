@@ -20,7 +20,7 @@ func (s *server) routeNodeManagers() {
 	s.route(http.MethodPost, root+"/stop", s.asNodeClient(stopContainers))
 	s.route(http.MethodPost, root+"/status", s.asNodeClient(containerStatuses))
 	s.route(http.MethodGet, root+"/{container}/logs", s.asUser(s.listLogs))
-	s.route(http.MethodGet, root+"/{container}/logs/{file}", s.asUser(s.readLog))
+	s.route(http.MethodGet, root+"/{container}/logs/{file:.+}", s.asUser(s.readLog))
 }
 
 func results(errs []error) wire.Results {

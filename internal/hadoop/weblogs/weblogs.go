@@ -84,7 +84,7 @@ func (c Client) LogFiles(ctx context.Context, container records.Container) ([]re
 			continue
 		}
 		for _, file := range set.Files {
-			files = append(files, records.LogFile{Name: file.Name, Size: file.Size})
+			files = append(files, records.LogFile{Name: LogName(file.Name), Size: file.Size})
 		}
 	}
 	return files, nil
@@ -123,7 +123,7 @@ func (c Client) ReadLog(ctx context.Context, container records.Container, name s
 
 // open reads the header, and leaves the file's whole length in remaining.
 func (c Client) open(ctx context.Context, container records.Container, name string, query url.Values) (*content, error) {
-	body, err := c.get(ctx, container, "/logs/"+url.PathEscape(name), "text/plain", query)
+	body, err := c.get(ctx, container, "/logs/"+url.PathEscape(strings.ReplaceAll(name, "/", storedSlash)), "text/plain", query)
 	if err != nil {
 		return nil, err
 	}
@@ -196,6 +196,10 @@ func (b replyBody) Read(p []byte) (int, error) {
 }
 
 func (c Client) get(ctx context.Context, container records.Container, suffix, accept string, query url.Values) (io.ReadCloser, error) {
+	return c.getPath(ctx, container, fmt.Sprintf("/ws/v1/node/containers/%s%s?%s", container.ID, suffix, query.Encode()), accept)
+}
+
+func (c Client) getPath(ctx context.Context, container records.Container, path, accept string) (io.ReadCloser, error) {
 	if container.NodeAddress == "" {
 		return nil, fmt.Errorf("%w: the node of %s is not known", records.ErrNotFound, container.ID)
 	}
@@ -203,8 +207,7 @@ func (c Client) get(ctx context.Context, container records.Container, suffix, ac
 	if c.HTTPS {
 		scheme = "https"
 	}
-	address := fmt.Sprintf("%s://%s/ws/v1/node/containers/%s%s?%s", scheme, container.NodeAddress, container.ID, suffix, query.Encode())
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+container.NodeAddress+path, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -131,7 +131,7 @@ func TestNamesStayTextInTheURL(t *testing.T) {
 	var url string
 	_, err := Client{HTTP: canned{status: 404, url: &url}, HTTPS: true}.ReadLog(t.Context(), container, "x/y?z", 0)
 	require.ErrorIs(t, err, records.ErrNotFound)
-	assert.Equal(t, "https://node:8042/ws/v1/node/containers/container_1_0001_01_000002/logs/x%2Fy%3Fz?", url)
+	assert.Equal(t, "https://node:8042/ws/v1/node/containers/container_1_0001_01_000002/logs/x%252Fy%3Fz?", url)
 }
 
 func FuzzReply(f *testing.F) {

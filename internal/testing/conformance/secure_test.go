@@ -3,17 +3,45 @@
 package conformance
 
 import (
+	"path/filepath"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/testing/yarntest"
+	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/nmclient"
 	"github.com/bobbin/bobbin/rmclient"
 )
 
 func TestSecureSuite(t *testing.T) {
-	cluster := yarntest.Start(t, yarntest.Options{Variants: []yarntest.Variant{yarntest.Privacy}})
+	cluster := yarntest.Start(t, yarntest.Options{Variants: []yarntest.Variant{yarntest.Privacy, yarntest.Aggregation}})
 	cluster.Setenv(t)
 	t.Run("from a ticket cache", func(t *testing.T) { masterThatDies(newTestEnv(t, rmclient.Options{Cluster: rmclient.YARN})) })
-	// Under Kerberos, YARN hands an unmanaged master its token only through a proxy. And a secure
-	// node opens no log without Hadoop's native library, which Maven's jars lack.
-	runSuite(t, rmclient.Options{Cluster: rmclient.YARN, Principal: "gateway", Keytab: cluster.Keytab("gateway"), User: "bob"}, "logs", "whole output")
+	t.Run("aggregated logs", func(t *testing.T) { aggregatedLogs(newTestEnv(t, rmclient.Options{Cluster: rmclient.YARN}), cluster) })
+	// Under Kerberos, YARN hands an unmanaged master its token only through a proxy.
+	runSuite(t, rmclient.Options{Cluster: rmclient.YARN, Principal: "gateway", Keytab: cluster.Keytab("gateway"), User: "bob"})
+}
+
+// aggregatedLogs reads logs that the nodes have uploaded with the application's tokens, and then deleted.
+func aggregatedLogs(s *testEnv, cluster *yarntest.Cluster) {
+	app := s.managed()
+	app.Program = s.write("master", "#!/bin/sh\necho under Kerberos\n")
+	app.MaxAttempts = 1
+	id := s.submit(app)
+	must(s.rm.Wait(s.ctx, id))(s)
+	require.Eventually(s, func() bool {
+		return len(must(filepath.Glob(filepath.Join(cluster.Dir, "nm*", "logs", id.String())))(s)) == 0
+	}, scenarioTimeout, 100*time.Millisecond, "the nodes should delete what they have aggregated")
+
+	nm := must(nmclient.New(s.rm, nmclient.Options{}))(s)
+	defer nm.Close()
+	source := logs.Open(logs.Cluster{Site: site.Config(s.rm.Options()), RM: s.rm, NM: nm}, id)
+	defer source.Close()
+	containers := must(source.Containers(s.ctx))(s)
+	require.Len(s, containers, 1)
+	assert.Equal(s, "under Kerberos\n", string(must(source.Tail(s.ctx, containers[0].ID, logs.Stdout, 1))(s)))
 }
