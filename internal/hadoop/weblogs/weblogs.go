@@ -221,7 +221,7 @@ func (c Client) getPath(ctx context.Context, container records.Container, path, 
 	case err == nil && accept == "application/xml" && isErrorPage(response):
 		// Hadoop 2 fails to write an error as XML, which hides the error. It can write it as JSON.
 		response.Body.Close()
-		again, err := c.get(ctx, container, suffix, "application/json", query)
+		again, err := c.getPath(ctx, container, path, "application/json")
 		if err != nil {
 			return nil, err
 		}
