@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bobbin/bobbin/internal/logs"
+	applogs "github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/testing/yarntest"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/nmclient"
@@ -39,9 +39,9 @@ func aggregatedLogs(s *testEnv, cluster *yarntest.Cluster) {
 
 	nm := must(nmclient.New(s.rm, nmclient.Options{}))(s)
 	defer nm.Close()
-	source := logs.Open(logs.Cluster{Site: site.Config(s.rm.Options()), RM: s.rm, NM: nm}, id)
+	source := applogs.Open(applogs.Cluster{Site: site.Config(s.rm.Options()), RM: s.rm, NM: nm}, id)
 	defer source.Close()
 	containers := must(source.Containers(s.ctx))(s)
 	require.Len(s, containers, 1)
-	assert.Equal(s, "under Kerberos\n", string(must(source.Tail(s.ctx, containers[0].ID, logs.Stdout, 1))(s)))
+	assert.Equal(s, "under Kerberos\n", string(must(source.Tail(s.ctx, containers[0].ID, applogs.Stdout, 1))(s)))
 }
