@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -73,7 +74,9 @@ func (p part) begins(ctx context.Context, file io.Reader) (bool, error) {
 	ours, theirs := make([]byte, min(p.size, compareSize)), make([]byte, min(p.size, compareSize))
 	for rest := p.size; rest > 0; rest -= compareSize {
 		ours, theirs = ours[:min(rest, compareSize)], theirs[:min(rest, compareSize)]
-		if _, err := io.ReadFull(content, ours); err != nil {
+		if _, err := io.ReadFull(content, ours); errors.Is(err, fs.ErrNotExist) {
+			return false, nil // The node has deleted an old upload, long after the file that was in it.
+		} else if err != nil {
 			return false, err
 		}
 		if _, err := io.ReadFull(file, theirs); err != nil || !bytes.Equal(ours, theirs) {

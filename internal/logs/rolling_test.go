@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
@@ -190,6 +192,25 @@ func TestRolledTFilesComeBeforeTheNodesFile(t *testing.T) {
 		followed := wait()
 		assert.Equal(f, "first\nagain\nlate\nthird\n", followed.text["3/a.lg.1"])
 		assert.Empty(f, followed.missing)
+	})
+}
+
+func TestAFollowerOutlastsTheUploadsThatItHasRead(t *testing.T) {
+	simulate(t, func(f *fake) {
+		_, put := f.rollingContainer()
+		put("n1_8041_1700000001000", withRotatedFile(t, "first\n"))
+		f.report.LogAggregation = "RUNNING"
+		wait := f.stream(Options{Follow: true, Select: onlyThird, Files: []string{"a.lg.1"}})
+		f.after(time.Minute, func() {
+			old, err := filepath.Glob(filesystem.Local{}.Path(strings.TrimPrefix(f.site.HadoopConf[rootKey], "file://")) + "/*/*/*/*/n1_*")
+			require.NoError(f, err)
+			require.NoError(f, os.Remove(old[0]))
+			put("n1_8041_1700000002000", uploadWith(t, "stderr", "a.lg.1"))
+			f.endAndAggregate()
+		})
+		got := wait()
+		assert.Equal(f, "first\nno newline", got.text["3/a.lg.1"])
+		assert.Empty(f, got.missing)
 	})
 }
 
