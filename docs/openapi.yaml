@@ -14,7 +14,7 @@ servers:
     description: A master, for the tag "control". The application's report has the host and port.
     variables: {host: {default: localhost}, port: {default: "443"}}
 tags:
-  - {name: yarn, description: "YARN's REST API, as the embedded cluster serves it."}
+  - {name: yarn, description: "YARN's REST API, as the embedded cluster serves it. A path may end in a slash, and each GET also takes HEAD."}
   - {name: cluster, description: "The embedded cluster's own routes for clients."}
   - {name: protocol, description: "What a master says to the embedded resource manager, with YARN's semantics."}
   - {name: node, description: "The embedded cluster's node managers."}
@@ -54,6 +54,31 @@ paths:
         "200":
           description: The totals.
           content: {application/json: {schema: {type: object, properties: {clusterMetrics: {$ref: "#/components/schemas/YarnMetrics"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/scheduler:
+    get:
+      operationId: yarnScheduler
+      tags: [yarn]
+      summary: Describe the pools, as the Capacity scheduler describes its queues
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The root queue, with a leaf for each pool.
+          content: {application/json: {schema: {type: object, properties: {scheduler: {type: object, properties: {schedulerInfo: {$ref: "#/components/schemas/YarnScheduler"}}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/appstatistics:
+    get:
+      operationId: yarnStatistics
+      tags: [yarn]
+      summary: Count applications by state
+      security: [{clusterSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/states"}
+        - {name: applicationTypes, in: query, schema: {type: string}, description: One type at most.}
+      responses:
+        "200":
+          description: An item for each state.
+          content: {application/json: {schema: {type: object, properties: {appStatInfo: {type: object, properties: {statItem: {type: array, items: {$ref: "#/components/schemas/YarnStatistic"}}}}}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /ws/v1/cluster/nodes:
     get:
@@ -157,6 +182,122 @@ paths:
           description: Oldest first.
           content: {application/json: {schema: {type: object, properties: {appAttempts: {type: object, properties: {appAttempt: {type: array, items: {$ref: "#/components/schemas/YarnAttempt"}}}}}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps/{app}/appattempts/{attempt}/containers:
+    parameters: [{$ref: "#/components/parameters/app"}, {$ref: "#/components/parameters/attempt"}]
+    get:
+      operationId: yarnContainers
+      tags: [yarn]
+      summary: List an attempt's live containers, with those that it took over
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: Oldest first; an empty object for none.
+          content: {application/json: {schema: {type: object, properties: {container: {type: array, items: {$ref: "#/components/schemas/YarnContainer"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps/{app}/appattempts/{attempt}/containers/{container}:
+    parameters: [{$ref: "#/components/parameters/app"}, {$ref: "#/components/parameters/attempt"}, {$ref: "#/components/parameters/container"}]
+    get:
+      operationId: yarnContainer
+      tags: [yarn]
+      summary: Describe a live container, under the attempt that was granted it
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The container.
+          content: {application/json: {schema: {type: object, properties: {container: {$ref: "#/components/schemas/YarnContainer"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps/{app}/queue:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    get:
+      operationId: yarnQueue
+      tags: [yarn]
+      summary: Read an application's queue
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The queue.
+          content: {application/json: {schema: {$ref: "#/components/schemas/YarnAppQueue"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: yarnMove
+      tags: [yarn]
+      summary: Move an application to another queue
+      description: >-
+        Its containers and requests move with it. Refused if it has ended. Safe to repeat.
+      security: [{clusterSecret: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/YarnAppQueue"}}}
+      responses:
+        "200":
+          description: The queue now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/YarnAppQueue"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps/{app}/priority:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    get:
+      operationId: yarnPriority
+      tags: [yarn]
+      summary: Read an application's priority
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The priority.
+          content: {application/json: {schema: {$ref: "#/components/schemas/YarnAppPriority"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    put:
+      operationId: yarnSetPriority
+      tags: [yarn]
+      summary: Change an application's priority
+      description: >-
+        It does nothing to an application that has ended. Safe to repeat.
+      security: [{clusterSecret: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/YarnAppPriority"}}}
+      responses:
+        "200":
+          description: The priority now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/YarnAppPriority"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps/{app}/timeouts:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    get:
+      operationId: yarnTimeouts
+      tags: [yarn]
+      summary: List an application's timeouts
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: Its lifetime, which is the only type.
+          content: {application/json: {schema: {type: object, properties: {timeouts: {$ref: "#/components/schemas/YarnTimeouts"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps/{app}/timeouts/{type}:
+    parameters: [{$ref: "#/components/parameters/app"}, {name: type, in: path, required: true, schema: {type: string}, description: LIFETIME.}]
+    get:
+      operationId: yarnTimeout
+      tags: [yarn]
+      summary: Read an application's lifetime
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The timeout.
+          content: {application/json: {schema: {type: object, properties: {timeout: {$ref: "#/components/schemas/YarnTimeout"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /ws/v1/cluster/apps/{app}/timeout:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    put:
+      operationId: yarnSetTimeout
+      tags: [yarn]
+      summary: Set when an application is killed
+      description: >-
+        The time must be in the future. It does nothing to an application that has ended. Safe to repeat.
+      security: [{clusterSecret: []}]
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {timeout: {$ref: "#/components/schemas/YarnTimeout"}}}}}
+      responses:
+        "200":
+          description: The timeout now.
+          content: {application/json: {schema: {type: object, properties: {timeout: {$ref: "#/components/schemas/YarnTimeout"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /ws/v1/cluster/apps/{app}/state:
     parameters: [{$ref: "#/components/parameters/app"}]
     get:
@@ -182,6 +323,20 @@ paths:
         "200":
           description: The state now.
           content: {application/json: {schema: {$ref: "#/components/schemas/YarnAppState"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /cluster:
+    get:
+      operationId: yarnPage
+      tags: [yarn]
+      summary: Show the status page, where YARN's clients look to find the active resource manager
+      security: []
+      responses:
+        "200":
+          description: The same page as /.
+          content: {text/html: {schema: {type: string}}}
+        "503":
+          description: Why the state cannot be read.
+          content: {text/plain: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /bobbin/v1/cluster/proof:
@@ -884,7 +1039,7 @@ components:
     states: {name: states, in: query, schema: {type: string}, description: "Application states, between commas."}
     finalStatus: {name: finalStatus, in: query, schema: {$ref: "#/components/schemas/FinalStatus"}}
     user: {name: user, in: query, schema: {type: string}}
-    queue: {name: queue, in: query, schema: {type: string}}
+    queue: {name: queue, in: query, schema: {type: string}, description: "A pool's name, with or without root. in front. YARN's route refuses an unknown one."}
     name: {name: name, in: query, schema: {type: string}}
     applicationTypes: {name: applicationTypes, in: query, schema: {type: string}, description: "Any of these, between commas."}
     applicationTags: {name: applicationTags, in: query, schema: {type: string}, description: "Any of these, between commas."}
@@ -925,7 +1080,7 @@ components:
         resourceManagerVersion: {type: string}
     YarnMetrics:
       type: object
-      required: [appsSubmitted, appsCompleted, appsPending, appsRunning, appsFailed, appsKilled, totalMB, allocatedMB, availableMB, pendingMB, totalVirtualCores, allocatedVirtualCores, availableVirtualCores, pendingVirtualCores, containersAllocated, containersPending, totalNodes, activeNodes, lostNodes, unhealthyNodes, decommissioningNodes, decommissionedNodes, rebootedNodes, shutdownNodes]
+      required: [appsSubmitted, appsCompleted, appsPending, appsRunning, appsFailed, appsKilled, totalMB, allocatedMB, availableMB, pendingMB, totalVirtualCores, allocatedVirtualCores, availableVirtualCores, pendingVirtualCores, reservedMB, reservedVirtualCores, containersReserved, containersAllocated, containersPending, totalNodes, activeNodes, lostNodes, unhealthyNodes, decommissioningNodes, decommissionedNodes, rebootedNodes, shutdownNodes]
       properties:
         appsSubmitted: {type: integer, format: int64}
         appsCompleted: {type: integer, format: int64}
@@ -941,6 +1096,9 @@ components:
         allocatedVirtualCores: {type: integer, format: int64}
         availableVirtualCores: {type: integer, format: int64}
         pendingVirtualCores: {type: integer, format: int64}
+        reservedMB: {type: integer, format: int64}
+        reservedVirtualCores: {type: integer, format: int64}
+        containersReserved: {type: integer, format: int64}
         containersAllocated: {type: integer, format: int64}
         containersPending: {type: integer, format: int64}
         totalNodes: {type: integer, format: int64}
@@ -994,7 +1152,7 @@ components:
         totalResource: {$ref: "#/components/schemas/YarnResource"}
     YarnApp:
       type: object
-      required: [id, user, name, queue, state, finalStatus, progress, trackingUI, diagnostics, clusterId, applicationType, applicationTags, startedTime, finishedTime, elapsedTime, allocatedMB, allocatedVCores, runningContainers, unmanagedApplication]
+      required: [id, user, name, queue, state, finalStatus, progress, trackingUI, diagnostics, clusterId, applicationType, applicationTags, startedTime, finishedTime, elapsedTime, allocatedMB, allocatedVCores, runningContainers, unmanagedApplication, priority, timeouts]
       properties:
         id: {$ref: "#/components/schemas/ApplicationId"}
         user: {type: string}
@@ -1020,9 +1178,12 @@ components:
         runningContainers: {type: integer}
         logAggregationStatus: {type: string}
         unmanagedApplication: {type: boolean}
+        amRPCAddress: {type: string, description: The host and port that the master registered.}
+        priority: {type: integer}
+        timeouts: {$ref: "#/components/schemas/YarnTimeouts"}
     YarnAttempt:
       type: object
-      required: [id, appAttemptId, startTime, finishedTime, containerId, nodeHttpAddress, nodeId, logsLink]
+      required: [id, appAttemptId, startTime, finishedTime, containerId, nodeHttpAddress, nodeId, logsLink, appAttemptState, blacklistedNodes]
       properties:
         id: {type: integer}
         appAttemptId: {$ref: "#/components/schemas/AttemptId"}
@@ -1032,6 +1193,103 @@ components:
         nodeHttpAddress: {type: string}
         nodeId: {type: string}
         logsLink: {type: string}
+        appAttemptState: {type: string, enum: [SCHEDULED, LAUNCHED, RUNNING, FINISHED, FAILED, KILLED]}
+        blacklistedNodes: {type: string, description: "The hosts and racks that the current attempt avoids, with a comma and a space between."}
+    YarnContainer:
+      type: object
+      required: [containerId, allocatedMB, allocatedVCores, allocatedResources, assignedNodeId, nodeId, nodeHttpAddress, priority, startedTime, finishedTime, elapsedTime, logUrl, containerExitStatus, containerState]
+      properties:
+        containerId: {$ref: "#/components/schemas/ContainerId"}
+        allocatedMB: {type: integer, format: int64}
+        allocatedVCores: {type: integer}
+        allocatedResources: {type: object, properties: {entry: {type: array, items: {type: object, properties: {key: {type: string}, value: {type: integer, format: int64}}}}}}
+        assignedNodeId: {type: string}
+        nodeId: {type: string}
+        nodeHttpAddress: {type: string}
+        priority: {type: integer}
+        startedTime: {type: integer, format: int64}
+        finishedTime: {type: integer, format: int64}
+        elapsedTime: {type: integer, format: int64}
+        logUrl: {type: string}
+        containerExitStatus: {type: integer}
+        containerState: {type: string, description: "As on YARN, RUNNING from the grant on."}
+    YarnScheduler:
+      type: object
+      required: [type, queueName, queuePath, capacity, usedCapacity, maxCapacity, queues]
+      properties:
+        type: {type: string}
+        queueName: {type: string}
+        queuePath: {type: string}
+        capacity: {type: number}
+        usedCapacity: {type: number}
+        maxCapacity: {type: number}
+        queues: {type: object, properties: {queue: {type: array, items: {$ref: "#/components/schemas/YarnQueue"}}}}
+    YarnQueue:
+      type: object
+      required: [type, queueName, queuePath, capacity, usedCapacity, maxCapacity, absoluteCapacity, absoluteUsedCapacity, absoluteMaxCapacity, state, weight, orderingPolicyInfo, numApplications, numActiveApplications, numPendingApplications, numContainers, allocatedContainers, pendingContainers, resourcesUsed, usedAMResource, minEffectiveCapacity, maxEffectiveCapacity, capacities]
+      properties:
+        type: {type: string}
+        queueName: {type: string}
+        queuePath: {type: string}
+        capacity: {type: number, description: "The pool's percentage of the cluster when every pool wants all of it."}
+        usedCapacity: {type: number, description: "What it holds, as a percentage of capacity."}
+        maxCapacity: {type: number, description: "Its maximum, as a percentage of the cluster."}
+        absoluteCapacity: {type: number}
+        absoluteUsedCapacity: {type: number, description: "Its dominant share, as a percentage."}
+        absoluteMaxCapacity: {type: number}
+        state: {type: string}
+        weight: {type: number}
+        orderingPolicyInfo: {type: string, enum: [fair, fifo]}
+        numApplications: {type: integer}
+        numActiveApplications: {type: integer}
+        numPendingApplications: {type: integer, description: "Those whose master has no container yet."}
+        numContainers: {type: integer}
+        allocatedContainers: {type: integer}
+        pendingContainers: {type: integer}
+        resourcesUsed: {$ref: "#/components/schemas/YarnResource"}
+        usedAMResource: {$ref: "#/components/schemas/YarnResource"}
+        minEffectiveCapacity: {$ref: "#/components/schemas/YarnResource"}
+        maxEffectiveCapacity: {$ref: "#/components/schemas/YarnResource"}
+        capacities: {type: object, properties: {queueCapacitiesByPartition: {type: array, items: {$ref: "#/components/schemas/YarnPartition"}}}}
+    YarnPartition:
+      type: object
+      required: [partitionName, capacity, usedCapacity, maxCapacity, absoluteCapacity, absoluteUsedCapacity, absoluteMaxCapacity]
+      properties:
+        partitionName: {type: string, description: "Empty, since a pool's shares ignore labels."}
+        capacity: {type: number}
+        usedCapacity: {type: number}
+        maxCapacity: {type: number}
+        absoluteCapacity: {type: number}
+        absoluteUsedCapacity: {type: number}
+        absoluteMaxCapacity: {type: number}
+    YarnStatistic:
+      type: object
+      required: [state, type, count]
+      properties:
+        state: {$ref: "#/components/schemas/ApplicationState"}
+        type: {type: string, description: "In lower case, or * for any."}
+        count: {type: integer}
+    YarnAppQueue:
+      type: object
+      required: [queue]
+      properties:
+        queue: {type: string}
+    YarnAppPriority:
+      type: object
+      properties:
+        priority: {oneOf: [{type: integer}, {type: string}], description: "Higher is served first. A number in replies."}
+    YarnTimeouts:
+      type: object
+      required: [timeout]
+      properties:
+        timeout: {type: array, items: {$ref: "#/components/schemas/YarnTimeout"}}
+    YarnTimeout:
+      type: object
+      required: [type, expiryTime]
+      properties:
+        type: {type: string, description: "LIFETIME."}
+        expiryTime: {type: string, description: "Such as 2030-01-31T12:00:00.000+0000. A reply has UNLIMITED for none."}
+        remainingTimeInSeconds: {type: integer, format: int64, description: "In replies; -1 for no limit."}
     YarnAppState:
       type: object
       required: [state]
@@ -1039,7 +1297,7 @@ components:
         state: {$ref: "#/components/schemas/ApplicationState"}
         diagnostics: {type: string}
     YarnSubmission:
-      description: "Other fields of YARN's, such as priority, ACLs and credentials, are accepted and have no effect."
+      description: "Other fields of YARN's, such as ACLs and credentials, are accepted and have no effect."
       type: object
       required: [application-id]
       properties:
@@ -1050,6 +1308,7 @@ components:
         application-tags: {type: object, properties: {tag: {oneOf: [{type: string}, {type: array, items: {type: string}}]}}}
         resource: {$ref: "#/components/schemas/YarnSize"}
         am-container-spec: {$ref: "#/components/schemas/YarnLaunch"}
+        priority: {oneOf: [{type: integer}, {type: string}]}
         unmanaged-AM: {oneOf: [{type: boolean}, {type: string}]}
         max-app-attempts: {oneOf: [{type: integer}, {type: string}]}
         keep-containers-across-application-attempts: {oneOf: [{type: boolean}, {type: string}]}
@@ -1300,6 +1559,8 @@ components:
         queue: {type: string}
         previous: {type: array, items: {$ref: "#/components/schemas/Container"}, description: Running containers of earlier attempts.}
         nodeTokens: {type: array, items: {$ref: "#/components/schemas/NodeToken"}}
+        blacklist: {type: array, items: {type: string}, description: The hosts and racks that earlier attempts left blacklisted.}
+        blacklistKnown: {type: boolean, description: Always true here.}
     Ask:
       description: "One row of demand, keyed by priority, request id and location."
       type: object

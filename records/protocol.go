@@ -41,6 +41,12 @@ type Registration struct {
 	// Previous lists the running containers of earlier attempts.
 	Previous   []Container `json:"previous,omitempty"`
 	NodeTokens []NodeToken `json:"nodeTokens,omitempty"`
+	// Blacklist is the hosts and racks that earlier attempts left blacklisted. It carries over when
+	// the application keeps its containers, unless the resource manager has restarted since.
+	Blacklist []string `json:"blacklist,omitempty"`
+	// BlacklistKnown is false if the cluster would not say what carried over, as YARN will not to a
+	// master under Kerberos.
+	BlacklistKnown bool `json:"blacklistKnown,omitempty"`
 }
 
 // Ask is one row in the resource manager's table of what a master wants, which YARN calls a

@@ -59,7 +59,11 @@ func readConfig(r *yamlfile.Reader, c *scheduler.Config) func(yamlfile.Value) {
 			if c.Pools == nil {
 				c.Pools = map[string]scheduler.PoolConfig{}
 			}
-			c.Pools[e.Name] = readPool(r, e.Value)
+			name := scheduler.PoolName(e.Name)
+			if _, listed := c.Pools[name]; listed {
+				r.Fail(e.Value, "is the pool %q, which is listed already", name)
+			}
+			c.Pools[name] = readPool(r, e.Value)
 		}),
 		"preemption": object(r, yamlfile.Fields{
 			"below_min":   scalar(r, &c.Preemption.BelowMin, optionalDuration),

@@ -85,3 +85,12 @@ func TestBadConfigs(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAPoolMayBeNamedByItsPathButOnlyOnce(t *testing.T) {
+	config, err := Parse(strings.NewReader("pools: {root.batch: {weight: 2}}"), "c.yaml")
+	require.NoError(t, err)
+	assert.Equal(t, map[string]scheduler.PoolConfig{"batch": {Weight: 2}}, config.Pools)
+
+	_, err = Parse(strings.NewReader("pools: {batch: {}, root.batch: {}}"), "c.yaml")
+	assert.ErrorContains(t, err, `is the pool "batch", which is listed already`)
+}

@@ -20,6 +20,8 @@ type application struct {
 	failures   int      // attempts that count against the limit
 	containers map[records.ContainerID]*container
 	inbox      inbox
+	priority   int32
+	expiry     time.Time // when it is killed, or zero for never
 	// shown is what callers see while a later change waits to be stored, and nil otherwise. It is
 	// empty if that change is the submission.
 	shown *store.Record
@@ -56,6 +58,11 @@ func (c *Core) NewApplication() (records.ApplicationID, records.Resource) {
 // Submit accepts an application for a user, or for Config.User if that is
 // empty. Repeating it changes nothing.
 func (c *Core) Submit(submission records.Submission, user string) error {
+	return c.SubmitWithPriority(submission, user, 0)
+}
+
+// SubmitWithPriority is Submit and SetPriority in one step.
+func (c *Core) SubmitWithPriority(submission records.Submission, user string, priority int32) error {
 	if c.apps[submission.ID] != nil {
 		return nil
 	}
@@ -66,12 +73,14 @@ func (c *Core) Submit(submission records.Submission, user string) error {
 	if err := c.scheduler.AddApp(submission.ID, submission.Queue); err != nil {
 		return records.Refusal(records.ErrInvalid, "%s was rejected: %v", submission.ID, err)
 	}
+	c.scheduler.SetPriority(submission.ID, priority)
 	app := &application{
 		submission: submission,
+		priority:   priority,
 		containers: map[records.ContainerID]*container{},
 		report: records.Application{
 			ID: submission.ID, Name: cmp.Or(submission.Name, "N/A"), Type: cmp.Or(submission.Type, "YARN"),
-			User: cmp.Or(user, c.config.User), Queue: submission.Queue, Tags: normalTags(submission.Tags),
+			User: cmp.Or(user, c.config.User), Queue: submission.Queue, Tags: submission.Tags,
 			Unmanaged: submission.Unmanaged, FinalStatus: records.Undefined, Started: c.now, LogAggregation: "DISABLED",
 		},
 	}
@@ -81,16 +90,6 @@ func (c *Core) Submit(submission records.Submission, user string) error {
 	c.hideBehind(app, store.Record{})
 	c.beginAttempt(app)
 	return nil
-}
-
-// normalTags follows YARN, which keeps tags as a set in lower case.
-func normalTags(tags []string) []string {
-	var normal []string
-	for _, tag := range tags {
-		normal = append(normal, strings.ToLower(tag))
-	}
-	slices.Sort(normal)
-	return slices.Compact(normal)
 }
 
 func (c *Core) beginAttempt(app *application) {
@@ -112,6 +111,7 @@ func (c *Core) beginAttempt(app *application) {
 		c.scheduler.AskMaster(app.id(), app.submission.Resource, app.submission.Label)
 		c.mustSchedule = true
 	}
+	c.effects.Accepted = append(c.effects.Accepted, app.report)
 	c.save(app)
 }
 
@@ -232,6 +232,9 @@ func (c *Core) failAttempt(app *application, counts bool, reason string) {
 	c.killMaster(app, reason)
 	c.scheduler.ClearAsks(app.id())
 	keep := app.submission.KeepContainers
+	if !keep {
+		c.scheduler.ClearBlacklist(app.id()) // On YARN too, it carries over only with the containers.
+	}
 	carried := app.inbox.completed
 	for _, held := range sorted(app.containers) {
 		if !keep || !held.started {
@@ -293,6 +296,7 @@ func (c *Core) end(app *application, state records.ApplicationState, result reco
 	a.Finished, a.Diagnostics = c.now, cmp.Or(a.Diagnostics, diagnostics)
 	c.totals.count(state, 1)
 	c.live = slices.DeleteFunc(c.live, func(other *application) bool { return other == app })
+	c.cancelExpiry(app)
 	for _, held := range sorted(app.containers) {
 		if held != a.master {
 			c.reclaim(held, records.ExitApplicationFinished, "Container of a completed application")

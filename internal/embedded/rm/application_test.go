@@ -62,8 +62,9 @@ func TestBadSubmissionsAreRefused(t *testing.T) {
 		"command is empty":  func(s *records.Submission) { s.Launch.Command = nil },
 		"nowhere":           func(s *records.Submission) { s.Queue = "nowhere" },
 		`label "ssd"`:       func(s *records.Submission) { s.Label = "ssd" },
-		"10 tags":           func(s *records.Submission) { s.Tags = make([]string, 11) },
-		"100 bytes":         func(s *records.Submission) { s.Tags = []string{strings.Repeat("x", 101)} },
+		"10 tags":           func(s *records.Submission) { s.Tags = strings.Split("abcdefghijk", "") },
+		"printable ASCII":   func(s *records.Submission) { s.Tags = []string{"a\tb"} },
+		"100 characters":    func(s *records.Submission) { s.Tags = []string{strings.Repeat("x", 101)} },
 		"Hadoop token file": func(s *records.Submission) { s.Launch.Credentials = []byte("junk") },
 	} {
 		w := newTestCluster(t, Config{Policy: scheduler.Config{Pools: map[string]scheduler.PoolConfig{"batch": {}}}}, 1)

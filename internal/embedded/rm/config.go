@@ -22,7 +22,7 @@ const (
 const (
 	maxLiveApplications = 10_000
 	maxTags             = 10
-	maxTagBytes         = 100
+	maxTagLength        = 100
 	maxDiagnosticsBytes = 64 << 10
 )
 

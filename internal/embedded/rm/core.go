@@ -44,6 +44,8 @@ type Core struct {
 	apps    map[records.ApplicationID]*application
 	live    []*application // not ended, in order of submission
 	history []*application // ended and holding no container, oldest first
+	// expiring lists the live applications that have an expiry, soonest first.
+	expiring []*application
 	// unstored lists the applications whose latest change is hidden; see Config.AwaitStore.
 	unstored []*application
 
@@ -70,6 +72,8 @@ type Effects struct {
 	// Save and Forget change the store. A forgotten application's logs are removed too.
 	Save   []store.Record
 	Forget []records.ApplicationID
+	// Accepted lists the applications that have begun an attempt, for the log.
+	Accepted []records.Application
 	// Launch lists masters to start. Report their exits to ContainerExited.
 	Launch []MasterLaunch
 	// Changed lists applications whose report changed, and News those whose
@@ -128,6 +132,9 @@ func (c *Core) Configure(policy scheduler.Config) {
 // Advance sets the time, and expires what is overdue.
 func (c *Core) Advance(now time.Time) {
 	c.now = now
+	for c.due(c.applicationDeadline()) {
+		c.expireApplication(c.expiring[0])
+	}
 	for c.due(c.nodeDeadline()) {
 		c.LoseNode(c.silent.Front().Value.(*node).spec.Name)
 	}
@@ -167,7 +174,7 @@ func (c *Core) containerDeadline() time.Time {
 // NextWake is when Advance next has work, or zero if never. Call it after Flush.
 func (c *Core) NextWake() time.Time {
 	next := c.scheduleWake
-	for _, deadline := range [...]time.Time{c.nodeDeadline(), c.masterDeadline(), c.containerDeadline()} {
+	for _, deadline := range [...]time.Time{c.applicationDeadline(), c.nodeDeadline(), c.masterDeadline(), c.containerDeadline()} {
 		if next.IsZero() || !deadline.IsZero() && deadline.Before(next) {
 			next = deadline
 		}

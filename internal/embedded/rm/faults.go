@@ -98,6 +98,7 @@ func (c *Core) Restart() {
 	for _, app := range c.live {
 		a := app.attempt
 		c.scheduler.ClearAsks(app.id())
+		c.scheduler.ClearBlacklist(app.id())
 		ran := func(status records.ContainerStatus) bool {
 			return !slices.ContainsFunc(app.inbox.granted, func(held *container) bool { return held.ID == status.ID })
 		}

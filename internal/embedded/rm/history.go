@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/bobbin/bobbin/internal/embedded/rm/store"
+	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -14,7 +15,7 @@ func (a *application) attempts() []records.Attempt {
 }
 
 func (a *application) record() store.Record {
-	return store.Record{Application: a.report, Attempts: a.attempts()}
+	return store.Record{Application: a.report, Attempts: a.attempts(), Priority: a.priority, Expiry: a.expiry}
 }
 
 // hideChanges comes before a change that is saved. A crash would undo that change until it is
@@ -84,7 +85,8 @@ func (c *Core) forgetOldest() {
 func (c *Core) recover(stored []store.Record) {
 	apps := make([]*application, 0, len(stored))
 	for _, record := range stored {
-		app := &application{report: record.Application, attempt: &attempt{}}
+		app := &application{report: record.Application, attempt: &attempt{}, priority: record.Priority, expiry: record.Expiry}
+		app.report.Queue = scheduler.PoolName(app.report.Queue) // Earlier releases stored a queue's path as it was given.
 		for i, past := range record.Attempts {
 			if !past.Master.ID.IsZero() {
 				// The cluster may have moved to another port.

@@ -52,3 +52,31 @@ func TestAnUnacknowledgedExitReachesTheNextAttempt(t *testing.T) {
 		})
 	}
 }
+
+func TestTheBlacklistCarriesOverWithTheContainers(t *testing.T) {
+	for name, c := range map[string]struct {
+		keep, restart bool
+		want          []string
+	}{
+		"containers kept":               {keep: true, want: []string{"node1"}},
+		"containers not kept":           {},
+		"the resource manager restarts": {keep: true, restart: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newTestCluster(t, Config{}, 1)
+			w.submit(records.Submission{KeepContainers: c.keep})
+			first := w.launched()
+			first.send(records.AllocateRequest{BlacklistAdd: []string{"node1"}})
+			if c.restart {
+				w.Restart()
+			}
+			w.exit(first.own, 137)
+
+			second := w.launched() // The blacklist does not apply to a master's own container.
+			assert.Equal(t, c.want, second.registration.Blacklist)
+			granted := second.ask(anywhere(1, 1, size(1024, 1))).Granted
+			assert.Equal(t, c.want != nil, len(granted) == 0)
+			assert.Len(t, append(granted, second.send(records.AllocateRequest{BlacklistRemove: c.want}).Granted...), 1)
+		})
+	}
+}

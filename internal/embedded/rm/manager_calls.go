@@ -2,6 +2,7 @@ package rm
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/records"
@@ -22,6 +23,7 @@ func call[A, T any](m *Manager, f func(*Core, A) (T, error), argument A) (result
 func (m *Manager) Info() records.ClusterInfo { return get(m, (*Core).Info) }
 func (m *Manager) Metrics() Metrics          { return get(m, (*Core).Metrics) }
 func (m *Manager) Pools() []records.Pool     { return get(m, (*Core).Pools) }
+func (m *Manager) Usage() Usage              { return get(m, (*Core).Usage) }
 func (m *Manager) Nodes() []records.Node     { return get(m, (*Core).Nodes) }
 
 func (m *Manager) Configure(policy scheduler.Config) { m.Do(func(c *Core) { c.Configure(policy) }) }
@@ -32,16 +34,40 @@ func (m *Manager) NewApplication() (id records.ApplicationID, maximum records.Re
 }
 
 func (m *Manager) Submit(submission records.Submission, user string) error {
+	return m.SubmitWithPriority(submission, user, 0)
+}
+
+func (m *Manager) SubmitWithPriority(submission records.Submission, user string, priority int32) error {
 	return m.durably(func(c *Core) error {
 		if err := cmp.Or(m.checkOpen(), m.checkStored()); err != nil {
 			return err
 		}
-		return c.Submit(submission, user)
+		return c.SubmitWithPriority(submission, user, priority)
 	})
 }
 
 func (m *Manager) Kill(id records.ApplicationID, diagnostics string) error {
 	return m.durably(func(c *Core) error { return c.Kill(id, diagnostics) })
+}
+
+func (m *Manager) Move(id records.ApplicationID, queue string) error {
+	return m.durably(func(c *Core) error { return c.Move(id, queue) })
+}
+
+func (m *Manager) SetPriority(id records.ApplicationID, priority int32) error {
+	return m.durably(func(c *Core) error { return c.SetPriority(id, priority) })
+}
+
+func (m *Manager) SetExpiry(id records.ApplicationID, expiry time.Time) error {
+	return m.durably(func(c *Core) error { return c.SetExpiry(id, expiry) })
+}
+
+func (m *Manager) Details(id records.ApplicationID) (Details, error) {
+	return call(m, (*Core).Details, id)
+}
+
+func (m *Manager) KnowsQueue(queue string) bool {
+	return get(m, func(c *Core) bool { return c.KnowsQueue(queue) })
 }
 
 func (m *Manager) Application(id records.ApplicationID) (records.Application, error) {

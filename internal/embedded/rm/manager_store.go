@@ -35,7 +35,9 @@ type backlog struct {
 // store fails, no master starts and no log is removed until a later step has stored them. Containers
 // are stopped all the same, since it may be one of them that is filling the disk.
 func (m *Manager) persist(effects Effects) Effects {
-	m.logAttempts(effects.Save)
+	for _, app := range effects.Accepted {
+		m.host.Logger.Info("attempt accepted", "id", app.Attempt, "name", app.Name, "pool", app.Queue)
+	}
 	if m.host.Store == nil {
 		m.logResults(effects.Save)
 		return effects
@@ -80,14 +82,6 @@ func (m *Manager) writeBacklog() (written bool) {
 	}
 	m.logResults(save)
 	return true
-}
-
-func (m *Manager) logAttempts(saved []store.Record) {
-	for _, record := range saved {
-		if app, last := record.Application, record.Attempts; !app.State.Ended() && last[len(last)-1].Master.ID.IsZero() {
-			m.host.Logger.Info("attempt accepted", "id", app.Attempt, "name", app.Name, "pool", app.Queue)
-		}
-	}
 }
 
 func (m *Manager) logResults(saved []store.Record) {

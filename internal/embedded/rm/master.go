@@ -70,7 +70,9 @@ func (c *Core) Register(id records.AttemptID, request records.RegisterRequest) (
 	c.effects.Changed = append(c.effects.Changed, app.id())
 
 	a.maximum = c.maximum(report.Queue)
-	registration := records.Registration{Maximum: a.maximum, Queue: report.Queue}
+	registration := records.Registration{
+		Maximum: a.maximum, Queue: report.Queue, Blacklist: c.scheduler.Blacklisted(app.id()), BlacklistKnown: true,
+	}
 	if keep {
 		// As on YARN, an attempt that registers again finds its own containers in the list too.
 		for _, held := range sorted(app.containers) {

@@ -64,7 +64,7 @@ func TestRegistration(t *testing.T) {
 
 	registration, err := w.Register(attempt, records.RegisterRequest{Host: "h", Port: 1, TrackingURL: "u"})
 	require.NoError(t, err)
-	assert.Equal(t, records.Registration{Maximum: size(8192, 8), Queue: "default"}, registration)
+	assert.Equal(t, records.Registration{Maximum: size(8192, 8), Queue: "default", BlacklistKnown: true}, registration)
 	report := w.report(id)
 	assert.Equal(t, []any{records.ApplicationRunning, "h", 1, "u"}, []any{report.State, report.Host, report.Port, report.TrackingURL})
 	_, err = w.Register(attempt, records.RegisterRequest{})

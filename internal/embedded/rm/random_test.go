@@ -96,6 +96,10 @@ func (s *randomCaller) speakFor(app *application) {
 	switch roll := s.random.IntN(40); {
 	case roll == 0:
 		s.note(s.Kill(app.id(), ""))
+	case roll == 2:
+		s.note(s.Move(app.id(), []string{"a", "b"}[s.random.IntN(2)]), s.SetPriority(app.id(), s.random.Int32N(3)))
+	case roll == 3:
+		s.note(s.SetExpiry(app.id(), s.now.Add(time.Duration(s.random.IntN(60))*time.Second)))
 	case a.master == nil && !app.report.Unmanaged:
 	case !a.registered:
 		s.note(s.Register(a.ID, records.RegisterRequest{}))

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/embedded/rm/store"
+	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -39,6 +41,9 @@ type Metrics struct {
 	// Capacity is what the nodes in service offer. Used includes containers on other nodes.
 	Capacity, Used, Pending       records.Resource
 	Containers, PendingContainers int
+	// Reserved is the room that is being kept on nodes, for ReservedContainers containers.
+	Reserved           records.Resource
+	ReservedContainers int
 	// Nodes counts the nodes by state. BlacklistedNodes counts those that are blacklisted for
 	// any resource.
 	Nodes            map[records.NodeState]int
@@ -61,6 +66,7 @@ func (c *Core) Info() records.ClusterInfo {
 // Metrics sums up the cluster.
 func (c *Core) Metrics() Metrics {
 	m := Metrics{Totals: c.totals, Capacity: c.scheduler.Capacity(), Nodes: map[records.NodeState]int{}}
+	m.Reserved, m.ReservedContainers = c.scheduler.Reserved()
 	countLive := func(app *application) {
 		if state := app.shownReport().State; state == records.ApplicationRunning {
 			m.Running++
@@ -103,6 +109,27 @@ func (c *Core) Application(id records.ApplicationID) (records.Application, error
 		return records.Application{}, err
 	}
 	return c.applicationReport(app), nil
+}
+
+// Details is an application's report, with what only YARN's REST API shows.
+type Details struct {
+	store.Record
+	// Blacklist is the hosts and racks that the current attempt avoids.
+	Blacklist []string
+}
+
+// Details reports on one application in full.
+func (c *Core) Details(id records.ApplicationID) (Details, error) {
+	app, err := c.announced(id)
+	if err != nil {
+		return Details{}, err
+	}
+	record := app.record()
+	if app.shown != nil {
+		record = *app.shown
+	}
+	record.Application = c.applicationReport(app)
+	return Details{record, c.scheduler.Blacklisted(id)}, nil
 }
 
 // announced finds an application whose submission has been stored.
@@ -171,7 +198,7 @@ func passes(report records.Application, filter records.ApplicationFilter) bool {
 		(len(filter.Types) == 0 || slices.ContainsFunc(filter.Types, isType)) &&
 		(len(filter.Tags) == 0 || slices.ContainsFunc(filter.Tags, isTag)) &&
 		(filter.User == "" || filter.User == report.User) &&
-		(filter.Queue == "" || filter.Queue == report.Queue)
+		(filter.Queue == "" || filter.Queue == scheduler.RootQueue || scheduler.PoolName(filter.Queue) == report.Queue)
 }
 
 // Attempts lists an application's attempts, oldest first.
@@ -244,6 +271,31 @@ func (c *Core) Explain(id records.ApplicationID) (records.Explanation, error) {
 
 // Pools reports each pool's share against its use and demand.
 func (c *Core) Pools() []records.Pool { return c.scheduler.Pools() }
+
+// Usage is how the cluster is divided among its pools.
+type Usage struct {
+	Pools []scheduler.PoolUsage
+	// UsedFraction is the dominant share of the cluster that containers hold.
+	UsedFraction float64
+}
+
+// Usage reports on the pools in full.
+func (c *Core) Usage() Usage { return Usage{c.scheduler.Usage(), c.scheduler.UsedFraction()} }
+
+// KnowsQueue reports whether a name is that of a pool, of the pools' parent, or of a pool that has
+// gone while one of its applications is still remembered.
+func (c *Core) KnowsQueue(queue string) bool {
+	pool := scheduler.PoolName(queue)
+	if _, configured := c.config.Policy.Pools[pool]; configured || pool == scheduler.DefaultPool || queue == scheduler.RootQueue {
+		return true
+	}
+	for _, app := range c.apps {
+		if app.shownReport().Queue == pool {
+			return true
+		}
+	}
+	return false
+}
 
 // Nodes lists the nodes in every state, in order of arrival.
 func (c *Core) Nodes() []records.Node {

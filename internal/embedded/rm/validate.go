@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/records"
@@ -56,20 +57,41 @@ func (c *Core) checkLabel(label string) error {
 	return nil
 }
 
+// normalTags follows YARN, which keeps tags as a set in lower case, and checks only that set.
+func normalTags(tags []string) []string {
+	var normal []string
+	for _, tag := range tags {
+		normal = append(normal, strings.ToLower(tag))
+	}
+	slices.Sort(normal)
+	return slices.Compact(normal)
+}
+
+func checkTags(tags []string) error {
+	if len(tags) > maxTags {
+		return records.Refusal(records.ErrInvalid, "an application can have %d tags, not %d", maxTags, len(tags))
+	}
+	for _, tag := range tags {
+		if strings.ContainsFunc(tag, func(r rune) bool { return r < ' ' || r > '~' }) {
+			return records.Refusal(records.ErrInvalid, "a tag can hold only printable ASCII characters, and %.100q does not", tag)
+		}
+		if len(tag) > maxTagLength {
+			return records.Refusal(records.ErrInvalid, "a tag can have at most %d characters, and the one that begins %.20q has %d", maxTagLength, tag, len(tag))
+		}
+	}
+	return nil
+}
+
 // checkSubmission returns the submission with its defaults filled in and its size rounded.
 func (c *Core) checkSubmission(s records.Submission) (records.Submission, error) {
-	s.Queue = cmp.Or(s.Queue, scheduler.DefaultPool)
+	s.Queue, s.Tags = scheduler.PoolName(s.Queue), normalTags(s.Tags)
 	switch {
 	case s.ID.ClusterTime != c.clusterTime || s.ID.Sequence < 1 || s.ID.Sequence > c.lastSequence:
 		return s, records.Refusal(records.ErrInvalid, "this cluster did not issue the id %q: ask it for a new application first", s.ID)
 	case len(c.live) >= maxLiveApplications:
 		return s, records.Refusal(records.ErrInvalid, "the cluster already has its limit of %d unfinished applications", maxLiveApplications)
-	case len(s.Tags) > maxTags:
-		return s, records.Refusal(records.ErrInvalid, "an application can have %d tags, not %d", maxTags, len(s.Tags))
-	case slices.ContainsFunc(s.Tags, func(tag string) bool { return len(tag) > maxTagBytes }):
-		return s, records.Refusal(records.ErrInvalid, "a tag can be at most %d bytes long", maxTagBytes)
 	}
-	if err := c.checkLabel(s.Label); err != nil {
+	if err := cmp.Or(checkTags(s.Tags), c.checkLabel(s.Label)); err != nil {
 		return s, err
 	}
 	if s.Unmanaged {

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/bobbin/bobbin/records"
@@ -16,6 +17,7 @@ type app struct {
 	asks        []*ask // in order of service; each wants at least one container
 	blacklisted blacklist
 	used        vector
+	master      vector // the part of used that is its master's own container
 	grants      int
 	removed     bool
 
@@ -45,6 +47,44 @@ func (s *Scheduler) AddApp(id records.ApplicationID, pool string) error {
 	return nil
 }
 
+// MoveApp puts an application in another pool, with its grants and asks. Containers keep running
+// even if they take that pool past its maximum.
+func (s *Scheduler) MoveApp(id records.ApplicationID, pool string) error {
+	a := s.apps[id]
+	if a == nil {
+		return fmt.Errorf("%w %s", ErrUnknownApp, id)
+	}
+	if err := s.CheckPool(pool); err != nil {
+		return err
+	}
+	from, to := a.pool, s.poolNamed(cmp.Or(pool, DefaultPool))
+	if from == to {
+		return nil
+	}
+	for _, k := range a.asks {
+		s.trimReservations(k, 0) // The room was kept because of the old pool's standing.
+	}
+	from.count(a, -1)
+	from.apps = without(from.apps, a)
+	from.waitingApps.set(a, false)
+	s.rerankPool(from)
+	s.dropPoolIfUnused(from)
+
+	a.pool, to.apps = to, append(to.apps, a)
+	to.count(a, 1)
+	s.rerank(a)
+	return nil
+}
+
+// SetPriority places an application ahead of those in its pool that have a lower number,
+// whatever the pool's order. It starts at zero.
+func (s *Scheduler) SetPriority(id records.ApplicationID, priority int32) {
+	if a := s.apps[id]; a != nil {
+		a.priority = priority
+		s.rerank(a)
+	}
+}
+
 // RemoveApp forgets an application and its asks. Its grants count against its
 // pool and their nodes until each is released, since their processes may take a
 // while to end.
@@ -69,9 +109,9 @@ func (s *Scheduler) dropAppIfDone(a *app) {
 	}
 }
 
-// ClearAsks forgets what an application's master asked for and blacklisted. It is called when
-// an attempt ends or the resource manager restarts. The application's grants stay, and so does
-// an ask made with AskMaster.
+// ClearAsks forgets what an application's master asked for. It is called when an attempt ends or
+// the resource manager restarts. The application's grants and blacklist stay, and so does an ask
+// made with AskMaster.
 func (s *Scheduler) ClearAsks(id records.ApplicationID) {
 	a := s.apps[id]
 	if a == nil {
@@ -82,8 +122,22 @@ func (s *Scheduler) ClearAsks(id records.ApplicationID) {
 			s.setCount(k, 0)
 		}
 	}
-	clear(a.blacklisted)
 	s.rerank(a)
+}
+
+// Blacklisted returns, sorted, the hosts and racks on which an application wants no containers.
+func (s *Scheduler) Blacklisted(id records.ApplicationID) []string {
+	if a := s.apps[id]; a != nil {
+		return slices.Sorted(maps.Keys(a.blacklisted))
+	}
+	return nil
+}
+
+// ClearBlacklist lets an application have containers on any node again.
+func (s *Scheduler) ClearBlacklist(id records.ApplicationID) {
+	if a := s.apps[id]; a != nil {
+		clear(a.blacklisted)
+	}
 }
 
 // Blacklist changes the hosts and racks on which an application wants no

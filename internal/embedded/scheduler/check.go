@@ -64,7 +64,7 @@ func (a *audit) sumGrants() {
 			a.grants[g.app]++
 			totals := []*vector{&n.used, &g.app.used, &g.app.pool.used}
 			if g.Master {
-				totals = append(totals, &n.masters, &g.app.pool.masters, &a.masters)
+				totals = append(totals, &n.masters, &g.app.master, &g.app.pool.masters, &a.masters)
 			}
 			if g.notice != nil {
 				totals = append(totals, &n.underNotice)
@@ -100,6 +100,7 @@ func (a *audit) checkPool(p *pool) {
 	waiting := 0
 	for _, member := range p.apps {
 		a.compare(member.id, "use", &member.used)
+		a.compare(member.id, "its master", &member.master)
 		a.require(member.grants == a.grants[member], "%s counts %d grants, but has %d", member.id, member.grants, a.grants[member])
 		a.require(slices.Contains(p.waitingApps, member) == (len(member.asks) > 0), "%s is in the heap with no asks, or out of it with some", member.id)
 		for _, k := range member.asks {

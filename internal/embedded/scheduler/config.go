@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/records"
@@ -10,6 +11,18 @@ import (
 
 // DefaultPool is the pool of applications that name none. It always exists.
 const DefaultPool = "default"
+
+// RootQueue is what YARN calls the parent of all its queues.
+const RootQueue = "root"
+
+// PoolName returns the pool that a queue's name or path means: "root.batch" is "batch", and no
+// name is DefaultPool. The scheduler's methods and Config take only such names.
+func PoolName(queue string) string {
+	for found := true; found; {
+		queue, found = strings.CutPrefix(queue, RootQueue+".")
+	}
+	return cmp.Or(queue, DefaultPool)
+}
 
 // Config is the scheduler's policy. The zero value is ready to use: any pool
 // name is accepted, pools share equally, and nothing is preempted.

@@ -60,11 +60,16 @@ func (s *Scheduler) explainStanding(a *app) []string {
 	p := a.pool
 	due := s.entitlements()[p]
 	reasons := []string{fmt.Sprintf("Pool %s holds %s; its fair share is %s.", p.name, s.resourceOf(p.used), s.shareOf(due))}
-	ahead := 0
+	higher, ahead := 0, 0
 	for _, other := range p.waitingApps {
-		if other.compare(&a.rank) < 0 {
+		if other.priority > a.priority {
+			higher++
+		} else if other.compare(&a.rank) < 0 {
 			ahead++
 		}
+	}
+	if higher > 0 {
+		reasons = append(reasons, fmt.Sprintf("It first serves %s of higher priority.", counted(higher, "application")))
 	}
 	if ahead > 0 {
 		reasons = append(reasons, fmt.Sprintf("In its %s order, it serves %s before this one.", p.order, counted(ahead, "application")))

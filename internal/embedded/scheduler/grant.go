@@ -98,6 +98,7 @@ func (s *Scheduler) account(g *Grant, sign int64) {
 	n.used.add(g.size, sign)
 	if g.Master {
 		s.masters.add(g.size, sign)
+		a.master.add(g.size, sign)
 		a.pool.masters.add(g.size, sign)
 		n.masters.add(g.size, sign)
 	}

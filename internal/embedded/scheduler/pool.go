@@ -17,7 +17,7 @@ type pool struct {
 	weight   float64
 	order    Order
 
-	apps        []*app // in order of arrival, with removed ones that still hold grants
+	apps        []*app // in order of joining, with removed ones that still hold grants
 	waitingApps rankHeap[*app]
 
 	used, masters, pending vector
@@ -88,6 +88,20 @@ func (s *Scheduler) dropPoolIfUnused(p *pool) {
 	}
 }
 
+// count adds what an application holds and wants to the pool's totals, or with a sign of -1 takes
+// it out.
+func (p *pool) count(a *app, sign int) {
+	p.used.add(a.used, int64(sign))
+	p.masters.add(a.master, int64(sign))
+	for _, k := range a.asks {
+		p.pending.add(k.size, int64(sign*k.count))
+		p.waiting += sign * k.count
+	}
+	if p.waiting == 0 {
+		p.underMin, p.underShare = stopwatch{}, stopwatch{}
+	}
+}
+
 // rerank updates the ranks of an application and its pool, after a change in what the
 // application holds or wants.
 func (s *Scheduler) rerank(a *app) {
@@ -97,7 +111,10 @@ func (s *Scheduler) rerank(a *app) {
 		a.usage = a.used.dominant(s.capacity)
 	}
 	p.waitingApps.set(a, len(a.asks) > 0)
+	s.rerankPool(p)
+}
 
+func (s *Scheduler) rerankPool(p *pool) {
 	ofMin := p.used.dominant(p.min)
 	if p.belowMin = ofMin < 1 && !p.min.isZero(); p.belowMin {
 		p.usage = ofMin

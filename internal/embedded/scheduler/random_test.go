@@ -39,7 +39,7 @@ func (w *walk) size() records.Resource {
 func (w *walk) act() {
 	r := w.random
 	id, node := pick(r, w.running...), nodeID(1+r.IntN(6))
-	switch r.IntN(20) {
+	switch r.IntN(23) {
 	case 0:
 		w.RemoveApp(id)
 		w.running[slices.Index(w.running, id)] = w.submit(pick(r, "a", "b", "c", ""))
@@ -64,6 +64,12 @@ func (w *walk) act() {
 		w.Ask(id, onNode1(r.IntN(4), w.size(), r.IntN(2) == 0))
 	case 11, 12, 13, 14:
 		w.Ask(id, []records.Ask{{Priority: r.IntN(2), RequestID: 2, Location: "*", Count: r.IntN(12), Resource: w.size()}})
+	case 15:
+		require.NoError(w.t, w.MoveApp(id, pick(r, "a", "b", "c", "")))
+	case 16:
+		w.SetPriority(id, r.Int32N(3)-1)
+	case 17:
+		w.ClearBlacklist(id)
 	default:
 		if len(w.live) > 0 {
 			w.release(pick(r, w.live...))

@@ -8,6 +8,7 @@ import (
 // A rank decides who is served first: among pools, or among the applications of one pool.
 type rank struct {
 	belowMin bool    // goes ahead of all that are not
+	priority int32   // then higher goes first
 	usage    float64 // then lower goes first
 	arrival  uint64  // then earlier
 	position int     // its index in its rankHeap plus one, or 0 if it is not in the heap
@@ -21,6 +22,8 @@ func (r *rank) compare(other *rank) int {
 		return -1
 	case other.belowMin && !r.belowMin:
 		return 1
+	case r.priority != other.priority:
+		return cmp.Compare(other.priority, r.priority)
 	case r.usage != other.usage:
 		return cmp.Compare(r.usage, other.usage)
 	}

@@ -22,7 +22,7 @@ func eachRoute(h *harness, visit func(method, path, needs string, credentials ma
 		"nothing": "", "a guess": "AAAA.AAAA",
 	}
 	fill := strings.NewReplacer("{app}", s.attempt.Application.String(), "{attempt}", s.attempt.String(),
-		"{node}", container.Node.Host(), "{container}", container.ID.String(), "{file}", "stdout")
+		"{node}", container.Node.Host(), "{container}", container.ID.String(), "{file}", "stdout", "{type}", "LIFETIME")
 	for _, operation := range h.contract.Operations() {
 		method, path, _ := strings.Cut(operation, " ")
 		visit(method, fill.Replace(path), h.contract.Credential(operation), credentials)
@@ -45,7 +45,7 @@ func TestEveryRouteRefusesAllButItsOwnCredential(t *testing.T) {
 			}
 		}
 	})
-	assert.Equal(t, []string{"/", wire.ProofRoute, "/healthz", "/metrics"}, open)
+	assert.Equal(t, []string{"/", wire.ProofRoute, yarnPage, "/healthz", "/metrics"}, open)
 }
 
 func TestOnlyThoseWhomTheAPIAdmitsSeeDiagnostics(t *testing.T) {
@@ -55,9 +55,11 @@ func TestOnlyThoseWhomTheAPIAdmitsSeeDiagnostics(t *testing.T) {
 		id := h.submit(records.Submission{Name: "nightly", Unmanaged: true})
 		assert.NoError(t, h.client.Kill(t.Context(), id, diagnostics))
 		assert.Contains(t, h.send(http.MethodGet, "/", "").body, diagnostics)
-		page := h.send(http.MethodGet, "/", "", anonymous).body
-		assert.Contains(t, page, "nightly")
-		assert.Equal(t, noAuth, strings.Contains(page, diagnostics))
+		for _, path := range []string{"/", yarnPage} {
+			page := h.send(http.MethodGet, path, "", anonymous).body
+			assert.Contains(t, page, "nightly")
+			assert.Equal(t, noAuth, strings.Contains(page, diagnostics))
+		}
 		assert.NotContains(t, h.send(http.MethodGet, "/metrics", "", anonymous).body, diagnostics)
 	}
 }

@@ -24,6 +24,7 @@ func TestEveryRoute(t *testing.T) {
 	scenarios := map[string]func(*testing.T, *harness){
 		"a master's life": mastersLife, "stop and status": stopAndStatus, "logs": logs, "node changes": nodeChanges,
 		"open routes": openRoutes, "YARN reports": yarnReports, "YARN submission": yarnSubmission, "YARN kill": yarnKill,
+		"YARN settings": yarnSettings, "YARN queues": yarnQueues, "YARN attempts": yarnAttempts,
 	}
 	ran := 0
 	for name, scenario := range scenarios {
@@ -171,6 +172,7 @@ func openRoutes(t *testing.T, h *harness) {
 func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	h := start(t, Config{})
 	const apps, yarnApps = wire.ClusterRoot + "/apps", wire.YARNRoot + "/apps"
+	const absent = yarnApps + "/application_1_0001"
 	for _, test := range []struct {
 		method, path, body string
 		status             int
@@ -187,6 +189,16 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{"GET", yarnApps + "?limit=0", "", 400, httpapi.BadRequest, "limit"},
 		{"GET", yarnApps + "?startedTimeBegin=soon", "", 400, httpapi.BadRequest, "startedTimeBegin"},
 		{"GET", yarnApps + "?finishedTimeBegin=2&finishedTimeEnd=1", "", 400, httpapi.BadRequest, "finishedTimeEnd"},
+		{"GET", yarnApps + "?queue=root.nowhere", "", 400, httpapi.BadRequest, "root.nowhere"},
+		{"GET", wire.YARNRoot + "/appstatistics?applicationTypes=a,b", "", 400, httpapi.BadRequest, "one type"},
+		{"GET", absent + "/timeouts/IDLE", "", 400, httpapi.BadRequest, "IDLE"},
+		{"PUT", absent + "/queue", `{"queue":"a"}`, 404, httpapi.NotFound, "application_1_0001"},
+		{"PUT", absent + "/queue", `{"pool":"a"}`, 400, httpapi.BadRequest, "queue is missing"},
+		{"PUT", absent + "/priority", `{"priority":2147483648}`, 400, httpapi.BadRequest, "priority"},
+		{"PUT", absent + "/priority", `{"priority":"high"}`, 400, httpapi.BadRequest, "body"},
+		{"PUT", absent + "/timeout", `{"type":"LIFETIME"}`, 400, httpapi.BadRequest, "timeout.type is missing"},
+		{"PUT", absent + "/timeout", lifetimeUntil("tomorrow"), 400, httpapi.BadRequest, "2030-01-31T12:00:00.000+0000"},
+		{"PUT", absent + "/timeout", lifetimeUntil("9999-12-31T23:59:59.000-0100"), 400, httpapi.BadRequest, "9999"},
 		{"GET", wire.YARNRoot + "/nodes?states=x", "", 400, httpapi.BadRequest, "node state"},
 		{"POST", apps, `{"title":"x"}`, 400, httpapi.BadRequest, "title"},
 		{"POST", apps, `{"id":7}`, 400, httpapi.BadRequest, `"id"`},

@@ -34,7 +34,7 @@ type server struct {
 }
 
 // New returns the handler of all routes. It answers only to a loopback Host.
-func New(config Config) http.Handler { return web.LocalOnly(newRouter(config)) }
+func New(config Config) http.Handler { return web.LocalOnly(asYARNRoutes(newRouter(config))) }
 
 func newRouter(config Config) *mux.Router {
 	if config.Logger == nil {
@@ -48,7 +48,9 @@ func newRouter(config Config) *mux.Router {
 	s.routeCapacity()
 	s.routeYARN()
 	s.route(http.MethodGet, wire.ProofRoute, web.Handler(s.prove))
-	s.route(http.MethodGet, "/", s.statusPage())
+	status := s.statusPage()
+	s.route(http.MethodGet, "/", status)
+	s.route(http.MethodGet, yarnPage, status)
 	s.route(http.MethodGet, "/metrics", page.Metrics(s.publicState))
 	s.route(http.MethodGet, "/healthz", metrics.Health(s.RM.Health))
 	return s.router

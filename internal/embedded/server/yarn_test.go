@@ -26,6 +26,7 @@ func yarnReports(t *testing.T, h *harness) {
 	assert.JSONEq(t, `{"apps":{}}`, h.yarn("/apps"))
 	assert.Equal(t, "ACTIVE", h.yarn("/info", "clusterInfo", "haState"))
 	assert.Equal(t, h.yarn("/info"), h.yarn(""))
+	assert.Equal(t, http.StatusOK, h.send(http.MethodGet, yarnPage, "", anonymous).status)
 
 	s := h.register(records.Submission{Name: "report", Tags: []string{"a", "b"}})
 	request := ask(10)
@@ -35,6 +36,7 @@ func yarnReports(t *testing.T, h *harness) {
 	for name, want := range map[string]string{
 		"name": "report", "user": "owner", "state": "RUNNING", "finalStatus": "UNDEFINED", "progress": "25",
 		"applicationTags": "a,b", "allocatedMB": "2048", "runningContainers": "8", "finishedTime": "0",
+		"amRPCAddress": "localhost:1234",
 	} {
 		assert.Equal(t, want, h.yarn(app, "app", name), name)
 	}
@@ -77,6 +79,7 @@ func yarnSubmission(t *testing.T, h *harness) {
 		assert.Equal(t, h.url+wire.YARNRoot+"/apps/"+id.String(), reply.header.Get("Location"))
 	}
 	assert.Equal(t, "guest", h.awaitEnd(id).User)
+	assert.Equal(t, "3", h.yarn("/apps/"+id.String(), "app", "priority"))
 
 	var attempts []struct{ LogsLink string }
 	require.NoError(t, json.Unmarshal([]byte(h.yarn("/apps/"+id.String()+"/appattempts", "appAttempts", "appAttempt")), &attempts))
@@ -119,7 +122,8 @@ func TestApplicationFilters(t *testing.T) {
 		"applicationTags=y,z":                     {"running"},
 		"user=owner&queue=default&states=KILLED":  {"killed"},
 		"user=other":                              nil,
-		"queue=other":                             nil,
+		"queue=root.default&limit=1":              {"accepted"},
+		"queue=root&states=RUNNING":               {"running"},
 		"startedTimeEnd=1":                        nil,
 		"startedTimeBegin=1&states=RUNNING":       {"running"},
 		fmt.Sprint("finishedTimeBegin=", ended):   {"killed"},

@@ -36,6 +36,10 @@ var (
 type Record struct {
 	Application records.Application `json:"application"`
 	Attempts    []records.Attempt   `json:"attempts,omitempty"`
+	// Priority ranks the application within its pool, highest first.
+	Priority int32 `json:"priority,omitempty"`
+	// Expiry is when the cluster kills the application, or zero for never.
+	Expiry time.Time `json:"expiry,omitzero"`
 }
 
 // Node is what the cluster's user has done to a node.

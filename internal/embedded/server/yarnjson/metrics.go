@@ -17,10 +17,13 @@ type Metrics struct {
 	AllocatedMemory      int64 `json:"allocatedMB"`
 	AvailableMemory      int64 `json:"availableMB"`
 	PendingMemory        int64 `json:"pendingMB"`
+	ReservedMemory       int64 `json:"reservedMB"`
 	TotalVCores          int   `json:"totalVirtualCores"`
 	AllocatedVCores      int   `json:"allocatedVirtualCores"`
 	AvailableVCores      int   `json:"availableVirtualCores"`
 	PendingVCores        int   `json:"pendingVirtualCores"`
+	ReservedVCores       int   `json:"reservedVirtualCores"`
+	ContainersReserved   int   `json:"containersReserved"`
 	ContainersAllocated  int   `json:"containersAllocated"`
 	ContainersPending    int   `json:"containersPending"`
 	TotalNodes           int   `json:"totalNodes"`
@@ -42,6 +45,7 @@ func NewMetrics(m rm.Metrics) Metrics {
 		TotalVCores: m.Capacity.VCores, AllocatedVCores: m.Used.VCores, PendingVCores: m.Pending.VCores,
 		// Draining nodes add to the use but not to the capacity.
 		AvailableMemory: max(m.Capacity.MemoryMiB-m.Used.MemoryMiB, 0), AvailableVCores: max(m.Capacity.VCores-m.Used.VCores, 0),
+		ReservedMemory: m.Reserved.MemoryMiB, ReservedVCores: m.Reserved.VCores, ContainersReserved: m.ReservedContainers,
 		ContainersAllocated: m.Containers, ContainersPending: m.PendingContainers,
 		ActiveNodes: m.Nodes[records.NodeRunning], LostNodes: m.Nodes[records.NodeLost], UnhealthyNodes: m.Nodes[records.NodeUnhealthy],
 		DecommissioningNodes: m.Nodes[records.NodeDecommissioning], DecommissionedNodes: m.Nodes[records.NodeDecommissioned],

@@ -5,10 +5,8 @@ package yarnjson
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/transport/rest/wire"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -61,12 +59,16 @@ type resourceInformation struct {
 }
 
 func newResource(r records.Resource) Resource {
+	return Resource{r.MemoryMiB, r.VCores, Wrap("resourceInformation", amounts(r))}
+}
+
+func amounts(r records.Resource) []resourceInformation {
 	const countable = "COUNTABLE"
 	all := []resourceInformation{{"memory-mb", countable, "Mi", r.MemoryMiB}, {"vcores", countable, "", int64(r.VCores)}}
 	for _, name := range slices.Sorted(maps.Keys(r.Named)) {
 		all = append(all, resourceInformation{name, countable, "", r.Named[name]})
 	}
-	return Resource{r.MemoryMiB, r.VCores, Wrap("resourceInformation", all)}
+	return all
 }
 
 // Reservation answers new-application.
@@ -113,87 +115,4 @@ func NewNode(node records.Node) Node {
 		UsedVCores: node.Used.VCores, AvailableVCores: available.VCores,
 		Used: newResource(node.Used), Available: newResource(available), Total: newResource(node.Capacity),
 	}
-}
-
-// App is YARN's AppInfo.
-type App struct {
-	ID              records.ApplicationID    `json:"id"`
-	User            string                   `json:"user"`
-	Name            string                   `json:"name"`
-	Queue           string                   `json:"queue"`
-	State           records.ApplicationState `json:"state"`
-	FinalStatus     records.FinalStatus      `json:"finalStatus"`
-	Progress        float64                  `json:"progress"`
-	TrackingUI      string                   `json:"trackingUI"`
-	TrackingURL     string                   `json:"trackingUrl,omitempty"`
-	Diagnostics     string                   `json:"diagnostics"`
-	ClusterID       int64                    `json:"clusterId"`
-	Type            string                   `json:"applicationType"`
-	Tags            string                   `json:"applicationTags"`
-	Started         int64                    `json:"startedTime"`
-	Finished        int64                    `json:"finishedTime"`
-	Elapsed         int64                    `json:"elapsedTime"`
-	MasterLogs      string                   `json:"amContainerLogs,omitempty"`
-	MasterAddress   string                   `json:"amHostHttpAddress,omitempty"`
-	MasterNode      records.NodeID           `json:"masterNodeId,omitempty"`
-	AllocatedMemory int64                    `json:"allocatedMB"`
-	AllocatedVCores int                      `json:"allocatedVCores"`
-	Containers      int                      `json:"runningContainers"`
-	LogAggregation  string                   `json:"logAggregationStatus,omitempty"`
-	Unmanaged       bool                     `json:"unmanagedApplication"`
-}
-
-// NewApp converts a report. master is the container of the latest attempt, or zero.
-func NewApp(report records.Application, master records.Container, now time.Time) App {
-	app := App{
-		ID: report.ID, User: report.User, Name: report.Name, Queue: report.Queue, State: report.State,
-		FinalStatus: report.FinalStatus, Progress: 100 * report.Progress, TrackingURL: report.TrackingURL,
-		Diagnostics: report.Diagnostics, ClusterID: report.ID.ClusterTime, Type: report.Type,
-		Tags: strings.Join(report.Tags, ","), Started: millis(report.Started), Finished: millis(report.Finished),
-		MasterLogs: logsLink(master), MasterAddress: master.NodeAddress, MasterNode: master.Node,
-		AllocatedMemory: report.Used.MemoryMiB, AllocatedVCores: report.Used.VCores, Containers: report.Containers,
-		LogAggregation: report.LogAggregation, Unmanaged: report.Unmanaged,
-	}
-	app.Elapsed = millis(now) - app.Started
-	switch {
-	case report.State.Ended():
-		app.TrackingUI, app.Elapsed = "History", app.Finished-app.Started
-		app.AllocatedMemory, app.AllocatedVCores, app.Containers = -1, -1, -1 // As YARN has them.
-	case report.State == records.ApplicationRunning:
-		app.TrackingUI = "ApplicationMaster"
-	default:
-		app.TrackingUI = "UNASSIGNED"
-	}
-	return app
-}
-
-func logsLink(container records.Container) string {
-	if container.ID.IsZero() {
-		return ""
-	}
-	return "http://" + container.NodeAddress + wire.NodeContainers + "/" + container.ID.String() + "/logs"
-}
-
-// Attempt is YARN's AppAttemptInfo.
-type Attempt struct {
-	Number      int32             `json:"id"`
-	ID          records.AttemptID `json:"appAttemptId"`
-	Started     int64             `json:"startTime"`
-	Finished    int64             `json:"finishedTime"`
-	Container   string            `json:"containerId"`
-	NodeAddress string            `json:"nodeHttpAddress"`
-	Node        records.NodeID    `json:"nodeId"`
-	LogsLink    string            `json:"logsLink"`
-}
-
-// NewAttempt converts an attempt.
-func NewAttempt(report records.Attempt) Attempt {
-	attempt := Attempt{
-		Number: report.ID.Number, ID: report.ID, Started: millis(report.Started), Finished: millis(report.Finished),
-		NodeAddress: report.Master.NodeAddress, Node: report.Master.Node, LogsLink: logsLink(report.Master),
-	}
-	if !report.Master.ID.IsZero() {
-		attempt.Container = report.Master.ID.String()
-	}
-	return attempt
 }

@@ -1,11 +1,9 @@
 package yarnjson
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/httpapi"
-	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -17,6 +15,7 @@ type submission struct {
 	Name           string                `json:"application-name"`
 	Type           string                `json:"application-type"`
 	Queue          string                `json:"queue"`
+	Priority       scalar[int32]         `json:"priority"`
 	Unmanaged      scalar[bool]          `json:"unmanaged-AM"`
 	MaxAttempts    scalar[int]           `json:"max-app-attempts"`
 	KeepContainers scalar[bool]          `json:"keep-containers-across-application-attempts"`
@@ -47,11 +46,15 @@ type localResource struct {
 }
 
 // ParseSubmission reads the body of YARN's submit route.
-func ParseSubmission(body []byte) (records.Submission, error) {
-	var in submission
-	if err := json.Unmarshal(body, &in); err != nil {
-		return records.Submission{}, web.BadJSON(err)
+func ParseSubmission(body []byte) (out records.Submission, priority int32, err error) {
+	in, err := Decode[submission](body)
+	if err == nil {
+		out, err = in.convert()
 	}
+	return out, in.Priority.value, err
+}
+
+func (in submission) convert() (records.Submission, error) {
 	if in.ID.IsZero() {
 		return records.Submission{}, httpapi.BadRequestf("application-id is missing: get one from apps/new-application")
 	}
