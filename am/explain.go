@@ -15,9 +15,9 @@ import (
 func (m *Master) Explain(ctx context.Context) records.Explanation {
 	fromCluster := m.askWhy(ctx)
 	byID := reasonsByID(fromCluster)
-	explanation := records.Explanation{Reasons: fromCluster.Reasons}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	explanation := records.Explanation{Reasons: append(m.ledger.blacklistReasons(), fromCluster.Reasons...)}
 	for _, g := range m.ledger.sortedGroups() {
 		counts := map[string]int{}
 		for _, p := range g.queue.requests {

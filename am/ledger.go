@@ -57,6 +57,8 @@ type ledger struct {
 	// leaving counts the held containers that were stopped or released, and have not ended yet.
 	leaving   int
 	blacklist map[string]struct{}
+	// hiddenBlacklist means that earlier attempts may have left entries which are not in blacklist.
+	hiddenBlacklist bool
 
 	responseID int32
 	unsent     changes

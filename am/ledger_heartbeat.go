@@ -170,7 +170,7 @@ func (l *ledger) registered(now time.Time, registration records.Registration) (r
 	for _, g := range l.sortedGroups() {
 		l.markDirty(g)
 	}
-	l.unsent.blacklist = append(l.unsent.blacklist, slices.Sorted(maps.Keys(l.blacklist))...)
+	l.unsent.blacklist = append(l.unsent.blacklist, l.blacklisted()...)
 	l.unsent.releases = slices.SortedFunc(maps.Keys(l.unconfirmed), records.ContainerID.Compare)
 	for _, c := range l.sortedContainers() {
 		if c.phase == phaseGranted {

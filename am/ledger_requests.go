@@ -177,6 +177,7 @@ func (l *ledger) updateRacks(nodes []records.Node) {
 	for _, node := range nodes {
 		if host := node.ID.Host(); node.Rack != "" && l.rackOf[host] != node.Rack {
 			l.rackOf[host], moved[host] = node.Rack, true
+			l.liftHiddenBlacklist(host, node.Rack)
 		}
 	}
 	if len(moved) == 0 {
@@ -187,22 +188,4 @@ func (l *ledger) updateRacks(nodes []records.Node) {
 			l.markDirty(g)
 		}
 	}
-}
-
-func (l *ledger) changeBlacklist(add, remove []string) error {
-	if l.closed != nil {
-		return l.closed
-	}
-	names := slices.Concat(add, remove)
-	if slices.Contains(names, "") || slices.Contains(names, records.AnyLocation) {
-		return fmt.Errorf(`%w: a blacklist takes hosts and racks, not "" or "*"`, records.ErrInvalid)
-	}
-	for _, name := range add {
-		l.blacklist[name] = struct{}{}
-	}
-	for _, name := range remove {
-		delete(l.blacklist, name)
-	}
-	l.unsent.blacklist = append(l.unsent.blacklist, names...)
-	return nil
 }

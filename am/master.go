@@ -135,6 +135,7 @@ func (m *Master) open(ctx context.Context) (err error) {
 		return fmt.Errorf("register %s: %w", attempt, err)
 	}
 	m.ledger.maximum = registration.Maximum
+	m.ledger.inheritBlacklist(registration)
 	m.ledger.learnNodes(listed)
 	m.adopted = m.ledger.adopt(registration.Previous)
 	m.log.Debug("registered", "attempt", attempt, "maximum", registration.Maximum, "adopted", len(m.adopted))

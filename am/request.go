@@ -3,6 +3,7 @@ package am
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
@@ -43,7 +44,7 @@ func (p *Pending) Why(ctx context.Context) []string {
 	if p.group == nil {
 		return nil
 	}
-	return append(p.owner.ledger.reasons(p.group, reasonsByID(fromCluster)), fromCluster.Reasons...)
+	return slices.Concat(p.owner.ledger.reasons(p.group, reasonsByID(fromCluster)), p.owner.ledger.blacklistReasons(), fromCluster.Reasons)
 }
 
 // Cancel withdraws up to count pending requests, and returns how many it
@@ -60,11 +61,21 @@ func (m *Master) cancel(which operations.Cancel) int {
 }
 
 // Blacklist changes which hosts or racks the application refuses grants on.
-// Containers that already run there stay.
+// Containers that already run there stay. With Application.KeepContainers, the list carries over to
+// the next attempt.
 func (m *Master) Blacklist(add, remove []string) error {
 	m.mu.Lock()
 	defer m.unlockAndSend()
 	return m.ledger.changeBlacklist(add, remove)
+}
+
+// Blacklisted lists, sorted, the hosts and racks that the application refuses grants on. It starts
+// with those that earlier attempts left. Where the cluster will not say which those are, the master
+// takes every host and rack off the list, and so starts with none.
+func (m *Master) Blacklisted() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.ledger.blacklisted()
 }
 
 // ReportNodeFailure says that a node failed the application. The embedded

@@ -200,3 +200,16 @@ func TestRefusedRequestFailsAtOnce(t *testing.T) {
 	w.Refused("big", "the largest container is 1 MiB")
 	assert.Equal(t, "Service big failed: the cluster refused the request: the largest container is 1 MiB", w.Outcome().Diagnostics)
 }
+
+func TestAnInheritedBanIsShownAndLiftedLikeAnyOther(t *testing.T) {
+	w := newWorld(t, "web: max_restarts: -1")
+	w.failOn("a", "web_0")
+	w.blacklist["b"] = true // The cluster has heard of this one, though the master died before it could note it.
+	w.restart()
+	assert.Equal(t, []string{"a", "b"}, w.Status().Blacklisted)
+	w.setNode("d", records.NodeLost)
+	assert.Equal(t, map[string]bool{"a": true}, w.blacklist)
+	w.wait(blacklistTime)
+	assert.Empty(t, w.blacklist)
+	assert.Empty(t, w.Status().Blacklisted)
+}

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"flag"
+	"maps"
 	"os"
 	"slices"
 	"testing"
@@ -143,6 +144,7 @@ func (c *chaos) check(t *rapid.T) {
 		require.Equal(t, c.scale[g.key], g.counts.active())
 	}
 	require.LessOrEqual(t, len(c.blacklist), len(c.hosts)/2)
+	require.ElementsMatch(t, slices.Collect(maps.Keys(c.blacklist)), c.Status().Blacklisted, "the cluster avoids what the status says")
 }
 
 // calm lets the cluster behave, after which exactly what is wanted must run.

@@ -77,7 +77,7 @@ func newWorld(t require.TestingT, services ...string) *world {
 	w := &world{
 		t: t, spec: s, now: epoch, hosts: []string{"a", "b", "c", "d"}, saved: journal.Entries{},
 		attempt: records.AttemptID{Application: records.ApplicationID{ClusterTime: 1, Sequence: 1}},
-		live:    map[records.ContainerID]*liveContainer{},
+		live:    map[records.ContainerID]*liveContainer{}, blacklist: map[string]bool{},
 	}
 	w.restart()
 	return w
@@ -91,7 +91,7 @@ func node(host string, state records.NodeState) records.Node {
 func (w *world) restart(late ...records.ContainerID) {
 	var err error
 	w.attempt.Number, w.serial = w.attempt.Number+1, 1
-	w.asked, w.unsynced, w.probes, w.blacklist = nil, nil, nil, map[string]bool{}
+	w.asked, w.unsynced, w.probes = nil, nil, nil
 	w.Reconciler, err = New(w.spec, maps.Clone(w.saved), 1, w.now)
 	require.NoError(w.t, err)
 	var survivors []records.Container
@@ -100,6 +100,7 @@ func (w *world) restart(late ...records.ContainerID) {
 			survivors = append(survivors, w.live[id].Container)
 		}
 	}
+	w.InheritBlacklist(slices.Sorted(maps.Keys(w.blacklist)), w.now)
 	w.Registered(survivors, w.now)
 	for _, host := range w.hosts {
 		w.UpdateNodes([]records.Node{node(host, records.NodeRunning)})
