@@ -51,6 +51,9 @@ func runRole(ctx context.Context, role string) error {
 		return err
 	}
 	defer m.Close()
+	if role == blacklistingRole {
+		return blacklistAndDie(ctx, m)
+	}
 	var worker *am.Container
 	if adopted := m.Adopted(); len(adopted) > 0 {
 		worker = adopted[0]

@@ -59,6 +59,9 @@ var scenarios = []struct {
 	{"managed master", managedMaster},
 	{"a master that dies", masterThatDies},
 	{"a refused submit", refusedSubmit},
+	{"tags", tags},
+	{"a blacklist that carries over", blacklistCarriesOver},
+	{"a blacklist that is forgotten", blacklistIsForgotten},
 }
 
 // runSuite needs a cluster of at least two nodes.

@@ -1,0 +1,40 @@
+package conformance
+
+import (
+	"strings"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+func tags(s *testEnv) {
+	submit := func(tags ...string) (records.ApplicationID, error) {
+		id, _, err := s.rm.NewApplication(s.ctx)
+		require.NoError(s, err)
+		return id, s.rm.Submit(s.ctx, records.Submission{ID: id, Name: s.Name(), Unmanaged: true, Tags: tags})
+	}
+	for _, refused := range []struct {
+		tags  []string
+		cause string
+	}{
+		{strings.Split("abcdefghijk", ""), "10"},
+		{[]string{strings.Repeat("x", 101)}, "100"},
+		{[]string{"café"}, "ASCII"},
+		{[]string{"a\tb"}, "ASCII"},
+		{[]string{"\x7f"}, "ASCII"},
+	} {
+		id, err := submit(refused.tags...)
+		assert.ErrorIs(s, err, records.ErrInvalid, "%q", refused.tags)
+		assert.ErrorContains(s, err, refused.cause)
+		_, err = s.rm.Application(s.ctx, id)
+		assert.ErrorIs(s, err, records.ErrNotFound)
+	}
+
+	// Tags are a set in lower case, and the limits apply to that set.
+	most := append(strings.Split("abcdefgh", ""), "a b~", strings.Repeat("x", 100))
+	id := must(submit(append([]string{"A", "b"}, most...)...))(s)
+	s.killAtEnd(id)
+	assert.ElementsMatch(s, most, must(s.rm.Application(s.ctx, id))(s).Tags)
+}
