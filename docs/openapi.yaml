@@ -1401,6 +1401,8 @@ components:
         unmanaged: {type: boolean, description: "The submitter is the master, and none is launched."}
         maxAttempts: {type: integer}
         keepContainers: {type: boolean}
+        priority: {type: integer, format: int32, description: "Within a pool, the highest is served first."}
+        lifetimeSeconds: {type: integer, format: int64, description: How long after its submission the application is killed. The default is never.}
         view: {$ref: "#/components/schemas/ACL"}
         modify: {$ref: "#/components/schemas/ACL"}
     ACL:

@@ -22,6 +22,12 @@ type Submission struct {
 	MaxAttempts int `json:"maxAttempts,omitempty"`
 	// KeepContainers hands a failed master's running containers to the next.
 	KeepContainers bool `json:"keepContainers,omitempty"`
+	// Priority ranks the application within its queue, highest first. YARN cuts it to the site's
+	// maximum, which is 0 by default.
+	Priority int32 `json:"priority,omitempty"`
+	// LifetimeSeconds is how long after its submission the cluster kills the application. Zero
+	// leaves it to the cluster, which by default sets no limit.
+	LifetimeSeconds int64 `json:"lifetimeSeconds,omitempty"`
 	// View and Modify admit others beside the owner, where the cluster has ACLs on.
 	View   ACL `json:"view,omitzero"`
 	Modify ACL `json:"modify,omitzero"`

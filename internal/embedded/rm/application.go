@@ -58,11 +58,6 @@ func (c *Core) NewApplication() (records.ApplicationID, records.Resource) {
 // Submit accepts an application for a user, or for Config.User if that is
 // empty. Repeating it changes nothing.
 func (c *Core) Submit(submission records.Submission, user string) error {
-	return c.SubmitWithPriority(submission, user, 0)
-}
-
-// SubmitWithPriority is Submit and SetPriority in one step.
-func (c *Core) SubmitWithPriority(submission records.Submission, user string, priority int32) error {
 	if c.apps[submission.ID] != nil {
 		return nil
 	}
@@ -73,10 +68,10 @@ func (c *Core) SubmitWithPriority(submission records.Submission, user string, pr
 	if err := c.scheduler.AddApp(submission.ID, submission.Queue); err != nil {
 		return records.Refusal(records.ErrInvalid, "%s was rejected: %v", submission.ID, err)
 	}
-	c.scheduler.SetPriority(submission.ID, priority)
+	c.scheduler.SetPriority(submission.ID, submission.Priority)
 	app := &application{
 		submission: submission,
-		priority:   priority,
+		priority:   submission.Priority,
 		containers: map[records.ContainerID]*container{},
 		report: records.Application{
 			ID: submission.ID, Name: cmp.Or(submission.Name, "N/A"), Type: cmp.Or(submission.Type, "YARN"),
@@ -87,6 +82,9 @@ func (c *Core) SubmitWithPriority(submission records.Submission, user string, pr
 	c.apps[app.id()] = app
 	c.live = append(c.live, app)
 	c.totals.Submitted++
+	if submission.LifetimeSeconds > 0 {
+		c.scheduleExpiry(app, c.now.Add(time.Duration(submission.LifetimeSeconds)*time.Second))
+	}
 	c.hideBehind(app, store.Record{})
 	c.beginAttempt(app)
 	return nil

@@ -63,6 +63,7 @@ func TestBadSubmissionsAreRefused(t *testing.T) {
 		"nowhere":           func(s *records.Submission) { s.Queue = "nowhere" },
 		`label "ssd"`:       func(s *records.Submission) { s.Label = "ssd" },
 		"10 tags":           func(s *records.Submission) { s.Tags = strings.Split("abcdefghijk", "") },
+		"a lifetime":        func(s *records.Submission) { s.LifetimeSeconds = 1 << 40 },
 		"printable ASCII":   func(s *records.Submission) { s.Tags = []string{"a\tb"} },
 		"100 characters":    func(s *records.Submission) { s.Tags = []string{strings.Repeat("x", 101)} },
 		"Hadoop token file": func(s *records.Submission) { s.Launch.Credentials = []byte("junk") },

@@ -2,6 +2,7 @@ package rm
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/embedded/rm/store"
@@ -25,6 +26,9 @@ const (
 	maxTagLength        = 100
 	maxDiagnosticsBytes = 64 << 10
 )
+
+// maxLifetimeSeconds is the most that a time.Duration can hold.
+const maxLifetimeSeconds = math.MaxInt64 / int64(time.Second)
 
 // Config is a resource manager's settings. The zero value works.
 type Config struct {

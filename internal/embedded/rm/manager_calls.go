@@ -34,15 +34,11 @@ func (m *Manager) NewApplication() (id records.ApplicationID, maximum records.Re
 }
 
 func (m *Manager) Submit(submission records.Submission, user string) error {
-	return m.SubmitWithPriority(submission, user, 0)
-}
-
-func (m *Manager) SubmitWithPriority(submission records.Submission, user string, priority int32) error {
 	return m.durably(func(c *Core) error {
 		if err := cmp.Or(m.checkOpen(), m.checkStored()); err != nil {
 			return err
 		}
-		return c.SubmitWithPriority(submission, user, priority)
+		return c.Submit(submission, user)
 	})
 }
 

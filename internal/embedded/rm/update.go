@@ -60,12 +60,16 @@ func (c *Core) SetExpiry(id records.ApplicationID, expiry time.Time) error {
 		return records.Refusal(records.ErrInvalid, "the expiry time %s has passed: it is now %s", expiry.UTC().Format(time.RFC3339), c.now.UTC().Format(time.RFC3339))
 	}
 	c.hideChanges(app)
+	c.scheduleExpiry(app, expiry)
+	c.save(app)
+	return nil
+}
+
+func (c *Core) scheduleExpiry(app *application, expiry time.Time) {
 	c.cancelExpiry(app)
 	app.expiry = expiry.UTC()
 	at, _ := slices.BinarySearchFunc(c.expiring, expiry, func(other *application, t time.Time) int { return other.expiry.Compare(t) })
 	c.expiring = slices.Insert(c.expiring, at, app)
-	c.save(app)
-	return nil
 }
 
 func (c *Core) cancelExpiry(app *application) {

@@ -53,9 +53,20 @@ func TestTheHighestPriorityInAPoolIsServedFirst(t *testing.T) {
 	}
 }
 
+func TestASubmissionsPriorityDecidesWhichMasterStartsNext(t *testing.T) {
+	w := newTestCluster(t, Config{}, 1)
+	holder := w.unmanaged()
+	held := holder.obtain(8, 0)
+	w.submit(records.Submission{})
+	urgent := w.submit(records.Submission{Priority: 1})
+	holder.send(records.AllocateRequest{Release: ids(held[:1])})
+	assert.Equal(t, urgent, w.launched().app)
+}
+
 func TestAnApplicationIsKilledAtItsLatestExpiry(t *testing.T) {
 	w := newTestCluster(t, Config{}, 1)
 	extended, brief, finished := w.unmanaged(), w.unmanaged(), w.unmanaged()
+	submitted := w.submit(records.Submission{LifetimeSeconds: 90})
 	assert.ErrorIs(t, w.SetExpiry(brief.app, epoch), records.ErrInvalid)
 	require.NoError(t, w.SetExpiry(extended.app, epoch.Add(time.Second)))
 	require.NoError(t, w.SetExpiry(finished.app, epoch.Add(time.Second)))
@@ -69,7 +80,9 @@ func TestAnApplicationIsKilledAtItsLatestExpiry(t *testing.T) {
 	assert.Equal(t, records.ApplicationKilled, w.report(brief.app).State)
 	assert.Equal(t, "killed because its lifetime ended at 2030-01-01T00:01:00Z", w.report(brief.app).Diagnostics)
 	assert.Equal(t, records.ApplicationRunning, w.report(extended.app).State)
+	assert.Equal(t, records.ApplicationAccepted, w.report(submitted).State)
 	w.pass(time.Minute)
+	assert.Equal(t, records.ApplicationKilled, w.report(submitted).State)
 	assert.Equal(t, records.ApplicationKilled, w.report(extended.app).State)
 	assert.Equal(t, records.Succeeded, w.report(finished.app).FinalStatus)
 }

@@ -90,6 +90,8 @@ func (c *Core) checkSubmission(s records.Submission) (records.Submission, error)
 		return s, records.Refusal(records.ErrInvalid, "this cluster did not issue the id %q: ask it for a new application first", s.ID)
 	case len(c.live) >= maxLiveApplications:
 		return s, records.Refusal(records.ErrInvalid, "the cluster already has its limit of %d unfinished applications", maxLiveApplications)
+	case s.LifetimeSeconds < 0 || s.LifetimeSeconds > maxLifetimeSeconds:
+		return s, records.Refusal(records.ErrInvalid, "a lifetime must be from 1 to %d seconds, not %d", maxLifetimeSeconds, s.LifetimeSeconds)
 	}
 	if err := cmp.Or(checkTags(s.Tags), c.checkLabel(s.Label)); err != nil {
 		return s, err

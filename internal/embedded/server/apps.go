@@ -39,13 +39,13 @@ func (s *server) submit(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.accept(w, r, submission, 0)
+	return s.accept(w, r, submission)
 }
 
 // accept submits an application. Its owner is the query's user.name, as on a YARN cluster
 // without Kerberos.
-func (s *server) accept(w http.ResponseWriter, r *http.Request, submission records.Submission, priority int32) error {
-	if err := s.RM.SubmitWithPriority(submission, r.URL.Query().Get("user.name"), priority); err != nil {
+func (s *server) accept(w http.ResponseWriter, r *http.Request, submission records.Submission) error {
+	if err := s.RM.Submit(submission, r.URL.Query().Get("user.name")); err != nil {
 		return err
 	}
 	w.Header().Set("Location", "http://"+r.Host+r.URL.Path+"/"+submission.ID.String())

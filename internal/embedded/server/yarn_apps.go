@@ -36,11 +36,11 @@ func (s *server) yarnSubmit(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	submission, priority, err := yarnjson.ParseSubmission(body)
+	submission, err := yarnjson.ParseSubmission(body)
 	if err != nil {
 		return err
 	}
-	return s.accept(w, r, submission, priority)
+	return s.accept(w, r, submission)
 }
 
 func (s *server) yarnApps(w http.ResponseWriter, r *http.Request) error {

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
@@ -19,7 +18,8 @@ import (
 const blacklistingRole, avoidedVariable, otherVariable = "blacklisting master", "AVOIDED_HOST", "OTHER_HOST"
 
 // blacklistAndDie blacklists a host in the first attempt, and exits with no record of that. The
-// second attempt reports what it knows, and succeeds once it has a container on that host.
+// second attempt reports what it knows, waits for the gate, and succeeds once it has a container on
+// that host.
 func blacklistAndDie(ctx context.Context, m *am.Master) error {
 	avoided, other := os.Getenv(avoidedVariable), os.Getenv(otherVariable)
 	if m.Attempt().Number == 1 {
@@ -43,37 +43,38 @@ func blacklistAndDie(ctx context.Context, m *am.Master) error {
 		if why := pending.Why(ctx); !slices.Contains(why, "The application has blacklisted "+avoided+".") {
 			return fmt.Errorf("the request was granted, or waits for another reason: %q", why)
 		}
-		if err := m.Blacklist(nil, inherited); err != nil {
-			return err
-		}
 	}
-	_, err := pending.Wait(ctx)
-	if err = errors.Join(err, writeReport("inherited", fmt.Sprint(inherited))); err != nil {
+	if err := errors.Join(writeReport("inherited", fmt.Sprint(inherited)), awaitGate(), m.Blacklist(nil, inherited)); err != nil {
+		return err
+	}
+	if _, err := pending.Wait(ctx); err != nil {
 		return err
 	}
 	return m.Finish(ctx, records.Succeeded, "")
 }
 
-// inheritedBlacklist returns the host that one attempt blacklisted, and the list that the next found.
-func (s *testEnv) inheritedBlacklist(keepContainers bool) (avoided, inherited string) {
+// blacklistAcrossAttempts runs that master, and checks whether its second attempt inherits the host.
+func (s *testEnv) blacklistAcrossAttempts(keepContainers, inherits bool) {
 	app, hosts := s.managed(), s.hosts()
 	app.MaxAttempts, app.KeepContainers = 2, keepContainers
 	app.Env[roleVariable], app.Env[avoidedVariable], app.Env[otherVariable] = blacklistingRole, hosts[0], hosts[1]
-	report := must(s.rm.Wait(s.ctx, s.submit(app)))(s)
-	require.Equal(s, records.Succeeded, report.FinalStatus, s.whyEnded(report))
-	return hosts[0], s.read("inherited")
-}
-
-func blacklistCarriesOver(s *testEnv) {
-	avoided, inherited := s.inheritedBlacklist(true)
-	if conf.Conf(s.rm.Options().HadoopConf).Kerberos() {
-		// Only the web service shows the list, and a master has no ticket for that. So it lifts the list.
-		avoided = ""
+	id := s.submit(app)
+	if inherited := s.awaitReport(id, "inherited"); inherits {
+		assert.Equal(s, fmt.Sprint(hosts[:1]), inherited)
+		assert.Regexp(s, "blacklisted by the application|application has blacklisted", fmt.Sprint(must(s.rm.Explain(s.ctx, id))(s)),
+			"a client can see the reason too")
+	} else {
+		assert.Equal(s, "[]", inherited)
 	}
-	assert.Equal(s, "["+avoided+"]", inherited)
+	s.openGate()
+	report := must(s.rm.Wait(s.ctx, id))(s)
+	assert.Equal(s, records.Succeeded, report.FinalStatus, s.whyEnded(report))
 }
 
-func blacklistIsForgotten(s *testEnv) {
-	_, inherited := s.inheritedBlacklist(false)
-	assert.Equal(s, "[]", inherited)
+// Under Kerberos a master has no ticket for the web service, which alone shows the list. So it lifts
+// the list, and the scenario ends only if that works.
+func blacklistCarriesOver(s *testEnv) {
+	s.blacklistAcrossAttempts(true, !conf.Conf(s.rm.Options().HadoopConf).Kerberos())
 }
+
+func blacklistIsForgotten(s *testEnv) { s.blacklistAcrossAttempts(false, false) }

@@ -110,6 +110,10 @@ func work(ctx context.Context) error {
 	if err := writeReport("worker", os.Getenv("CONTAINER_ID")+" "+string(content)); err != nil {
 		return err
 	}
+	return awaitGate()
+}
+
+func awaitGate() error {
 	for ; ; time.Sleep(poll) {
 		if _, err := os.Stat(os.Getenv("OUT")); err != nil {
 			return err

@@ -139,6 +139,7 @@ func (c *restClient) callEveryRoute() {
 	c.describeCluster()
 	c.refuseBadCalls()
 	c.describeRunningMaster()
+	c.describeLibrarySubmission()
 	id := c.submitSleeper("root.default")
 	c.describeApplication(id)
 	c.changeApplication("/apps/" + id)
@@ -183,6 +184,18 @@ func (c *restClient) describeRunningMaster() {
 	containers := c.get(app + "/appattempts/" + m.Attempt().String() + "/containers")
 	assert.Equal(c, granted.ID.String(), containers.at("container", 0, "containerId"))
 	assert.Equal(c, "RUNNING", containers.at("container", 0, "containerState"), "though it was never started")
+}
+
+// describeLibrarySubmission checks two fields of a submission that only the REST API shows again.
+func (c *restClient) describeLibrarySubmission() {
+	id, _, err := c.rm.NewApplication(c.ctx)
+	require.NoError(c, err)
+	require.NoError(c, c.rm.Submit(c.ctx, records.Submission{ID: id, Name: c.Name(), Unmanaged: true, Priority: -4, LifetimeSeconds: 3600}))
+	c.killAtEnd(id)
+	app := "/apps/" + id.String()
+	c.await(app+"/state", func(a restAnswer) bool { return a.at("state") == "ACCEPTED" })
+	assert.EqualValues(c, -4, c.get(app+"/priority").at("priority"))
+	assert.InDelta(c, 3600, c.get(app+"/timeouts/LIFETIME").at("timeout", "remainingTimeInSeconds"), scenarioTimeout.Seconds())
 }
 
 func (c *restClient) describeApplication(id string) {

@@ -60,6 +60,7 @@ var scenarios = []struct {
 	{"a master that dies", masterThatDies},
 	{"a refused submit", refusedSubmit},
 	{"tags", tags},
+	{"lifetime", lifetime},
 	{"a blacklist that carries over", blacklistCarriesOver},
 	{"a blacklist that is forgotten", blacklistIsForgotten},
 }

@@ -46,15 +46,11 @@ type localResource struct {
 }
 
 // ParseSubmission reads the body of YARN's submit route.
-func ParseSubmission(body []byte) (out records.Submission, priority int32, err error) {
+func ParseSubmission(body []byte) (records.Submission, error) {
 	in, err := Decode[submission](body)
-	if err == nil {
-		out, err = in.convert()
+	if err != nil {
+		return records.Submission{}, err
 	}
-	return out, in.Priority.value, err
-}
-
-func (in submission) convert() (records.Submission, error) {
 	if in.ID.IsZero() {
 		return records.Submission{}, httpapi.BadRequestf("application-id is missing: get one from apps/new-application")
 	}
@@ -63,14 +59,13 @@ func (in submission) convert() (records.Submission, error) {
 			"am-container-node-label-expression must equal app-node-label-expression: this cluster keeps one label for both")
 	}
 	out := records.Submission{
-		ID: in.ID, Name: in.Name, Type: in.Type, Queue: in.Queue, Tags: in.Tags.Tag, Label: in.Label,
+		ID: in.ID, Name: in.Name, Type: in.Type, Queue: in.Queue, Tags: in.Tags.Tag, Label: in.Label, Priority: in.Priority.value,
 		Resource:  records.Resource{MemoryMiB: in.Resource.Memory.value, VCores: in.Resource.VCores.value},
 		Unmanaged: in.Unmanaged.value, MaxAttempts: in.MaxAttempts.value, KeepContainers: in.KeepContainers.value,
 	}
 	if out.Unmanaged {
 		return out, nil
 	}
-	var err error
 	if out.Launch, err = shellLaunch(in.Container.Commands.Command, in.Container.Environment.Entry); err != nil {
 		return records.Submission{}, err
 	}

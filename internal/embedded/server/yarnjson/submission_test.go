@@ -20,13 +20,13 @@ func TestSubmissionsThatCannotBeHonouredAreRefused(t *testing.T) {
 		"one label":    []byte(`{"application-id":"application_1_0001","am-container-node-label-expression":"gpu"}`),
 		"memory":       []byte(`{"application-id":"application_1_0001","resource":{"memory":1.5}}`),
 	} {
-		_, _, err := ParseSubmission(body)
+		_, err := ParseSubmission(body)
 		assert.ErrorContains(t, err, cause)
 	}
 }
 
 func TestVariablesThatMentionEachOtherAreExportedOnce(t *testing.T) {
-	submission, _, err := ParseSubmission(withContainer(
+	submission, err := ParseSubmission(withContainer(
 		`"environment":{"entry":[{"key":"A","value":"$B"},{"key":"B","value":"${A}:$B"}]}`))
 	require.NoError(t, err)
 	assert.Equal(t, "unset BOBBIN_LAUNCH_SCRIPT\nexport B=\"${A}:$B\"\nexport A=\"$B\"\nexec bash -c \"true\"", submission.Launch.Env[scriptVariable])
@@ -36,7 +36,7 @@ func FuzzParseSubmission(f *testing.F) {
 	f.Add(withContainer(`"environment":{"entry":[{"key":"A","value":"{{B}}"}]},"local-resources":{"entry":null}`))
 	f.Add([]byte(`{"application-id":"application_1_0001","unmanaged-AM":"true","application-tags":{"tag":["a"]}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		if submission, _, err := ParseSubmission(body); err == nil {
+		if submission, err := ParseSubmission(body); err == nil {
 			assert.False(t, submission.ID.IsZero())
 			assert.Equal(t, submission.Unmanaged, len(submission.Launch.Command) == 0)
 		}

@@ -38,3 +38,13 @@ func tags(s *testEnv) {
 	s.killAtEnd(id)
 	assert.ElementsMatch(s, most, must(s.rm.Application(s.ctx, id))(s).Tags)
 }
+
+func lifetime(s *testEnv) {
+	id, _, err := s.rm.NewApplication(s.ctx)
+	require.NoError(s, err)
+	require.NoError(s, s.rm.Submit(s.ctx, records.Submission{ID: id, Name: s.Name(), Unmanaged: true, LifetimeSeconds: 1}))
+	s.killAtEnd(id)
+	report := must(s.rm.Wait(s.ctx, id))(s)
+	assert.Equal(s, records.Killed, report.FinalStatus)
+	assert.Contains(s, report.Diagnostics, "lifetime")
+}
