@@ -979,8 +979,11 @@ paths:
         "200":
           description: The page.
           content: {text/html: {schema: {type: string}}}
+        "302":
+          description: The caller must come through YARN's web proxy.
+          content: {text/plain: {schema: {type: string}}}
         "403":
-          description: As text, the spec's acls do not let this caller in. As JSON, the call came from another site's page.
+          description: As text, the ACLs do not let this caller in. As JSON, the call came from another site's page.
           content: {text/plain: {schema: {type: string}}, application/json: {schema: {type: object, required: [RemoteException]}}}
         "503":
           description: Why the state cannot be read.
@@ -996,8 +999,11 @@ paths:
         "200":
           description: The metrics that monitoring.md lists.
           content: {text/plain: {schema: {type: string}}}
+        "302":
+          description: The caller must come through YARN's web proxy.
+          content: {text/plain: {schema: {type: string}}}
         "403":
-          description: As text, the spec's acls do not let this caller in. As JSON, the call came from another site's page.
+          description: As text, the ACLs do not let this caller in. As JSON, the call came from another site's page.
           content: {text/plain: {schema: {type: string}}, application/json: {schema: {type: object, required: [RemoteException]}}}
         "500":
           description: Why the state cannot be read.
@@ -1032,7 +1038,7 @@ components:
     attempt: {name: attempt, in: path, required: true, schema: {$ref: "#/components/schemas/AttemptId"}}
     container: {name: container, in: path, required: true, schema: {$ref: "#/components/schemas/ContainerId"}}
     node: {name: node, in: path, required: true, schema: {type: string}, description: A host name or a node id.}
-    file: {name: file, in: path, required: true, schema: {type: string}}
+    file: {name: file, in: path, required: true, schema: {type: string}, description: "A name from the listing. One in a subfolder has slashes, percent-encoded."}
     request: {name: request, in: path, required: true, schema: {type: integer}}
     service: {name: service, in: path, required: true, schema: {type: string}}
     key: {name: key, in: path, required: true, schema: {type: string}, description: Percent-encoded.}
