@@ -133,6 +133,7 @@ func (m *Master) open(ctx context.Context, rm *rmclient.Client) (err error) {
 		return fmt.Errorf("register %s: %w", attempt, err)
 	}
 	m.ledger.maximum = registration.Maximum
+	m.ledger.inheritBlacklist(registration)
 	m.ledger.learnNodes(listed)
 	m.adopted = m.ledger.adopt(registration.Previous)
 	m.log.Debug("registered", "attempt", attempt, "maximum", registration.Maximum, "adopted", len(m.adopted))

@@ -2,6 +2,7 @@ package rm
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/embedded/rm/store"
@@ -22,9 +23,12 @@ const (
 const (
 	maxLiveApplications = 10_000
 	maxTags             = 10
-	maxTagBytes         = 100
+	maxTagLength        = 100
 	maxDiagnosticsBytes = 64 << 10
 )
+
+// maxLifetimeSeconds is the most that a time.Duration can hold.
+const maxLifetimeSeconds = math.MaxInt64 / int64(time.Second)
 
 // Config is a resource manager's settings. The zero value works.
 type Config struct {

@@ -1,11 +1,9 @@
 package yarnjson
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/httpapi"
-	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -17,6 +15,7 @@ type submission struct {
 	Name           string                `json:"application-name"`
 	Type           string                `json:"application-type"`
 	Queue          string                `json:"queue"`
+	Priority       scalar[int32]         `json:"priority"`
 	Unmanaged      scalar[bool]          `json:"unmanaged-AM"`
 	MaxAttempts    scalar[int]           `json:"max-app-attempts"`
 	KeepContainers scalar[bool]          `json:"keep-containers-across-application-attempts"`
@@ -48,9 +47,9 @@ type localResource struct {
 
 // ParseSubmission reads the body of YARN's submit route.
 func ParseSubmission(body []byte) (records.Submission, error) {
-	var in submission
-	if err := json.Unmarshal(body, &in); err != nil {
-		return records.Submission{}, web.BadJSON(err)
+	in, err := Decode[submission](body)
+	if err != nil {
+		return records.Submission{}, err
 	}
 	if in.ID.IsZero() {
 		return records.Submission{}, httpapi.BadRequestf("application-id is missing: get one from apps/new-application")
@@ -60,14 +59,13 @@ func ParseSubmission(body []byte) (records.Submission, error) {
 			"am-container-node-label-expression must equal app-node-label-expression: this cluster keeps one label for both")
 	}
 	out := records.Submission{
-		ID: in.ID, Name: in.Name, Type: in.Type, Queue: in.Queue, Tags: in.Tags.Tag, Label: in.Label,
+		ID: in.ID, Name: in.Name, Type: in.Type, Queue: in.Queue, Tags: in.Tags.Tag, Label: in.Label, Priority: in.Priority.value,
 		Resource:  records.Resource{MemoryMiB: in.Resource.Memory.value, VCores: in.Resource.VCores.value},
 		Unmanaged: in.Unmanaged.value, MaxAttempts: in.MaxAttempts.value, KeepContainers: in.KeepContainers.value,
 	}
 	if out.Unmanaged {
 		return out, nil
 	}
-	var err error
 	if out.Launch, err = shellLaunch(in.Container.Commands.Command, in.Container.Environment.Entry); err != nil {
 		return records.Submission{}, err
 	}
