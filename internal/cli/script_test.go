@@ -102,7 +102,7 @@ func runScripts(t *testing.T, folder string, env []string) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"capture": capture, "exits": exits, "eventually": eventually,
+			"capture": capture, "exits": exits, "eventually": eventually, "samplearchives": sampleArchives,
 		},
 	})
 }

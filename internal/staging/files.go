@@ -1,10 +1,8 @@
 package staging
 
 import (
-	"archive/tar"
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +12,6 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -38,8 +35,7 @@ type File struct {
 }
 
 var (
-	archiveSuffixes = []string{".zip", ".jar", ".tar", ".tar.gz", ".tgz"}
-	urlScheme       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
+	urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
 	// unsafeCharacter matches the characters that Hadoop's paths or a node's shell commands might
 	// misread.
 	unsafeCharacter = regexp.MustCompile(`[^A-Za-z0-9._-]`)
@@ -88,98 +84,132 @@ func (f File) check() error {
 			return fmt.Errorf("%s is neither a regular file nor a folder", f.Source)
 		}
 	}
-	lower := strings.ToLower(cmp.Or(WithoutCredentials(f.Source), f.Name))
-	if f.Archive && !slices.ContainsFunc(archiveSuffixes, func(s string) bool { return strings.HasSuffix(lower, s) }) {
-		return fmt.Errorf("an archive's name must end in one of %s", strings.Join(archiveSuffixes, " "))
-	}
 	return nil
 }
 
 // upload copies literal content, a download, a local file or a local folder into the staging folder.
 func (f *Folder) upload(ctx context.Context, number int, file File) (records.File, error) {
-	if IsDownload(file.Source) {
-		return f.download(ctx, number, file.Source)
+	switch {
+	case IsDownload(file.Source):
+		return f.download(ctx, number, file)
+	case file.Source != "":
+		return f.uploadLocal(ctx, number, file)
 	}
-	base, fill, isFolder := path.Base(file.Name), copyOf(bytes.NewReader(file.Content)), false
-	if file.Reader != nil {
-		fill = copyOf(file.Reader)
+	name, content := f.stagedName(number, path.Base(file.Name)), file.Reader
+	if content == nil {
+		content = bytes.NewReader(file.Content)
 	}
-	if file.Source != "" {
-		source, err := os.Open(file.Source)
-		if err != nil {
-			return records.File{}, err
+	defer rewindLater(content)()
+	if file.Archive {
+		return f.uploadArchiveFrom(ctx, name, "it", func(spool *os.File) error { return copyOf(content)(spool) })
+	}
+	return f.write(ctx, name, copyOf(content))
+}
+
+// rewindLater returns a func that takes a reader back to where it is now, if it can seek. A submit
+// stages again after an outage, and would otherwise ship only what the first try had left unread.
+func rewindLater(content io.Reader) (rewind func()) {
+	if seeker, seeks := content.(io.Seeker); seeks {
+		if start, err := seeker.Seek(0, io.SeekCurrent); err == nil {
+			return func() { _, _ = seeker.Seek(start, io.SeekStart) } // It has just been there.
 		}
-		defer source.Close()
-		info, err := source.Stat()
-		if err != nil {
-			return records.File{}, err
-		}
-		base, fill, isFolder = filepath.Base(file.Source), copyOf(source), info.IsDir()
 	}
-	if isFolder {
-		base, fill = base+".tar.gz", func(w io.Writer) error { return pack(w, os.DirFS(file.Source)) }
+	return func() {}
+}
+
+func (f *Folder) uploadLocal(ctx context.Context, number int, file File) (records.File, error) {
+	source, err := os.Open(file.Source)
+	if err != nil {
+		return records.File{}, err
 	}
-	name := f.stagedName(number, base)
+	defer source.Close()
+	name := f.stagedName(number, filepath.Base(file.Source))
+	switch info, err := source.Stat(); {
+	case err != nil:
+		return records.File{}, err
+	case info.IsDir():
+		return f.uploadFolder(ctx, name, os.DirFS(file.Source))
+	case file.Archive:
+		return f.uploadArchive(ctx, name, file.Source, io.NewSectionReader(source, 0, info.Size()))
+	}
+	return f.write(ctx, name, copyOf(source))
+}
+
+func (f *Folder) write(ctx context.Context, name string, fill func(io.Writer) error) (records.File, error) {
 	if err := filesystem.Write(ctx, f.files, name, programMode, fill); err != nil {
 		return records.File{}, err
 	}
-	staged, err := describe(ctx, f.files, name)
-	staged.Archive = isFolder
-	return staged, err
+	return describe(ctx, f.files, name)
 }
 
-func (f *Folder) download(ctx context.Context, number int, source string) (records.File, error) {
-	name := f.stagedName(number, path.Base(WithoutCredentials(source)))
-	err := httpapi.Download(ctx, source, site.DefaultRetryFor, func(body io.Reader) error {
-		// An earlier try may have broken off, and the file may have changed since, so none of it is kept.
+func (f *Folder) download(ctx context.Context, number int, file File) (records.File, error) {
+	shown := WithoutCredentials(file.Source)
+	name := f.stagedName(number, path.Base(shown))
+	// Each try starts afresh. An earlier one may have broken off, and the file may have changed since.
+	if file.Archive {
+		return f.uploadArchiveFrom(ctx, name, shown, func(spool *os.File) error {
+			return fetch(ctx, file.Source, func(body io.Reader) error {
+				return cmp.Or(spool.Truncate(0), copyOf(body)(io.NewOffsetWriter(spool, 0)))
+			})
+		})
+	}
+	err := fetch(ctx, file.Source, func(body io.Reader) error {
 		if err := f.files.RemoveAll(ctx, name); err != nil {
 			return err
 		}
 		return filesystem.Write(ctx, f.files, name, programMode, copyOf(body))
 	})
-	if errors.Is(err, httpapi.ErrDownload) {
-		err = fmt.Errorf("%w; this machine downloads it, so that every container gets the same bytes: if only the "+
-			"nodes can reach it, copy it to HDFS and give that URL, or fetch it in the container's own command", err)
-	}
 	if err != nil {
 		return records.File{}, err
 	}
 	return describe(ctx, f.files, name)
 }
 
-// stagedName returns the path of a shipped file. A long name loses its start and not its end, because
-// nodes choose how to unpack a file by its suffix.
+// fetch downloads a source, and calls save with the body of each try.
+func fetch(ctx context.Context, source string, save func(body io.Reader) error) error {
+	err := httpapi.Download(ctx, source, site.DefaultRetryFor, save)
+	if errors.Is(err, httpapi.ErrDownload) {
+		err = fmt.Errorf("%w; this machine downloads it, so that every container gets the same bytes: if only the "+
+			"nodes can reach it, copy it to HDFS and give that URL, or fetch it in the container's own command", err)
+	}
+	return err
+}
+
+// stagedName returns the path of a shipped file. A long name loses its start, so that it keeps
+// its suffix.
 func (f *Folder) stagedName(number int, base string) string {
 	base = unsafeCharacter.ReplaceAllString(base, "_")
 	return f.join(fmt.Sprintf("file-%d-%s", number, base[max(0, len(base)-100):]))
 }
 
-// pack writes a folder as a tar.gz, the one format whose modes and links every node keeps.
-func pack(w io.Writer, folder fs.FS) error {
-	compressed, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
-	if err != nil {
-		return err
-	}
-	archive := tar.NewWriter(compressed)
-	return cmp.Or(archive.AddFS(folder), archive.Close(), compressed.Close())
-}
-
-// locate describes a file that nodes fetch from where it already is.
-func (a *Area) locate(ctx context.Context, file File) (records.File, error) {
-	given := records.File{URL: file.Source, Size: file.Size, Modified: file.Modified}
+// locate describes a file that nodes fetch from where it already is. If it is an archive that they
+// would not unpack as it is meant, they get a copy in the staging folder instead.
+func (a *Area) locate(ctx context.Context, folder *Folder, number int, file File) (records.File, error) {
+	given := records.File{URL: file.Source, Size: file.Size, Modified: file.Modified, Archive: file.Archive}
 	files, name, err := filesystem.Open(filesystemOptions(a.cfg), file.Source)
 	if errors.Is(err, filesystem.ErrScheme) {
 		if file.Modified.IsZero() {
 			return given, fmt.Errorf("%w, so its size and modification time must be given", err)
 		}
-		return given, nil
+		return given, checkUnreadArchive(file)
 	} else if err != nil {
 		return given, err
 	}
 	defer files.Close()
 	if !file.Modified.IsZero() {
 		given.URL = files.URL(name)
-		return given, nil
+		return given, checkUnreadArchive(file)
 	}
-	return describe(ctx, files, name)
+	found, err := describe(ctx, files, name)
+	if found.Archive = file.Archive; err != nil || !file.Archive {
+		return found, err
+	}
+	switch suits, err := a.suitsNodes(ctx, files, name); {
+	case err != nil:
+		return found, withName(file.Source, err)
+	case suits:
+		return found, nil
+	}
+	a.cfg.Logger.Warn("nodes cannot unpack this archive as it is, so they get a copy; pack it as a .tar.gz to spare that", "url", file.Source)
+	return folder.copyArchive(ctx, folder.stagedName(number, path.Base(name)), files, name)
 }

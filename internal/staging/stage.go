@@ -112,7 +112,10 @@ func (a *Area) fill(ctx context.Context, folder *Folder, manifest *Manifest, shi
 	}
 	for i, file := range shipment.Files {
 		entry := *staged[i]
-		entry.Name, entry.Visibility, entry.Archive = file.Name, file.Visibility, entry.Archive || file.Archive
+		entry.Name, entry.Visibility = file.Name, file.Visibility
+		if file.Visibility == records.VisibilityPublic && strings.HasPrefix(entry.URL, folder.URL()+"/") {
+			entry.Visibility = records.VisibilityPrivate // Others cannot read the copy of an archive.
+		}
 		manifest.Files[file.Name] = entry
 	}
 	return filesystem.Write(ctx, a.files, folder.join(manifestName), 0o600, func(w io.Writer) error {
@@ -124,16 +127,22 @@ func (a *Area) fill(ctx context.Context, folder *Folder, manifest *Manifest, shi
 // to are filled in once the group's Wait has returned.
 func (a *Area) stageFiles(ctx context.Context, group *errgroup.Group, folder *Folder, files []File) []*records.File {
 	staged := make([]*records.File, len(files))
-	bySource := map[string]*records.File{}
+	// An archive may be staged under another name or in another format, and a plain file never is.
+	type source struct {
+		location string
+		archive  bool
+	}
+	bySource := map[source]*records.File{}
 	for i, file := range files {
-		if staged[i] = bySource[file.Source]; staged[i] != nil && file.Source != "" {
+		key := source{file.Source, file.Archive}
+		if staged[i] = bySource[key]; staged[i] != nil && file.Source != "" {
 			continue
 		}
 		result := new(records.File)
-		staged[i], bySource[file.Source] = result, result
+		staged[i], bySource[key] = result, result
 		group.Go(func() (err error) {
 			if file.isRemote() {
-				*result, err = a.locate(ctx, file)
+				*result, err = a.locate(ctx, folder, i, file)
 			} else {
 				*result, err = folder.upload(ctx, i, file)
 			}

@@ -87,7 +87,7 @@ func TestStageShipsEveryKindOfFile(t *testing.T) {
 	require.NoError(t, os.Symlink("bin/tool", filepath.Join(dir, "tree", "link")))
 	then := time.UnixMilli(1_700_000_000_123).UTC()
 	shipment := Shipment{Program: script(t, ""), Files: []File{
-		{Name: "packed", Source: data}, {Name: "a/unpacked", Source: data, Archive: true},
+		{Name: "packed", Source: data}, {Name: "a/again", Source: data},
 		{Name: "text", Content: []byte("text")}, {Name: "empty"}, {Name: "tree", Source: filepath.Join(dir, "tree")},
 		{Name: "there", Source: filesystem.LocalURL(data), Visibility: records.VisibilityPublic},
 		{Name: "cloud", Source: "s3a://bucket/key", Size: 3, Modified: then},
@@ -104,9 +104,9 @@ func TestStageShipsEveryKindOfFile(t *testing.T) {
 	for name, want := range map[string]string{"packed": "data", "text": "text", "empty": "", "there": "data"} {
 		assert.Equal(t, want, content(t, m.Files[name]), name)
 	}
-	assert.Equal(t, m.Files["packed"].URL, m.Files["a/unpacked"].URL, "one source is uploaded once")
+	assert.Equal(t, m.Files["packed"].URL, m.Files["a/again"].URL, "one source is uploaded once")
 	assert.Regexp(t, `/file-0-da_ta__1\.tgz$`, m.Files["packed"].URL)
-	assert.Equal(t, []bool{false, true, true}, []bool{m.Files["packed"].Archive, m.Files["a/unpacked"].Archive, m.Files["tree"].Archive})
+	assert.Equal(t, []bool{false, true}, []bool{m.Files["packed"].Archive, m.Files["tree"].Archive})
 	assert.Equal(t, data, pathOf(t, m.Files["there"].URL))
 	assert.Equal(t, records.File{Name: "cloud", URL: "s3a://bucket/key", Size: 3, Modified: then}, m.Files["cloud"])
 	entries := untar(t, pathOf(t, m.Files["tree"].URL))
@@ -135,11 +135,11 @@ func TestCheckReportsEveryFault(t *testing.T) {
 	plain := script(t, "")
 	err := Shipment{Files: []File{
 		{Name: "../up"}, {Name: ".bobbin/x"}, {Name: "twice"}, {Name: "twice"}, {Name: "gone", Source: plain + "x"},
-		{Name: "both", Source: plain, Content: []byte("x")}, {Name: "rar", Source: plain, Archive: true},
+		{Name: "both", Source: plain, Content: []byte("x")},
 		{Name: "open", Source: plain, Visibility: records.VisibilityPublic}, {Name: "device", Source: os.DevNull},
 	}}.Check()
 	require.ErrorIs(t, err, records.ErrInvalid)
-	for _, name := range []string{"../up", ".bobbin/x", "twice", "gone", "both", "rar", "open", "device"} {
+	for _, name := range []string{"../up", ".bobbin/x", "twice", "gone", "both", "open", "device"} {
 		assert.ErrorContains(t, err, `file "`+name+`"`)
 	}
 }
@@ -149,6 +149,8 @@ func TestAFailedStageLeavesNoFolder(t *testing.T) {
 	_, err := area.Stage(t.Context(), app(1), Shipment{Program: script(t, ""), Files: []File{{Name: "x", Source: "s3a://bucket/key"}}})
 	assert.ErrorContains(t, err, "modification time must be given")
 	assert.NoDirExists(t, area.Folder(app(1)).path)
+	_, err = area.Stage(t.Context(), app(1), Shipment{Files: []File{{Name: "x", Source: "s3a://bucket/a.rar", Archive: true, Modified: time.Now()}}})
+	assert.ErrorContains(t, err, "only if its name ends in .zip")
 }
 
 func TestProgramsForOtherSystemsAreRefused(t *testing.T) {

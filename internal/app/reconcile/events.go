@@ -171,7 +171,7 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Container {
 	view := c.view()
 	view.Ended, view.ExitStatus, view.Ready = now, new(int(exit.Status)), false
-	view.Diagnostics = cmp.Or(c.fault, exit.summary())
+	view.Diagnostics = cmp.Or(c.fault, exit.summary()+suspectArchives(exit, c.instance.group.spec.Files))
 	switch {
 	case c.fault != "":
 		view.State = api.ContainerFailed

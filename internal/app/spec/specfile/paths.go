@@ -6,27 +6,16 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/archive"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 // urlPattern requires a scheme of two letters or more, so that C:/data counts as a path.
 var urlPattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+:/`)
-
-// archiveSuffixes are those that YARN can unpack. A jar is unpacked only on request.
-var archiveSuffixes = []string{".zip", ".tar.gz", ".tgz", ".tar", ".jar"}
-
-func archiveSuffix(source string) string {
-	lower := strings.ToLower(source)
-	if i := slices.IndexFunc(archiveSuffixes, func(suffix string) bool { return strings.HasSuffix(lower, suffix) }); i >= 0 {
-		return archiveSuffixes[i]
-	}
-	return ""
-}
 
 // isLocal reports whether the file is on the submitter's machine.
 func isLocal(f spec.File) bool { return !urlPattern.MatchString(f.Source) }
@@ -41,7 +30,8 @@ func ResolveFile(f spec.File, dir string) spec.File {
 		f.Source = absolutePath(f.Source, dir)
 	}
 	inferred := spec.TypeFile
-	if suffix := archiveSuffix(f.Source); suffix != "" && suffix != ".jar" {
+	// A jar is unpacked only on request.
+	if archive.FormatByName(f.Source) != "" && !strings.EqualFold(filepath.Ext(f.Source), ".jar") {
 		inferred = spec.TypeArchive
 	}
 	f.Type = cmp.Or(f.Type, inferred)

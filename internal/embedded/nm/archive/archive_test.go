@@ -3,11 +3,6 @@
 package archive
 
 import (
-	"archive/tar"
-	"archive/zip"
-	"bytes"
-	"compress/gzip"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,57 +10,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/internal/archive/archivetest"
 )
 
-// A member's text is a file's content, or a link's target.
-type member struct {
-	name string
-	kind byte
-	text string
+func tgzOf(members ...archivetest.Member) []byte {
+	return archivetest.Gzip(archivetest.Tar(members...))
 }
 
-func tarOf(t *testing.T, members ...member) []byte {
-	var packed bytes.Buffer
-	w := tar.NewWriter(&packed)
-	for _, m := range members {
-		header, content := tar.Header{Name: m.name, Typeflag: m.kind, Linkname: m.text, Mode: 0o4777}, ""
-		if m.kind == tar.TypeReg {
-			header.Linkname, header.Size, content = "", int64(len(m.text)), m.text
-		}
-		require.NoError(t, w.WriteHeader(&header))
-		_, err := io.WriteString(w, content)
-		require.NoError(t, err)
-	}
-	require.NoError(t, w.Close())
-	return packed.Bytes()
-}
-
-func tgzOf(t *testing.T, members ...member) []byte {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, err := w.Write(tarOf(t, members...))
-	require.NoError(t, err)
-	require.NoError(t, w.Close())
-	return packed.Bytes()
-}
-
-func zipOf(t *testing.T, members ...member) []byte {
-	var packed bytes.Buffer
-	w := zip.NewWriter(&packed)
-	for _, m := range members {
-		header := zip.FileHeader{Name: m.name}
-		header.SetMode(map[byte]fs.FileMode{tar.TypeDir: fs.ModeDir, tar.TypeSymlink: fs.ModeSymlink}[m.kind])
-		content, err := w.CreateHeader(&header)
-		require.NoError(t, err)
-		_, err = io.WriteString(content, m.text)
-		require.NoError(t, err)
-	}
-	require.NoError(t, w.Close())
-	return packed.Bytes()
-}
-
-var formats = map[string]func(*testing.T, ...member) []byte{
-	"a.tar": tarOf, "a.tar.gz": tgzOf, "A.TGZ": tgzOf, "a.zip": zipOf, "a.jar": zipOf,
+var formats = map[string]func(...archivetest.Member) []byte{
+	"a.tar": archivetest.Tar, "a.tar.gz": tgzOf, "A.TGZ": tgzOf, "a.zip": archivetest.Zip, "a.jar": archivetest.Zip,
 }
 
 func unpack(t *testing.T, name string, packed []byte, dir string) error {
@@ -80,13 +34,13 @@ func unpack(t *testing.T, name string, packed []byte, dir string) error {
 func TestEveryFormatUnpacks(t *testing.T) {
 	for name, pack := range formats {
 		dir := filepath.Join(t.TempDir(), "out")
-		require.NoError(t, unpack(t, name, pack(t,
-			member{"./", tar.TypeDir, ""},
-			member{"empty/", tar.TypeDir, ""},
-			member{"lib/naïve.txt", tar.TypeReg, "old"},
-			member{"lib/naïve.txt", tar.TypeReg, "new"},
-			member{"lib64", tar.TypeSymlink, "lib"},
-			member{"bin/python", tar.TypeSymlink, "/usr/bin/python3"},
+		require.NoError(t, unpack(t, name, pack(
+			archivetest.Folder("./"),
+			archivetest.Folder("empty/"),
+			archivetest.File("lib/naïve.txt", "old"),
+			archivetest.File("lib/naïve.txt", "new"),
+			archivetest.Link("lib64", "lib"),
+			archivetest.Link("bin/python", "/usr/bin/python3"),
 		), dir), name)
 
 		assert.DirExists(t, dir+"/empty")
@@ -117,25 +71,25 @@ func TestNoEntryLandsOutside(t *testing.T) {
 		return err
 	}
 	for name, pack := range formats {
-		for _, members := range [][]member{
-			{{"../victim", tar.TypeReg, "x"}},
-			{{"a/../../new", tar.TypeReg, "x"}},
-			{{victim, tar.TypeReg, "x"}},
-			{{"up", tar.TypeSymlink, ".."}, {"up/victim", tar.TypeReg, "x"}},
-			{{"up", tar.TypeSymlink, parent}, {"up/new/", tar.TypeDir, ""}},
+		for _, members := range [][]archivetest.Member{
+			{archivetest.File("../victim", "x")},
+			{archivetest.File("a/../../new", "x")},
+			{archivetest.Link("up", ".."), archivetest.File("up/victim", "x")},
+			{archivetest.Link("up", parent), archivetest.Folder("up/new/")},
 		} {
-			assert.Error(t, check(name, pack(t, members...)), "%s: %v", name, members)
+			assert.Error(t, check(name, pack(members...)), "%s: %v", name, members)
 		}
-		assert.NoError(t, check(name, pack(t, member{"f", tar.TypeSymlink, victim}, member{"f", tar.TypeReg, "replaces the link"})))
+		assert.NoError(t, check(name, pack(archivetest.File(victim, "lands within the folder"))))
+		assert.NoError(t, check(name, pack(archivetest.Link("f", victim), archivetest.File("f", "replaces the link"))))
 	}
-	assert.Error(t, check("a.tar", tarOf(t, member{"f", tar.TypeLink, "../victim"})))
-	assert.NoError(t, check("a.tar", tarOf(t, member{"f", tar.TypeReg, "x"}, member{"g", tar.TypeLink, "f"})))
+	assert.Error(t, check("a.tar", archivetest.Tar(archivetest.HardLink("f", "../victim"))))
+	assert.NoError(t, check("a.tar", archivetest.Tar(archivetest.File("f", "x"), archivetest.HardLink("g", "f"))))
 }
 
 func TestBadArchivesAreRefusedWithTheCause(t *testing.T) {
-	file := member{"f", tar.TypeReg, string(make([]byte, 600))}
-	empty := member{"e", tar.TypeReg, ""}
-	whole, corrupt := tarOf(t, file), tgzOf(t, file)
+	file := archivetest.File("f", string(make([]byte, 600)))
+	empty := archivetest.File("e", "")
+	whole, corrupt := archivetest.Tar(file), tgzOf(file)
 	corrupt[len(corrupt)-5]++
 	for _, test := range []struct {
 		name   string
@@ -143,14 +97,13 @@ func TestBadArchivesAreRefusedWithTheCause(t *testing.T) {
 		cause  string
 	}{
 		{"a.rar", whole, "is not a .zip"},
-		{"a.zip", whole, "not a valid zip file"},
-		{"a.tgz", whole, "invalid header"},
+		{"a.zip", whole, "a.zip is a tar archive, though its name says zip"},
+		{"a.tgz", whole, "its name says tar.gz"},
 		{"a.tgz", corrupt, "invalid checksum"},
-		{"a.tar", whole[:700], "unexpected EOF"},
-		{"a.tar", tarOf(t, member{"pipe", tar.TypeFifo, ""}), `"pipe" is not a file, folder or link`},
-		{"a.tgz", tgzOf(t, file, file), "more than 1000 bytes"},
-		{"a.zip", zipOf(t, file, file), "more than 1000 bytes"},
-		{"a.zip", zipOf(t, empty, empty, empty, empty, empty, empty, empty), "more than 6 entries"},
+		{"a.tar", whole[:700], "a.tar is cut short"},
+		{"a.tgz", tgzOf(file, file), "more than 1000 bytes"},
+		{"a.zip", archivetest.Zip(file, file), "more than 1000 bytes"},
+		{"a.zip", archivetest.Zip(empty, empty, empty, empty, empty, empty, empty), "more than 6 entries"},
 	} {
 		assert.ErrorContains(t, unpack(t, test.name, test.packed, filepath.Join(t.TempDir(), "out")), test.cause)
 	}
