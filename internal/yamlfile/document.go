@@ -18,6 +18,7 @@ func (r *Reader) parse(data []byte) (root *yaml.Node) {
 		data = joinSurrogates(data)
 	}
 	r.lines = splitLines(data)
+	data = withoutVersion(data)
 	var documents []yaml.Node
 	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
 		at, message := r.explainSyntaxError(err, data)
@@ -43,6 +44,14 @@ func (r *Reader) parse(data []byte) (root *yaml.Node) {
 	}
 	return root
 }
+
+// versionLine matches a file up to its "%YAML 1.2", which only comments and other directives may precede.
+var versionLine = regexp.MustCompile(`\A((?:[ \t]*(?:#[^\r\n]*)?[\r\n]|%TAG[^\r\n]*[\r\n])*)%(YAML[ \t]+1\.\d+\b)`)
+
+// withoutVersion turns that directive into a comment, so that every line keeps its number. The library
+// accepts only version 1.1, but the versions differ in the types of plain values, and here the key
+// decides the type.
+func withoutVersion(data []byte) []byte { return versionLine.ReplaceAll(data, []byte("${1}#${2}")) }
 
 var escapePattern = regexp.MustCompile(`(?i)\\\\|\\ud[89ab]..\\ud[c-f]..`)
 
