@@ -135,7 +135,20 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 	f.override(cmd, j.spec)
 	j.spec.User = cmp.Or(c.options.User, j.spec.User)
 	c.options.User = j.spec.User
-	return j, asFlagErrors(specfile.Check(j.spec))
+	if err := specfile.Check(j.spec); err != nil {
+		return nil, asFlagErrors(err)
+	}
+	c.warnOfScripts(j.spec)
+	if err = c.checkTags(cmd.Context(), j.spec.Tags); len(f.tags) > 0 {
+		err = asFlagErrors(err)
+	}
+	return j, err
+}
+
+func (c *cli) warnOfScripts(s *spec.Spec) {
+	for _, warning := range specfile.ScriptWarnings(s) {
+		fmt.Fprintln(c.stderr, "warning:", printable(warning))
+	}
 }
 
 func refuseFlags(cmd *cobra.Command, reason string, names []string) error {
@@ -157,6 +170,7 @@ func (f *jobFlags) useMaster(cmd *cobra.Command, j *job, args []string) (err err
 	}
 	j.program, j.args = f.program, args
 	j.spec.Name = filepath.Base(f.program)
+	// The values are not escaped, as a service's are, since this spec is never sent and nothing expands them.
 	j.spec.Master.Env, j.spec.Master.Files, err = f.contents()
 	return err
 }
@@ -176,7 +190,7 @@ func checkArguments(args []string) error {
 	return nil
 }
 
-func (f *jobFlags) useCommand(cmd *cobra.Command, s *spec.Spec, argv []string) (err error) {
+func (f *jobFlags) useCommand(cmd *cobra.Command, s *spec.Spec, argv []string) error {
 	service := spec.NewService()
 	service.Command, service.Resources = argv, f.size.Resources
 	service.Instances, service.Priority = f.instances, f.priority
@@ -195,10 +209,12 @@ func (f *jobFlags) useCommand(cmd *cobra.Command, s *spec.Spec, argv []string) (
 		s.Name = filepath.Base(argv[0])
 	}
 	s.Services[commandService] = service
-	if service.Env, service.Files, err = f.contents(); err != nil {
+	env, files, err := f.contents()
+	if err != nil {
 		return err
 	}
-	return shipProgram(argv[0], service.Files)
+	service.Env, service.Files = spec.LiteralEnv(env), files
+	return shipProgram(argv[0], files)
 }
 
 // shipProgram adds a program named by a relative path, such as ./job.sh, to files. A container

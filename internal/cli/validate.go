@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,11 +24,10 @@ func (c *cli) validateCommand() *cobra.Command {
 		Short:             "Check a spec, and print it with defaults and sizes resolved",
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: completeSpec,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			s, err := c.loadSpec(args[0], vars)
 			if err == nil {
-				// This reads the files of tasks, as a submit would.
-				_, err = master.Application(s)
+				err = c.checkAsSubmitWould(cmd.Context(), s)
 			}
 			if problems, bad := errors.AsType[yamlfile.Problems](err); bad && c.json {
 				return errors.Join(c.print(struct {
@@ -49,6 +49,25 @@ func (c *cli) validateCommand() *cobra.Command {
 	}
 	cmd.Flags().StringArrayVar(&vars, "var", nil, varUsage)
 	return c.withJSON(cmd)
+}
+
+// checkAsSubmitWould makes the checks that need more than the spec: the cluster's limits on tags, and
+// the content of scripts, archives and files of tasks.
+func (c *cli) checkAsSubmitWould(ctx context.Context, s *spec.Spec) error {
+	c.warnOfScripts(s)
+	_, tasksErr := master.Application(s)
+	var all yamlfile.Problems
+	for _, err := range []error{c.checkTags(ctx, s.Tags), specfile.CheckArchives(ctx, s), tasksErr} {
+		problems, are := errors.AsType[yamlfile.Problems](err)
+		if err != nil && !are {
+			return err
+		}
+		all = append(all, problems...)
+	}
+	if len(all) > 0 {
+		return all
+	}
+	return nil
 }
 
 // loadSpec reads the spec at path, or on standard input for "-", and prints its warnings.

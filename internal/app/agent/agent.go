@@ -4,6 +4,7 @@ package agent
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
@@ -27,16 +28,13 @@ func ScriptCommand(name string) []string {
 	return []string{"bash", "-c", `. "$` + records.SecretsVariable + "/" + name + `"`}
 }
 
-// Command returns what a service's containers run: the service's own command, with what it needs of
-// the agent around it. The hidden commands that it names call RunWorker and AwaitReady. The launch
-// must have the secrets that it returns.
-func Command(service *spec.Service) (command []string, secrets map[string][]byte) {
-	command, secrets = slices.Clone(service.Command), map[string][]byte{}
+// Launch returns the command, variables and secrets with which a service's containers run its own
+// command, with what that needs of the agent around it. The hidden commands that it names call
+// RunWorker and AwaitReady.
+func Launch(service *spec.Service) records.Launch {
+	command, secrets := slices.Clone(service.Command), map[string][]byte{}
 	if service.Script != "" {
 		command, secrets[ScriptFile] = ScriptCommand(ScriptFile), []byte(service.Script)
-	}
-	if service.Tasks != nil {
-		command = append([]string{program, "worker", "--"}, command...)
 	}
 	if service.Ready != nil {
 		check := *service.Ready
@@ -49,5 +47,15 @@ func Command(service *spec.Service) (command []string, secrets map[string][]byte
 		// The check exits when it has passed, and nothing of ours stays in the container.
 		command = append([]string{"bash", "-c", `(` + program + ` ready &); exec -- "$@"`, "bash"}, command...)
 	}
-	return command, secrets
+	env, assignments := service.Env.Split()
+	if len(assignments) > 0 {
+		code, texts := assignmentCode(assignments)
+		command, secrets[assignmentsFile] = withAssignments(command), []byte(code)
+		maps.Copy(env, texts)
+	}
+	// A service with tasks has no ready check, so what the worker runs for each task is all of the above.
+	if service.Tasks != nil {
+		command = append([]string{program, "worker", "--"}, command...)
+	}
+	return records.Launch{Command: command, Env: env, Secrets: secrets}
 }

@@ -12,12 +12,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/retry"
+	"github.com/bobbin/bobbin/internal/scriptfile"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -29,7 +31,7 @@ const (
 	firstPause = 20 * time.Millisecond
 )
 
-// AwaitReady runs in a container. It repeats the check that Command
+// AwaitReady runs in a container. It repeats the check that Launch
 // encoded until it passes, and then tells the master.
 func AwaitReady(ctx context.Context) error {
 	encoded, err := os.ReadFile(filepath.Join(os.Getenv(records.SecretsVariable), readyFile))
@@ -70,7 +72,7 @@ func tryCheck(ctx context.Context, check spec.Ready, host string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, checkTime, fmt.Errorf("one try took over %s", checkTime))
 	defer cancel()
 	if argv := check.Command; len(argv) > 0 {
-		if err := exec.CommandContext(ctx, argv[0], argv[1:]...).Run(); err != nil {
+		if err := runCheck(ctx, argv); err != nil {
 			return fmt.Errorf("%s: %w", argv[0], cmp.Or(context.Cause(ctx), err))
 		}
 		return nil
@@ -90,4 +92,23 @@ func tryCheck(ctx context.Context, check spec.Ready, host string) error {
 		return err
 	}
 	return response.Body.Close()
+}
+
+// runCheck runs a check's command as a shell would.
+func runCheck(ctx context.Context, argv []string) error {
+	program, err := exec.LookPath(argv[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return err
+	}
+	if err = commandAt(ctx, program, argv).Run(); errors.Is(err, syscall.ENOEXEC) {
+		shell, args := scriptfile.ThroughShell(program, argv)
+		err = commandAt(ctx, shell, args).Run()
+	}
+	if err == nil {
+		return nil
+	}
+	if reason := scriptfile.Explain(".", argv); reason != "" {
+		return fmt.Errorf("%w; %s", err, reason)
+	}
+	return err
 }

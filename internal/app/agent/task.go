@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/proctree"
+	"github.com/bobbin/bobbin/internal/scriptfile"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -50,6 +51,11 @@ func (w *worker) runTask(ctx context.Context, assignment api.Assignment) (int, e
 	}
 	exit, err := w.execute(ctx, run)
 	ended := time.Now().UTC()
+	if err == nil && exit != 0 {
+		if reason := scriptfile.Explain(folder, w.command); reason != "" {
+			err = stderr.note(ctx, "bobbin: "+reason)
+		}
+	}
 
 	if err := errors.Join(err, stdout.finish(ctx), stderr.finish(ctx), context.Cause(ctx), w.detector.Check()); err != nil {
 		return 0, err
@@ -110,17 +116,24 @@ func (w *worker) execute(ctx context.Context, run taskRun) (exit int, err error)
 // start leaves the task in the container's process group, which is what YARN signals.
 func (w *worker) start(ctx context.Context, run taskRun, stdin io.Reader, output *proctree.Output) (*exec.Cmd, error) {
 	start := func(program string, args []string) (*exec.Cmd, error) {
-		cmd := exec.CommandContext(ctx, program)
-		cmd.Path, cmd.Args, cmd.Err, cmd.Dir, cmd.Env = program, args, nil, run.folder, run.env
+		cmd := commandAt(ctx, program, args)
+		cmd.Dir, cmd.Env = run.folder, run.env
 		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdin, output.Stdout, output.Stderr, leftoverWait
 		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 		return cmd, cmd.Start()
 	}
 	cmd, err := start(w.program, w.command)
-	if errors.Is(err, syscall.ENOEXEC) { // As in a container, a file with no #! line is a script.
-		return start("/bin/bash", append([]string{"bash", "--", w.program}, w.command[1:]...))
+	if errors.Is(err, syscall.ENOEXEC) {
+		return start(scriptfile.ThroughShell(w.program, w.command))
 	}
 	return cmd, err
+}
+
+// commandAt returns a command whose program has been looked up already.
+func commandAt(ctx context.Context, program string, argv []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program)
+	cmd.Path, cmd.Args, cmd.Err = program, argv, nil
+	return cmd
 }
 
 // pipeOf returns a pipe from which data can be read.

@@ -37,8 +37,8 @@ func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
 		file.Name = name
 		files = append(files, file)
 	}
-	env := l.inherited()
-	maps.Copy(env, service.Env)
+	own, env := agent.Launch(service), l.inherited()
+	maps.Copy(env, own.Env)
 	size := service.Resources
 	if written := l.spec.Services[launch.Service]; written != nil {
 		size = written.Resources // The container may be larger, but the extra memory is for our program.
@@ -48,10 +48,10 @@ func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
 	if launch.Service != "" {
 		env["BOBBIN_SERVICE"], env["SKEIN_CONTAINER_ID"] = launch.Service, launch.Name
 	}
-	command, secrets := agent.Command(service)
+	secrets := own.Secrets
 	maps.Copy(secrets, l.access(l.manifest.CredentialOf(launch.Container)))
 	secrets[staging.WorkerManifestSecret] = l.workerManifest
-	return records.Launch{Name: launch.Name, Command: command, Env: env, Path: []string{staging.Dir}, Files: files, Secrets: secrets}
+	return records.Launch{Name: launch.Name, Command: own.Command, Env: env, Path: []string{staging.Dir}, Files: files, Secrets: secrets}
 }
 
 // access returns the secrets with which a process calls the control API.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,14 +56,7 @@ func execScript(ctx context.Context, l launcher) error {
 	argv := agent.ScriptCommand(agent.ScriptFile)
 	script := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	script.Stdout, script.Stderr, script.Dir = os.Stdout, os.Stderr, folder
-	script.Env = script.Environ()
-	env := l.inherited()
-	maps.Copy(env, l.spec.Master.Env)
-	maps.Copy(env, l.variables(l.spec.Master.Resources))
-	env[records.SecretsVariable] = secrets
-	for name, value := range env {
-		script.Env = append(script.Env, name+"="+value)
-	}
+	script.Env = scriptEnv(l, folder, map[string]string{records.SecretsVariable: secrets})
 	return script.Run()
 }
 

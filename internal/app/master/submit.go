@@ -87,7 +87,8 @@ func Application(s *spec.Spec) (am.Application, error) {
 	if language, set := os.LookupEnv("LANG"); set {
 		app.Env["LANG"] = language
 	}
-	maps.Copy(app.Env, s.Master.Env)
+	texts, _ := s.Master.Env.Split() // The master sets the others, once it knows its container.
+	maps.Copy(app.Env, texts)
 	if s.ACLs.Enable {
 		app.View = records.ACL{Users: s.ACLs.ViewUsers, Groups: s.ACLs.ViewGroups}
 		app.Modify = records.ACL{Users: s.ACLs.ModifyUsers, Groups: s.ACLs.ModifyGroups}

@@ -34,7 +34,7 @@ func serviceOf(request api.Request) *spec.Service {
 		Priority:      *request.Priority,
 		Resources:     spec.Resources{Memory: spec.Memory(size.MemoryMiB), VCores: size.VCores, Named: size.Named},
 		Command:       request.Command,
-		Env:           request.Env,
+		Env:           spec.LiteralEnv(request.Env),
 		Nodes:         request.Nodes,
 		Racks:         request.Racks,
 		RelaxLocality: request.RelaxLocality || len(request.Nodes)+len(request.Racks) == 0,

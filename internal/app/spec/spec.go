@@ -77,9 +77,9 @@ type ACLs struct {
 type Master struct {
 	Resources Resources `json:"resources" yaml:"resources"`
 	// Script, if set, runs beside the master, and its exit ends the application.
-	Script string            `json:"script,omitempty" yaml:"script,omitempty"`
-	Files  map[string]File   `json:"files,omitempty" yaml:"files,omitempty"`
-	Env    map[string]string `json:"env,omitempty" yaml:"env,omitempty"`
+	Script string          `json:"script,omitempty" yaml:"script,omitempty"`
+	Files  map[string]File `json:"files,omitempty" yaml:"files,omitempty"`
+	Env    Env             `json:"env,omitempty" yaml:"env,omitempty"`
 	// LogLevel is one of go-hclog's: trace, debug, info, warn, error or off.
 	LogLevel string `json:"log_level" yaml:"log_level"`
 	// Ports is where the master may listen. The zero value means any port.
@@ -93,9 +93,9 @@ type Service struct {
 	Priority  int       `json:"priority" yaml:"priority"`
 	Resources Resources `json:"resources" yaml:"resources"`
 	// Exactly one of Script and Command is set.
-	Script  string            `json:"script,omitempty" yaml:"script,omitempty"`
-	Command []string          `json:"command,omitempty" yaml:"command,omitempty"`
-	Env     map[string]string `json:"env,omitempty" yaml:"env,omitempty"`
+	Script  string   `json:"script,omitempty" yaml:"script,omitempty"`
+	Command []string `json:"command,omitempty" yaml:"command,omitempty"`
+	Env     Env      `json:"env,omitempty" yaml:"env,omitempty"`
 	// Files is keyed by the name in the container's working directory.
 	Files   map[string]File `json:"files,omitempty" yaml:"files,omitempty"`
 	Depends []string        `json:"depends,omitempty" yaml:"depends,omitempty"`

@@ -6,7 +6,8 @@ import (
 	"fmt"
 )
 
-const storedVersion = 1
+// storedVersion 2 lets an env refer to variables. In version 1, every value is text.
+const storedVersion = 2
 
 // stored is the form in which a resolved spec travels to the master.
 type stored struct {
@@ -40,6 +41,14 @@ func Decode(data []byte) (*Spec, error) {
 	s := New()
 	if err := json.Unmarshal(envelope.Spec, s); err != nil {
 		return nil, fmt.Errorf("read stored spec: %w", err)
+	}
+	if envelope.Version == 1 {
+		s.Master.Env = LiteralEnv(s.Master.Env)
+		for _, service := range s.Services {
+			if service != nil {
+				service.Env = LiteralEnv(service.Env)
+			}
+		}
 	}
 	return s, nil
 }

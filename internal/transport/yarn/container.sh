@@ -156,5 +156,38 @@ if [[ $problem ]]; then
   echo "$problem" >&9 || { [[ -p /proc/$PPID/fd/2 ]] && echo "$problem" >/proc/$PPID/fd/2; }
   ((status)) || status=74
 fi
+
+# Says if the way in which a script was saved may be why the command failed, by the rule of
+# scriptfile.Explain.
+explain_failure() {
+  local name before=sh file head line interpreter
+  for name; do
+    [[ ${before##*/} =~ ^(ba|da|k|z)?sh$ ]] && file=$name || file=
+    before=$name
+    [[ ! $file || $file == */* || -e $file ]] || { hash -- "$name" && file=${BASH_CMDS[$name]}; }
+    [[ -f $file ]] || continue
+    # This stops at the first NUL byte, so a program that is not text has no whole first line.
+    IFS= read -rd '' -n 256 head <"$file"
+    line=${head%%$'\n'*} interpreter=
+    [[ $line =~ ^#![[:blank:]]*(/[^[:space:]]*) ]] && interpreter=${BASH_REMATCH[1]}
+    if [[ $head == $'\xff\xfe'* || $head == $'\xfe\xff'* ]]; then
+      echo "bobbin: $name is saved as UTF-16; save it as UTF-8"
+    elif [[ $line != "$head" && $line == *$'\r' ]]; then
+      echo "bobbin: $name has CRLF line ends; save it with LF, or run dos2unix on it"
+    elif [[ $line == $'\xef\xbb\xbf'* ]]; then
+      echo "bobbin: $name starts with a byte order mark; save it as UTF-8 without one"
+    elif [[ $interpreter && ! -e $interpreter ]]; then
+      echo "bobbin: $name starts with #!$interpreter, and this node has no such program"
+    else
+      continue
+    fi
+    return
+  done
+}
+
+if ((status && !stopped)); then
+  # The subshell looks for the program on the PATH that the command had.
+  (configure; LC_ALL=C; explain_failure "$@") >>"$logs/stderr"
+fi
 ((status || stopped)) || note_success
 exit $status

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,8 +15,6 @@ import (
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
-
-var envNamePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // isServiceName does not use a regular expression, because compiling Unicode
 // classes would slow the start of every command.
@@ -50,7 +47,7 @@ func check(s *spec.Spec) yamlfile.Problems {
 	var c checker
 	c.label("name", s.Name)
 	c.label("queue", s.Queue)
-	c.labels("tags", s.Tags)
+	c.tags(s.Tags)
 	for i, system := range s.FileSystems {
 		if !urlPattern.MatchString(system) {
 			c.fail(fmt.Sprintf("file_systems[%d]", i), "expected a URL such as hdfs://namenode:8020, found %q", system)
@@ -120,6 +117,21 @@ func (c *checker) label(key, text string) {
 func (c *checker) labels(key string, texts []string) {
 	for i, text := range texts {
 		c.label(fmt.Sprintf("%s[%d]", key, i), text)
+	}
+}
+
+// tags checks what every cluster asks of them. Their number and length are a site's to limit.
+func (c *checker) tags(tags []string) {
+	for i, tag := range tags {
+		key := fmt.Sprintf("tags[%d]", i)
+		switch {
+		case strings.ContainsFunc(tag, func(char rune) bool { return char < ' ' || char > '~' }):
+			c.fail(key, "YARN allows only printable ASCII characters in a tag, and %.40q has others", tag)
+		case tag == "":
+			c.fail(key, "must not be empty")
+		case strings.TrimSpace(tag) != tag:
+			c.fail(key, "%.40q starts or ends with a space", tag)
+		}
 	}
 }
 
@@ -208,15 +220,6 @@ func (c *checker) resources(key string, r spec.Resources) {
 	}
 }
 
-func (c *checker) env(key string, env map[string]string) {
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if !envNamePattern.MatchString(name) {
-			c.fail(key+"."+name, `a variable's name is letters, digits and "_", and starts with no digit`)
-		}
-		c.argument(key+"."+name, name+"="+env[name])
-	}
-}
-
 func (c *checker) files(key string, files map[string]spec.File) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		file, fileKey := files[name], key+"."+name
@@ -233,8 +236,6 @@ func (c *checker) files(key string, files map[string]spec.File) {
 		switch {
 		case file.Source == "":
 			c.fail(fileKey+".source", "required: a path or a URL")
-		case file.Type == spec.TypeArchive && archiveSuffix(file.Source) == "":
-			c.fail(fileKey, "an archive's source must end in one of %s", strings.Join(archiveSuffixes, ", "))
 		case isLocal(file) && file.Visibility == spec.VisibilityPublic:
 			c.fail(fileKey, "only a URL can be public, since uploads go to a private folder")
 		case isLocal(file):

@@ -70,7 +70,7 @@ func (r *reader) acls(v yamlfile.Value, a *spec.ACLs) {
 func (r *reader) master(v yamlfile.Value, m *spec.Master) {
 	r.Object(v, yamlfile.Fields{
 		"resources": func(v yamlfile.Value) { r.resources(v, &m.Resources) },
-		"script":    r.code(r.String(&m.Script)),
+		"script":    r.script(&m.Script),
 		"files":     r.files(&m.Files),
 		"env":       r.env(&m.Env),
 		"ports":     r.Unmarshaled(&m.Ports),
@@ -99,7 +99,7 @@ func (r *reader) service(v yamlfile.Value) *spec.Service {
 		"instances":          yamlfile.Integer(r.Reader, &s.Instances),
 		"priority":           yamlfile.Integer(r.Reader, &s.Priority),
 		"resources":          func(v yamlfile.Value) { r.resources(v, &s.Resources) },
-		"script":             r.code(r.String(&s.Script)),
+		"script":             r.script(&s.Script),
 		"command":            r.command(&s.Command),
 		"commands":           r.code(r.Strings(&commands)),
 		"env":                r.env(&s.Env),
@@ -183,15 +183,6 @@ func (r *reader) resources(v yamlfile.Value, res *spec.Resources) {
 	})
 }
 
-func (r *reader) env(into *map[string]string) func(yamlfile.Value) {
-	return func(v yamlfile.Value) {
-		*into = map[string]string{}
-		for _, e := range r.Entries(v) {
-			(*into)[e.Name], _ = r.Text(e.Value)
-		}
-	}
-}
-
 // files reads a mapping of names to files, or a list of paths that keep their names.
 func (r *reader) files(into *map[string]spec.File) func(yamlfile.Value) {
 	return func(v yamlfile.Value) {
@@ -245,7 +236,7 @@ func (r *reader) ready(v yamlfile.Value) *spec.Ready {
 		"port":     yamlfile.Integer(r.Reader, &ready.Port),
 		"http":     r.String(&ready.HTTP),
 		"command":  r.command(&ready.Command),
-		"script":   r.code(r.String(&ready.Script)),
+		"script":   r.script(&ready.Script),
 		"interval": r.Unmarshaled(&ready.Interval),
 		"timeout":  r.Unmarshaled(&ready.Timeout),
 	})

@@ -20,6 +20,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/proctree"
 	"github.com/bobbin/bobbin/internal/retry"
+	"github.com/bobbin/bobbin/internal/scriptfile"
 )
 
 const (
@@ -72,6 +73,7 @@ func supervise(job Job, control io.Reader) Exit {
 	output.Started()
 	if err != nil {
 		fmt.Fprintln(stderr, err) // A shell would report it here too.
+		explainFailure(job, stderr)
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			return Exit{Code: codeNotFound, Reason: err.Error()}
 		}
@@ -87,7 +89,17 @@ func supervise(job Job, control io.Reader) Exit {
 		fmt.Fprintln(stderr, proctree.Incomplete(err))
 		return Exit{Code: cmp.Or(tree.exit.Code, proctree.ExitIncomplete), Reason: proctree.Incomplete(err)}
 	}
+	if tree.exit.Code != 0 && ctx.Err() == nil {
+		explainFailure(job, stderr)
+	}
 	return *tree.exit
+}
+
+// explainFailure adds a line to the log if the way in which a script was saved may be to blame.
+func explainFailure(job Job, stderr io.Writer) {
+	if reason := scriptfile.Explain(job.Dir, job.Args); reason != "" {
+		fmt.Fprintln(stderr, "bobbin:", reason)
+	}
 }
 
 // spawn starts the command as the leader of a new process group.
@@ -148,9 +160,9 @@ func forkExec(path string, args []string, attr *syscall.ProcAttr) (pid int, err 
 		pid, err = syscall.ForkExec(path, args, attr)
 		return err
 	})
-	// On YARN, bash starts the command, and it runs a file that has no #! line as a script.
 	if errors.Is(err, syscall.ENOEXEC) {
-		pid, err = syscall.ForkExec("/bin/bash", append([]string{"bash", "--", path}, args[1:]...), attr)
+		shell, shellArgs := scriptfile.ThroughShell(path, args)
+		pid, err = syscall.ForkExec(shell, shellArgs, attr)
 	}
 	if err != nil {
 		return 0, &fs.PathError{Op: "exec", Path: path, Err: err}
