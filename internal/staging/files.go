@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -51,12 +52,12 @@ func IsDownload(source string) bool {
 	return found && (scheme == "http" || scheme == "https")
 }
 
-// WithoutCredentials returns a source without the parts of a download's URL that may hold a secret.
+// WithoutCredentials returns a source without the parts of its URL that may hold a secret.
 func WithoutCredentials(source string) string {
 	if IsDownload(source) {
 		return httpapi.WithoutCredentials(source)
 	}
-	return source
+	return conf.WithoutPasswords(source)
 }
 
 // check finds what can be known to be wrong before anything is uploaded.
@@ -185,13 +186,14 @@ func (f *Folder) stagedName(number int, base string) string {
 // locate describes a file that nodes fetch from where it already is. If it is an archive that they
 // would not unpack as it is meant, they get a copy in the staging folder instead.
 func (a *Area) locate(ctx context.Context, folder *Folder, number int, file File) (records.File, error) {
-	given := records.File{URL: file.Source, Size: file.Size, Modified: file.Modified, Archive: file.Archive}
+	given := records.File{Size: file.Size, Modified: file.Modified, Archive: file.Archive}
 	files, name, err := filesystem.Open(filesystemOptions(a.cfg), file.Source)
 	if errors.Is(err, filesystem.ErrScheme) {
 		if file.Modified.IsZero() {
 			return given, fmt.Errorf("%w, so its size and modification time must be given", err)
 		}
-		return given, checkUnreadArchive(file)
+		given.URL, err = filesystem.NodeURL(a.cfg.HadoopConf, file.Source)
+		return given, cmp.Or(err, checkUnreadArchive(file))
 	} else if err != nil {
 		return given, err
 	}
