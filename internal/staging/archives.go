@@ -2,6 +2,7 @@ package staging
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -97,8 +98,7 @@ func (f *Folder) writeArchive(ctx context.Context, name string, fill func(io.Wri
 	return staged, err
 }
 
-// suitsNodes reports whether nodes can unpack an archive from where it is, as far as a glance shows.
-// Reading all of it would undo the gain of keeping it there.
+// suitsNodes reports whether nodes can unpack an archive from where it is.
 func (a *Area) suitsNodes(ctx context.Context, files filesystem.FS, name string) (bool, error) {
 	info, err := files.Stat(ctx, name)
 	if err != nil || info.IsDir() {
@@ -108,7 +108,7 @@ func (a *Area) suitsNodes(ctx context.Context, files filesystem.FS, name string)
 	source, err := files.Open(ctx, name)
 	if err == nil {
 		defer source.Close()
-		report, err = archive.Glance(ctx, source)
+		report, err = lookAt(ctx, source)
 	}
 	named := archive.FormatByName(name)
 	if _, isFault := errors.AsType[archive.Fault](err); err == nil || isFault || named == "" || ctx.Err() != nil {
@@ -117,6 +117,20 @@ func (a *Area) suitsNodes(ctx context.Context, files filesystem.FS, name string)
 	// Nodes can read files that this client cannot, such as those in an encryption zone.
 	a.cfg.Logger.Debug("left an archive unchecked", "url", files.URL(name), "error", err)
 	return true, nil
+}
+
+// lookAt inspects a small archive, and glances at a large one. Reading all of that would undo the gain
+// of keeping it on the cluster.
+func lookAt(ctx context.Context, source filesystem.Reader) (archive.Report, error) {
+	const small = 4 << 20
+	if source.Size() > small {
+		return archive.Glance(ctx, source)
+	}
+	data, err := io.ReadAll(io.LimitReader(source, small))
+	if err != nil {
+		return archive.Report{}, err
+	}
+	return archive.Inspect(ctx, bytes.NewReader(data))
 }
 
 // checkUnreadArchive checks the name of an archive that only nodes will read.

@@ -93,6 +93,11 @@ func TestARemoteArchiveIsCopiedOnlyIfNodesNeedThat(t *testing.T) {
 	}
 	location, _, err := stage("a.zip", []byte("<html>"))
 	assert.ErrorContains(t, err, location+" is an HTML page")
+	location, _, err = stage("small.tar", archivetest.Tar(file)[:600])
+	assert.ErrorContains(t, err, location+" is cut short")
+	location, staged, err := stage("large.tar", archivetest.Tar(archivetest.File("f", strings.Repeat("x", 6<<20)))[:5<<20])
+	require.NoError(t, err, "only the start of a large one is read")
+	assert.Equal(t, location, staged.URL)
 }
 
 func TestAReaderIsWholeAgainForTheNextTry(t *testing.T) {

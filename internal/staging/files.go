@@ -212,6 +212,6 @@ func (a *Area) locate(ctx context.Context, folder *Folder, number int, file File
 	case suits:
 		return found, nil
 	}
-	a.cfg.Logger.Warn("nodes cannot unpack this archive as it is, so they get a copy; pack it as a .tar.gz to spare that", "url", file.Source)
+	a.cfg.Logger.Warn("nodes cannot unpack this archive as it is, so each submit makes a copy; a sound .tar.gz, named so, needs none", "url", file.Source)
 	return folder.copyArchive(ctx, folder.stagedName(number, path.Base(name)), files, name)
 }

@@ -44,3 +44,26 @@ func TestAProblemQuotesItsLine(t *testing.T) {
 		})
 	}
 }
+
+func TestAVersionLineChangesNothing(t *testing.T) {
+	read := func(text string) (name string, err error) {
+		_, err = Read(strings.NewReader(text), "f.yaml", Format{}, func(r *Reader, root Value) {
+			r.Object(root, Fields{"name": r.String(&name)})
+		})
+		return name, err
+	}
+	for _, start := range []string{
+		"%YAML 1.2\n---\n", "%YAML 1.1\n---\n", "\ufeff%YAML 1.2\r\n---\r\n", "%YAML 1.2\n",
+		"# note\n\n%TAG !e! tag:example.com,2000:\n%YAML  1.2 # note\n---\n",
+	} {
+		name, err := read(start + "name: |\n  %YAML 1.2\n")
+		require.NoError(t, err, start)
+		assert.Equal(t, "%YAML 1.2\n", name)
+		_, err = read(start + "nmae: a\n")
+		var problems Problems
+		require.ErrorAs(t, err, &problems)
+		assert.Equal(t, strings.Count(start, "\n")+1, problems[0].Line, start)
+	}
+	_, err := read("%YAML 2.0\n---\nname: a\n")
+	assert.ErrorContains(t, err, "%YAML 2.0")
+}

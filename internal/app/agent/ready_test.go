@@ -47,3 +47,9 @@ func TestCommandCheckWaitsForExitZero(t *testing.T) {
 	}))
 	assert.FileExists(t, flag)
 }
+
+func TestACheckThatCannotStartSaysWhy(t *testing.T) {
+	script := filepath.Join(t.TempDir(), "check")
+	require.NoError(t, os.WriteFile(script, []byte("#!/bin/sh\r\ntrue\r\n"), 0o700))
+	assert.ErrorContains(t, tryCheck(t.Context(), spec.Ready{Command: []string{script}}, ""), script+" has CRLF line ends")
+}

@@ -58,7 +58,7 @@ func everyKey() *spec.Spec {
 				Instances: 2, Priority: 0,
 				Resources: spec.Resources{Memory: 1536, VCores: 2, GPUs: 1, FPGAs: 2, Named: map[string]int64{"licence": 3}},
 				Command:   []string{"./serve", "--port", "8080"},
-				Env:       map[string]string{"PORT": "8080", "RATE": "1.50"},
+				Env:       spec.Env{"PORT": "8080", "RATE": "1.50"},
 				Files: map[string]spec.File{
 					"env":  {Source: "hdfs:///envs/py.tar.gz", Type: spec.TypeArchive, Visibility: spec.VisibilityApplication},
 					"data": {Source: "hdfs:///data/set.zip", Type: spec.TypeFile, Visibility: spec.VisibilityPublic, Size: 10, Timestamp: 1700000000000},
@@ -183,7 +183,8 @@ func TestEachMistakeGetsOneProblem(t *testing.T) {
 		withService("files: {a: {source: testdata, visibility: public}}"):   "only a URL",
 		withService("files: {a: {type: file}}"):                             "source: required",
 		withService("files: ['hdfs:///a/x', 'hdfs:///b/x']"):                `two files are named "x"`,
-		withService("files: {a: {source: 'hdfs:///x', type: archive}}"):     "must end in",
+		withService("env: {UID: $USER}"):                                    "cannot refer to another",
+		"{tags: [é], master: {script: x}}":                                  "printable ASCII",
 		withService("ready: {}"):                                            "exactly one of",
 		withService("ready: {script: x, command: [y]}"):                     "exactly one of",
 		withService("ready: {script: x, port: 80}"):                         "exactly one of",
@@ -240,7 +241,7 @@ services:
 	assert.Equal(t, []string{"one"}, s.Tags)
 	assert.Equal(t, "off", s.Master.LogLevel)
 	assert.Equal(t, "true", s.Services["a"].Script)
-	assert.Equal(t, map[string]string{"PORT": "080", "ON": "yes", "NONE": ""}, s.Services["a"].Env)
+	assert.Equal(t, spec.Env{"PORT": "080", "ON": "yes", "NONE": ""}, s.Services["a"].Env)
 	assert.Equal(t, spec.TypeArchive, s.Services["a"].Files["e"].Type)
 	assert.Equal(t, []string{"a"}, s.Services["b"].Depends)
 	assert.False(t, s.Services["b"].RelaxLocality)

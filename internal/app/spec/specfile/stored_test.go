@@ -2,6 +2,7 @@ package specfile
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,12 +20,23 @@ func TestStoredVersion1(t *testing.T) {
 
 	encoded, err := everyKey().Encode()
 	require.NoError(t, err)
-	assert.JSONEq(t, string(fixture), string(encoded))
+	assert.JSONEq(t, strings.Replace(string(fixture), `"version": 1`, `"version": 2`, 1), string(encoded), "version 2 has the same keys")
+}
+
+func TestOnlyVersion2HasReferencesInEnv(t *testing.T) {
+	const body = `"spec": {"master": {"env": {"A": "$PWD $$PWD"}}, "services": {"a": {"env": {"A": "$PWD $$PWD"}}}}`
+	for version, want := range map[string]string{"1": "$PWD $$PWD", "2": "/work $PWD"} {
+		s, err := spec.Decode([]byte(`{"version": ` + version + `, ` + body + `}`))
+		require.NoError(t, err)
+		for _, env := range []spec.Env{s.Master.Env, s.Services["a"].Env} {
+			assert.Equal(t, want, spec.ParseValue(env["A"]).Expand(map[string]string{"PWD": "/work"}))
+		}
+	}
 }
 
 func TestDecodeRefusesOtherVersions(t *testing.T) {
-	_, err := spec.Decode([]byte(`{"version": 2, "spec": []}`))
-	assert.ErrorContains(t, err, "has version 2")
+	_, err := spec.Decode([]byte(`{"version": 3, "spec": []}`))
+	assert.ErrorContains(t, err, "has version 3")
 	_, err = spec.Decode([]byte(`{"name": "x"}`))
 	assert.ErrorContains(t, err, "no version")
 }
