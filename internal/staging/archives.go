@@ -114,7 +114,7 @@ func (a *Area) suitsNodes(ctx context.Context, files filesystem.FS, name string)
 	if _, isFault := errors.AsType[archive.Fault](err); err == nil || isFault || named == "" || ctx.Err() != nil {
 		return report.Portable && report.Format == named, err
 	}
-	// Nodes can read files that this client cannot, such as those in an encryption zone.
+	// Nodes may be able to read a file that this machine cannot. If not, they will say so.
 	a.cfg.Logger.Debug("left an archive unchecked", "url", files.URL(name), "error", err)
 	return true, nil
 }

@@ -59,7 +59,7 @@ func TestAVersionLineChangesNothing(t *testing.T) {
 		name, err := read(start + "name: |\n  %YAML 1.2\n")
 		require.NoError(t, err, start)
 		assert.Equal(t, "%YAML 1.2\n", name)
-		_, err = read(start + "nmae: a\n")
+		_, err = read(start + "other: a\n")
 		var problems Problems
 		require.ErrorAs(t, err, &problems)
 		assert.Equal(t, strings.Count(start, "\n")+1, problems[0].Line, start)
