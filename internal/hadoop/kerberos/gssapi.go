@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jcmturner/gofork/encoding/asn1"
 	"github.com/jcmturner/gokrb5/v8/asn1tools"
@@ -24,7 +25,7 @@ import (
 
 // initialToken opens a GSS context (RFC 4121, section 4.1), under a fresh key of its own.
 func (t Ticket) initialToken() ([]byte, types.Authenticator, error) {
-	authenticator, err := types.NewAuthenticator(t.realm, t.user)
+	authenticator, err := newAuthenticator(t.user, time.Now().Add(t.offset))
 	if err != nil {
 		return nil, authenticator, err
 	}

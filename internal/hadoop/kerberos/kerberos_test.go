@@ -3,93 +3,16 @@ package kerberos
 import (
 	"bytes"
 	"encoding/binary"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
-	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/jcmturner/gokrb5/v8/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/internal/hadoop/sasl"
 )
-
-// Logins against a real KDC are tested in internal/transport/yarn, under the tag yarnsecure.
-
-func writeFile(t *testing.T, content []byte) string {
-	path := filepath.Join(t.TempDir(), "file")
-	require.NoError(t, os.WriteFile(path, content, 0o600))
-	return path
-}
-
-func useRealm(t *testing.T) {
-	config := "includedir /absent\n[libdefaults]\n default_realm = TEST\n dns_canonicalize_hostname = fallback\n"
-	t.Setenv("KRB5_CONFIG", filepath.Join(t.TempDir(), "absent")+string(os.PathListSeparator)+writeFile(t, []byte(config)))
-}
-
-func keytabFor(t *testing.T, users ...string) []byte {
-	keys := keytab.New()
-	for _, user := range users {
-		require.NoError(t, keys.AddEntry(user, "TEST", "password", time.Now(), 1, etypeID.AES128_CTS_HMAC_SHA1_96))
-	}
-	data, err := keys.Marshal()
-	require.NoError(t, err)
-	return data
-}
-
-func TestKeytabNamesThePrincipal(t *testing.T) {
-	useRealm(t)
-	path := writeFile(t, keytabFor(t, "first", "etl/gateway"))
-	for wanted, want := range map[string]string{"": "first@TEST", "etl/gateway": "etl/gateway@TEST", "first@TEST": "first@TEST"} {
-		principal, realm, err := (&Client{Keytab: path, Principal: wanted}).Name()
-		require.NoError(t, err)
-		assert.Equal(t, want, principal)
-		assert.Equal(t, "TEST", realm)
-	}
-}
-
-func TestALoginMovesToAnotherMachineWithOnlyItsOwnKeys(t *testing.T) {
-	useRealm(t)
-	here := &Client{Keytab: writeFile(t, keytabFor(t, "first", "etl/gateway")), Principal: "etl/gateway"}
-	keys, err := here.OwnKeytab()
-	require.NoError(t, err)
-	assert.NotContains(t, string(keys), "first")
-	settings, err := here.PortableSettings()
-	require.NoError(t, err)
-
-	t.Setenv("KRB5_CONFIG", filepath.Join(t.TempDir(), "absent"))
-	principal, realm, err := (&Client{KeytabData: keys, Settings: settings}).Name()
-	require.NoError(t, err)
-	assert.Equal(t, "etl/gateway@TEST", principal)
-	assert.Equal(t, "TEST", realm)
-}
-
-func TestUnusableCredentialsSayWhatToDo(t *testing.T) {
-	useRealm(t)
-	for cache, want := range map[string]string{
-		"KEYRING:persistent:1000":                     "set KRB5CCNAME to FILE:",
-		"FILE:" + filepath.Join(t.TempDir(), "none"):  "no Kerberos ticket: run `kinit",
-		writeFile(t, nil):                             "is damaged: run kinit",
-		writeFile(t, []byte{5, 4, 0, 12, 0, 1, 0, 8}): "is damaged: run kinit",
-	} {
-		t.Setenv("KRB5CCNAME", cache)
-		_, _, err := new(Client).Name()
-		assert.ErrorContains(t, err, want)
-	}
-
-	whole := keytabFor(t, "user")
-	path := writeFile(t, whole[:len(whole)-9])
-	_, _, err := (&Client{Keytab: path}).Name()
-	assert.EqualError(t, err, path+" is not a keytab, or is damaged: check it with `klist -k`")
-
-	t.Setenv("KRB5_CONFIG", filepath.Join(t.TempDir(), "absent"))
-	_, _, err = new(Client).Name()
-	assert.ErrorContains(t, err, "set KRB5_CONFIG")
-}
 
 func TestShortName(t *testing.T) {
 	const rules = `

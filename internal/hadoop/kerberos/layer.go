@@ -9,7 +9,6 @@ import (
 
 	"github.com/jcmturner/gokrb5/v8/crypto"
 	"github.com/jcmturner/gokrb5/v8/crypto/etype"
-	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 	"github.com/jcmturner/gokrb5/v8/iana/keyusage"
 	"github.com/jcmturner/gokrb5/v8/types"
 
@@ -48,7 +47,7 @@ type flow struct {
 }
 
 func newLayer(key types.EncryptionKey, keyFlag byte, ourSequence, theirSequence uint64) (*layer, error) {
-	if key.KeyType < etypeID.AES128_CTS_HMAC_SHA1_96 || key.KeyType > etypeID.AES256_CTS_HMAC_SHA384_192 {
+	if !isAES(key.KeyType) {
 		return nil, fmt.Errorf("the KDC issued a session key of type %d, but only AES is supported: give the service's principal an AES key", key.KeyType)
 	}
 	cipher, err := crypto.GetEtype(key.KeyType)
