@@ -56,18 +56,31 @@ func Main(ctx context.Context) error {
 		Connect: func(ctx context.Context, options am.Options) (Cluster, error) { return am.Connect(ctx, options) },
 		Logger:  hclog.New(&hclog.LoggerOptions{Name: "master", Output: log, Level: hclog.LevelFromString(s.Master.LogLevel)}),
 	}
-	if config.Host == "" {
-		return errors.New("NM_HOST is not set, so the master cannot tell where to listen")
+	if config.TrackingTLS, err = manifest.TrackingTLS(); err != nil {
+		config.Logger.Warn("the tracking page is served without TLS, so the web proxy may refuse it", "error", err)
 	}
-	// The master listens where its node does, which is loopback on the embedded cluster.
-	bind := manifest.BindHost(config.Host)
-	if config.Control, err = listen(bind, s.Master.Ports); err != nil {
+	if err := manifest.HideTrackingKeys(); err != nil {
 		return err
 	}
-	if config.Tracking, err = listen(bind, s.Master.Ports); err != nil {
-		return errors.Join(err, config.Control.Close())
+	if err := config.openPorts(); err != nil {
+		return err
 	}
 	return Run(ctx, config)
+}
+
+// openPorts listens where the master's node does, which is loopback on the embedded cluster.
+func (c *Config) openPorts() (err error) {
+	if c.Host == "" {
+		return errors.New("NM_HOST is not set, so the master cannot tell where to listen")
+	}
+	bind := c.Manifest.BindHost(c.Host)
+	if c.Control, err = listen(bind, c.Spec.Master.Ports); err != nil {
+		return err
+	}
+	if c.Tracking, err = listen(bind, c.Spec.Master.Ports); err != nil {
+		return errors.Join(err, c.Control.Close())
+	}
+	return nil
 }
 
 // saveMemory has Go collect garbage sooner than it would, because the master is mostly idle and

@@ -7,6 +7,7 @@ package master
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -41,9 +42,18 @@ type Config struct {
 	// Host is the name by which others reach the two listeners, which Run closes.
 	Host              string
 	Control, Tracking net.Listener
+	// TrackingTLS is set if the cluster's web proxy calls the tracking page over TLS.
+	TrackingTLS *tls.Config
 	// Connect registers the attempt with the resource manager.
 	Connect func(context.Context, am.Options) (Cluster, error)
 	Logger  hclog.Logger
+}
+
+func (c Config) trackingURL() string {
+	if c.TrackingTLS != nil {
+		return "https://" + addressOf(c.Host, c.Tracking) + "/"
+	}
+	return "http://" + addressOf(c.Host, c.Tracking) + "/"
 }
 
 // attempt is one run of the master.
@@ -165,7 +175,7 @@ func (a *attempt) openInputs() (map[string]*inputs.File, error) {
 func (a *attempt) startBackground(taskInputs map[string]*inputs.File) {
 	routes := &server.Server{
 		State: a.state, Spec: a.Spec, Inputs: taskInputs, Cluster: a.cluster,
-		Identity: a.Manifest.Identity, Container: a.Container, Logger: a.Logger,
+		Manifest: a.Manifest, TrackingTLS: a.TrackingTLS, Container: a.Container, Logger: a.Logger,
 	}
 	a.background.Go(func() { a.abort(routes.Serve(a.ctx, a.Control, a.Tracking)) })
 	a.background.Go(a.publishAddress)

@@ -4,39 +4,50 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
+	"os/exec"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/internal/web/layout"
+	"github.com/bobbin/bobbin/records"
 )
 
-// userCookie is where YARN's web proxy names the user who has logged in to it.
-const userCookie = "proxy-user"
+const (
+	// userCookie is where YARN's web proxy names the user who has logged in to it.
+	userCookie    = "proxy-user"
+	groupsTimeout = 10 * time.Second
+)
 
 // Viewers says who may see the tracking page and the metrics.
 type Viewers struct {
-	Users []string
-	// ProxyHosts are the only callers that are believed about who the user is, since anyone can
-	// send the cookie. With none, nobody gets in.
-	ProxyHosts []string
+	records.ACL
+	// Proxy is the only caller that is believed about who the user is, since anyone can send the cookie.
+	Proxy Proxy
 }
 
 // Restrict returns a handler that passes on to tracking only the viewers' requests, and health checks.
 func (v Viewers) Restrict(tracking http.Handler) http.Handler {
-	proxies := &layout.Cache[[]netip.Addr]{Read: v.lookUpProxies}
+	isProxy := v.Proxy.recognizer()
 	restricted := web.Public(func(w http.ResponseWriter, r *http.Request) {
-		addresses, err := proxies.Get(r.Context())
-		if err != nil {
+		fromProxy, err := isProxy(r)
+		switch {
+		case err != nil:
 			layout.Unavailable(w, err)
-		} else if err := v.check(r, addresses); err != nil {
-			http.Error(w, fmt.Sprintf("The application's acls show this page only to its owner and its ui_users, and %v.\n"+
-				"The owner can see it with: bobbin ui APP", err), http.StatusForbidden)
-		} else {
-			tracking.ServeHTTP(w, r)
+		case fromProxy:
+			if err := v.check(r); err != nil {
+				refuse(w, http.StatusForbidden, err)
+			} else {
+				tracking.ServeHTTP(w, r)
+			}
+		case len(v.Proxy.URLs) == 0:
+			refuse(w, http.StatusForbidden, errors.New("this cluster has no web proxy to say who you are"))
+		default:
+			w.Header().Set("Location", v.Proxy.redirect(r))
+			refuse(w, http.StatusFound, errors.New("only YARN's web proxy can say who you are: open the tracking URL that bobbin status prints"))
 		}
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -48,35 +59,39 @@ func (v Viewers) Restrict(tracking http.Handler) http.Handler {
 	})
 }
 
-// lookUpProxies fails only if it finds no proxy at all, so that a retired host does not keep out the rest.
-func (v Viewers) lookUpProxies(ctx context.Context) (addresses []netip.Addr, err error) {
-	for _, host := range v.ProxyHosts {
-		found, failure := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-		for _, address := range found {
-			addresses = append(addresses, address.Unmap())
-		}
-		err = errors.Join(err, failure)
-	}
-	if len(addresses) == 0 && err != nil {
-		return nil, fmt.Errorf("cannot find YARN's web proxy: %w", err)
-	}
-	return addresses, nil
+func refuse(w http.ResponseWriter, status int, reason error) {
+	http.Error(w, fmt.Sprintf("This page is shown only to the application's owner and to those whom its acls name, and %v.\n"+
+		"The owner can see it with: bobbin ui APP", reason), status)
 }
 
-// check returns why a request is not a viewer's.
-func (v Viewers) check(r *http.Request, proxies []netip.Addr) error {
-	if len(proxies) == 0 {
-		return errors.New("this cluster has no web proxy to say who you are")
+// check returns why a request of the proxy's is not a viewer's.
+func (v Viewers) check(r *http.Request) error {
+	var user string
+	if cookie, err := r.Cookie(userCookie); err == nil {
+		user, _ = url.QueryUnescape(cookie.Value)
 	}
-	if caller, err := netip.ParseAddrPort(r.RemoteAddr); err != nil || !slices.Contains(proxies, caller.Addr().Unmap()) {
-		return errors.New("only YARN's web proxy can say who you are: open the tracking URL that bobbin status prints")
-	}
-	cookie, err := r.Cookie(userCookie)
-	if err != nil {
+	if user == "" {
 		return errors.New("YARN's web proxy has not said who you are: log in to it, and open the tracking URL that bobbin status prints")
 	}
-	if user, err := url.QueryUnescape(cookie.Value); err != nil || user == "" || !slices.Contains(v.Users, user) {
-		return fmt.Errorf("YARN's web proxy knows you as %.100q: log in to it as one of them", user)
+	if slices.Contains(v.Users, user) {
+		return nil
 	}
-	return nil
+	if len(v.Groups) > 0 {
+		groups, err := groupsOf(r.Context(), user)
+		if slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(v.Groups, group) }) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("YARN's web proxy knows you as %.100q, whose groups the master's node cannot list", user)
+		}
+	}
+	return fmt.Errorf("YARN's web proxy knows you as %.100q: log in to it as one of them", user)
+}
+
+// groupsOf asks the node, as Hadoop does by default. Package os/user would miss the groups that come
+// from a directory, such as LDAP. If one group has no name, it returns the rest with an error.
+func groupsOf(ctx context.Context, user string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, groupsTimeout)
+	defer cancel()
+	names, err := exec.CommandContext(ctx, "id", "-Gnz", "--", user).Output()
+	return strings.FieldsFunc(string(names), func(r rune) bool { return r == 0 }), err
 }

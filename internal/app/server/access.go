@@ -33,10 +33,10 @@ func (s *Server) authorized(next http.Handler) http.Handler {
 }
 
 func (s *Server) identify(r *http.Request) (caller, error) {
-	if web.HasSecret(r, s.Identity.Secret) {
+	if web.HasSecret(r, s.Manifest.Secret) {
 		return caller{control: true}, nil
 	}
-	container, genuine := s.Identity.ContainerOf(web.Bearer(r))
+	container, genuine := s.Manifest.ContainerOf(web.Bearer(r))
 	if !genuine {
 		return caller{}, records.Refusal(records.ErrDenied, "this needs the application's secret or a container's credential, as a bearer token")
 	}

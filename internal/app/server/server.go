@@ -40,7 +40,9 @@ type Server struct {
 	// Inputs holds, by service, the inputs of tasks that come from a file.
 	Inputs   map[string]*inputs.File
 	Cluster  Cluster
-	Identity staging.Identity
+	Manifest *staging.Manifest
+	// TrackingTLS, if set, is what the page is served with. It must admit only YARN's web proxy.
+	TrackingTLS *tls.Config
 	// Container is the master's own, which callers may not stop.
 	Container records.ContainerID
 	Logger    hclog.Logger
@@ -50,14 +52,17 @@ type Server struct {
 	watches keyWatches
 }
 
-// Serve answers until ctx ends or a listener fails. The control API takes TLS only. The page takes
-// plain HTTP, since YARN's web proxy would not trust the application's certificate.
+// Serve answers until ctx ends or a listener fails. The control API takes TLS only. The page cannot
+// share its certificate, which YARN's web proxy would not trust.
 func (s *Server) Serve(ctx context.Context, control, tracking net.Listener) error {
-	certificate, err := s.Identity.KeyPair()
+	certificate, err := s.Manifest.KeyPair()
 	if err != nil {
 		return err
 	}
 	secured := tls.NewListener(control, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
+	if s.TrackingTLS != nil {
+		tracking = tls.NewListener(tracking, s.TrackingTLS)
+	}
 	controlServer, pageServer := web.NewServer(s.authorized(web.Trusted(s.Router())), s.Logger), web.NewServer(s.trackingPage(), s.Logger)
 	s.watches.byKey = map[string]map[chan struct{}]bool{}
 	var serving *errgroup.Group

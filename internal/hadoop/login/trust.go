@@ -1,15 +1,23 @@
 package login
 
 import (
-	"bytes"
+	"context"
+	"crypto/tls"
 	"crypto/x509"
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"net"
 	"os"
+	"slices"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/hadoop/keystore"
 )
 
-const caVariable = "BOBBIN_CA_FILE"
+const (
+	caVariable       = "BOBBIN_CA_FILE"
+	handshakeTimeout = 30 * time.Second
+)
 
 // trustedRoots returns the system's authorities and the site's own. Those are in the file that
 // caVariable names, or else in the trust store of Hadoop's own clients.
@@ -48,48 +56,73 @@ func addRoots(roots *x509.CertPool, path string) error {
 	return nil
 }
 
-// parseJKS reads a Java key store that holds only certificates. Its password guards nothing but a
-// closing checksum, so none is needed.
-//
-//	feedfeed | version 2 | count | entries
-//	entry: tag 2 | alias | date (8) | "X.509" | certificate
 func parseJKS(data []byte) ([]*x509.Certificate, error) {
-	rest, isJKS := bytes.CutPrefix(data, []byte("\xfe\xed\xfe\xed\x00\x00\x00\x02"))
-	if !isJKS || len(rest) < 4 {
+	store, err := keystore.Parse(data)
+	if errors.Is(err, keystore.ErrNotJKS) {
 		return nil, errors.New("neither PEM certificates nor a JKS trust store: convert it with `keytool -list -rfc`")
 	}
-	count, rest := binary.BigEndian.Uint32(rest), rest[4:]
-	var certificates []*x509.Certificate
-	for range count {
-		entry, isCertificate := bytes.CutPrefix(rest, []byte{0, 0, 0, 2})
-		_, entry = cutSized(entry, 2)
-		if !isCertificate || len(entry) < 8 {
-			return nil, errors.New("the trust store is damaged, or holds private keys")
-		}
-		_, entry = cutSized(entry[8:], 2)
-		var encoded []byte
-		if encoded, rest = cutSized(entry, 4); encoded == nil {
-			return nil, errors.New("the trust store is cut short")
-		}
-		// Java accepts some old roots that Go does not. One of those should not hide the rest.
-		if certificate, err := x509.ParseCertificate(encoded); err == nil {
-			certificates = append(certificates, certificate)
-		}
-	}
-	return certificates, nil
+	return store.Trusted, err
 }
 
-// cutSized splits off a field that follows its length. Both results are nil if data is too short.
-func cutSized(data []byte, lengthSize int) (field, rest []byte) {
-	if len(data) < lengthSize {
-		return nil, nil
+// dialTLS returns a function that connects to a server and verifies its certificate.
+func (l *Login) dialTLS(roots *x509.CertPool) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		host, _, err := net.SplitHostPort(address)
+		if err != nil {
+			return nil, err
+		}
+		plain, err := l.options.Dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		secured := tls.Client(plain, &tls.Config{
+			ServerName: host,
+			// This turns off only Go's own verification, which cannot be made to read a CN.
+			InsecureSkipVerify: true,
+			VerifyConnection: func(state tls.ConnectionState) error {
+				if err := verifyServer(state.PeerCertificates, host, roots); err != nil {
+					return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+				}
+				return nil
+			},
+		})
+		ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+		defer cancel()
+		if err := secured.HandshakeContext(ctx); err != nil {
+			plain.Close()
+			return nil, err
+		}
+		return secured, nil
 	}
-	var size uint64
-	for _, digit := range data[:lengthSize] {
-		size = size<<8 | uint64(digit)
+}
+
+// verifyServer checks a server's chain of certificates, and that the first is for host. Hadoop's
+// clients accept the host's name in the common name (CN), and so many sites have it only there.
+// The CN counts if the certificate lists no host names.
+func verifyServer(sent []*x509.Certificate, host string, roots *x509.CertPool) error {
+	leaf, intermediates := sent[0], x509.NewCertPool()
+	for _, certificate := range sent[1:] {
+		intermediates.AddCert(certificate)
 	}
-	if data = data[lengthSize:]; size > uint64(len(data)) {
-		return nil, nil
+	chains, err := leaf.Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates})
+	if err != nil {
+		return err
 	}
-	return data[:size], data[size:]
+	if err := leaf.VerifyHostname(host); err == nil || len(leaf.DNSNames) > 0 {
+		return err
+	}
+	name := leaf.Subject.CommonName
+	byCN := &x509.Certificate{DNSNames: []string{name}, IPAddresses: []net.IP{net.ParseIP(name)}}
+	if byCN.VerifyHostname(host) != nil {
+		return fmt.Errorf("the certificate is for %q, not %s: reach the server by that name", name, host)
+	}
+	// Verify has not held the CN to the names that an authority is limited to.
+	if !slices.ContainsFunc(chains, func(chain []*x509.Certificate) bool { return !slices.ContainsFunc(chain, limitsNames) }) {
+		return fmt.Errorf("the certificate has %s only as its CN, and its authority may sign only certain names: reissue it with a subject alternative name", host)
+	}
+	return nil
+}
+
+func limitsNames(authority *x509.Certificate) bool {
+	return len(authority.PermittedDNSDomains)+len(authority.ExcludedDNSDomains)+len(authority.PermittedIPRanges)+len(authority.ExcludedIPRanges) > 0
 }

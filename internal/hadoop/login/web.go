@@ -42,8 +42,7 @@ func (l *Login) Web() (*Web, error) {
 	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	client.HTTPClient.Transport = &webTransport{login: l, Transport: &http.Transport{
 		DialContext:           l.options.Dial,
-		TLSClientConfig:       &tls.Config{RootCAs: roots},
-		TLSHandshakeTimeout:   30 * time.Second,
+		DialTLSContext:        l.dialTLS(roots),
 		ResponseHeaderTimeout: time.Minute,
 		IdleConnTimeout:       30 * time.Second,
 	}}
@@ -128,6 +127,8 @@ func (t *webTransport) send(request *http.Request) (*http.Response, error) {
 	response, err := t.Transport.RoundTrip(request)
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return nil, fmt.Errorf("%w to %s: set %s to the site's CA certificate: %w", ipc.ErrLogin, request.URL.Host, caVariable, err)
+	} else if _, refused := errors.AsType[*tls.CertificateVerificationError](err); refused {
+		return nil, fmt.Errorf("%w to %s: %w", ipc.ErrLogin, request.URL.Host, err)
 	}
 	return response, err
 }
