@@ -81,6 +81,8 @@ func (p *parser) openSection(line string) error {
 	switch {
 	case len(p.open) > 1:
 		return errors.New("a section starts inside a block: a } is missing above")
+	case strings.HasPrefix(rest, "\r"):
+		return errors.New("the lines end in CR alone: save the file with LF or CRLF")
 	case !closed || rest != "" && rest != "*":
 		return errors.New("a section's line must hold only [NAME]")
 	}

@@ -48,6 +48,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"[s]\nb = {\n[t]":                       ":3: a section starts inside a block",
 		"[s]\n}":                                ":2: this } closes no block",
 		"[s":                                    ":1: a section's line",
+		"[s]\rk = v\r":                          ":1: the lines end in CR alone",
 		"[s] x":                                 ":1: a section's line",
 		"[s]\nword":                             ":2: expected NAME = VALUE",
 		"[s]\na b = c":                          ":2: expected NAME = VALUE",
