@@ -26,6 +26,8 @@ func TestMatrixPageBehindAProxyThatRunsApart(t *testing.T) {
 	cluster := yarntest.Start(t, yarntest.Options{
 		Variants: []yarntest.Variant{yarntest.NoHDFS},
 		Settings: []string{"yarn.web-proxy.address=" + proxyAddress, "yarn.resourcemanager.application-https.policy=LENIENT"},
+		// Without this, such a proxy ignores user.name.
+		CoreSettings: []string{"hadoop.http.filter.initializers=org.apache.hadoop.security.AuthenticationFilterInitializer"},
 	})
 	require.NoError(t, free.Close())
 	proxy := cluster.Java("org.apache.hadoop.yarn.server.webproxy.WebAppProxyServer")
