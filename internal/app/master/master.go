@@ -175,7 +175,7 @@ func (a *attempt) openInputs() (map[string]*inputs.File, error) {
 func (a *attempt) startBackground(taskInputs map[string]*inputs.File) {
 	routes := &server.Server{
 		State: a.state, Spec: a.Spec, Inputs: taskInputs, Cluster: a.cluster,
-		Identity: a.Manifest.Identity, Container: a.Container, Logger: a.Logger,
+		Manifest: a.Manifest, TrackingTLS: a.TrackingTLS, Container: a.Container, Logger: a.Logger,
 	}
 	a.background.Go(func() { a.abort(routes.Serve(a.ctx, a.Control, a.Tracking)) })
 	a.background.Go(a.publishAddress)
