@@ -10,6 +10,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -23,6 +24,9 @@ const tidyTime = 10 * time.Second
 
 // Connect registers the master that Submit started, finding the cluster from what was shipped with
 // it. When Finish has recorded a result, the application's staging folder is removed.
+//
+// On a secure cluster, a master that was submitted with a keytab replaces its containers' tokens
+// before they end, until it is closed. It tells Options.Logger of any trouble with that.
 func Connect(ctx context.Context, options Options) (*Master, error) {
 	manifest, err := staging.Current()
 	if err != nil {
@@ -42,21 +46,26 @@ func Connect(ctx context.Context, options Options) (*Master, error) {
 	if err != nil {
 		return nil, err
 	}
+	forWorkers, err := keepTokens(ctx, site.Config(rm.Options()), manifest, attempt, credentials)
+	if err != nil {
+		return nil, errors.Join(err, rm.Close())
+	}
+	closeAll := func() error { return errors.Join(forWorkers.stop(), rm.Close()) }
 	master, err := start(ctx, rm, attempt, records.Token{
 		Identifier: token.Identifier, Password: token.Password, Kind: token.Kind, Service: token.Service,
 	}, options, hooks{
 		logFolder:   containerlist.LogFolder(),
-		credentials: forWorkers(credentials),
+		credentials: forWorkers.file,
 		shipped:     manifest,
 		finished: func(ctx context.Context) {
 			if err := removeFolder(ctx, manifest); err != nil {
 				rm.Options().Logger.Warn("could not remove the staging folder; a later submit will", "error", err)
 			}
 		},
-		closed: rm.Close,
+		closed: closeAll,
 	})
 	if err != nil {
-		return nil, errors.Join(err, rm.Close())
+		return nil, errors.Join(err, closeAll())
 	}
 	return master, nil
 }
@@ -70,15 +79,6 @@ func identify() (records.AttemptID, tokens.Credentials, error) {
 	}
 	credentials, err := tokens.FromEnvironment()
 	return container.Attempt, credentials, err
-}
-
-// forWorkers returns the master's token file without the token that would let a worker act as the
-// master. It returns nil if nothing else is in the file.
-func forWorkers(credentials tokens.Credentials) []byte {
-	if rest := credentials.Without(tokens.KindMaster); len(rest.Tokens)+len(rest.Secrets) > 0 {
-		return rest.Marshal()
-	}
-	return nil
 }
 
 func removeFolder(ctx context.Context, manifest *staging.Manifest) error {

@@ -70,6 +70,9 @@ type Application struct {
 // away or full, and while the only nodes that could hold the master are away. The client's
 // RetryOutageFor sets another time.
 //
+// If the client logs in with a keytab and acts for nobody else, the master is sent that principal's
+// keys, with which it outlives the application's first tokens. No worker gets them.
+//
 // It also removes the staging folders of the user's applications that have ended.
 func Submit(ctx context.Context, rm *rmclient.Client, app Application) (records.ApplicationID, error) {
 	app, err := app.withDefaults()
@@ -236,6 +239,11 @@ func (app Application) stage(ctx context.Context, area *staging.Area, id records
 }
 
 func (app Application) launch(ctx context.Context, area *staging.Area, manifest *staging.Manifest) (records.Launch, error) {
+	// This rewrites the manifest, so it comes before that file is described.
+	credentials, err := area.MasterCredentials(ctx, manifest, app.FileSystems)
+	if err != nil {
+		return records.Launch{}, err
+	}
 	files, err := area.Folder(manifest.Application).MasterFiles(ctx, manifest)
 	if err != nil {
 		return records.Launch{}, err
@@ -245,11 +253,10 @@ func (app Application) launch(ctx context.Context, area *staging.Area, manifest 
 			files = append(files, manifest.Files[file.Name])
 		}
 	}
-	credentials, err := area.Credentials(ctx, manifest, app.FileSystems)
 	return records.Launch{
 		Name: "master", Command: append([]string{manifest.Program.Name}, app.Args...), Env: app.Env,
 		Path: []string{staging.Dir}, Files: files, Credentials: credentials,
-	}, err
+	}, nil
 }
 
 // submitOrWithdraw starts an application. If the call ends without a clear answer, the application

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/servicelog"
+	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -83,6 +84,8 @@ var signalNames = map[records.ExitStatus]string{1: "HUP", 2: "INT", 3: "QUIT", 6
 func (c *cli) whyAttemptEnded(ctx context.Context, rm *rmclient.Client, attempt records.Attempt) string {
 	const raise = "raise master.resources.memory, or --master-memory"
 	switch exit := masterExit(attempt.Diagnostics); {
+	case exit == records.ExitUnknown && tokens.NodeWasRefused(attempt.Diagnostics):
+		return "the master did not start: " + tokens.NodeRefusal + "; submit it again"
 	case exit == records.ExitUnknown:
 		return fmt.Sprintf("%.400s", cmp.Or(oneLine(attempt.Diagnostics), "the cluster gives no reason"))
 	case exit == records.ExitPhysicalMemory:

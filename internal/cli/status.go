@@ -49,6 +49,7 @@ type applicationStatus struct {
 	records.Application
 	Master         *api.Status     `json:"master,omitempty"`
 	FailedAttempts []failedAttempt `json:"failedAttempts,omitempty"`
+	Tokens         *tokenNote      `json:"tokens,omitempty"`
 }
 
 func (c *cli) statusCommand() *cobra.Command {
@@ -64,6 +65,9 @@ func (c *cli) statusCommand() *cobra.Command {
 			}
 			return c.print(status, func(w io.Writer) {
 				printReport(w, status.Application)
+				if status.Tokens != nil {
+					row(w, "Tokens:", status.Tokens.Advice)
+				}
 				for _, failed := range status.FailedAttempts {
 					row(w, failed.Reason)
 				}
@@ -89,6 +93,9 @@ func (c *cli) status(ctx context.Context, name string) (applicationStatus, error
 		if status.Application = app; err == nil {
 			status.FailedAttempts = c.failedAttempts(ctx, rm, app, 1)
 			c.tryMaster(ctx, rm, app, ask)
+			if !app.State.Ended() {
+				status.Tokens = readTokenNote(ctx, rm, app.ID)
+			}
 		}
 		return status, err
 	}
@@ -100,6 +107,9 @@ func (c *cli) status(ctx context.Context, name string) (applicationStatus, error
 	}
 	if err != nil {
 		return status, err
+	}
+	if manifest, err := currentManifest(); err == nil {
+		status.Tokens = noteOfTokens(manifest)
 	}
 	id, err := records.ParseApplicationID(status.Master.ID)
 	status.Application = records.Application{

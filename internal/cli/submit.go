@@ -42,9 +42,14 @@ With nothing to run, start an empty master, which lives until it is shut down.`,
 			if err != nil {
 				return err
 			}
+			tokens := readTokenNote(cmd.Context(), rm, id)
+			if tokens != nil && !c.json {
+				fmt.Fprintln(c.stderr, tokens.Advice)
+			}
 			return c.print(struct {
-				ID records.ApplicationID `json:"id"`
-			}{id}, func(w io.Writer) { row(w, id) })
+				ID     records.ApplicationID `json:"id"`
+				Tokens *tokenNote            `json:"tokens,omitempty"`
+			}{id, tokens}, func(w io.Writer) { row(w, id) })
 		},
 	}
 	flags.register(cmd)

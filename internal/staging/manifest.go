@@ -29,6 +29,10 @@ const (
 
 	manifestName    = "application.json"
 	manifestVersion = 1
+	// manifestVersionWithKeys is the version when the master is sent a keytab. The form is the same.
+	// But a master that was built before keytabs were sent would pass it on to its workers, and this
+	// makes it refuse to start.
+	manifestVersionWithKeys = 2
 )
 
 // ErrNotShipped means that this process is not in a container that was given a manifest.
@@ -49,6 +53,10 @@ type Manifest struct {
 	User       string            `json:"user,omitempty"`
 	// Folder is the URL of the staging folder.
 	Folder string `json:"folder"`
+	// Tokens is set on a secure cluster. TokenFilesystems has the authority of each HDFS whose tokens
+	// a master with a keytab replaces.
+	Tokens           *TokenLife `json:"tokens,omitempty"`
+	TokenFilesystems []string   `json:"tokenFilesystems,omitempty"`
 
 	Identity
 	// Program is the master's program, named as it appears in Dir.
@@ -62,9 +70,9 @@ func (m Manifest) String() string { return "manifest of " + m.Application.String
 
 func parseManifest(data []byte) (*Manifest, error) {
 	var header struct{ Version int }
-	if err := json.Unmarshal(data, &header); err == nil && header.Version != manifestVersion {
-		return nil, fmt.Errorf("%s has version %d, and this build reads version %d: use the Bobbin that submitted the application",
-			manifestName, header.Version, manifestVersion)
+	if err := json.Unmarshal(data, &header); err == nil && (header.Version < manifestVersion || header.Version > manifestVersionWithKeys) {
+		return nil, fmt.Errorf("%s has version %d, and this build reads up to version %d: use the Bobbin that submitted the application",
+			manifestName, header.Version, manifestVersionWithKeys)
 	}
 	var m Manifest
 	if err := json.Unmarshal(data, &m); err != nil {

@@ -1,11 +1,13 @@
 # The Kerberos realm of the secure variants. Sourced by cluster.sh.
 
-known_variants+=(secure integrity privacy)
+known_variants+=(secure integrity privacy shorttokens replacedtokens)
 
 realm=BOBBIN.TEST
 realm_env=(env "PATH=$PATH:/usr/sbin" "KRB5_CONFIG=$conf/krb5.conf" "KRB5_KDC_PROFILE=$dir/krb5/kdc.conf")
 service=hadoop/localhost@$realm
 keytab=$dir/krb5/hadoop.keytab
+# Under shorttokens, a delegation token ends after a minute, or sooner if it is not renewed.
+short_lives=(max-lifetime=60000 renew-interval=25000)
 
 protection() {
   if has privacy; then echo privacy; elif has integrity; then echo integrity; else echo authentication; fi
@@ -17,6 +19,8 @@ secure_core_site() {
     http.filter.initializers=org.apache.hadoop.security.authentication.server.ProxyUserAuthenticationFilterInitializer
   under hadoop.http.authentication type=kerberos 'kerberos.principal=*' "kerberos.keytab=$keytab" \
     "signature.secret.file=$dir/krb5/cookie-secret"
+  # The RM may act for alice alone, so bob sees what a site without replacedtokens does.
+  if has replacedtokens; then under hadoop.proxyuser.hadoop 'hosts=*' users=alice; fi
 }
 
 secure_hdfs_site() {
@@ -25,11 +29,17 @@ secure_hdfs_site() {
     block.access.token.enable=true "data.transfer.protection=$(protection)"
   # Lets the DataNode start without root's ports, with or without HTTPS.
   echo ignore.secure.ports.for.testing=true
+  if has shorttokens; then under dfs.namenode.delegation.token "${short_lives[@]}"; fi
 }
 
 secure_yarn_site() {
   under yarn resourcemanager.principal=hadoop/_HOST@$realm "nodemanager.principal=$service" \
     {resourcemanager,nodemanager}."keytab=$keytab" acl.enable=true admin.acl=hadoop
+  if has shorttokens; then under yarn.resourcemanager.delegation.token "${short_lives[@]}"; fi
+  # The RM replaces a token at the first renewal after which less than this is left of its life.
+  if has replacedtokens; then
+    under yarn.resourcemanager proxy-user-privileges.enabled=true system-credentials.valid-time-remaining=10000
+  fi
 }
 
 create_realm() {

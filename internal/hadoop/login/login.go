@@ -11,9 +11,7 @@ import (
 	"net"
 	"os"
 	"os/user"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -30,6 +28,9 @@ type Options struct {
 	// User is whom to act for. Principal and Keytab log in to Kerberos, and TokenFile holds tokens to
 	// use instead. Each that is empty is taken from the environment.
 	User, Principal, Keytab, TokenFile string
+	// RenewsOwnTokens is for a master that fetches tokens with the keytab in its token file. It makes
+	// the login use no token, and name itself as the renewer of those that it fetches.
+	RenewsOwnTokens bool
 	// Logger and Dial must be set before a connection is made.
 	Logger hclog.Logger
 	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
@@ -37,65 +38,43 @@ type Options struct {
 	RetryOutageFor time.Duration
 }
 
-// Login is a user of one cluster. It reads credentials only when they are needed, holds nothing
-// that must be closed, and is safe for concurrent use.
+// Login is a user of one cluster. It holds nothing that must be closed, and is safe for concurrent
+// use.
 type Login struct {
 	options  Options
 	conf     conf.Conf
-	kerberos *kerberos.Client
-	tokens   func() (tokens.Credentials, error)
+	kerberos realm
+	// held has the tokens that stand for the user, and unreadable says why there are none, if a token
+	// file was named.
+	held       []tokens.Token
+	unreadable error
 }
 
-// New returns the login that the options describe. It reads no file and makes no connection yet.
+// New returns the login that the options describe. It reads the token file, if it is to use one,
+// and reports a fault in that when it is first used. It makes no connection yet.
+//
+// A keytab goes before a token file, but an option goes before a variable.
 func New(options Options) *Login {
-	return &Login{
-		options: options,
-		conf:    options.Conf,
-		kerberos: &kerberos.Client{
-			Keytab:    cmp.Or(options.Keytab, os.Getenv("BOBBIN_KEYTAB"), os.Getenv("KRB5_CLIENT_KTNAME")),
-			Principal: cmp.Or(options.Principal, os.Getenv("BOBBIN_PRINCIPAL")),
-		},
-		tokens: sync.OnceValues(func() (tokens.Credentials, error) {
-			if options.TokenFile != "" {
-				return tokens.ReadFile(options.TokenFile)
-			}
-			return tokens.FromEnvironment()
-		}),
-	}
-}
-
-// Token returns the first token of a kind in the process's token file, or nil.
-func (l *Login) Token(kind string) (*tokens.Token, error) {
-	credentials, err := l.tokens()
-	if token, found := credentials.Find(kind); found {
-		return &token, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ipc.ErrLogin, err)
-	}
-	return nil, nil
-}
-
-// TokenFor returns the token with which to log in to a server, or nil to log in as the user. The
-// services are the names by which a token may refer to that server.
-func (l *Login) TokenFor(kind string, services ...string) (*tokens.Token, error) {
-	credentials, err := l.tokens()
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ipc.ErrLogin, err)
-	}
-	for _, token := range credentials.Tokens {
-		if token.Kind == kind && slices.Contains(services, token.Service) {
-			return &token, nil
+	l := &Login{options: options, conf: options.Conf, kerberos: realm{Client: &kerberos.Client{
+		Keytab:    cmp.Or(options.Keytab, os.Getenv("BOBBIN_KEYTAB"), os.Getenv("KRB5_CLIENT_KTNAME")),
+		Principal: cmp.Or(options.Principal, os.Getenv("BOBBIN_PRINCIPAL")),
+	}}}
+	if l.conf.Kerberos() && options.Keytab == "" && (options.TokenFile != "" || l.kerberos.Keytab == "") {
+		if err := l.readTokens(cmp.Or(options.TokenFile, os.Getenv(tokens.FileVariable))); err != nil {
+			l.unreadable = fmt.Errorf("%w: %w", ipc.ErrLogin, err)
 		}
 	}
-	return nil, nil
+	return l
 }
 
 // User returns the short name that calls act as, which owns their files and applications.
 func (l *Login) User() (string, error) {
+	if owner := l.tokenOwner(); owner != "" {
+		return l.shortName(owner)
+	}
 	who, err := l.names()
 	if err != nil && inContainer() {
-		return cmp.Or(l.options.User, os.Getenv("USER")), nil // a container has tokens, but no ticket
+		return cmp.Or(l.options.User, os.Getenv("USER")), nil // a container has no ticket
 	}
 	return cmp.Or(who.proxied, who.short), err
 }
@@ -111,10 +90,10 @@ func (l *Login) names() (who names, err error) {
 	if l.conf.Kerberos() {
 		var realm string
 		if who.full, realm, err = l.kerberos.Name(); err != nil {
-			return who, fmt.Errorf("%w: %w", ipc.ErrLogin, err)
+			return who, cmp.Or(l.unreadable, fmt.Errorf("%w: %w", ipc.ErrLogin, err))
 		}
-		who.short, err = kerberos.ShortName(who.full, realm, l.conf.Get("hadoop.security.auth_to_local", ""))
-		who.proxied = cmp.Or(l.options.User, os.Getenv("HADOOP_PROXY_USER"))
+		who.short, err = kerberos.ShortName(who.full, realm, l.conf.Get(shortNameRules, ""))
+		who.proxied = l.actingFor()
 	} else {
 		who.full, err = l.simpleName()
 		who.short, who.proxied = who.full, os.Getenv("HADOOP_PROXY_USER")
@@ -123,6 +102,17 @@ func (l *Login) names() (who names, err error) {
 		who.proxied = ""
 	}
 	return who, err
+}
+
+const shortNameRules = "hadoop.security.auth_to_local"
+
+// actingFor returns the user that a Kerberos login was told to act for, if any. The keytab that a
+// master was sent is its owner's, and acts for nobody else.
+func (l *Login) actingFor() string {
+	if l.kerberos.shipped() {
+		return ""
+	}
+	return cmp.Or(l.options.User, os.Getenv("HADOOP_PROXY_USER"))
 }
 
 func (l *Login) simpleName() (string, error) {

@@ -75,6 +75,7 @@ func TestServersAreHeldToTheirPrincipal(t *testing.T) {
 		{map[string]string{key: "other/_HOST@R", key + ".pattern": "*"}, ""},
 		{map[string]string{key + ".pattern": "rm/*@R"}, ""},
 		{map[string]string{key + ".pattern": "nn/*"}, "does not allow"},
+		{map[string]string{key + ".pattern": "{rm,nn/*"}, "nothing completes its {"},
 		{map[string]string{key: "rm/elsewhere@R"}, "correct that setting"},
 		{map[string]string{"unrelated": ""}, "is not set"},
 	} {
@@ -84,6 +85,34 @@ func TestServersAreHeldToTheirPrincipal(t *testing.T) {
 		} else {
 			assert.ErrorContains(t, err, test.refusal)
 		}
+	}
+}
+
+func TestANameNodeMayHaveAnyNameUnlessAPatternIsSet(t *testing.T) {
+	const key = NameNodePrincipalKey
+	check := func(conf map[string]string) error {
+		return newLogin(Options{Conf: conf}).checkPrincipal(t.Context(), Service{Address: "host:1", PrincipalKey: key}, "nn/host")
+	}
+	assert.NoError(t, check(nil))
+	assert.NoError(t, check(map[string]string{key: "hdfs/_HOST@R"}))
+	assert.ErrorContains(t, check(map[string]string{key: "nn/host@R", key + ".pattern": "hdfs/*"}), "does not allow")
+}
+
+func TestPatternsAreHadoopsGlobs(t *testing.T) {
+	for pattern, want := range map[string]bool{
+		"*": true, "nn/*": true, "n?/a1.example.com@R": true, "*COM": true, "*@OTHER.COM": true, "nn?a1*": true,
+		"{hdfs,nn}/*@{A,B}": true, "{hdfs/*@A,nn/*@B}": true, "{x,n{n,m}}/*": true,
+		"nn/a[0-9].*": true, "nn/a[!2].*": true, "nn/a[^2].*": true, `nn/a1\.example.com`: true,
+		"nn": false, "n/*": false, "{hdfs,yarn}/*": false, "nn/a[!1].*": false, "nn/a[2-9].*": false,
+		"nn/a..example.com": false, "nn/a1.example.co": false, `nn/\*`: false, "x|*": false, "nn/*,x": false, "{x/*@A,y/*@B}": false,
+	} {
+		matches, err := matchesPrincipal(pattern, "nn/a1.example.com", "EXAMPLE.COM")
+		require.NoError(t, err, pattern)
+		assert.Equal(t, want, matches, pattern)
+	}
+	for _, pattern := range []string{"nn/[a", `nn\`, "{a,b", "[z-a]"} {
+		_, err := matchesPrincipal(pattern, "nn/a", "R")
+		assert.Error(t, err, pattern)
 	}
 }
 

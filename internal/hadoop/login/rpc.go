@@ -3,18 +3,26 @@ package login
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net"
-	"path"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/sasl"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 )
 
-// RMPrincipalKey is the property that names the resource manager's principal.
-const RMPrincipalKey = "yarn.resourcemanager.principal"
+// The properties that name the servers' principals.
+const (
+	RMPrincipalKey       = "yarn.resourcemanager.principal"
+	NameNodePrincipalKey = "dfs.namenode.kerberos.principal"
+)
+
+// defaultPatterns has the patterns that are built into Hadoop, by the key of the principal. So Java
+// accepts a name node of any name, and a site's files may name the wrong one, or none, unnoticed.
+var defaultPatterns = map[string]string{NameNodePrincipalKey: "*"}
 
 // Service is one protocol of one server.
 type Service struct {
@@ -37,7 +45,14 @@ func (l *Login) Connect(ctx context.Context, service Service) (net.Conn, error) 
 	if err != nil {
 		return nil, err
 	}
-	return ipc.Handshake(ctx, conn, service.Protocol, identity)
+	conn, err = ipc.Handshake(ctx, conn, service.Protocol, identity)
+	if refusal, is := errors.AsType[*ipc.RemoteError](err); is && refusal.Name() == "InvalidToken" && service.Token != nil {
+		// The server's own words may be only that it cannot find the token in a cache.
+		if token, known := service.Token.Delegation(); known && time.Now().After(token.End) {
+			refusal.Message = fmt.Sprintf("the %s ended at %s: %s", service.Token.Kind, token.End.Format(time.RFC3339), refusal.Message)
+		}
+	}
+	return conn, err
 }
 
 func (l *Login) identity(ctx context.Context, service Service) (ipc.Identity, error) {
@@ -52,6 +67,9 @@ func (l *Login) identity(ctx context.Context, service Service) (ipc.Identity, er
 		return identity, nil
 	}
 	who, err := l.names()
+	if err != nil && len(l.held) > 0 {
+		err = fmt.Errorf("the token file has no token for %s, only %v, and %w", service.Address, l.held, err)
+	}
 	if identity.Method, identity.User = ipc.Simple, who.full; who.proxied != "" {
 		identity.User, identity.RealUser = who.proxied, who.full
 	}
@@ -96,10 +114,11 @@ func digest(offer ipc.Offer, token tokens.Token, protections []sasl.Protection) 
 // Otherwise anyone with a key in the realm could pose as the server by claiming their own name.
 func (l *Login) checkPrincipal(ctx context.Context, service Service, claimed string) error {
 	key := service.PrincipalKey
-	if pattern := l.conf.Get(key+".pattern", ""); pattern != "" {
-		// In Hadoop's patterns * matches a slash too. Servers do not name their realm.
-		name, _, _ := strings.Cut(pattern, "@")
-		if matches, _ := path.Match(strings.ReplaceAll(name, "/", " "), strings.ReplaceAll(claimed, "/", " ")); matches {
+	if pattern := l.conf.Get(key+".pattern", defaultPatterns[key]); pattern != "" {
+		_, realm, _ := l.kerberos.Name() // If this fails, so does the login.
+		if matches, err := matchesPrincipal(pattern, claimed, realm); err != nil {
+			return fmt.Errorf("%s.pattern (%s): %w", key, pattern, err)
+		} else if matches {
 			return nil
 		}
 		return fmt.Errorf("the server at %s is %s, which %s.pattern (%s) does not allow", service.Address, claimed, key, pattern)
@@ -134,9 +153,13 @@ func canonicalHost(ctx context.Context, host string) string {
 	return host
 }
 
-// Renewer returns the resource manager's principal, which a delegation token must name for the
-// resource manager to renew it.
+// Renewer returns the principal that a delegation token must name as its renewer. That is the
+// resource manager's, unless the login renews its own tokens.
 func (l *Login) Renewer() (string, error) {
+	if l.options.RenewsOwnTokens {
+		who, err := l.names()
+		return who.full, err
+	}
 	principal := l.conf.Get(RMPrincipalKey, "")
 	if principal == "" {
 		return "", fmt.Errorf("%s is not set, so the resource manager could not renew the application's tokens", RMPrincipalKey)

@@ -2,7 +2,6 @@ package tokens
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -23,8 +22,7 @@ func (c Credentials) Marshal() []byte {
 	out := append([]byte(magic), versionWritable)
 	out = writable.AppendInt(out, int64(len(c.Tokens)))
 	for _, t := range c.Tokens {
-		alias := cmp.Or(t.Alias, t.Service)
-		for _, field := range [][]byte{[]byte(alias), t.Identifier, t.Password, []byte(t.Kind), []byte(t.Service)} {
+		for _, field := range [][]byte{[]byte(t.alias()), t.Identifier, t.Password, []byte(t.Kind), []byte(t.Service)} {
 			out = writable.AppendBytes(out, field)
 		}
 	}

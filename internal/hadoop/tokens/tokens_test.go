@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,6 +61,53 @@ func TestWithoutLeavesTheOriginalWhole(t *testing.T) {
 	assert.True(t, found)
 }
 
+func TestAListOfFilesIsReadAsHadoopDoes(t *testing.T) {
+	write := func(content []byte) string {
+		path := filepath.Join(t.TempDir(), "tokens")
+		require.NoError(t, os.WriteFile(path, content, 0o600))
+		return path
+	}
+	newer := Token{Alias: "hdfs", Kind: KindHDFS, Service: "ha-hdfs:other"}
+	forRM := Token{Alias: "rm", Kind: KindRM}
+	got, err := ReadFiles(fixtures[0] + ", absent ,," + write(Credentials{Tokens: []Token{newer, forRM}}.Marshal()) + "\n")
+	require.NoError(t, err)
+	assert.Equal(t, Credentials{Tokens: []Token{newer, forRM}, Secrets: sample.Secrets}, got)
+
+	_, err = ReadFiles("absent,missing")
+	assert.ErrorIs(t, err, os.ErrNotExist)
+	_, err = ReadFiles(fixtures[0] + "," + write([]byte("text")))
+	assert.ErrorContains(t, err, "not a Hadoop token file")
+}
+
+func TestBothFormsOfIdentifierSayWhoseAndUntilWhen(t *testing.T) {
+	want := Delegation{Owner: "al", Issued: time.UnixMilli(100), End: time.UnixMilli(300)}
+	for kind, identifier := range map[string]string{
+		KindHDFS: "\x00\x02al\x02rm\x00\x64\x8e\x01\x2c",
+		KindRM:   "\x0a\x02al\x12\x02rm\x1a\x00\x20\x64\x28\xac\x02",
+	} {
+		got, known := Token{Kind: kind, Identifier: []byte(identifier)}.Delegation()
+		assert.True(t, known)
+		assert.Equal(t, want, got)
+		for size := range len(identifier) {
+			_, known := Token{Kind: kind, Identifier: []byte(identifier[:size])}.Delegation()
+			assert.False(t, known, "%s cut to %d bytes", kind, size)
+		}
+		_, known = Token{Kind: KindMaster, Identifier: []byte(identifier)}.Delegation()
+		assert.False(t, known)
+	}
+}
+
+func TestANodesRefusalIsKnownInEachWording(t *testing.T) {
+	for diagnostics, want := range map[string]bool{
+		"Token has expired": true,
+		"token (token for bob: HDFS_DELEGATION_TOKEN owner=bob) is expired, current time: 1": true,
+		"Token for real user: , can't be found in cache":                                     true,
+		"File does not exist: /user/bob/token":                                               false,
+	} {
+		assert.Equal(t, want, NodeWasRefused(diagnostics), diagnostics)
+	}
+}
+
 func TestPrintingHidesSecrets(t *testing.T) {
 	assert.Equal(t, `{[HDFS_DELEGATION_TOKEN for "ha-hdfs:main"] [secret "key"]}`, fmt.Sprint(sample))
 }
@@ -74,6 +123,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
+		parsed.FirstToEnd() // It decodes identifiers, which must not panic.
 		again, err := Parse(parsed.Marshal())
 		require.NoError(t, err)
 		require.Equal(t, parsed.Marshal(), again.Marshal())

@@ -196,11 +196,8 @@ func encodeURL(text string) (*pb.URL, error) {
 	}, err
 }
 
-// masterOnlyAlias marks the delegation token with which a master asks about nodes and queues.
-const masterOnlyAlias = "bobbin.master"
-
-// workerCredentials removes the tokens with which a worker could speak to the resource manager as
-// the master or its owner.
+// workerCredentials removes the tokens and keys with which a worker could act as the master. It
+// applies to every launch, since a master may pass on a token file of its own making.
 func workerCredentials(file []byte) ([]byte, error) {
 	if len(file) == 0 {
 		return nil, nil
@@ -209,8 +206,5 @@ func workerCredentials(file []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: the container's credentials: %w", records.ErrInvalid, err)
 	}
-	credentials.Tokens = slices.DeleteFunc(credentials.Tokens, func(token tokens.Token) bool {
-		return token.Kind == tokens.KindMaster || token.Alias == masterOnlyAlias
-	})
-	return credentials.Marshal(), nil
+	return credentials.ForWorkers().Marshal(), nil
 }

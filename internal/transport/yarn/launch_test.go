@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/records"
@@ -271,12 +272,17 @@ func TestEncodeFile(t *testing.T) {
 	}
 }
 
-func TestWorkersGetNoTokenForTheResourceManager(t *testing.T) {
-	file, err := workerCredentials(tokens.Credentials{Tokens: []tokens.Token{
-		{Alias: "a", Kind: tokens.KindMaster}, {Alias: masterOnlyAlias, Kind: tokens.KindRM}, {Alias: "b", Kind: tokens.KindHDFS},
-	}}.Marshal())
+func TestWorkersGetNothingOfTheMasters(t *testing.T) {
+	shared := tokens.Credentials{
+		Tokens:  []tokens.Token{{Alias: "b", Kind: tokens.KindHDFS}},
+		Secrets: []tokens.Secret{{Alias: "the user's own"}},
+	}
+	masters := shared.With(tokens.Token{Alias: "a", Kind: tokens.KindMaster}, tokens.Token{Alias: tokens.MasterOnly, Kind: tokens.KindRM})
+	masters.Secrets = append(masters.Secrets, login.Keys{}.Secret())
+	for _, name := range []string{"keystore", "keystore.password", "truststore", "truststore.password"} {
+		masters.Secrets = append(masters.Secrets, tokens.Secret{Alias: "yarn.application.am." + name})
+	}
+	file, err := workerCredentials(masters.Marshal())
 	require.NoError(t, err)
-	kept, err := tokens.Parse(file)
-	require.NoError(t, err)
-	assert.Equal(t, []string{tokens.KindHDFS}, each(kept.Tokens, func(token tokens.Token) string { return token.Kind }))
+	assert.Equal(t, shared.Marshal(), file)
 }

@@ -47,21 +47,37 @@ func newRM(config site.Config) (*rm, error) {
 	return r, nil
 }
 
-// connect logs in with a delegation token if the process has one, as Hadoop's clients do. A master
-// has no Kerberos ticket, so that is its only way in.
+// connect logs in with a delegation token if the process has one, as Hadoop's clients do.
 func (r *rm) connect(ctx context.Context, address string) (net.Conn, error) {
-	token, err := r.delegation()
+	token, err := r.delegation(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return r.login.Connect(ctx, login.Service{Address: address, Protocol: clientProtocol, PrincipalKey: login.RMPrincipalKey, Token: token})
 }
 
-func (r *rm) delegation() (*tokens.Token, error) {
-	if !r.conf.Kerberos() {
-		return nil, nil
+// delegation returns the process's token for these resource managers, or nil.
+func (r *rm) delegation(ctx context.Context) (*tokens.Token, error) {
+	if held, err := r.login.HeldTokens(); len(held) == 0 {
+		return nil, err
 	}
-	return r.login.Token(tokens.KindRM)
+	return r.login.TokenFor(tokens.KindRM, r.tokenServices(ctx)...)
+}
+
+// tokenServices returns the names by which a token may refer to the resource managers. Java uses
+// IP addresses, unless the site says otherwise. Host names also serve on a machine that resolves
+// them differently, or cannot resolve a standby's.
+func (r *rm) tokenServices(ctx context.Context) (services []string) {
+	for _, manager := range r.managers {
+		host, port, _ := net.SplitHostPort(manager.Client)
+		addresses, _ := net.DefaultResolver.LookupIP(ctx, "ip4", host) // Hadoop's daemons prefer IPv4.
+		for _, name := range append([]string{host, strings.ToLower(host)}, each(addresses, net.IP.String)...) {
+			if service := net.JoinHostPort(name, port); !slices.Contains(services, service) {
+				services = append(services, service)
+			}
+		}
+	}
+	return services
 }
 
 // Info only checks that a resource manager answers: RPC tells neither its version nor its start.

@@ -3,7 +3,6 @@
 package yarn
 
 import (
-	"bytes"
 	"cmp"
 	"maps"
 	"os"
@@ -24,14 +23,18 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// docs/security.md lists these combinations. Keep the two alike.
-func TestSecureCluster(t *testing.T) {
+func buildBobbin(t *testing.T) string {
 	bobbin := filepath.Join(t.TempDir(), "bobbin")
 	build := exec.Command("go", "build", "-o", bobbin, "../../../cmd/bobbin")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", output)
+	return bobbin
+}
 
+// docs/security.md lists these combinations. Keep the two alike.
+func TestSecureCluster(t *testing.T) {
+	bobbin := buildBobbin(t)
 	for name, variants := range map[string][]yarntest.Variant{
 		"authentication": {yarntest.Secure},
 		"integrity":      {yarntest.Integrity, yarntest.HA},
@@ -57,6 +60,7 @@ func checkSecure(t *testing.T, cluster *yarntest.Cluster, bobbin string) {
 	t.Run("unmanaged", c.unmanaged)
 	t.Run("master's token", c.mastersToken)
 	t.Run("command line", c.commandLine)
+	t.Run("token file alone", c.tokenFileAlone)
 	t.Run("advice", c.advice)
 	t.Run("advice on time", c.adviceOnTime)
 }
@@ -172,17 +176,10 @@ func (c secureCluster) commandLine(t *testing.T) {
 		"bob":   {"BOBBIN_KEYTAB=" + c.Keytab("gateway"), "HADOOP_PROXY_USER=bob", "KRB5CCNAME=absent"},
 	} {
 		t.Run(user, func(t *testing.T) {
-			bobbin := func(args ...string) string {
-				var stderr bytes.Buffer
-				cmd := exec.CommandContext(bounded(t), c.bobbin, args...)
-				cmd.Env, cmd.Stderr = append(append(os.Environ(), "BOBBIN_CLUSTER=yarn"), env...), &stderr
-				stdout, err := cmd.Output()
-				require.NoError(t, err, "bobbin %v\n%s", args, &stderr)
-				return string(stdout)
-			}
+			bobbin := commandLine{c, env}
 			const script = `echo "user $USER"; grep -aoE '(HDFS_DELEGATION|RM_DELEGATION|YARN_AM_RM)_TOKEN' "$HADOOP_TOKEN_FILE_LOCATION"; bobbin kv put "$BOBBIN_APP_ID" k v`
-			id := strings.TrimSpace(bobbin("submit", "-n", "2", "--memory", "128MiB", "--", "sh", "-c", script))
-			bobbin("wait", id)
+			id := strings.TrimSpace(bobbin.run(t, "submit", "-n", "2", "--memory", "128MiB", "--", "sh", "-c", script))
+			bobbin.run(t, "wait", id)
 			logs := c.stdout(t, "*"+strings.TrimPrefix(id, "application")+"_*")
 			assert.Equal(t, 2, strings.Count(logs, "user "+user), logs)
 			assert.Equal(t, 2, strings.Count(logs, tokens.KindHDFS), logs)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/records"
@@ -65,6 +64,10 @@ func (r *rm) submitRequest(ctx context.Context, submission records.Submission) (
 		submission.Resource = r.fitMaster(submission.Resource)
 	}
 	launch.ApplicationAcls = acls
+	held, err := r.login.HeldTokens()
+	if err != nil {
+		return nil, err
+	}
 	return &pb.SubmitApplicationRequest{ApplicationSubmissionContext: &pb.ApplicationSubmissionContext{
 		ApplicationId:       encodeApplicationID(submission.ID),
 		ApplicationName:     optional(submission.Name),
@@ -78,6 +81,8 @@ func (r *rm) submitRequest(ctx context.Context, submission records.Submission) (
 		MaxAppAttempts:      clamped(submission.MaxAttempts),
 
 		KeepContainersAcrossApplicationAttempts: &submission.KeepContainers,
+		// Tokens that the caller already held are still the caller's when this application ends.
+		CancelTokensWhenComplete: new(len(held) == 0),
 	}}, nil
 }
 
@@ -91,17 +96,29 @@ func (r *rm) fitMaster(size records.Resource) records.Resource {
 }
 
 // withDelegation adds, on a secure cluster, the token with which the master can list nodes and
-// queues. The resource manager renews it, and cancels it when the application ends.
+// queues. The resource manager renews it.
 func (r *rm) withDelegation(ctx context.Context, file []byte) ([]byte, error) {
-	// A process that logged in with a token is not allowed to get another, so it adds none.
-	if own, err := r.delegation(); !r.conf.Kerberos() || own != nil || err != nil {
-		return file, err
+	if !r.conf.Kerberos() {
+		return file, nil
+	}
+	// A process that logs in with a token is not allowed to get another, so it passes its own on.
+	token, err := r.delegation(ctx)
+	if token == nil && err == nil {
+		token, err = r.newDelegation(ctx)
 	}
 	var credentials tokens.Credentials
-	renewer, err := r.login.Renewer()
 	if err == nil && len(file) > 0 {
 		credentials, err = tokens.Parse(file)
 	}
+	if err != nil {
+		return nil, err
+	}
+	token.Alias = tokens.MasterOnly
+	return credentials.With(*token).Marshal(), nil
+}
+
+func (r *rm) newDelegation(ctx context.Context) (*tokens.Token, error) {
+	renewer, err := r.login.Renewer()
 	if err != nil {
 		return nil, err
 	}
@@ -110,10 +127,8 @@ func (r *rm) withDelegation(ctx context.Context, file []byte) ([]byte, error) {
 		return nil, err
 	}
 	token := loginToken(decodeToken(response.Token))
-	token.Alias = masterOnlyAlias
-	token.Service = strings.Join(each(r.managers, func(m conf.ResourceManager) string { return m.Client }), ",")
-	credentials.Tokens = append(credentials.Tokens, *token)
-	return credentials.Marshal(), nil
+	token.Service = strings.Join(r.tokenServices(ctx), ",")
+	return token, nil
 }
 
 func encodeACLs(view, modify records.ACL) ([]*pb.ApplicationACLMap, error) {
