@@ -105,13 +105,13 @@ func tokenFilesystems(hadoop conf.Conf, m *Manifest, extra []string) (map[string
 		}
 		return onHDFS
 	}
-	add(m.Folder, true)
+	add(filesystem.Address(m.Folder), true)
 	for _, file := range m.Files {
-		add(file.URL, true)
+		add(filesystem.Address(file.URL), true)
 	}
 	for _, location := range extra {
 		if !add(location, true) && !isDefaultFilesystem(hadoop, location) {
-			return nil, fmt.Errorf("cannot get a token for %s: only hdfs:// URLs have tokens that Bobbin can fetch", location)
+			return nil, fmt.Errorf("cannot get a token for %s: only hdfs:// URLs have tokens that Bobbin can fetch", conf.WithoutPasswords(location))
 		}
 	}
 	add("/", false)
