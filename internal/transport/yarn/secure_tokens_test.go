@@ -23,7 +23,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
-	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/hadoop/tokens/tokenstest"
 	"github.com/bobbin/bobbin/internal/testing/yarntest"
 )
 
@@ -98,8 +98,10 @@ type service struct {
 }
 
 type note struct {
-	staging.TokenLife
-	Advice string
+	End            time.Time
+	Login          login.Method
+	MasterReplaces bool
+	Advice         string
 }
 
 func (c secureCluster) startService(t *testing.T, env ...string) *service {
@@ -133,7 +135,7 @@ func (s *service) checkNote(t *testing.T, method login.Method, replaces bool, ad
 	assert.Contains(t, s.note.Advice, advice)
 	var status struct{ Tokens note }
 	require.NoError(t, json.Unmarshal([]byte(s.run(t, "status", "--json", s.id)), &status))
-	assert.Equal(t, s.note.TokenLife, status.Tokens.TokenLife)
+	assert.Equal(t, s.note.End, status.Tokens.End)
 	assert.Regexp(t, "Tokens: .*"+advice, s.run(t, "status", s.id))
 
 	masters := s.onNodes(t, "local/usercache/*/appcache/%s/container_*_000001/container_tokens")
@@ -306,7 +308,7 @@ func (c secureCluster) tokenFileAlone(t *testing.T) {
 	forRM.Service = strings.ReplaceAll(strings.Join(client.failover.addresses, ","), "localhost", "127.0.0.1")
 
 	var files []string
-	for i, credentials := range []tokens.Credentials{
+	for _, credentials := range []tokens.Credentials{
 		{Tokens: append(forHDFS, tokens.Token{Kind: "HIVE_DELEGATION_TOKEN", Service: "metastore", Identifier: []byte("i"), Password: []byte("p")})},
 		{
 			Tokens: []tokens.Token{
@@ -316,8 +318,7 @@ func (c secureCluster) tokenFileAlone(t *testing.T) {
 			Secrets: []tokens.Secret{{Alias: "MapReduceShuffleToken", Value: []byte("s")}},
 		},
 	} {
-		files = append(files, filepath.Join(t.TempDir(), strconv.Itoa(i)))
-		require.NoError(t, os.WriteFile(files[i], credentials.Marshal(), 0o600))
+		files = append(files, tokenstest.File(t, credentials))
 	}
 	caller := commandLine{c, []string{"KRB5CCNAME=absent", "KRB5_CONFIG=absent", tokens.FileVariable + "=" + strings.Join(files, ",")}}
 
