@@ -99,6 +99,8 @@ func (c *cli) whyAttemptEnded(ctx context.Context, rm *rmclient.Client, attempt 
 	case exit > exitBySignal && exit <= exitBySignal+64:
 		signal := exit - exitBySignal
 		return fmt.Sprintf("the master was killed by signal %s (%s)", cmp.Or(signalNames[signal], fmt.Sprint(int(signal))), exit)
+	case tokens.FindEnded(attempt.Diagnostics) != "":
+		return fmt.Sprintf("the master ended with %s, and %s; submit it again, with --keytab to outlive the tokens", exit, tokens.FindEnded(attempt.Diagnostics))
 	default:
 		return fmt.Sprintf("the master ended with %s%s", exit, c.lastError(ctx, rm, attempt))
 	}

@@ -48,8 +48,8 @@ func (l *Login) Connect(ctx context.Context, service Service) (net.Conn, error) 
 	conn, err = ipc.Handshake(ctx, conn, service.Protocol, identity)
 	if refusal, is := errors.AsType[*ipc.RemoteError](err); is && refusal.Name() == "InvalidToken" && service.Token != nil {
 		// The server's own words may be only that it cannot find the token in a cache.
-		if token, known := service.Token.Delegation(); known && time.Now().After(token.End) {
-			refusal.Message = fmt.Sprintf("the %s ended at %s: %s", service.Token.Kind, token.End.Format(time.RFC3339), refusal.Message)
+		if ended := service.Token.Ended(time.Now()); ended != "" {
+			refusal.Message = ended + ": " + refusal.Message
 		}
 	}
 	return conn, err

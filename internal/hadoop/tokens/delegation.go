@@ -76,6 +76,20 @@ func (c Credentials) FirstToEnd() (first Delegation, found bool) {
 	return first, found
 }
 
+// Ended says that a token has ended, in words that FindEnded knows. It is empty if the token has not.
+func (t Token) Ended(now time.Time) string {
+	if life, known := t.Delegation(); known && now.After(life.End) {
+		return "the " + t.Kind + " ended at " + life.End.UTC().Format(time.RFC3339)
+	}
+	return ""
+}
+
+var endedPattern = regexp.MustCompile(`the (\w+_TOKEN|kms-dt) ended at [\dT:-]+Z`)
+
+// FindEnded returns the words of Token.Ended in a text, or "". YARN's diagnostics quote the end of a
+// failed master's stderr, and may be all that is left of it: without tokens, no log is aggregated.
+func FindEnded(text string) string { return endedPattern.FindString(text) }
+
 // refusal matches a server's words for a token that has ended, before and after it has forgotten it.
 var refusal = regexp.MustCompile(`(?i)token\b.*(has expired|is expired|can't be found in cache)`)
 

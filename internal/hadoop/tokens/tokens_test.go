@@ -88,6 +88,9 @@ func TestBothFormsOfIdentifierSayWhoseAndUntilWhen(t *testing.T) {
 		got, known := Token{Kind: kind, Identifier: []byte(identifier)}.Delegation()
 		assert.True(t, known)
 		assert.Equal(t, want, got)
+		token := Token{Kind: kind, Identifier: []byte(identifier)}
+		assert.Empty(t, token.Ended(want.End))
+		assert.Equal(t, "the "+kind+" ended at 1970-01-01T00:00:00Z", FindEnded("bobbin: "+token.Ended(time.Now())+": refused"))
 		for size := range len(identifier) {
 			_, known := Token{Kind: kind, Identifier: []byte(identifier[:size])}.Delegation()
 			assert.False(t, known, "%s cut to %d bytes", kind, size)
