@@ -44,6 +44,8 @@ func TestSecureTokensEnd(t *testing.T) {
 	withSiteHelp := c.startService(t, "KRB5CCNAME=absent", "BOBBIN_KEYTAB="+c.Keytab("alice"))
 	withTicket := c.startService(t)
 	byProxy := c.startService(t, "KRB5CCNAME=absent", "BOBBIN_KEYTAB="+c.Keytab("gateway"), "HADOOP_PROXY_USER=bob")
+	// Whatever the site sets, a node aggregates nothing if its first container comes with ended tokens.
+	withSiteHelp.run(t, "scale", withSiteHelp.id, "middle", "2")
 
 	steps := []struct {
 		name string
@@ -60,6 +62,7 @@ func TestSecureTokensEnd(t *testing.T) {
 		{"the site's setting lets a late attempt start, and logs be aggregated", withSiteHelp.restartLateAndFinish},
 		{"a master with a keytab waits out the KDC and the name node", withKeytab.outliveOutage},
 		{"without the setting, a late attempt says why it cannot start", withKeytab.failLateAttempt},
+		{"with a token file alone, run shows aggregated output", c.tokenFileAlone},
 	}
 	for _, step := range steps {
 		if !t.Run(step.name, step.run) {
@@ -111,10 +114,11 @@ func (c secureCluster) startService(t *testing.T, env ...string) *service {
 		require.NoError(t, os.WriteFile(filepath.Join(s.copies, name+".txt"), []byte(name), 0o600))
 		spec += fmt.Sprintf(`  %[1]s:
     instances: 0
+    anti_affinity: true
     resources: {memory: 128 MiB}
     files: [%[1]s.txt]
     env: {COPY: %[2]q}
-    script: cp "$HADOOP_TOKEN_FILE_LOCATION" "$COPY.new" && mv "$COPY.new" "$COPY" && echo %[1]s has run && exec sleep 900
+    script: cp "$HADOOP_TOKEN_FILE_LOCATION" "$COPY.$$" && mv "$COPY.$$" "$COPY" && echo %[1]s has run && exec sleep 900
 `, name, filepath.Join(s.copies, name))
 	}
 	specFile := filepath.Join(s.copies, "spec.yaml")
@@ -254,6 +258,7 @@ func (s *service) restartLateAndFinish(t *testing.T) {
 	s.killMaster(t, 1)
 	s.awaitLog(t, 2, has("fetched new tokens"))
 	s.startInstance(t, "late")
+	assert.Contains(t, s.masterLog(t, 2), "adopted=2")
 	s.run(t, "shutdown", s.id)
 	require.NoError(t, poll(bounded(t), func() (bool, error) { return len(s.onNodes(t, "logs/%s")) == 0, nil }))
 	assert.Contains(t, s.run(t, "logs", s.id), "late has run")
@@ -333,5 +338,14 @@ func (c secureCluster) tokenFileAlone(t *testing.T) {
 	assert.ElementsMatch(t, []string{tokens.KindHDFS, "HIVE_DELEGATION_TOKEN"}, each(workers.Tokens, func(token tokens.Token) string { return token.Kind }))
 	assert.Len(t, workers.Secrets, 1)
 
-	assert.Equal(t, "again\n", caller.run(t, "run", "--memory", "128MiB", "--", "echo", "again"))
+	// The tokens still work. But the nodes' web servers take none, so output can come only from HDFS.
+	stdout, stderr, err := caller.try(t, "run", "--memory", "128MiB", "--", "echo", "again")
+	if c.config.HadoopConf["yarn.log-aggregation-enable"] == "true" {
+		assert.NoError(t, err, stderr)
+		assert.Equal(t, "again\n", stdout)
+	} else {
+		assert.Error(t, err)
+		assert.Contains(t, stderr, "succeeded")
+		assert.Contains(t, stderr, "cannot log in")
+	}
 }
