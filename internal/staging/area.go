@@ -90,8 +90,10 @@ func (a *Area) tryWriting(ctx context.Context, dir string) error {
 	if err := a.files.MkdirAll(ctx, trial.path); err != nil {
 		return err
 	}
-	defer a.discard(ctx, trial.path)
-	return trial.writeOnce(ctx, "trial", []byte("trial\n"))
+	err := trial.writeOnce(ctx, "trial", []byte("trial\n"))
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
+	defer cancel()
+	return errors.Join(err, trial.Delete(ctx))
 }
 
 // Close drops the connection that the area and its folders share.

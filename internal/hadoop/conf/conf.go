@@ -8,11 +8,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Conf maps each property's name to its value, with variables already expanded. Read it through its
-// methods, which accept every spelling of a name or a value that Hadoop does.
+// methods, which accept every spelling of a name or a value that Hadoop does. The map itself keeps the
+// space around a value, which has a meaning in an access control list.
 type Conf map[string]string
 
 // Get returns a property's value without surrounding space, or fallback if it is unset or empty. A
@@ -62,40 +62,6 @@ func (c Conf) Float(key string, fallback float64) float64 {
 		return fallback
 	}
 	return f
-}
-
-var sizeUnits = map[string]int64{"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40, "p": 1 << 50, "e": 1 << 60}
-
-// Bytes returns a size such as 134217728 or 128m, or fallback if it is unset or not a size.
-func (c Conf) Bytes(key string, fallback int64) int64 {
-	return quantity(c.Get(key, ""), sizeUnits, fallback)
-}
-
-// Duration returns a time such as 30s or 7d, or fallback if it is unset or not a time. A bare number
-// counts in unit, which Hadoop fixes for each property.
-func (c Conf) Duration(key string, fallback, unit time.Duration) time.Duration {
-	return quantity(c.Get(key, ""), map[string]time.Duration{
-		"": unit, "ns": time.Nanosecond, "us": time.Microsecond, "ms": time.Millisecond,
-		"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
-	}, fallback)
-}
-
-// quantity reads a whole number and its unit, in any case. Sites write "for ever" as a huge number,
-// so a result that overflows becomes the largest there is.
-func quantity[T ~int64](value string, units map[string]T, fallback T) T {
-	value = strings.ToLower(value)
-	digits := strings.TrimRight(value, "abcdefghijklmnopqrstuvwxyz")
-	n, err := strconv.ParseInt(digits, 10, 64)
-	unit := units[value[len(digits):]]
-	switch {
-	case err != nil || unit == 0:
-		return fallback
-	case T(n) > math.MaxInt64/unit:
-		return math.MaxInt64
-	case T(n) < math.MinInt64/unit:
-		return math.MinInt64
-	}
-	return T(n) * unit
 }
 
 // List returns the items of a property, trimmed, without empty ones. Commas or line breaks separate

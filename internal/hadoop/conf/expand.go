@@ -22,19 +22,19 @@ func expandAll(raw map[string]string) Conf {
 	for key, value := range raw {
 		// In the target of such a link, ${name} is a group of its regular expression.
 		if !strings.HasPrefix(key, MountTablePrefix) || !strings.Contains(key, ".linkRegex.") {
-			value = expand(value, raw)
+			value = expand(key, raw)
 		}
 		expanded[key] = value
 	}
 	return expanded
 }
 
-// expand replaces references until none is left. Like Hadoop, it stops without an error at one that
-// has no value, because the files also hold settings for daemons, whose variables a client cannot
-// know. A value that keeps expanding is returned as written, and causes an error only if an address
-// needs it.
-func expand(value string, raw map[string]string) string {
-	result := value
+// expand returns a property's value with its references replaced. Like Hadoop, it stops without an
+// error at one that has no value, because the files also hold settings for daemons, whose variables
+// a client cannot know. A value that keeps expanding is returned as written, and causes an error
+// only if an address needs it.
+func expand(key string, raw map[string]string) string {
+	result := raw[key]
 	for range maxSubstitutions {
 		match := variable.FindStringSubmatchIndex(result)
 		if match == nil {
@@ -44,11 +44,15 @@ func expand(value string, raw map[string]string) string {
 		if !ok {
 			return result
 		}
+		// In an access control list, a space is what parts the users from the groups.
+		if !strings.HasSuffix(key, ".acl") {
+			replacement = strings.TrimSpace(replacement)
+		}
 		if result = result[:match[0]] + replacement + result[match[1]:]; len(result) > maxValueSize {
 			break
 		}
 	}
-	return value
+	return raw[key]
 }
 
 func lookup(name string, raw map[string]string) (string, bool) {

@@ -72,7 +72,7 @@ const trustStoreKey = "ssl.client.truststore.location"
 // readTrustStore takes the one property wanted from ssl-client.xml. That file also holds passwords,
 // so users often may not read it, and a failure to do so is no error.
 func (p *properties) readTrustStore() {
-	path, found := firstWith(p.dirs, cmp.Or(expand(p.values["hadoop.ssl.client.conf"], p.values), "ssl-client.xml"))
+	path, found := firstWith(p.dirs, cmp.Or(strings.TrimSpace(expand("hadoop.ssl.client.conf", p.values)), "ssl-client.xml"))
 	if !found {
 		return
 	}

@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ func (c Conf) Portable() Conf {
 	portable := Conf{}
 	for key := range c {
 		if key = currentName(key); c.isPortable(key) {
-			portable[key] = WithoutPasswords(c.Get(key, ""))
+			portable[key] = WithoutPasswords(cmp.Or(c[key], c[formerNames[key]]))
 		}
 	}
 	return portable

@@ -2,10 +2,8 @@ package conf
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -19,13 +17,11 @@ type reading struct {
 func (r reading) byBobbin(t *testing.T) string {
 	c := load(t, r.files)
 	return map[string]string{
-		"text":   c.Get(r.key, ""),
-		"bool":   fmt.Sprint(c.Bool(r.key, false)),
-		"int":    fmt.Sprint(c.Int(r.key, -1)),
-		"float":  fmt.Sprint(c.Float(r.key, -1)),
-		"bytes":  fmt.Sprint(c.Bytes(r.key, -1)),
-		"millis": fmt.Sprint(c.Duration(r.key, -time.Millisecond, time.Millisecond).Milliseconds()),
-		"list":   strings.Join(c.List(r.key), "|"),
+		"text":  c.Get(r.key, ""),
+		"bool":  fmt.Sprint(c.Bool(r.key, false)),
+		"int":   fmt.Sprint(c.Int(r.key, -1)),
+		"float": fmt.Sprint(c.Float(r.key, -1)),
+		"list":  strings.Join(c.List(r.key), "|"),
 	}[r.reader]
 }
 
@@ -45,9 +41,6 @@ var readings = []reading{
 	typed("bool", " TRUE\n", "true"), typed("bool", "yes", "false"), typed("bool", "1", "false"),
 	typed("int", " 010 ", "10"), typed("int", "+7", "7"), typed("int", "0x1F", "31"), typed("int", "-0X10", "-16"), typed("int", "", "-1"),
 	typed("float", " 2.5 ", "2.5"), typed("float", "2.5f", "2.5"), typed("float", "25e-1D", "2.5"),
-	typed("bytes", "1024", "1024"), typed("bytes", " 128m ", "134217728"), typed("bytes", "2G", "2147483648"),
-	typed("millis", "1500", "1500"), typed("millis", " 30S ", "30000"), typed("millis", "5m", "300000"), typed("millis", "5ms", "5"),
-	typed("millis", "7d", "604800000"), typed("millis", "2000us", "2"),
 	typed("list", " a , b,", "a|b"), typed("list", "\n a\n b,\n c d\n", "a|b|c d"),
 
 	text("hdfs://nn/logs", property("fs.defaultFS", "hdfs://nn"), property("k", "${fs.default.name}/logs")),
@@ -85,12 +78,15 @@ func TestReadings(t *testing.T) {
 func TestWhatHadoopCannotRead(t *testing.T) {
 	for _, r := range []reading{
 		typed("int", "0x", "-1"), typed("int", "1_0", "-1"), typed("float", "Infinity", "-1"), typed("float", "NaN", "-1"),
-		typed("bytes", "1mb", "-1"), typed("bytes", "m", "-1"), typed("bytes", "8e", fmt.Sprint(int64(math.MaxInt64))),
-		typed("millis", "1.5s", "-1"),
 		text("rm:80", property("host", "\n rm\n"), property("k", "${host}:80")),
 	} {
 		assert.Equal(t, r.want, r.byBobbin(t), r.files)
 	}
+}
+
+func TestAnAccessControlListKeepsItsSpaces(t *testing.T) {
+	c := load(t, core(property("yarn.admin.acl", " admins"), property("yarn.other.acl", "me${yarn.admin.acl}")))
+	assert.Equal(t, Conf{"yarn.admin.acl": " admins", "yarn.other.acl": "me admins"}, c.Portable())
 }
 
 func TestARenamedPropertyAnswersToBothNamesWithoutLoad(t *testing.T) {

@@ -32,7 +32,7 @@ func (c Conf) namesMountingClass(key string) bool {
 // readMountTable reads the local file that MountTableFileKey names. If there is none, the property
 // stays, so that only an address that needs the table fails.
 func (p *properties) readMountTable() error {
-	location, local := strings.CutPrefix(expand(p.values[MountTableFileKey], p.values), "file:")
+	location, local := strings.CutPrefix(strings.TrimSpace(expand(MountTableFileKey, p.values)), "file:")
 	if !local {
 		return nil
 	}

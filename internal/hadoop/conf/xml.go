@@ -147,9 +147,9 @@ func (p *properties) set(property element) {
 	}
 	// As in Hadoop, an empty <value> leaves an earlier one in force, and an empty attribute does not.
 	if value := property.text("value"); value != "" {
-		p.values[name] = strings.TrimSpace(value)
+		p.values[name] = value
 	} else if property.Value != nil {
-		p.values[name] = strings.TrimSpace(*property.Value)
+		p.values[name] = *property.Value
 	}
 	// Hadoop accepts no other spelling here, and the two must agree on which value wins.
 	p.final[name] = cmp.Or(property.text("final"), property.Final) == "true"

@@ -1,7 +1,6 @@
 import java.io.File;
 import java.net.URL;
 import java.net.URLClassLoader;
-import java.util.concurrent.TimeUnit;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 
@@ -31,8 +30,6 @@ public class Settings {
       case "bool": return conf.getBoolean(key, false);
       case "int": return conf.getLong(key, -1);
       case "float": return conf.getFloat(key, -1);
-      case "bytes": return conf.getLongBytes(key, -1);
-      case "millis": return conf.getTimeDuration(key, -1, TimeUnit.MILLISECONDS);
       case "list": return String.join("|", conf.getTrimmedStringCollection(key));
       default: throw new IllegalArgumentException(reader);
     }
