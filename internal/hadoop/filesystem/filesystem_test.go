@@ -133,7 +133,9 @@ func checkContract(t *testing.T, options Options, location string) {
 	}
 }
 
-func TestLocal(t *testing.T) { checkContract(t, Options{}, Address(LocalURL(t.TempDir()+"/a b#%41%?"))) }
+func TestLocal(t *testing.T) {
+	checkContract(t, Options{}, Address(LocalURL(t.TempDir()+"/a b#%41%?")))
+}
 
 func TestAnAbsentNameNodeIsRetriedAndThenNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
