@@ -95,6 +95,7 @@ linters:
             - github.com/bobbin/bobbin/internal/logs
             - github.com/bobbin/bobbin/internal/staging
             - github.com/bobbin/bobbin/internal/transport/site
+            - github.com/bobbin/bobbin/internal/archive
             - github.com/bobbin/bobbin/internal/clock
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines

@@ -20,9 +20,12 @@ type File struct {
 	// Content is the file's bytes, if it has no Source.
 	Content []byte
 	// Reader stands in for Content that is too large to hold in memory. Submit reads it to its end.
+	// If it can seek, Submit seeks back afterwards, so that an upload can be tried again.
 	Reader io.Reader
-	// Archive unpacks it into a folder called Name. The suffix of Source, or else of Name, gives the
-	// format: .zip, .jar, .tar, .tar.gz or .tgz.
+	// Archive unpacks it into a folder called Name. It may be a zip, or a tar that is plain or
+	// compressed with gzip, bzip2, xz or zstd. Submit refuses a damaged one, and ships a repacked copy of
+	// one that nodes would unpack wrongly. A URL whose Modified is given is not read, so its suffix must
+	// give the format: .zip, .jar, .tar, .tar.gz or .tgz.
 	Archive bool
 	// Visibility says who may share a node's copy. A file that is uploaded cannot be public.
 	Visibility records.Visibility

@@ -63,7 +63,8 @@ func checkProgram(source string) error {
 	return err
 }
 
-// checkLinux accepts an ELF executable for Linux, or a script with an interpreter line.
+// checkLinux accepts an ELF executable for Linux, a script with an interpreter line, or a shell script
+// with none.
 func checkLinux(file *os.File) error {
 	head := make([]byte, elf.EI_NIDENT)
 	if _, err := file.ReadAt(head, 0); err != nil && !errors.Is(err, io.EOF) {
@@ -72,7 +73,7 @@ func checkLinux(file *os.File) error {
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	kind := "neither an executable nor a script that starts with #!"
 	switch {
-	case starts("#!"):
+	case starts("#!"), filepath.Ext(file.Name()) == ".sh":
 		return nil
 	case starts(elf.ELFMAG):
 		system := elf.OSABI(head[elf.EI_OSABI])

@@ -38,6 +38,9 @@ func Main(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := setOwnEnv(s.Master.Env); err != nil {
+		return err
+	}
 	saveMemory(s.Master.Resources.VCores)
 	log := os.Stderr
 	if s.Master.Script != "" {

@@ -166,10 +166,14 @@ func decodeContainerState(state pb.ContainerState) records.ContainerState {
 
 func decodeStatus(status *pb.ContainerStatus) records.ContainerStatus {
 	diagnostics := decodeContainerDiagnostics(status.GetDiagnostics())
+	exit := decodeExit(status.GetExitStatus(), diagnostics)
+	if exit == records.ExitUnknown && tokens.NodeWasRefused(diagnostics) {
+		diagnostics = tokens.NodeRefusal + "; submit it again, with a keytab if it must outlive them\n" + diagnostics
+	}
 	return records.ContainerStatus{
 		ID:          decodeContainerID(status.GetContainerId()),
 		State:       decodeContainerState(status.GetState()),
-		ExitStatus:  decodeExit(status.GetExitStatus(), diagnostics),
+		ExitStatus:  exit,
 		Diagnostics: diagnostics,
 		Fetching:    status.ContainerSubState != nil && *status.ContainerSubState == pb.ContainerSubState_CSS_SCHEDULED,
 	}
@@ -218,6 +222,7 @@ func decodeContainerDiagnostics(text string) string {
 	if text = decodeText(text); text == "" {
 		return ""
 	}
+	text = withoutFetchTrace(text)
 	return strings.Join(strings.Fields(boilerplate.ReplaceAllString(quotedOutput.ReplaceAllString(text, ""), " ")), " ")
 }
 
@@ -257,7 +262,7 @@ func decodeApplication(report *pb.ApplicationReport) records.Application {
 		Unmanaged:   report.GetUnmanagedApplication(),
 		State:       state,
 		FinalStatus: records.FinalStatus(strings.TrimPrefix(report.GetFinalApplicationStatus().String(), "APP_")),
-		Diagnostics: decodeText(report.GetDiagnostics()),
+		Diagnostics: withoutFetchTrace(decodeText(report.GetDiagnostics())),
 		Progress:    float64(report.GetProgress()),
 		Attempt:     decodeAttemptID(report.GetCurrentApplicationAttemptId()),
 		Host:        decodeText(report.GetHost()),
@@ -281,7 +286,7 @@ func decodeAttempt(report *pb.ApplicationAttemptReport) records.Attempt {
 	return records.Attempt{
 		ID:          decodeAttemptID(report.GetApplicationAttemptId()),
 		Master:      records.Container{ID: decodeContainerID(report.GetAmContainerId())},
-		Diagnostics: decodeText(report.GetDiagnostics()),
+		Diagnostics: withoutFetchTrace(decodeText(report.GetDiagnostics())),
 		Started:     decodeTime(report.GetStartTime()),
 		Finished:    decodeTime(report.GetFinishTime()),
 	}
