@@ -177,7 +177,7 @@ func (c secureCluster) commandLine(t *testing.T) {
 	} {
 		t.Run(user, func(t *testing.T) {
 			bobbin := commandLine{c, env}
-			const script = `echo "user $USER"; grep -aoE '(HDFS_DELEGATION|RM_DELEGATION|YARN_AM_RM)_TOKEN' "$HADOOP_TOKEN_FILE_LOCATION"; bobbin kv put "$BOBBIN_APP_ID" k v`
+			const script = `echo "user $USER"; grep -aoE '(HDFS_DELEGATION|RM_DELEGATION|YARN_AM_RM)_TOKEN' "$HADOOP_TOKEN_FILE_LOCATION" | sort -u; bobbin kv put "$BOBBIN_APP_ID" k v`
 			id := strings.TrimSpace(bobbin.run(t, "submit", "-n", "2", "--memory", "128MiB", "--", "sh", "-c", script))
 			bobbin.run(t, "wait", id)
 			logs := c.stdout(t, "*"+strings.TrimPrefix(id, "application")+"_*")
