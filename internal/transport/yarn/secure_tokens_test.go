@@ -62,7 +62,7 @@ func TestSecureTokensEnd(t *testing.T) {
 		{"the site's setting lets a late attempt start, and logs be aggregated", withSiteHelp.restartLateAndFinish},
 		{"a master with a keytab waits out the KDC and the name node", withKeytab.outliveOutage},
 		{"without the setting, a late attempt says why it cannot start", withKeytab.failLateAttempt},
-		{"with a token file alone, run shows aggregated output", c.tokenFileAlone},
+		{"a token file is enough for run to show aggregated output", c.tokenFileAlone},
 	}
 	for _, step := range steps {
 		if !t.Run(step.name, step.run) {
