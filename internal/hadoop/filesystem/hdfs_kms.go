@@ -25,7 +25,7 @@ func (r *remoteFS) withKMS(ctx context.Context, use func(kms.Client) error) erro
 	if err != nil {
 		return err
 	}
-	token, err := r.findToken(ctx, kms.TokenKind, provider.URI, provider.Addresses)
+	token, err := r.findToken(ctx, tokens.KindKMS, provider.URI, provider.Addresses)
 	if err != nil {
 		return err
 	}

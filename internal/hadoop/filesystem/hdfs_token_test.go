@@ -14,7 +14,6 @@ import (
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/ipc/ipctest"
-	"github.com/bobbin/bobbin/internal/hadoop/kms"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/hadoop/pb/hdfspb"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
@@ -66,7 +65,7 @@ func TestHeldTokensArePassedOn(t *testing.T) {
 	}
 	ofHDFS := []tokens.Token{token(tokens.KindHDFS, "127.0.0.1:8020"), token(tokens.KindHDFS, "localhost:8020")}
 	for _, service := range []string{kmsURI, "127.0.0.1:9600"} {
-		want := append([]tokens.Token{token(kms.TokenKind, service)}, ofHDFS...)
+		want := append([]tokens.Token{token(tokens.KindKMS, service)}, ofHDFS...)
 		got, err := DelegationTokens(t.Context(), holding(t, append(want, token(tokens.KindHDFS, "ha-hdfs:other"))...), "localhost")
 		require.NoError(t, err)
 		assert.ElementsMatch(t, want, got)

@@ -98,7 +98,7 @@ func tokenOf(token *hdfspb.Token) tokens.Token {
 // in Java, the name node's word comes before the client's configuration.
 func (c *Client) KeyProvider(ctx context.Context) (string, error) {
 	hadoop := c.options.Conf
-	configured := hadoop.Get("hadoop.security.key.provider.path", hadoop.Get("dfs.encryption.key.provider.uri", ""))
+	configured := hadoop.Get("hadoop.security.key.provider.path", "")
 	if hadoop.Bool("dfs.client.ignore.namenode.default.kms.uri", false) {
 		return configured, nil
 	}

@@ -27,9 +27,6 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// TokenKind is the kind of a KMS's delegation tokens.
-const TokenKind = "kms-dt"
-
 // Provider is a KMS, or several that hold the same keys.
 type Provider struct {
 	// URI is also the service that its tokens name.
