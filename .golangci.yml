@@ -122,6 +122,16 @@ linters:
             - github.com/bobbin/bobbin/internal/yamlfile
           deny:
             - pkg: github.com/bobbin/bobbin
+        # The doctor looks at a site as a client does.
+        doctor:
+          list-mode: lax
+          files:
+            - "**/internal/doctor/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/bobbin/bobbin/internal/cli
+            - pkg: github.com/bobbin/bobbin/internal/embedded
+            - pkg: github.com/bobbin/bobbin/internal/testing
         # Any other folder under internal holds a small shared helper.
         helpers:
           list-mode: lax
@@ -129,6 +139,7 @@ linters:
             - "**/internal/**"
             - "!**/internal/app/**"
             - "!**/internal/cli/**"
+            - "!**/internal/doctor/**"
             - "!**/internal/embedded/**"
             - "!**/internal/hadoop/**"
             - "!**/internal/logs/**"

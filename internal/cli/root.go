@@ -112,7 +112,7 @@ Exit codes: 0 succeeded, 1 failed or killed, 2 bad usage or spec.`,
 		c.tasksCommand(), c.whyCommand(), c.uiCommand())
 	group("Control", c.scaleCommand(), c.requestCommand(), c.cancelCommand(), c.releaseCommand(), c.stopCommand(),
 		c.kvCommand(), c.shutdownCommand(), c.killCommand())
-	group("Cluster", c.clusterCommand(), c.nodesCommand(), c.poolsCommand())
+	group("Cluster", c.clusterCommand(), c.nodesCommand(), c.poolsCommand(), c.doctorCommand())
 	root.AddCommand(c.versionCommand())
 	root.AddCommand(c.containerCommands()...)
 	return root

@@ -83,7 +83,7 @@ func (f *Folder) copyArchive(ctx context.Context, name string, files filesystem.
 		return records.File{}, err
 	}
 	defer source.Close()
-	return f.uploadArchiveFrom(ctx, name, files.URL(original), func(spool *os.File) error { return copyOf(source)(spool) })
+	return f.uploadArchiveFrom(ctx, name, filesystem.Address(files.URL(original)), func(spool *os.File) error { return copyOf(source)(spool) })
 }
 
 func (f *Folder) uploadFolder(ctx context.Context, name string, folder fs.FS) (records.File, error) {
@@ -115,7 +115,7 @@ func (a *Area) suitsNodes(ctx context.Context, files filesystem.FS, name string)
 		return report.Portable && report.Format == named, err
 	}
 	// Nodes may be able to read a file that this machine cannot. If not, they will say so.
-	a.cfg.Logger.Debug("left an archive unchecked", "url", files.URL(name), "error", err)
+	a.cfg.Logger.Debug("left an archive unchecked", "file", filesystem.Address(files.URL(name)), "error", err)
 	return true, nil
 }
 

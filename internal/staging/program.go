@@ -63,6 +63,16 @@ func checkProgram(source string) error {
 	return err
 }
 
+// CheckForLinux says whether a cluster of Linux machines would be sent a program.
+func CheckForLinux(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return checkLinux(file)
+}
+
 // checkLinux accepts an ELF executable for Linux, a script with an interpreter line, or a shell script
 // with none.
 func checkLinux(file *os.File) error {

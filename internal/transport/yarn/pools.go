@@ -20,10 +20,16 @@ func (r *rm) Pools(ctx context.Context) ([]records.Pool, error) {
 	return r.pools(ctx, nodes)
 }
 
-func (r *rm) pools(ctx context.Context, nodes []records.Node) ([]records.Pool, error) {
+func (r *rm) rootQueue(ctx context.Context) (*pb.QueueInfo, error) {
 	var response pb.GetQueueInfoResponse
 	request := &pb.GetQueueInfoRequest{QueueName: new("root"), IncludeChildQueues: new(true), Recursive: new(true)}
-	if err := r.failover.call(ctx, "getQueueInfo", request, &response); err != nil {
+	err := r.failover.call(ctx, "getQueueInfo", request, &response)
+	return response.QueueInfo, err
+}
+
+func (r *rm) pools(ctx context.Context, nodes []records.Node) ([]records.Pool, error) {
+	root, err := r.rootQueue(ctx)
+	if err != nil {
 		return nil, err
 	}
 	// A queue reports its share as a fraction of the nodes that have no label, so those are added
@@ -34,7 +40,7 @@ func (r *rm) pools(ctx context.Context, nodes []records.Node) ([]records.Pool, e
 			total = total.Add(node.Capacity)
 		}
 	}
-	pools := leafPools(response.QueueInfo.GetChildQueues(), "root", total, 1, 1)
+	pools := leafPools(root.GetChildQueues(), "root", total, 1, 1)
 	slices.SortFunc(pools, func(a, b records.Pool) int { return cmp.Compare(a.Name, b.Name) })
 	return pools, nil
 }
@@ -54,7 +60,7 @@ func (r *rm) poolOf(ctx context.Context, application records.Application, nodes 
 // the full name, and a fraction of the whole cluster.
 func leafPools(queues []*pb.QueueInfo, parent string, total records.Resource, share, limit float64) (pools []records.Pool) {
 	for _, queue := range queues {
-		isFair := strings.HasPrefix(queue.GetQueueName(), "root.")
+		isFair := isFairQueue(queue)
 		path, share, limit := parent+"."+queue.GetQueueName(), share*float64(queue.GetCapacity()), limit*float64(queue.GetMaximumCapacity())
 		if isFair {
 			path, share = queue.GetQueueName(), float64(queue.GetCapacity())
