@@ -40,9 +40,11 @@ type Options struct {
 	User string
 	// Principal and Keytab log in to Kerberos. Empty means $BOBBIN_PRINCIPAL
 	// and $BOBBIN_KEYTAB or $KRB5_CLIENT_KTNAME, or else the ticket cache.
+	// am.Submit sends the principal's keys to the master, unless it acts for another user.
 	Principal string
 	Keytab    string
-	// TokenFile is a Hadoop token file to use in place of a login, as in a container.
+	// TokenFile is a Hadoop token file, or several with commas between them, to use in place of a
+	// login. Empty means $HADOOP_TOKEN_FILE_LOCATION, unless there is a keytab.
 	TokenFile string
 	// RetryFor is how long a call waits for a resource manager that cannot be
 	// reached. Zero means 10 seconds, and a negative value one try.

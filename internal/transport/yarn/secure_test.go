@@ -60,6 +60,7 @@ func checkSecure(t *testing.T, cluster *yarntest.Cluster, bobbin string) {
 	t.Run("unmanaged", c.unmanaged)
 	t.Run("master's token", c.mastersToken)
 	t.Run("command line", c.commandLine)
+	t.Run("doctor", c.doctor)
 	t.Run("token file alone", c.tokenFileAlone)
 	t.Run("advice", c.advice)
 	t.Run("advice on time", c.adviceOnTime)
@@ -186,6 +187,14 @@ func (c secureCluster) commandLine(t *testing.T) {
 			assert.NotContains(t, logs, "RM_")
 		})
 	}
+}
+
+func (c secureCluster) doctor(t *testing.T) {
+	report := commandLine{secureCluster: c}.run(t, "doctor", "--run")
+	assert.Regexp(t, `(?m)^ok +login +alice, with a ticket for alice@BOBBIN.TEST, until `, report)
+	assert.Regexp(t, `(?m)^ok +resource manager +Hadoop \d`, report)
+	assert.Regexp(t, `(?m)^warning +tokens +they last (168h0m0s|167h59m\d+s)\. .*--keytab`, report)
+	assert.Regexp(t, `(?m)^ok +run `, report)
 }
 
 func (c secureCluster) advice(t *testing.T) {
