@@ -40,7 +40,7 @@ services:
     resources: {memory: 512, vcores: 1}
     control: true
     script: |
-      { echo variables; env | grep STORE_; grep -a -o 'yarn.application.am' "$HADOOP_TOKEN_FILE_LOCATION"; } | bobbin kv put current worker
+      { echo variables; env | grep STORE_; grep -a -o 'yarn[.]application[.]am' "$HADOOP_TOKEN_FILE_LOCATION"; } | bobbin kv put current worker
       sleep 600
 `)
 	shared := submit(t, rm, "acls: {enable: true, view_users: [bob]}\nservices: {steady: {SIZE, instances: 0, script: sleep 600}}")
