@@ -95,6 +95,7 @@ linters:
             - github.com/bobbin/bobbin/internal/logs
             - github.com/bobbin/bobbin/internal/staging
             - github.com/bobbin/bobbin/internal/transport/site
+            - github.com/bobbin/bobbin/internal/archive
             - github.com/bobbin/bobbin/internal/clock
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
@@ -121,6 +122,16 @@ linters:
             - github.com/bobbin/bobbin/internal/yamlfile
           deny:
             - pkg: github.com/bobbin/bobbin
+        # The doctor looks at a site as a client does.
+        doctor:
+          list-mode: lax
+          files:
+            - "**/internal/doctor/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/bobbin/bobbin/internal/cli
+            - pkg: github.com/bobbin/bobbin/internal/embedded
+            - pkg: github.com/bobbin/bobbin/internal/testing
         # Any other folder under internal holds a small shared helper.
         helpers:
           list-mode: lax
@@ -128,6 +139,7 @@ linters:
             - "**/internal/**"
             - "!**/internal/app/**"
             - "!**/internal/cli/**"
+            - "!**/internal/doctor/**"
             - "!**/internal/embedded/**"
             - "!**/internal/hadoop/**"
             - "!**/internal/logs/**"

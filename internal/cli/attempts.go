@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/servicelog"
+	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -83,6 +84,8 @@ var signalNames = map[records.ExitStatus]string{1: "HUP", 2: "INT", 3: "QUIT", 6
 func (c *cli) whyAttemptEnded(ctx context.Context, rm *rmclient.Client, attempt records.Attempt) string {
 	const raise = "raise master.resources.memory, or --master-memory"
 	switch exit := masterExit(attempt.Diagnostics); {
+	case exit == records.ExitUnknown && tokens.NodeWasRefused(attempt.Diagnostics):
+		return "the master did not start: " + tokens.NodeRefusal + "; submit it again"
 	case exit == records.ExitUnknown:
 		return fmt.Sprintf("%.400s", cmp.Or(oneLine(attempt.Diagnostics), "the cluster gives no reason"))
 	case exit == records.ExitPhysicalMemory:
@@ -96,6 +99,8 @@ func (c *cli) whyAttemptEnded(ctx context.Context, rm *rmclient.Client, attempt 
 	case exit > exitBySignal && exit <= exitBySignal+64:
 		signal := exit - exitBySignal
 		return fmt.Sprintf("the master was killed by signal %s (%s)", cmp.Or(signalNames[signal], fmt.Sprint(int(signal))), exit)
+	case tokens.FindEnded(attempt.Diagnostics) != "":
+		return fmt.Sprintf("the master ended with %s, and %s; submit it again, with --keytab to outlive the tokens", exit, tokens.FindEnded(attempt.Diagnostics))
 	default:
 		return fmt.Sprintf("the master ended with %s%s", exit, c.lastError(ctx, rm, attempt))
 	}

@@ -33,8 +33,8 @@ func TestVersion1ManifestIsFoundFromAnyFolder(t *testing.T) {
 }
 
 func TestNewerAndDamagedManifestsAreRefused(t *testing.T) {
-	_, err := parseManifest([]byte(`{"version": 2, "files": []}`))
-	assert.ErrorContains(t, err, "has version 2")
+	_, err := parseManifest([]byte(`{"version": 3, "files": []}`))
+	assert.ErrorContains(t, err, "has version 3")
 	_, err = parseManifest([]byte(`{"version": 1`))
 	assert.ErrorContains(t, err, "damaged")
 }

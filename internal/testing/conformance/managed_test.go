@@ -54,6 +54,9 @@ func runRole(ctx context.Context, role string) error {
 		return err
 	}
 	defer m.Close()
+	if role == blacklistingRole {
+		return blacklistAndDie(ctx, m)
+	}
 	var worker *am.Container
 	if adopted := m.Adopted(); len(adopted) > 0 {
 		worker = adopted[0]
@@ -111,6 +114,10 @@ func work(ctx context.Context) error {
 	if err := writeReport("worker", os.Getenv("CONTAINER_ID")+" "+string(content)); err != nil {
 		return err
 	}
+	return awaitGate()
+}
+
+func awaitGate() error {
 	for ; ; time.Sleep(poll) {
 		if _, err := os.Stat(os.Getenv("OUT")); err != nil {
 			return err
