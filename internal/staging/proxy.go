@@ -90,14 +90,10 @@ func (m *Manifest) TrackingTLS() (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	secrets := map[string][]byte{}
-	for _, secret := range credentials.Secrets {
-		secrets[secret.Alias] = secret.Value
-	}
-	if secrets[keyStoreSecret] == nil {
+	if credentials.Secret(keyStoreSecret) == nil {
 		return nil, nil
 	}
-	config, err := trackingTLS(secrets[keyStoreSecret], string(secrets[keyPasswordSecret]), secrets[trustStoreSecret])
+	config, err := trackingTLS(credentials.Secret(keyStoreSecret), string(credentials.Secret(keyPasswordSecret)), credentials.Secret(trustStoreSecret))
 	if err != nil {
 		return nil, fmt.Errorf("the resource manager's keys for the tracking page: %w", err)
 	}
