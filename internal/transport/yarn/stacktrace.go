@@ -10,8 +10,9 @@ var (
 	// stackTrace splits diagnostics into what comes before a node's note, which starts with its time,
 	// the note up to the last frame of its exception, and the rest.
 	stackTrace = regexp.MustCompile(`(?s)^(.*?\[\d{4}-\d\d-\d\d [\d:.]+\]\s*)?(.*\n\t(?:at |\.\.\. )[^\n]*)(.*)$`)
-	// thrown matches one exception of a trace, and captures its message.
-	thrown = regexp.MustCompile(`(?m)^(?:Caused by: )?(?:[\w.$]+(?:Exception|Error)\b(?: exitCode=\d+)?(?:: \n?)?)+(.*)$`)
+	// thrown matches one exception of a trace, and captures its message. Not every class's name ends in
+	// "Exception", and one from a server has the server's class after it in brackets.
+	thrown = regexp.MustCompile(`(?m)^(?:Caused by: )?(?:(?:(?:[a-z]\w*\.)+[A-Z][\w$]*(?:\([\w.$]+\))?|ExitCodeException exitCode=\d+)(?:: \n?|$))+(.*)$`)
 	// fetchedPath matches where a node puts a file while fetching it, and captures the file's name.
 	fetchedPath = regexp.MustCompile(`/filecache/\d+(?:/\d+)*_tmp/(?:tmp_)?([^\s/':]+)`)
 	unpacker    = regexp.MustCompile(`\b(FileUtil\.un(Zip|Tar)|RunJar\.unJar)`)

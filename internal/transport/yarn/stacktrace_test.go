@@ -23,6 +23,9 @@ func TestAFailedFetchIsOneLine(t *testing.T) {
 		"[2026-01-01 00:00:00.000]java.io.IOException: Resource /a changed" + fetching:               "[2026-01-01 00:00:00.000]The node cannot fetch a file: Resource /a changed\n",
 		other: other,
 
+		wrapped + "org.apache.hadoop.security.token.SecretManager$InvalidToken: token (1) is expired" + fetching: "The node cannot fetch a file: token (1) is expired\n",
+		wrapped + "org.apache.hadoop.ipc.RemoteException(a.b.C$InvalidToken): token (1) is expired" + fetching:   "The node cannot fetch a file: token (1) is expired\n",
+
 		"tar: Unexpected EOF\ntar: exiting now\nExitCodeException exitCode=2: \ngzip: /l/filecache/10_tmp/tmp_env.tgz: unexpected end of file\ntar: exiting now\n" +
 			"\n\tat org.apache.hadoop.fs.FileUtil.unTar(FileUtil.java:900)" + fetching: "The node cannot unpack env.tgz: it is cut short, damaged or not what its name says, or the node's disk is full\n",
 	} {
