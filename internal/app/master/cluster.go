@@ -32,6 +32,7 @@ const (
 type Cluster interface {
 	operations.Handler
 	Adopted() []*am.Container
+	Blacklisted() []string
 	Container(id records.ContainerID) (*am.Container, bool)
 	Maximum() records.Resource
 	Nodes(ctx context.Context) ([]records.Node, error)
@@ -87,7 +88,11 @@ func register(a *attempt) (*clusterDriver, error) {
 		survivors = append(survivors, adopted.Container)
 	}
 	d.logger.Info("registered", "attempt", a.Container.Attempt.Number, "address", address, "adopted", len(survivors))
-	d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Registered(survivors, now) })
+	blacklisted := d.Blacklisted()
+	d.state.Update(func(r *reconcile.Reconciler, now time.Time) {
+		r.InheritBlacklist(blacklisted, now)
+		r.Registered(survivors, now)
+	})
 	return d, nil
 }
 

@@ -21,6 +21,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ApplicationTimeoutType int32
+
+const (
+	ApplicationTimeoutType_APP_TIMEOUT_LIFETIME ApplicationTimeoutType = 1
+)
+
+// Enum value maps for ApplicationTimeoutType.
+var (
+	ApplicationTimeoutType_name = map[int32]string{
+		1: "APP_TIMEOUT_LIFETIME",
+	}
+	ApplicationTimeoutType_value = map[string]int32{
+		"APP_TIMEOUT_LIFETIME": 1,
+	}
+)
+
+func (x ApplicationTimeoutType) Enum() *ApplicationTimeoutType {
+	p := new(ApplicationTimeoutType)
+	*p = x
+	return p
+}
+
+func (x ApplicationTimeoutType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ApplicationTimeoutType) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_client_proto_enumTypes[0].Descriptor()
+}
+
+func (ApplicationTimeoutType) Type() protoreflect.EnumType {
+	return &file_bobbin_client_proto_enumTypes[0]
+}
+
+func (x ApplicationTimeoutType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *ApplicationTimeoutType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = ApplicationTimeoutType(num)
+	return nil
+}
+
+// Deprecated: Use ApplicationTimeoutType.Descriptor instead.
+func (ApplicationTimeoutType) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{0}
+}
+
 type YarnApplicationState int32
 
 const (
@@ -69,11 +122,11 @@ func (x YarnApplicationState) String() string {
 }
 
 func (YarnApplicationState) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_client_proto_enumTypes[0].Descriptor()
+	return file_bobbin_client_proto_enumTypes[1].Descriptor()
 }
 
 func (YarnApplicationState) Type() protoreflect.EnumType {
-	return &file_bobbin_client_proto_enumTypes[0]
+	return &file_bobbin_client_proto_enumTypes[1]
 }
 
 func (x YarnApplicationState) Number() protoreflect.EnumNumber {
@@ -92,7 +145,7 @@ func (x *YarnApplicationState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use YarnApplicationState.Descriptor instead.
 func (YarnApplicationState) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{1}
 }
 
 type LogAggregationStatus int32
@@ -140,11 +193,11 @@ func (x LogAggregationStatus) String() string {
 }
 
 func (LogAggregationStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_client_proto_enumTypes[1].Descriptor()
+	return file_bobbin_client_proto_enumTypes[2].Descriptor()
 }
 
 func (LogAggregationStatus) Type() protoreflect.EnumType {
-	return &file_bobbin_client_proto_enumTypes[1]
+	return &file_bobbin_client_proto_enumTypes[2]
 }
 
 func (x LogAggregationStatus) Number() protoreflect.EnumNumber {
@@ -163,7 +216,7 @@ func (x *LogAggregationStatus) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use LogAggregationStatus.Descriptor instead.
 func (LogAggregationStatus) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{2}
 }
 
 type YarnApplicationAttemptState int32
@@ -223,11 +276,11 @@ func (x YarnApplicationAttemptState) String() string {
 }
 
 func (YarnApplicationAttemptState) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_client_proto_enumTypes[2].Descriptor()
+	return file_bobbin_client_proto_enumTypes[3].Descriptor()
 }
 
 func (YarnApplicationAttemptState) Type() protoreflect.EnumType {
-	return &file_bobbin_client_proto_enumTypes[2]
+	return &file_bobbin_client_proto_enumTypes[3]
 }
 
 func (x YarnApplicationAttemptState) Number() protoreflect.EnumNumber {
@@ -246,7 +299,7 @@ func (x *YarnApplicationAttemptState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use YarnApplicationAttemptState.Descriptor instead.
 func (YarnApplicationAttemptState) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{3}
 }
 
 type QueueACL int32
@@ -279,11 +332,11 @@ func (x QueueACL) String() string {
 }
 
 func (QueueACL) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_client_proto_enumTypes[3].Descriptor()
+	return file_bobbin_client_proto_enumTypes[4].Descriptor()
 }
 
 func (QueueACL) Type() protoreflect.EnumType {
-	return &file_bobbin_client_proto_enumTypes[3]
+	return &file_bobbin_client_proto_enumTypes[4]
 }
 
 func (x QueueACL) Number() protoreflect.EnumNumber {
@@ -302,7 +355,7 @@ func (x *QueueACL) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use QueueACL.Descriptor instead.
 func (QueueACL) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{4}
 }
 
 type QueueState int32
@@ -338,11 +391,11 @@ func (x QueueState) String() string {
 }
 
 func (QueueState) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_client_proto_enumTypes[4].Descriptor()
+	return file_bobbin_client_proto_enumTypes[5].Descriptor()
 }
 
 func (QueueState) Type() protoreflect.EnumType {
-	return &file_bobbin_client_proto_enumTypes[4]
+	return &file_bobbin_client_proto_enumTypes[5]
 }
 
 func (x QueueState) Number() protoreflect.EnumNumber {
@@ -361,7 +414,7 @@ func (x *QueueState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use QueueState.Descriptor instead.
 func (QueueState) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{5}
 }
 
 type GetNewApplicationRequest struct {
@@ -453,19 +506,21 @@ func (x *GetNewApplicationResponse) GetMaximumCapability() *Resource {
 }
 
 type ApplicationSubmissionContext struct {
-	state                                   protoimpl.MessageState  `protogen:"open.v1"`
-	ApplicationId                           *ApplicationId          `protobuf:"bytes,1,opt,name=application_id,json=applicationId" json:"application_id,omitempty"`
-	ApplicationName                         *string                 `protobuf:"bytes,2,opt,name=application_name,json=applicationName" json:"application_name,omitempty"`
-	Queue                                   *string                 `protobuf:"bytes,3,opt,name=queue" json:"queue,omitempty"`
-	AmContainerSpec                         *ContainerLaunchContext `protobuf:"bytes,5,opt,name=am_container_spec,json=amContainerSpec" json:"am_container_spec,omitempty"`
-	CancelTokensWhenComplete                *bool                   `protobuf:"varint,6,opt,name=cancel_tokens_when_complete,json=cancelTokensWhenComplete,def=1" json:"cancel_tokens_when_complete,omitempty"`
-	UnmanagedAm                             *bool                   `protobuf:"varint,7,opt,name=unmanaged_am,json=unmanagedAm" json:"unmanaged_am,omitempty"`
-	MaxAppAttempts                          *int32                  `protobuf:"varint,8,opt,name=max_app_attempts,json=maxAppAttempts" json:"max_app_attempts,omitempty"`
-	Resource                                *Resource               `protobuf:"bytes,9,opt,name=resource" json:"resource,omitempty"`
-	ApplicationType                         *string                 `protobuf:"bytes,10,opt,name=application_type,json=applicationType" json:"application_type,omitempty"`
-	KeepContainersAcrossApplicationAttempts *bool                   `protobuf:"varint,11,opt,name=keep_containers_across_application_attempts,json=keepContainersAcrossApplicationAttempts" json:"keep_containers_across_application_attempts,omitempty"`
-	ApplicationTags                         []string                `protobuf:"bytes,12,rep,name=application_tags,json=applicationTags" json:"application_tags,omitempty"`
-	NodeLabelExpression                     *string                 `protobuf:"bytes,16,opt,name=node_label_expression,json=nodeLabelExpression" json:"node_label_expression,omitempty"`
+	state                                   protoimpl.MessageState   `protogen:"open.v1"`
+	ApplicationId                           *ApplicationId           `protobuf:"bytes,1,opt,name=application_id,json=applicationId" json:"application_id,omitempty"`
+	ApplicationName                         *string                  `protobuf:"bytes,2,opt,name=application_name,json=applicationName" json:"application_name,omitempty"`
+	Queue                                   *string                  `protobuf:"bytes,3,opt,name=queue" json:"queue,omitempty"`
+	Priority                                *Priority                `protobuf:"bytes,4,opt,name=priority" json:"priority,omitempty"`
+	AmContainerSpec                         *ContainerLaunchContext  `protobuf:"bytes,5,opt,name=am_container_spec,json=amContainerSpec" json:"am_container_spec,omitempty"`
+	CancelTokensWhenComplete                *bool                    `protobuf:"varint,6,opt,name=cancel_tokens_when_complete,json=cancelTokensWhenComplete,def=1" json:"cancel_tokens_when_complete,omitempty"`
+	UnmanagedAm                             *bool                    `protobuf:"varint,7,opt,name=unmanaged_am,json=unmanagedAm" json:"unmanaged_am,omitempty"`
+	MaxAppAttempts                          *int32                   `protobuf:"varint,8,opt,name=max_app_attempts,json=maxAppAttempts" json:"max_app_attempts,omitempty"`
+	Resource                                *Resource                `protobuf:"bytes,9,opt,name=resource" json:"resource,omitempty"`
+	ApplicationType                         *string                  `protobuf:"bytes,10,opt,name=application_type,json=applicationType" json:"application_type,omitempty"`
+	KeepContainersAcrossApplicationAttempts *bool                    `protobuf:"varint,11,opt,name=keep_containers_across_application_attempts,json=keepContainersAcrossApplicationAttempts" json:"keep_containers_across_application_attempts,omitempty"`
+	ApplicationTags                         []string                 `protobuf:"bytes,12,rep,name=application_tags,json=applicationTags" json:"application_tags,omitempty"`
+	NodeLabelExpression                     *string                  `protobuf:"bytes,16,opt,name=node_label_expression,json=nodeLabelExpression" json:"node_label_expression,omitempty"`
+	ApplicationTimeouts                     []*ApplicationTimeoutMap `protobuf:"bytes,18,rep,name=application_timeouts,json=applicationTimeouts" json:"application_timeouts,omitempty"`
 	unknownFields                           protoimpl.UnknownFields
 	sizeCache                               protoimpl.SizeCache
 }
@@ -524,6 +579,13 @@ func (x *ApplicationSubmissionContext) GetQueue() string {
 		return *x.Queue
 	}
 	return ""
+}
+
+func (x *ApplicationSubmissionContext) GetPriority() *Priority {
+	if x != nil {
+		return x.Priority
+	}
+	return nil
 }
 
 func (x *ApplicationSubmissionContext) GetAmContainerSpec() *ContainerLaunchContext {
@@ -589,6 +651,65 @@ func (x *ApplicationSubmissionContext) GetNodeLabelExpression() string {
 	return ""
 }
 
+func (x *ApplicationSubmissionContext) GetApplicationTimeouts() []*ApplicationTimeoutMap {
+	if x != nil {
+		return x.ApplicationTimeouts
+	}
+	return nil
+}
+
+type ApplicationTimeoutMap struct {
+	state                  protoimpl.MessageState  `protogen:"open.v1"`
+	ApplicationTimeoutType *ApplicationTimeoutType `protobuf:"varint,1,opt,name=application_timeout_type,json=applicationTimeoutType,enum=bobbin.hadoop.ApplicationTimeoutType" json:"application_timeout_type,omitempty"`
+	Timeout                *int64                  `protobuf:"varint,2,opt,name=timeout" json:"timeout,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
+}
+
+func (x *ApplicationTimeoutMap) Reset() {
+	*x = ApplicationTimeoutMap{}
+	mi := &file_bobbin_client_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplicationTimeoutMap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplicationTimeoutMap) ProtoMessage() {}
+
+func (x *ApplicationTimeoutMap) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplicationTimeoutMap.ProtoReflect.Descriptor instead.
+func (*ApplicationTimeoutMap) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ApplicationTimeoutMap) GetApplicationTimeoutType() ApplicationTimeoutType {
+	if x != nil && x.ApplicationTimeoutType != nil {
+		return *x.ApplicationTimeoutType
+	}
+	return ApplicationTimeoutType_APP_TIMEOUT_LIFETIME
+}
+
+func (x *ApplicationTimeoutMap) GetTimeout() int64 {
+	if x != nil && x.Timeout != nil {
+		return *x.Timeout
+	}
+	return 0
+}
+
 type SubmitApplicationRequest struct {
 	state                        protoimpl.MessageState        `protogen:"open.v1"`
 	ApplicationSubmissionContext *ApplicationSubmissionContext `protobuf:"bytes,1,opt,name=application_submission_context,json=applicationSubmissionContext" json:"application_submission_context,omitempty"`
@@ -598,7 +719,7 @@ type SubmitApplicationRequest struct {
 
 func (x *SubmitApplicationRequest) Reset() {
 	*x = SubmitApplicationRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[3]
+	mi := &file_bobbin_client_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -610,7 +731,7 @@ func (x *SubmitApplicationRequest) String() string {
 func (*SubmitApplicationRequest) ProtoMessage() {}
 
 func (x *SubmitApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[3]
+	mi := &file_bobbin_client_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -623,7 +744,7 @@ func (x *SubmitApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitApplicationRequest.ProtoReflect.Descriptor instead.
 func (*SubmitApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SubmitApplicationRequest) GetApplicationSubmissionContext() *ApplicationSubmissionContext {
@@ -641,7 +762,7 @@ type SubmitApplicationResponse struct {
 
 func (x *SubmitApplicationResponse) Reset() {
 	*x = SubmitApplicationResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[4]
+	mi := &file_bobbin_client_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +774,7 @@ func (x *SubmitApplicationResponse) String() string {
 func (*SubmitApplicationResponse) ProtoMessage() {}
 
 func (x *SubmitApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[4]
+	mi := &file_bobbin_client_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +787,7 @@ func (x *SubmitApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitApplicationResponse.ProtoReflect.Descriptor instead.
 func (*SubmitApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{5}
 }
 
 type ApplicationResourceUsageReport struct {
@@ -679,7 +800,7 @@ type ApplicationResourceUsageReport struct {
 
 func (x *ApplicationResourceUsageReport) Reset() {
 	*x = ApplicationResourceUsageReport{}
-	mi := &file_bobbin_client_proto_msgTypes[5]
+	mi := &file_bobbin_client_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +812,7 @@ func (x *ApplicationResourceUsageReport) String() string {
 func (*ApplicationResourceUsageReport) ProtoMessage() {}
 
 func (x *ApplicationResourceUsageReport) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[5]
+	mi := &file_bobbin_client_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +825,7 @@ func (x *ApplicationResourceUsageReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationResourceUsageReport.ProtoReflect.Descriptor instead.
 func (*ApplicationResourceUsageReport) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ApplicationResourceUsageReport) GetNumUsedContainers() int32 {
@@ -749,7 +870,7 @@ type ApplicationReport struct {
 
 func (x *ApplicationReport) Reset() {
 	*x = ApplicationReport{}
-	mi := &file_bobbin_client_proto_msgTypes[6]
+	mi := &file_bobbin_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +882,7 @@ func (x *ApplicationReport) String() string {
 func (*ApplicationReport) ProtoMessage() {}
 
 func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[6]
+	mi := &file_bobbin_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +895,7 @@ func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationReport.ProtoReflect.Descriptor instead.
 func (*ApplicationReport) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ApplicationReport) GetApplicationId() *ApplicationId {
@@ -926,7 +1047,7 @@ type GetApplicationReportRequest struct {
 
 func (x *GetApplicationReportRequest) Reset() {
 	*x = GetApplicationReportRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[7]
+	mi := &file_bobbin_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -938,7 +1059,7 @@ func (x *GetApplicationReportRequest) String() string {
 func (*GetApplicationReportRequest) ProtoMessage() {}
 
 func (x *GetApplicationReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[7]
+	mi := &file_bobbin_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -951,7 +1072,7 @@ func (x *GetApplicationReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationReportRequest.ProtoReflect.Descriptor instead.
 func (*GetApplicationReportRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetApplicationReportRequest) GetApplicationId() *ApplicationId {
@@ -970,7 +1091,7 @@ type GetApplicationReportResponse struct {
 
 func (x *GetApplicationReportResponse) Reset() {
 	*x = GetApplicationReportResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[8]
+	mi := &file_bobbin_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -982,7 +1103,7 @@ func (x *GetApplicationReportResponse) String() string {
 func (*GetApplicationReportResponse) ProtoMessage() {}
 
 func (x *GetApplicationReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[8]
+	mi := &file_bobbin_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -995,7 +1116,7 @@ func (x *GetApplicationReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationReportResponse.ProtoReflect.Descriptor instead.
 func (*GetApplicationReportResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetApplicationReportResponse) GetApplicationReport() *ApplicationReport {
@@ -1018,7 +1139,7 @@ type GetApplicationsRequest struct {
 
 func (x *GetApplicationsRequest) Reset() {
 	*x = GetApplicationsRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[9]
+	mi := &file_bobbin_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1151,7 @@ func (x *GetApplicationsRequest) String() string {
 func (*GetApplicationsRequest) ProtoMessage() {}
 
 func (x *GetApplicationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[9]
+	mi := &file_bobbin_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1164,7 @@ func (x *GetApplicationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationsRequest.ProtoReflect.Descriptor instead.
 func (*GetApplicationsRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetApplicationsRequest) GetApplicationTypes() []string {
@@ -1090,7 +1211,7 @@ type GetApplicationsResponse struct {
 
 func (x *GetApplicationsResponse) Reset() {
 	*x = GetApplicationsResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[10]
+	mi := &file_bobbin_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1223,7 @@ func (x *GetApplicationsResponse) String() string {
 func (*GetApplicationsResponse) ProtoMessage() {}
 
 func (x *GetApplicationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[10]
+	mi := &file_bobbin_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1236,7 @@ func (x *GetApplicationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationsResponse.ProtoReflect.Descriptor instead.
 func (*GetApplicationsResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetApplicationsResponse) GetApplications() []*ApplicationReport {
@@ -1139,7 +1260,7 @@ type ApplicationAttemptReport struct {
 
 func (x *ApplicationAttemptReport) Reset() {
 	*x = ApplicationAttemptReport{}
-	mi := &file_bobbin_client_proto_msgTypes[11]
+	mi := &file_bobbin_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1151,7 +1272,7 @@ func (x *ApplicationAttemptReport) String() string {
 func (*ApplicationAttemptReport) ProtoMessage() {}
 
 func (x *ApplicationAttemptReport) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[11]
+	mi := &file_bobbin_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1164,7 +1285,7 @@ func (x *ApplicationAttemptReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationAttemptReport.ProtoReflect.Descriptor instead.
 func (*ApplicationAttemptReport) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{11}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApplicationAttemptReport) GetApplicationAttemptId() *ApplicationAttemptId {
@@ -1218,7 +1339,7 @@ type GetApplicationAttemptsRequest struct {
 
 func (x *GetApplicationAttemptsRequest) Reset() {
 	*x = GetApplicationAttemptsRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[12]
+	mi := &file_bobbin_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1230,7 +1351,7 @@ func (x *GetApplicationAttemptsRequest) String() string {
 func (*GetApplicationAttemptsRequest) ProtoMessage() {}
 
 func (x *GetApplicationAttemptsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[12]
+	mi := &file_bobbin_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1243,7 +1364,7 @@ func (x *GetApplicationAttemptsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationAttemptsRequest.ProtoReflect.Descriptor instead.
 func (*GetApplicationAttemptsRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{12}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetApplicationAttemptsRequest) GetApplicationId() *ApplicationId {
@@ -1262,7 +1383,7 @@ type GetApplicationAttemptsResponse struct {
 
 func (x *GetApplicationAttemptsResponse) Reset() {
 	*x = GetApplicationAttemptsResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[13]
+	mi := &file_bobbin_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1395,7 @@ func (x *GetApplicationAttemptsResponse) String() string {
 func (*GetApplicationAttemptsResponse) ProtoMessage() {}
 
 func (x *GetApplicationAttemptsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[13]
+	mi := &file_bobbin_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1408,7 @@ func (x *GetApplicationAttemptsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationAttemptsResponse.ProtoReflect.Descriptor instead.
 func (*GetApplicationAttemptsResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{13}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetApplicationAttemptsResponse) GetApplicationAttempts() []*ApplicationAttemptReport {
@@ -1315,7 +1436,7 @@ type ContainerReport struct {
 
 func (x *ContainerReport) Reset() {
 	*x = ContainerReport{}
-	mi := &file_bobbin_client_proto_msgTypes[14]
+	mi := &file_bobbin_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1448,7 @@ func (x *ContainerReport) String() string {
 func (*ContainerReport) ProtoMessage() {}
 
 func (x *ContainerReport) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[14]
+	mi := &file_bobbin_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1461,7 @@ func (x *ContainerReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerReport.ProtoReflect.Descriptor instead.
 func (*ContainerReport) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{14}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ContainerReport) GetContainerId() *ContainerId {
@@ -1422,7 +1543,7 @@ type GetContainerReportRequest struct {
 
 func (x *GetContainerReportRequest) Reset() {
 	*x = GetContainerReportRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[15]
+	mi := &file_bobbin_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1434,7 +1555,7 @@ func (x *GetContainerReportRequest) String() string {
 func (*GetContainerReportRequest) ProtoMessage() {}
 
 func (x *GetContainerReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[15]
+	mi := &file_bobbin_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1447,7 +1568,7 @@ func (x *GetContainerReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainerReportRequest.ProtoReflect.Descriptor instead.
 func (*GetContainerReportRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{15}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetContainerReportRequest) GetContainerId() *ContainerId {
@@ -1466,7 +1587,7 @@ type GetContainerReportResponse struct {
 
 func (x *GetContainerReportResponse) Reset() {
 	*x = GetContainerReportResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[16]
+	mi := &file_bobbin_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1478,7 +1599,7 @@ func (x *GetContainerReportResponse) String() string {
 func (*GetContainerReportResponse) ProtoMessage() {}
 
 func (x *GetContainerReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[16]
+	mi := &file_bobbin_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1491,7 +1612,7 @@ func (x *GetContainerReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainerReportResponse.ProtoReflect.Descriptor instead.
 func (*GetContainerReportResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{16}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetContainerReportResponse) GetContainerReport() *ContainerReport {
@@ -1510,7 +1631,7 @@ type GetContainersRequest struct {
 
 func (x *GetContainersRequest) Reset() {
 	*x = GetContainersRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[17]
+	mi := &file_bobbin_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1643,7 @@ func (x *GetContainersRequest) String() string {
 func (*GetContainersRequest) ProtoMessage() {}
 
 func (x *GetContainersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[17]
+	mi := &file_bobbin_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1656,7 @@ func (x *GetContainersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainersRequest.ProtoReflect.Descriptor instead.
 func (*GetContainersRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{17}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetContainersRequest) GetApplicationAttemptId() *ApplicationAttemptId {
@@ -1554,7 +1675,7 @@ type GetContainersResponse struct {
 
 func (x *GetContainersResponse) Reset() {
 	*x = GetContainersResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[18]
+	mi := &file_bobbin_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1687,7 @@ func (x *GetContainersResponse) String() string {
 func (*GetContainersResponse) ProtoMessage() {}
 
 func (x *GetContainersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[18]
+	mi := &file_bobbin_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1700,7 @@ func (x *GetContainersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainersResponse.ProtoReflect.Descriptor instead.
 func (*GetContainersResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{18}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetContainersResponse) GetContainers() []*ContainerReport {
@@ -1599,7 +1720,7 @@ type KillApplicationRequest struct {
 
 func (x *KillApplicationRequest) Reset() {
 	*x = KillApplicationRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[19]
+	mi := &file_bobbin_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +1732,7 @@ func (x *KillApplicationRequest) String() string {
 func (*KillApplicationRequest) ProtoMessage() {}
 
 func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[19]
+	mi := &file_bobbin_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +1745,7 @@ func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationRequest.ProtoReflect.Descriptor instead.
 func (*KillApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{19}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *KillApplicationRequest) GetApplicationId() *ApplicationId {
@@ -1650,7 +1771,7 @@ type KillApplicationResponse struct {
 
 func (x *KillApplicationResponse) Reset() {
 	*x = KillApplicationResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[20]
+	mi := &file_bobbin_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1662,7 +1783,7 @@ func (x *KillApplicationResponse) String() string {
 func (*KillApplicationResponse) ProtoMessage() {}
 
 func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[20]
+	mi := &file_bobbin_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1675,7 +1796,7 @@ func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationResponse.ProtoReflect.Descriptor instead.
 func (*KillApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{20}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *KillApplicationResponse) GetIsKillCompleted() bool {
@@ -1693,7 +1814,7 @@ type GetClusterNodesRequest struct {
 
 func (x *GetClusterNodesRequest) Reset() {
 	*x = GetClusterNodesRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[21]
+	mi := &file_bobbin_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1705,7 +1826,7 @@ func (x *GetClusterNodesRequest) String() string {
 func (*GetClusterNodesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[21]
+	mi := &file_bobbin_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1718,7 +1839,7 @@ func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{21}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{22}
 }
 
 type GetClusterNodesResponse struct {
@@ -1730,7 +1851,7 @@ type GetClusterNodesResponse struct {
 
 func (x *GetClusterNodesResponse) Reset() {
 	*x = GetClusterNodesResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[22]
+	mi := &file_bobbin_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1742,7 +1863,7 @@ func (x *GetClusterNodesResponse) String() string {
 func (*GetClusterNodesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[22]
+	mi := &file_bobbin_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1755,7 +1876,7 @@ func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{22}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetClusterNodesResponse) GetNodeReports() []*NodeReport {
@@ -1780,7 +1901,7 @@ const (
 
 func (x *NodeLabel) Reset() {
 	*x = NodeLabel{}
-	mi := &file_bobbin_client_proto_msgTypes[23]
+	mi := &file_bobbin_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +1913,7 @@ func (x *NodeLabel) String() string {
 func (*NodeLabel) ProtoMessage() {}
 
 func (x *NodeLabel) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[23]
+	mi := &file_bobbin_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +1926,7 @@ func (x *NodeLabel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLabel.ProtoReflect.Descriptor instead.
 func (*NodeLabel) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{23}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *NodeLabel) GetName() string {
@@ -1830,7 +1951,7 @@ type GetClusterNodeLabelsRequest struct {
 
 func (x *GetClusterNodeLabelsRequest) Reset() {
 	*x = GetClusterNodeLabelsRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[24]
+	mi := &file_bobbin_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1842,7 +1963,7 @@ func (x *GetClusterNodeLabelsRequest) String() string {
 func (*GetClusterNodeLabelsRequest) ProtoMessage() {}
 
 func (x *GetClusterNodeLabelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[24]
+	mi := &file_bobbin_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1855,7 +1976,7 @@ func (x *GetClusterNodeLabelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeLabelsRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeLabelsRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{24}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{25}
 }
 
 type GetClusterNodeLabelsResponse struct {
@@ -1867,7 +1988,7 @@ type GetClusterNodeLabelsResponse struct {
 
 func (x *GetClusterNodeLabelsResponse) Reset() {
 	*x = GetClusterNodeLabelsResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[25]
+	mi := &file_bobbin_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1879,7 +2000,7 @@ func (x *GetClusterNodeLabelsResponse) String() string {
 func (*GetClusterNodeLabelsResponse) ProtoMessage() {}
 
 func (x *GetClusterNodeLabelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[25]
+	mi := &file_bobbin_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1892,7 +2013,7 @@ func (x *GetClusterNodeLabelsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeLabelsResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeLabelsResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{25}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetClusterNodeLabelsResponse) GetNodeLabels() []*NodeLabel {
@@ -1910,7 +2031,7 @@ type GetClusterNodeAttributesRequest struct {
 
 func (x *GetClusterNodeAttributesRequest) Reset() {
 	*x = GetClusterNodeAttributesRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[26]
+	mi := &file_bobbin_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1922,7 +2043,7 @@ func (x *GetClusterNodeAttributesRequest) String() string {
 func (*GetClusterNodeAttributesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodeAttributesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[26]
+	mi := &file_bobbin_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1935,7 +2056,7 @@ func (x *GetClusterNodeAttributesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeAttributesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeAttributesRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{26}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{27}
 }
 
 type GetClusterNodeAttributesResponse struct {
@@ -1946,7 +2067,7 @@ type GetClusterNodeAttributesResponse struct {
 
 func (x *GetClusterNodeAttributesResponse) Reset() {
 	*x = GetClusterNodeAttributesResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[27]
+	mi := &file_bobbin_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1958,7 +2079,7 @@ func (x *GetClusterNodeAttributesResponse) String() string {
 func (*GetClusterNodeAttributesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodeAttributesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[27]
+	mi := &file_bobbin_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1971,7 +2092,7 @@ func (x *GetClusterNodeAttributesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeAttributesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeAttributesResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{27}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{28}
 }
 
 type QueueUserACLInfo struct {
@@ -1984,7 +2105,7 @@ type QueueUserACLInfo struct {
 
 func (x *QueueUserACLInfo) Reset() {
 	*x = QueueUserACLInfo{}
-	mi := &file_bobbin_client_proto_msgTypes[28]
+	mi := &file_bobbin_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1996,7 +2117,7 @@ func (x *QueueUserACLInfo) String() string {
 func (*QueueUserACLInfo) ProtoMessage() {}
 
 func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[28]
+	mi := &file_bobbin_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2009,7 +2130,7 @@ func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueUserACLInfo.ProtoReflect.Descriptor instead.
 func (*QueueUserACLInfo) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{28}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *QueueUserACLInfo) GetQueueName() string {
@@ -2034,7 +2155,7 @@ type GetQueueUserAclsInfoRequest struct {
 
 func (x *GetQueueUserAclsInfoRequest) Reset() {
 	*x = GetQueueUserAclsInfoRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[29]
+	mi := &file_bobbin_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2046,7 +2167,7 @@ func (x *GetQueueUserAclsInfoRequest) String() string {
 func (*GetQueueUserAclsInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[29]
+	mi := &file_bobbin_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2059,7 +2180,7 @@ func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{29}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
 }
 
 type GetQueueUserAclsInfoResponse struct {
@@ -2071,7 +2192,7 @@ type GetQueueUserAclsInfoResponse struct {
 
 func (x *GetQueueUserAclsInfoResponse) Reset() {
 	*x = GetQueueUserAclsInfoResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2083,7 +2204,7 @@ func (x *GetQueueUserAclsInfoResponse) String() string {
 func (*GetQueueUserAclsInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2096,7 +2217,7 @@ func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetQueueUserAclsInfoResponse) GetQueueUserAcls() []*QueueUserACLInfo {
@@ -2120,7 +2241,7 @@ type QueueStatistics struct {
 
 func (x *QueueStatistics) Reset() {
 	*x = QueueStatistics{}
-	mi := &file_bobbin_client_proto_msgTypes[31]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2132,7 +2253,7 @@ func (x *QueueStatistics) String() string {
 func (*QueueStatistics) ProtoMessage() {}
 
 func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[31]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2145,7 +2266,7 @@ func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatistics.ProtoReflect.Descriptor instead.
 func (*QueueStatistics) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{31}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *QueueStatistics) GetNumAppsRunning() int64 {
@@ -2210,7 +2331,7 @@ type QueueInfo struct {
 
 func (x *QueueInfo) Reset() {
 	*x = QueueInfo{}
-	mi := &file_bobbin_client_proto_msgTypes[32]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2222,7 +2343,7 @@ func (x *QueueInfo) String() string {
 func (*QueueInfo) ProtoMessage() {}
 
 func (x *QueueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[32]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2235,7 +2356,7 @@ func (x *QueueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueInfo.ProtoReflect.Descriptor instead.
 func (*QueueInfo) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{32}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *QueueInfo) GetQueueName() string {
@@ -2333,7 +2454,7 @@ type GetQueueInfoRequest struct {
 
 func (x *GetQueueInfoRequest) Reset() {
 	*x = GetQueueInfoRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[33]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2345,7 +2466,7 @@ func (x *GetQueueInfoRequest) String() string {
 func (*GetQueueInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[33]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2358,7 +2479,7 @@ func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{33}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GetQueueInfoRequest) GetQueueName() string {
@@ -2391,7 +2512,7 @@ type GetQueueInfoResponse struct {
 
 func (x *GetQueueInfoResponse) Reset() {
 	*x = GetQueueInfoResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[34]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2403,7 +2524,7 @@ func (x *GetQueueInfoResponse) String() string {
 func (*GetQueueInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[34]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2416,7 +2537,7 @@ func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{34}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *GetQueueInfoResponse) GetQueueInfo() *QueueInfo {
@@ -2435,7 +2556,7 @@ type GetDelegationTokenRequest struct {
 
 func (x *GetDelegationTokenRequest) Reset() {
 	*x = GetDelegationTokenRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[35]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2447,7 +2568,7 @@ func (x *GetDelegationTokenRequest) String() string {
 func (*GetDelegationTokenRequest) ProtoMessage() {}
 
 func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[35]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2460,7 +2581,7 @@ func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenRequest.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{35}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *GetDelegationTokenRequest) GetRenewer() string {
@@ -2479,7 +2600,7 @@ type GetDelegationTokenResponse struct {
 
 func (x *GetDelegationTokenResponse) Reset() {
 	*x = GetDelegationTokenResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[36]
+	mi := &file_bobbin_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2491,7 +2612,7 @@ func (x *GetDelegationTokenResponse) String() string {
 func (*GetDelegationTokenResponse) ProtoMessage() {}
 
 func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[36]
+	mi := &file_bobbin_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2504,7 +2625,7 @@ func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenResponse.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{36}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *GetDelegationTokenResponse) GetToken() *Token {
@@ -2522,11 +2643,12 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x18GetNewApplicationRequest\"\xa8\x01\n" +
 	"\x19GetNewApplicationResponse\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12F\n" +
-	"\x12maximum_capability\x18\x02 \x01(\v2\x17.bobbin.hadoop.ResourceR\x11maximumCapability\"\xa6\x05\n" +
+	"\x12maximum_capability\x18\x02 \x01(\v2\x17.bobbin.hadoop.ResourceR\x11maximumCapability\"\xb4\x06\n" +
 	"\x1cApplicationSubmissionContext\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12)\n" +
 	"\x10application_name\x18\x02 \x01(\tR\x0fapplicationName\x12\x14\n" +
-	"\x05queue\x18\x03 \x01(\tR\x05queue\x12Q\n" +
+	"\x05queue\x18\x03 \x01(\tR\x05queue\x123\n" +
+	"\bpriority\x18\x04 \x01(\v2\x17.bobbin.hadoop.PriorityR\bpriority\x12Q\n" +
 	"\x11am_container_spec\x18\x05 \x01(\v2%.bobbin.hadoop.ContainerLaunchContextR\x0famContainerSpec\x12C\n" +
 	"\x1bcancel_tokens_when_complete\x18\x06 \x01(\b:\x04trueR\x18cancelTokensWhenComplete\x12!\n" +
 	"\funmanaged_am\x18\a \x01(\bR\vunmanagedAm\x12(\n" +
@@ -2536,7 +2658,11 @@ const file_bobbin_client_proto_rawDesc = "" +
 	" \x01(\tR\x0fapplicationType\x12\\\n" +
 	"+keep_containers_across_application_attempts\x18\v \x01(\bR'keepContainersAcrossApplicationAttempts\x12)\n" +
 	"\x10application_tags\x18\f \x03(\tR\x0fapplicationTags\x122\n" +
-	"\x15node_label_expression\x18\x10 \x01(\tR\x13nodeLabelExpression\"\x8d\x01\n" +
+	"\x15node_label_expression\x18\x10 \x01(\tR\x13nodeLabelExpression\x12W\n" +
+	"\x14application_timeouts\x18\x12 \x03(\v2$.bobbin.hadoop.ApplicationTimeoutMapR\x13applicationTimeouts\"\x92\x01\n" +
+	"\x15ApplicationTimeoutMap\x12_\n" +
+	"\x18application_timeout_type\x18\x01 \x01(\x0e2%.bobbin.hadoop.ApplicationTimeoutTypeR\x16applicationTimeoutType\x12\x18\n" +
+	"\atimeout\x18\x02 \x01(\x03R\atimeout\"\x8d\x01\n" +
 	"\x18SubmitApplicationRequest\x12q\n" +
 	"\x1eapplication_submission_context\x18\x01 \x01(\v2+.bobbin.hadoop.ApplicationSubmissionContextR\x1capplicationSubmissionContext\"\x1b\n" +
 	"\x19SubmitApplicationResponse\"\x90\x01\n" +
@@ -2675,7 +2801,9 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x19GetDelegationTokenRequest\x12\x18\n" +
 	"\arenewer\x18\x01 \x01(\tR\arenewer\"H\n" +
 	"\x1aGetDelegationTokenResponse\x12*\n" +
-	"\x05token\x18\x01 \x01(\v2\x14.bobbin.hadoop.TokenR\x05token*\x7f\n" +
+	"\x05token\x18\x01 \x01(\v2\x14.bobbin.hadoop.TokenR\x05token*2\n" +
+	"\x16ApplicationTimeoutType\x12\x18\n" +
+	"\x14APP_TIMEOUT_LIFETIME\x10\x01*\x7f\n" +
 	"\x14YarnApplicationState\x12\a\n" +
 	"\x03NEW\x10\x01\x12\x0e\n" +
 	"\n" +
@@ -2732,111 +2860,116 @@ func file_bobbin_client_proto_rawDescGZIP() []byte {
 	return file_bobbin_client_proto_rawDescData
 }
 
-var file_bobbin_client_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_bobbin_client_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_bobbin_client_proto_goTypes = []any{
-	(YarnApplicationState)(0),                // 0: bobbin.hadoop.YarnApplicationState
-	(LogAggregationStatus)(0),                // 1: bobbin.hadoop.LogAggregationStatus
-	(YarnApplicationAttemptState)(0),         // 2: bobbin.hadoop.YarnApplicationAttemptState
-	(QueueACL)(0),                            // 3: bobbin.hadoop.QueueACL
-	(QueueState)(0),                          // 4: bobbin.hadoop.QueueState
-	(*GetNewApplicationRequest)(nil),         // 5: bobbin.hadoop.GetNewApplicationRequest
-	(*GetNewApplicationResponse)(nil),        // 6: bobbin.hadoop.GetNewApplicationResponse
-	(*ApplicationSubmissionContext)(nil),     // 7: bobbin.hadoop.ApplicationSubmissionContext
-	(*SubmitApplicationRequest)(nil),         // 8: bobbin.hadoop.SubmitApplicationRequest
-	(*SubmitApplicationResponse)(nil),        // 9: bobbin.hadoop.SubmitApplicationResponse
-	(*ApplicationResourceUsageReport)(nil),   // 10: bobbin.hadoop.ApplicationResourceUsageReport
-	(*ApplicationReport)(nil),                // 11: bobbin.hadoop.ApplicationReport
-	(*GetApplicationReportRequest)(nil),      // 12: bobbin.hadoop.GetApplicationReportRequest
-	(*GetApplicationReportResponse)(nil),     // 13: bobbin.hadoop.GetApplicationReportResponse
-	(*GetApplicationsRequest)(nil),           // 14: bobbin.hadoop.GetApplicationsRequest
-	(*GetApplicationsResponse)(nil),          // 15: bobbin.hadoop.GetApplicationsResponse
-	(*ApplicationAttemptReport)(nil),         // 16: bobbin.hadoop.ApplicationAttemptReport
-	(*GetApplicationAttemptsRequest)(nil),    // 17: bobbin.hadoop.GetApplicationAttemptsRequest
-	(*GetApplicationAttemptsResponse)(nil),   // 18: bobbin.hadoop.GetApplicationAttemptsResponse
-	(*ContainerReport)(nil),                  // 19: bobbin.hadoop.ContainerReport
-	(*GetContainerReportRequest)(nil),        // 20: bobbin.hadoop.GetContainerReportRequest
-	(*GetContainerReportResponse)(nil),       // 21: bobbin.hadoop.GetContainerReportResponse
-	(*GetContainersRequest)(nil),             // 22: bobbin.hadoop.GetContainersRequest
-	(*GetContainersResponse)(nil),            // 23: bobbin.hadoop.GetContainersResponse
-	(*KillApplicationRequest)(nil),           // 24: bobbin.hadoop.KillApplicationRequest
-	(*KillApplicationResponse)(nil),          // 25: bobbin.hadoop.KillApplicationResponse
-	(*GetClusterNodesRequest)(nil),           // 26: bobbin.hadoop.GetClusterNodesRequest
-	(*GetClusterNodesResponse)(nil),          // 27: bobbin.hadoop.GetClusterNodesResponse
-	(*NodeLabel)(nil),                        // 28: bobbin.hadoop.NodeLabel
-	(*GetClusterNodeLabelsRequest)(nil),      // 29: bobbin.hadoop.GetClusterNodeLabelsRequest
-	(*GetClusterNodeLabelsResponse)(nil),     // 30: bobbin.hadoop.GetClusterNodeLabelsResponse
-	(*GetClusterNodeAttributesRequest)(nil),  // 31: bobbin.hadoop.GetClusterNodeAttributesRequest
-	(*GetClusterNodeAttributesResponse)(nil), // 32: bobbin.hadoop.GetClusterNodeAttributesResponse
-	(*QueueUserACLInfo)(nil),                 // 33: bobbin.hadoop.QueueUserACLInfo
-	(*GetQueueUserAclsInfoRequest)(nil),      // 34: bobbin.hadoop.GetQueueUserAclsInfoRequest
-	(*GetQueueUserAclsInfoResponse)(nil),     // 35: bobbin.hadoop.GetQueueUserAclsInfoResponse
-	(*QueueStatistics)(nil),                  // 36: bobbin.hadoop.QueueStatistics
-	(*QueueInfo)(nil),                        // 37: bobbin.hadoop.QueueInfo
-	(*GetQueueInfoRequest)(nil),              // 38: bobbin.hadoop.GetQueueInfoRequest
-	(*GetQueueInfoResponse)(nil),             // 39: bobbin.hadoop.GetQueueInfoResponse
-	(*GetDelegationTokenRequest)(nil),        // 40: bobbin.hadoop.GetDelegationTokenRequest
-	(*GetDelegationTokenResponse)(nil),       // 41: bobbin.hadoop.GetDelegationTokenResponse
-	(*ApplicationId)(nil),                    // 42: bobbin.hadoop.ApplicationId
-	(*Resource)(nil),                         // 43: bobbin.hadoop.Resource
-	(*ContainerLaunchContext)(nil),           // 44: bobbin.hadoop.ContainerLaunchContext
-	(FinalApplicationStatus)(0),              // 45: bobbin.hadoop.FinalApplicationStatus
-	(*ApplicationAttemptId)(nil),             // 46: bobbin.hadoop.ApplicationAttemptId
-	(*Token)(nil),                            // 47: bobbin.hadoop.Token
-	(*ContainerId)(nil),                      // 48: bobbin.hadoop.ContainerId
-	(*NodeId)(nil),                           // 49: bobbin.hadoop.NodeId
-	(*Priority)(nil),                         // 50: bobbin.hadoop.Priority
-	(ContainerState)(0),                      // 51: bobbin.hadoop.ContainerState
-	(*NodeReport)(nil),                       // 52: bobbin.hadoop.NodeReport
+	(ApplicationTimeoutType)(0),              // 0: bobbin.hadoop.ApplicationTimeoutType
+	(YarnApplicationState)(0),                // 1: bobbin.hadoop.YarnApplicationState
+	(LogAggregationStatus)(0),                // 2: bobbin.hadoop.LogAggregationStatus
+	(YarnApplicationAttemptState)(0),         // 3: bobbin.hadoop.YarnApplicationAttemptState
+	(QueueACL)(0),                            // 4: bobbin.hadoop.QueueACL
+	(QueueState)(0),                          // 5: bobbin.hadoop.QueueState
+	(*GetNewApplicationRequest)(nil),         // 6: bobbin.hadoop.GetNewApplicationRequest
+	(*GetNewApplicationResponse)(nil),        // 7: bobbin.hadoop.GetNewApplicationResponse
+	(*ApplicationSubmissionContext)(nil),     // 8: bobbin.hadoop.ApplicationSubmissionContext
+	(*ApplicationTimeoutMap)(nil),            // 9: bobbin.hadoop.ApplicationTimeoutMap
+	(*SubmitApplicationRequest)(nil),         // 10: bobbin.hadoop.SubmitApplicationRequest
+	(*SubmitApplicationResponse)(nil),        // 11: bobbin.hadoop.SubmitApplicationResponse
+	(*ApplicationResourceUsageReport)(nil),   // 12: bobbin.hadoop.ApplicationResourceUsageReport
+	(*ApplicationReport)(nil),                // 13: bobbin.hadoop.ApplicationReport
+	(*GetApplicationReportRequest)(nil),      // 14: bobbin.hadoop.GetApplicationReportRequest
+	(*GetApplicationReportResponse)(nil),     // 15: bobbin.hadoop.GetApplicationReportResponse
+	(*GetApplicationsRequest)(nil),           // 16: bobbin.hadoop.GetApplicationsRequest
+	(*GetApplicationsResponse)(nil),          // 17: bobbin.hadoop.GetApplicationsResponse
+	(*ApplicationAttemptReport)(nil),         // 18: bobbin.hadoop.ApplicationAttemptReport
+	(*GetApplicationAttemptsRequest)(nil),    // 19: bobbin.hadoop.GetApplicationAttemptsRequest
+	(*GetApplicationAttemptsResponse)(nil),   // 20: bobbin.hadoop.GetApplicationAttemptsResponse
+	(*ContainerReport)(nil),                  // 21: bobbin.hadoop.ContainerReport
+	(*GetContainerReportRequest)(nil),        // 22: bobbin.hadoop.GetContainerReportRequest
+	(*GetContainerReportResponse)(nil),       // 23: bobbin.hadoop.GetContainerReportResponse
+	(*GetContainersRequest)(nil),             // 24: bobbin.hadoop.GetContainersRequest
+	(*GetContainersResponse)(nil),            // 25: bobbin.hadoop.GetContainersResponse
+	(*KillApplicationRequest)(nil),           // 26: bobbin.hadoop.KillApplicationRequest
+	(*KillApplicationResponse)(nil),          // 27: bobbin.hadoop.KillApplicationResponse
+	(*GetClusterNodesRequest)(nil),           // 28: bobbin.hadoop.GetClusterNodesRequest
+	(*GetClusterNodesResponse)(nil),          // 29: bobbin.hadoop.GetClusterNodesResponse
+	(*NodeLabel)(nil),                        // 30: bobbin.hadoop.NodeLabel
+	(*GetClusterNodeLabelsRequest)(nil),      // 31: bobbin.hadoop.GetClusterNodeLabelsRequest
+	(*GetClusterNodeLabelsResponse)(nil),     // 32: bobbin.hadoop.GetClusterNodeLabelsResponse
+	(*GetClusterNodeAttributesRequest)(nil),  // 33: bobbin.hadoop.GetClusterNodeAttributesRequest
+	(*GetClusterNodeAttributesResponse)(nil), // 34: bobbin.hadoop.GetClusterNodeAttributesResponse
+	(*QueueUserACLInfo)(nil),                 // 35: bobbin.hadoop.QueueUserACLInfo
+	(*GetQueueUserAclsInfoRequest)(nil),      // 36: bobbin.hadoop.GetQueueUserAclsInfoRequest
+	(*GetQueueUserAclsInfoResponse)(nil),     // 37: bobbin.hadoop.GetQueueUserAclsInfoResponse
+	(*QueueStatistics)(nil),                  // 38: bobbin.hadoop.QueueStatistics
+	(*QueueInfo)(nil),                        // 39: bobbin.hadoop.QueueInfo
+	(*GetQueueInfoRequest)(nil),              // 40: bobbin.hadoop.GetQueueInfoRequest
+	(*GetQueueInfoResponse)(nil),             // 41: bobbin.hadoop.GetQueueInfoResponse
+	(*GetDelegationTokenRequest)(nil),        // 42: bobbin.hadoop.GetDelegationTokenRequest
+	(*GetDelegationTokenResponse)(nil),       // 43: bobbin.hadoop.GetDelegationTokenResponse
+	(*ApplicationId)(nil),                    // 44: bobbin.hadoop.ApplicationId
+	(*Resource)(nil),                         // 45: bobbin.hadoop.Resource
+	(*Priority)(nil),                         // 46: bobbin.hadoop.Priority
+	(*ContainerLaunchContext)(nil),           // 47: bobbin.hadoop.ContainerLaunchContext
+	(FinalApplicationStatus)(0),              // 48: bobbin.hadoop.FinalApplicationStatus
+	(*ApplicationAttemptId)(nil),             // 49: bobbin.hadoop.ApplicationAttemptId
+	(*Token)(nil),                            // 50: bobbin.hadoop.Token
+	(*ContainerId)(nil),                      // 51: bobbin.hadoop.ContainerId
+	(*NodeId)(nil),                           // 52: bobbin.hadoop.NodeId
+	(ContainerState)(0),                      // 53: bobbin.hadoop.ContainerState
+	(*NodeReport)(nil),                       // 54: bobbin.hadoop.NodeReport
 }
 var file_bobbin_client_proto_depIdxs = []int32{
-	42, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
-	43, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
-	42, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
-	44, // 3: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
-	43, // 4: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
-	7,  // 5: bobbin.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> bobbin.hadoop.ApplicationSubmissionContext
-	43, // 6: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
-	42, // 7: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
-	0,  // 8: bobbin.hadoop.ApplicationReport.yarn_application_state:type_name -> bobbin.hadoop.YarnApplicationState
-	45, // 9: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
-	10, // 10: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
-	46, // 11: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	47, // 12: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
-	1,  // 13: bobbin.hadoop.ApplicationReport.log_aggregation_status:type_name -> bobbin.hadoop.LogAggregationStatus
-	42, // 14: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	11, // 15: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
-	0,  // 16: bobbin.hadoop.GetApplicationsRequest.application_states:type_name -> bobbin.hadoop.YarnApplicationState
-	11, // 17: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
-	46, // 18: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	2,  // 19: bobbin.hadoop.ApplicationAttemptReport.yarn_application_attempt_state:type_name -> bobbin.hadoop.YarnApplicationAttemptState
-	48, // 20: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
-	42, // 21: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	16, // 22: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
-	48, // 23: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
-	43, // 24: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
-	49, // 25: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
-	50, // 26: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
-	51, // 27: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
-	48, // 28: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
-	19, // 29: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
-	46, // 30: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	19, // 31: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
-	42, // 32: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	52, // 33: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
-	28, // 34: bobbin.hadoop.GetClusterNodeLabelsResponse.node_labels:type_name -> bobbin.hadoop.NodeLabel
-	3,  // 35: bobbin.hadoop.QueueUserACLInfo.user_acls:type_name -> bobbin.hadoop.QueueACL
-	33, // 36: bobbin.hadoop.GetQueueUserAclsInfoResponse.queue_user_acls:type_name -> bobbin.hadoop.QueueUserACLInfo
-	4,  // 37: bobbin.hadoop.QueueInfo.state:type_name -> bobbin.hadoop.QueueState
-	37, // 38: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
-	36, // 39: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
-	37, // 40: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
-	47, // 41: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	44, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
+	45, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
+	44, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
+	46, // 3: bobbin.hadoop.ApplicationSubmissionContext.priority:type_name -> bobbin.hadoop.Priority
+	47, // 4: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
+	45, // 5: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
+	9,  // 6: bobbin.hadoop.ApplicationSubmissionContext.application_timeouts:type_name -> bobbin.hadoop.ApplicationTimeoutMap
+	0,  // 7: bobbin.hadoop.ApplicationTimeoutMap.application_timeout_type:type_name -> bobbin.hadoop.ApplicationTimeoutType
+	8,  // 8: bobbin.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> bobbin.hadoop.ApplicationSubmissionContext
+	45, // 9: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
+	44, // 10: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
+	1,  // 11: bobbin.hadoop.ApplicationReport.yarn_application_state:type_name -> bobbin.hadoop.YarnApplicationState
+	48, // 12: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	12, // 13: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
+	49, // 14: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	50, // 15: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
+	2,  // 16: bobbin.hadoop.ApplicationReport.log_aggregation_status:type_name -> bobbin.hadoop.LogAggregationStatus
+	44, // 17: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	13, // 18: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
+	1,  // 19: bobbin.hadoop.GetApplicationsRequest.application_states:type_name -> bobbin.hadoop.YarnApplicationState
+	13, // 20: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
+	49, // 21: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	3,  // 22: bobbin.hadoop.ApplicationAttemptReport.yarn_application_attempt_state:type_name -> bobbin.hadoop.YarnApplicationAttemptState
+	51, // 23: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
+	44, // 24: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	18, // 25: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
+	51, // 26: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
+	45, // 27: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
+	52, // 28: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
+	46, // 29: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
+	53, // 30: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
+	51, // 31: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	21, // 32: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
+	49, // 33: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	21, // 34: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
+	44, // 35: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	54, // 36: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
+	30, // 37: bobbin.hadoop.GetClusterNodeLabelsResponse.node_labels:type_name -> bobbin.hadoop.NodeLabel
+	4,  // 38: bobbin.hadoop.QueueUserACLInfo.user_acls:type_name -> bobbin.hadoop.QueueACL
+	35, // 39: bobbin.hadoop.GetQueueUserAclsInfoResponse.queue_user_acls:type_name -> bobbin.hadoop.QueueUserACLInfo
+	5,  // 40: bobbin.hadoop.QueueInfo.state:type_name -> bobbin.hadoop.QueueState
+	39, // 41: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
+	38, // 42: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
+	39, // 43: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
+	50, // 44: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_client_proto_init() }
@@ -2850,8 +2983,8 @@ func file_bobbin_client_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_client_proto_rawDesc), len(file_bobbin_client_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   37,
+			NumEnums:      6,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"io/fs"
+	"os"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -217,6 +218,16 @@ func TestALateAttemptWaitsForTokensOrSaysWhyItHasNone(t *testing.T) {
 		assert.Less(t, time.Since(began), 3*time.Minute, "a master has ten minutes to register")
 		assert.True(t, c.works(k.Current().Tokens...))
 	})
+}
+
+func TestVersion1OfTheSavedTokensOpens(t *testing.T) {
+	saved, err := os.ReadFile("testdata/fetched-tokens-v1.json")
+	require.NoError(t, err)
+	restored, err := NewKeeper(Config{StorageKey: bytes.Repeat([]byte("k"), 32)}).decode(saved)
+	require.NoError(t, err)
+	assert.Equal(t, []*fetchedToken{{Filesystem: "nn:8020", Token: tokens.Token{
+		Identifier: []byte("id"), Password: []byte("password"), Kind: tokens.KindHDFS, Service: "10.0.0.1:8020",
+	}}}, restored)
 }
 
 func TestSavedTokensNeedTheKeyAndDamageCostsOnlyThem(t *testing.T) {

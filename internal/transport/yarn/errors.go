@@ -45,6 +45,7 @@ var meanings = []meaning{
 	{name: "InvalidContainerReleaseException", kind: records.ErrInvalid},
 	{name: "InvalidAuxServiceException", kind: records.ErrInvalid},
 	{name: "IllegalArgumentException", kind: records.ErrInvalid},
+	{name: "YarnException", phrase: "java.lang.IllegalArgumentException", kind: records.ErrInvalid}, // as for bad tags
 
 	{name: "ApplicationNotFoundException", kind: records.ErrNotFound},
 	{name: "ApplicationAttemptNotFoundException", kind: records.ErrNotFound},

@@ -22,6 +22,8 @@ func (r *rm) Explain(ctx context.Context, id records.ApplicationID) (records.Exp
 	explanation, err := r.explain(ctx, application, asks)
 	if webErr != nil {
 		explanation.Reasons = append(explanation.Reasons, fmt.Sprintf("The resource manager did not list the pending requests: %v.", webErr))
+	} else if len(explanation.Requests) > 0 && application.State == records.ApplicationRunning && !application.Unmanaged {
+		explanation.Reasons = append(explanation.Reasons, r.blacklistReasons(ctx, application)...)
 	}
 	return explanation, err
 }

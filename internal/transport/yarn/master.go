@@ -46,7 +46,9 @@ func (m *master) Register(ctx context.Context, request records.RegisterRequest) 
 	m.mu.Lock()
 	clear(m.demand)
 	m.mu.Unlock()
+	blacklist, known := m.inheritedBlacklist(ctx)
 	return records.Registration{
+		Blacklist: blacklist, BlacklistKnown: known,
 		Maximum:    decodeMaximum(response.MaximumCapability),
 		Queue:      decodeQueue(response.GetQueue()),
 		Previous:   each(response.ContainersFromPreviousAttempts, decodeContainer),

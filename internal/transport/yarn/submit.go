@@ -81,11 +81,28 @@ func (r *rm) submitRequest(ctx context.Context, submission records.Submission) (
 		AmContainerSpec:     launch,
 		UnmanagedAm:         &submission.Unmanaged,
 		MaxAppAttempts:      clamped(submission.MaxAttempts),
+		Priority:            encodeApplicationPriority(submission.Priority),
+		ApplicationTimeouts: encodeLifetime(submission.LifetimeSeconds),
 
 		KeepContainersAcrossApplicationAttempts: &submission.KeepContainers,
 		// Tokens that the caller already held are still the caller's when this application ends.
 		CancelTokensWhenComplete: new(len(held) == 0),
 	}}, nil
+}
+
+// encodeApplicationPriority leaves out a priority of 0, so that the queue's default applies.
+func encodeApplicationPriority(priority int32) *pb.Priority {
+	if priority == 0 {
+		return nil
+	}
+	return &pb.Priority{Priority: &priority}
+}
+
+func encodeLifetime(seconds int64) []*pb.ApplicationTimeoutMap {
+	if seconds == 0 {
+		return nil
+	}
+	return []*pb.ApplicationTimeoutMap{{ApplicationTimeoutType: pb.ApplicationTimeoutType_APP_TIMEOUT_LIFETIME.Enum(), Timeout: &seconds}}
 }
 
 func (r *rm) fitMaster(ctx context.Context, size records.Resource) (records.Resource, error) {
