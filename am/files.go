@@ -3,8 +3,11 @@ package am
 import (
 	"fmt"
 	"io"
+	"os"
+	"slices"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/tempfile"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -20,7 +23,8 @@ type File struct {
 	// Content is the file's bytes, if it has no Source.
 	Content []byte
 	// Reader stands in for Content that is too large to hold in memory. Submit reads it to its end.
-	// If it can seek, Submit seeks back afterwards, so that an upload can be tried again.
+	// So that an upload can be tried again, Submit seeks back afterwards or, if it cannot, works from a
+	// temporary copy.
 	Reader io.Reader
 	// Archive unpacks it into a folder called Name. It may be a zip, or a tar that is plain or
 	// compressed with gzip, bzip2, xz or zstd. Submit refuses a damaged one, and ships a repacked copy of
@@ -35,6 +39,46 @@ type File struct {
 	Modified time.Time
 	// WorkersOnly leaves it out of the master's working folder.
 	WorkersOnly bool
+}
+
+// withSeekingReaders returns the files with a temporary copy in place of each Reader that cannot
+// seek, and a func that frees the copies.
+func withSeekingReaders(files []File) (_ []File, free func(), err error) {
+	var copies []*os.File
+	free = func() {
+		for _, file := range copies {
+			file.Close()
+		}
+	}
+	files = slices.Clone(files)
+	for i, file := range files {
+		if file.Reader == nil || canSeek(file.Reader) {
+			continue
+		}
+		spool, err := tempfile.New()
+		if err == nil {
+			copies, files[i].Reader = append(copies, spool), spool
+			_, err = io.Copy(spool, file.Reader)
+		}
+		if err == nil {
+			_, err = spool.Seek(0, io.SeekStart)
+		}
+		if err != nil {
+			free()
+			return nil, nil, fmt.Errorf("reading the file %q: %w", file.Name, err)
+		}
+	}
+	return files, free, nil
+}
+
+// canSeek tries it, since an *os.File may be a pipe.
+func canSeek(reader io.Reader) bool {
+	seeker, is := reader.(io.Seeker)
+	if !is {
+		return false
+	}
+	_, err := seeker.Seek(0, io.SeekCurrent)
+	return err == nil
 }
 
 // File returns one of the application's Files, ready for the Files of a launch. Change its Name to

@@ -82,6 +82,12 @@ func Submit(ctx context.Context, rm *rmclient.Client, app Application) (records.
 	if err != nil {
 		return records.ApplicationID{}, err
 	}
+	files, free, err := withSeekingReaders(app.Files)
+	if err != nil {
+		return records.ApplicationID{}, err
+	}
+	defer free()
+	app.Files = files
 	cfg, err := staging.SiteOf(ctx, rm)
 	if err != nil {
 		return records.ApplicationID{}, err

@@ -66,11 +66,8 @@ var scenarios = []struct {
 }
 
 // runSuite needs a cluster of at least two nodes.
-func runSuite(t *testing.T, cluster rmclient.Options, except ...string) {
+func runSuite(t *testing.T, cluster rmclient.Options) {
 	for _, scenario := range scenarios {
-		if slices.Contains(except, scenario.name) {
-			continue
-		}
 		t.Run(scenario.name, func(t *testing.T) {
 			t.Parallel()
 			scenario.run(newTestEnv(t, cluster))
