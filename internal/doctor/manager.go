@@ -122,7 +122,9 @@ func unknownQueue(name string, pools []records.Pool, madeOnDemand bool) finding 
 }
 
 func describeQueue(pool records.Pool, nodes []records.Node) finding {
-	open := slices.ContainsFunc(nodes, func(node records.Node) bool { return node.State == records.NodeRunning && node.Admits(pool.DefaultLabel) })
+	open := slices.ContainsFunc(nodes, func(node records.Node) bool {
+		return node.State == records.NodeRunning && node.Admits(pool.DefaultLabel)
+	})
 	if pool.DefaultLabel != "" {
 		if !open {
 			return found(Failed, "%s runs on the nodes labelled %s, and none is running; pick another with --queue", pool.Name, pool.DefaultLabel)
