@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/master"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/internal/transport/yarn"
@@ -57,6 +58,7 @@ With nothing to run, start an empty master, which lives until it is shut down.`,
 }
 
 func (j *job) submit(ctx context.Context, rm *rmclient.Client) (records.ApplicationID, error) {
+	warnOfLogZone(ctx, site.Config(rm.Options()))
 	var check sync.WaitGroup
 	defer check.Wait()
 	check.Go(func() { j.warnOfAttemptLimit(ctx, site.Config(rm.Options())) })
@@ -71,6 +73,15 @@ func (j *job) submit(ctx context.Context, rm *rmclient.Client) (records.Applicat
 		err = asFlagErrors(err)
 	}
 	return id, err
+}
+
+// warnOfLogZone does not stop the submit, since the job itself will run.
+func warnOfLogZone(ctx context.Context, cluster site.Config) {
+	ctx, cancel := withTimeout(ctx, optionalCallTimeout)
+	defer cancel()
+	if err := logs.UnusableZone(ctx, cluster); err != nil {
+		cluster.Logger.Warn(err.Error())
+	}
 }
 
 // warnOfAttemptLimit says if the cluster allows fewer attempts than the user has asked for. A job

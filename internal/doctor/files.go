@@ -52,6 +52,9 @@ func (e *examination) storage(ctx context.Context, address string) (words string
 	if storage.Zone != "" {
 		words += "; in the encryption zone " + storage.Zone
 	}
+	if storage.Untried {
+		words += ", whose key was not tried, since you cannot write there yet"
+	}
 	return words, storage.Unusable
 }
 

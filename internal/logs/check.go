@@ -69,3 +69,22 @@ func CheckAggregation(ctx context.Context, config site.Config) (Aggregation, err
 	}
 	return found, nil
 }
+
+// UnusableZone returns why nodes will fail to aggregate the user's logs, if their folder is in an
+// encryption zone whose key the user cannot use. It makes no call unless the site has a key server,
+// and it returns nil if it cannot tell.
+func UnusableZone(ctx context.Context, config site.Config) error {
+	c := conf.Conf(config.HadoopConf)
+	if !config.Capabilities().AggregatesLogs || !c.Bool(enabledKey, false) || c.Get("hadoop.security.key.provider.path", "") == "" {
+		return nil
+	}
+	written := siteFormats(c)[0]
+	var storage filesystem.Storage
+	if user, err := login.New(config.Login()).User(); err == nil {
+		storage, _ = filesystem.CheckStorage(ctx, filesystemOptions(config), userFolder(written.root, user))
+	}
+	if storage.Unusable == nil {
+		return nil
+	}
+	return fmt.Errorf("logs cannot be aggregated in %s (%s): %w", written.root, written.rootKey, storage.Unusable)
+}

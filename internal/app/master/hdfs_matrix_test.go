@@ -4,6 +4,7 @@ package master_test
 
 import (
 	"io/fs"
+	"maps"
 	"strings"
 	"testing"
 
@@ -13,7 +14,9 @@ import (
 	"github.com/bobbin/bobbin/internal/app/master"
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/testing/yarntest"
+	"github.com/bobbin/bobbin/internal/transport/site"
 )
 
 func TestMatrixOfADeadDataNodeOnHadoop2(t *testing.T) {
@@ -32,6 +35,12 @@ func TestMatrixOfZonesWithoutKerberos(t *testing.T) {
 	}), "/zone/staging")
 	s.checkZones(t)
 	s.runUntilAggregated(t)(t)
+
+	config := site.Config(s.rm.Options())
+	require.NoError(t, logs.UnusableZone(t.Context(), config))
+	config.HadoopConf = maps.Clone(config.HadoopConf)
+	config.HadoopConf["yarn.nodemanager.remote-app-log-dir"] = "/locked/logs"
+	assert.ErrorContains(t, logs.UnusableZone(t.Context(), config), "logs cannot be aggregated in /locked/logs")
 }
 
 // The master and the nodes have only tokens. Transfers are under privacy, with each cipher but AES.
