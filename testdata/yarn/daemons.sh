@@ -40,7 +40,7 @@ ours() { [[ $(readlink "/proc/$1/cwd" 2>/dev/null)/ == "$(readlink -f "$dir")"/*
 alive() { [[ -f $dir/pids/$1 ]] && ours "$(<"$dir/pids/$1")"; }
 
 start_daemon() {
-  local n=${1: -1} options=() host
+  local n=${1: -1} options=() runner=() host
   case $1 in
     kdc) spawn kdc "${realm_env[@]}" krb5kdc -n ;;
     rm[12])
@@ -56,7 +56,12 @@ start_daemon() {
         "local-dirs=$dir/$1/local" "log-dirs=$dir/$1/logs" "amrmproxy.address=127.0.0.$n:$(port 80)")
       # Only the nodes are told, as on a site whose clients have files of their own.
       if has amrmproxy; then options+=(-Dyarn.nodemanager.amrmproxy.enabled=true); fi
-      spawn "$1" "${java_command[@]}" $hadoop.yarn.server.nodemanager.NodeManager "${options[@]}"
+      # After an RM's restart, a node of Hadoop 2 starts its heartbeat thread just before it clears the flag
+      # that stops that thread. On one processor, and with no preemption by a new thread, it gets there first.
+      if [[ $version == 2.* ]] && has recovery; then
+        runner=(chrt --batch 0 taskset --cpu-list "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)")
+      fi
+      spawn "$1" "${runner[@]}" "${java_command[@]}" $hadoop.yarn.server.nodemanager.NodeManager "${options[@]}"
       ;;
     *) start_hdfs_daemon "$1" ;;
   esac
