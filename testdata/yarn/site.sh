@@ -1,12 +1,14 @@
 # Writes the cluster's Hadoop configuration. Sourced by cluster.sh.
 
-known_variants+=(fair recovery ha vmem rollover resources labels nonexclusive opportunistic amrmproxy distributed)
+known_variants+=(fair recovery ha vmem rollover resources labels nonexclusive opportunistic amrmproxy distributed dotted)
 
 # port OFFSET. A cluster uses the hundred ports from $base.
 port() { echo $((base + $1)); }
 
 # The second node has its own host name, so that locality and blacklists can tell the two apart.
-node_host() { if [[ $1 == 1 ]]; then echo localhost; else echo "127.0.0.$1"; fi; }
+node_host() {
+  if [[ $1 != 1 ]]; then echo "127.0.0.$1"; elif has dotted; then echo localhost.; else echo localhost; fi
+}
 
 web_scheme() { if has https; then echo https; else echo http; fi; }
 
@@ -39,7 +41,7 @@ write_site() {
   cp "$here/fair-scheduler.xml" "$here/log4j.properties" "$conf/"
   # The JVMs resolve names from these files alone, and so never ask DNS. The RMs have their own, so
   # that a test can take a name away from them. JDK 8 ignores both.
-  echo "127.0.0.1 localhost $(hostname)" | tee "$conf/rm-hosts" >"$conf/hosts"
+  echo "127.0.0.1 $(node_host 1) localhost $(hostname)" | tee "$conf/rm-hosts" >"$conf/hosts"
 }
 
 core_site() {

@@ -9,23 +9,25 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// hadoop2Node answers about an unknown container as a node of Hadoop 2.10 does.
-type hadoop2Node struct{}
+// oldNode answers about an unknown container as a node of Hadoop 2.10 or 3.1 does.
+type oldNode struct{ errorType string }
 
-func (hadoop2Node) Do(request *http.Request) (*http.Response, error) {
+func (n oldNode) Do(request *http.Request) (*http.Response, error) {
 	reply, status := httptest.NewRecorder(), http.StatusNotFound
 	if request.Header.Get("Accept") == "application/xml" {
-		reply.Header().Set("Content-Type", "text/html; charset=iso-8859-1")
+		reply.Header().Set("Content-Type", n.errorType)
 		status = http.StatusInternalServerError
 	}
 	reply.WriteHeader(status)
 	return reply.Result(), nil
 }
 
-func TestHadoop2HidesAnErrorFromXML(t *testing.T) {
-	ended, err := Client{HTTP: hadoop2Node{}}.Ended(t.Context(), container)
-	require.NoError(t, err)
-	assert.True(t, ended)
+func TestOldNodesHideAnErrorFromXML(t *testing.T) {
+	for _, errorType := range []string{"text/html; charset=iso-8859-1", ""} {
+		ended, err := Client{HTTP: oldNode{errorType}}.Ended(t.Context(), container)
+		require.NoError(t, err)
+		assert.True(t, ended)
+	}
 }
 
 func TestHadoop2SendsNoHeaderForAnEmptyFile(t *testing.T) {

@@ -40,7 +40,7 @@ func refusal(node string, response *http.Response) error {
 	return &records.ServerError{Kind: kind, Message: strings.TrimSuffix(fmt.Sprintf("node %s answered %s: %s", node, response.Status, message), ": ")}
 }
 
-// isErrorPage reports whether a reply is the web server's own page for a failure, which gives no reason.
+// isErrorPage reports whether a reply to a request for XML is the web server's own, which gives no reason.
 func isErrorPage(response *http.Response) bool {
-	return response.StatusCode == http.StatusInternalServerError && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+	return response.StatusCode == http.StatusInternalServerError && !strings.Contains(response.Header.Get("Content-Type"), "/xml")
 }

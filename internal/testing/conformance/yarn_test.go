@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -78,9 +79,6 @@ func TestYARNFaults(t *testing.T) {
 	t.Run("resource manager restarted", func(t *testing.T) {
 		survives(newTestEnv(t, options), func() { cluster.Kill(t, yarntest.RM1) }, func() { cluster.Restart(t, yarntest.RM1) })
 	})
-	if yarntest.ReadsHostsFile() {
-		t.Run("a node's name is unknown", func(t *testing.T) { unknownHost(newTestEnv(t, options), cluster) })
-	}
 	t.Run("node manager killed", func(t *testing.T) { nodeKilled(newTestEnv(t, options), cluster) })
 }
 
@@ -132,22 +130,28 @@ func survives(s *testEnv, crash, restore func()) {
 	assert.ElementsMatch(s, []records.ContainerID{running.ID, released.ID, stopped.ID, unstarted.ID, fresh[0].ID}, completed)
 }
 
-// unknownHost takes a node's name from the resource manager, and kills a master that has a worker
-// there. The next attempt's registration then fails half-way.
-func unknownHost(s *testEnv, cluster *yarntest.Cluster) {
+// This takes a node's name from the resource manager, and kills a master that has a worker there.
+// The next attempt's registration then fails half-way.
+func TestYARNCannotResolveANode(t *testing.T) {
+	if !yarntest.ReadsHostsFile() {
+		t.Skip("JDK 8 cannot be made to forget a name")
+	}
+	cluster, options := boot(t, nil, yarntest.Dotted, yarntest.NoHDFS)
+	s := newTestEnv(t, options)
 	app := s.managed()
-	app.MaxAttempts, app.KeepContainers, app.Env[doomedVariable], app.Env[hostVariable] = 2, true, "yes", yarntest.Host1
+	app.MaxAttempts, app.KeepContainers, app.Env[doomedVariable], app.Env[hostVariable] = 2, true, "yes", yarntest.DottedHost
 	id := s.submit(app)
 	var pid int
 	must(fmt.Sscan(s.awaitReport(id, "attempt-1"), &pid))(s)
 	first := s.awaitReport(id, "worker")
-	restore := cluster.HideHost1(s.T)
+	restore := cluster.HideDottedHost(s.T)
 	defer restore()
 	require.NoError(s, must(os.FindProcess(pid))(s).Kill())
 	s.awaitReport(id, "attempt-2")
 	restore()
 
-	assert.Contains(s, string(must(os.ReadFile(filepath.Join(cluster.Dir, "logs", "rm1.log")))(s)), "Application Master is already registered : "+id.String())
+	log := string(must(os.ReadFile(filepath.Join(cluster.Dir, "logs", "rm1.log")))(s))
+	assert.True(s, strings.Contains(log, "already registered : "+id.String()), "the registration was not repeated")
 	assert.EqualValues(s, 2, s.succeeds(id).Attempt.Number)
 	assert.Equal(s, first, s.read("worker"), "the second attempt adopted the first one's worker")
 }
