@@ -1,13 +1,13 @@
 # Writes the cluster's Hadoop configuration. Sourced by cluster.sh.
 
-known_variants+=(fair recovery ha vmem rollover resources labels nonexclusive opportunistic amrmproxy distributed dotted)
+known_variants+=(fair recovery ha vmem rollover resources labels nonexclusive opportunistic amrmproxy distributed named)
 
 # port OFFSET. A cluster uses the hundred ports from $base.
 port() { echo $((base + $1)); }
 
 # The second node has its own host name, so that locality and blacklists can tell the two apart.
 node_host() {
-  if [[ $1 != 1 ]]; then echo "127.0.0.$1"; elif has dotted; then echo localhost.; else echo localhost; fi
+  if [[ $1 != 1 ]]; then echo "127.0.0.$1"; elif has named; then echo node1.test; else echo localhost; fi
 }
 
 web_scheme() { if has https; then echo https; else echo http; fi; }

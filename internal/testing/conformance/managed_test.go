@@ -16,6 +16,7 @@ import (
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/testing/yarntest"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
@@ -33,6 +34,9 @@ func TestMain(m *testing.M) {
 	role := os.Getenv(roleVariable)
 	if role == "" {
 		os.Exit(m.Run())
+	}
+	if os.Getenv(hostVariable) == yarntest.NamedHost {
+		yarntest.ResolveAllToLoopback()
 	}
 	if err := runRole(context.Background(), role); err != nil {
 		// The test shows this file if the application fails.

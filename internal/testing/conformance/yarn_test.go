@@ -136,15 +136,19 @@ func TestYARNCannotResolveANode(t *testing.T) {
 	if !yarntest.ReadsHostsFile() {
 		t.Skip("JDK 8 cannot be made to forget a name")
 	}
-	cluster, options := boot(t, nil, yarntest.Dotted, yarntest.NoHDFS)
+	cluster, options := boot(t, nil, yarntest.Named, yarntest.NoHDFS)
 	s := newTestEnv(t, options)
 	app := s.managed()
-	app.MaxAttempts, app.KeepContainers, app.Env[doomedVariable], app.Env[hostVariable] = 2, true, "yes", yarntest.DottedHost
+	app.MaxAttempts, app.KeepContainers, app.Env[doomedVariable], app.Env[hostVariable] = 2, true, "yes", yarntest.NamedHost
+	// The resource manager would wait for the name if it put a master on that node, so none fits there.
+	filler := on(yarntest.NamedHost)
+	filler.Resource.MemoryMiB, app.Resource.MemoryMiB = 6144, 3072
+	s.grant(s.master(), filler)
 	id := s.submit(app)
 	var pid int
 	must(fmt.Sscan(s.awaitReport(id, "attempt-1"), &pid))(s)
 	first := s.awaitReport(id, "worker")
-	restore := cluster.HideDottedHost(s.T)
+	restore := cluster.HideNamedHost(s.T)
 	defer restore()
 	require.NoError(s, must(os.FindProcess(pid))(s).Kill())
 	s.awaitReport(id, "attempt-2")
