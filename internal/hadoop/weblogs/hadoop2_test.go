@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// oldNode answers about an unknown container as a node of Hadoop 2.10 or 3.1 does.
+// oldNode answers about an unknown container as a node of Hadoop 2.10 or 3.3 does.
 type oldNode struct{ errorType string }
 
 func (n oldNode) Do(request *http.Request) (*http.Response, error) {

@@ -219,7 +219,7 @@ func (c Client) getPath(ctx context.Context, container records.Container, path, 
 	case err == nil && response.StatusCode == http.StatusOK:
 		return replyBody{response.Body}, nil
 	case err == nil && accept == "application/xml" && isErrorPage(response):
-		// Hadoop 2 and 3.1 fail to write an error as XML, which hides the error. They can write it as JSON.
+		// Older releases fail to write an error as XML, which hides the error. They can write it as JSON.
 		response.Body.Close()
 		again, err := c.getPath(ctx, container, path, "application/json")
 		if err != nil {
