@@ -16,7 +16,7 @@ import (
 func (r *remoteFS) connectNameNode(ctx context.Context, address, protocol string) (conn net.Conn, err error) {
 	token, err := r.nameNodeToken(ctx)
 	if err == nil {
-		conn, err = r.user.Connect(ctx, login.Service{Address: address, Protocol: protocol, PrincipalKey: "dfs.namenode.kerberos.principal", Token: token})
+		conn, err = r.user.Connect(ctx, login.Service{Address: address, Protocol: protocol, PrincipalKey: login.NameNodePrincipalKey, Token: token})
 	}
 	if isRefusal(err) {
 		return nil, fmt.Errorf("%w by HDFS at %s: %w", records.ErrDenied, r.authority, err)

@@ -19,18 +19,11 @@ const blacklistLook = 10 * time.Second
 func (r *rm) blacklistFromWeb(ctx context.Context, id records.AttemptID) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, blacklistLook)
 	defer cancel()
-	var body struct {
-		AppAttempts struct {
-			AppAttempt list[struct {
-				ID                            int32
-				ContainerID, BlacklistedNodes string
-			}]
-		}
-	}
-	if err := r.getJSON(ctx, clusterRoutes+"/apps/"+id.Application.String()+"/appattempts", &body); err != nil {
+	attempts, err := r.attemptsFromWeb(ctx, id.Application)
+	if err != nil {
 		return nil, err
 	}
-	for _, attempt := range body.AppAttempts.AppAttempt {
+	for _, attempt := range attempts {
 		// A caller who may not view the application gets an empty list, and no container either.
 		if attempt.ID == id.Number && attempt.ContainerID != "" {
 			return slices.Sorted(strings.FieldsSeq(strings.ReplaceAll(attempt.BlacklistedNodes, ",", " "))), nil

@@ -119,19 +119,29 @@ func (l *list[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]T)(l))
 }
 
+// webAttempt is an attempt as the web service shows it.
+type webAttempt struct {
+	ID                                                     int32
+	ContainerID, NodeID, NodeHTTPAddress, BlacklistedNodes string
+}
+
+func (r *rm) attemptsFromWeb(ctx context.Context, id records.ApplicationID) ([]webAttempt, error) {
+	var body struct {
+		AppAttempts struct{ AppAttempt list[webAttempt] }
+	}
+	err := r.getJSON(ctx, clusterRoutes+"/apps/"+id.String()+"/appattempts", &body)
+	return body.AppAttempts.AppAttempt, err
+}
+
 // mastersFromWeb asks the web service which node each attempt's master ran on. It only logs a
 // failure, because an attempt is worth listing even without its node.
 func (r *rm) mastersFromWeb(ctx context.Context, id records.ApplicationID) map[records.ContainerID]records.Container {
-	var body struct {
-		AppAttempts struct {
-			AppAttempt list[struct{ ContainerID, NodeID, NodeHTTPAddress string }]
-		}
-	}
-	if err := r.getJSON(ctx, clusterRoutes+"/apps/"+id.String()+"/appattempts", &body); err != nil {
+	attempts, err := r.attemptsFromWeb(ctx, id)
+	if err != nil {
 		r.site.Logger.Warn("cannot learn which nodes the application's masters ran on", "application", id, "error", err)
 	}
 	masters := make(map[records.ContainerID]records.Container)
-	for _, attempt := range body.AppAttempts.AppAttempt {
+	for _, attempt := range attempts {
 		if container, err := records.ParseContainerID(attempt.ContainerID); err == nil {
 			masters[container] = records.Container{ID: container, Node: records.NodeID(attempt.NodeID), NodeAddress: decodeWebAddress(attempt.NodeHTTPAddress)}
 		}
