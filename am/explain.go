@@ -27,13 +27,13 @@ func (m *Master) Explain(ctx context.Context) records.Explanation {
 		}
 		reasons := m.ledger.reasons(g, byID)
 		for _, tag := range slices.Sorted(maps.Keys(counts)) {
-			explanation.Requests = append(explanation.Requests, records.Wait{
+			explanation.Requests = append(explanation.Requests, records.WaitingRequests{
 				RequestID: g.id, Priority: g.key.priority, Resource: g.request.Resource,
 				Count: counts[tag], Tag: tag, Reasons: reasons,
 			})
 		}
 	}
-	slices.SortStableFunc(explanation.Requests, func(a, b records.Wait) int { return cmp.Compare(a.Priority, b.Priority) })
+	slices.SortStableFunc(explanation.Requests, func(a, b records.WaitingRequests) int { return cmp.Compare(a.Priority, b.Priority) })
 	return explanation
 }
 

@@ -83,20 +83,20 @@ func canSeek(reader io.Reader) bool {
 
 // File returns one of the application's Files, ready for the Files of a launch. Change its Name to
 // place it elsewhere.
-func (m *Master) File(name string) (records.File, error) {
+func (m *Master) File(name string) (records.LaunchFile, error) {
 	if m.hooks.shipped != nil {
 		if file, found := m.hooks.shipped.Files[name]; found {
 			return file, nil
 		}
 	}
-	return records.File{}, fmt.Errorf("%w: no file called %q was shipped", records.ErrNotFound, name)
+	return records.LaunchFile{}, fmt.Errorf("%w: no file called %q was shipped", records.ErrNotFound, name)
 }
 
 // Program returns the application's Program, ready for the Files of a launch, so that workers can
 // run it too. Use its Name as the first word of their command.
-func (m *Master) Program() (records.File, error) {
+func (m *Master) Program() (records.LaunchFile, error) {
 	if m.hooks.shipped == nil || m.hooks.shipped.Program.URL == "" {
-		return records.File{}, fmt.Errorf("%w: no program was shipped", records.ErrNotFound)
+		return records.LaunchFile{}, fmt.Errorf("%w: no program was shipped", records.ErrNotFound)
 	}
 	return m.hooks.shipped.Program, nil
 }

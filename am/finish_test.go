@@ -38,7 +38,7 @@ func queueRejections(master *am.Master, count int) {
 	}
 }
 
-func finalReport(t *testing.T, cluster *amtest.Cluster, master *am.Master) records.Application {
+func finalReport(t *testing.T, cluster *amtest.Cluster, master *am.Master) records.ApplicationReport {
 	t.Helper()
 	report, err := cluster.Client().Wait(t.Context(), master.Attempt().Application)
 	require.NoError(t, err)

@@ -128,7 +128,7 @@ func (l *ledger) cancel(count int, tag string, priorities []records.Priority) (w
 
 func (l *ledger) keysToCancel(tag string, priorities []records.Priority) (keys []cancelKey) {
 	for _, priority := range priorities {
-		if number := priority.Number(); number >= 0 {
+		if number := int(priority); number >= 0 {
 			keys = append(keys, cancelKey{tag, number})
 		}
 	}

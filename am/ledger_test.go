@@ -146,7 +146,7 @@ func TestSurplusGoesBackInSilence(t *testing.T) {
 func TestCancelTakesPrioritiesInOrderNewestFirst(t *testing.T) {
 	l := newTestLedger(t)
 	var all []*Pending
-	for i, priority := range []records.Priority{2, 2, 5, 5, 1, records.TopPriority} {
+	for i, priority := range []records.Priority{2, 2, 5, 5, 1, 0} {
 		all = append(all, l.request(sized(int64(1+i), priority)))
 	}
 	cancelled := func() (indexes []int) {
@@ -161,8 +161,7 @@ func TestCancelTakesPrioritiesInOrderNewestFirst(t *testing.T) {
 	assert.Equal(t, []int{1, 2, 3}, cancelled())
 	assert.Equal(t, 2, l.cancel(2, "", nil), "with no priorities, the least urgent go first")
 	assert.Equal(t, []int{0, 1, 2, 3, 4}, cancelled())
-	assert.Equal(t, 0, l.cancel(9, "", []records.Priority{0}), "the zero value is priority 1")
-	assert.Equal(t, 1, l.cancel(9, "", []records.Priority{records.TopPriority}))
+	assert.Equal(t, 1, l.cancel(9, "", []records.Priority{0}))
 }
 
 func TestCancelByTagSparesOtherRequestsOfTheGroup(t *testing.T) {

@@ -96,10 +96,7 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 	if options.Heartbeat < 0 {
 		return nil, fmt.Errorf("%w: the heartbeat cannot be %s", records.ErrInvalid, options.Heartbeat)
 	}
-	nodes, err := nmclient.New(rm, options.Nodes)
-	if err != nil {
-		return nil, err
-	}
+	nodes := nmclient.New(rm, options.Nodes)
 	queue := callbacks.NewQueue(options.Callbacks, options.Logger)
 	m := &Master{
 		options: options, hooks: hooks, log: cmp.Or(options.Logger, hclog.NewNullLogger()),

@@ -38,7 +38,6 @@ type groupKey struct {
 // the caller might change later.
 func normalise(request records.Request) records.Request {
 	request.Tag = ""
-	request.Priority = records.PriorityOf(request.Priority.Number())
 	request.Resource = records.Resource{}.Add(request.Resource)
 	request.Resource.VCores = max(request.Resource.VCores, 1)
 	request.Hosts, request.Racks = sortedSet(request.Hosts), sortedSet(request.Racks)
@@ -53,7 +52,7 @@ func sortedSet(names []string) []string {
 }
 
 func keyOf(request records.Request) groupKey {
-	key := groupKey{priority: request.Priority.Number(), memoryMiB: request.Resource.MemoryMiB, vcores: request.Resource.VCores}
+	key := groupKey{priority: int(request.Priority), memoryMiB: request.Resource.MemoryMiB, vcores: request.Resource.VCores}
 	if len(request.Hosts)+len(request.Racks)+len(request.Resource.Named)+len(request.Label) > 0 {
 		key.rest = fmt.Sprintf("%q %q %t %q %#v", request.Hosts, request.Racks, request.Strict, request.Label, request.Resource.Named)
 	}

@@ -164,7 +164,7 @@ func (w *watch) checkGrant(request records.Request, c *Container) {
 	w.expect(w.containers[c.ID] == nil, "%s went to two requests", c.ID)
 	w.containers[c.ID] = c
 	w.expect(request.Resource.FitsIn(c.Resource), "%s is too small for %s", c.Resource, request.Resource)
-	w.expect(c.Priority == request.Priority.Number() && c.Tag == request.Tag, "%+v does not match %+v", c.Container, request)
+	w.expect(c.Priority == int(request.Priority) && c.Tag == request.Tag, "%+v does not match %+v", c.Container, request)
 	inPlace := func(node rm.NodeSpec) bool {
 		return node.Name == c.Node.Host() && (slices.Contains(request.Hosts, node.Name) || slices.Contains(request.Racks, node.Rack))
 	}

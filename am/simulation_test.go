@@ -105,7 +105,7 @@ func (s *simulation) run(steps int) error {
 }
 
 func (s *simulation) randomRequest() records.Request {
-	request := sized(pick(s, []int64{100, 100, 128, 300, 2000, 5000}), records.PriorityOf(s.random.IntN(3)))
+	request := sized(pick(s, []int64{100, 100, 128, 300, 2000, 5000}), records.Priority(s.random.IntN(3)))
 	request.Tag = pick(s, []string{"", "x", "y"})
 	switch s.random.IntN(8) {
 	case 0:

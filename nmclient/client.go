@@ -49,14 +49,14 @@ type Client struct {
 }
 
 // New returns a client for the nodes of rm's cluster.
-func New(rm *rmclient.Client, options Options) (*Client, error) {
+func New(rm *rmclient.Client, options Options) *Client {
 	var nm transport.NM
 	if config := site.Config(rm.Options()); config.Cluster == site.YARN {
 		nm = yarn.NewNM(config)
 	} else {
 		nm = rest.NewNM(config)
 	}
-	return newClient(nm, options), nil
+	return newClient(nm, options)
 }
 
 func newClient(nm transport.NM, options Options) *Client {

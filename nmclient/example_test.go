@@ -18,11 +18,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	defer rm.Close()
-	nodes, err := nmclient.New(rm, nmclient.Options{})
-	if err != nil {
-		log.Print(err)
-		return
-	}
+	nodes := nmclient.New(rm, nmclient.Options{})
 	defer nodes.Close()
 
 	reports, err := rm.Containers(ctx, records.ApplicationID{ClusterTime: 1700000000000, Sequence: 1})

@@ -51,7 +51,7 @@ type Blacklist struct {
 }
 
 func (o Request) String() string {
-	return fmt.Sprintf("request %d of (%s) at priority %d", o.Count, o.Request.Resource, o.Request.Priority.Number())
+	return fmt.Sprintf("request %d of (%s) at priority %d", o.Count, o.Request.Resource, o.Request.Priority)
 }
 
 func (o Cancel) String() string {
@@ -64,7 +64,7 @@ func (o Cancel) String() string {
 	}
 	separator := " at priority"
 	for _, priority := range o.Priorities {
-		text += fmt.Sprintf("%s %d", separator, priority.Number())
+		text += fmt.Sprintf("%s %d", separator, priority)
 		separator = ","
 	}
 	return text

@@ -71,8 +71,8 @@ const (
 	Killed    FinalStatus = "KILLED"
 )
 
-// Application is a resource manager's report on one application.
-type Application struct {
+// ApplicationReport is a resource manager's report on one application.
+type ApplicationReport struct {
 	ID          ApplicationID    `json:"id"`
 	Name        string           `json:"name"`
 	Type        string           `json:"type,omitempty"`

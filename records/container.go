@@ -13,11 +13,9 @@ type Container struct {
 	// on the embedded cluster, a path.
 	NodeAddress string `json:"nodeAddress,omitempty"`
 	// Resource is what was granted, which may exceed what was asked.
-	Resource Resource `json:"resource"`
-	// Priority is the number that the resource manager uses. PriorityOf converts it for use in a
-	// Request.
-	Priority  int   `json:"priority"`
-	RequestID int64 `json:"requestId,omitempty"`
+	Resource  Resource `json:"resource"`
+	Priority  int      `json:"priority"`
+	RequestID int64    `json:"requestId,omitempty"`
 	// Tag repeats Request.Tag, in the master that made the request.
 	Tag string `json:"tag,omitempty"`
 	// Token lets its holder start the container. Package am keeps it to itself.

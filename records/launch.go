@@ -26,7 +26,7 @@ type Launch struct {
 	// container's working folder.
 	Path []string `json:"path,omitempty"`
 	// Files are placed in the working folder before the command starts.
-	Files []File `json:"files,omitempty"`
+	Files []LaunchFile `json:"files,omitempty"`
 	// Credentials is a Hadoop token file for the container. If a master leaves it empty, the
 	// container gets the master's own tokens, except those for the resource manager.
 	Credentials []byte `json:"credentials,omitempty"`
@@ -55,8 +55,8 @@ const CopyLimit = 8 << 20
 // output have to finish.
 const FilterLimit = time.Minute
 
-// File is a file or archive that a node fetches for a container.
-type File struct {
+// LaunchFile is a file or archive that a node fetches for a container. YARN calls it a LocalResource.
+type LaunchFile struct {
 	// Name is where it appears: a clean path within the working folder.
 	Name string `json:"name"`
 	// URL is where nodes read it: file://, hdfs:// or another Hadoop filesystem. It has

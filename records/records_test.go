@@ -63,18 +63,6 @@ func TestResourceArithmeticLeavesItsOperandsAlone(t *testing.T) {
 	assert.False(t, records.Resource{Named: map[string]int64{"gpu": -1}}.IsZero())
 }
 
-func TestPriorityZeroSurvivesJSON(t *testing.T) {
-	assert.Equal(t, 1, records.Request{}.Priority.Number())
-	for _, number := range []int{0, 1, 9} {
-		data, err := json.Marshal(records.PriorityOf(number))
-		require.NoError(t, err)
-		assert.Equal(t, fmt.Sprint(number), string(data))
-		var decoded records.Priority
-		require.NoError(t, json.Unmarshal(data, &decoded))
-		assert.Equal(t, number, decoded.Number())
-	}
-}
-
 func TestImpossibleRequestsNameTheCause(t *testing.T) {
 	small := records.Resource{MemoryMiB: 1}
 	require.NoError(t, records.Request{Resource: small, Priority: math.MaxInt32}.Validate())
@@ -94,15 +82,15 @@ func TestImpossibleRequestsNameTheCause(t *testing.T) {
 
 func TestImpossibleLaunchesNameTheCause(t *testing.T) {
 	run := []string{"true"}
-	require.NoError(t, records.Launch{Command: run, Files: []records.File{{Name: "bin/tool", URL: "file:///t"}}}.Validate())
+	require.NoError(t, records.Launch{Command: run, Files: []records.LaunchFile{{Name: "bin/tool", URL: "file:///t"}}}.Validate())
 	for cause, launch := range map[string]records.Launch{
 		"command is empty":     {},
 		"argument 1":           {Command: []string{"echo", "a\x00"}},
 		`"A=B" cannot`:         {Command: run, Env: map[string]string{"A=B": ""}},
-		`"../up" cannot`:       {Command: run, Files: []records.File{{Name: "../up", URL: "file:///t"}}},
-		`"/root" cannot`:       {Command: run, Files: []records.File{{Name: "/root", URL: "file:///t"}}},
-		"has no URL":           {Command: run, Files: []records.File{{Name: "a"}}},
-		"two files are called": {Command: run, Files: []records.File{{Name: "a", URL: "file:///t"}, {Name: "a", URL: "file:///u"}}},
+		`"../up" cannot`:       {Command: run, Files: []records.LaunchFile{{Name: "../up", URL: "file:///t"}}},
+		`"/root" cannot`:       {Command: run, Files: []records.LaunchFile{{Name: "/root", URL: "file:///t"}}},
+		"has no URL":           {Command: run, Files: []records.LaunchFile{{Name: "a"}}},
+		"two files are called": {Command: run, Files: []records.LaunchFile{{Name: "a", URL: "file:///t"}, {Name: "a", URL: "file:///u"}}},
 	} {
 		err := launch.Validate()
 		assert.ErrorIs(t, err, records.ErrInvalid)
@@ -120,9 +108,9 @@ func Example() {
 		Resource: records.Resource{MemoryMiB: 2048, VCores: 2, Named: map[string]int64{"yarn.io/gpu": 1}},
 		Hosts:    []string{"node1"},
 	}
-	fmt.Println(request.Resource, "at priority", request.Priority.Number())
+	fmt.Println(request.Resource, "at priority", request.Priority)
 	fmt.Println(records.ExitPreempted)
 	// Output:
-	// 2 GiB, 2 vcores, 1 yarn.io/gpu at priority 1
+	// 2 GiB, 2 vcores, 1 yarn.io/gpu at priority 0
 	// exit -102 (preempted)
 }

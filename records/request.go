@@ -1,53 +1,14 @@
 package records
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
 )
 
-// Priority orders an application's requests: lower numbers are served first.
-// The zero value stands for DefaultPriority, so YARN's priority 0 is spelled
-// TopPriority. JSON holds the plain number.
+// Priority orders an application's requests, as on YARN: lower numbers are served first. So 0, which
+// is what a request has when it names none, is the most urgent.
 type Priority int
-
-const (
-	// TopPriority is YARN's priority 0.
-	TopPriority Priority = math.MinInt32
-	// DefaultPriority is what a request gets when it names none.
-	DefaultPriority Priority = 1
-)
-
-// PriorityOf converts a number as a user typed it, in which 0 means 0.
-func PriorityOf(number int) Priority {
-	if number == 0 {
-		return TopPriority
-	}
-	return Priority(number)
-}
-
-// Number is the priority as the resource manager sees it.
-func (p Priority) Number() int {
-	switch p {
-	case 0:
-		return int(DefaultPriority)
-	case TopPriority:
-		return 0
-	}
-	return int(p)
-}
-
-// MarshalJSON writes Number.
-func (p Priority) MarshalJSON() ([]byte, error) { return json.Marshal(p.Number()) }
-
-// UnmarshalJSON reads a number as PriorityOf does.
-func (p *Priority) UnmarshalJSON(data []byte) error {
-	number := p.Number()
-	err := json.Unmarshal(data, &number)
-	*p = PriorityOf(number)
-	return err
-}
 
 // Request describes one wanted container.
 type Request struct {
@@ -77,13 +38,13 @@ func (r Request) Validate() error {
 
 func (r Request) problem() string {
 	isNoPlace := func(name string) bool { return name == "" || name == AnyLocation }
-	switch number := r.Priority.Number(); {
+	switch {
 	case r.Resource.MemoryMiB < 1:
 		return fmt.Sprintf("memory must be at least 1 MiB, not %d", r.Resource.MemoryMiB)
 	case r.Resource.VCores < 0:
 		return fmt.Sprintf("vcores cannot be %d", r.Resource.VCores)
-	case number < 0 || number > math.MaxInt32:
-		return fmt.Sprintf("priority must be from 0 to %d, not %d", math.MaxInt32, number)
+	case r.Priority < 0 || r.Priority > math.MaxInt32:
+		return fmt.Sprintf("priority must be from 0 to %d, not %d", math.MaxInt32, r.Priority)
 	case r.Strict && len(r.Hosts)+len(r.Racks) == 0:
 		return "strict locality needs a host or a rack"
 	case slices.ContainsFunc(r.Hosts, isNoPlace) || slices.ContainsFunc(r.Racks, isNoPlace):
@@ -100,13 +61,13 @@ func (r Request) problem() string {
 // Explanation says why an application, or its requests, are waiting.
 type Explanation struct {
 	// Reasons are sentences that apply to the whole application.
-	Reasons  []string `json:"reasons,omitempty"`
-	Requests []Wait   `json:"requests,omitempty"`
+	Reasons  []string          `json:"reasons,omitempty"`
+	Requests []WaitingRequests `json:"requests,omitempty"`
 }
 
-// Wait says why a group of pending requests, alike in priority, size and placement, has not been
-// granted.
-type Wait struct {
+// WaitingRequests says why a group of pending requests, alike in priority, size and placement, has
+// not been granted.
+type WaitingRequests struct {
 	RequestID int64    `json:"requestId"`
 	Priority  int      `json:"priority"`
 	Resource  Resource `json:"resource"`

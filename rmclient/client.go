@@ -70,24 +70,24 @@ func (c *Client) Submit(ctx context.Context, submission records.Submission) erro
 }
 
 // Application reports on one application.
-func (c *Client) Application(ctx context.Context, id records.ApplicationID) (records.Application, error) {
+func (c *Client) Application(ctx context.Context, id records.ApplicationID) (records.ApplicationReport, error) {
 	return c.rm.Application(ctx, id)
 }
 
 // Applications reports on those that match the filter.
-func (c *Client) Applications(ctx context.Context, filter records.ApplicationFilter) ([]records.Application, error) {
+func (c *Client) Applications(ctx context.Context, filter records.ApplicationFilter) ([]records.ApplicationReport, error) {
 	return c.rm.Applications(ctx, filter)
 }
 
 // AwaitChange returns a fresh report once the state, attempt, master's address or diagnostics
 // differ from known's. It may also return after a while with no change. It never does that at once,
 // so it can be called in a loop.
-func (c *Client) AwaitChange(ctx context.Context, known records.Application) (records.Application, error) {
+func (c *Client) AwaitChange(ctx context.Context, known records.ApplicationReport) (records.ApplicationReport, error) {
 	return c.rm.AwaitChange(ctx, known)
 }
 
 // Wait returns the application's report once it has ended.
-func (c *Client) Wait(ctx context.Context, id records.ApplicationID) (records.Application, error) {
+func (c *Client) Wait(ctx context.Context, id records.ApplicationID) (records.ApplicationReport, error) {
 	report, err := c.rm.Application(ctx, id)
 	for err == nil && !report.State.Ended() {
 		report, err = c.rm.AwaitChange(ctx, report)

@@ -91,8 +91,7 @@ func TestRealProcessesNeedNoTestMain(t *testing.T) {
 	container.Launch(records.Launch{Command: []string{"sh", "-c", "echo $CONTAINER_ID; exit 5"}})
 	assert.Equal(t, records.ExitStatus(5), exitOf(t, container))
 
-	nodes, err := nmclient.New(cluster.Client(), nmclient.Options{})
-	require.NoError(t, err)
+	nodes := nmclient.New(cluster.Client(), nmclient.Options{})
 	defer nodes.Close()
 	log, err := nodes.ReadLog(t.Context(), container.Container, "stdout", 0)
 	require.NoError(t, err)

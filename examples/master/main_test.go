@@ -16,7 +16,7 @@ import (
 
 // outcome runs the master to its end, and returns the cluster's report. If the
 // master leaks a container or a request, amtest fails the test.
-func outcome(t *testing.T, cluster *amtest.Cluster) records.Application {
+func outcome(t *testing.T, cluster *amtest.Cluster) records.ApplicationReport {
 	master := cluster.Master(am.Options{})
 	assert.NoError(t, run(t.Context(), master))
 	report, err := cluster.Client().Application(t.Context(), master.Attempt().Application)
@@ -31,7 +31,7 @@ func TestRealWorkersSucceed(t *testing.T) {
 
 func TestAFailedWorkerIsNamed(t *testing.T) {
 	cluster := amtest.Start(t, amtest.Options{})
-	result := make(chan records.Application, 1)
+	result := make(chan records.ApplicationReport, 1)
 	go func() { result <- outcome(t, cluster) }()
 
 	workers := cluster.AwaitRunning(3)

@@ -27,19 +27,19 @@ var (
 
 // stateOf describes an application in one word: its result if it has one, and otherwise its
 // state.
-func stateOf(app records.Application) string {
+func stateOf(app records.ApplicationReport) string {
 	if app.State == records.ApplicationFinished && app.FinalStatus != records.Undefined {
 		return strings.ToLower(string(app.FinalStatus))
 	}
 	return strings.ToLower(string(app.State))
 }
 
-func succeeded(app records.Application) bool {
+func succeeded(app records.ApplicationReport) bool {
 	return app.State == records.ApplicationFinished && app.FinalStatus == records.Succeeded
 }
 
 // outcome is the sentence that reports an application's end.
-func outcome(app records.Application) string {
+func outcome(app records.ApplicationReport) string {
 	verb := stateOf(app)
 	if verb == "killed" {
 		verb = "was killed"
@@ -53,7 +53,7 @@ func outcome(app records.Application) string {
 
 // loggedApplication is c.application for a command that reads logs. YARN may have forgotten an
 // application whose logs it has aggregated, so one that it does not know is taken to have ended.
-func (c *cli) loggedApplication(ctx context.Context, name string) (*rmclient.Client, records.Application, error) {
+func (c *cli) loggedApplication(ctx context.Context, name string) (*rmclient.Client, records.ApplicationReport, error) {
 	rm, app, err := c.application(ctx, name)
 	if errors.Is(err, records.ErrNotFound) {
 		app.State = records.ApplicationFinished
@@ -62,13 +62,13 @@ func (c *cli) loggedApplication(ctx context.Context, name string) (*rmclient.Cli
 	return rm, app, err
 }
 
-func (c *cli) listApplications(ctx context.Context, filter records.ApplicationFilter) ([]records.Application, error) {
+func (c *cli) listApplications(ctx context.Context, filter records.ApplicationFilter) ([]records.ApplicationReport, error) {
 	rm, err := c.connect()
 	if err != nil {
 		return nil, err
 	}
 	apps, err := rm.Applications(ctx, filter)
-	slices.SortFunc(apps, func(a, b records.Application) int { return b.ID.Compare(a.ID) })
+	slices.SortFunc(apps, func(a, b records.ApplicationReport) int { return b.ID.Compare(a.ID) })
 	return apps, err
 }
 
@@ -92,7 +92,7 @@ func (c *cli) lsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			apps = slices.DeleteFunc(apps, func(app records.Application) bool {
+			apps = slices.DeleteFunc(apps, func(app records.ApplicationReport) bool {
 				return (name != "" && app.Name != name) || !inStates(app, states)
 			})
 			return c.print(orEmpty(apps), func(w io.Writer) {
@@ -139,7 +139,7 @@ func statesToFetch(words []string, all bool) ([]records.ApplicationState, error)
 	return slices.Compact(states), nil
 }
 
-func inStates(app records.Application, words []string) bool {
+func inStates(app records.ApplicationReport, words []string) bool {
 	return len(words) == 0 || slices.ContainsFunc(words, func(word string) bool {
 		return strings.EqualFold(word, stateOf(app)) || strings.EqualFold(word, string(app.State))
 	})
@@ -259,7 +259,7 @@ func (c *cli) shutdown(ctx context.Context, name string, result api.Outcome) err
 		if err := master.Shutdown(ctx, result); err != nil && !isEnding(err) {
 			return err
 		}
-		if app, err = outlast(ctx, c.newConsole(), func() (records.Application, error) { return rm.Wait(ctx, app.ID) }); err != nil {
+		if app, err = outlast(ctx, c.newConsole(), func() (records.ApplicationReport, error) { return rm.Wait(ctx, app.ID) }); err != nil {
 			return err
 		}
 	}

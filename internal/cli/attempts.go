@@ -36,7 +36,7 @@ type failedAttempt struct {
 
 // failedAttempts says why the masters of an application died, from the attempt with a given number
 // onwards. It does its best, and says so where it cannot tell.
-func (c *cli) failedAttempts(ctx context.Context, rm *rmclient.Client, app records.Application, from int32) []failedAttempt {
+func (c *cli) failedAttempts(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, from int32) []failedAttempt {
 	last := app.Attempt.Number
 	if app.State != records.ApplicationFailed {
 		last--
@@ -142,7 +142,7 @@ func (c *cli) scriptRunsOnce(ctx context.Context, rm *rmclient.Client, attempt r
 
 // briefDiagnostics leaves out the pages that YARN adds to the news of a master's death, from which
 // failedAttempts takes what matters.
-func briefDiagnostics(app records.Application) string {
+func briefDiagnostics(app records.ApplicationReport) string {
 	diagnostics := strings.TrimSpace(app.Diagnostics)
 	if app.State == records.ApplicationFailed && masterExit(diagnostics) != records.ExitUnknown {
 		diagnostics, _, _ = strings.Cut(diagnostics, "\n")

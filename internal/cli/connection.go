@@ -128,14 +128,14 @@ func (c *cli) applicationID(name string) (records.ApplicationID, error) {
 	return manifest.Application, nil
 }
 
-func (c *cli) application(ctx context.Context, name string) (*rmclient.Client, records.Application, error) {
+func (c *cli) application(ctx context.Context, name string) (*rmclient.Client, records.ApplicationReport, error) {
 	id, err := c.applicationID(name)
 	if err != nil {
-		return nil, records.Application{}, err
+		return nil, records.ApplicationReport{}, err
 	}
 	rm, err := c.connect()
 	if err != nil {
-		return nil, records.Application{}, err
+		return nil, records.ApplicationReport{}, err
 	}
 	app, err := rm.Application(ctx, id)
 	return rm, app, err
@@ -143,7 +143,7 @@ func (c *cli) application(ctx context.Context, name string) (*rmclient.Client, r
 
 // onApplication builds a command whose first argument names an application. It passes run that
 // application's report and the remaining arguments.
-func (c *cli) onApplication(run func(context.Context, *rmclient.Client, records.Application, []string) error) func(*cobra.Command, []string) error {
+func (c *cli) onApplication(run func(context.Context, *rmclient.Client, records.ApplicationReport, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		rm, app, err := c.application(cmd.Context(), args[0])
 		if err != nil {
@@ -168,7 +168,7 @@ func (c *cli) master(ctx context.Context, name string) (*client.Client, error) {
 	return client.Current()
 }
 
-func (c *cli) masterOf(ctx context.Context, rm *rmclient.Client, app records.Application) (*client.Client, error) {
+func (c *cli) masterOf(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport) (*client.Client, error) {
 	if app.State.Ended() {
 		return nil, fmt.Errorf("the application %w: %s", client.ErrEnded, outcome(app))
 	}

@@ -175,7 +175,7 @@ func (rows containerRows) addJudgements(ctx context.Context, source *logs.Applic
 }
 
 // addDeadMasters adds the exits of masters that ended without reporting a result.
-func (rows containerRows) addDeadMasters(app records.Application, attempts []records.Attempt) {
+func (rows containerRows) addDeadMasters(app records.ApplicationReport, attempts []records.Attempt) {
 	for _, attempt := range attempts {
 		r, known := rows[attempt.Master.ID]
 		if !known || attempt.ID == app.Attempt && app.State != records.ApplicationFailed {
@@ -193,7 +193,7 @@ func (rows containerRows) addDeadMasters(app records.Application, attempts []rec
 
 // endWith settles the containers that were still there when the application ended, which no master
 // saw end. Unless the logs are whole, one with no exit may instead have ended earlier, unrecorded.
-func (rows containerRows) endWith(app records.Application, whole bool) {
+func (rows containerRows) endWith(app records.ApplicationReport, whole bool) {
 	for id, r := range rows {
 		switch {
 		case r.ExitStatus != nil || !r.Ended.IsZero():

@@ -21,10 +21,7 @@ const (
 
 // openLogs returns a reader of an application's logs, which lasts until the command ends.
 func (c *cli) openLogs(rm *rmclient.Client, id records.ApplicationID) (*logs.Application, error) {
-	nm, err := nmclient.New(rm, nmclient.Options{})
-	if err != nil {
-		return nil, err
-	}
+	nm := nmclient.New(rm, nmclient.Options{})
 	config := site.Config(rm.Options())
 	source := logs.Open(logs.Cluster{Site: config, RM: rm, NM: nm, Subfolders: logs.NewSubfolderFinder(config)}, id)
 	c.onExit(func() {

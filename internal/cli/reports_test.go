@@ -30,11 +30,11 @@ func TestAWaitOutlastsAnOutageAndSaysSoOnce(t *testing.T) {
 		for outage, want := range map[time.Duration]error{14 * time.Minute: nil, 16 * time.Minute: records.ErrUnavailable} {
 			var notes bytes.Buffer
 			began := time.Now()
-			_, err := outlast(t.Context(), &console{stderr: &notes}, func() (records.Application, error) {
+			_, err := outlast(t.Context(), &console{stderr: &notes}, func() (records.ApplicationReport, error) {
 				if time.Since(began) < outage {
-					return records.Application{}, records.ErrUnavailable
+					return records.ApplicationReport{}, records.ErrUnavailable
 				}
-				return records.Application{}, nil
+				return records.ApplicationReport{}, nil
 			})
 			assert.ErrorIs(t, err, want)
 			assert.Equal(t, 1, strings.Count(notes.String(), "Waiting up to 15 minutes for the resource manager"))
@@ -45,9 +45,9 @@ func TestAWaitOutlastsAnOutageAndSaysSoOnce(t *testing.T) {
 func TestAnOutageIsNotWaitedOutTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
-		_, err := outlast(t.Context(), &console{stderr: io.Discard}, func() (records.Application, error) {
+		_, err := outlast(t.Context(), &console{stderr: io.Discard}, func() (records.ApplicationReport, error) {
 			<-time.After(retry.Outage)
-			return records.Application{}, records.ErrUnavailable
+			return records.ApplicationReport{}, records.ErrUnavailable
 		})
 		assert.ErrorIs(t, err, records.ErrUnavailable)
 		assert.Equal(t, retry.Outage, time.Since(began))

@@ -184,7 +184,7 @@ func killCancelled(ctx context.Context, rm *rmclient.Client, id records.Applicat
 }
 
 // reportEnd prints how an application ended, and returns an error unless it succeeded.
-func (c *cli) reportEnd(ctx context.Context, rm *rmclient.Client, app records.Application, screen *console) error {
+func (c *cli) reportEnd(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, screen *console) error {
 	screen.notef("%s", outcome(app))
 	if err := c.print(app, func(io.Writer) {}); err != nil || succeeded(app) {
 		return err
@@ -202,7 +202,7 @@ var containerIDPattern = regexp.MustCompile(`container_(e\d+_)?\d+_\d+_\d+_\d+`)
 // showFailedStderr prints the last lines of stderr from the container that an application's
 // diagnostics name, or else from its failed master. The diagnostics do not quote stderr
 // themselves, because anyone can read them.
-func (c *cli) showFailedStderr(ctx context.Context, rm *rmclient.Client, app records.Application, screen *console) error {
+func (c *cli) showFailedStderr(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, screen *console) error {
 	failed, err := records.ParseContainerID(containerIDPattern.FindString(app.Diagnostics))
 	if err != nil {
 		if app.State != records.ApplicationFailed {

@@ -21,7 +21,7 @@ const optionalCallTimeout = 10 * time.Second
 
 // askRunningMaster asks a spec-driven master for details that the cluster does not have. It does
 // nothing if the application has no such master at present.
-func (c *cli) askRunningMaster(ctx context.Context, rm *rmclient.Client, app records.Application, ask func(context.Context, *client.Client) error) error {
+func (c *cli) askRunningMaster(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, ask func(context.Context, *client.Client) error) error {
 	if app.State != records.ApplicationRunning {
 		return nil
 	}
@@ -39,14 +39,14 @@ func (c *cli) askRunningMaster(ctx context.Context, rm *rmclient.Client, app rec
 
 // tryMaster is askRunningMaster for the commands that people use to find out what is wrong. The
 // cluster's own account is a whole answer to those, so a silent master gets only a warning.
-func (c *cli) tryMaster(ctx context.Context, rm *rmclient.Client, app records.Application, ask func(context.Context, *client.Client) error) {
+func (c *cli) tryMaster(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, ask func(context.Context, *client.Client) error) {
 	if err := c.askRunningMaster(ctx, rm, app, ask); err != nil {
 		fmt.Fprintln(c.stderr, "warning: showing only what the cluster knows:", printable(err.Error()))
 	}
 }
 
 type applicationStatus struct {
-	records.Application
+	records.ApplicationReport
 	Master         *api.Status     `json:"master,omitempty"`
 	FailedAttempts []failedAttempt `json:"failedAttempts,omitempty"`
 	Tokens         *tokenNote      `json:"tokens,omitempty"`
@@ -64,7 +64,7 @@ func (c *cli) statusCommand() *cobra.Command {
 				return err
 			}
 			return c.print(status, func(w io.Writer) {
-				printReport(w, status.Application)
+				printReport(w, status.ApplicationReport)
 				if status.Tokens != nil {
 					row(w, "Tokens:", status.Tokens.Advice)
 				}
@@ -90,7 +90,7 @@ func (c *cli) status(ctx context.Context, name string) (applicationStatus, error
 	}
 	if !isCurrent(name) {
 		rm, app, err := c.application(ctx, name)
-		if status.Application = app; err == nil {
+		if status.ApplicationReport = app; err == nil {
 			status.FailedAttempts = c.failedAttempts(ctx, rm, app, 1)
 			c.tryMaster(ctx, rm, app, ask)
 			if !app.State.Ended() {
@@ -112,7 +112,7 @@ func (c *cli) status(ctx context.Context, name string) (applicationStatus, error
 		status.Tokens = noteOfTokens(manifest)
 	}
 	id, err := records.ParseApplicationID(status.Master.ID)
-	status.Application = records.Application{
+	status.ApplicationReport = records.ApplicationReport{
 		ID: id, Name: status.Master.Name, State: records.ApplicationRunning, FinalStatus: records.Undefined,
 		Progress: status.Master.Progress, Started: status.Master.Started,
 		Attempt: records.AttemptID{Application: id, Number: int32(status.Master.Attempt)},
@@ -120,7 +120,7 @@ func (c *cli) status(ctx context.Context, name string) (applicationStatus, error
 	return status, err
 }
 
-func printReport(w io.Writer, app records.Application) {
+func printReport(w io.Writer, app records.ApplicationReport) {
 	field := func(name, value string) {
 		if value != "" {
 			row(w, name+":", value)
@@ -229,7 +229,7 @@ func (c *cli) why(ctx context.Context, name string) (explanation, error) {
 	return why, err
 }
 
-func (c *cli) explainApplication(ctx context.Context, rm *rmclient.Client, app records.Application) (explanation, error) {
+func (c *cli) explainApplication(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport) (explanation, error) {
 	if app.State.Ended() {
 		return explanation{Reasons: []string{outcome(app)}}, nil
 	}

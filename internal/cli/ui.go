@@ -20,7 +20,7 @@ func (c *cli) uiCommand() *cobra.Command {
 		Short:             "Serve an application's full status page on this machine",
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: c.completeApplication(nil),
-		RunE: c.onApplication(func(ctx context.Context, rm *rmclient.Client, app records.Application, _ []string) error {
+		RunE: c.onApplication(func(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, _ []string) error {
 			master, err := c.masterOf(ctx, rm, app)
 			if err != nil {
 				return err

@@ -28,7 +28,7 @@ const (
 
 // outlast repeats a call for as long as the resource manager may come back, and says once that it waits.
 // The time counts from the start of the first call, which may itself have waited out part of the outage.
-func outlast(ctx context.Context, screen *console, call func() (records.Application, error)) (report records.Application, err error) {
+func outlast(ctx context.Context, screen *console, call func() (records.ApplicationReport, error)) (report records.ApplicationReport, err error) {
 	began, said := time.Now(), false
 	policy := retry.Policy{
 		First: 100 * time.Millisecond, Longest: 2 * time.Second, Jitter: 0.2,
@@ -50,8 +50,8 @@ func outlast(ctx context.Context, screen *console, call func() (records.Applicat
 }
 
 // watch shows an application's progress until it ends, and returns its last report.
-func (c *cli) watch(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, screen *console, quiet bool) (records.Application, error) {
-	report, err := outlast(ctx, screen, func() (records.Application, error) { return rm.Application(ctx, id) })
+func (c *cli) watch(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, screen *console, quiet bool) (records.ApplicationReport, error) {
+	report, err := outlast(ctx, screen, func() (records.ApplicationReport, error) { return rm.Application(ctx, id) })
 	if err != nil {
 		return report, err
 	}
@@ -77,7 +77,7 @@ func (c *cli) watch(ctx context.Context, rm *rmclient.Client, id records.Applica
 			return report, nil
 		}
 		known := report
-		if report, err = outlast(ctx, screen, func() (records.Application, error) { return rm.AwaitChange(ctx, known) }); err != nil {
+		if report, err = outlast(ctx, screen, func() (records.ApplicationReport, error) { return rm.AwaitChange(ctx, known) }); err != nil {
 			return known, err
 		}
 		view.mu.Lock()
@@ -94,7 +94,7 @@ type progressView struct {
 	screen *console
 
 	mu     sync.Mutex
-	report records.Application
+	report records.ApplicationReport
 
 	master       *client.Client
 	noControlAPI bool            // the master has no control API, or none for this user
@@ -124,7 +124,7 @@ func (v *progressView) run(ctx context.Context) {
 	}
 }
 
-func (v *progressView) lines(ctx context.Context, report records.Application) []string {
+func (v *progressView) lines(ctx context.Context, report records.ApplicationReport) []string {
 	ctx, cancel := withTimeout(ctx, optionalCallTimeout)
 	defer cancel()
 	atCluster := func() (explanation, error) { return explainAtCluster(ctx, v.rm, report.ID) }
@@ -163,7 +163,7 @@ func (v *progressView) lines(ctx context.Context, report records.Application) []
 
 // status fetches the master's own status. It reports false if the master has no control API or
 // does not answer.
-func (v *progressView) status(ctx context.Context, report records.Application) (api.Status, bool) {
+func (v *progressView) status(ctx context.Context, report records.ApplicationReport) (api.Status, bool) {
 	if v.noControlAPI {
 		return api.Status{}, false
 	}

@@ -96,10 +96,7 @@ func discard(ctx context.Context, rm *rmclient.Client, id records.ApplicationID)
 }
 
 func readTrialOutput(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) error {
-	nodes, err := nmclient.New(rm, nmclient.Options{})
-	if err != nil {
-		return err
-	}
+	nodes := nmclient.New(rm, nmclient.Options{})
 	defer nodes.Close()
 	source := logs.Open(logs.Cluster{Site: site.Config(rm.Options()), RM: rm, NM: nodes}, id)
 	defer source.Close()

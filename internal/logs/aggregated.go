@@ -90,7 +90,7 @@ func (g *aggregated) close() error {
 
 // enabled reports whether the application's logs are aggregated. It goes by the resource manager's
 // report where that says, because the client's configuration may differ from the cluster's.
-func (g *aggregated) enabled(report records.Application) bool {
+func (g *aggregated) enabled(report records.ApplicationReport) bool {
 	if !g.cluster.Site.Capabilities().AggregatesLogs {
 		return false
 	}
@@ -108,7 +108,7 @@ func (g *aggregated) keepsAll() bool {
 }
 
 // hasAll reports whether a container's node is known to have uploaded all of its logs.
-func (g *aggregated) hasAll(ctx context.Context, report records.Application, container records.Container) bool {
+func (g *aggregated) hasAll(ctx context.Context, report records.ApplicationReport, container records.Container) bool {
 	if !report.State.Ended() || !g.enabled(report) {
 		return false
 	}
@@ -129,7 +129,7 @@ func (g *aggregated) handedInAll(node records.NodeID) bool {
 }
 
 // find returns a container's uploads. With an error, it returns those that it knows of.
-func (g *aggregated) find(ctx context.Context, report records.Application, q query) (finding, error) {
+func (g *aggregated) find(ctx context.Context, report records.ApplicationReport, q query) (finding, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	node := q.container.Node
@@ -154,7 +154,7 @@ func (g *aggregated) find(ctx context.Context, report records.Application, q que
 }
 
 // judge says how far the uploads of a container's node can be relied on.
-func (g *aggregated) judge(report records.Application, q query) (found finding) {
+func (g *aggregated) judge(report records.ApplicationReport, q query) (found finding) {
 	uploads := g.uploads[q.container.Node]
 	if report.State.Ended() {
 		found.final = g.progress.stage >= uploadsFailed || !pending(report)
@@ -216,7 +216,7 @@ func (g *aggregated) merged(ctx context.Context, id records.ContainerID) (contai
 
 // containers lists every container that has aggregated logs. After the application's end it waits for all
 // nodes to upload.
-func (g *aggregated) containers(ctx context.Context, report records.Application) ([]records.Container, error) {
+func (g *aggregated) containers(ctx context.Context, report records.ApplicationReport) ([]records.Container, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.note(report)
@@ -244,15 +244,15 @@ func (g *aggregated) containers(ctx context.Context, report records.Application)
 
 // reportFromLogs makes up a report for an application that the resource manager has forgotten, as its
 // error says. That error is returned if the user has no aggregated logs of the application either.
-func (g *aggregated) reportFromLogs(ctx context.Context, forgotten error) (records.Application, error) {
-	if !g.enabled(records.Application{}) {
-		return records.Application{}, forgotten
+func (g *aggregated) reportFromLogs(ctx context.Context, forgotten error) (records.ApplicationReport, error) {
+	if !g.enabled(records.ApplicationReport{}) {
+		return records.ApplicationReport{}, forgotten
 	}
 	user, err := login.New(g.cluster.Site.Login()).User()
 	if err != nil {
-		return records.Application{}, forgotten
+		return records.ApplicationReport{}, forgotten
 	}
-	report := records.Application{ID: g.id, User: user, State: records.ApplicationFinished, LogAggregation: "SUCCEEDED"}
+	report := records.ApplicationReport{ID: g.id, User: user, State: records.ApplicationFinished, LogAggregation: "SUCCEEDED"}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.uploads) == 0 {
@@ -260,10 +260,10 @@ func (g *aggregated) reportFromLogs(ctx context.Context, forgotten error) (recor
 	}
 	g.note(report)
 	if err := cmp.Or(g.scan(ctx, report, ""), g.folders.unreachable()); err != nil {
-		return records.Application{}, fmt.Errorf("%w; if it has aggregated logs: %s", forgotten, g.withYARNCommand(err).Error())
+		return records.ApplicationReport{}, fmt.Errorf("%w; if it has aggregated logs: %s", forgotten, g.withYARNCommand(err).Error())
 	}
 	if len(g.uploads) == 0 {
-		return records.Application{}, forgotten
+		return records.ApplicationReport{}, forgotten
 	}
 	return report, nil
 }
@@ -277,7 +277,7 @@ func filesystemError(err error, began time.Time) error {
 }
 
 // scan reads the indexes of what is new among one node's uploads, or all nodes' if node is empty.
-func (g *aggregated) scan(ctx context.Context, report records.Application, node records.NodeID) error {
+func (g *aggregated) scan(ctx context.Context, report records.ApplicationReport, node records.NodeID) error {
 	began := time.Now()
 	g.folders.open(g.cluster.Site, report.User, g.id)
 	folders, err := g.folders.list(ctx, node)

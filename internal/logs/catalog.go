@@ -68,7 +68,7 @@ func newCatalog(app *Application) *catalog {
 // refresh returns the containers that are new or may have changed since it last succeeded, oldest
 // first. As long as the master has a container list, it asks the resource manager for containers only
 // if thorough is set.
-func (c *catalog) refresh(ctx context.Context, report records.Application, thorough bool) ([]*Container, error) {
+func (c *catalog) refresh(ctx context.Context, report records.ApplicationReport, thorough bool) ([]*Container, error) {
 	if err := c.addMasters(ctx, report); err != nil {
 		return nil, err
 	}
@@ -138,7 +138,7 @@ func (c *catalog) note(grant records.Container) *Container {
 	return known
 }
 
-func (c *catalog) addMasters(ctx context.Context, report records.Application) error {
+func (c *catalog) addMasters(ctx context.Context, report records.ApplicationReport) error {
 	current := len(c.lists) > 0 && c.lists[len(c.lists)-1].master.ID.Attempt == report.Attempt
 	// YARN may fail to name an ended master's node for a while, as during a failover.
 	unplaced := slices.ContainsFunc(c.lists, func(file *listFile) bool { return file.master.NodeAddress == "" })
@@ -172,7 +172,7 @@ func (c *catalog) addMasters(ctx context.Context, report records.Application) er
 	return nil
 }
 
-func (c *catalog) readList(ctx context.Context, report records.Application, file *listFile) error {
+func (c *catalog) readList(ctx context.Context, report records.ApplicationReport, file *listFile) error {
 	files, err := c.app.list(ctx, report, *file.master)
 	if err != nil {
 		return err
@@ -225,7 +225,7 @@ func (c *catalog) addEntry(entry containerlist.Entry, attempt records.AttemptID)
 
 // addReported adds what the resource manager knows. A container that it does not list is taken to have
 // ended. After its own restart it lists none until their nodes are back, so one may yet reappear.
-func (c *catalog) addReported(ctx context.Context, report records.Application, thorough bool) error {
+func (c *catalog) addReported(ctx context.Context, report records.ApplicationReport, thorough bool) error {
 	reports, err := c.app.cluster.RM.Containers(ctx, report.ID)
 	if err != nil && !errors.Is(err, records.ErrNotFound) {
 		return err
@@ -255,7 +255,7 @@ func (c *catalog) addReported(ctx context.Context, report records.Application, t
 
 // addAggregated adds the containers that have aggregated logs. That is the only way to learn of the
 // ended containers of a master that writes no list. If they stay unknown, it returns the reason.
-func (c *catalog) addAggregated(ctx context.Context, report records.Application) error {
+func (c *catalog) addAggregated(ctx context.Context, report records.ApplicationReport) error {
 	// An application whose master never ran has no containers, and no logs are on their way.
 	if !report.Unmanaged && report.State != records.ApplicationFinished &&
 		!slices.ContainsFunc(c.lists, func(file *listFile) bool { return file.master.launch != notLaunched }) {

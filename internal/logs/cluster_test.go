@@ -104,8 +104,7 @@ func connect(t *testing.T, options rmclient.Options) workload {
 	t.Cleanup(cancel)
 	rm, err := rmclient.New(options)
 	require.NoError(t, err)
-	nm, err := nmclient.New(rm, nmclient.Options{})
-	require.NoError(t, err)
+	nm := nmclient.New(rm, nmclient.Options{})
 	t.Cleanup(func() { assert.NoError(t, errors.Join(nm.Close(), rm.Close())) })
 	return workload{T: t, ctx: ctx, rm: rm, nm: nm}
 }

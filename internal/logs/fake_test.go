@@ -32,7 +32,7 @@ type fake struct {
 	site site.Config
 
 	mu        sync.Mutex
-	report    records.Application
+	report    records.ApplicationReport
 	forgotten bool
 	attempts  []records.Attempt
 	live      map[records.ContainerID]records.Container
@@ -49,7 +49,7 @@ type fake struct {
 func newFake(t *testing.T) *fake {
 	f := &fake{
 		T:      t,
-		report: records.Application{ID: testApp, User: "alice", State: records.ApplicationRunning},
+		report: records.ApplicationReport{ID: testApp, User: "alice", State: records.ApplicationRunning},
 		live:   make(map[records.ContainerID]records.Container),
 		files:  make(map[records.ContainerID]map[string]string),
 		hung:   make(map[string]bool),
@@ -101,21 +101,21 @@ func (f *fake) end(state records.ApplicationState) {
 	clear(f.live)
 }
 
-func (f *fake) Application(context.Context, records.ApplicationID) (records.Application, error) {
+func (f *fake) Application(context.Context, records.ApplicationID) (records.ApplicationReport, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.rmDown {
-		return records.Application{}, records.ErrUnavailable
+		return records.ApplicationReport{}, records.ErrUnavailable
 	}
 	if f.forgotten {
-		return records.Application{}, records.ErrNotFound
+		return records.ApplicationReport{}, records.ErrNotFound
 	}
 	return f.report, nil
 }
 
-func (f *fake) AwaitChange(ctx context.Context, _ records.Application) (records.Application, error) {
+func (f *fake) AwaitChange(ctx context.Context, _ records.ApplicationReport) (records.ApplicationReport, error) {
 	if err := clock.Sleep(ctx, 10*time.Millisecond); err != nil {
-		return records.Application{}, err
+		return records.ApplicationReport{}, err
 	}
 	return f.Application(ctx, testApp)
 }

@@ -25,8 +25,8 @@ var ErrIncomplete = errors.New("some containers may be missing")
 
 // RM is the part of a resource manager's client that this package uses.
 type RM interface {
-	Application(ctx context.Context, id records.ApplicationID) (records.Application, error)
-	AwaitChange(ctx context.Context, known records.Application) (records.Application, error)
+	Application(ctx context.Context, id records.ApplicationID) (records.ApplicationReport, error)
+	AwaitChange(ctx context.Context, known records.ApplicationReport) (records.ApplicationReport, error)
 	Attempts(ctx context.Context, id records.ApplicationID) ([]records.Attempt, error)
 	Containers(ctx context.Context, id records.ApplicationID) ([]records.ContainerReport, error)
 }
@@ -140,7 +140,7 @@ func (a *Application) Copy(ctx context.Context, w io.Writer, container Container
 	return err
 }
 
-func (a *Application) loadCatalog(ctx context.Context) (*catalog, records.Application, error) {
+func (a *Application) loadCatalog(ctx context.Context) (*catalog, records.ApplicationReport, error) {
 	report, err := a.report(ctx)
 	if err != nil {
 		return nil, report, err
@@ -153,7 +153,7 @@ func (a *Application) loadCatalog(ctx context.Context) (*catalog, records.Applic
 // report returns the resource manager's report on the application. If the resource manager has
 // forgotten one of the user's applications whose aggregated logs still exist, it makes a report up
 // from those.
-func (a *Application) report(ctx context.Context) (records.Application, error) {
+func (a *Application) report(ctx context.Context) (records.ApplicationReport, error) {
 	report, err := a.cluster.RM.Application(ctx, a.id)
 	if errors.Is(err, records.ErrNotFound) {
 		return a.aggregated.reportFromLogs(ctx, err)

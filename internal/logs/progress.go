@@ -38,7 +38,7 @@ const (
 	uploadsSucceeded
 )
 
-func stageOf(report records.Application) stage {
+func stageOf(report records.ApplicationReport) stage {
 	switch report.LogAggregation {
 	case "RUNNING", "RUNNING_WITH_FAILURE":
 		return uploadsRunning
@@ -51,7 +51,7 @@ func stageOf(report records.Application) stage {
 }
 
 // pending reports whether nodes may still be uploading an ended application's logs.
-func pending(report records.Application) bool {
+func pending(report records.ApplicationReport) bool {
 	expired := stageOf(report) == uploadsNotStarted && !report.Finished.IsZero() && time.Since(report.Finished) > uploadsExpire
 	return report.State.Ended() && stageOf(report) < uploadsFailed && !expired
 }
@@ -87,7 +87,7 @@ func (p *pauses) elapsed() bool {
 }
 
 // note takes what is news in a report. The caller holds mu.
-func (g *aggregated) note(report records.Application) {
+func (g *aggregated) note(report records.ApplicationReport) {
 	p := &g.progress
 	if p.reports.due.IsZero() || (report.State.Ended() && !p.ended) {
 		p.ended, p.reports, p.listings = report.State.Ended(), newPauses(firstReportPause, longestReportPause), newPauses(firstListingPause, longestListingPause)
@@ -103,7 +103,7 @@ func (g *aggregated) note(report records.Application) {
 }
 
 // started reports whether some node is known to have uploaded something.
-func (g *aggregated) started(ctx context.Context, report records.Application) bool {
+func (g *aggregated) started(ctx context.Context, report records.ApplicationReport) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.note(report); g.progress.stage == uploadsNotStarted {
@@ -130,7 +130,7 @@ func (g *aggregated) askResourceManager(ctx context.Context) error {
 
 // await scans the uploads of one node, or of all if node is empty. It goes on while wanted holds and more
 // can come. The caller holds mu, which is released between scans.
-func (g *aggregated) await(ctx context.Context, report records.Application, node records.NodeID, wanted func() bool) error {
+func (g *aggregated) await(ctx context.Context, report records.ApplicationReport, node records.NodeID, wanted func() bool) error {
 	p := &g.progress
 	for {
 		var reportErr error

@@ -103,13 +103,13 @@ func (v view) compare(now nodeListing) (lost, changed bool) {
 }
 
 // list returns a container's files from wherever they now are.
-func (a *Application) list(ctx context.Context, report records.Application, container Container) ([]records.LogFile, error) {
+func (a *Application) list(ctx context.Context, report records.ApplicationReport, container Container) ([]records.LogFile, error) {
 	return a.addUploads(ctx, report, container, a.askNode(ctx, report, container.Container))
 }
 
 // askNode is the first half of list. If it is done for many containers before the second half is for any,
 // they share one listing of the aggregated logs.
-func (a *Application) askNode(ctx context.Context, report records.Application, container records.Container) nodeListing {
+func (a *Application) askNode(ctx context.Context, report records.ApplicationReport, container records.Container) nodeListing {
 	if a.aggregated.hasAll(ctx, report, container) {
 		return nodeListing{} // The node has nothing more to give.
 	}
@@ -118,7 +118,7 @@ func (a *Application) askNode(ctx context.Context, report records.Application, c
 }
 
 // addUploads is the second half of list.
-func (a *Application) addUploads(ctx context.Context, report records.Application, container Container, node nodeListing) ([]records.LogFile, error) {
+func (a *Application) addUploads(ctx context.Context, report records.ApplicationReport, container Container, node nodeListing) ([]records.LogFile, error) {
 	if !a.aggregated.enabled(report) || ctx.Err() != nil {
 		return node.files, node.err
 	}
@@ -158,7 +158,7 @@ func (v view) after(node nodeListing) view {
 
 // mayHaveRolled reports whether a node may have uploaded and deleted files that no listing has shown.
 // Bobbin never asks nodes to, so its own containers are spared the question.
-func (a *Application) mayHaveRolled(ctx context.Context, report records.Application, container Container, node nodeListing) bool {
+func (a *Application) mayHaveRolled(ctx context.Context, report records.ApplicationReport, container Container, node nodeListing) bool {
 	_, hasList := sizeOf(node.files, containerlist.FileName)
 	foreign := !container.listed && !hasList && len(node.files) > 0
 	return a.aggregated.rolling.Load() || (foreign && a.aggregated.started(ctx, report))
@@ -229,7 +229,7 @@ func (a *Application) nodeStillHas(ctx context.Context, container records.Contai
 
 // copy writes a file from offset to its present end, and returns the offset it reached. A transfer that
 // breaks off goes on from the same byte, out of the aggregated logs if the node no longer has the file.
-func (a *Application) copy(ctx context.Context, w io.Writer, report records.Application, container records.Container, name string, offset int64) (int64, error) {
+func (a *Application) copy(ctx context.Context, w io.Writer, report records.ApplicationReport, container records.Container, name string, offset int64) (int64, error) {
 	v, _ := a.viewOf(container.ID)
 	uploaded, isUploaded := v.uploaded[name]
 	offset, err := copyParts(ctx, w, uploaded, offset)

@@ -128,7 +128,7 @@ type stream struct {
 	options Options
 	pace    pace
 	catalog *catalog
-	report  records.Application
+	report  records.ApplicationReport
 	// endSeen is when the application was first seen to have ended.
 	endSeen    time.Time
 	roundBegan time.Time
@@ -160,7 +160,7 @@ func (s *stream) run(ctx context.Context) error {
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	reports := make(chan records.Application, 1)
+	reports := make(chan records.ApplicationReport, 1)
 	if first := s.report; s.options.Follow {
 		watcher.Go(func() { s.watch(ctx, first, reports, cancel) })
 	}
@@ -206,9 +206,9 @@ func (s *stream) awaitsList() (awaits bool) {
 }
 
 // watch keeps the latest report in reports until the application ends.
-func (s *stream) watch(ctx context.Context, report records.Application, reports chan records.Application, fail func(error)) {
+func (s *stream) watch(ctx context.Context, report records.ApplicationReport, reports chan records.ApplicationReport, fail func(error)) {
 	for !report.State.Ended() {
-		var latest records.Application
+		var latest records.ApplicationReport
 		err := s.askRM(ctx, func() (err error) {
 			latest, err = s.app.cluster.RM.AwaitChange(ctx, report)
 			return err

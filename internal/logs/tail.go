@@ -42,7 +42,7 @@ func (a *Application) Tail(ctx context.Context, id records.ContainerID, file str
 }
 
 // tailOffset finds where a file's last lines start, reading ever more of its end.
-func (a *Application) tailOffset(ctx context.Context, report records.Application, container records.Container, file records.LogFile, lines int) (int64, error) {
+func (a *Application) tailOffset(ctx context.Context, report records.ApplicationReport, container records.Container, file records.LogFile, lines int) (int64, error) {
 	for window := int64(firstTailWindow); ; window *= 8 {
 		from := max(0, file.Size-window)
 		starts := lineStarts{keep: lines, position: from, atStart: from == 0}

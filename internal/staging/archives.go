@@ -24,10 +24,10 @@ import (
 // enough. A jar becomes a zip, since Hadoop 3 leaves out a jar's manifest.
 
 // uploadArchive stages an archive as name, with a suffix added if it needs one. Errors call it shown.
-func (f *Folder) uploadArchive(ctx context.Context, name, shown string, source archive.Source) (records.File, error) {
+func (f *Folder) uploadArchive(ctx context.Context, name, shown string, source archive.Source) (records.LaunchFile, error) {
 	report, err := archive.Glance(ctx, source)
 	if err != nil {
-		return records.File{}, withName(shown, err)
+		return records.LaunchFile{}, withName(shown, err)
 	}
 	if report.Portable {
 		staged, portable, err := f.uploadWhileInspecting(ctx, withSuffix(name, report.Format), source)
@@ -41,7 +41,7 @@ func (f *Folder) uploadArchive(ctx context.Context, name, shown string, source a
 
 // uploadWhileInspecting does both at once, since nearly every archive that passes a glance is sound.
 // It removes the upload of one that turns out not to be portable.
-func (f *Folder) uploadWhileInspecting(ctx context.Context, name string, source archive.Source) (staged records.File, portable bool, err error) {
+func (f *Folder) uploadWhileInspecting(ctx context.Context, name string, source archive.Source) (staged records.LaunchFile, portable bool, err error) {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		staged, err = f.writeArchive(groupCtx, name, copyOf(io.NewSectionReader(source, 0, source.Size())))
@@ -60,39 +60,39 @@ func (f *Folder) uploadWhileInspecting(ctx context.Context, name string, source 
 
 // uploadArchiveFrom stages the archive that fill writes. That goes through a temporary file, because
 // an archive is read more than once, and a zip from its end.
-func (f *Folder) uploadArchiveFrom(ctx context.Context, name, shown string, fill func(spool *os.File) error) (records.File, error) {
+func (f *Folder) uploadArchiveFrom(ctx context.Context, name, shown string, fill func(spool *os.File) error) (records.LaunchFile, error) {
 	spool, err := tempfile.New()
 	if err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	defer spool.Close()
 	if err := fill(spool); err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	source, err := archive.SourceOf(spool)
 	if err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	return f.uploadArchive(ctx, name, shown, source)
 }
 
 // copyArchive stages, as name, an archive that lies on one of the cluster's filesystems.
-func (f *Folder) copyArchive(ctx context.Context, name string, files filesystem.FS, original string) (records.File, error) {
+func (f *Folder) copyArchive(ctx context.Context, name string, files filesystem.FS, original string) (records.LaunchFile, error) {
 	source, err := files.Open(ctx, original)
 	if err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	defer source.Close()
 	return f.uploadArchiveFrom(ctx, name, filesystem.Address(files.URL(original)), func(spool *os.File) error { return copyOf(source)(spool) })
 }
 
-func (f *Folder) uploadFolder(ctx context.Context, name string, folder fs.FS) (records.File, error) {
+func (f *Folder) uploadFolder(ctx context.Context, name string, folder fs.FS) (records.LaunchFile, error) {
 	return f.writeArchive(ctx, withSuffix(name, archive.TarGzip), func(w io.Writer) error {
 		return archive.WriteTarGzip(w, func(entries *tar.Writer) error { return entries.AddFS(folder) })
 	})
 }
 
-func (f *Folder) writeArchive(ctx context.Context, name string, fill func(io.Writer) error) (records.File, error) {
+func (f *Folder) writeArchive(ctx context.Context, name string, fill func(io.Writer) error) (records.LaunchFile, error) {
 	staged, err := f.write(ctx, name, fill)
 	staged.Archive = true
 	return staged, err

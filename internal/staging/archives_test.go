@@ -30,7 +30,7 @@ func everyWayToShip(t *testing.T, name string, data []byte) []File {
 	}
 }
 
-func requireNodesCanUnpack(t *testing.T, file records.File) {
+func requireNodesCanUnpack(t *testing.T, file records.LaunchFile) {
 	report, err := archive.Inspect(t.Context(), strings.NewReader(content(t, file)))
 	require.NoError(t, err)
 	require.Equal(t, archive.Report{Format: archive.FormatByName(file.URL), Portable: true}, report, file.URL)
@@ -68,12 +68,12 @@ func TestABrokenArchiveIsNamedAndNothingIsStaged(t *testing.T) {
 }
 
 func TestARemoteArchiveIsCopiedOnlyIfNodesNeedThat(t *testing.T) {
-	stage := func(name string, data []byte) (string, records.File, error) {
+	stage := func(name string, data []byte) (string, records.LaunchFile, error) {
 		location := filesystem.LocalURL(write(t, filepath.Join(t.TempDir(), name), string(data)))
 		area := openArea(t, sharedFolder(t.TempDir(), "rm"), states{})
 		m, err := area.Stage(t.Context(), app(1), Shipment{Files: []File{{Name: "e", Source: location, Archive: true, Visibility: records.VisibilityPublic}}})
 		if err != nil {
-			return location, records.File{}, err
+			return location, records.LaunchFile{}, err
 		}
 		return location, m.Files["e"], nil
 	}

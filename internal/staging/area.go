@@ -26,7 +26,7 @@ import (
 // Cluster is what staging asks of a resource manager.
 type Cluster interface {
 	Info(ctx context.Context) (records.ClusterInfo, error)
-	Application(ctx context.Context, id records.ApplicationID) (records.Application, error)
+	Application(ctx context.Context, id records.ApplicationID) (records.ApplicationReport, error)
 }
 
 // Area is one user's staging root on one cluster.

@@ -13,7 +13,7 @@ import (
 
 func TestWhichFilesystemsNeedAToken(t *testing.T) {
 	const table = "fs.viewfs.mounttable.all.link."
-	m := &Manifest{User: "alice", Folder: "hdfs://home/user/alice/x", Files: map[string]records.File{
+	m := &Manifest{User: "alice", Folder: "hdfs://home/user/alice/x", Files: map[string]records.LaunchFile{
 		"data": {URL: "hdfs://data/a"}, "model": {URL: "s3a://bucket/b"},
 	}}
 	for name, test := range map[string]struct {

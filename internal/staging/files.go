@@ -89,7 +89,7 @@ func (f File) check() error {
 }
 
 // upload copies literal content, a download, a local file or a local folder into the staging folder.
-func (f *Folder) upload(ctx context.Context, number int, file File) (records.File, error) {
+func (f *Folder) upload(ctx context.Context, number int, file File) (records.LaunchFile, error) {
 	switch {
 	case IsDownload(file.Source):
 		return f.download(ctx, number, file)
@@ -118,16 +118,16 @@ func rewindLater(content io.Reader) (rewind func()) {
 	return func() {}
 }
 
-func (f *Folder) uploadLocal(ctx context.Context, number int, file File) (records.File, error) {
+func (f *Folder) uploadLocal(ctx context.Context, number int, file File) (records.LaunchFile, error) {
 	source, err := os.Open(file.Source)
 	if err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	defer source.Close()
 	name := f.stagedName(number, filepath.Base(file.Source))
 	switch info, err := source.Stat(); {
 	case err != nil:
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	case info.IsDir():
 		return f.uploadFolder(ctx, name, os.DirFS(file.Source))
 	case file.Archive:
@@ -136,14 +136,14 @@ func (f *Folder) uploadLocal(ctx context.Context, number int, file File) (record
 	return f.write(ctx, name, copyOf(source))
 }
 
-func (f *Folder) write(ctx context.Context, name string, fill func(io.Writer) error) (records.File, error) {
+func (f *Folder) write(ctx context.Context, name string, fill func(io.Writer) error) (records.LaunchFile, error) {
 	if err := filesystem.Write(ctx, f.files, name, programMode, fill); err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	return describe(ctx, f.files, name)
 }
 
-func (f *Folder) download(ctx context.Context, number int, file File) (records.File, error) {
+func (f *Folder) download(ctx context.Context, number int, file File) (records.LaunchFile, error) {
 	shown := WithoutCredentials(file.Source)
 	name := f.stagedName(number, path.Base(shown))
 	// Each try starts afresh. An earlier one may have broken off, and the file may have changed since.
@@ -161,7 +161,7 @@ func (f *Folder) download(ctx context.Context, number int, file File) (records.F
 		return filesystem.Write(ctx, f.files, name, programMode, copyOf(body))
 	})
 	if err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	return describe(ctx, f.files, name)
 }
@@ -185,8 +185,8 @@ func (f *Folder) stagedName(number int, base string) string {
 
 // locate describes a file that nodes fetch from where it already is. If it is an archive that they
 // would not unpack as it is meant, they get a copy in the staging folder instead.
-func (a *Area) locate(ctx context.Context, folder *Folder, number int, file File) (records.File, error) {
-	given := records.File{Size: file.Size, Modified: file.Modified, Archive: file.Archive}
+func (a *Area) locate(ctx context.Context, folder *Folder, number int, file File) (records.LaunchFile, error) {
+	given := records.LaunchFile{Size: file.Size, Modified: file.Modified, Archive: file.Archive}
 	files, name, err := filesystem.Open(filesystemOptions(a.cfg), file.Source)
 	if errors.Is(err, filesystem.ErrScheme) {
 		if file.Modified.IsZero() {

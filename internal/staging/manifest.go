@@ -61,9 +61,9 @@ type Manifest struct {
 
 	Identity
 	// Program is the master's program, named as it appears in Dir.
-	Program records.File `json:"program"`
+	Program records.LaunchFile `json:"program"`
 	// Files are the shipped files, by the names that the submitter gave them.
-	Files map[string]records.File `json:"files,omitempty"`
+	Files map[string]records.LaunchFile `json:"files,omitempty"`
 }
 
 // String keeps the secrets out of logs.
@@ -151,10 +151,10 @@ func (m *Manifest) OpenFolder() (*Folder, error) {
 
 // MasterFiles returns the files that give a master the program and the manifest, both in Dir. Put
 // Dir in the launch's Path as well.
-func (f *Folder) MasterFiles(ctx context.Context, m *Manifest) ([]records.File, error) {
+func (f *Folder) MasterFiles(ctx context.Context, m *Manifest) ([]records.LaunchFile, error) {
 	manifest, err := describe(ctx, f.files, f.join(manifestName))
 	manifest.Name = path.Join(Dir, manifestName)
-	return []records.File{manifest, m.Program}, err
+	return []records.LaunchFile{manifest, m.Program}, err
 }
 
 // ForWorkers returns the manifest for any container but the master's. It says only how to find the master.
@@ -165,8 +165,8 @@ func (m Manifest) ForWorkers() []byte {
 }
 
 // ProgramFiles returns the files that put the program in Dir, under its own name and each alias.
-func (m *Manifest) ProgramFiles(aliases ...string) []records.File {
-	files := []records.File{m.Program}
+func (m *Manifest) ProgramFiles(aliases ...string) []records.LaunchFile {
+	files := []records.LaunchFile{m.Program}
 	for _, alias := range aliases {
 		program := m.Program
 		if program.Name = path.Join(Dir, alias); program.Name != m.Program.Name {
@@ -177,10 +177,10 @@ func (m *Manifest) ProgramFiles(aliases ...string) []records.File {
 }
 
 // describe returns what a node needs to fetch a file.
-func describe(ctx context.Context, files filesystem.FS, name string) (records.File, error) {
+func describe(ctx context.Context, files filesystem.FS, name string) (records.LaunchFile, error) {
 	info, err := files.Stat(ctx, name)
 	if err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
-	return records.File{URL: files.URL(name), Size: info.Size(), Modified: info.ModTime().UTC()}, nil
+	return records.LaunchFile{URL: files.URL(name), Size: info.Size(), Modified: info.ModTime().UTC()}, nil
 }

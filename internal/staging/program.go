@@ -100,17 +100,17 @@ func checkLinux(file *os.File) error {
 }
 
 // stageProgram puts the master's program where nodes can fetch it.
-func (a *Area) stageProgram(ctx context.Context, folder *Folder, source string) (records.File, error) {
+func (a *Area) stageProgram(ctx context.Context, folder *Folder, source string) (records.LaunchFile, error) {
 	file, err := os.Open(source)
 	if err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	defer file.Close()
 	if !a.cfg.Capabilities().RemoteNodes {
 		return a.copyProgram(ctx, folder.join(programName), file)
 	}
 	if err := checkLinux(file); err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	staged, err := a.cacheProgram(ctx, file)
 	staged.Visibility = records.VisibilityPrivate // so that nodes keep it between applications
@@ -120,11 +120,11 @@ func (a *Area) stageProgram(ctx context.Context, folder *Folder, source string) 
 // copyProgram puts the program in the application's own folder. When the nodes are on this machine,
 // hashing it for the cache would cost more than it saves. If the program is the running executable,
 // which cannot be rewritten in place, a hard link to it is as good as a copy.
-func (a *Area) copyProgram(ctx context.Context, name string, file *os.File) (records.File, error) {
+func (a *Area) copyProgram(ctx context.Context, name string, file *os.File) (records.LaunchFile, error) {
 	local, isLocal := a.files.(filesystem.Local)
 	if self := runningAs(file); !isLocal || self == "" || os.Link(self, local.Path(name)) != nil {
 		if err := filesystem.Write(ctx, a.files, name, programMode, copyOf(file)); err != nil {
-			return records.File{}, err
+			return records.LaunchFile{}, err
 		}
 	}
 	return describe(ctx, a.files, name)
@@ -150,11 +150,11 @@ func newDigest() hash.Hash {
 // cacheProgram uploads a program unless the cache has its content already. Nodes refuse a file
 // whose modification time has changed, so a cached program is never written or touched again. The
 // time of its last use is kept on its folder instead.
-func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, error) {
+func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.LaunchFile, error) {
 	digest := newDigest()
 	size, err := io.Copy(digest, file)
 	if err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	dir := path.Join(a.programs(), hex.EncodeToString(digest.Sum(nil)))
 	info, err := a.files.Stat(ctx, dir)
@@ -162,7 +162,7 @@ func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, e
 		err = a.files.Touch(ctx, dir, time.Now())
 	}
 	if err == nil {
-		var staged records.File
+		var staged records.LaunchFile
 		if staged, err = describe(ctx, a.files, path.Join(dir, programName)); err == nil && staged.Size == size {
 			return staged, nil
 		} else if err == nil {
@@ -171,7 +171,7 @@ func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, e
 		}
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	a.cfg.Logger.Info("uploading the program", "from", file.Name(), "to", filesystem.Address(a.files.URL(dir)))
 	return a.publishProgram(ctx, dir, file, digest.Sum(nil))
@@ -180,21 +180,21 @@ func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.File, e
 // publishProgram uploads a program to a temporary folder, and renames that folder into place. If
 // another submitter was first, the rename fails and their copy is used. Renaming the file alone
 // would replace their copy while their application depends on it.
-func (a *Area) publishProgram(ctx context.Context, dir string, file *os.File, sum []byte) (records.File, error) {
+func (a *Area) publishProgram(ctx context.Context, dir string, file *os.File, sum []byte) (records.LaunchFile, error) {
 	partial := path.Join(a.programs(), partialPrefix+rand.Text())
 	if err := a.files.MkdirAll(ctx, partial); err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	defer a.discard(ctx, partial)
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	digest := newDigest()
 	if err := filesystem.Write(ctx, syncingFS{a.files}, path.Join(partial, programName), programMode, copyOf(io.TeeReader(file, digest))); err != nil {
-		return records.File{}, err
+		return records.LaunchFile{}, err
 	}
 	if !bytes.Equal(digest.Sum(nil), sum) {
-		return records.File{}, fmt.Errorf("%s changed while it was being uploaded", file.Name())
+		return records.LaunchFile{}, fmt.Errorf("%s changed while it was being uploaded", file.Name())
 	}
 	renameErr := a.files.Rename(ctx, partial, dir)
 	staged, err := describe(ctx, a.files, path.Join(dir, programName))

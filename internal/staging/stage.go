@@ -83,7 +83,7 @@ func (a *Area) newManifest(id records.ApplicationID, shipment Shipment) (*Manife
 	manifest := &Manifest{
 		Version: manifestVersion, Application: id, Name: shipment.Name, MaxAttempts: shipment.MaxAttempts,
 		Cluster: a.cfg.Cluster, Folder: a.Folder(id).URL(), Identity: identity,
-		Files: map[string]records.File{},
+		Files: map[string]records.LaunchFile{},
 	}
 	if a.cfg.Capabilities().NeedsHadoopLogin {
 		// Without security, containers run as the node's user, yet must act as the submitter.
@@ -125,20 +125,20 @@ func (a *Area) fill(ctx context.Context, folder *Folder, manifest *Manifest, shi
 
 // stageFiles starts one goroutine in the group for each distinct source. The results that it points
 // to are filled in once the group's Wait has returned.
-func (a *Area) stageFiles(ctx context.Context, group *errgroup.Group, folder *Folder, files []File) []*records.File {
-	staged := make([]*records.File, len(files))
+func (a *Area) stageFiles(ctx context.Context, group *errgroup.Group, folder *Folder, files []File) []*records.LaunchFile {
+	staged := make([]*records.LaunchFile, len(files))
 	// An archive may be staged under another name or in another format, and a plain file never is.
 	type source struct {
 		location string
 		archive  bool
 	}
-	bySource := map[source]*records.File{}
+	bySource := map[source]*records.LaunchFile{}
 	for i, file := range files {
 		key := source{file.Source, file.Archive}
 		if staged[i] = bySource[key]; staged[i] != nil && file.Source != "" {
 			continue
 		}
-		result := new(records.File)
+		result := new(records.LaunchFile)
 		staged[i], bySource[key] = result, result
 		group.Go(func() (err error) {
 			if file.isRemote() {

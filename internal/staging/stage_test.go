@@ -28,14 +28,14 @@ const unreachable records.ApplicationState = "unreachable"
 
 func (states) Info(context.Context) (records.ClusterInfo, error) { return records.ClusterInfo{}, nil }
 
-func (s states) Application(_ context.Context, id records.ApplicationID) (records.Application, error) {
+func (s states) Application(_ context.Context, id records.ApplicationID) (records.ApplicationReport, error) {
 	switch s[id] {
 	case "":
-		return records.Application{}, records.ErrNotFound
+		return records.ApplicationReport{}, records.ErrNotFound
 	case unreachable:
-		return records.Application{}, records.ErrUnavailable
+		return records.ApplicationReport{}, records.ErrUnavailable
 	}
-	return records.Application{ID: id, State: s[id]}, nil
+	return records.ApplicationReport{ID: id, State: s[id]}, nil
 }
 
 func app(n int32) records.ApplicationID { return records.ApplicationID{ClusterTime: 1, Sequence: n} }
@@ -74,7 +74,7 @@ func pathOf(t *testing.T, location string) string {
 	return parsed.Path
 }
 
-func content(t *testing.T, file records.File) string {
+func content(t *testing.T, file records.LaunchFile) string {
 	data, err := os.ReadFile(pathOf(t, file.URL))
 	require.NoError(t, err)
 	return string(data)
@@ -108,7 +108,7 @@ func TestStageShipsEveryKindOfFile(t *testing.T) {
 	assert.Regexp(t, `/file-0-da_ta__1\.tgz$`, m.Files["packed"].URL)
 	assert.Equal(t, []bool{false, true}, []bool{m.Files["packed"].Archive, m.Files["tree"].Archive})
 	assert.Equal(t, data, pathOf(t, m.Files["there"].URL))
-	assert.Equal(t, records.File{Name: "cloud", URL: "s3a://bucket/key", Size: 3, Modified: then}, m.Files["cloud"])
+	assert.Equal(t, records.LaunchFile{Name: "cloud", URL: "s3a://bucket/key", Size: 3, Modified: then}, m.Files["cloud"])
 	entries := untar(t, pathOf(t, m.Files["tree"].URL))
 	assert.Equal(t, "bin/tool", entries["link"].Linkname)
 	assert.NotZero(t, entries["bin/tool"].Mode&0o100)

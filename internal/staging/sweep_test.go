@@ -68,7 +68,7 @@ func TestSweepLeavesTheUsersOwnPrograms(t *testing.T) {
 
 func TestProgramsExpireOnlyWhenUnused(t *testing.T) {
 	area := openArea(t, sharedFolder(t.TempDir(), "rm"), states{app(1): records.ApplicationRunning})
-	stage := func(n int32, body string) records.File {
+	stage := func(n int32, body string) records.LaunchFile {
 		m, err := area.Stage(t.Context(), app(n), Shipment{Program: script(t, body)})
 		require.NoError(t, err)
 		return m.Program
@@ -76,7 +76,7 @@ func TestProgramsExpireOnlyWhenUnused(t *testing.T) {
 	running, idle, reused := stage(1, "running"), stage(2, "idle"), stage(3, "reused")
 	partial := write(t, path.Join(area.programs(), partialPrefix+rand.Text(), programName), "")
 	age(t, path.Dir(partial), abandonedAfter)
-	for _, program := range []records.File{running, idle, reused} {
+	for _, program := range []records.LaunchFile{running, idle, reused} {
 		age(t, path.Dir(pathOf(t, program.URL)), programLifetime)
 	}
 	assert.Equal(t, reused, stage(4, "reused"), "a use must not change the file's own time")

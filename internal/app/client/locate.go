@@ -41,8 +41,8 @@ var (
 
 // Cluster is what it takes to follow an application. An rmclient.Client is one.
 type Cluster interface {
-	Application(ctx context.Context, id records.ApplicationID) (records.Application, error)
-	AwaitChange(ctx context.Context, known records.Application) (records.Application, error)
+	Application(ctx context.Context, id records.ApplicationID) (records.ApplicationReport, error)
+	AwaitChange(ctx context.Context, known records.ApplicationReport) (records.ApplicationReport, error)
 }
 
 // ForApplication returns a client for an application of the user whose staging

@@ -171,7 +171,7 @@ func (h *harness) startAttempt() {
 }
 
 // result waits for the master to finish, and returns what the cluster was told.
-func (h *harness) result() records.Application {
+func (h *harness) result() records.ApplicationReport {
 	require.NoError(h.t, <-h.ended)
 	reports, err := h.cluster.Client().Applications(h.t.Context(), records.ApplicationFilter{})
 	require.NoError(h.t, err)

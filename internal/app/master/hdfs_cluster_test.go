@@ -109,8 +109,7 @@ func (s hdfsSite) runUntilAggregated(t *testing.T) (check func(*testing.T)) {
 		return err == nil && len(onNodes) == 0
 	}, 2*time.Minute, 100*time.Millisecond, "the nodes should delete what they have aggregated")
 	return func(t *testing.T) {
-		nm, err := nmclient.New(s.rm, nmclient.Options{})
-		require.NoError(t, err)
+		nm := nmclient.New(s.rm, nmclient.Options{})
 		defer nm.Close()
 		var output bytes.Buffer
 		application := logs.Open(logs.Cluster{Site: site.Config(s.rm.Options()), RM: s.rm, NM: nm}, a.id)

@@ -139,7 +139,7 @@ func (a *app) awaitNodeReports() int {
 	return len(nodes)
 }
 
-func (a *app) result() records.Application {
+func (a *app) result() records.ApplicationReport {
 	report, err := a.rm.Wait(a.ctx, a.id)
 	require.NoError(a.t, err)
 	return report

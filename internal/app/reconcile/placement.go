@@ -116,7 +116,7 @@ func (a *ask) request() records.Request {
 	service := a.group.spec
 	request := records.Request{
 		Resource: a.group.resource(),
-		Priority: records.PriorityOf(service.Priority),
+		Priority: records.Priority(service.Priority),
 		Label:    service.NodeLabel,
 		Tag:      a.tag,
 		Hosts:    a.hosts,

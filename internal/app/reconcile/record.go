@@ -152,7 +152,7 @@ func (r *Reconciler) restoreGroup(key string, data json.RawMessage) error {
 		return err
 	}
 	if record.AdHoc != nil {
-		record.AdHoc.Request.Priority = cmp.Or(record.AdHoc.Request.Priority, new(records.DefaultPriority.Number()))
+		record.AdHoc.Request.Priority = cmp.Or(record.AdHoc.Request.Priority, new(defaultRequestPriority))
 		r.addRequest(record.AdHoc)
 	}
 	g := r.groups[key]

@@ -25,6 +25,9 @@ type adHoc struct {
 // request's id, and an index. No service may be called "request".
 const requestPrefix = "request_"
 
+// defaultRequestPriority is that of an ad-hoc request that names none.
+const defaultRequestPriority = 1
+
 func requestKey(id int) string { return "#" + strconv.Itoa(id) }
 
 // serviceOf describes an ad-hoc request in the terms of a service.
@@ -47,7 +50,7 @@ func serviceOf(request api.Request) *spec.Service {
 // and returns the request's id.
 func (r *Reconciler) Request(request api.Request, limit records.Resource) (int, error) {
 	request.Count = cmp.Or(request.Count, new(1))
-	request.Priority = cmp.Or(request.Priority, new(records.DefaultPriority.Number()))
+	request.Priority = cmp.Or(request.Priority, new(defaultRequestPriority))
 	request.Resources.VCores = cmp.Or(request.Resources.VCores, 1)
 	request.NodeLabel = cmp.Or(request.NodeLabel, r.spec.NodeLabel)
 	if err := checkRequest(request, limit); err != nil {

@@ -160,7 +160,7 @@ func (r *Reconciler) Why(explanation records.Explanation, now time.Time) []api.W
 	if r.ending() {
 		return waits
 	}
-	byGroup := map[string][]records.Wait{}
+	byGroup := map[string][]records.WaitingRequests{}
 	for _, wait := range explanation.Requests {
 		byGroup[groupOf(wait.Tag)] = append(byGroup[groupOf(wait.Tag)], wait)
 	}

@@ -76,8 +76,7 @@ func (r testbed) span(id records.ApplicationID, count int) time.Duration {
 	require.NoError(r, err)
 	require.Equal(r, records.Succeeded, report.FinalStatus, report.Diagnostics)
 
-	nm, err := nmclient.New(r.rm, nmclient.Options{})
-	require.NoError(r, err)
+	nm := nmclient.New(r.rm, nmclient.Options{})
 	defer nm.Close()
 	source := logs.Open(logs.Cluster{Site: site.Config(r.rm.Options()), RM: r.rm, NM: nm}, id)
 	defer source.Close()

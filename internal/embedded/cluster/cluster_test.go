@@ -82,7 +82,7 @@ func submitLasting(t *testing.T, client *rmclient.Client) records.ApplicationID 
 	return id
 }
 
-func wait(t *testing.T, client *rmclient.Client, id records.ApplicationID) records.Application {
+func wait(t *testing.T, client *rmclient.Client, id records.ApplicationID) records.ApplicationReport {
 	t.Helper()
 	report, err := client.Wait(t.Context(), id)
 	require.NoError(t, err)

@@ -59,7 +59,7 @@ func (c *fileCache) close() {
 }
 
 // get returns the local copy: a file, or an archive's folder.
-func (c *fileCache) get(ctx context.Context, file records.File) (*filetree.Source, error) {
+func (c *fileCache) get(ctx context.Context, file records.LaunchFile) (*filetree.Source, error) {
 	key := fileKey{file.URL, file.Modified.UnixMilli(), file.Archive}
 	c.mu.Lock()
 	entry := c.entries[key]
@@ -88,7 +88,7 @@ func (c *fileCache) get(ctx context.Context, file records.File) (*filetree.Sourc
 	}
 }
 
-func (c *fileCache) fetch(file records.File) (local string, err error) {
+func (c *fileCache) fetch(file records.LaunchFile) (local string, err error) {
 	source, err := url.Parse(file.URL)
 	if err != nil {
 		return "", fmt.Errorf("the source is not a URL: %w", withoutURL(err))
@@ -119,7 +119,7 @@ func (c *fileCache) fetch(file records.File) (local string, err error) {
 	return "", fmt.Errorf("the embedded cluster reads file://, http:// and https:// sources, not %s", withoutCredentials(source))
 }
 
-func (c *fileCache) fetchLocal(source, local string, file records.File) error {
+func (c *fileCache) fetchLocal(source, local string, file records.LaunchFile) error {
 	info, err := os.Stat(source)
 	if err != nil {
 		return err
@@ -212,7 +212,7 @@ func withoutURL(err error) error {
 	return err
 }
 
-func (c *fileCache) download(source *url.URL, local string, file records.File) error {
+func (c *fileCache) download(source *url.URL, local string, file records.LaunchFile) error {
 	client := retryablehttp.NewClient()
 	client.Logger, client.RetryMax, client.ErrorHandler = nil, 2, retryablehttp.PassthroughErrorHandler
 	defer client.HTTPClient.CloseIdleConnections()

@@ -19,8 +19,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-func fileAt(name, path string) records.File {
-	return records.File{Name: name, URL: (&url.URL{Scheme: "file", Path: path}).String()}
+func fileAt(name, path string) records.LaunchFile {
+	return records.LaunchFile{Name: name, URL: (&url.URL{Scheme: "file", Path: path}).String()}
 }
 
 // sources makes a folder with a script that has no #! line, and an archive of it.
@@ -39,10 +39,10 @@ func TestFilesArchivesAndFolders(t *testing.T) {
 	greet, tools := fileAt("greet", dir+"/bin/greet"), fileAt("tools", dir+"/tools.tgz")
 	tools.Archive = true
 	launch := script(`./greet file; tools/bin/greet archive; folder/greet folder; test -f packed`)
-	launch.Files = []records.File{greet, tools, fileAt("folder", dir+"/bin"), fileAt("packed", dir+"/tools.tgz")}
+	launch.Files = []records.LaunchFile{greet, tools, fileAt("folder", dir+"/bin"), fileAt("packed", dir+"/tools.tgz")}
 	assert.Equal(t, "hello file\nhello archive\nhello folder\n", r.output(launch))
 
-	assert.Equal(t, "hello path\n", r.output(records.Launch{Command: []string{"greet", "path"}, Path: []string{"tools/bin"}, Files: []records.File{tools}}))
+	assert.Equal(t, "hello path\n", r.output(records.Launch{Command: []string{"greet", "path"}, Path: []string{"tools/bin"}, Files: []records.LaunchFile{tools}}))
 	info, err := os.Stat(dir + "/bin/greet")
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o644), info.Mode(), "the source keeps its mode")
@@ -52,14 +52,14 @@ func TestAFileThatCannotBeFetchedEndsTheContainer(t *testing.T) {
 	r, dir := newTestNode(t, MachineConfig{}), sources(t)
 	changed, notAnArchive := fileAt("f", dir+"/bin/greet"), fileAt("f", dir+"/bin/greet")
 	changed.Modified, notAnArchive.Archive = time.UnixMilli(1234), true
-	for reason, file := range map[string]records.File{
+	for reason, file := range map[string]records.LaunchFile{
 		"no such file":              fileAt("f", dir+"/absent"),
 		"changed after it was":      changed,
 		"greet is not a .zip":       notAnArchive,
 		"neither a file nor":        fileAt("f", os.DevNull),
 		"not hdfs://localhost/data": {Name: "f", URL: "hdfs://localhost/data"},
 	} {
-		r.start(records.Launch{Command: []string{"true"}, Files: []records.File{file}})
+		r.start(records.Launch{Command: []string{"true"}, Files: []records.LaunchFile{file}})
 		status := r.exit()
 		assert.Equal(t, records.ExitUnknown, status.ExitStatus)
 		assert.Contains(t, status.Diagnostics, "localise f: ")
@@ -79,7 +79,7 @@ func TestADownloadIsSharedAndHoldsUpNoStop(t *testing.T) {
 	}))
 	defer server.Close()
 	launch := script("tools/bin/greet")
-	launch.Files = []records.File{{Name: "tools", URL: server.URL + "/tools.tgz", Archive: true}}
+	launch.Files = []records.LaunchFile{{Name: "tools", URL: server.URL + "/tools.tgz", Archive: true}}
 
 	first := r.start(launch)
 	<-asked
@@ -134,7 +134,7 @@ func TestAFailedFetchShowsNoCredentials(t *testing.T) {
 		"abfs://box:hush@account/data":                   "not abfs://box@account/data",
 		"file:///data?hush":                              "write ? as %3F",
 	} {
-		_, err := cache.get(t.Context(), records.File{URL: source})
+		_, err := cache.get(t.Context(), records.LaunchFile{URL: source})
 		require.ErrorContains(t, err, reason)
 		assert.NotContains(t, err.Error(), "hush")
 	}

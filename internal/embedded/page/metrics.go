@@ -80,7 +80,7 @@ func addNodes(out metrics.Samples, nodes []records.Node) {
 	out.Add(clusterBlacklisted, float64(blacklisted))
 }
 
-func addApplications(out metrics.Samples, apps []records.Application) {
+func addApplications(out metrics.Samples, apps []records.ApplicationReport) {
 	states := map[string]int{"accepted": 0, "running": 0, "succeeded": 0, "failed": 0, "killed": 0}
 	for _, app := range apps {
 		state := string(app.State)

@@ -56,7 +56,7 @@ func newClusterSnapshot(state State, now time.Time) *clusterSnapshot {
 		}
 		return 1
 	}
-	slices.SortStableFunc(snapshot.Applications, func(a, b records.Application) int {
+	slices.SortStableFunc(snapshot.Applications, func(a, b records.ApplicationReport) int {
 		return cmp.Or(rank(!a.State.Ended())-rank(!b.State.Ended()), b.ID.Compare(a.ID))
 	})
 	troubled := func(n records.Node) bool { return n.State != records.NodeRunning || len(n.BlacklistedFor) > 0 }
@@ -86,7 +86,7 @@ type nodeRow struct {
 }
 
 type appRow struct {
-	records.Application
+	records.ApplicationReport
 	Word string
 }
 
@@ -110,7 +110,7 @@ func newClusterView(snapshot *clusterSnapshot, query url.Values) clusterView {
 		view.NodeRows = append(view.NodeRows, row)
 	}
 	for _, app := range apps {
-		row := appRow{Application: app, Word: lower(app.State)}
+		row := appRow{ApplicationReport: app, Word: lower(app.State)}
 		if app.State.Ended() && app.FinalStatus != records.Undefined {
 			row.Word = lower(app.FinalStatus)
 		}

@@ -7,7 +7,7 @@ type State struct {
 	Info         records.ClusterInfo
 	Nodes        []records.Node
 	Pools        []records.Pool
-	Applications []records.Application
+	Applications []records.ApplicationReport
 	// PendingContainers counts those asked for and not granted.
 	PendingContainers int
 	// Public is set if the applications' diagnostics were left out.

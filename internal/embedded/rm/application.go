@@ -13,7 +13,7 @@ import (
 )
 
 type application struct {
-	report     records.Application
+	report     records.ApplicationReport
 	submission records.Submission
 	earlier    []records.Attempt
 	attempt    *attempt // the current one, or the last
@@ -73,7 +73,7 @@ func (c *Core) Submit(submission records.Submission, user string) error {
 		submission: submission,
 		priority:   submission.Priority,
 		containers: map[records.ContainerID]*container{},
-		report: records.Application{
+		report: records.ApplicationReport{
 			ID: submission.ID, Name: cmp.Or(submission.Name, "N/A"), Type: cmp.Or(submission.Type, "YARN"),
 			User: cmp.Or(user, c.config.User), Queue: submission.Queue, Tags: submission.Tags,
 			Unmanaged: submission.Unmanaged, FinalStatus: records.Undefined, Started: c.now, LogAggregation: "DISABLED",

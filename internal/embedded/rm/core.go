@@ -73,7 +73,7 @@ type Effects struct {
 	Save   []store.Record
 	Forget []records.ApplicationID
 	// Accepted lists the applications that have begun an attempt, for the log.
-	Accepted []records.Application
+	Accepted []records.ApplicationReport
 	// Launch lists masters to start. Report their exits to ContainerExited.
 	Launch []MasterLaunch
 	// Changed lists applications whose report changed, and News those whose

@@ -230,7 +230,7 @@ func (m *Manager) AwaitNews(ctx context.Context, id records.AttemptID) bool {
 
 // AwaitChange returns an application's report once changed accepts it, or once
 // ctx ends. changed runs under the lock.
-func (m *Manager) AwaitChange(ctx context.Context, id records.ApplicationID, changed func(records.Application) bool) (records.Application, error) {
+func (m *Manager) AwaitChange(ctx context.Context, id records.ApplicationID, changed func(records.ApplicationReport) bool) (records.ApplicationReport, error) {
 	m.await(ctx, m.changed, id, func(c *Core) bool {
 		report, err := c.Application(id)
 		return err != nil || changed(report)

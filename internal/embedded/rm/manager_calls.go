@@ -66,12 +66,12 @@ func (m *Manager) KnowsQueue(queue string) bool {
 	return get(m, func(c *Core) bool { return c.KnowsQueue(queue) })
 }
 
-func (m *Manager) Application(id records.ApplicationID) (records.Application, error) {
+func (m *Manager) Application(id records.ApplicationID) (records.ApplicationReport, error) {
 	return call(m, (*Core).Application, id)
 }
 
-func (m *Manager) Applications(filter records.ApplicationFilter) []records.Application {
-	return get(m, func(c *Core) []records.Application { return c.Applications(filter) })
+func (m *Manager) Applications(filter records.ApplicationFilter) []records.ApplicationReport {
+	return get(m, func(c *Core) []records.ApplicationReport { return c.Applications(filter) })
 }
 
 func (m *Manager) Attempts(id records.ApplicationID) ([]records.Attempt, error) {

@@ -86,9 +86,9 @@ func TestAResultIsNotShownUntilItIsStored(t *testing.T) {
 			owner, other := newRegisteredMaster(t, m), newRegisteredMaster(t, m)
 			require.NoError(t, owner.start("work"))
 			id := owner.attempt.Application
-			awaited := make(chan records.Application, 1)
+			awaited := make(chan records.ApplicationReport, 1)
 			go func() {
-				report, _ := m.AwaitChange(context.Background(), id, func(r records.Application) bool { return r.State.Ended() })
+				report, _ := m.AwaitChange(context.Background(), id, func(r records.ApplicationReport) bool { return r.State.Ended() })
 				awaited <- report
 			}()
 

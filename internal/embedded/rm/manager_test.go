@@ -104,7 +104,7 @@ func TestExpiryNeedsNoCallToHappen(t *testing.T) {
 		_, err := m.Allocate(owner.attempt, records.AllocateRequest{ResponseID: 1})
 		require.NoError(t, err)
 
-		report, err := m.AwaitChange(t.Context(), owner.attempt.Application, func(report records.Application) bool { return report.State.Ended() })
+		report, err := m.AwaitChange(t.Context(), owner.attempt.Application, func(report records.ApplicationReport) bool { return report.State.Ended() })
 		require.NoError(t, err)
 		assert.Equal(t, records.ApplicationFailed, report.State)
 		assert.Equal(t, time.Minute+DefaultExpiry, time.Since(began))

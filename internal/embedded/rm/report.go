@@ -103,10 +103,10 @@ func (c *Core) Metrics() Metrics {
 }
 
 // Application reports on one application.
-func (c *Core) Application(id records.ApplicationID) (records.Application, error) {
+func (c *Core) Application(id records.ApplicationID) (records.ApplicationReport, error) {
 	app, err := c.announced(id)
 	if err != nil {
-		return records.Application{}, err
+		return records.ApplicationReport{}, err
 	}
 	return c.applicationReport(app), nil
 }
@@ -141,7 +141,7 @@ func (c *Core) announced(id records.ApplicationID) (*application, error) {
 	return app, err
 }
 
-func (a *application) shownReport() records.Application {
+func (a *application) shownReport() records.ApplicationReport {
 	if a.shown != nil {
 		return a.shown.Application
 	}
@@ -150,7 +150,7 @@ func (a *application) shownReport() records.Application {
 
 const waitingForStore = "Waiting for the cluster to store the application's next state. If that lasts, the cluster's log says why."
 
-func (c *Core) applicationReport(app *application) records.Application {
+func (c *Core) applicationReport(app *application) records.ApplicationReport {
 	report := app.shownReport()
 	if app.shown != nil {
 		report.Diagnostics = waitingForStore
@@ -177,8 +177,8 @@ func (c *Core) whyAccepted(app *application) []string {
 }
 
 // Applications lists those that pass the filter, oldest first. A limit keeps the newest.
-func (c *Core) Applications(filter records.ApplicationFilter) []records.Application {
-	var reports []records.Application
+func (c *Core) Applications(filter records.ApplicationFilter) []records.ApplicationReport {
+	var reports []records.ApplicationReport
 	for _, id := range slices.Backward(slices.SortedFunc(maps.Keys(c.apps), records.ApplicationID.Compare)) {
 		if filter.Limit > 0 && len(reports) == filter.Limit {
 			break
@@ -191,7 +191,7 @@ func (c *Core) Applications(filter records.ApplicationFilter) []records.Applicat
 	return reports
 }
 
-func passes(report records.Application, filter records.ApplicationFilter) bool {
+func passes(report records.ApplicationReport, filter records.ApplicationFilter) bool {
 	isType := func(name string) bool { return strings.EqualFold(name, report.Type) }
 	isTag := func(tag string) bool { return slices.Contains(report.Tags, strings.ToLower(tag)) }
 	return (len(filter.States) == 0 || slices.Contains(filter.States, report.State)) &&

@@ -113,7 +113,7 @@ func TestChangesAreStoredBeforeTheyShowAndOutliveTheCluster(t *testing.T) {
 func TestAQueueThatWasStoredAsAPathIsFoundByName(t *testing.T) {
 	id := records.ApplicationID{ClusterTime: 1, Sequence: 1}
 	w := newTestCluster(t, Config{Recovered: []store.Record{
-		{Application: records.Application{ID: id, Queue: "root.batch", State: records.ApplicationFinished}},
+		{Application: records.ApplicationReport{ID: id, Queue: "root.batch", State: records.ApplicationFinished}},
 	}}, 1)
 	assert.True(t, w.KnowsQueue("batch"))
 	assert.Len(t, w.Applications(records.ApplicationFilter{Queue: "root.batch"}), 1)

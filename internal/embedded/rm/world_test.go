@@ -81,7 +81,7 @@ func (w *testCluster) submit(submission records.Submission) records.ApplicationI
 	return submission.ID
 }
 
-func (w *testCluster) report(id records.ApplicationID) records.Application {
+func (w *testCluster) report(id records.ApplicationID) records.ApplicationReport {
 	w.t.Helper()
 	report, err := w.Application(id)
 	require.NoError(w.t, err)

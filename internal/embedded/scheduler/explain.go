@@ -48,7 +48,7 @@ func (s *Scheduler) Why(id records.ApplicationID) records.Explanation {
 			why.Reasons = append(why.Reasons, s.explainAsk(k)...)
 			continue
 		}
-		why.Requests = append(why.Requests, records.Wait{
+		why.Requests = append(why.Requests, records.WaitingRequests{
 			RequestID: k.requestID, Priority: k.priority, Resource: k.resource, Count: k.count, Reasons: s.explainAsk(k),
 		})
 	}

@@ -144,7 +144,7 @@ func TestWhyCountsTheNodesRuledOut(t *testing.T) {
 	c.Blacklist(id, []string{"node5"}, nil)
 	c.schedule()
 	why := c.Why(id)
-	assert.Equal(t, []records.Wait{{RequestID: 1, Priority: 1, Resource: gib(2), Count: 3, Reasons: []string{
+	assert.Equal(t, []records.WaitingRequests{{RequestID: 1, Priority: 1, Resource: gib(2), Count: 3, Reasons: []string{
 		"It would take pool p past its maximum of 5 vcores; the pool holds 4 vcores.",
 		"No node can take it. Of 6 nodes, 2 are short of free memory, 1 is blacklisted by the application, " +
 			"1 is draining or excluded, 1 is kept for requests with a label, 1 is too small in memory.",

@@ -66,7 +66,7 @@ func (s *server) report(w http.ResponseWriter, r *http.Request, id records.Appli
 	defer cancel()
 	// Without "after", known is empty and matches no revision, so the report is sent at once.
 	known := r.URL.Query().Get("after")
-	report, err := s.RM.AwaitChange(ctx, id, func(now records.Application) bool { return wire.Revision(now) != known })
+	report, err := s.RM.AwaitChange(ctx, id, func(now records.ApplicationReport) bool { return wire.Revision(now) != known })
 	if err != nil {
 		return err
 	}

@@ -213,9 +213,9 @@ func (h *harness) log(container records.Container, name string, offset int64) st
 	return string(data)
 }
 
-func (h *harness) awaitEnd(id records.ApplicationID) records.Application {
+func (h *harness) awaitEnd(id records.ApplicationID) records.ApplicationReport {
 	h.t.Helper()
-	report := records.Application{ID: id}
+	report := records.ApplicationReport{ID: id}
 	for !report.State.Ended() {
 		var err error
 		report, err = h.client.AwaitChange(h.t.Context(), report)

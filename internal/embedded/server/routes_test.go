@@ -75,7 +75,7 @@ func mastersLife(t *testing.T, h *harness) {
 	assert.Equal(t, "it <broke>", report.Diagnostics)
 	listed, err := h.client.Applications(ctx, records.ApplicationFilter{Tags: []string{"a"}, Limit: 5})
 	require.NoError(t, err)
-	assert.Equal(t, []records.Application{report}, listed)
+	assert.Equal(t, []records.ApplicationReport{report}, listed)
 	attempts, err := h.client.Attempts(ctx, id)
 	require.NoError(t, err)
 	require.Len(t, attempts, 1)

@@ -458,6 +458,65 @@ func (ApplicationAccessType) EnumDescriptor() ([]byte, []int) {
 	return file_bobbin_records_proto_rawDescGZIP(), []int{6}
 }
 
+type ContainerRetryPolicy int32
+
+const (
+	ContainerRetryPolicy_NEVER_RETRY                   ContainerRetryPolicy = 0
+	ContainerRetryPolicy_RETRY_ON_ALL_ERRORS           ContainerRetryPolicy = 1
+	ContainerRetryPolicy_RETRY_ON_SPECIFIC_ERROR_CODES ContainerRetryPolicy = 2
+)
+
+// Enum value maps for ContainerRetryPolicy.
+var (
+	ContainerRetryPolicy_name = map[int32]string{
+		0: "NEVER_RETRY",
+		1: "RETRY_ON_ALL_ERRORS",
+		2: "RETRY_ON_SPECIFIC_ERROR_CODES",
+	}
+	ContainerRetryPolicy_value = map[string]int32{
+		"NEVER_RETRY":                   0,
+		"RETRY_ON_ALL_ERRORS":           1,
+		"RETRY_ON_SPECIFIC_ERROR_CODES": 2,
+	}
+)
+
+func (x ContainerRetryPolicy) Enum() *ContainerRetryPolicy {
+	p := new(ContainerRetryPolicy)
+	*p = x
+	return p
+}
+
+func (x ContainerRetryPolicy) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ContainerRetryPolicy) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_records_proto_enumTypes[7].Descriptor()
+}
+
+func (ContainerRetryPolicy) Type() protoreflect.EnumType {
+	return &file_bobbin_records_proto_enumTypes[7]
+}
+
+func (x ContainerRetryPolicy) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *ContainerRetryPolicy) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = ContainerRetryPolicy(num)
+	return nil
+}
+
+// Deprecated: Use ContainerRetryPolicy.Descriptor instead.
+func (ContainerRetryPolicy) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_records_proto_rawDescGZIP(), []int{7}
+}
+
 type Token struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Identifier    []byte                 `protobuf:"bytes,1,opt,name=identifier" json:"identifier,omitempty"`
@@ -1493,14 +1552,15 @@ func (x *ApplicationACLMap) GetAcl() string {
 }
 
 type ContainerLaunchContext struct {
-	state           protoimpl.MessageState    `protogen:"open.v1"`
-	LocalResources  []*StringLocalResourceMap `protobuf:"bytes,1,rep,name=local_resources,json=localResources" json:"local_resources,omitempty"`
-	Tokens          []byte                    `protobuf:"bytes,2,opt,name=tokens" json:"tokens,omitempty"`
-	Environment     []*StringStringMap        `protobuf:"bytes,4,rep,name=environment" json:"environment,omitempty"`
-	Command         []string                  `protobuf:"bytes,5,rep,name=command" json:"command,omitempty"`
-	ApplicationAcls []*ApplicationACLMap      `protobuf:"bytes,6,rep,name=application_acls,json=applicationAcls" json:"application_acls,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	state                 protoimpl.MessageState    `protogen:"open.v1"`
+	LocalResources        []*StringLocalResourceMap `protobuf:"bytes,1,rep,name=local_resources,json=localResources" json:"local_resources,omitempty"`
+	Tokens                []byte                    `protobuf:"bytes,2,opt,name=tokens" json:"tokens,omitempty"`
+	Environment           []*StringStringMap        `protobuf:"bytes,4,rep,name=environment" json:"environment,omitempty"`
+	Command               []string                  `protobuf:"bytes,5,rep,name=command" json:"command,omitempty"`
+	ApplicationAcls       []*ApplicationACLMap      `protobuf:"bytes,6,rep,name=application_acls,json=applicationAcls" json:"application_acls,omitempty"`
+	ContainerRetryContext *ContainerRetryContext    `protobuf:"bytes,7,opt,name=container_retry_context,json=containerRetryContext" json:"container_retry_context,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *ContainerLaunchContext) Reset() {
@@ -1566,6 +1626,89 @@ func (x *ContainerLaunchContext) GetApplicationAcls() []*ApplicationACLMap {
 		return x.ApplicationAcls
 	}
 	return nil
+}
+
+func (x *ContainerLaunchContext) GetContainerRetryContext() *ContainerRetryContext {
+	if x != nil {
+		return x.ContainerRetryContext
+	}
+	return nil
+}
+
+type ContainerRetryContext struct {
+	state                    protoimpl.MessageState `protogen:"open.v1"`
+	RetryPolicy              *ContainerRetryPolicy  `protobuf:"varint,1,opt,name=retry_policy,json=retryPolicy,enum=bobbin.hadoop.ContainerRetryPolicy" json:"retry_policy,omitempty"`
+	ErrorCodes               []int32                `protobuf:"varint,2,rep,name=error_codes,json=errorCodes" json:"error_codes,omitempty"`
+	MaxRetries               *int32                 `protobuf:"varint,3,opt,name=max_retries,json=maxRetries" json:"max_retries,omitempty"`
+	RetryInterval            *int32                 `protobuf:"varint,4,opt,name=retry_interval,json=retryInterval" json:"retry_interval,omitempty"`
+	FailuresValidityInterval *int64                 `protobuf:"varint,5,opt,name=failures_validity_interval,json=failuresValidityInterval" json:"failures_validity_interval,omitempty"`
+	unknownFields            protoimpl.UnknownFields
+	sizeCache                protoimpl.SizeCache
+}
+
+func (x *ContainerRetryContext) Reset() {
+	*x = ContainerRetryContext{}
+	mi := &file_bobbin_records_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerRetryContext) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerRetryContext) ProtoMessage() {}
+
+func (x *ContainerRetryContext) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_records_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerRetryContext.ProtoReflect.Descriptor instead.
+func (*ContainerRetryContext) Descriptor() ([]byte, []int) {
+	return file_bobbin_records_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ContainerRetryContext) GetRetryPolicy() ContainerRetryPolicy {
+	if x != nil && x.RetryPolicy != nil {
+		return *x.RetryPolicy
+	}
+	return ContainerRetryPolicy_NEVER_RETRY
+}
+
+func (x *ContainerRetryContext) GetErrorCodes() []int32 {
+	if x != nil {
+		return x.ErrorCodes
+	}
+	return nil
+}
+
+func (x *ContainerRetryContext) GetMaxRetries() int32 {
+	if x != nil && x.MaxRetries != nil {
+		return *x.MaxRetries
+	}
+	return 0
+}
+
+func (x *ContainerRetryContext) GetRetryInterval() int32 {
+	if x != nil && x.RetryInterval != nil {
+		return *x.RetryInterval
+	}
+	return 0
+}
+
+func (x *ContainerRetryContext) GetFailuresValidityInterval() int64 {
+	if x != nil && x.FailuresValidityInterval != nil {
+		return *x.FailuresValidityInterval
+	}
+	return 0
 }
 
 var File_bobbin_records_proto protoreflect.FileDescriptor
@@ -1657,13 +1800,22 @@ const file_bobbin_records_proto_rawDesc = "" +
 	"\x11ApplicationACLMap\x12E\n" +
 	"\vaccess_type\x18\x01 \x01(\x0e2$.bobbin.hadoop.ApplicationAccessTypeR\n" +
 	"accessType\x12\x10\n" +
-	"\x03acl\x18\x02 \x01(\tR\x03acl\"\xa9\x02\n" +
+	"\x03acl\x18\x02 \x01(\tR\x03acl\"\x87\x03\n" +
 	"\x16ContainerLaunchContext\x12N\n" +
 	"\x0flocal_resources\x18\x01 \x03(\v2%.bobbin.hadoop.StringLocalResourceMapR\x0elocalResources\x12\x16\n" +
 	"\x06tokens\x18\x02 \x01(\fR\x06tokens\x12@\n" +
 	"\venvironment\x18\x04 \x03(\v2\x1e.bobbin.hadoop.StringStringMapR\venvironment\x12\x18\n" +
 	"\acommand\x18\x05 \x03(\tR\acommand\x12K\n" +
-	"\x10application_acls\x18\x06 \x03(\v2 .bobbin.hadoop.ApplicationACLMapR\x0fapplicationAcls*:\n" +
+	"\x10application_acls\x18\x06 \x03(\v2 .bobbin.hadoop.ApplicationACLMapR\x0fapplicationAcls\x12\\\n" +
+	"\x17container_retry_context\x18\a \x01(\v2$.bobbin.hadoop.ContainerRetryContextR\x15containerRetryContext\"\x86\x02\n" +
+	"\x15ContainerRetryContext\x12F\n" +
+	"\fretry_policy\x18\x01 \x01(\x0e2#.bobbin.hadoop.ContainerRetryPolicyR\vretryPolicy\x12\x1f\n" +
+	"\verror_codes\x18\x02 \x03(\x05R\n" +
+	"errorCodes\x12\x1f\n" +
+	"\vmax_retries\x18\x03 \x01(\x05R\n" +
+	"maxRetries\x12%\n" +
+	"\x0eretry_interval\x18\x04 \x01(\x05R\rretryInterval\x12<\n" +
+	"\x1afailures_validity_interval\x18\x05 \x01(\x03R\x18failuresValidityInterval*:\n" +
 	"\x0eContainerState\x12\t\n" +
 	"\x05C_NEW\x10\x01\x12\r\n" +
 	"\tC_RUNNING\x10\x02\x12\x0e\n" +
@@ -1706,7 +1858,11 @@ const file_bobbin_records_proto_rawDesc = "" +
 	"\vAPPLICATION\x10\x03*I\n" +
 	"\x15ApplicationAccessType\x12\x16\n" +
 	"\x12APPACCESS_VIEW_APP\x10\x01\x12\x18\n" +
-	"\x14APPACCESS_MODIFY_APP\x10\x02B4Z2github.com/bobbin/bobbin/internal/hadoop/pb"
+	"\x14APPACCESS_MODIFY_APP\x10\x02*c\n" +
+	"\x14ContainerRetryPolicy\x12\x0f\n" +
+	"\vNEVER_RETRY\x10\x00\x12\x17\n" +
+	"\x13RETRY_ON_ALL_ERRORS\x10\x01\x12!\n" +
+	"\x1dRETRY_ON_SPECIFIC_ERROR_CODES\x10\x02B4Z2github.com/bobbin/bobbin/internal/hadoop/pb"
 
 var (
 	file_bobbin_records_proto_rawDescOnce sync.Once
@@ -1720,8 +1876,8 @@ func file_bobbin_records_proto_rawDescGZIP() []byte {
 	return file_bobbin_records_proto_rawDescData
 }
 
-var file_bobbin_records_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_bobbin_records_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_bobbin_records_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
+var file_bobbin_records_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_bobbin_records_proto_goTypes = []any{
 	(ContainerState)(0),            // 0: bobbin.hadoop.ContainerState
 	(ContainerSubState)(0),         // 1: bobbin.hadoop.ContainerSubState
@@ -1730,53 +1886,57 @@ var file_bobbin_records_proto_goTypes = []any{
 	(LocalResourceType)(0),         // 4: bobbin.hadoop.LocalResourceType
 	(LocalResourceVisibility)(0),   // 5: bobbin.hadoop.LocalResourceVisibility
 	(ApplicationAccessType)(0),     // 6: bobbin.hadoop.ApplicationAccessType
-	(*Token)(nil),                  // 7: bobbin.hadoop.Token
-	(*ApplicationId)(nil),          // 8: bobbin.hadoop.ApplicationId
-	(*ApplicationAttemptId)(nil),   // 9: bobbin.hadoop.ApplicationAttemptId
-	(*ContainerId)(nil),            // 10: bobbin.hadoop.ContainerId
-	(*NodeId)(nil),                 // 11: bobbin.hadoop.NodeId
-	(*Priority)(nil),               // 12: bobbin.hadoop.Priority
-	(*ResourceInformation)(nil),    // 13: bobbin.hadoop.ResourceInformation
-	(*Resource)(nil),               // 14: bobbin.hadoop.Resource
-	(*Container)(nil),              // 15: bobbin.hadoop.Container
-	(*ContainerStatus)(nil),        // 16: bobbin.hadoop.ContainerStatus
-	(*NodeReport)(nil),             // 17: bobbin.hadoop.NodeReport
-	(*URL)(nil),                    // 18: bobbin.hadoop.URL
-	(*LocalResource)(nil),          // 19: bobbin.hadoop.LocalResource
-	(*StringLocalResourceMap)(nil), // 20: bobbin.hadoop.StringLocalResourceMap
-	(*StringStringMap)(nil),        // 21: bobbin.hadoop.StringStringMap
-	(*ApplicationACLMap)(nil),      // 22: bobbin.hadoop.ApplicationACLMap
-	(*ContainerLaunchContext)(nil), // 23: bobbin.hadoop.ContainerLaunchContext
+	(ContainerRetryPolicy)(0),      // 7: bobbin.hadoop.ContainerRetryPolicy
+	(*Token)(nil),                  // 8: bobbin.hadoop.Token
+	(*ApplicationId)(nil),          // 9: bobbin.hadoop.ApplicationId
+	(*ApplicationAttemptId)(nil),   // 10: bobbin.hadoop.ApplicationAttemptId
+	(*ContainerId)(nil),            // 11: bobbin.hadoop.ContainerId
+	(*NodeId)(nil),                 // 12: bobbin.hadoop.NodeId
+	(*Priority)(nil),               // 13: bobbin.hadoop.Priority
+	(*ResourceInformation)(nil),    // 14: bobbin.hadoop.ResourceInformation
+	(*Resource)(nil),               // 15: bobbin.hadoop.Resource
+	(*Container)(nil),              // 16: bobbin.hadoop.Container
+	(*ContainerStatus)(nil),        // 17: bobbin.hadoop.ContainerStatus
+	(*NodeReport)(nil),             // 18: bobbin.hadoop.NodeReport
+	(*URL)(nil),                    // 19: bobbin.hadoop.URL
+	(*LocalResource)(nil),          // 20: bobbin.hadoop.LocalResource
+	(*StringLocalResourceMap)(nil), // 21: bobbin.hadoop.StringLocalResourceMap
+	(*StringStringMap)(nil),        // 22: bobbin.hadoop.StringStringMap
+	(*ApplicationACLMap)(nil),      // 23: bobbin.hadoop.ApplicationACLMap
+	(*ContainerLaunchContext)(nil), // 24: bobbin.hadoop.ContainerLaunchContext
+	(*ContainerRetryContext)(nil),  // 25: bobbin.hadoop.ContainerRetryContext
 }
 var file_bobbin_records_proto_depIdxs = []int32{
-	8,  // 0: bobbin.hadoop.ApplicationAttemptId.application_id:type_name -> bobbin.hadoop.ApplicationId
-	9,  // 1: bobbin.hadoop.ContainerId.app_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	13, // 2: bobbin.hadoop.Resource.resource_value_map:type_name -> bobbin.hadoop.ResourceInformation
-	10, // 3: bobbin.hadoop.Container.id:type_name -> bobbin.hadoop.ContainerId
-	11, // 4: bobbin.hadoop.Container.node_id:type_name -> bobbin.hadoop.NodeId
-	14, // 5: bobbin.hadoop.Container.resource:type_name -> bobbin.hadoop.Resource
-	12, // 6: bobbin.hadoop.Container.priority:type_name -> bobbin.hadoop.Priority
-	7,  // 7: bobbin.hadoop.Container.container_token:type_name -> bobbin.hadoop.Token
-	10, // 8: bobbin.hadoop.ContainerStatus.container_id:type_name -> bobbin.hadoop.ContainerId
+	9,  // 0: bobbin.hadoop.ApplicationAttemptId.application_id:type_name -> bobbin.hadoop.ApplicationId
+	10, // 1: bobbin.hadoop.ContainerId.app_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	14, // 2: bobbin.hadoop.Resource.resource_value_map:type_name -> bobbin.hadoop.ResourceInformation
+	11, // 3: bobbin.hadoop.Container.id:type_name -> bobbin.hadoop.ContainerId
+	12, // 4: bobbin.hadoop.Container.node_id:type_name -> bobbin.hadoop.NodeId
+	15, // 5: bobbin.hadoop.Container.resource:type_name -> bobbin.hadoop.Resource
+	13, // 6: bobbin.hadoop.Container.priority:type_name -> bobbin.hadoop.Priority
+	8,  // 7: bobbin.hadoop.Container.container_token:type_name -> bobbin.hadoop.Token
+	11, // 8: bobbin.hadoop.ContainerStatus.container_id:type_name -> bobbin.hadoop.ContainerId
 	0,  // 9: bobbin.hadoop.ContainerStatus.state:type_name -> bobbin.hadoop.ContainerState
 	1,  // 10: bobbin.hadoop.ContainerStatus.container_sub_state:type_name -> bobbin.hadoop.ContainerSubState
-	11, // 11: bobbin.hadoop.NodeReport.node_id:type_name -> bobbin.hadoop.NodeId
-	14, // 12: bobbin.hadoop.NodeReport.used:type_name -> bobbin.hadoop.Resource
-	14, // 13: bobbin.hadoop.NodeReport.capability:type_name -> bobbin.hadoop.Resource
+	12, // 11: bobbin.hadoop.NodeReport.node_id:type_name -> bobbin.hadoop.NodeId
+	15, // 12: bobbin.hadoop.NodeReport.used:type_name -> bobbin.hadoop.Resource
+	15, // 13: bobbin.hadoop.NodeReport.capability:type_name -> bobbin.hadoop.Resource
 	2,  // 14: bobbin.hadoop.NodeReport.node_state:type_name -> bobbin.hadoop.NodeState
-	18, // 15: bobbin.hadoop.LocalResource.resource:type_name -> bobbin.hadoop.URL
+	19, // 15: bobbin.hadoop.LocalResource.resource:type_name -> bobbin.hadoop.URL
 	4,  // 16: bobbin.hadoop.LocalResource.type:type_name -> bobbin.hadoop.LocalResourceType
 	5,  // 17: bobbin.hadoop.LocalResource.visibility:type_name -> bobbin.hadoop.LocalResourceVisibility
-	19, // 18: bobbin.hadoop.StringLocalResourceMap.value:type_name -> bobbin.hadoop.LocalResource
+	20, // 18: bobbin.hadoop.StringLocalResourceMap.value:type_name -> bobbin.hadoop.LocalResource
 	6,  // 19: bobbin.hadoop.ApplicationACLMap.access_type:type_name -> bobbin.hadoop.ApplicationAccessType
-	20, // 20: bobbin.hadoop.ContainerLaunchContext.local_resources:type_name -> bobbin.hadoop.StringLocalResourceMap
-	21, // 21: bobbin.hadoop.ContainerLaunchContext.environment:type_name -> bobbin.hadoop.StringStringMap
-	22, // 22: bobbin.hadoop.ContainerLaunchContext.application_acls:type_name -> bobbin.hadoop.ApplicationACLMap
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	21, // 20: bobbin.hadoop.ContainerLaunchContext.local_resources:type_name -> bobbin.hadoop.StringLocalResourceMap
+	22, // 21: bobbin.hadoop.ContainerLaunchContext.environment:type_name -> bobbin.hadoop.StringStringMap
+	23, // 22: bobbin.hadoop.ContainerLaunchContext.application_acls:type_name -> bobbin.hadoop.ApplicationACLMap
+	25, // 23: bobbin.hadoop.ContainerLaunchContext.container_retry_context:type_name -> bobbin.hadoop.ContainerRetryContext
+	7,  // 24: bobbin.hadoop.ContainerRetryContext.retry_policy:type_name -> bobbin.hadoop.ContainerRetryPolicy
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_records_proto_init() }
@@ -1789,8 +1949,8 @@ func file_bobbin_records_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_records_proto_rawDesc), len(file_bobbin_records_proto_rawDesc)),
-			NumEnums:      7,
-			NumMessages:   17,
+			NumEnums:      8,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

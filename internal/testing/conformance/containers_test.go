@@ -139,7 +139,7 @@ func filesAndArchives(s *testEnv) {
 
 func changedFile(s *testEnv) {
 	launch := s.shell(`touch "$OUT/ran"`)
-	launch.Files = []records.File{{Name: "data", URL: fileURL(s.write("data", "new")), Size: 3, Modified: time.Unix(1, 0)}}
+	launch.Files = []records.LaunchFile{{Name: "data", URL: fileURL(s.write("data", "new")), Size: 3, Modified: time.Unix(1, 0)}}
 	exit := s.run(s.master(), launch)
 	assert.Equal(s, records.ExitUnknown, exit.Status)
 	assert.Contains(s, exit.Diagnostics, "changed")
@@ -158,7 +158,7 @@ func slowFile(s *testEnv) {
 	}))
 	defer server.Close()
 	container := s.grant(s.master(), small)
-	container.Launch(records.Launch{Command: []string{"sleep", "600"}, Files: []records.File{{Name: "slow", URL: server.URL + "/slow"}}})
+	container.Launch(records.Launch{Command: []string{"sleep", "600"}, Files: []records.LaunchFile{{Name: "slow", URL: server.URL + "/slow"}}})
 	select {
 	case <-asked:
 	case <-s.ctx.Done():
@@ -178,7 +178,7 @@ func slowFile(s *testEnv) {
 
 func logs(s *testEnv) {
 	container := s.gated(s.grant(s.master(), small), `printf 'out\0put'; echo error >&2`)
-	nodes := must(nmclient.New(s.rm, nmclient.Options{}))(s)
+	nodes := nmclient.New(s.rm, nmclient.Options{})
 	defer nodes.Close()
 	s.eventually(func(t *assert.CollectT) {
 		files, err := nodes.LogFiles(s.ctx, container.Container)

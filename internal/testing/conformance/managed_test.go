@@ -89,7 +89,7 @@ func startWorker(ctx context.Context, m *am.Master) (*am.Container, error) {
 		return nil, err
 	}
 	_, err = container.Launch(records.Launch{
-		Command: []string{program.Name}, Files: []records.File{program, file},
+		Command: []string{program.Name}, Files: []records.LaunchFile{program, file},
 		Env: map[string]string{roleVariable: "worker", "OUT": os.Getenv("OUT")},
 	}).Wait(ctx)
 	if err != nil || os.Getenv(doomedVariable) == "" {
@@ -162,13 +162,13 @@ func (s *testEnv) awaitReport(id records.ApplicationID, name string) string {
 	}
 }
 
-func (s *testEnv) whyEnded(report records.Application) string {
+func (s *testEnv) whyEnded(report records.ApplicationReport) string {
 	failure, _ := os.ReadFile(filepath.Join(s.dir, "error"))
 	return report.Diagnostics + "\n" + string(failure)
 }
 
 // succeeds lets the worker end, and checks that the master saw that same worker end.
-func (s *testEnv) succeeds(id records.ApplicationID) records.Application {
+func (s *testEnv) succeeds(id records.ApplicationID) records.ApplicationReport {
 	s.Helper()
 	worker := s.awaitReport(id, "worker")
 	s.openGate()

@@ -19,7 +19,7 @@ import (
 )
 
 func (s *testEnv) log(container records.Container, name string) string {
-	nodes := must(nmclient.New(s.rm, nmclient.Options{}))(s)
+	nodes := nmclient.New(s.rm, nmclient.Options{})
 	defer nodes.Close()
 	log := must(nodes.ReadLog(s.ctx, container, name, 0))(s)
 	defer log.Close()

@@ -97,7 +97,7 @@ func rejectedHeartbeat(s *testEnv) {
 func nodeCalls(s *testEnv) {
 	granted := s.bareMaster().grantOne(s, 1)
 	container := granted.Granted[0]
-	nodes := must(nmclient.New(s.rm, nmclient.Options{}))(s)
+	nodes := nmclient.New(s.rm, nmclient.Options{})
 	defer nodes.Close()
 	nodes.SetToken(granted.NodeTokens[0])
 	answer := make(chan error, 1)

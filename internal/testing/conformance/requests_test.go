@@ -40,7 +40,7 @@ func (s *testEnv) grants(pending []*am.Pending) (containers []*am.Container) {
 func grantsFollowPriority(s *testEnv) {
 	m := s.master()
 	resume := s.hold(m)
-	last, second, first := m.Request(at(9)), m.Request(small), m.Request(at(records.TopPriority))
+	last, second, first := m.Request(at(9)), m.Request(at(1)), m.Request(small)
 	resume()
 	granted := s.grants([]*am.Pending{first, second, last})
 	assert.Equal(s, []int{0, 1, 9}, []int{granted[0].Priority, granted[1].Priority, granted[2].Priority})

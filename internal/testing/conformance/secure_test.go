@@ -37,7 +37,7 @@ func aggregatedLogs(s *testEnv, cluster *yarntest.Cluster) {
 		return len(must(filepath.Glob(filepath.Join(cluster.Dir, "nm*", "logs", id.String())))(s)) == 0
 	}, scenarioTimeout, 100*time.Millisecond, "the nodes should delete what they have aggregated")
 
-	nm := must(nmclient.New(s.rm, nmclient.Options{}))(s)
+	nm := nmclient.New(s.rm, nmclient.Options{})
 	defer nm.Close()
 	source := applogs.Open(applogs.Cluster{Site: site.Config(s.rm.Options()), RM: s.rm, NM: nm}, id)
 	defer source.Close()

@@ -147,7 +147,7 @@ func fakeCluster(text string, nodes int) func() clusterpage.State {
 				{Name: text, Weight: 1, Order: "fifo", Max: records.Resource{MemoryMiB: 12288}, Share: unit.Times(nodes), Used: unit.Times(2 * nodes), Demand: unit.Times(3 * nodes), Applications: 1},
 				{Name: "web", Weight: 3, Order: "fair", Min: records.Resource{MemoryMiB: 2048}, Share: unit.Times(3 * nodes), Used: unit.Times(nodes), Demand: unit.Times(3 * nodes)},
 			},
-			Applications: []records.Application{
+			Applications: []records.ApplicationReport{
 				{ID: id(1), Name: text, Queue: text, State: records.ApplicationRunning, Progress: 0.4, Containers: 9, Started: now.Add(-time.Minute), TrackingURL: "javascript:window.ran=1"},
 				{ID: id(2), Name: "nightly", Queue: "web", State: records.ApplicationFinished, FinalStatus: records.Failed, Started: now.Add(-time.Minute), Finished: now, Diagnostics: "load_2 failed with exit 3: " + text},
 			},

@@ -54,15 +54,15 @@ func (c *RM) Submit(ctx context.Context, submission records.Submission) error {
 	return c.call(ctx, http.MethodPost, path, submission, nil)
 }
 
-func (c *RM) Application(ctx context.Context, id records.ApplicationID) (records.Application, error) {
-	return get[records.Application](ctx, c, appPath(id))
+func (c *RM) Application(ctx context.Context, id records.ApplicationID) (records.ApplicationReport, error) {
+	return get[records.ApplicationReport](ctx, c, appPath(id))
 }
 
-func (c *RM) AwaitChange(ctx context.Context, known records.Application) (records.Application, error) {
-	return get[records.Application](ctx, c, appPath(known.ID)+"?after="+wire.Revision(known))
+func (c *RM) AwaitChange(ctx context.Context, known records.ApplicationReport) (records.ApplicationReport, error) {
+	return get[records.ApplicationReport](ctx, c, appPath(known.ID)+"?after="+wire.Revision(known))
 }
 
-func (c *RM) Applications(ctx context.Context, filter records.ApplicationFilter) ([]records.Application, error) {
+func (c *RM) Applications(ctx context.Context, filter records.ApplicationFilter) ([]records.ApplicationReport, error) {
 	query := url.Values{
 		"applicationTypes": filter.Types,
 		"applicationTags":  filter.Tags,

@@ -45,7 +45,7 @@ func (m *master) inheritedBlacklist(ctx context.Context) (names []string, known 
 }
 
 // blacklistReasons names the blacklist of an application whose requests wait.
-func (r *rm) blacklistReasons(ctx context.Context, application records.Application) []string {
+func (r *rm) blacklistReasons(ctx context.Context, application records.ApplicationReport) []string {
 	switch names, err := r.blacklistFromWeb(ctx, application.Attempt); {
 	case err != nil:
 		return []string{fmt.Sprintf("Nodes may be blacklisted, but the list cannot be read: %v.", err)}

@@ -44,8 +44,8 @@ func submit(t *testing.T, client transport.RM, submission records.Submission) re
 	return submission.ID
 }
 
-func awaitEnd(t *testing.T, client transport.RM, id records.ApplicationID) records.Application {
-	ctx, report := bounded(t), records.Application{ID: id}
+func awaitEnd(t *testing.T, client transport.RM, id records.ApplicationID) records.ApplicationReport {
+	ctx, report := bounded(t), records.ApplicationReport{ID: id}
 	for !report.State.Ended() {
 		var err error
 		report, err = client.AwaitChange(ctx, report)

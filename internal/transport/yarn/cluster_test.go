@@ -44,7 +44,7 @@ func TestYARNReportsAnApplicationFromStartToEnd(t *testing.T) {
 	report := listed[0]
 	assert.NotEmpty(t, report.User)
 	assert.NotZero(t, report.Started)
-	assert.Equal(t, records.Application{
+	assert.Equal(t, records.ApplicationReport{
 		ID: s.attempt.Application, Name: "ünï code", Type: "Bobbin", Queue: "batch", Tags: []string{strings.ToLower(tag)},
 		Unmanaged: true, State: records.ApplicationRunning, FinalStatus: records.Undefined, Attempt: s.attempt,
 		Host: "localhost", Port: 4321, Used: small, Containers: 1, LogAggregation: "DISABLED",
@@ -139,7 +139,7 @@ func TestYARNDeliversTextUnchanged(t *testing.T) {
 		}
 		info, err := os.Stat(source)
 		require.NoError(t, err)
-		launch.Files = append(launch.Files, records.File{Name: name, URL: "file://" + source, Modified: info.ModTime()})
+		launch.Files = append(launch.Files, records.LaunchFile{Name: name, URL: "file://" + source, Modified: info.ModTime()})
 	}
 	assert.Equal(t, want, s.log(s.run(launch), "stdout"))
 
@@ -160,7 +160,7 @@ func TestYARNDiagnosticsHoldNoStderr(t *testing.T) {
 func TestYARNExplainsAWait(t *testing.T) {
 	s := sharedSession(t, records.Submission{})
 	s.heartbeat(s.strictAsks("absent", 2)...)
-	want := []records.Wait{{RequestID: 1, Priority: 1, Resource: small, Count: 2, Reasons: []string{"No node can take 128 MiB, 1 vcore: 2 outside absent."}}}
+	want := []records.WaitingRequests{{RequestID: 1, Priority: 1, Resource: small, Count: 2, Reasons: []string{"No node can take 128 MiB, 1 vcore: 2 outside absent."}}}
 
 	explanation, err := s.master.Explain(s.ctx)
 	require.NoError(t, err)

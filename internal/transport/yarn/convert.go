@@ -245,14 +245,14 @@ func decodeNode(node *pb.NodeReport) records.Node {
 // of a master's last words, and shows that of a refused request only if the master left none.
 var staleDiagnostics = regexp.MustCompile(`^(Attempt recovered after RM restart)+|(?s)^Invalid resource request!.*`)
 
-func decodeApplication(report *pb.ApplicationReport) records.Application {
+func decodeApplication(report *pb.ApplicationReport) records.ApplicationReport {
 	state := records.ApplicationState(report.GetYarnApplicationState().String())
 	// Usage is -1 throughout where the resource manager no longer knows it, and stale for a moment after the end.
 	usage := report.GetAppResourceUsage()
 	if usage.GetNumUsedContainers() < 0 || state.Ended() {
 		usage = nil
 	}
-	application := records.Application{
+	application := records.ApplicationReport{
 		ID:          decodeApplicationID(report.GetApplicationId()),
 		Name:        report.GetName(),
 		Type:        report.GetApplicationType(),

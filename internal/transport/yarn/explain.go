@@ -28,7 +28,7 @@ func (r *rm) Explain(ctx context.Context, id records.ApplicationID) (records.Exp
 	return explanation, err
 }
 
-func (r *rm) explain(ctx context.Context, application records.Application, asks []records.Ask) (records.Explanation, error) {
+func (r *rm) explain(ctx context.Context, application records.ApplicationReport, asks []records.Ask) (records.Explanation, error) {
 	var explanation records.Explanation
 	if application.State != records.ApplicationRunning && application.Diagnostics != "" {
 		explanation.Reasons = []string{application.Diagnostics}
@@ -45,7 +45,7 @@ func (r *rm) explain(ctx context.Context, application records.Application, asks 
 	for _, rows := range pending.byRequest() {
 		rows[0].Label = cmp.Or(rows[0].Label, pool.DefaultLabel)
 		total := rows[0]
-		explanation.Requests = append(explanation.Requests, records.Wait{
+		explanation.Requests = append(explanation.Requests, records.WaitingRequests{
 			RequestID: total.RequestID, Priority: total.Priority, Resource: total.Resource, Count: total.Count,
 			Reasons: append(poolReasons(total, pool, nodes), nodeReasons(rows, nodes)...),
 		})

@@ -195,7 +195,7 @@ func TestALongWaitPollsTwiceASecond(t *testing.T) {
 				call.Reply(reporting(pb.YarnApplicationState_FINISHED))
 			}
 		}})
-		report, err := openRM(t, cluster.config).AwaitChange(t.Context(), records.Application{State: records.ApplicationRunning})
+		report, err := openRM(t, cluster.config).AwaitChange(t.Context(), records.ApplicationReport{State: records.ApplicationRunning})
 		require.NoError(t, err)
 		assert.Equal(t, records.ApplicationFinished, report.State)
 		assert.LessOrEqual(t, time.Since(ends), 500*time.Millisecond)

@@ -153,7 +153,7 @@ func placeFiles(launch records.Launch) (resources []*pb.StringLocalResourceMap, 
 	return resources, slices.Concat(chooseDisk, []string{makeFolders}, steps), nil
 }
 
-func encodeFile(file records.File) (*pb.LocalResource, error) {
+func encodeFile(file records.LaunchFile) (*pb.LocalResource, error) {
 	source, err := encodeURL(file.URL)
 	if err != nil {
 		return nil, err

@@ -134,9 +134,9 @@ func FuzzLaunchDeliversTextUnchanged(f *testing.F) {
 func TestLaunchPlacesFilesUnderAnyName(t *testing.T) {
 	launch := records.Launch{Command: []string{"true"}}
 	for i, name := range awkwardNames {
-		launch.Files = append(launch.Files, records.File{Name: name, URL: "file:///" + string(rune('a'+i))})
+		launch.Files = append(launch.Files, records.LaunchFile{Name: name, URL: "file:///" + string(rune('a'+i))})
 	}
-	launch.Files = append(launch.Files, records.File{Name: "the same/again", URL: launch.Files[1].URL})
+	launch.Files = append(launch.Files, records.LaunchFile{Name: "the same/again", URL: launch.Files[1].URL})
 	work, _, err := runAsNodeDoes(t, launch)
 	require.NoError(t, err)
 	for _, file := range launch.Files {
@@ -147,7 +147,7 @@ func TestLaunchPlacesFilesUnderAnyName(t *testing.T) {
 }
 
 func TestLaunchRefusesNamesThatCollide(t *testing.T) {
-	files := []records.File{{Name: "data/more/extra", URL: "file:///a"}, {Name: "data", URL: "file:///b.zip", Archive: true}}
+	files := []records.LaunchFile{{Name: "data/more/extra", URL: "file:///a"}, {Name: "data", URL: "file:///b.zip", Archive: true}}
 	_, err := encodeLaunch(records.Launch{Command: []string{"true"}, Files: files})
 	assert.ErrorIs(t, err, records.ErrInvalid)
 	assert.ErrorContains(t, err, `inside the file "data"`)
@@ -159,7 +159,7 @@ func TestALargeFolderIsLinkedOnItsOwnDisk(t *testing.T) {
 	require.NoError(t, os.WriteFile(node.cache+"/env.zip/large", make([]byte, records.CopyLimit+1), 0o500))
 	launch := bashLaunch(`test env/large -ef "$CACHE/env.zip/large" && rm env/large && pwd`)
 	launch.Env = map[string]string{"CACHE": node.cache}
-	launch.Files = []records.File{{Name: "env", URL: "file:///env.zip", Archive: true}}
+	launch.Files = []records.LaunchFile{{Name: "env", URL: "file:///env.zip", Archive: true}}
 	require.NoError(t, node.run(launch))
 	assert.Equal(t, node.secondContainer+"/work\n", node.log("stdout"))
 	assert.FileExists(t, node.cache+"/env.zip/large")
@@ -252,7 +252,7 @@ func TestLaunchLeavesPlainValuesReadableToTheNode(t *testing.T) {
 }
 
 func TestEncodeFile(t *testing.T) {
-	file, err := encodeFile(records.File{URL: "hdfs://ns1/a%20b.tgz", Archive: true, Modified: time.UnixMilli(1234)})
+	file, err := encodeFile(records.LaunchFile{URL: "hdfs://ns1/a%20b.tgz", Archive: true, Modified: time.UnixMilli(1234)})
 	require.NoError(t, err)
 	assert.Equal(t, "/a b.tgz", file.Resource.GetFile())
 	assert.EqualValues(t, -1, file.Resource.GetPort())
@@ -265,7 +265,7 @@ func TestEncodeFile(t *testing.T) {
 		"http://localhost/f?key=hush": "has a query",
 		"file:///tmp/$(id)":           "rename it",
 	} {
-		_, err := encodeLaunch(records.Launch{Command: []string{"true"}, Files: []records.File{{Name: "f", URL: url}}})
+		_, err := encodeLaunch(records.Launch{Command: []string{"true"}, Files: []records.LaunchFile{{Name: "f", URL: url}}})
 		assert.ErrorIs(t, err, records.ErrInvalid)
 		assert.ErrorContains(t, err, reason)
 		assert.NotContains(t, err.Error(), "hush")

@@ -47,7 +47,7 @@ func (r *rm) pools(ctx context.Context, nodes []records.Node) ([]records.Pool, e
 
 // poolOf returns an application's queue, with its shares of the given nodes. A queue that is not
 // listed gives the zero value.
-func (r *rm) poolOf(ctx context.Context, application records.Application, nodes []records.Node) (records.Pool, error) {
+func (r *rm) poolOf(ctx context.Context, application records.ApplicationReport, nodes []records.Node) (records.Pool, error) {
 	pools, err := r.pools(ctx, nodes)
 	if index := slices.IndexFunc(pools, func(p records.Pool) bool { return inQueue(p.Name, application.Queue) }); index >= 0 {
 		return pools[index], nil

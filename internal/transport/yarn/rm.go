@@ -103,15 +103,15 @@ func (r *rm) report(ctx context.Context, id records.ApplicationID) (*pb.Applicat
 	return response.ApplicationReport, err
 }
 
-func (r *rm) Application(ctx context.Context, id records.ApplicationID) (records.Application, error) {
+func (r *rm) Application(ctx context.Context, id records.ApplicationID) (records.ApplicationReport, error) {
 	report, err := r.report(ctx, id)
 	if err != nil {
-		return records.Application{}, err
+		return records.ApplicationReport{}, err
 	}
 	return decodeApplication(report), nil
 }
 
-func (r *rm) AwaitChange(ctx context.Context, known records.Application) (now records.Application, err error) {
+func (r *rm) AwaitChange(ctx context.Context, known records.ApplicationReport) (now records.ApplicationReport, err error) {
 	err = poll(ctx, func() (bool, error) {
 		now, err = r.Application(ctx, known.ID)
 		return now.State != known.State || now.Attempt != known.Attempt ||
@@ -121,7 +121,7 @@ func (r *rm) AwaitChange(ctx context.Context, known records.Application) (now re
 }
 
 // Applications applies the limit itself, because YARN's would keep an arbitrary few, not the newest.
-func (r *rm) Applications(ctx context.Context, filter records.ApplicationFilter) ([]records.Application, error) {
+func (r *rm) Applications(ctx context.Context, filter records.ApplicationFilter) ([]records.ApplicationReport, error) {
 	request := &pb.GetApplicationsRequest{ApplicationTypes: filter.Types, ApplicationTags: each(filter.Tags, strings.ToLower)}
 	for _, state := range filter.States {
 		number, known := pb.YarnApplicationState_value[string(state)]
@@ -137,10 +137,10 @@ func (r *rm) Applications(ctx context.Context, filter records.ApplicationFilter)
 	if err := r.failover.call(ctx, "getApplications", request, &response); err != nil {
 		return nil, err
 	}
-	applications := slices.DeleteFunc(each(response.Applications, decodeApplication), func(application records.Application) bool {
+	applications := slices.DeleteFunc(each(response.Applications, decodeApplication), func(application records.ApplicationReport) bool {
 		return filter.Queue != "" && !inQueue(application.Queue, decodeQueue(filter.Queue))
 	})
-	slices.SortFunc(applications, func(a, b records.Application) int { return a.ID.Compare(b.ID) })
+	slices.SortFunc(applications, func(a, b records.ApplicationReport) int { return a.ID.Compare(b.ID) })
 	if filter.Limit > 0 {
 		applications = applications[max(len(applications)-filter.Limit, 0):]
 	}

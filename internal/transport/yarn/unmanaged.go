@@ -39,7 +39,7 @@ func (r *rm) isLaunched(ctx context.Context, id records.ApplicationID) (bool, er
 }
 
 // whyNoToken returns nil while a token may yet come.
-func whyNoToken(application records.Application, launched bool) error {
+func whyNoToken(application records.ApplicationReport, launched bool) error {
 	switch {
 	case application.State.Ended():
 		return fmt.Errorf("%w: %s is %s: %s", records.ErrAttemptEnded, application.ID, application.State, application.Diagnostics)

@@ -34,7 +34,7 @@ var (
 // Record is all that is kept of an application. It leaves out the master's command and
 // environment, which could hold secrets.
 type Record struct {
-	Application records.Application `json:"application"`
+	Application records.ApplicationReport `json:"application"`
 	Attempts    []records.Attempt   `json:"attempts,omitempty"`
 	// Priority ranks the application within its pool, highest first.
 	Priority int32 `json:"priority,omitempty"`

@@ -20,7 +20,7 @@ func sample(sequence int32) Record {
 	attempt := records.AttemptID{Application: records.ApplicationID{ClusterTime: started.UnixMilli(), Sequence: sequence}, Number: 1}
 	master := records.Container{ID: records.NewContainerID(attempt, 0, 1), Node: "node1:8041", Resource: records.Resource{MemoryMiB: 512, VCores: 1}}
 	return Record{
-		Application: records.Application{
+		Application: records.ApplicationReport{
 			ID: attempt.Application, Name: "héllo", Type: "YARN", User: "ann", Queue: "default", Tags: []string{"night"},
 			State: records.ApplicationFinished, FinalStatus: records.Failed, Diagnostics: "no luck", Progress: 1,
 			Attempt: attempt, Started: started, Finished: started.Add(time.Minute),

@@ -112,7 +112,7 @@ func NewAttempt(app rm.Details, report records.Attempt) Attempt {
 	return attempt
 }
 
-func attemptState(app records.Application, attempt records.Attempt) string {
+func attemptState(app records.ApplicationReport, attempt records.Attempt) string {
 	switch {
 	case attempt.ID != app.Attempt:
 		return "FAILED" // Nothing else leads to a further attempt.

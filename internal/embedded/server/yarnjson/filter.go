@@ -67,8 +67,8 @@ func ParseAppQuery(r *http.Request) (q AppQuery, err error) {
 
 // Select has list apply the filters that it knows, and applies the rest itself. The limit keeps
 // the last, which are the newest.
-func (q AppQuery) Select(list func(records.ApplicationFilter) []records.Application) []records.Application {
-	apps := slices.DeleteFunc(list(q.filter), func(app records.Application) bool {
+func (q AppQuery) Select(list func(records.ApplicationFilter) []records.ApplicationReport) []records.ApplicationReport {
+	apps := slices.DeleteFunc(list(q.filter), func(app records.ApplicationReport) bool {
 		return q.name != "" && q.name != app.Name ||
 			len(q.finalStatuses) > 0 && !slices.Contains(q.finalStatuses, app.FinalStatus) ||
 			!q.started.holds(millis(app.Started)) || !q.finished.holds(millis(app.Finished))

@@ -21,7 +21,7 @@ const anyType = "*"
 
 // CountApplications counts the applications in each state that a request's query names, or in every
 // state if it names none. As on YARN, the query may name one type at most.
-func CountApplications(r *http.Request, apps []records.Application) ([]Statistic, error) {
+func CountApplications(r *http.Request, apps []records.ApplicationReport) ([]Statistic, error) {
 	query := r.URL.Query()
 	states, err := choices("state", query["states"], applicationStates)
 	if err != nil {

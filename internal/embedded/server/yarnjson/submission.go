@@ -79,11 +79,11 @@ func ParseSubmission(body []byte) (records.Submission, error) {
 	return out, nil
 }
 
-func (r localResource) file(name string) (records.File, error) {
+func (r localResource) file(name string) (records.LaunchFile, error) {
 	if r.Type != "FILE" && r.Type != "ARCHIVE" {
-		return records.File{}, httpapi.BadRequestf("the local resource %q has the type %q; this cluster takes FILE and ARCHIVE", name, r.Type)
+		return records.LaunchFile{}, httpapi.BadRequestf("the local resource %q has the type %q; this cluster takes FILE and ARCHIVE", name, r.Type)
 	}
-	file := records.File{Name: name, URL: r.URL, Archive: r.Type == "ARCHIVE", Visibility: r.Visibility, Size: r.Size.value}
+	file := records.LaunchFile{Name: name, URL: r.URL, Archive: r.Type == "ARCHIVE", Visibility: r.Visibility, Size: r.Size.value}
 	if r.Timestamp.value != 0 {
 		file.Modified = time.UnixMilli(r.Timestamp.value)
 	}

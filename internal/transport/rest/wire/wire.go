@@ -38,7 +38,7 @@ type NewApplication struct {
 
 // Applications is the reply that lists applications.
 type Applications struct {
-	Applications []records.Application `json:"applications,omitempty"`
+	Applications []records.ApplicationReport `json:"applications,omitempty"`
 }
 
 // Attempts is the reply that lists an application's attempts.
@@ -127,7 +127,7 @@ type Result struct {
 
 // Revision is a hash of the parts of a report that clients wait on. A client sends the revision
 // that it has, and the server holds the reply until the report's differs.
-func Revision(app records.Application) string {
+func Revision(app records.ApplicationReport) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %s %q %d %q", app.State, app.Attempt, app.Host, app.Port, app.Diagnostics))
 	return hex.EncodeToString(sum[:8])
 }
