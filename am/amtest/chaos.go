@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -141,10 +142,10 @@ func (run *chaosRun) latestFaults() string {
 // A fault acts on the cluster and says what it did, or "" if it found nothing to hit.
 type fault func(*chaosRun, *rand.Rand) string
 
-var survivableFaults = []fault{
+var survivableFaults = slices.Concat(runningContainerFaults, schedulingFaults, []fault{
 	holdGrants, roundSizes, overAllocate, disturbCompletions, dropReply, dropReply,
 	restartRM, rollTokens, harmNode, harmNode, failLaunch, preempt,
-}
+})
 
 // One fault in shutdownOdds asks for shutdown. That ends the master, so it has to be rare for a run
 // to test much else.

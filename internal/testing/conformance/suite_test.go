@@ -28,10 +28,12 @@ const (
 
 var small = records.Request{Resource: records.Resource{MemoryMiB: minimumMiB}}
 
-var scenarios = []struct {
+type scenario struct {
 	name string
 	run  func(*testEnv)
-}{
+}
+
+var scenarios = []scenario{
 	{"grants follow priority", grantsFollowPriority},
 	{"cancel", cancel},
 	{"cancel racing a grant", cancelRacingAGrant},
@@ -67,7 +69,7 @@ var scenarios = []struct {
 
 // runSuite needs a cluster of at least two nodes.
 func runSuite(t *testing.T, cluster rmclient.Options) {
-	for _, scenario := range scenarios {
+	for _, scenario := range slices.Concat(scenarios, runningContainerScenarios, schedulingScenarios) {
 		t.Run(scenario.name, func(t *testing.T) {
 			t.Parallel()
 			scenario.run(newTestEnv(t, cluster))

@@ -1,0 +1,3 @@
+package amtest
+
+var runningContainerFaults []fault
