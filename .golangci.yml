@@ -84,6 +84,7 @@ linters:
         files:
           list-mode: lax
           files:
+            - "**/internal/journal/**"
             - "**/internal/logs/**"
             - "**/internal/staging/**"
             - "!$test"
@@ -92,6 +93,7 @@ linters:
             - github.com/bobbin/bobbin/records
             - github.com/bobbin/bobbin/rmclient
             - github.com/bobbin/bobbin/internal/hadoop
+            - github.com/bobbin/bobbin/internal/journal
             - github.com/bobbin/bobbin/internal/logs
             - github.com/bobbin/bobbin/internal/staging
             - github.com/bobbin/bobbin/internal/transport/site
@@ -142,6 +144,7 @@ linters:
             - "!**/internal/doctor/**"
             - "!**/internal/embedded/**"
             - "!**/internal/hadoop/**"
+            - "!**/internal/journal/**"
             - "!**/internal/logs/**"
             - "!**/internal/staging/**"
             - "!**/internal/testing/**"
@@ -188,7 +191,7 @@ linters:
           list-mode: strict
           files:
             - "**/internal/app/api/*.go"
-            - "**/internal/app/journal/*.go"
+            - "**/internal/journal/*.go"
             - "**/internal/app/kv/*.go"
             - "**/internal/app/reconcile/*.go"
             - "**/internal/app/spec/*.go"
@@ -220,7 +223,7 @@ linters:
             - github.com/bobbin/bobbin/operations
             - github.com/bobbin/bobbin/records
             - github.com/bobbin/bobbin/internal/app/api$
-            - github.com/bobbin/bobbin/internal/app/journal$
+            - github.com/bobbin/bobbin/internal/journal$
             - github.com/bobbin/bobbin/internal/app/spec$
             - github.com/bobbin/bobbin/internal/app/tasks$
             - github.com/bobbin/bobbin/internal/jsonlines

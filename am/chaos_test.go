@@ -49,8 +49,8 @@ func runUnderChaos(t *testing.T, seed uint64) {
 	}})
 	seen := &tally{granted: map[records.ContainerID]int{}, allocated: map[records.ContainerID]int{}, completed: map[records.ContainerID]int{}}
 	calm := cluster.StartChaos(amtest.Chaos{Seed: seed, NoShutdown: seed%4 != 0})
-	master := cluster.Master(am.Options{Callbacks: callbacks.Handler{
-		Allocated: func(c records.Container) { seen.count(seen.allocated, c.ID) },
+	master := cluster.Master(am.Options{Callbacks: am.Callbacks{
+		Allocated: func(c *am.Container) { seen.count(seen.allocated, c.ID) },
 		Completed: func(exit callbacks.Exit) { seen.count(seen.completed, exit.Container.ID) },
 		Error:     func(err error) { t.Error(err) },
 	}})

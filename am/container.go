@@ -21,6 +21,7 @@ type Container struct {
 	launchAsked  bool
 	stopAsked    bool
 	releaseAsked bool
+	notice       notice
 	name         string
 	startedAt    time.Time
 
@@ -29,15 +30,28 @@ type Container struct {
 	exit     Future[callbacks.Exit]
 }
 
+// String is the container's id. Printing its fields would show its token.
+func (c *Container) String() string { return c.ID.String() }
+
+// GoString is String.
+func (c *Container) GoString() string { return c.String() }
+
 // Launch runs a command in the container. The future settles when the node has
 // accepted it. A launch that fails ends the container, so Exit is enough to wait on.
 func (c *Container) Launch(launch records.Launch) *Future[struct{}] {
+	if err := c.launch(launch); err != nil {
+		return settled(struct{}{}, err)
+	}
+	return &c.launched
+}
+
+func (c *Container) launch(launch records.Launch) error {
 	m := c.owner
 	m.mu.Lock()
 	err := m.ledger.launch(c, launch.Name)
 	m.mu.Unlock()
 	if err != nil {
-		return settled(struct{}{}, err)
+		return err
 	}
 	if len(launch.Credentials) == 0 && m.hooks.credentials != nil {
 		launch.Credentials = m.hooks.credentials()
@@ -46,7 +60,7 @@ func (c *Container) Launch(launch records.Launch) *Future[struct{}] {
 	// would find. By then the caller may have changed its slices and maps.
 	launch = launch.Clone()
 	m.containerList.Add(containerlist.Entry{Name: launch.Name, Container: c.Container}, func() { c.sendLaunch(launch) })
-	return &c.launched
+	return nil
 }
 
 func (c *Container) sendLaunch(launch records.Launch) {

@@ -63,11 +63,9 @@ func ExampleSubmit() {
 func ExampleOptions_callbacks() {
 	worker := records.Request{Resource: records.Resource{MemoryMiB: 512}}
 	var master *am.Master
-	master, err := am.Connect(context.Background(), am.Options{Callbacks: callbacks.Handler{
-		Allocated: func(granted records.Container) {
-			if container, held := master.Container(granted.ID); held {
-				container.Launch(records.Launch{Command: []string{"sleep", "3600"}})
-			}
+	master, err := am.Connect(context.Background(), am.Options{Callbacks: am.Callbacks{
+		Allocated: func(container *am.Container) {
+			container.Launch(records.Launch{Command: []string{"sleep", "3600"}})
 		},
 		Completed: func(exit callbacks.Exit) {
 			if exit.Fault == callbacks.ClusterFault {

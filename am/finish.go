@@ -45,11 +45,11 @@ func (m *Master) Finish(ctx context.Context, status records.FinalStatus, diagnos
 	m.ending.once.Do(func() {
 		first, err = true, m.finish(ctx, records.FinishRequest{Status: status, Diagnostics: diagnostics})
 	})
-	m.callbacks.Drain(ctx)
+	m.callbacks.drain(ctx)
 	if !first && m.ending.result != status {
 		err = fmt.Errorf("finish as %s: %w", status, ErrClosed)
 	}
-	if panicked := m.callbacks.Panicked(); panicked != nil && status == records.Succeeded {
+	if panicked := m.callbacks.firstPanic(); panicked != nil && status == records.Succeeded {
 		return errors.Join(panicked, err)
 	}
 	return err
@@ -68,7 +68,7 @@ func (m *Master) finish(ctx context.Context, result records.FinishRequest) error
 		if m.awaitCallbacks(ctx); inTime && ctx.Err() != nil {
 			limit = longer // Slow callbacks must not cost the application its result.
 		}
-		if panicked := m.callbacks.Panicked(); panicked != nil {
+		if panicked := m.callbacks.firstPanic(); panicked != nil {
 			// Diagnostics are public, so they leave out the stack.
 			reason := fmt.Sprintf("the %s callback panicked: %v\n%s", panicked.Callback, panicked.Value, result.Diagnostics)
 			result = records.FinishRequest{Status: records.Failed, Diagnostics: strings.TrimSpace(reason)}
@@ -103,7 +103,7 @@ func (m *Master) awaitCallbacks(ctx context.Context) {
 			_, _ = m.session.Allocate(ctx, empty) // Recording the result will meet any lasting fault, and report it.
 		}
 	})
-	m.callbacks.Drain(ctx)
+	m.callbacks.drain(ctx)
 }
 
 // Close sends the changes already made, and ends the master without a result.
@@ -126,7 +126,7 @@ func (m *Master) Close() (err error) {
 		}
 		err = errors.Join(err, m.disconnect())
 	})
-	m.callbacks.Drain(context.Background())
+	m.callbacks.drain(context.Background())
 	return err
 }
 
@@ -170,7 +170,7 @@ func (m *Master) settleAll(cause error) {
 		m.ledger.notify.Error(cause)
 	}
 	// A closed ledger causes no more callbacks, so this call is the last in the queue.
-	m.callbacks.Then(func() { close(m.callbacksDone) })
+	m.callbacks.then(func() { close(m.callbacksDone) })
 }
 
 // errNotRecorded means that the resource manager has the result, but has yet to store it.

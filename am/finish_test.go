@@ -66,7 +66,7 @@ func TestACallbackMayEndTheMasterOrWaitForAGoroutineThatDoes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			forEachEnding(t, func(t *testing.T, cluster *amtest.Cluster, end func(*am.Master) error) {
 				var master *am.Master
-				master = cluster.Master(am.Options{Callbacks: callbacks.Handler{Rejected: func(records.Request, error) {
+				master = cluster.Master(am.Options{Callbacks: am.Callbacks{Rejected: func(records.Request, error) {
 					assert.NoError(t, call(func() error { return end(master) }))
 				}}})
 				began := time.Now()
@@ -84,7 +84,7 @@ func TestACallbackThatSendsToTheCloserHoldsItUpOnceAndLosesNothing(t *testing.T)
 		events := make(chan records.Priority)
 		master := cluster.Master(am.Options{
 			Logger:    hclog.New(&hclog.LoggerOptions{Output: &log}),
-			Callbacks: callbacks.Handler{Rejected: func(request records.Request, _ error) { events <- request.Priority }},
+			Callbacks: am.Callbacks{Rejected: func(request records.Request, _ error) { events <- request.Priority }},
 		})
 		queueRejections(master, 3)
 		began := time.Now()
@@ -107,7 +107,7 @@ func TestEndingWaitsAsLongAsCallbacksKeepReturning(t *testing.T) {
 	forEachEnding(t, func(t *testing.T, cluster *amtest.Cluster, end func(*am.Master) error) {
 		const count = 1000 // Together they take longer than a master may be silent.
 		returned := 0
-		master := cluster.Master(am.Options{Callbacks: callbacks.Handler{Rejected: func(records.Request, error) {
+		master := cluster.Master(am.Options{Callbacks: am.Callbacks{Rejected: func(records.Request, error) {
 			<-time.After(900 * time.Millisecond)
 			returned++
 		}}})
@@ -121,7 +121,7 @@ func TestEndingWaitsAsLongAsCallbacksKeepReturning(t *testing.T) {
 func TestEndingReleasesACallbackThatWaitsOnAFuture(t *testing.T) {
 	forEachEnding(t, func(t *testing.T, cluster *amtest.Cluster, end func(*am.Master) error) {
 		var master *am.Master
-		master = cluster.Master(am.Options{Callbacks: callbacks.Handler{Started: func(started records.Container) {
+		master = cluster.Master(am.Options{Callbacks: am.Callbacks{Started: func(started *am.Container) {
 			container, _ := master.Container(started.ID)
 			<-container.Exit().Done()
 		}}})
@@ -136,7 +136,7 @@ func TestEndingReleasesACallbackThatWaitsOnAFuture(t *testing.T) {
 
 func TestCallbacksDoneFollowsTheShutdownCallbackWithNoClose(t *testing.T) {
 	inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
-		master := cluster.Master(am.Options{Callbacks: callbacks.Handler{Shutdown: func() { <-time.After(time.Minute) }}})
+		master := cluster.Master(am.Options{Callbacks: am.Callbacks{Shutdown: func() { <-time.After(time.Minute) }}})
 		cluster.AskShutdown()
 		<-master.Done()
 		began := time.Now()
@@ -153,7 +153,7 @@ func TestAPanicInTheLastCallbackTurnsSuccessIntoFailure(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
-				master := cluster.Master(am.Options{Callbacks: callbacks.Handler{Error: onError, Completed: func(callbacks.Exit) {
+				master := cluster.Master(am.Options{Callbacks: am.Callbacks{Error: onError, Completed: func(callbacks.Exit) {
 					<-time.After(500 * time.Millisecond)
 					panic("boom")
 				}}})
@@ -174,7 +174,7 @@ func TestAPanicInTheLastCallbackTurnsSuccessIntoFailure(t *testing.T) {
 func TestTheErrorCallbackCannotRecordASuccessAfterAPanic(t *testing.T) {
 	inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
 		var master *am.Master
-		master = cluster.Master(am.Options{Callbacks: callbacks.Handler{
+		master = cluster.Master(am.Options{Callbacks: am.Callbacks{
 			Rejected: func(records.Request, error) { panic("boom") },
 			Error:    func(err error) { assert.ErrorIs(t, master.Finish(t.Context(), records.Succeeded, ""), err) },
 		}})
@@ -186,7 +186,7 @@ func TestTheErrorCallbackCannotRecordASuccessAfterAPanic(t *testing.T) {
 
 func TestAPanicLeavesOtherResultsAsTheyAre(t *testing.T) {
 	inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
-		master := cluster.Master(am.Options{Callbacks: callbacks.Handler{Rejected: func(records.Request, error) { panic("boom") }, Error: func(error) {}}})
+		master := cluster.Master(am.Options{Callbacks: am.Callbacks{Rejected: func(records.Request, error) { panic("boom") }, Error: func(error) {}}})
 		queueRejections(master, 1)
 		synctest.Wait()
 		require.NoError(t, master.Finish(t.Context(), records.Killed, "interrupted"))
@@ -196,7 +196,7 @@ func TestAPanicLeavesOtherResultsAsTheyAre(t *testing.T) {
 
 func TestASuccessIsRecordedThoughCallbacksUseUpTheContext(t *testing.T) {
 	inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
-		master := cluster.Master(am.Options{Callbacks: callbacks.Handler{Rejected: func(records.Request, error) { <-time.After(900 * time.Millisecond) }}})
+		master := cluster.Master(am.Options{Callbacks: am.Callbacks{Rejected: func(records.Request, error) { <-time.After(900 * time.Millisecond) }}})
 		am.TreatAsManaged(master)
 		queueRejections(master, 10)
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bobbin/bobbin/callbacks"
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
@@ -19,7 +18,7 @@ type ledger struct {
 	// calls it.
 	owner *Master
 	// notify queues the callbacks. Its funcs do not block.
-	notify callbacks.Handler
+	notify Callbacks
 	// unlisted holds the starts and ends that the Master has yet to add to the container list.
 	unlisted []containerlist.Entry
 	// closed is why the master ended, or nil while it runs.
@@ -42,10 +41,10 @@ type ledger struct {
 	groups      map[groupKey]*requestGroup
 	groupsByID  map[int64]*requestGroup
 	lastGroupID int64
-	// cancelQueues lists the pending requests by tag and priority, so that a cancel need not search
-	// for them.
-	cancelQueues map[cancelKey]*requestQueue
-	pending      int
+	// These two list the pending requests, so that a cancel need not search for them.
+	byPriority map[int]*requestQueue
+	byTag      map[taggedKey]*requestQueue
+	pending    int
 
 	held map[records.ContainerID]*Container
 	// unconfirmed holds the containers that the master has given up on and released, but that may
@@ -68,19 +67,20 @@ type ledger struct {
 	groupLimit int
 }
 
-func newLedger(attempt records.AttemptID, notify callbacks.Handler) *ledger {
+func newLedger(attempt records.AttemptID, notify Callbacks) *ledger {
 	return &ledger{
-		attempt:      attempt,
-		notify:       notify,
-		rackOf:       map[string]string{},
-		groups:       map[groupKey]*requestGroup{},
-		groupsByID:   map[int64]*requestGroup{},
-		cancelQueues: map[cancelKey]*requestQueue{},
-		held:         map[records.ContainerID]*Container{},
-		unconfirmed:  map[records.ContainerID]struct{}{},
-		ended:        containerSet{},
-		blacklist:    map[string]struct{}{},
-		groupLimit:   groupsPerHeartbeat,
+		attempt:     attempt,
+		notify:      notify,
+		rackOf:      map[string]string{},
+		groups:      map[groupKey]*requestGroup{},
+		groupsByID:  map[int64]*requestGroup{},
+		byPriority:  map[int]*requestQueue{},
+		byTag:       map[taggedKey]*requestQueue{},
+		held:        map[records.ContainerID]*Container{},
+		unconfirmed: map[records.ContainerID]struct{}{},
+		ended:       containerSet{},
+		blacklist:   map[string]struct{}{},
+		groupLimit:  groupsPerHeartbeat,
 	}
 }
 

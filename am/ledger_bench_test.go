@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bobbin/bobbin/callbacks"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -22,7 +21,7 @@ type loadedLedger struct {
 }
 
 func newLoadedLedger(pending, groups int) *loadedLedger {
-	notify, _ := callbacks.Handler{}.Ordered()
+	notify, _ := ordered(Callbacks{})
 	l := &loadedLedger{ledger: newLedger(testAttempt, notify), groups: groups, random: rand.New(rand.NewPCG(1, 2))}
 	l.requests = make([]*Pending, pending)
 	for i := range l.requests {

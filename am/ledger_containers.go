@@ -44,7 +44,7 @@ func (l *ledger) grant(granted records.Container) {
 	granted.Tag = p.tag
 	c := l.keep(granted)
 	p.settle(c, nil)
-	l.notify.Allocated(c.Container)
+	l.notify.Allocated(c)
 }
 
 // keep starts to hold a container. It moves the token to an unexported field, so that a program
@@ -119,7 +119,7 @@ func (l *ledger) launchAnswered(now time.Time, c *Container, err error) (stop bo
 func (l *ledger) started(now time.Time, c *Container) {
 	c.phase = phaseRunning
 	c.launched.settle(struct{}{}, nil)
-	l.notify.Started(c.Container)
+	l.notify.Started(c)
 	c.startedAt = now
 	l.unlisted = append(l.unlisted, containerlist.Entry{Name: c.name, Container: c.Container, Started: now})
 }
@@ -144,7 +144,7 @@ func (l *ledger) stopAnswered(c *Container, err error) {
 	case err != nil:
 		l.release(c)
 	case c.stopped.settle(struct{}{}, nil):
-		l.notify.Stopped(c.Container)
+		l.notify.Stopped(c)
 	}
 }
 
@@ -213,7 +213,7 @@ func hasRun(status records.ExitStatus) bool {
 }
 
 func exitOf(container records.Container, status records.ExitStatus, diagnostics string, asked bool) callbacks.Exit {
-	return callbacks.Exit{Container: container, Status: status, Diagnostics: diagnostics, Fault: callbacks.Classify(status, asked)}
+	return callbacks.Exit{Container: container, Status: status, Diagnostics: diagnostics, Fault: callbacks.Classify(status, asked), Asked: asked}
 }
 
 func (l *ledger) end(now time.Time, c *Container, status records.ExitStatus, diagnostics string) {
@@ -222,8 +222,9 @@ func (l *ledger) end(now time.Time, c *Container, status records.ExitStatus, dia
 		l.leaving--
 	}
 	exit := exitOf(c.Container, status, diagnostics, asked)
+	exit.Name = c.name
 	if c.phase == phaseStarting {
-		c.launched.fail(fmt.Errorf("%w before its launch: %w", ErrEnded, exit.Err()))
+		c.launched.fail(errors.Join(fmt.Errorf("launch %s: %w", c.ID, ErrEnded), exit.Err()))
 	}
 	if c.isListed() {
 		l.unlisted = append(l.unlisted, c.endEntry(now, status, diagnostics))
@@ -232,7 +233,7 @@ func (l *ledger) end(now time.Time, c *Container, status records.ExitStatus, dia
 	delete(l.held, c.ID)
 	l.ended.add(c.ID)
 	if c.stopped.settle(struct{}{}, nil) && c.stopAsked {
-		l.notify.Stopped(c.Container)
+		l.notify.Stopped(c)
 	}
 	c.exit.settle(exit, nil)
 	l.notify.Completed(exit)

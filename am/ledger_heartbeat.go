@@ -98,9 +98,7 @@ func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 	for _, granted := range response.Granted {
 		l.grant(granted)
 	}
-	if len(response.Preemption.Strict)+len(response.Preemption.Negotiable) > 0 {
-		l.notify.Preemption(response.Preemption)
-	}
+	l.preemptionHeard(response.Preemption)
 }
 
 func largerOfEach(a, b records.Resource) records.Resource {
@@ -116,7 +114,7 @@ func largerOfEach(a, b records.Resource) records.Resource {
 
 func (l *ledger) adoptLate(survivors []records.Container) {
 	for _, c := range l.adopt(survivors) {
-		l.notify.Adopted(c.Container)
+		l.notify.Adopted(c)
 	}
 }
 
@@ -178,6 +176,7 @@ func (l *ledger) registered(now time.Time, registration records.Registration) (r
 			continue
 		}
 		running = append(running, c)
+		l.withdrawNotice(c)
 		if c.releaseAsked {
 			l.unsent.releases = append(l.unsent.releases, c.ID)
 		}

@@ -2,34 +2,25 @@ package am
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/bobbin/bobbin/records"
 )
 
-// cancelKey selects the pending requests that a cancel applies to. An empty tag stands for all
-// tags.
-type cancelKey struct {
+// taggedKey selects the pending requests of one tag and priority.
+type taggedKey struct {
 	tag      string
 	priority int
 }
 
-const anyPriority = -1
-
-func (l *ledger) cancelQueue(key cancelKey) *requestQueue {
-	found := l.cancelQueues[key]
+func queueAt[K comparable](queues map[K]*requestQueue, key K) *requestQueue {
+	found := queues[key]
 	if found == nil {
 		found = &requestQueue{}
-		l.cancelQueues[key] = found
+		queues[key] = found
 	}
 	return found
-}
-
-func (l *ledger) leaveCancelQueue(key cancelKey) {
-	found := l.cancelQueues[key]
-	if found.noteSettled(); found.live == 0 {
-		delete(l.cancelQueues, key)
-	}
 }
 
 // groupFor finds or makes the group that a request belongs to, or says why it can never be granted.
@@ -62,22 +53,26 @@ func (l *ledger) request(request records.Request) *Pending {
 	}
 	p := &Pending{owner: l.owner}
 	p.fail(err)
-	if l.closed == nil {
+	l.reportRejected(request, err, 1)
+	return p
+}
+
+// reportRejected tells the Rejected callback of requests that were impossible from the start.
+func (l *ledger) reportRejected(request records.Request, err error, count int) {
+	for ; count > 0 && l.closed == nil; count-- {
 		l.notify.Rejected(request, err)
 	}
-	return p
 }
 
 func (l *ledger) enqueue(g *requestGroup, tag string) *Pending {
 	p := &Pending{owner: l.owner, group: g, tag: tag}
 	if g.queue.live == 0 {
-		g.samePriority = l.cancelQueue(cancelKey{priority: g.key.priority})
+		g.samePriority = queueAt(l.byPriority, g.key.priority)
 	}
 	g.queue.push(p)
 	g.samePriority.push(p)
 	if tag != "" {
-		l.cancelQueue(cancelKey{tag, g.key.priority}).push(p)
-		l.cancelQueue(cancelKey{tag, anyPriority}).push(p)
+		queueAt(l.byTag, taggedKey{tag, g.key.priority}).push(p)
 	}
 	l.pending++
 	l.markDirty(g)
@@ -90,11 +85,14 @@ func (l *ledger) dequeue(p *Pending) {
 	p.group = nil
 	g.queue.noteSettled()
 	if g.samePriority.noteSettled(); g.samePriority.live == 0 {
-		delete(l.cancelQueues, cancelKey{priority: g.key.priority})
+		delete(l.byPriority, g.key.priority)
 	}
 	if p.tag != "" {
-		l.leaveCancelQueue(cancelKey{p.tag, g.key.priority})
-		l.leaveCancelQueue(cancelKey{p.tag, anyPriority})
+		key := taggedKey{p.tag, g.key.priority}
+		sameTag := l.byTag[key]
+		if sameTag.noteSettled(); sameTag.live == 0 {
+			delete(l.byTag, key)
+		}
 	}
 	l.pending--
 	l.markDirty(g)
@@ -117,34 +115,33 @@ func (l *ledger) withdraw(p *Pending, cause error) bool {
 	return p.fail(cause)
 }
 
+// cancel takes every tag if tag is empty, and every priority, least urgent first, if none is given.
 func (l *ledger) cancel(count int, tag string, priorities []records.Priority) (withdrawn int) {
-	for _, key := range l.keysToCancel(tag, priorities) {
-		for from := l.cancelQueues[key]; from != nil && from.live > 0 && withdrawn < count; withdrawn++ {
+	if len(priorities) == 0 {
+		priorities = make([]records.Priority, 0, len(l.byPriority))
+		for _, priority := range slices.Backward(slices.Sorted(maps.Keys(l.byPriority))) {
+			priorities = append(priorities, records.Priority(priority))
+		}
+	}
+	for _, priority := range priorities {
+		from := l.byPriority[int(priority)]
+		if tag != "" {
+			from = l.byTag[taggedKey{tag, int(priority)}]
+		}
+		for ; from != nil && from.live > 0 && withdrawn < count; withdrawn++ {
 			l.withdraw(from.newest(), ErrCancelled)
 		}
 	}
 	return withdrawn
 }
 
-func (l *ledger) keysToCancel(tag string, priorities []records.Priority) (keys []cancelKey) {
-	for _, priority := range priorities {
-		if number := int(priority); number >= 0 {
-			keys = append(keys, cancelKey{tag, number})
+func (l *ledger) pendingCount(tag string) (count int) {
+	for priority := range l.byPriority {
+		if tagged := l.byTag[taggedKey{tag, priority}]; tagged != nil {
+			count += tagged.live
 		}
 	}
-	switch {
-	case len(priorities) > 0:
-		return keys
-	case tag != "":
-		return []cancelKey{{tag, anyPriority}}
-	}
-	for key := range l.cancelQueues {
-		if key.tag == "" {
-			keys = append(keys, key)
-		}
-	}
-	slices.SortFunc(keys, func(a, b cancelKey) int { return b.priority - a.priority })
-	return keys
+	return count
 }
 
 // refuse fails the requests of a group that the resource manager rejects. The group is kept until

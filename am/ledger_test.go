@@ -58,16 +58,19 @@ func errOf[T any](f *Future[T]) error {
 }
 
 // recordTo calls back at once, writing a line per event.
-func recordTo(events *[]string) callbacks.Handler {
-	note := func(event string) func(records.Container) {
-		return func(c records.Container) { *events = append(*events, fmt.Sprint(event, " ", c.ID.Sequence())) }
+func recordTo(events *[]string) Callbacks {
+	note := func(event string) func(*Container) {
+		return func(c *Container) { *events = append(*events, fmt.Sprint(event, " ", c.ID.Sequence())) }
 	}
-	return callbacks.Handler{
+	return Callbacks{
 		Allocated: note("allocated"), Adopted: note("adopted"), Started: note("started"), Stopped: note("stopped"),
-		Completed:    func(exit callbacks.Exit) { note("completed, fault " + string(exit.Fault) + ",")(exit.Container) },
-		Rejected:     func(request records.Request, _ error) { *events = append(*events, "rejected "+request.Tag) },
-		NodesUpdated: func([]records.Node) {},
-		Preemption:   func(records.Preemption) {},
+		Completed: func(exit callbacks.Exit) {
+			note("completed, fault " + string(exit.Fault) + ",")(&Container{Container: exit.Container})
+		},
+		Rejected:            func(request records.Request, _ error) { *events = append(*events, "rejected "+request.Tag) },
+		NodesUpdated:        func([]records.Node) {},
+		Preemption:          func(c *Container, negotiable bool) { note(fmt.Sprint("notice, negotiable ", negotiable, ","))(c) },
+		PreemptionWithdrawn: note("withdrawn"),
 	}
 }
 
@@ -118,7 +121,7 @@ func (l *testLedger) run(sequence int64) *Container {
 
 func TestGrantsMatchByRequestIDOldestFirst(t *testing.T) {
 	l := newTestLedger(t)
-	first, other, second := l.request(sized(100, 0)), l.request(sized(101, 1)), l.request(sized(100, 1))
+	first, other, second := l.request(sized(100, 1)), l.request(sized(101, 1)), l.request(sized(100, 1))
 	assert.Equal(t, []string{"id 1 * x2 strict=false ", "id 2 * x1 strict=false "}, l.rows())
 
 	response := grantOf(1, 5)
@@ -182,7 +185,8 @@ func TestCancelByTagSparesOtherRequestsOfTheGroup(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "b", c.Tag)
 	l.exchange(records.AllocateResponse{})
-	assert.Empty(t, l.cancelQueues)
+	assert.Empty(t, l.byPriority)
+	assert.Empty(t, l.byTag)
 	assert.Empty(t, l.groupsByID)
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/bobbin/bobbin/callbacks"
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -25,7 +24,7 @@ import (
 type Options struct {
 	// Callbacks are told of grants, exits and other events. Those that no request caused, such as
 	// Adopted, can run even before Connect or Unmanaged has returned the Master.
-	Callbacks callbacks.Handler
+	Callbacks Callbacks
 	// Host, Port and TrackingURL appear in the application's report.
 	Host        string
 	Port        int
@@ -67,7 +66,7 @@ type Master struct {
 	ledger *ledger
 
 	loop          heartbeatLoop
-	callbacks     *callbacks.Queue
+	callbacks     *callbackQueue
 	callbacksDone chan struct{}
 	done          chan struct{}
 	ending        ending
@@ -97,11 +96,11 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 		return nil, fmt.Errorf("%w: the heartbeat cannot be %s", records.ErrInvalid, options.Heartbeat)
 	}
 	nodes := nmclient.New(rm, options.Nodes)
-	queue := callbacks.NewQueue(options.Callbacks, options.Logger)
+	queue := newCallbackQueue(options.Callbacks.Error, options.Logger)
 	m := &Master{
 		options: options, hooks: hooks, log: cmp.Or(options.Logger, hclog.NewNullLogger()),
 		cluster: site.Config(rm.Options()).Capabilities(), session: rm.Session(attempt, token), nodes: nodes,
-		ledger: newLedger(attempt, queue.Handler()), callbacks: queue, callbacksDone: make(chan struct{}), done: make(chan struct{}),
+		ledger: newLedger(attempt, options.Callbacks.queuedOn(queue)), callbacks: queue, callbacksDone: make(chan struct{}), done: make(chan struct{}),
 	}
 	m.ledger.owner = m
 	if err := m.open(ctx, rm); err != nil {

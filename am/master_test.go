@@ -126,7 +126,7 @@ func TestAtRestTheCountsAgreeAndSurplusHasGoneBack(t *testing.T) {
 func TestEndingAnEndedContainerSettlesAtOnce(t *testing.T) {
 	inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
 		var completions atomic.Int32
-		master := cluster.Master(am.Options{Callbacks: callbacks.Handler{Completed: func(callbacks.Exit) { completions.Add(1) }}})
+		master := cluster.Master(am.Options{Callbacks: am.Callbacks{Completed: func(callbacks.Exit) { completions.Add(1) }}})
 		cluster.RepeatCompletions(true)
 		container := launched(t, master, small)
 		cluster.Preempt(container.ID)
@@ -151,7 +151,7 @@ func TestASlowNodeAndASlowCallbackDelayNothingElse(t *testing.T) {
 	inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
 		gate := make(chan struct{})
 		defer close(gate)
-		master := cluster.Master(am.Options{Callbacks: callbacks.Handler{Allocated: func(records.Container) { <-gate }}})
+		master := cluster.Master(am.Options{Callbacks: am.Callbacks{Allocated: func(*am.Container) { <-gate }}})
 		stuck := launched(t, master, onHost("node1"))
 		cluster.SlowNode("node1", time.Hour)
 		began := time.Now()
@@ -206,7 +206,7 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	client, err := rmclient.New(cluster.Client().Options())
 	require.NoError(t, err)
-	master, err := am.Unmanaged(t.Context(), client, am.Application{}, am.Options{Callbacks: callbacks.Handler{Started: func(records.Container) {}}})
+	master, err := am.Unmanaged(t.Context(), client, am.Application{}, am.Options{Callbacks: am.Callbacks{Started: func(*am.Container) {}}})
 	require.NoError(t, err)
 	container := launched(t, master, small)
 	cluster.HoldGrants()
@@ -230,7 +230,7 @@ func TestACallbackCanFinishTheApplication(t *testing.T) {
 		cluster := amtest.Start(t, amtest.Options{})
 		var master *am.Master
 		finished := make(chan error)
-		master = cluster.Master(am.Options{Callbacks: callbacks.Handler{Started: func(started records.Container) {
+		master = cluster.Master(am.Options{Callbacks: am.Callbacks{Started: func(started *am.Container) {
 			container, _ := master.Container(started.ID)
 			container.Stop()
 			master.SetProgress(7)
@@ -252,7 +252,7 @@ func TestFinishOutlivesItsContextButWaitsForNoCallback(t *testing.T) {
 	inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
 		gate := make(chan struct{})
 		defer close(gate)
-		master := cluster.Master(am.Options{Callbacks: callbacks.Handler{Allocated: func(records.Container) { <-gate }}})
+		master := cluster.Master(am.Options{Callbacks: am.Callbacks{Allocated: func(*am.Container) { <-gate }}})
 		launched(t, master, small)
 		interrupted, cancel := context.WithCancel(t.Context())
 		cancel()
@@ -287,7 +287,7 @@ func TestShutdownSettlesEveryFuture(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
 				told := make(chan struct{})
-				master := cluster.Master(am.Options{Callbacks: callbacks.Handler{Shutdown: func() { close(told) }}})
+				master := cluster.Master(am.Options{Callbacks: am.Callbacks{Shutdown: func() { close(told) }}})
 				cluster.HoldGrants()
 				pending := master.Request(small)
 				require.NoError(t, end(cluster, master))
@@ -344,7 +344,7 @@ func TestAnOutageIsRiddenOutUntilGiveUpAfter(t *testing.T) {
 		defer client.Close()
 		fatal := make(chan error, 1)
 		master, err := am.Unmanaged(t.Context(), client, am.Application{}, am.Options{
-			GiveUpAfter: 5 * time.Minute, Callbacks: callbacks.Handler{Error: func(err error) { fatal <- err }},
+			GiveUpAfter: 5 * time.Minute, Callbacks: am.Callbacks{Error: func(err error) { fatal <- err }},
 		})
 		require.NoError(t, err)
 		defer master.Close()

@@ -2,10 +2,8 @@ package am
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -51,13 +49,27 @@ func (p *Pending) Why(ctx context.Context) []string {
 // withdrew. It takes the priorities in the order given, and the newest request
 // first in each. With none given it takes them all, least urgent first.
 func (m *Master) Cancel(count int, priorities ...records.Priority) int {
-	return m.cancel(operations.Cancel{Count: count, Priorities: priorities})
+	return m.CancelTagged("", count, priorities...)
 }
 
-func (m *Master) cancel(which operations.Cancel) int {
+// CancelTagged is Cancel for the requests that carry a tag. An empty tag selects every request.
+func (m *Master) CancelTagged(tag string, count int, priorities ...records.Priority) int {
 	m.mu.Lock()
 	defer m.unlockAndSend()
-	return m.ledger.cancel(which.Count, which.Tag, which.Priorities)
+	return m.ledger.cancel(count, tag, priorities)
+}
+
+// PendingCount is how many requests have yet to settle. Given tags, it counts only those that carry one.
+func (m *Master) PendingCount(tags ...string) (count int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if tags = sortedSet(tags); len(tags) == 0 || tags[0] == "" {
+		return m.ledger.pending
+	}
+	for _, tag := range tags {
+		count += m.ledger.pendingCount(tag)
+	}
+	return count
 }
 
 // Blacklist changes which hosts or racks the application refuses grants on.
@@ -91,53 +103,4 @@ func (m *Master) ReportNodeFailure(failure records.NodeFailure) error {
 		m.ledger.unsent.nodeFailures = append(m.ledger.unsent.nodeFailures, failure)
 	}
 	return m.ledger.closed
-}
-
-// Handle carries out an operation, which makes a Master an operations.Handler.
-// A request that is impossible from the start is an error here, and reaches no callback.
-func (m *Master) Handle(operation operations.Operation) (result operations.Result, err error) {
-	switch operation := operation.(type) {
-	case operations.Request:
-		result.Count, err = m.requestMany(operation)
-	case operations.Cancel:
-		result.Count = m.cancel(operation)
-	case operations.Release:
-		result.Count, err = m.releaseByID(operation.Container)
-	case operations.Blacklist:
-		err = m.Blacklist(operation.Add, operation.Remove)
-	default:
-		err = fmt.Errorf("%w: %T is not an operation that a master knows", records.ErrInvalid, operation)
-	}
-	return result, err
-}
-
-func (m *Master) requestMany(many operations.Request) (int, error) {
-	if many.Count < 1 {
-		return 0, nil
-	}
-	m.mu.Lock()
-	defer m.unlockAndSend()
-	g, err := m.ledger.groupFor(many.Request)
-	if err != nil {
-		return 0, err
-	}
-	for range many.Count {
-		m.ledger.enqueue(g, many.Request.Tag)
-	}
-	return many.Count, nil
-}
-
-func (m *Master) releaseByID(id records.ContainerID) (int, error) {
-	m.mu.Lock()
-	defer m.unlockAndSend()
-	c := m.ledger.held[id]
-	switch {
-	case m.ledger.closed != nil:
-		return 0, m.ledger.closed
-	case c != nil && m.ledger.release(c):
-		return 1, nil
-	case !m.ledger.knows(id):
-		return 0, fmt.Errorf("%w: this master never held %s", records.ErrNotFound, id)
-	}
-	return 0, nil
 }

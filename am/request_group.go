@@ -18,7 +18,7 @@ type requestGroup struct {
 	dirty bool
 	// refused means that the resource manager rejects the group's asks.
 	refused bool
-	// samePriority is the cancel queue that all groups of this priority share.
+	// samePriority is the queue that all groups of this priority share.
 	samePriority *requestQueue
 	id           int64
 	key          groupKey

@@ -17,7 +17,7 @@ func (m *Master) saveExits(ctx context.Context) {
 	}
 	saved := make(chan error, 1)
 	m.loop.exitsSaved = saved
-	m.callbacks.Then(func() {
+	m.callbacks.then(func() {
 		err := errors.New("the call panicked")
 		defer func() { saved <- err }()
 		err = m.options.SaveExits(ctx)

@@ -114,10 +114,10 @@ func (w *watch) expect(holds bool, format string, args ...any) {
 	}
 }
 
-func (w *watch) handler(trace *[]string) callbacks.Handler {
+func (w *watch) handler(trace *[]string) Callbacks {
 	w.containers, w.stages = map[records.ContainerID]*Container{}, map[records.ContainerID]int{}
-	reach := func(stage int) func(records.Container) {
-		return func(c records.Container) {
+	reach := func(stage int) func(*Container) {
+		return func(c *Container) {
 			before := w.stages[c.ID]
 			w.expect(before < stage && (before > 0 || stage == stageAllocated), "%s had callback %d after %d", c.ID, stage, before)
 			w.stages[c.ID] = stage
@@ -126,8 +126,8 @@ func (w *watch) handler(trace *[]string) callbacks.Handler {
 	}
 	handler := recordTo(trace)
 	handler.Allocated, handler.Started, handler.Stopped = reach(stageAllocated), reach(stageStarted), reach(stageStopped)
-	handler.Completed = func(exit callbacks.Exit) { reach(stageCompleted)(exit.Container) }
-	handler.Adopted = func(c records.Container) { w.expect(false, "adopted %s, which is this attempt's", c.ID) }
+	handler.Completed = func(exit callbacks.Exit) { reach(stageCompleted)(&Container{Container: exit.Container}) }
+	handler.Adopted = func(c *Container) { w.expect(false, "adopted %s, which is this attempt's", c.ID) }
 	return handler
 }
 
@@ -206,10 +206,11 @@ func (l *ledger) checkCounts() error {
 	for _, s := range l.groupsByID {
 		inGroups += recount(&s.queue)
 	}
-	for key, queue := range l.cancelQueues {
-		if live := recount(queue); key.tag == "" {
-			inQueues += live
-		}
+	for _, queue := range l.byPriority {
+		inQueues += recount(queue)
+	}
+	for _, queue := range l.byTag {
+		recount(queue)
 	}
 	for _, c := range l.held {
 		if c.stopAsked || c.releaseAsked {

@@ -1,3 +1,5 @@
+// Package callbacks holds what a master's callbacks, in am.Callbacks, are told when something ends:
+// how a container exited and whose fault that was, or that a callback panicked.
 package callbacks
 
 import (
@@ -24,15 +26,20 @@ const (
 
 // Exit is how a container ended.
 type Exit struct {
-	Container   records.Container
+	Container records.Container
+	// Name is that of the container's launch.
+	Name        string
 	Status      records.ExitStatus
 	Diagnostics string
 	Fault       Fault
+	// Asked means that the master had stopped or released the container.
+	Asked bool
 }
 
-// Err describes the exit, or is nil if its status is 0.
+// Err describes the exit, or is nil if the command succeeded or the master had asked for the end. A
+// broken limit or a bad launch is an error even then.
 func (e Exit) Err() error {
-	if e.Status == records.ExitSuccess {
+	if e.Status == records.ExitSuccess || e.Asked && e.Fault == NoFault {
 		return nil
 	}
 	text := fmt.Sprintf("%s: %s", e.Container.ID, e.Status)
@@ -42,7 +49,8 @@ func (e Exit) Err() error {
 	return errors.New(text)
 }
 
-// Classify says whose fault an exit status is. Asked tells whether the master had stopped or
+// Classify says whose fault an exit status is, as Exit.Fault does, for one that comes from a report. Asked
+// tells whether the master had stopped or
 // released the container. The status alone is not enough, because YARN uses the same one for a
 // release and for a lost node, and may report a stopped process's own exit code.
 func Classify(status records.ExitStatus, asked bool) Fault {

@@ -1619,6 +1619,7 @@ components:
       properties:
         strict: {type: array, items: {$ref: "#/components/schemas/ContainerId"}}
         negotiable: {type: array, items: {$ref: "#/components/schemas/ContainerId"}}
+        withdrawn: {type: array, items: {$ref: "#/components/schemas/ContainerId"}}
     FinishRequest:
       type: object
       required: [status]

@@ -13,7 +13,7 @@ type Handler interface {
 
 // Result is what an operation did.
 type Result struct {
-	// Count is how many requests were made or withdrawn, or containers released.
+	// Count is how many requests were made or withdrawn, or containers launched, stopped or released.
 	Count int
 }
 
@@ -23,7 +23,7 @@ func Apply(handler Handler, operations ...Operation) ([]Result, error) {
 	results := make([]Result, 0, len(operations))
 	for _, operation := range operations {
 		var result Result
-		err := operation.validate()
+		err := Validate(operation)
 		if err == nil {
 			result, err = handler.Handle(operation)
 		}

@@ -55,5 +55,5 @@ func Example() {
 	}
 	// Output:
 	// cancel all at priority 5, 2
-	// request 3 of (256 MiB, 1 vcore) at priority 1
+	// request 3 of (256 MiB, 1 vcore) at priority 0
 }

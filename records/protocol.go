@@ -20,6 +20,9 @@ func (t Token) IsZero() bool { return len(t.Identifier) == 0 && len(t.Password) 
 // String names the kind only, which keeps the secret out of logs.
 func (t Token) String() string { return "token(" + t.Kind + ")" }
 
+// GoString is String.
+func (t Token) GoString() string { return t.String() }
+
 // NodeToken lets a master call one node manager.
 type NodeToken struct {
 	Node  NodeID `json:"node"`
@@ -115,6 +118,8 @@ type Preemption struct {
 	Strict []ContainerID `json:"strict,omitempty"`
 	// Negotiable containers will go unless the master frees as much elsewhere.
 	Negotiable []ContainerID `json:"negotiable,omitempty"`
+	// Withdrawn containers were under notice, and may stay after all.
+	Withdrawn []ContainerID `json:"withdrawn,omitempty"`
 }
 
 // FinishRequest ends an application with a result.

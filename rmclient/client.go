@@ -46,6 +46,12 @@ func New(options Options) (*Client, error) {
 // Options returns the client's options with the blanks filled in.
 func (c *Client) Options() Options { return c.options }
 
+// String is that of the client's Options.
+func (c *Client) String() string { return c.options.String() }
+
+// GoString is String.
+func (c *Client) GoString() string { return c.String() }
+
 // Close drops the client's connections.
 func (c *Client) Close() error { return c.rm.Close() }
 

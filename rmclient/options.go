@@ -24,7 +24,7 @@ type Options struct {
 	Cluster string
 	// Secret opens a `bobbin cluster`. Empty means the one it wrote to the
 	// user's config folder.
-	Secret string
+	Secret string `json:"-"`
 	// HadoopConfDir holds core-site.xml and yarn-site.xml. Empty means
 	// $HADOOP_CONF_DIR or the usual places.
 	HadoopConfDir string
@@ -58,3 +58,9 @@ type Options struct {
 	// Dial makes every connection, if set.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
+
+// String leaves out the secret, and Hadoop's settings, which may hold passwords.
+func (o Options) String() string { return site.Config(o).String() }
+
+// GoString is String.
+func (o Options) GoString() string { return o.String() }

@@ -259,6 +259,10 @@ func preempt(run *chaosRun, random *rand.Rand) string {
 	// The container may end first, which is no fault of the test's.
 	id := oneOf(random, held).Container.ID
 	c.rm.Do(func(core *rm.Core) { core.WarnOfPreemption(id) })
+	if random.IntN(4) == 0 {
+		run.heal(random, func() { c.rm.Do(func(core *rm.Core) { core.WithdrawPreemption(id) }) })
+		return fmt.Sprintf("give %s notice of preemption, and withdraw it", id)
+	}
 	run.heal(random, func() { c.rm.Do(func(core *rm.Core) { core.Preempt(id) }) })
 	return fmt.Sprintf("preempt %s, after notice", id)
 }

@@ -67,6 +67,12 @@ func (c *Cluster) WarnOfPreemption(id records.ContainerID) {
 	c.onContainer(id, (*rm.Core).WarnOfPreemption)
 }
 
+// WithdrawPreemption tells a master that a container under notice may stay after all.
+func (c *Cluster) WithdrawPreemption(id records.ContainerID) {
+	c.t.Helper()
+	c.onContainer(id, (*rm.Core).WithdrawPreemption)
+}
+
 // Preempt takes a container back now, with records.ExitPreempted.
 func (c *Cluster) Preempt(id records.ContainerID) {
 	c.t.Helper()

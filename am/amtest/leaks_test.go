@@ -44,7 +44,7 @@ func TestLeaksAreNamed(t *testing.T) {
 		master.Request(records.Request{Resource: small, Priority: 5})
 	}
 	report := failuresOf(t, amtest.Options{}, leak)
-	assert.Contains(t, report, idle.String()+" (100 MiB, 1 vcore; priority 1; on node1:8041) was granted, and neither launched nor released")
+	assert.Contains(t, report, idle.String()+" (100 MiB, 1 vcore; priority 0; on node1:8041) was granted, and neither launched nor released")
 	assert.Regexp(t, running.String()+` \(.*\) was left running`, report)
 	assert.Regexp(t, `request \d+ of application_\S+ \(100 MiB, 1 vcore; priority 5\) still asks for 1`, report)
 

@@ -96,20 +96,22 @@ func register(a *attempt) (*clusterDriver, error) {
 	return d, nil
 }
 
-func (d *clusterDriver) callbacks(abort func(error)) callbacks.Handler {
-	return callbacks.Handler{
-		Allocated: func(c records.Container) {
-			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Granted(c, now) })
+func (d *clusterDriver) callbacks(abort func(error)) am.Callbacks {
+	return am.Callbacks{
+		Allocated: func(c *am.Container) {
+			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Granted(c.Container, now) })
 		},
-		Adopted: func(c records.Container) {
-			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Adopted(c, now) })
+		Adopted: func(c *am.Container) {
+			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Adopted(c.Container, now) })
 		},
-		Started:      func(c records.Container) { d.started(c.ID) },
+		Started:      func(c *am.Container) { d.started(c.ID) },
 		Rejected:     d.rejected,
 		Completed:    d.completed,
 		NodesUpdated: d.nodesUpdated,
-		Preemption:   func(records.Preemption) { d.logger.Info("the cluster has given notice of preemption") },
-		Error:        abort,
+		Preemption: func(c *am.Container, _ bool) {
+			d.logger.Info("the cluster has given notice of preemption", "container", c.ID)
+		},
+		Error: abort,
 	}
 }
 
@@ -165,13 +167,8 @@ func (o *hdfsOutage) caused(exit callbacks.Exit, now time.Time) bool {
 func (d *clusterDriver) sendOperations(list []operations.Operation) {
 	for _, operation := range list {
 		d.logger.Trace("applying", "operation", operation)
-		_, err := d.Handle(operation)
-		if err == nil || d.Err() != nil {
-			continue
-		}
-		if request, isRequest := operation.(operations.Request); isRequest {
-			d.rejected(request.Request, err)
-		} else {
+		// A request that is refused reaches the Rejected callback.
+		if _, err := d.Handle(operation); err != nil && d.Err() == nil {
 			d.logger.Warn("operation failed", "operation", operation, "error", err)
 		}
 	}

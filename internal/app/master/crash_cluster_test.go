@@ -12,7 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/callbacks"
-	"github.com/bobbin/bobbin/internal/app/journal/journalfile"
+	"github.com/bobbin/bobbin/internal/journal/journalfile"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
@@ -26,7 +26,7 @@ type keptContainers struct {
 	h *harness
 
 	mu      sync.Mutex
-	attempt *callbacks.Handler // This is nil between attempts.
+	attempt *am.Callbacks // This is nil between attempts.
 	held    map[records.ContainerID]bool
 	// saveExits is the attempt's. An exit stays in unacknowledged until a call of it has covered that exit.
 	saveExits      func(context.Context) error
@@ -36,15 +36,15 @@ type keptContainers struct {
 
 func keepContainers(h *harness) {
 	k := &keptContainers{h: h, held: map[records.ContainerID]bool{}}
-	k.Master = h.cluster.Master(am.Options{Callbacks: callbacks.Handler{
-		Allocated: func(c records.Container) {
+	k.Master = h.cluster.Master(am.Options{Callbacks: am.Callbacks{
+		Allocated: func(c *am.Container) {
 			k.mu.Lock()
 			defer k.mu.Unlock()
 			if k.held[c.ID] = true; k.attempt != nil {
 				k.attempt.Allocated(c)
 			}
 		},
-		Started: func(c records.Container) {
+		Started: func(c *am.Container) {
 			k.mu.Lock()
 			defer k.mu.Unlock()
 			if k.attempt != nil {

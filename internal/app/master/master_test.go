@@ -16,7 +16,7 @@ import (
 	"github.com/bobbin/bobbin/am/amtest"
 	"github.com/bobbin/bobbin/internal/app/agent"
 	"github.com/bobbin/bobbin/internal/app/api"
-	"github.com/bobbin/bobbin/internal/app/journal/journalfile"
+	"github.com/bobbin/bobbin/internal/journal/journalfile"
 	"github.com/bobbin/bobbin/records"
 )
 

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
-	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
 )

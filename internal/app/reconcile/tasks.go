@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
-	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/app/tasks"
+	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/records"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/internal/app/api"
-	"github.com/bobbin/bobbin/internal/app/journal"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
+	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
 )

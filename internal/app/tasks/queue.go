@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
-	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/internal/journal"
 )
 
 // A state is how often a task has failed so far, or one of the two final values.

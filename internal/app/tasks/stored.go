@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/internal/jsonlines"
 )
 

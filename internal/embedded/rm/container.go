@@ -178,14 +178,25 @@ func (c *Core) preempt(decisions scheduler.Decisions) {
 		}
 	}
 	for _, grant := range decisions.Spared {
-		if app := c.apps[grant.App]; app != nil {
-			notices := &app.inbox.preemption.Negotiable
-			*notices = slices.DeleteFunc(*notices, func(id records.ContainerID) bool { return id == grant.Container })
-		}
+		c.WithdrawPreemption(grant.Container)
 	}
 	for _, grant := range decisions.Preempted {
 		c.Preempt(grant.Container)
 	}
+}
+
+// WithdrawPreemption tells a container's master that the container may stay, and reports whether
+// there is such a container.
+func (c *Core) WithdrawPreemption(id records.ContainerID) bool {
+	held := c.container(id)
+	if held == nil || held.app.ended() {
+		return false
+	}
+	notices, same := &held.app.inbox.preemption, func(other records.ContainerID) bool { return other == id }
+	notices.Strict, notices.Negotiable = slices.DeleteFunc(notices.Strict, same), slices.DeleteFunc(notices.Negotiable, same)
+	notices.Withdrawn = append(notices.Withdrawn, id)
+	c.notify(held.app)
+	return true
 }
 
 // Preempt takes a container back now, and reports whether there was one.

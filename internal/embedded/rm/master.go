@@ -20,7 +20,7 @@ type inbox struct {
 
 func (i *inbox) empty() bool {
 	return !i.shutdown && len(i.granted)+len(i.completed)+len(i.repeated)+len(i.nodes)+
-		len(i.preemption.Strict)+len(i.preemption.Negotiable) == 0
+		len(i.preemption.Strict)+len(i.preemption.Negotiable)+len(i.preemption.Withdrawn) == 0
 }
 
 // notify wakes the application's master, if it is waiting in AwaitNews.

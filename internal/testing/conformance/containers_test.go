@@ -126,7 +126,7 @@ func filesAndArchives(s *testEnv) {
 		am.File{Name: "empty"},
 		am.File{Name: "in-place", Source: fileURL(s.write("shared", "shared\n"))},
 	)
-	m := s.masterOf(am.Application{Files: files}, callbacks.Handler{})
+	m := s.masterOf(am.Application{Files: files}, am.Callbacks{})
 	launch := s.shell(`exec >"$OUT/seen" 2>&1
 		cat unpacked.zip/sub/file; head -c 2 packed.zip; echo; tar/link; folder/link
 		deep/er/script; cat 'odd "$name" é' empty in-place`)

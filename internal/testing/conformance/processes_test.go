@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am"
-	"github.com/bobbin/bobbin/callbacks"
 	"github.com/bobbin/bobbin/nmclient"
 	"github.com/bobbin/bobbin/records"
 )
@@ -55,7 +54,7 @@ func ownFiles(s *testEnv) {
 		{Name: "large.zip", Content: zipped(records.CopyLimit), Archive: true},
 		{Name: "file", Content: []byte("old\n")},
 	}
-	m := s.masterOf(am.Application{Files: files}, callbacks.Handler{})
+	m := s.masterOf(am.Application{Files: files}, am.Callbacks{})
 	launch := s.shell(`set -e; cat file small.zip/sub/* large.zip/sub/* >"$OUT/seen"
 		chmod u+w file small.zip/sub/edited; echo new >>file; echo new >>small.zip/sub/edited
 		for folder in small.zip/sub large.zip/sub; do

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am"
-	"github.com/bobbin/bobbin/callbacks"
 	"github.com/bobbin/bobbin/nmclient"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -123,7 +122,7 @@ func nodeCalls(s *testEnv) {
 }
 
 func reports(s *testEnv) {
-	m := s.masterOf(am.Application{Tags: []string{"Mixed-Case"}}, callbacks.Handler{})
+	m := s.masterOf(am.Application{Tags: []string{"Mixed-Case"}}, am.Callbacks{})
 	id := m.Attempt().Application
 	m.SetProgress(0.5)
 	s.eventually(func(t *assert.CollectT) {

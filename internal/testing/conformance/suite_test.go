@@ -116,9 +116,9 @@ func (s *testEnv) eventually(check func(t *assert.CollectT)) {
 	require.EventuallyWithT(s, check, time.Until(deadline), poll)
 }
 
-func (s *testEnv) master() *am.Master { return s.masterOf(am.Application{}, callbacks.Handler{}) }
+func (s *testEnv) master() *am.Master { return s.masterOf(am.Application{}, am.Callbacks{}) }
 
-func (s *testEnv) masterOf(app am.Application, handler callbacks.Handler) *am.Master {
+func (s *testEnv) masterOf(app am.Application, handler am.Callbacks) *am.Master {
 	s.Helper()
 	app.Name = s.Name()
 	m := must(am.Unmanaged(s.ctx, s.rm, app, am.Options{Callbacks: handler}))(s)

@@ -100,7 +100,7 @@ func survives(s *testEnv, crash, restore func()) {
 	managed := s.submit(s.managed())
 	s.awaitReport(managed, "worker")
 	var completed []records.ContainerID
-	m := s.masterOf(am.Application{}, callbacks.Handler{Completed: func(exit callbacks.Exit) { completed = append(completed, exit.Container.ID) }})
+	m := s.masterOf(am.Application{}, am.Callbacks{Completed: func(exit callbacks.Exit) { completed = append(completed, exit.Container.ID) }})
 	running, released, stopped := s.gated(s.grant(m, small), ""), s.gated(s.grant(m, small), ""), s.gated(s.grant(m, small), "")
 	unstarted := s.grant(m, small)
 	resume := s.hold(m)
@@ -162,7 +162,7 @@ func TestYARNCannotResolveANode(t *testing.T) {
 
 func nodeKilled(s *testEnv, cluster *yarntest.Cluster) {
 	updates := make(chan records.Node, 64)
-	m := s.masterOf(am.Application{}, callbacks.Handler{NodesUpdated: func(nodes []records.Node) {
+	m := s.masterOf(am.Application{}, am.Callbacks{NodesUpdated: func(nodes []records.Node) {
 		for _, node := range nodes {
 			if node.State == records.NodeLost {
 				updates <- node
@@ -235,7 +235,7 @@ func virtualMemoryCheck(s *testEnv) {
 }
 
 func queuesLabelsAndGPUs(s *testEnv) {
-	batch := s.masterOf(am.Application{Queue: "batch"}, callbacks.Handler{})
+	batch := s.masterOf(am.Application{Queue: "batch"}, am.Callbacks{})
 	assert.Contains(s, must(s.rm.Application(s.ctx, batch.Attempt().Application))(s).Queue, "batch")
 	assert.Equal(s, "fast", must(batch.DefaultLabel(s.ctx))(s))
 	assert.Equal(s, yarntest.Host2, s.grant(batch, small).Node.Host(), "a request with no label has its queue's")

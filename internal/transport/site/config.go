@@ -46,6 +46,19 @@ type Config struct {
 	Dial           func(ctx context.Context, network, address string) (net.Conn, error) `json:"-"`
 }
 
+// String leaves out the secret, and Hadoop's settings, which may hold passwords.
+func (c Config) String() string {
+	type fields Config // Without the methods, printing it does not call String again.
+	if c.Secret != "" {
+		c.Secret = "(hidden)"
+	}
+	if len(c.HadoopConf) > 0 {
+		c.HadoopConf = map[string]string{"(hidden)": fmt.Sprint(len(c.HadoopConf), " settings")}
+	}
+	c.Logger = nil
+	return fmt.Sprintf("%+v", fields(c))
+}
+
 // Login returns the part of the configuration that says how to reach Hadoop, and as whom.
 func (c Config) Login() login.Options {
 	return login.Options{

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
@@ -18,6 +19,7 @@ type master struct {
 	rm      *rm
 	attempt records.AttemptID
 	route   *route
+	notices preemptionNotices
 
 	mu     sync.Mutex
 	token  records.Token
@@ -26,6 +28,7 @@ type master struct {
 
 func (r *rm) Master(attempt records.AttemptID, token records.Token) transport.Master {
 	m := &master{rm: r, attempt: attempt, token: token, demand: demand{}}
+	m.notices.lasts = noticeLasts(r.conf)
 	m.route = r.newRoute(attempt, m.connect)
 	return m
 }
@@ -65,6 +68,7 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 		return records.AllocateResponse{}, records.ErrNotRegistered
 	}
 	response := decodeAllocate(&encoded)
+	response.Preemption.Withdrawn = m.notices.withdrawn(time.Now(), response)
 	m.rm.labels.markKnown(response.UpdatedNodes)
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -35,7 +35,7 @@ var (
 // environment, which could hold secrets.
 type Record struct {
 	Application records.ApplicationReport `json:"application"`
-	Attempts    []records.Attempt   `json:"attempts,omitempty"`
+	Attempts    []records.Attempt         `json:"attempts,omitempty"`
 	// Priority ranks the application within its pool, highest first.
 	Priority int32 `json:"priority,omitempty"`
 	// Expiry is when the cluster kills the application, or zero for never.

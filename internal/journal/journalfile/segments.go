@@ -12,7 +12,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/internal/jsonlines"
 	"github.com/bobbin/bobbin/internal/staging"
 )
