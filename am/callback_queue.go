@@ -21,6 +21,10 @@ type callbackQueue struct {
 	onError func(error)
 	log     hclog.Logger
 
+	// life ends when a test has crashed the master. A dead process runs no callback, so from then on
+	// only the last call is made.
+	life context.Context
+
 	mu      sync.Mutex
 	waiting []call
 	running bool
@@ -43,13 +47,19 @@ func newCallbackQueue(onError func(error), log hclog.Logger) *callbackQueue {
 	if onError == nil {
 		onError = logError
 	}
-	return &callbackQueue{onError: onError, log: cmp.Or(log, hclog.NewNullLogger())}
+	return &callbackQueue{onError: onError, life: context.Background(), log: cmp.Or(log, hclog.NewNullLogger())}
 }
 
 func logError(err error) { hclog.Default().Error("application master", "error", err) }
 
 // then has f run, as one more callback, once those queued so far have returned.
 func (q *callbackQueue) then(f func()) { q.push(call{"Then", f}) }
+
+// lastCall names the call that says that there will be no more.
+const lastCall = "last"
+
+// finally is then, for that call.
+func (q *callbackQueue) finally(f func()) { q.push(call{lastCall, f}) }
 
 // firstPanic returns the first panic in any callback, or nil if there has been none.
 func (q *callbackQueue) firstPanic() *callbacks.PanicError {
@@ -167,6 +177,8 @@ func (q *callbackQueue) invoke(next call) (panicked *callbacks.PanicError) {
 			q.setCurrent("Error", false)
 		}
 	}()
-	next.run()
+	if q.life.Err() == nil || next.name == lastCall {
+		next.run()
+	}
 	return nil
 }

@@ -19,8 +19,8 @@ type Callbacks struct {
 	Allocated func(*Container)
 	// Rejected reports a request that the cluster can never grant, however it was made.
 	Rejected func(records.Request, error)
-	// Adopted reports a container of an earlier attempt that was found after
-	// registration. The master's Adopted method lists those found at registration.
+	// Adopted reports a container of an earlier attempt that Master.Adopted does not list. Only a
+	// master with Options.NoStore can find one so late.
 	Adopted func(*Container)
 	// Started reports that the node accepted a launch.
 	Started func(*Container)
@@ -39,6 +39,10 @@ type Callbacks struct {
 	Preemption func(c *Container, negotiable bool)
 	// PreemptionWithdrawn reports that a container under notice may stay after all.
 	PreemptionWithdrawn func(*Container)
+	// ShutdownRequested reports that the owner has asked for the application to end, with `bobbin
+	// shutdown` or RequestShutdown. The master goes on working until you call Finish. If it dies
+	// first, the next attempt is told again. An unmanaged master never is.
+	ShutdownRequested func(records.FinishRequest)
 	// Shutdown reports that the resource manager ended the attempt or asked it
 	// to end. Every future has settled.
 	Shutdown func()
@@ -62,6 +66,7 @@ func (c Callbacks) queuedOn(q *callbackQueue) Callbacks {
 		NodesUpdated:        queued(q, "NodesUpdated", c.NodesUpdated),
 		Preemption:          queuedPair(q, "Preemption", c.Preemption),
 		PreemptionWithdrawn: queued(q, "PreemptionWithdrawn", c.PreemptionWithdrawn),
+		ShutdownRequested:   queued(q, "ShutdownRequested", c.ShutdownRequested),
 		Error:               queued(q, "Error", q.onError),
 		Changed: func(container *Container, change Change, err error) {
 			if c.Changed != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/staging/inprocess"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -28,6 +29,9 @@ const tidyTime = 10 * time.Second
 // On a secure cluster, a master that was submitted with a keytab replaces its containers' tokens
 // before they end, until it is closed. It tells Options.Logger of any trouble with that.
 func Connect(ctx context.Context, options Options) (*Master, error) {
+	if inTest, found := inprocess.From(ctx); found {
+		return connectInTest(ctx, inTest, options)
+	}
 	manifest, err := staging.Current()
 	if err != nil {
 		return nil, fmt.Errorf("%w; start a master with am.Submit or `bobbin run --master`, or use am.Unmanaged", err)
@@ -40,34 +44,59 @@ func Connect(ctx context.Context, options Options) (*Master, error) {
 	if !found {
 		return nil, fmt.Errorf("%w: this container of %s has no master's token, so it is not the master", records.ErrDenied, manifest.Application)
 	}
-	cfg := manifest.Site()
-	cfg.Logger = options.Logger
-	rm, err := rmclient.New(rmclient.Options(cfg))
+	return connect(ctx, rmclient.Options(manifest.Site()), attempt, records.Token{
+		Identifier: token.Identifier, Password: token.Password, Kind: token.Kind, Service: token.Service,
+	}, credentials, options, hooks{logFolder: containerlist.LogFolder(), shipped: manifest})
+}
+
+// connect fills in the hooks that every managed master has.
+func connect(ctx context.Context, cluster rmclient.Options, attempt records.AttemptID, token records.Token, credentials tokens.Credentials, options Options, hooks hooks) (*Master, error) {
+	cluster.Logger = options.Logger
+	rm, err := rmclient.New(cluster)
 	if err != nil {
 		return nil, err
 	}
-	forWorkers, err := keepTokens(ctx, site.Config(rm.Options()), manifest, attempt, credentials)
+	folder, err := hooks.shipped.OpenFolder()
 	if err != nil {
 		return nil, errors.Join(err, rm.Close())
 	}
-	closeAll := func() error { return errors.Join(forWorkers.stop(), rm.Close()) }
-	master, err := start(ctx, rm, attempt, records.Token{
-		Identifier: token.Identifier, Password: token.Password, Kind: token.Kind, Service: token.Service,
-	}, options, hooks{
-		logFolder:   containerlist.LogFolder(),
-		credentials: forWorkers.file,
-		shipped:     manifest,
-		finished: func(ctx context.Context) {
-			if err := removeFolder(ctx, manifest); err != nil {
-				rm.Options().Logger.Warn("could not remove the staging folder; a later submit will", "error", err)
-			}
-		},
-		closed: closeAll,
-	})
+	forWorkers, err := keepTokens(ctx, site.Config(rm.Options()), hooks.shipped, folder, attempt, credentials)
 	if err != nil {
-		return nil, errors.Join(err, closeAll())
+		return nil, errors.Join(err, folder.Close(), rm.Close())
+	}
+	hooks.folder, hooks.credentials = folder, forWorkers.file
+	hooks.finished = func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, tidyTime)
+		defer cancel()
+		if err := folder.Delete(ctx); err != nil {
+			rm.Options().Logger.Warn("could not remove the staging folder; a later submit will", "error", err)
+		}
+	}
+	hooks.closed = func() error {
+		forWorkers.stop()
+		return errors.Join(folder.Close(), rm.Close())
+	}
+	master, err := start(ctx, rm, attempt, token, options, hooks)
+	if err != nil {
+		return nil, errors.Join(err, hooks.closed())
 	}
 	return master, nil
+}
+
+// connectInTest returns a master that dies with its container, as a process would.
+func connectInTest(ctx context.Context, inTest inprocess.Master, options Options) (*Master, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(inTest.Life, cancel)()
+	master, err := connect(ctx, inTest.Cluster, inTest.Attempt, inTest.Token, tokens.Credentials{}, options, hooks{shipped: inTest.Manifest, life: inTest.Life})
+	if err == nil {
+		inTest.Go(func() {
+			<-inTest.Life.Done()
+			master.fail(ErrShutdown)
+			_ = master.Close() // Nobody hears from a dead master.
+		})
+	}
+	return master, err
 }
 
 // identify reads the attempt's id and tokens, which the node manager puts in a master's
@@ -79,15 +108,4 @@ func identify() (records.AttemptID, tokens.Credentials, error) {
 	}
 	credentials, err := tokens.FromEnvironment()
 	return container.Attempt, credentials, err
-}
-
-func removeFolder(ctx context.Context, manifest *staging.Manifest) error {
-	folder, err := manifest.OpenFolder()
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	ctx, cancel := context.WithTimeout(ctx, tidyTime)
-	defer cancel()
-	return folder.Delete(ctx)
 }

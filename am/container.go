@@ -49,7 +49,7 @@ func (c *Container) launch(launch records.Launch) error {
 	m := c.owner
 	m.mu.Lock()
 	err := m.ledger.launch(c, launch.Name)
-	m.mu.Unlock()
+	m.unlockAndSend()
 	if err != nil {
 		return err
 	}
@@ -57,9 +57,12 @@ func (c *Container) launch(launch records.Launch) error {
 		launch.Credentials = m.hooks.credentials()
 	}
 	// The launch waits until the container is listed, or a crash could leave output that nobody
-	// would find. By then the caller may have changed its slices and maps.
+	// would find, and until it is recorded for the next attempt. By then the caller may have changed
+	// its slices and maps.
 	launch = launch.Clone()
-	m.containerList.Add(containerlist.Entry{Name: launch.Name, Container: c.Container}, func() { c.sendLaunch(launch) })
+	m.whenRecorded(func() {
+		m.containerList.Add(containerlist.Entry{Name: launch.Name, Container: c.Container}, func() { c.sendLaunch(launch) })
+	})
 	return nil
 }
 
@@ -123,8 +126,7 @@ func (c *Container) Release() *Future[callbacks.Exit] {
 func (c *Container) Exit() *Future[callbacks.Exit] { return &c.exit }
 
 // Status asks the container's node for its state. It fails with records.ErrNotFound if nothing was
-// ever launched in the container. For one adopted from an earlier attempt, that is the only way to
-// know.
+// ever launched in the container.
 func (c *Container) Status(ctx context.Context) (records.ContainerStatus, error) {
 	return c.owner.nodes.Status(ctx, c.Container)
 }

@@ -37,10 +37,10 @@ type ending struct {
 // its result for ten seconds after the context has ended. So does a master whose
 // context ended while it waited for callbacks.
 func (m *Master) Finish(ctx context.Context, status records.FinalStatus, diagnostics string) error {
-	if status != records.Succeeded && status != records.Failed && status != records.Killed {
-		return fmt.Errorf("%w: an application cannot finish as %q", records.ErrInvalid, status)
+	err := checkFinalStatus(status)
+	if err != nil {
+		return err
 	}
-	var err error
 	first := false
 	m.ending.once.Do(func() {
 		first, err = true, m.finish(ctx, records.FinishRequest{Status: status, Diagnostics: diagnostics})
@@ -53,6 +53,13 @@ func (m *Master) Finish(ctx context.Context, status records.FinalStatus, diagnos
 		return errors.Join(panicked, err)
 	}
 	return err
+}
+
+func checkFinalStatus(status records.FinalStatus) error {
+	if status != records.Succeeded && status != records.Failed && status != records.Killed {
+		return fmt.Errorf("%w: an application cannot finish as %q", records.ErrInvalid, status)
+	}
+	return nil
 }
 
 func (m *Master) finish(ctx context.Context, result records.FinishRequest) error {
@@ -74,6 +81,7 @@ func (m *Master) finish(ctx context.Context, result records.FinishRequest) error
 			result = records.FinishRequest{Status: records.Failed, Diagnostics: strings.TrimSpace(reason)}
 		}
 	}
+	m.closeJournal() // Recording the result removes the journal's folder.
 	return errors.Join(err, m.unregister(limit, result), m.disconnect())
 }
 
@@ -143,12 +151,26 @@ func (m *Master) stopWork(ctx context.Context) error {
 	return m.nodes.Close()
 }
 
+func (m *Master) closeJournal() {
+	ctx, cancel := context.WithTimeout(m.callbacks.life, closeTimeout)
+	defer cancel()
+	m.journal.close(ctx)
+}
+
 func (m *Master) disconnect() error {
+	m.closeJournal()
 	err := errors.Join(m.containerList.Close(), m.session.Close())
 	if m.hooks.closed != nil {
 		err = errors.Join(err, m.hooks.closed())
 	}
 	return err
+}
+
+// fail ends the master for a cause that the heartbeats did not meet. They stop, so that nothing more
+// is acknowledged.
+func (m *Master) fail(cause error) {
+	m.loop.cancel()
+	m.settleAll(cause)
 }
 
 // settleAll fails every unsettled future with cause, closes Done, and queues the last callback.
@@ -170,7 +192,7 @@ func (m *Master) settleAll(cause error) {
 		m.ledger.notify.Error(cause)
 	}
 	// A closed ledger causes no more callbacks, so this call is the last in the queue.
-	m.callbacks.then(func() { close(m.callbacksDone) })
+	m.callbacks.finally(func() { close(m.callbacksDone) })
 }
 
 // errNotRecorded means that the resource manager has the result, but has yet to store it.

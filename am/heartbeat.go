@@ -54,6 +54,8 @@ type heartbeatLoop struct {
 	// exitsSaved belongs to that goroutine too. It is nil unless the last reply brought exits that
 	// Options.SaveExits has yet to save, and then gets that call's result.
 	exitsSaved chan error
+	// exitsRecorded is the like for the master's own records, and is closed once they are durable.
+	exitsRecorded chan struct{}
 }
 
 // signal wakes a channel's reader without blocking. Signals that have not been read yet merge into
@@ -65,17 +67,22 @@ func signal(to chan struct{}) {
 	}
 }
 
-func (m *Master) startHeartbeats() {
+// prepare returns a context that ends with the heartbeats.
+func (loop *heartbeatLoop) prepare() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
-	loop := &m.loop
 	loop.changed, loop.expecting, loop.answered = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
 	loop.stopping, loop.stopped, loop.cancel = make(chan struct{}), make(chan struct{}), cancel
+	return ctx
+}
+
+func (m *Master) startHeartbeats(ctx context.Context) {
+	loop := &m.loop
 	loop.goroutines.Go(func() {
 		defer close(loop.stopped)
 		if err := m.heartbeats(ctx); err != nil && ctx.Err() == nil {
 			m.settleAll(err)
 		}
-		cancel()
+		loop.cancel()
 	})
 	if m.cluster.PushesNews {
 		loop.goroutines.Go(func() { m.awaitNews(ctx) })
@@ -83,8 +90,10 @@ func (m *Master) startHeartbeats() {
 }
 
 // unlockAndSend releases the lock after a change to the ledger, and starts the I/O that the change
-// calls for: entries for the container list, and a heartbeat if the resource manager must be told.
+// calls for: records, entries for the container list, and a heartbeat if the resource manager must
+// be told.
 func (m *Master) unlockAndSend() {
+	m.saveRecords()
 	for _, entry := range m.ledger.unlisted {
 		m.containerList.Add(entry, nil) // Adding under the lock keeps the order, and does not wait for the disk.
 	}
@@ -180,6 +189,9 @@ func (m *Master) flush(ctx context.Context) error {
 }
 
 func (m *Master) sendHeartbeat(ctx context.Context) (hadNews bool, err error) {
+	if err := m.awaitRecordedExits(ctx); err != nil {
+		return false, err
+	}
 	request := m.nextHeartbeat(ctx)
 	var response records.AllocateResponse
 	err = m.callWithRetries(ctx, func(ctx context.Context) (err error) {
@@ -200,6 +212,7 @@ func (m *Master) sendHeartbeat(ctx context.Context) (hadNews bool, err error) {
 	case err != nil:
 		return false, fmt.Errorf("heartbeat: %w", err)
 	}
+	response.Completed = m.holdBackAborted(ctx, response.Completed)
 	if m.cluster.DelaysExits {
 		for _, c := range m.ledger.runningBeside(response.Completed) {
 			m.loop.goroutines.Go(func() { m.checkNeighbour(ctx, c) })
@@ -209,6 +222,7 @@ func (m *Master) sendHeartbeat(ctx context.Context) (hadNews bool, err error) {
 		return false, ErrShutdown
 	}
 	if len(response.Completed) > 0 {
+		m.recordExits()
 		m.saveExits(ctx)
 	}
 	return len(response.Granted)+len(response.Completed) > 0, nil

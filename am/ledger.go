@@ -21,6 +21,7 @@ type ledger struct {
 	notify Callbacks
 	// unlisted holds the starts and ends that the Master has yet to add to the container list.
 	unlisted []containerlist.Entry
+	records  containerRecords
 	// closed is why the master ended, or nil while it runs.
 	closed error
 	// leftRunning holds the launched containers that had not ended when the master did.

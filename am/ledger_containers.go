@@ -43,6 +43,7 @@ func (l *ledger) grant(granted records.Container) {
 	l.dequeue(p)
 	granted.Tag = p.tag
 	c := l.keep(granted)
+	l.record(c)
 	p.settle(c, nil)
 	l.notify.Allocated(c)
 }
@@ -66,17 +67,17 @@ func (l *ledger) giveBack(id records.ContainerID) {
 // to it.
 func (l *ledger) adopt(survivors []records.Container) (adopted []*Container) {
 	for _, survivor := range survivors {
-		if l.ended.has(survivor.ID) {
-			// The resource manager reported this container's end, but restarted before it told the
-			// node to kill it.
+		delete(l.records.missing, survivor.ID)
+		if l.ended.has(survivor.ID) || l.records.kept && l.held[survivor.ID] == nil {
+			// The container's end has been reported, to this attempt or to one that then dropped its
+			// record, but a restart came before the node was told to kill it.
 			l.giveBack(survivor.ID)
 		}
 		if l.knows(survivor.ID) {
 			continue
 		}
 		c := l.keep(survivor)
-		c.phase = phaseRunning
-		c.launched.settle(struct{}{}, nil)
+		c.markAdoptedRunning()
 		adopted = append(adopted, c)
 	}
 	return adopted
@@ -94,6 +95,7 @@ func (l *ledger) launch(c *Container, name string) error {
 		return fmt.Errorf("launch %s: %w", c.ID, records.ErrAlreadyStarted)
 	}
 	c.phase, c.name, c.launchAsked = phaseStarting, name, true
+	l.record(c)
 	return nil
 }
 
@@ -132,6 +134,7 @@ func (l *ledger) stop(c *Container) (send bool) {
 	}
 	l.markLeaving(c)
 	c.stopAsked = true
+	l.record(c)
 	if c.phase == phaseGranted {
 		l.release(c)
 	}
@@ -155,6 +158,7 @@ func (l *ledger) release(c *Container) bool {
 	}
 	l.markLeaving(c)
 	c.releaseAsked = true
+	l.record(c)
 	l.unsent.releases = append(l.unsent.releases, c.ID)
 	return true
 }
@@ -197,7 +201,8 @@ func (l *ledger) complete(now time.Time, status records.ContainerStatus) {
 		return
 	}
 	// A container of an earlier attempt can end while no master is running. Only its id is known.
-	if !l.ended.has(status.ID) && status.ID.Attempt != l.attempt {
+	// Where records are kept, one with no record has been reported, or never went to a request.
+	if !l.ended.has(status.ID) && status.ID.Attempt != l.attempt && !l.records.kept {
 		exit := exitOf(records.Container{ID: status.ID}, status.ExitStatus, status.Diagnostics, false)
 		l.notify.Completed(exit)
 		l.unlisted = append(l.unlisted, containerlist.Entry{
@@ -223,6 +228,7 @@ func (l *ledger) end(now time.Time, c *Container, status records.ExitStatus, dia
 	}
 	exit := exitOf(c.Container, status, diagnostics, asked)
 	exit.Name = c.name
+	l.recordExit(now, c, exit)
 	if c.phase == phaseStarting {
 		c.launched.fail(errors.Join(fmt.Errorf("launch %s: %w", c.ID, ErrEnded), exit.Err()))
 	}
@@ -240,7 +246,7 @@ func (l *ledger) end(now time.Time, c *Container, status records.ExitStatus, dia
 }
 
 // isListed reports whether this attempt or an earlier one has put the container in its list.
-func (c *Container) isListed() bool { return c.launchAsked || c.phase == phaseRunning }
+func (c *Container) isListed() bool { return c.launchAsked }
 
 func (c *Container) endEntry(now time.Time, status records.ExitStatus, diagnostics string) containerlist.Entry {
 	return containerlist.Entry{

@@ -40,6 +40,6 @@ func (m *Master) rebuildRegistration(ctx context.Context, rm *rmclient.Client) (
 // use that node.
 func (m *Master) failIfTokenWasLost(launchErr error) {
 	if m.mayLackNodeTokens && errors.Is(launchErr, records.ErrDenied) {
-		m.settleAll(fmt.Errorf("a node's token was lost with the reply to the registration: %w", launchErr))
+		m.fail(fmt.Errorf("a node's token was lost with the reply to the registration: %w", launchErr))
 	}
 }

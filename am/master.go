@@ -35,7 +35,10 @@ type Options struct {
 	// GiveUpAfter is how long the resource manager may stay unreachable before
 	// the master fails. Zero means 15 minutes.
 	GiveUpAfter time.Duration
-	// SaveExits is for a master that keeps a record for its next attempt. If it is set, it is called
+	// NoStore is for a master that keeps a record of its own for the next attempt. Nothing is written
+	// to the staging folder: the Store refuses writes, and adopted containers come with no tag or name.
+	NoStore bool
+	// SaveExits is for a master that writes such a record in the background. If it is set, it is called
 	// after the Completed callbacks of each heartbeat, as one more callback, and should return once
 	// those exits are in that record. Until then the master does not acknowledge them, so if it dies
 	// the next attempt hears of them again. Meanwhile it gets no news and sends no change. An error
@@ -61,6 +64,8 @@ type Master struct {
 	mayLackNodeTokens bool
 	// containerList is nil, and discards its entries, if the master has no log folder.
 	containerList *containerlist.Writer
+	journal       *journalWriter
+	store         *Store
 
 	mu     sync.Mutex
 	ledger *ledger
@@ -80,6 +85,10 @@ type hooks struct {
 	logFolder string
 	// shipped, if set, lists what was staged for the application.
 	shipped *staging.Manifest
+	// folder is the staging folder of a managed master.
+	folder *staging.Folder
+	// life, if set, ends when a test crashes the master.
+	life context.Context
 	// credentials, if set, returns the token file for a launch that has none of its own.
 	credentials func() []byte
 	// finished runs once the resource manager has recorded the result.
@@ -102,21 +111,50 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 		cluster: site.Config(rm.Options()).Capabilities(), session: rm.Session(attempt, token), nodes: nodes,
 		ledger: newLedger(attempt, options.Callbacks.queuedOn(queue)), callbacks: queue, callbacksDone: make(chan struct{}), done: make(chan struct{}),
 	}
-	m.ledger.owner = m
+	m.ledger.owner, queue.life = m, cmp.Or(hooks.life, queue.life)
+	m.ledger.records.kept = hooks.folder != nil && hooks.shipped.KeepContainers && !options.NoStore
+	life := m.loop.prepare()
 	if err := m.open(ctx, rm); err != nil {
+		m.loop.cancel()
+		m.closeJournal()
 		return nil, errors.Join(err, nodes.Close(), m.session.Close(), m.containerList.Close())
 	}
-	m.startHeartbeats()
+	m.startHeartbeats(life)
+	m.resumeInherited(life)
+	if m.takesShutdown() {
+		m.loop.goroutines.Go(func() { m.watchForShutdown(life) })
+	}
 	return m, nil
 }
 
-func (m *Master) open(ctx context.Context, rm *rmclient.Client) (err error) {
+// openFiles returns the records that earlier attempts left of their containers.
+func (m *Master) openFiles(ctx context.Context) ([]containerRecord, error) {
+	saved, err := m.openJournal(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if m.store, err = newStore(m.journal, saved); err != nil {
+		return nil, err
+	}
 	// The list is created before the master registers, so that a running application always has
 	// one.
 	if m.hooks.logFolder != "" {
 		if m.containerList, err = containerlist.Create(m.hooks.logFolder, m.log); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	if m.takesShutdown() {
+		if err := m.hooks.folder.OfferShutdown(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return savedRecords(saved)
+}
+
+func (m *Master) open(ctx context.Context, rm *rmclient.Client) error {
+	saved, err := m.openFiles(ctx)
+	if err != nil {
+		return err
 	}
 	attempt := m.ledger.attempt
 	nodes := m.listNodesMeanwhile(ctx)
@@ -131,7 +169,7 @@ func (m *Master) open(ctx context.Context, rm *rmclient.Client) (err error) {
 	m.ledger.maximum = registration.Maximum
 	m.ledger.inheritBlacklist(registration)
 	m.ledger.learnNodes(listed)
-	m.adopted = m.ledger.adopt(registration.Previous)
+	m.adopt(saved, registration.Previous)
 	m.log.Debug("registered", "attempt", attempt, "maximum", registration.Maximum, "adopted", len(m.adopted))
 	return nil
 }
@@ -172,8 +210,12 @@ func (m *Master) useTokens(tokens []records.NodeToken) {
 // Attempt names this run of the master, and its application.
 func (m *Master) Attempt() records.AttemptID { return m.ledger.attempt }
 
-// Adopted lists the containers that earlier attempts left, as found at
-// registration. Any found later reach the Adopted callback.
+// Adopted lists, oldest first, the containers that earlier attempts left, each with its Tag and Name.
+// They are all those whose Completed callback had not returned, so some may have ended: their Exit
+// settles, and the callback runs, as for any other. One that was never Launched has ended already.
+// A stop or a release that was under way goes on.
+//
+// With Options.NoStore it lists only those that the resource manager knew to be running.
 func (m *Master) Adopted() []*Container { return slices.Clone(m.adopted) }
 
 // Container finds a container that the master holds. One that has ended is not found.
@@ -202,7 +244,7 @@ func (m *Master) DefaultLabel(ctx context.Context) (string, error) {
 
 // SucceededAnyway reports whether an earlier attempt's container, which the cluster says was aborted,
 // had succeeded before its node stopped it. It waits for the container's end, and needs its ID and
-// NodeAddress.
+// NodeAddress. Only a master with Options.NoStore needs it, since any other does this by itself.
 //
 // When a master dies, YARN aborts each container that its node had not yet reported running. The
 // node hears of this up to a second later, by when a short command may have finished.

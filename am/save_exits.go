@@ -10,6 +10,34 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
+// recordExits starts to save the exits of the reply that has just come. The caller holds the lock.
+func (m *Master) recordExits() {
+	if m.ledger.records.kept {
+		m.saveRecords()
+		recorded := make(chan struct{})
+		m.loop.exitsRecorded = recorded
+		m.whenRecorded(func() { close(recorded) })
+	}
+}
+
+// awaitRecordedExits holds back the next heartbeat, which acknowledges the exits in the last reply,
+// until their records are durable. That depends on no callback, so even a master that is ending waits.
+func (m *Master) awaitRecordedExits(ctx context.Context) error {
+	for m.loop.exitsRecorded != nil {
+		select {
+		case <-m.loop.exitsRecorded:
+			m.loop.exitsRecorded = nil
+		case <-time.After(m.options.Heartbeat):
+			if err := m.keepAlive(ctx); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
 // saveExits queues a call of Options.SaveExits behind the callbacks of the reply that has just come.
 func (m *Master) saveExits(ctx context.Context) {
 	if m.options.SaveExits == nil {

@@ -44,7 +44,8 @@ type Application struct {
 	Resource records.Resource
 	// MaxAttempts is how many masters may fail. Zero leaves it to the cluster.
 	MaxAttempts int
-	// KeepContainers hands a failed master's running containers to the next.
+	// KeepContainers hands a failed master's running containers to the next, which must go through
+	// Master.Adopted. Each launch then waits until the container is recorded in the staging folder.
 	KeepContainers bool
 	// View and Modify admit others beside the owner, where the cluster has ACLs on.
 	View, Modify records.ACL
@@ -190,7 +191,7 @@ func (app Application) check() error {
 }
 
 func (app Application) shipment() staging.Shipment {
-	shipment := staging.Shipment{Name: app.Name, MaxAttempts: app.MaxAttempts, Program: app.Program}
+	shipment := staging.Shipment{Name: app.Name, MaxAttempts: app.MaxAttempts, KeepContainers: app.KeepContainers, Program: app.Program}
 	for _, file := range app.Files {
 		shipment.Files = append(shipment.Files, staging.File(file))
 	}

@@ -2,7 +2,6 @@ package am
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -17,7 +16,7 @@ import (
 // workerTokens supplies the token file of each container that a master launches.
 type workerTokens struct {
 	current func() tokens.Credentials
-	stop    func() error
+	stop    func()
 }
 
 // file returns nil if there is nothing to put in it.
@@ -30,28 +29,23 @@ func (w workerTokens) file() []byte {
 
 // keepTokens starts from the master's own token file. If that has a keytab, it keeps the tokens
 // fresh until stop is called. Otherwise every container gets the first ones.
-func keepTokens(ctx context.Context, cfg site.Config, manifest *staging.Manifest, attempt records.AttemptID, own tokens.Credentials) (workerTokens, error) {
+func keepTokens(ctx context.Context, cfg site.Config, manifest *staging.Manifest, folder *staging.Folder, attempt records.AttemptID, own tokens.Credentials) (workerTokens, error) {
 	keys, err := login.KeysIn(own)
 	if keys == nil {
-		return workerTokens{current: own.ForWorkers, stop: func() error { return nil }}, err
-	}
-	folder, err := manifest.OpenFolder()
-	if err != nil {
-		return workerTokens{}, err
+		return workerTokens{current: own.ForWorkers, stop: func() {}}, err
 	}
 	keeper := renewal.NewKeeper(renewal.Config{
 		First: own.ForWorkers(), Filesystems: manifest.TokenFilesystems, Issuer: renewal.HDFS(cfg.Login()),
 		Store: folder, StorageKey: keys.StorageKey, LaterAttempt: attempt.Number > 1, Logger: cfg.Logger,
 	})
 	if err := keeper.Prepare(ctx); err != nil {
-		return workerTokens{}, errors.Join(fmt.Errorf("the application's first tokens have ended, and its keytab gave no new ones: %w", err), folder.Close())
+		return workerTokens{}, fmt.Errorf("the application's first tokens have ended, and its keytab gave no new ones: %w", err)
 	}
 	var running sync.WaitGroup
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	running.Go(func() { keeper.Run(life) })
-	return workerTokens{current: keeper.Current, stop: func() error {
+	return workerTokens{current: keeper.Current, stop: func() {
 		end()
 		running.Wait()
-		return folder.Close()
 	}}, nil
 }

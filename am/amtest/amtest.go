@@ -81,8 +81,8 @@ func (n Node) spec() rm.NodeSpec {
 // Cluster is a running test cluster. It is safe for concurrent use, and ends
 // with the test. Methods that take a node accept its name or its id.
 //
-// A method that is misused fails the test. Master, StartChaos, AwaitPending and
-// AwaitRunning also end it, so they belong on the test's goroutine.
+// A method that is misused fails the test. Master, Submit, CrashMaster, StartChaos,
+// AwaitPending and AwaitRunning also end it, so they belong on the test's goroutine.
 type Cluster struct {
 	t       testing.TB
 	options Options
@@ -104,6 +104,7 @@ type Cluster struct {
 	drops           map[Call]int
 	delays          map[string]time.Duration
 	chaosRun        *chaosRun
+	programs        []*program
 }
 
 // Start starts a cluster for the rest of the test. Under testing/synctest, call it inside the bubble.
@@ -158,7 +159,7 @@ func (c *Cluster) settings() cluster.Options {
 		RM: rm.Config{
 			Policy: policy, Minimum: options.Minimum,
 			MasterExpiry: options.Expiry, ContainerExpiry: options.Expiry, NodeExpiry: options.Expiry,
-			Observer: rm.Observer{Heartbeat: c.sawHeartbeat, Finish: c.sawFinish, Start: c.sawStart, End: c.sawEnd},
+			Observer: rm.Observer{Heartbeat: c.sawHeartbeat, Finish: c.sawFinish, Master: c.sawMaster, Start: c.sawStart, End: c.sawEnd},
 		},
 	}
 	if len(options.Nodes) == 0 {

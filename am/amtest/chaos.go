@@ -50,7 +50,8 @@ type chaosRun struct {
 }
 
 // StartChaos injects every kind of fault at random, until the test ends or stop
-// is called. Each fault heals by itself, and one node always stays. After stop
+// is called. Each fault heals by itself, and one node always stays. The masters from
+// Submit are crashed too, in a way that uses none of their attempts. After stop
 // returns, the cluster is healthy again. A failed test logs the seed and the
 // latest faults.
 func (c *Cluster) StartChaos(chaos Chaos) (stop func()) {
@@ -144,7 +145,7 @@ type fault func(*chaosRun, *rand.Rand) string
 
 var survivableFaults = slices.Concat(runningContainerFaults, schedulingFaults, []fault{
 	holdGrants, roundSizes, overAllocate, disturbCompletions, dropReply, dropReply,
-	restartRM, rollTokens, harmNode, harmNode, failLaunch, preempt,
+	restartRM, rollTokens, harmNode, harmNode, failLaunch, preempt, crashMaster,
 })
 
 // One fault in shutdownOdds asks for shutdown. That ends the master, so it has to be rare for a run

@@ -11,7 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -256,7 +258,11 @@ func (c *cli) shutdown(ctx context.Context, name string, result api.Outcome) err
 		if err != nil {
 			return err
 		}
-		if err := master.Shutdown(ctx, result); err != nil && !isEnding(err) {
+		if err = master.Shutdown(ctx, result); errors.Is(err, client.ErrOwnMaster) {
+			status := records.FinalStatus(strings.ToUpper(string(result.Status)))
+			err = am.RequestShutdown(ctx, rm, app.ID, records.FinishRequest{Status: status, Diagnostics: result.Diagnostics})
+		}
+		if err != nil && !isEnding(err) {
 			return err
 		}
 		if app, err = outlast(ctx, c.newConsole(), func() (records.ApplicationReport, error) { return rm.Wait(ctx, app.ID) }); err != nil {

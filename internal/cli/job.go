@@ -27,6 +27,8 @@ type job struct {
 	// program, if set, is the user's own master. The spec then has no services.
 	program string
 	args    []string
+	// keepContainers hands the containers of the user's own master to its next attempt.
+	keepContainers bool
 	// binary is the bobbin to ship in place of this one.
 	binary string
 	// fromFile is set if the user wrote the spec, and unset if it was built from flags.
@@ -37,6 +39,7 @@ type job struct {
 type jobFlags struct {
 	vars            []string
 	program, binary string
+	keepContainers  bool
 
 	// These override the spec's own keys.
 	name, queue, nodeLabel string
@@ -89,6 +92,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.retries, "retries", spec.DefaultTaskRetries, "times to run a failed task again")
 
 	flags.StringVar(&f.program, "master", "", "run this `PROGRAM`, written on the am package, as the master")
+	flags.BoolVar(&f.keepContainers, "keep-containers", false, "if that master dies, hand its containers to the next")
 	flags.StringVar(&f.name, "name", "", "name of the application")
 	flags.StringVar(&f.queue, "queue", "", "queue or pool to run in")
 	flags.StringArrayVar(&f.tags, "tag", nil, "add a `TAG` to the application (repeatable)")
@@ -110,6 +114,8 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 	switch {
 	case len(own) > 1 || (len(own) == 1 && f.program != ""):
 		return nil, usagef("unexpected arguments %q; a command or a master's arguments go after \"--\"", strings.Join(own, " "))
+	case cmd.Flags().Changed("keep-containers") && f.program == "":
+		return nil, usagef("--keep-containers applies only to --master; a spec or a command always keeps its containers")
 	case f.binary != "" && !isFile(f.binary):
 		return nil, usagef("--binary takes the path of a Linux build of bobbin, and %s is not one", f.binary)
 	case len(own) == 1 && len(passed) > 0:
@@ -168,7 +174,7 @@ func (f *jobFlags) useMaster(cmd *cobra.Command, j *job, args []string) (err err
 	if err := checkArguments(args); err != nil {
 		return err
 	}
-	j.program, j.args = f.program, args
+	j.program, j.args, j.keepContainers = f.program, args, f.keepContainers
 	j.spec.Name = filepath.Base(f.program)
 	// The values are not escaped, as a service's are, since this spec is never sent and nothing expands them.
 	j.spec.Master.Env, j.spec.Master.Files, err = f.contents()

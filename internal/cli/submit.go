@@ -101,7 +101,7 @@ func (j *job) ownMaster() am.Application {
 	s := j.spec
 	app := am.Application{
 		Name: s.Name, Queue: s.Queue, Tags: s.Tags, Label: s.NodeLabel, Resource: s.Master.Resources.Resource(),
-		MaxAttempts: s.MaxAttempts, Program: j.program, Args: j.args, Env: s.Master.Env,
+		MaxAttempts: s.MaxAttempts, KeepContainers: j.keepContainers, Program: j.program, Args: j.args, Env: s.Master.Env,
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Master.Files)) {
 		file := s.Master.Files[name]

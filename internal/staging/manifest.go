@@ -47,6 +47,8 @@ type Manifest struct {
 	Name        string                `json:"name,omitempty"`
 	// MaxAttempts is what was asked for; the cluster may allow fewer.
 	MaxAttempts int `json:"maxAttempts,omitempty"`
+	// KeepContainers means that each attempt inherits the containers of the one before.
+	KeepContainers bool `json:"keepContainers,omitempty"`
 
 	// Cluster, HadoopConf and User are as in site.Config.
 	Cluster    string            `json:"cluster"`

@@ -28,8 +28,9 @@ const (
 
 // Shipment is what one application takes to the cluster.
 type Shipment struct {
-	Name        string
-	MaxAttempts int
+	Name           string
+	MaxAttempts    int
+	KeepContainers bool
 	// Program is the local path of the master's program. An unmanaged master may ship none.
 	Program string
 	Files   []File
@@ -81,7 +82,7 @@ func (a *Area) newManifest(id records.ApplicationID, shipment Shipment) (*Manife
 		return nil, err
 	}
 	manifest := &Manifest{
-		Version: manifestVersion, Application: id, Name: shipment.Name, MaxAttempts: shipment.MaxAttempts,
+		Version: manifestVersion, Application: id, Name: shipment.Name, MaxAttempts: shipment.MaxAttempts, KeepContainers: shipment.KeepContainers,
 		Cluster: a.cfg.Cluster, Folder: a.Folder(id).URL(), Identity: identity,
 		Files: map[string]records.LaunchFile{},
 	}

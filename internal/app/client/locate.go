@@ -37,6 +37,8 @@ var (
 	ErrNoMaster = errors.New("the master is unavailable")
 	// ErrNoAPI means that the application's master is not the spec-driven one.
 	ErrNoAPI = errors.New("its master has no control API")
+	// ErrOwnMaster is ErrNoAPI for an application that the user submitted with a master of their own.
+	ErrOwnMaster = fmt.Errorf("was not started from a spec, so %w", ErrNoAPI)
 )
 
 // Cluster is what it takes to follow an application. An rmclient.Client is one.
@@ -62,7 +64,7 @@ func ForApplication(cluster Cluster, area *staging.Area, id records.ApplicationI
 			case unreadable != nil:
 				return Endpoint{}, fmt.Errorf("reading the secret of %s: %w", id, unreadable)
 			case manifest.Files[api.SpecFile].URL == "":
-				return Endpoint{}, fmt.Errorf("%s was not started from a spec, so %w", id, ErrNoAPI)
+				return Endpoint{}, fmt.Errorf("%s %w", id, ErrOwnMaster)
 			case report.State == records.ApplicationRunning && report.Port > 0:
 				return endpointOf(manifest, net.JoinHostPort(report.Host, strconv.Itoa(report.Port))), nil
 			}
@@ -86,7 +88,7 @@ func Current() (*Client, error) {
 		}
 		manifest.Secret = string(credential)
 	} else if manifest.Files[api.SpecFile].URL == "" {
-		return nil, fmt.Errorf("%s was not started from a spec, so %w", manifest.Application, ErrNoAPI)
+		return nil, fmt.Errorf("%s %w", manifest.Application, ErrOwnMaster)
 	}
 	return ForContainer(manifest, os.Getenv(api.AddressVariable), Options{Patience: containerPatience}), nil
 }

@@ -74,7 +74,7 @@ func register(a *attempt) (*clusterDriver, error) {
 		connected: make(chan struct{}),
 	}
 	cluster, err := a.Connect(a.ctx, am.Options{
-		Callbacks: d.callbacks(a.abort), SaveExits: a.state.Flush, Logger: a.Logger,
+		Callbacks: d.callbacks(a.abort), NoStore: true, SaveExits: a.state.Flush, Logger: a.Logger,
 		Host: a.Host, Port: portOf(a.Control), TrackingURL: a.trackingURL(),
 	})
 	if err != nil {

@@ -118,10 +118,14 @@ func (c *Core) launchMaster(app *application, master *container) {
 	master.started = true
 	a := app.attempt
 	a.master, a.Master, a.generation = master, master.Container, c.generation()
-	c.effects.Launch = append(c.effects.Launch, MasterLaunch{
+	launch := MasterLaunch{
 		Container: master.Container, Launch: app.submission.Launch,
 		User: app.report.User, Submitted: app.report.Started, Token: c.masterToken(a),
-	})
+	}
+	c.effects.Launch = append(c.effects.Launch, launch)
+	if observe := c.config.Observer.Master; observe != nil {
+		observe(launch)
+	}
 	c.heardFrom(app)
 	c.save(app)
 }
@@ -233,12 +237,12 @@ func (c *Core) failAttempt(app *application, counts bool, reason string) {
 	if !keep {
 		c.scheduler.ClearBlacklist(app.id()) // On YARN too, it carries over only with the containers.
 	}
-	carried := app.inbox.completed
 	for _, held := range sorted(app.containers) {
 		if !keep || !held.started {
 			c.reclaim(held, records.ExitAborted, "Container of a failed attempt")
 		}
 	}
+	carried := app.inbox.completed
 	app.inbox = inbox{}
 	if keep {
 		// The failed master may never have seen its last response, so the next one gets those

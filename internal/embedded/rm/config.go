@@ -67,6 +67,8 @@ type Observer struct {
 	Heartbeat func(records.AttemptID, records.AllocateRequest)
 	// Finish sees what a master still had when it unregistered.
 	Finish func(records.ApplicationID, Holdings)
+	// Master sees each master that the cluster launches.
+	Master func(MasterLaunch)
 	// Start sees each container that a master starts.
 	Start func(records.Container)
 	// End sees each container end, whether or not it was started.
