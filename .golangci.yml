@@ -42,6 +42,7 @@ linters:
             - github.com/bobbin/bobbin/internal/retry
             - github.com/bobbin/bobbin/internal/scriptfile
             - github.com/bobbin/bobbin/internal/units
+            - github.com/bobbin/bobbin/internal/xmlfile
             - github.com/bobbin/bobbin/internal/yamlfile
           deny:
             - pkg: github.com/bobbin/bobbin
@@ -77,6 +78,7 @@ linters:
             - github.com/bobbin/bobbin/internal/jsonlines
             - github.com/bobbin/bobbin/internal/retry
             - github.com/bobbin/bobbin/internal/units
+            - github.com/bobbin/bobbin/internal/xmlfile
             - github.com/bobbin/bobbin/internal/yamlfile
           deny:
             - pkg: github.com/bobbin/bobbin

@@ -13,9 +13,7 @@
 package amtest
 
 import (
-	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -24,10 +22,8 @@ import (
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
-	"github.com/bobbin/bobbin/internal/embedded/config"
 	"github.com/bobbin/bobbin/internal/embedded/memnet"
 	"github.com/bobbin/bobbin/internal/embedded/rm"
-	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -36,7 +32,8 @@ import (
 type Options struct {
 	// Nodes left empty means node1, node2 and node3, of the default size.
 	Nodes []Node
-	// Config is the text of a `bobbin cluster --config` file: pools, preemption and so on.
+	// Config is the text of a `bobbin cluster --config` file: pools, preemption and so on. It may be
+	// a Fair scheduler allocation file, and the test's log then names what cannot be honoured.
 	Config string
 	// Minimum is the least size of a container. Memory and vcores are rounded up
 	// to a multiple of it. Zero rounds nothing; YARN's default is 1 GiB.
@@ -150,7 +147,7 @@ func Start(t testing.TB, options Options) *Cluster {
 func (c *Cluster) settings() cluster.Options {
 	c.t.Helper()
 	options := c.options
-	policy, err := parseConfig(options.Config)
+	policy, err := c.parseConfig(options.Config)
 	if err != nil {
 		c.t.Fatalf("amtest: %v", err)
 	}
@@ -169,10 +166,6 @@ func (c *Cluster) settings() cluster.Options {
 		settings.Nodes = append(settings.Nodes, node.spec())
 	}
 	return settings
-}
-
-func parseConfig(text string) (scheduler.Config, error) {
-	return config.Parse(strings.NewReader(cmp.Or(text, "{}")), "config")
 }
 
 // report fails the test on an error, and lets it go on.
@@ -215,7 +208,7 @@ func (c *Cluster) Master(options am.Options) *am.Master {
 // Configure replaces Options.Config, as when the file changes.
 func (c *Cluster) Configure(config string) {
 	c.t.Helper()
-	policy, err := parseConfig(config)
+	policy, err := c.parseConfig(config)
 	if c.report(err); err == nil {
 		c.rm.Configure(policy)
 	}

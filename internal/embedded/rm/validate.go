@@ -13,22 +13,7 @@ import (
 
 // maximum is the largest container that a pool could ever be granted.
 func (c *Core) maximum(pool string) records.Resource {
-	largest, limit := c.largest, c.config.Policy.Pools[pool].Max
-	if limit.MemoryMiB > 0 {
-		largest.MemoryMiB = min(largest.MemoryMiB, limit.MemoryMiB)
-	}
-	if limit.VCores > 0 {
-		largest.VCores = min(largest.VCores, limit.VCores)
-	}
-	if len(limit.Named) > 0 {
-		largest.Named = maps.Clone(largest.Named)
-		for name, amount := range largest.Named {
-			if limit.Named[name] > 0 {
-				largest.Named[name] = min(amount, limit.Named[name])
-			}
-		}
-	}
-	return largest
+	return c.scheduler.LargestIn(pool, c.largest)
 }
 
 // round checks a size, and returns the size that would be granted for it.

@@ -20,6 +20,7 @@ type app struct {
 	master      vector // the part of used that is its master's own container
 	grants      int
 	removed     bool
+	admitted    bool // it counts among the applications that its pool lets run
 
 	// While the current pass has the number in pass, the asks before cursor have been tried and
 	// could not be granted.
@@ -44,6 +45,7 @@ func (s *Scheduler) AddApp(id records.ApplicationID, pool string) error {
 	a.arrival = s.arrival()
 	a.pool.apps = append(a.pool.apps, a)
 	s.apps[id] = a
+	s.enter(a)
 	return nil
 }
 
@@ -64,6 +66,7 @@ func (s *Scheduler) MoveApp(id records.ApplicationID, pool string) error {
 	for _, k := range a.asks {
 		s.trimReservations(k, 0) // The room was kept because of the old pool's standing.
 	}
+	s.leave(a)
 	from.count(a, -1)
 	from.apps = without(from.apps, a)
 	from.waitingApps.set(a, false)
@@ -72,6 +75,7 @@ func (s *Scheduler) MoveApp(id records.ApplicationID, pool string) error {
 
 	a.pool, to.apps = to, append(to.apps, a)
 	to.count(a, 1)
+	s.enter(a)
 	s.rerank(a)
 	return nil
 }
@@ -98,6 +102,7 @@ func (s *Scheduler) RemoveApp(id records.ApplicationID) {
 	}
 	a.removed = true
 	delete(s.apps, id)
+	s.leave(a)
 	s.rerank(a)
 	s.dropAppIfDone(a)
 }
@@ -153,20 +158,4 @@ func (s *Scheduler) Blacklist(id records.ApplicationID, add, remove []string) {
 	for _, name := range remove {
 		delete(a.blacklisted, name)
 	}
-}
-
-// Headroom is how much more an application could be granted now, if it were the
-// only one asking.
-func (s *Scheduler) Headroom(id records.ApplicationID) records.Resource {
-	a := s.apps[id]
-	if a == nil {
-		return records.Resource{}
-	}
-	room := slices.Clone(s.free)
-	for dim := range room {
-		if limit := a.pool.max.at(dim); limit > 0 {
-			room[dim] = min(room[dim], limit-a.pool.used.at(dim))
-		}
-	}
-	return s.resourceOf(room)
 }

@@ -28,6 +28,7 @@ func (s *Scheduler) Check() error {
 		a.checkPool(p)
 		waiting += p.waiting
 	}
+	a.checkTree()
 	a.require(waiting == s.waiting, "%d containers are pending, but the total is %d", waiting, s.waiting)
 	a.compare("the cluster", "capacity", &s.capacity)
 	a.compare("the cluster", "free room", &s.free)
@@ -111,7 +112,7 @@ func (a *audit) checkPool(p *pool) {
 		}
 	}
 	a.require(waiting == p.waiting, "pool %s counts %d pending, but has %d", p.name, p.waiting, waiting)
-	a.require(slices.Contains(a.waitingPools, p) == (waiting > 0), "pool %s is in the heap with no asks, or out of it with some", p.name)
+	a.require(a.isWaiting(p) == (waiting > 0), "pool %s is in the heap with no asks, or out of it with some", p.name)
 	a.compare(p.name, "use", &p.used)
 	a.compare(p.name, "masters", &p.masters)
 	a.compare(p.name, "pending", &p.pending)

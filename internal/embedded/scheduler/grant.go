@@ -94,12 +94,12 @@ func (s *Scheduler) account(g *Grant, sign int64) {
 	a, n := g.app, g.node
 	a.grants += int(sign)
 	a.used.add(g.size, sign)
-	a.pool.used.add(g.size, sign)
+	a.pool.hold(g.size, sign)
 	n.used.add(g.size, sign)
 	if g.Master {
 		s.masters.add(g.size, sign)
 		a.master.add(g.size, sign)
-		a.pool.masters.add(g.size, sign)
+		a.pool.holdMaster(g.size, sign)
 		n.masters.add(g.size, sign)
 	}
 	s.reindex(n)

@@ -63,7 +63,6 @@ func (s *Scheduler) reserveAhead(next *ask, n *node) bool {
 // to get. It returns n if that room is on the node, and nil if it is the room under the maximum
 // of the pool that both are in.
 func (s *Scheduler) contested(k, next *ask, n *node) (*node, bool) {
-	p := k.app.pool
 	switch s.limitOn(k) {
 	case noLimit:
 		if reached, _ := k.match(n); k.inLocalityWait && reached > k.reach {
@@ -71,7 +70,7 @@ func (s *Scheduler) contested(k, next *ask, n *node) (*node, bool) {
 		}
 		return n, k.couldUse(n) && !n.room.holds(k.size) && n.reserved.isZero() && n.offer.plus(n.masters, -1).holds(k.size)
 	case poolMaximum:
-		return nil, p == next.app.pool && p.reservation == nil && p.max.exceeds(p.masters, k.size) < 0 && k.couldUse(n)
+		return nil, s.contestsMaximum(k, next) && k.couldUse(n)
 	}
 	return nil, false
 }
@@ -79,8 +78,8 @@ func (s *Scheduler) contested(k, next *ask, n *node) (*node, bool) {
 func (s *Scheduler) reserve(r *reservation) {
 	s.reservations = append(s.reservations, r)
 	r.ask.reserved++
+	s.keepUnderMaximum(r)
 	if r.node == nil {
-		r.ask.app.pool.reservation = r
 		return
 	}
 	r.node.reserved.add(r.size, 1)
@@ -91,8 +90,8 @@ func (s *Scheduler) unreserve(r *reservation) {
 	s.reservations = without(s.reservations, r)
 	r.ask.reserved--
 	s.pass.again = true
+	s.releaseUnderMaximum(r)
 	if r.node == nil {
-		r.ask.app.pool.reservation = nil
 		return
 	}
 	r.node.reserved.add(r.size, -1)
@@ -122,13 +121,13 @@ func (s *Scheduler) serveReservations() {
 		switch {
 		case !slices.Contains(s.reservations, r):
 			// A grant to the same ask has just ended it.
-		case n != nil && (!k.couldUse(n) || s.limitOn(k) != noLimit):
+		case n != nil && (!k.couldUse(n) || !s.limitsAllow(r)):
 			s.unreserve(r)
-		case n != nil && n.free().holds(k.size) && s.pass.allows(k):
+		case n != nil && n.free().holds(k.size) && s.pass.allows(k) && s.limitOn(k) == noLimit:
 			s.unreserve(r)
 			s.grant(k, n)
 		case r.preempting:
-			if n.underNotice.isZero() {
+			if !s.awaitsVictims(r) {
 				s.unreserve(r)
 			}
 		case !s.pass.now.Before(r.until):

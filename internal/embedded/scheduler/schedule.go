@@ -80,9 +80,7 @@ func (s *Scheduler) servePools() {
 	p := &s.pass
 	p.number++
 	placedSinceCheck := true
-	for len(s.waitingPools) > 0 {
-		first := s.waitingPools[0]
-		a := first.waitingApps[0]
+	for a := s.nextApp(); a != nil; a = s.nextApp() {
 		if s.serveApp(a) {
 			placedSinceCheck = true
 			continue
@@ -91,8 +89,7 @@ func (s *Scheduler) servePools() {
 			break
 		}
 		placedSinceCheck = false
-		first.waitingApps.set(a, false)
-		s.waitingPools.set(first, len(first.waitingApps) > 0)
+		s.skipApp(a)
 		p.setAside = append(p.setAside, a)
 	}
 	for _, a := range p.setAside {
@@ -148,46 +145,6 @@ func (s *Scheduler) serveAsk(k *ask) bool {
 			return true
 		}
 	}
-}
-
-// A limit is what stops an ask from being granted, however much room there is.
-type limit int
-
-const (
-	noLimit limit = iota
-	poolMaximum
-	poolReserved
-	clusterMasterShare
-	poolMasterShare
-)
-
-func (s *Scheduler) limitOn(k *ask) limit {
-	p := k.app.pool
-	switch {
-	case k.master && s.overMasterShare(s.masters, k.size, s.capacity):
-		return clusterMasterShare
-	case k.master && s.overMasterShare(p.masters, k.size, p.max):
-		return poolMasterShare
-	case p.max.exceeds(p.used, k.size) >= 0:
-		return poolMaximum
-	case p.reservation != nil && p.reservation.ask != k:
-		return poolReserved
-	}
-	return noLimit
-}
-
-// overMasterShare reports whether one more master of this size would take masters over their
-// share of whole. The first master is always allowed, since nothing could run otherwise.
-func (s *Scheduler) overMasterShare(masters, size, whole vector) bool {
-	if masters.isZero() {
-		return false
-	}
-	for dim, amount := range whole {
-		if amount > 0 && size.at(dim) > 0 && float64(masters.at(dim)+size[dim]) > s.config.MasterShare*float64(amount) {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *Scheduler) grant(k *ask, n *node) {

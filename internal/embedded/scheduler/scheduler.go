@@ -48,15 +48,12 @@ type Scheduler struct {
 	free          vector  // the part of capacity that is neither granted nor reserved
 	largest       vector  // the result of Largest, or nil if it must be worked out again
 
-	pools       []*pool // in order of arrival
-	poolsByName map[string]*pool
-	apps        map[records.ApplicationID]*app
-	// waitingPools holds the pools that want containers, with the next to be served first.
-	waitingPools rankHeap[*pool]
-	staleRanks   bool   // set when a change of capacity or settings may have changed every rank
-	masters      vector // what application masters' own containers hold
-	waiting      int    // containers asked for and not granted
-	smallest     vector // no pending ask is smaller in any dimension
+	poolTree
+	apps       map[records.ApplicationID]*app
+	staleRanks bool   // set when a change of capacity or settings may have changed every rank
+	masters    vector // what application masters' own containers hold
+	waiting    int    // containers asked for and not granted
+	smallest   vector // no pending ask is smaller in any dimension
 
 	reservations []*reservation
 	victims      []*Grant // the grants that are being preempted, oldest notice first
@@ -67,11 +64,11 @@ type Scheduler struct {
 // New returns a scheduler with no nodes.
 func New(config Config) *Scheduler {
 	s := &Scheduler{
-		names:       []string{"memory", "vcores"},
-		nodesByID:   map[records.NodeID]*node{},
-		partitions:  map[string]*partition{},
-		poolsByName: map[string]*pool{},
-		apps:        map[records.ApplicationID]*app{},
+		names:      []string{"memory", "vcores"},
+		nodesByID:  map[records.NodeID]*node{},
+		partitions: map[string]*partition{},
+		poolTree:   newPoolTree(),
+		apps:       map[records.ApplicationID]*app{},
 	}
 	s.Configure(config)
 	return s
@@ -81,15 +78,7 @@ func New(config Config) *Scheduler {
 // settings omit takes no new application, and is removed when its last one ends.
 func (s *Scheduler) Configure(config Config) {
 	s.config = config.withDefaults()
-	s.config.Pools = maps.Clone(config.Pools)
-	s.poolNamed(DefaultPool)
-	for _, name := range slices.Sorted(maps.Keys(config.Pools)) {
-		s.poolNamed(name)
-	}
-	for _, p := range slices.Clone(s.pools) {
-		s.configurePool(p)
-		s.dropPoolIfUnused(p)
-	}
+	s.configurePools()
 	for _, n := range s.nodes {
 		s.updateOffer(n)
 	}
