@@ -38,7 +38,7 @@ func TestEveryRouteRefusesAllButItsOwnCredential(t *testing.T) {
 			return
 		}
 		for kind, credential := range credentials {
-			if kind != needs {
+			if ownLogs := kind == "masterToken" && strings.Contains(path, "/logs"); kind != needs && !ownLogs {
 				reply := h.send(method, path, "", bearing(credential))
 				assert.Equal(t, http.StatusUnauthorized, reply.status, "%s %s with %s", method, path, kind)
 				assert.NotContains(t, reply.body, secret)
@@ -46,6 +46,18 @@ func TestEveryRouteRefusesAllButItsOwnCredential(t *testing.T) {
 		}
 	})
 	assert.Equal(t, []string{"/", wire.ProofRoute, yarnPage, "/healthz", "/metrics"}, open)
+}
+
+func TestAMasterReadsTheLogsOfItsOwnApplicationOnly(t *testing.T) {
+	h := start(t, Config{})
+	mine, other := h.register(records.Submission{}), h.register(records.Submission{})
+	container := mine.run("echo", "hello")
+	mine.exit()
+	logs := "/nodes/" + container.Node.Host() + wire.NodeContainers + "/" + container.ID.String() + "/logs"
+	assert.Equal(t, "hello\n", h.send(http.MethodGet, logs+"/stdout", "", bearing(wire.Credential(mine.token))).body)
+	for _, path := range []string{logs, logs + "/stdout"} {
+		assert.Equal(t, http.StatusForbidden, h.send(http.MethodGet, path, "", bearing(wire.Credential(other.token))).status)
+	}
 }
 
 func TestOnlyThoseWhomTheAPIAdmitsSeeDiagnostics(t *testing.T) {

@@ -19,8 +19,8 @@ func (s *server) routeNodeManagers() {
 	s.route(http.MethodPost, root+"/start", s.asNodeClient(startContainers))
 	s.route(http.MethodPost, root+"/stop", s.asNodeClient(stopContainers))
 	s.route(http.MethodPost, root+"/status", s.asNodeClient(containerStatuses))
-	s.route(http.MethodGet, root+"/{container}/logs", s.asUser(s.listLogs))
-	s.route(http.MethodGet, root+"/{container}/logs/{file:.+}", s.asUser(s.readLog))
+	s.route(http.MethodGet, root+"/{container}/logs", s.asLogReader(s.listLogs))
+	s.route(http.MethodGet, root+"/{container}/logs/{file:.+}", s.asLogReader(s.readLog))
 }
 
 func results(errs []error) wire.Results {

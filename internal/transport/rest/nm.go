@@ -171,14 +171,14 @@ func (c *NM) LogFiles(ctx context.Context, container records.Container) ([]recor
 	var reply wire.LogFiles
 	call := c.logs(container)
 	call.Out = &reply
-	err := c.client.do(ctx, secret(c.config), call)
+	err := c.client.do(ctx, logReader(c.config), call)
 	return reply.Files, err
 }
 
 func (c *NM) ReadLog(ctx context.Context, container records.Container, name string, offset int64) (io.ReadCloser, error) {
 	call := c.logs(container)
 	call.URL += fmt.Sprintf("/%s?offset=%d", url.PathEscape(name), offset)
-	resp, err := c.client.stream(ctx, secret(c.config), call)
+	resp, err := c.client.stream(ctx, logReader(c.config), call)
 	if err != nil {
 		return nil, err
 	}
