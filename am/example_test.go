@@ -4,7 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
+	"log/slog"
+	"os"
+
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/callbacks"
@@ -81,4 +86,29 @@ func ExampleOptions_callbacks() {
 		master.Request(worker)
 	}
 	<-master.Done()
+}
+
+// slogSink passes what an hclog logger is given on to log/slog.
+type slogSink struct{ to *slog.Logger }
+
+func (s slogSink) Accept(_ string, level hclog.Level, message string, args ...any) {
+	// From Trace to Error, hclog's levels are one apart and slog's four.
+	s.to.Log(context.Background(), slog.Level(4*(level-hclog.Info)), message, args...)
+}
+
+// Bobbin logs through hclog, which can hand every line to log/slog.
+func ExampleOptions_slog() {
+	withoutTime := func(_ []string, attribute slog.Attr) slog.Attr {
+		if attribute.Key == slog.TimeKey {
+			return slog.Attr{}
+		}
+		return attribute
+	}
+	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard})
+	logger.RegisterSink(slogSink{slog.New(slog.NewJSONHandler(os.Stdout, &slog.HandlerOptions{ReplaceAttr: withoutTime}))})
+
+	options := am.Options{Logger: logger} // rmclient.Options takes it too.
+	options.Logger.Debug("below the handler's level")
+	options.Logger.Warn("no answer; trying again", "tries", 2)
+	// Output: {"level":"WARN","msg":"no answer; trying again","tries":2}
 }

@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 
 // build makes bobbin and the example master, once.
 var build = sync.OnceValue(func() error {
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binDir, "./cmd/bobbin", "./examples/master")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binDir, "./cmd/bobbin", "./examples/master", "./examples/pool")
 	cmd.Dir = repository
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)

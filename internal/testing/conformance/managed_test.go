@@ -53,6 +53,9 @@ func runRole(ctx context.Context, role string) error {
 	if role == "worker" {
 		return work(ctx)
 	}
+	if role == inheritingRole {
+		return inherit(ctx)
+	}
 	m, err := am.Connect(ctx, am.Options{})
 	if err != nil {
 		return err
@@ -62,7 +65,7 @@ func runRole(ctx context.Context, role string) error {
 		return blacklistAndDie(ctx, m)
 	}
 	var worker *am.Container
-	if adopted := m.Adopted(); len(adopted) > 0 {
+	if adopted := m.Adopted(); len(adopted) > 0 { // The worker is the oldest.
 		worker = adopted[0]
 	} else if worker, err = startWorker(ctx, m); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am"
+	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -144,4 +145,28 @@ func surplusGoesBack(s *testEnv) {
 		}
 	}
 	s.settlesAt(m, append(s.grants(pending), s.grant(m, at(2)))...)
+}
+
+func operationsAsValues(s *testEnv) {
+	granted := make(chan *am.Container, 1)
+	m := s.masterOf(am.Application{}, am.Callbacks{Allocated: func(container *am.Container) { granted <- container }})
+	resume, kept := s.hold(m), at(1)
+	kept.Tag = "kept"
+	results := must(operations.Apply(m,
+		operations.Request{Request: kept, Count: 1}, operations.Request{Request: at(0), Count: 2},
+		operations.Cancel{Priorities: []records.Priority{0}, Count: operations.All},
+	))(s)
+	assert.Equal(s, 2, results[2].Count)
+	assert.Equal(s, 1, m.PendingCount("kept"))
+	resume()
+
+	container := <-granted
+	assert.Zero(s, m.PendingCount())
+	must(m.Handle(operations.Launch{Container: container.ID, Launch: s.shell(`touch "$OUT/started"; exec sleep 600`)}))(s)
+	s.awaitFile("started")
+	must(m.Handle(operations.Stop{Container: container.ID}))(s)
+	exit := await(s, container.Exit())
+	assert.NoError(s, exit.Err())
+	assert.Equal(s, "kept", exit.Container.Tag)
+	s.settlesAt(m)
 }

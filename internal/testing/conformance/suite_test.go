@@ -60,6 +60,8 @@ var scenarios = []scenario{
 	{"node calls", nodeCalls},
 	{"managed master", managedMaster},
 	{"a master that dies", masterThatDies},
+	{"what the next attempt inherits", inheritance},
+	{"operations", operationsAsValues},
 	{"a refused submit", refusedSubmit},
 	{"tags", tags},
 	{"lifetime", lifetime},
