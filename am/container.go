@@ -24,6 +24,7 @@ type Container struct {
 	notice       notice
 	name         string
 	startedAt    time.Time
+	updates      *containerUpdates // nil until the container is resized, promoted or demoted
 
 	launched Future[struct{}]
 	stopped  Future[struct{}]

@@ -49,6 +49,7 @@ func (m *Master) adopt(saved []containerRecord, survivors []records.Container) {
 	} else {
 		m.adopted = m.ledger.adopt(survivors)
 	}
+	m.ledger.inheritUpdates(survivors)
 }
 
 // resumeInherited sends again the stops that an earlier attempt may have left unsent, and sees to it

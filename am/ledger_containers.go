@@ -122,6 +122,7 @@ func (l *ledger) started(now time.Time, c *Container) {
 	c.phase = phaseRunning
 	c.launched.settle(struct{}{}, nil)
 	l.notify.Started(c)
+	l.advanceUpdates(c)
 	c.startedAt = now
 	l.unlisted = append(l.unlisted, containerlist.Entry{Name: c.name, Container: c.Container, Started: now})
 }
@@ -236,6 +237,7 @@ func (l *ledger) end(now time.Time, c *Container, status records.ExitStatus, dia
 		l.unlisted = append(l.unlisted, c.endEntry(now, status, diagnostics))
 	}
 	c.phase = phaseEnded
+	l.failUpdates(c, ErrEnded)
 	delete(l.held, c.ID)
 	l.ended.add(c.ID)
 	if c.stopped.settle(struct{}{}, nil) && c.stopAsked {

@@ -38,6 +38,9 @@ type Application struct {
 	// Queue is the queue or pool. Empty means "default".
 	Queue string
 	Tags  []string
+	// Priority ranks the application within its queue, highest first. YARN cuts it to
+	// yarn.cluster.max-application-priority, which is 0 by default.
+	Priority int32
 	// Label is the node label of the master, and of requests that name none.
 	Label string
 	// Resource is the size of the master's container: 256 MiB and one vcore unless set.
@@ -215,7 +218,7 @@ func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *st
 	launch, err := app.launch(ctx, area, manifest)
 	if err == nil {
 		err = submitOrWithdraw(ctx, rm, records.Submission{
-			ID: id, Name: app.Name, Type: app.Type, Queue: app.Queue, Tags: app.Tags, Label: app.Label,
+			ID: id, Name: app.Name, Type: app.Type, Queue: app.Queue, Tags: app.Tags, Label: app.Label, Priority: app.Priority,
 			Resource: app.Resource, Launch: launch, MaxAttempts: app.MaxAttempts,
 			KeepContainers: app.KeepContainers, View: app.View, Modify: app.Modify,
 		})

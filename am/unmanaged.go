@@ -29,7 +29,7 @@ func Unmanaged(ctx context.Context, rm *rmclient.Client, app Application, option
 		return nil, err
 	}
 	m, err := startUnmanaged(ctx, rm, records.Submission{
-		ID: id, Name: app.Name, Type: cmp.Or(app.Type, defaultApplicationType), Queue: app.Queue, Tags: app.Tags, Label: app.Label,
+		ID: id, Name: app.Name, Type: cmp.Or(app.Type, defaultApplicationType), Queue: app.Queue, Tags: app.Tags, Label: app.Label, Priority: app.Priority,
 		View: app.View, Modify: app.Modify, Unmanaged: true, Launch: records.Launch{Credentials: credentials},
 	}, options, hooks)
 	if err != nil && hooks.closed != nil {
