@@ -141,8 +141,13 @@ func TestAContainerThatTheClusterHasForgottenEndsAsLost(t *testing.T) {
 		cluster.RestartRM()
 		synctest.Wait()
 
+		began := time.Now()
+		cluster.CrashMaster(id)
+		<-masters
+		<-time.After(time.Minute)
 		cluster.CrashMaster(id)
 		assert.Equal(t, callbacks.ClusterFault, await(t, (<-masters).Adopted()[0].Exit()).Fault)
+		assert.Equal(t, 2*time.Minute, time.Since(began), "the second crash does not start the wait again")
 	})
 }
 

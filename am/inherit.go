@@ -52,25 +52,15 @@ func (m *Master) adopt(saved []containerRecord, survivors []records.Container) {
 	m.ledger.inheritUpdates(survivors)
 }
 
-// resumeInherited sends again the stops that an earlier attempt may have left unsent, and sees to it
-// that a container of which the resource manager never speaks does end.
-func (m *Master) resumeInherited(ctx context.Context) {
-	var stopping, missing []*Container
+// resumeStops sends again the stops that an earlier attempt may have left unsent.
+func (m *Master) resumeStops() {
 	m.mu.Lock()
-	for _, c := range m.adopted {
-		if c.phase == phaseRunning && c.stopAsked && !c.releaseAsked {
-			stopping = append(stopping, c)
-		}
-		if m.ledger.records.missing[c.ID] {
-			missing = append(missing, c)
-		}
-	}
+	stopping := slices.DeleteFunc(slices.Clone(m.adopted), func(c *Container) bool {
+		return c.phase != phaseRunning || !c.stopAsked || c.releaseAsked
+	})
 	m.mu.Unlock()
 	for _, c := range stopping {
 		c.sendStop()
-	}
-	if len(missing) > 0 {
-		m.loop.goroutines.Go(func() { m.checkSurvivors(ctx, missing) })
 	}
 }
 
@@ -110,7 +100,7 @@ func (m *Master) holdBackAborted(ctx context.Context, completed []records.Contai
 		return completed
 	}
 	return slices.DeleteFunc(completed, func(status records.ContainerStatus) bool {
-		if status.ExitStatus != records.ExitAborted || !m.ledger.records.missing[status.ID] {
+		if status.ExitStatus != records.ExitAborted || !m.ledger.records.isMissing(status.ID) {
 			return false
 		}
 		c := m.ledger.held[status.ID]

@@ -118,6 +118,7 @@ func (l *ledger) close(cause error) bool {
 		c.exit.fail(cause)
 	}
 	clear(l.held)
+	clear(l.records.missing)
 	l.leaving = 0
 	return true
 }

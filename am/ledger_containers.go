@@ -67,7 +67,7 @@ func (l *ledger) giveBack(id records.ContainerID) {
 // to it.
 func (l *ledger) adopt(survivors []records.Container) (adopted []*Container) {
 	for _, survivor := range survivors {
-		delete(l.records.missing, survivor.ID)
+		l.found(survivor.ID)
 		if l.ended.has(survivor.ID) || l.records.kept && l.held[survivor.ID] == nil {
 			// The container's end has been reported, to this attempt or to one that then dropped its
 			// record, but a restart came before the node was told to kill it.

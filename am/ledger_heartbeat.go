@@ -98,6 +98,7 @@ func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 	for _, granted := range response.Granted {
 		l.grant(granted)
 	}
+	l.reviewMissing(now)
 	l.preemptionHeard(response.Preemption)
 }
 
@@ -197,7 +198,7 @@ func (l *ledger) survivorChecked(now time.Time, c *Container, status records.Con
 	switch {
 	case c.phase != phaseRunning:
 	case err != nil:
-		l.abandon(now, c, records.ExitAborted, "lost while the resource manager or the master restarted: "+err.Error())
+		l.abandon(now, c, records.ExitAborted, "lost while the resource manager restarted: "+err.Error())
 	case status.State == records.ContainerComplete:
 		l.abandon(now, c, status.ExitStatus, status.Diagnostics)
 	}

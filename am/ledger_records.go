@@ -1,6 +1,7 @@
 package am
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +18,8 @@ type containerRecord struct {
 	Launched bool `json:"launched,omitempty"`
 	Stopped  bool `json:"stopped,omitempty"`
 	Released bool `json:"released,omitempty"`
+	// MissingSince is as in containerRecords.missing, so that no run of crashes puts the end off for ever.
+	MissingSince time.Time `json:"missingSince,omitzero"`
 	// Exit is set from when the container ends until the Completed callback has returned.
 	Exit *recordedExit `json:"exit,omitempty"`
 }
@@ -34,8 +37,13 @@ type containerRecords struct {
 	// unsaved holds the records that the Master has yet to write.
 	unsaved []containerRecord
 	// missing holds the inherited containers that were launched, and that the resource manager has
-	// reported neither running nor ended.
-	missing map[records.ContainerID]bool
+	// reported neither running nor ended. Each has the time of the first heartbeat that left it out.
+	missing map[records.ContainerID]time.Time
+}
+
+func (r *containerRecords) isMissing(id records.ContainerID) bool {
+	_, missing := r.missing[id]
+	return missing
 }
 
 func (c *Container) record() containerRecord {
@@ -45,7 +53,9 @@ func (c *Container) record() containerRecord {
 // record has the container's present state saved.
 func (l *ledger) record(c *Container) {
 	if l.records.kept {
-		l.records.unsaved = append(l.records.unsaved, c.record())
+		record := c.record()
+		record.MissingSince = l.records.missing[c.ID]
+		l.records.unsaved = append(l.records.unsaved, record)
 	}
 }
 
@@ -66,7 +76,7 @@ func (l *ledger) inherit(now time.Time, saved []containerRecord, survivors []rec
 		running[survivor.ID] = survivor
 	}
 	slices.SortFunc(saved, func(a, b containerRecord) int { return a.Container.ID.Compare(b.Container.ID) })
-	l.records.missing = map[records.ContainerID]bool{}
+	l.records.missing = map[records.ContainerID]time.Time{}
 	for _, record := range saved {
 		// The resource manager's copy is the later one, if the container has been resized.
 		latest, runs := running[record.Container.ID]
@@ -80,8 +90,8 @@ func (l *ledger) inherit(now time.Time, saved []containerRecord, survivors []rec
 			l.end(record.Exit.Time, c, record.Exit.Status, record.Exit.Diagnostics)
 		case !record.Launched:
 			l.end(now, c, records.ExitAborted, "the master died before it launched the container")
-		case !runs:
-			l.records.missing[c.ID] = true
+		case !runs || !record.MissingSince.IsZero():
+			l.records.missing[c.ID] = record.MissingSince // If it runs, adopt takes it off again.
 		}
 		if c.phase != phaseEnded && c.releaseAsked {
 			l.unsent.releases = append(l.unsent.releases, c.ID)
@@ -89,6 +99,30 @@ func (l *ledger) inherit(now time.Time, saved []containerRecord, survivors []rec
 	}
 	l.adopt(survivors)
 	return inherited
+}
+
+// found notes that the resource manager has listed a container as running.
+func (l *ledger) found(id records.ContainerID) {
+	if l.records.isMissing(id) {
+		delete(l.records.missing, id)
+		l.record(l.held[id])
+	}
+}
+
+// reviewMissing follows each heartbeat. A resource manager that has restarted knows only the containers
+// that nodes report to it, and never speaks of the others, so in the end those count as lost.
+func (l *ledger) reviewMissing(now time.Time) {
+	if len(l.records.missing) == 0 {
+		return
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(l.records.missing), records.ContainerID.Compare) {
+		if since := l.records.missing[id]; since.IsZero() {
+			l.records.missing[id] = now
+			l.record(l.held[id])
+		} else if now.Sub(since) >= survivorCheckDelay {
+			l.abandon(now, l.held[id], records.ExitAborted, "lost while the master restarted: the resource manager does not know it")
+		}
+	}
 }
 
 func (l *ledger) restore(container records.Container, record containerRecord) *Container {

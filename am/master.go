@@ -120,7 +120,7 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 		return nil, errors.Join(err, nodes.Close(), m.session.Close(), m.containerList.Close())
 	}
 	m.startHeartbeats(life)
-	m.resumeInherited(life)
+	m.resumeStops()
 	if m.takesShutdown() {
 		m.loop.goroutines.Go(func() { m.watchForShutdown(life) })
 	}

@@ -15,8 +15,7 @@ const survivorCheckDelay = 2 * time.Minute
 
 // checkSurvivors asks nodes about the containers that were running when the resource manager
 // restarted. A restarted resource manager knows only the containers that nodes report to it. If a
-// node died during the restart, nobody would ever tell the master that its containers had ended. The
-// same goes for an inherited container that the resource manager has not mentioned.
+// node died during the restart, nobody would ever tell the master that its containers had ended.
 func (m *Master) checkSurvivors(ctx context.Context, containers []*Container) {
 	if clock.Sleep(ctx, survivorCheckDelay) != nil {
 		return
@@ -49,13 +48,12 @@ func (m *Master) checkSurvivorsOnNode(ctx context.Context, containers []*Contain
 		if ctx.Err() != nil {
 			return
 		}
-		m.mu.Lock()
-		// The master has no token for the node of a missing container, so any refusal decides it.
-		if err == nil || errors.Is(err, records.ErrUnavailable) || errors.Is(err, records.ErrNotFound) || m.ledger.records.missing[c.ID] {
-			m.ledger.survivorChecked(time.Now(), c, status, err)
-		} else {
+		if err != nil && !errors.Is(err, records.ErrUnavailable) && !errors.Is(err, records.ErrNotFound) {
 			m.log.Warn("cannot check a container that outlived the resource manager", "container", c.ID, "error", err)
+			continue
 		}
+		m.mu.Lock()
+		m.ledger.survivorChecked(time.Now(), c, status, err)
 		m.unlockAndSend()
 	}
 }
