@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -43,9 +44,10 @@ const startBatch, stopBatch = 128, 1024
 
 // Client is safe for concurrent use.
 type Client struct {
-	nm     transport.NM
-	starts *queues[transport.Start]
-	stops  *queues[records.Container]
+	nm      transport.NM
+	starts  *queues[transport.Start]
+	stops   *queues[records.Container]
+	updates *queues[records.Container]
 }
 
 // New returns a client for the nodes of rm's cluster.
@@ -65,8 +67,9 @@ func newClient(nm transport.NM, options Options) *Client {
 		nm: nm,
 		// The queue of starts needs no limit, since it cannot hold more than the containers that
 		// were granted.
-		starts: newQueues(nm.Start, queueLimits{batch: startBatch, retryFor: retryFor}),
-		stops:  newQueues(nm.Stop, queueLimits{batch: stopBatch, retryFor: retryFor, waiting: cmp.Or(options.StopQueue, 4096)}),
+		starts:  newQueues(nm.Start, queueLimits{batch: startBatch, retryFor: retryFor}),
+		stops:   newQueues(nm.Stop, queueLimits{batch: stopBatch, retryFor: retryFor, waiting: cmp.Or(options.StopQueue, 4096)}),
+		updates: newQueues(nm.Update, queueLimits{batch: startBatch, retryFor: retryFor}),
 	}
 }
 
@@ -96,6 +99,17 @@ func (c *Client) Start(container records.Container, launch records.Launch, done 
 // running, so release it at the resource manager.
 func (c *Client) Stop(container records.Container, done func(error)) {
 	c.stops.add(container.Node, container, done)
+}
+
+// Update gives a node the new token of a container that the resource manager has resized or
+// promoted. It calls done exactly once, with nil when the node has that token, even if it had it
+// before. Done must not block. A container that is not running fails with records.ErrNotFound.
+func (c *Client) Update(container records.Container, done func(error)) {
+	if container.Token.IsZero() {
+		done(fmt.Errorf("%w: %s has no token", records.ErrInvalidContainer, container.ID))
+		return
+	}
+	c.updates.add(container.Node, container, done)
 }
 
 // Status asks the container's node. It fails with records.ErrNotFound for a
@@ -129,5 +143,6 @@ func (c *Client) Succeeded(ctx context.Context, container records.Container) (bo
 func (c *Client) Close() error {
 	c.starts.close()
 	c.stops.close()
+	c.updates.close()
 	return c.nm.Close()
 }

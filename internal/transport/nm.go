@@ -15,7 +15,7 @@ type Start struct {
 
 // NM reaches node managers. All the containers of a batch are on one node.
 //
-// Start, Stop and Status give up within a second or two on a node that cannot be reached, with
+// The calls that need a node token give up within a second or two on a node that cannot be reached, with
 // ErrUnavailable, and leave the retrying to nmclient. The slices that they return hold one entry
 // for each container, in order. The last result is the error of the call as a whole.
 type NM interface {
@@ -25,6 +25,8 @@ type NM interface {
 	Start(ctx context.Context, batch []Start) ([]error, error)
 	// Stop gives ErrNotFound for a container that the node never ran.
 	Stop(ctx context.Context, batch []records.Container) ([]error, error)
+	// Update passes on the new tokens of containers whose size or execution type has changed.
+	Update(ctx context.Context, batch []records.Container) ([]error, error)
 	// Status gives ErrNotFound for a container that the node has forgotten.
 	Status(ctx context.Context, batch []records.Container) ([]records.ContainerStatus, []error, error)
 	// LogFiles and ReadLog use the user's credential, and the container's ID and NodeAddress.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -156,7 +157,7 @@ func (m *Machine) removeIfUnused(id records.ApplicationID, app *application) {
 
 // run fetches a container's files, runs its command and waits for it. It reports the outcome
 // before it clears the working folder, because that can take a long time.
-func (m *Machine) run(ctx context.Context, node Config, request StartRequest, fetched func(), report func(outcome)) {
+func (m *Machine) run(ctx context.Context, node Config, request StartRequest, memoryMiB *atomic.Int64, fetched func(), report func(outcome)) {
 	id := request.Container.ID
 	app, leave := m.useApplication(id.Attempt.Application)
 	defer leave()
@@ -177,7 +178,7 @@ func (m *Machine) run(ctx context.Context, node Config, request StartRequest, fe
 		result.diagnostics = err.Error()
 	} else {
 		fetched()
-		result = m.execute(ctx, stop, request.Container.Resource, supervisor.Job{
+		result = m.execute(ctx, stop, memoryMiB, supervisor.Job{
 			Args:        request.Launch.Command,
 			Env:         environment(node, request, dirs),
 			Dir:         dirs.work,
@@ -194,13 +195,13 @@ func (m *Machine) run(ctx context.Context, node Config, request StartRequest, fe
 	report(result)
 }
 
-func (m *Machine) execute(ctx context.Context, stop context.CancelCauseFunc, size records.Resource, job supervisor.Job) outcome {
+func (m *Machine) execute(ctx context.Context, stop context.CancelCauseFunc, memoryMiB *atomic.Int64, job supervisor.Job) outcome {
 	process, err := supervisor.Start(job)
 	if err != nil {
 		return outcome{exit: records.ExitUnknown, diagnostics: err.Error()}
 	}
 	defer context.AfterFunc(ctx, process.Stop)()
-	defer m.memory.watch(process.PID(), size.MemoryMiB, stop)()
+	defer m.memory.watch(process.PID(), memoryMiB, stop)()
 	exit := process.Wait()
 	return outcome{exit: records.ExitStatus(exit.Code), diagnostics: exit.Reason}
 }

@@ -112,3 +112,15 @@ func TestForkedWorkersShareTheirMemory(t *testing.T) {
 	r.node.Stop(id, records.ExitStopped, "")
 	assert.Equal(t, records.ExitStopped, r.exit().ExitStatus)
 }
+
+func TestResizeChangesTheMemoryLimitOfARunningProcess(t *testing.T) {
+	r := newTestNode(t, MachineConfig{})
+	lifePipe := newLifePipe(t)
+	id := r.startSized(1024, script(`printf -v big '%*s' 50000000 ''; echo >"$1"; sleep 100; :`, lifePipe.path))
+	lifePipe.awaitLine()
+	require.NoError(t, r.node.Resize(id, records.Resource{MemoryMiB: 32}))
+	status := r.exit()
+	assert.Equal(t, records.ExitPhysicalMemory, status.ExitStatus)
+	assert.Contains(t, status.Diagnostics, "over its limit of 32 MiB")
+	assert.ErrorIs(t, r.node.Resize(id, records.Resource{MemoryMiB: 64}), records.ErrNotFound)
+}

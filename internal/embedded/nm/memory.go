@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -36,7 +37,7 @@ type memoryWatch struct {
 
 type memoryLimit struct {
 	supervisor int
-	mebibytes  int64
+	mebibytes  *atomic.Int64
 	stop       context.CancelCauseFunc
 	wasOver    bool // at the last sample; only the loop uses it
 }
@@ -54,7 +55,7 @@ func newMemoryWatch(logger hclog.Logger) *memoryWatch {
 }
 
 // watch limits the processes below a supervisor until forget is called.
-func (w *memoryWatch) watch(supervisor int, mebibytes int64, stop context.CancelCauseFunc) (forget func()) {
+func (w *memoryWatch) watch(supervisor int, mebibytes *atomic.Int64, stop context.CancelCauseFunc) (forget func()) {
 	limit := &memoryLimit{supervisor: supervisor, mebibytes: mebibytes, stop: stop}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -93,11 +94,12 @@ func (w *memoryWatch) sample() error {
 		return err
 	}
 	for _, limit := range limits {
-		used := residentMebibytes(tree.Descendants(limit.supervisor), limit.mebibytes)
-		if limit.exceeded(used) {
+		allowed := limit.mebibytes.Load()
+		used := residentMebibytes(tree.Descendants(limit.supervisor), allowed)
+		if limit.exceeded(used, allowed) {
 			limit.stop(&stopCause{outcome{
 				exit:        records.ExitPhysicalMemory,
-				diagnostics: fmt.Sprintf("used %d MiB of memory, over its limit of %d MiB", used, limit.mebibytes),
+				diagnostics: fmt.Sprintf("used %d MiB of memory, over its limit of %d MiB", used, allowed),
 			}})
 		}
 	}
@@ -107,10 +109,10 @@ func (w *memoryWatch) sample() error {
 // exceeded records a sample, and reports whether the container must be stopped. As on YARN, a
 // single sample may be up to twice the limit, because a child that has forked and not yet
 // called exec counts its parent's memory a second time.
-func (l *memoryLimit) exceeded(used int64) bool {
+func (l *memoryLimit) exceeded(used, allowed int64) bool {
 	wasOver := l.wasOver
-	l.wasOver = used > l.mebibytes
-	return l.wasOver && (wasOver || used > 2*l.mebibytes)
+	l.wasOver = used > allowed
+	return l.wasOver && (wasOver || used > 2*allowed)
 }
 
 // residentMebibytes adds up the processes' memory. It starts with the figure that is quick to

@@ -66,6 +66,8 @@ type container struct {
 	launch records.Launch
 	// fetching is set until the Machine has placed its files.
 	fetching atomic.Bool
+	// memoryMiB is the limit on its processes' memory, which Resize changes while they run.
+	memoryMiB atomic.Int64
 	// stop ends the process with a *stopCause. It is nil without a Machine.
 	stop context.CancelCauseFunc
 }
@@ -120,6 +122,7 @@ func (n *Node) Start(request StartRequest) error {
 		return fmt.Errorf("%w: %s on %s", records.ErrAlreadyStarted, id, n.config.ID)
 	}
 	c := &container{launch: request.Launch}
+	c.memoryMiB.Store(request.Container.Resource.MemoryMiB)
 	n.live[id] = c
 	if n.config.Machine != nil {
 		ctx, stop := context.WithCancelCause(context.Background())
@@ -127,7 +130,7 @@ func (n *Node) Start(request StartRequest) error {
 		c.fetching.Store(true)
 		n.processes.Go(func() {
 			defer stop(nil)
-			n.config.Machine.run(ctx, n.config, request, func() { c.fetching.Store(false) }, func(result outcome) { n.complete(id, result) })
+			n.config.Machine.run(ctx, n.config, request, &c.memoryMiB, func() { c.fetching.Store(false) }, func(result outcome) { n.complete(id, result) })
 		})
 	}
 	return nil
@@ -174,7 +177,7 @@ func (n *Node) Exit(id records.ContainerID, exit records.ExitStatus, diagnostics
 	n.mu.Lock()
 	if n.live[id] == nil {
 		n.mu.Unlock()
-		return fmt.Errorf("%w: %s is not running on %s", records.ErrNotFound, id, n.config.ID)
+		return n.notRunning(id)
 	}
 	n.endAndUnlock(id, outcome{exit: exit, diagnostics: diagnostics})
 	return nil
@@ -190,6 +193,23 @@ func (n *Node) endAndUnlock(id records.ContainerID, result outcome) {
 	n.record(id, result)
 	n.mu.Unlock()
 	n.config.OnExit(result.status(id))
+}
+
+// Resize changes the limit on a container's memory, which is the only resource that a node enforces.
+// It fails with records.ErrNotFound unless the container is running.
+func (n *Node) Resize(id records.ContainerID, size records.Resource) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	c := n.live[id]
+	if c == nil {
+		return n.notRunning(id)
+	}
+	c.memoryMiB.Store(size.MemoryMiB)
+	return nil
+}
+
+func (n *Node) notRunning(id records.ContainerID) error {
+	return fmt.Errorf("%w: %s is not running on %s", records.ErrNotFound, id, n.config.ID)
 }
 
 // Status fails with records.ErrNotFound for a container that the node never

@@ -78,10 +78,10 @@ func TestOldExitsAreForgotten(t *testing.T) {
 }
 
 func TestOneSampleMayBeUpToTwiceTheMemoryLimit(t *testing.T) {
-	limit := memoryLimit{mebibytes: 100}
+	limit := memoryLimit{}
 	var verdicts []bool
 	for _, used := range []int64{100, 200, 100, 101, 101, 50, 201} {
-		verdicts = append(verdicts, limit.exceeded(used))
+		verdicts = append(verdicts, limit.exceeded(used, 100))
 	}
 	assert.Equal(t, []bool{false, false, false, false, true, false, true}, verdicts)
 }

@@ -449,6 +449,94 @@ func (x *GetContainerStatusesResponse) GetFailedRequests() []*ContainerException
 	return nil
 }
 
+type ContainerUpdateRequest struct {
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	UpdateContainerToken []*Token               `protobuf:"bytes,1,rep,name=update_container_token,json=updateContainerToken" json:"update_container_token,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
+}
+
+func (x *ContainerUpdateRequest) Reset() {
+	*x = ContainerUpdateRequest{}
+	mi := &file_bobbin_node_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerUpdateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerUpdateRequest) ProtoMessage() {}
+
+func (x *ContainerUpdateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_node_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerUpdateRequest.ProtoReflect.Descriptor instead.
+func (*ContainerUpdateRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ContainerUpdateRequest) GetUpdateContainerToken() []*Token {
+	if x != nil {
+		return x.UpdateContainerToken
+	}
+	return nil
+}
+
+type ContainerUpdateResponse struct {
+	state          protoimpl.MessageState   `protogen:"open.v1"`
+	FailedRequests []*ContainerExceptionMap `protobuf:"bytes,2,rep,name=failed_requests,json=failedRequests" json:"failed_requests,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ContainerUpdateResponse) Reset() {
+	*x = ContainerUpdateResponse{}
+	mi := &file_bobbin_node_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerUpdateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerUpdateResponse) ProtoMessage() {}
+
+func (x *ContainerUpdateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_node_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerUpdateResponse.ProtoReflect.Descriptor instead.
+func (*ContainerUpdateResponse) Descriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ContainerUpdateResponse) GetFailedRequests() []*ContainerExceptionMap {
+	if x != nil {
+		return x.FailedRequests
+	}
+	return nil
+}
+
 var File_bobbin_node_proto protoreflect.FileDescriptor
 
 const file_bobbin_node_proto_rawDesc = "" +
@@ -476,6 +564,10 @@ const file_bobbin_node_proto_rawDesc = "" +
 	"\fcontainer_id\x18\x01 \x03(\v2\x1a.bobbin.hadoop.ContainerIdR\vcontainerId\"\xa5\x01\n" +
 	"\x1cGetContainerStatusesResponse\x126\n" +
 	"\x06status\x18\x01 \x03(\v2\x1e.bobbin.hadoop.ContainerStatusR\x06status\x12M\n" +
+	"\x0ffailed_requests\x18\x02 \x03(\v2$.bobbin.hadoop.ContainerExceptionMapR\x0efailedRequests\"d\n" +
+	"\x16ContainerUpdateRequest\x12J\n" +
+	"\x16update_container_token\x18\x01 \x03(\v2\x14.bobbin.hadoop.TokenR\x14updateContainerToken\"h\n" +
+	"\x17ContainerUpdateResponse\x12M\n" +
 	"\x0ffailed_requests\x18\x02 \x03(\v2$.bobbin.hadoop.ContainerExceptionMapR\x0efailedRequestsB4Z2github.com/bobbin/bobbin/internal/hadoop/pb"
 
 var (
@@ -490,7 +582,7 @@ func file_bobbin_node_proto_rawDescGZIP() []byte {
 	return file_bobbin_node_proto_rawDescData
 }
 
-var file_bobbin_node_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_bobbin_node_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_bobbin_node_proto_goTypes = []any{
 	(*SerializedException)(nil),          // 0: bobbin.hadoop.SerializedException
 	(*ContainerExceptionMap)(nil),        // 1: bobbin.hadoop.ContainerExceptionMap
@@ -501,28 +593,32 @@ var file_bobbin_node_proto_goTypes = []any{
 	(*StopContainersResponse)(nil),       // 6: bobbin.hadoop.StopContainersResponse
 	(*GetContainerStatusesRequest)(nil),  // 7: bobbin.hadoop.GetContainerStatusesRequest
 	(*GetContainerStatusesResponse)(nil), // 8: bobbin.hadoop.GetContainerStatusesResponse
-	(*ContainerId)(nil),                  // 9: bobbin.hadoop.ContainerId
-	(*ContainerLaunchContext)(nil),       // 10: bobbin.hadoop.ContainerLaunchContext
-	(*Token)(nil),                        // 11: bobbin.hadoop.Token
-	(*ContainerStatus)(nil),              // 12: bobbin.hadoop.ContainerStatus
+	(*ContainerUpdateRequest)(nil),       // 9: bobbin.hadoop.ContainerUpdateRequest
+	(*ContainerUpdateResponse)(nil),      // 10: bobbin.hadoop.ContainerUpdateResponse
+	(*ContainerId)(nil),                  // 11: bobbin.hadoop.ContainerId
+	(*ContainerLaunchContext)(nil),       // 12: bobbin.hadoop.ContainerLaunchContext
+	(*Token)(nil),                        // 13: bobbin.hadoop.Token
+	(*ContainerStatus)(nil),              // 14: bobbin.hadoop.ContainerStatus
 }
 var file_bobbin_node_proto_depIdxs = []int32{
-	9,  // 0: bobbin.hadoop.ContainerExceptionMap.container_id:type_name -> bobbin.hadoop.ContainerId
+	11, // 0: bobbin.hadoop.ContainerExceptionMap.container_id:type_name -> bobbin.hadoop.ContainerId
 	0,  // 1: bobbin.hadoop.ContainerExceptionMap.exception:type_name -> bobbin.hadoop.SerializedException
-	10, // 2: bobbin.hadoop.StartContainerRequest.container_launch_context:type_name -> bobbin.hadoop.ContainerLaunchContext
-	11, // 3: bobbin.hadoop.StartContainerRequest.container_token:type_name -> bobbin.hadoop.Token
+	12, // 2: bobbin.hadoop.StartContainerRequest.container_launch_context:type_name -> bobbin.hadoop.ContainerLaunchContext
+	13, // 3: bobbin.hadoop.StartContainerRequest.container_token:type_name -> bobbin.hadoop.Token
 	2,  // 4: bobbin.hadoop.StartContainersRequest.start_container_request:type_name -> bobbin.hadoop.StartContainerRequest
 	1,  // 5: bobbin.hadoop.StartContainersResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
-	9,  // 6: bobbin.hadoop.StopContainersRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	11, // 6: bobbin.hadoop.StopContainersRequest.container_id:type_name -> bobbin.hadoop.ContainerId
 	1,  // 7: bobbin.hadoop.StopContainersResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
-	9,  // 8: bobbin.hadoop.GetContainerStatusesRequest.container_id:type_name -> bobbin.hadoop.ContainerId
-	12, // 9: bobbin.hadoop.GetContainerStatusesResponse.status:type_name -> bobbin.hadoop.ContainerStatus
+	11, // 8: bobbin.hadoop.GetContainerStatusesRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	14, // 9: bobbin.hadoop.GetContainerStatusesResponse.status:type_name -> bobbin.hadoop.ContainerStatus
 	1,  // 10: bobbin.hadoop.GetContainerStatusesResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	13, // 11: bobbin.hadoop.ContainerUpdateRequest.update_container_token:type_name -> bobbin.hadoop.Token
+	1,  // 12: bobbin.hadoop.ContainerUpdateResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_node_proto_init() }
@@ -537,7 +633,7 @@ func file_bobbin_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_node_proto_rawDesc), len(file_bobbin_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

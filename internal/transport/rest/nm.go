@@ -152,6 +152,14 @@ func (c *NM) Stop(ctx context.Context, batch []records.Container) ([]error, erro
 	return failures(results), err
 }
 
+func (c *NM) Update(ctx context.Context, batch []records.Container) ([]error, error) {
+	if len(batch) == 0 {
+		return nil, nil
+	}
+	results, err := c.send(ctx, batch[0], len(batch), httpapi.Call{URL: "/update", In: wire.UpdateBatch{Containers: batch}})
+	return failures(results), err
+}
+
 func (c *NM) Status(ctx context.Context, batch []records.Container) ([]records.ContainerStatus, []error, error) {
 	results, err := c.sendIDs(ctx, "/status", batch)
 	statuses := make([]records.ContainerStatus, len(results))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -181,6 +182,33 @@ func (n *nm) Stop(ctx context.Context, batch []records.Container) ([]error, erro
 	}
 	errs := make([]error, len(batch))
 	recordFailures(errs, batch, response.FailedRequests)
+	return errs, nil
+}
+
+func (n *nm) Update(ctx context.Context, batch []records.Container) ([]error, error) {
+	if len(batch) == 0 {
+		return nil, nil
+	}
+	request := &pb.ContainerUpdateRequest{
+		UpdateContainerToken: each(batch, func(container records.Container) *pb.Token { return encodeToken(container.Token) }),
+	}
+	var response pb.ContainerUpdateResponse
+	if err := n.call(ctx, batch[0].Node, "updateContainer", request, &response); err != nil {
+		return nil, err
+	}
+	errs := make([]error, len(batch))
+	recordFailures(errs, batch, response.FailedRequests)
+	for i, err := range errs {
+		switch {
+		case err == nil:
+		case strings.Contains(err.Error(), ">= requested version"):
+			// The node has this token or a later one, as after a lost reply, or where it hears of
+			// updates from the resource manager. So a whole batch is safe to repeat.
+			errs[i] = nil
+		case strings.Contains(err.Error(), "resource is being increased"):
+			return nil, fmt.Errorf("%w until it has reported an earlier increase: %w", records.ErrUnavailable, err)
+		}
+	}
 	return errs, nil
 }
 
