@@ -1,4 +1,4 @@
-// Package nmclient starts and stops containers, and reads their logs. It talks to node managers,
+// Package nmclient starts, changes and stops containers, and reads their logs. It talks to node managers,
 // the servers that run containers on each machine, over REST or Hadoop's RPC. To write an
 // application master, use package am, which builds on this one.
 //
@@ -25,7 +25,7 @@ import (
 var (
 	// ErrQueueFull means that a stop was refused because too many already wait for its node.
 	ErrQueueFull = errors.New("the node's queue is full")
-	// ErrClosed means that Close was called before a start or a stop had its answer.
+	// ErrClosed means that Close was called before a call had its answer.
 	ErrClosed = errors.New("the node manager client is closed")
 )
 
@@ -36,6 +36,9 @@ type Options struct {
 	// RetryFor is how long a node may take over a batch, retries included. After that, every call
 	// in the same queue for that node fails. Zero means 30 seconds.
 	RetryFor time.Duration
+	// Stage puts a small file, under the given name, where the application's nodes can fetch it and
+	// other users cannot. On YARN, Restart, Upgrade and Rollback need it. Package am supplies its own.
+	Stage func(ctx context.Context, name string, content []byte) (file records.LaunchFile, remove func(), err error)
 }
 
 // These are the most starts and stops that one call carries. Launches can be large, so their
@@ -48,6 +51,12 @@ type Client struct {
 	starts  *queues[transport.Start]
 	stops   *queues[records.Container]
 	updates *queues[records.Container]
+
+	retryFor time.Duration
+	stage    func(context.Context, string, []byte) (records.LaunchFile, func(), error)
+	// open ends at Close.
+	open   context.Context
+	cancel context.CancelFunc
 }
 
 // New returns a client for the nodes of rm's cluster.
@@ -63,8 +72,9 @@ func New(rm *rmclient.Client, options Options) *Client {
 
 func newClient(nm transport.NM, options Options) *Client {
 	retryFor := cmp.Or(options.RetryFor, 30*time.Second)
+	open, cancel := context.WithCancel(context.Background())
 	return &Client{
-		nm: nm,
+		nm: nm, retryFor: retryFor, stage: options.Stage, open: open, cancel: cancel,
 		// The queue of starts needs no limit, since it cannot hold more than the containers that
 		// were granted.
 		starts:  newQueues(nm.Start, queueLimits{batch: startBatch, retryFor: retryFor}),
@@ -141,6 +151,7 @@ func (c *Client) Succeeded(ctx context.Context, container records.Container) (bo
 
 // Close fails what is queued with ErrClosed, and waits for the queues to end.
 func (c *Client) Close() error {
+	c.cancel()
 	c.starts.close()
 	c.stops.close()
 	c.updates.close()

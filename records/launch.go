@@ -35,6 +35,8 @@ type Launch struct {
 	// A name is up to 128 letters, digits, dots, dashes and underscores, and starts with no dot. A
 	// launch may have MaxSecrets of them, with MaxSecretBytes in all.
 	Secrets map[string][]byte `json:"secrets,omitempty"`
+	// Retry has the node run the command again if it fails.
+	Retry Retry `json:"retry,omitzero"`
 }
 
 // SecretsVariable is the environment variable that names the folder with a launch's Secrets. It is
@@ -86,6 +88,7 @@ const (
 func (l Launch) Clone() Launch {
 	l.Command, l.Path, l.Files = slices.Clone(l.Command), slices.Clone(l.Path), slices.Clone(l.Files)
 	l.Env, l.Credentials, l.Secrets = maps.Clone(l.Env), slices.Clone(l.Credentials), maps.Clone(l.Secrets)
+	l.Retry.ExitCodes = slices.Clone(l.Retry.ExitCodes)
 	for name, secret := range l.Secrets {
 		l.Secrets[name] = slices.Clone(secret)
 	}
@@ -94,7 +97,7 @@ func (l Launch) Clone() Launch {
 
 // Validate reports what no node could run. The error wraps ErrInvalid.
 func (l Launch) Validate() error {
-	if err := errors.Join(l.checkCommand(), l.checkEnv(), l.checkFiles(), l.checkSecrets()); err != nil {
+	if err := errors.Join(l.checkCommand(), l.checkEnv(), l.checkFiles(), l.checkSecrets(), l.Retry.check()); err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	return nil

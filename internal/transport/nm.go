@@ -27,6 +27,9 @@ type NM interface {
 	Stop(ctx context.Context, batch []records.Container) ([]error, error)
 	// Update passes on the new tokens of containers whose size or execution type has changed.
 	Update(ctx context.Context, batch []records.Container) ([]error, error)
+	// Change returns when the change is made, as nmclient's method of its kind explains. Unlike the
+	// other calls, it waits out a node that cannot be reached.
+	Change(ctx context.Context, change Change) error
 	// Status gives ErrNotFound for a container that the node has forgotten.
 	Status(ctx context.Context, batch []records.Container) ([]records.ContainerStatus, []error, error)
 	// LogFiles and ReadLog use the user's credential, and the container's ID and NodeAddress.

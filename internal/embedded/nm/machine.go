@@ -2,14 +2,12 @@ package nm
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -154,110 +152,6 @@ func (m *Machine) removeIfUnused(id records.ApplicationID, app *application) {
 		m.remove(app.dir)
 	})
 }
-
-// run fetches a container's files, runs its command and waits for it. It reports the outcome
-// before it clears the working folder, because that can take a long time.
-func (m *Machine) run(ctx context.Context, node Config, request StartRequest, memoryMiB *atomic.Int64, fetched func(), report func(outcome)) {
-	id := request.Container.ID
-	app, leave := m.useApplication(id.Attempt.Application)
-	defer leave()
-	dirs := folders{
-		local:       m.localDir,
-		application: app.dir,
-		work:        filepath.Join(app.dir, id.String()),
-		logs:        m.containerLogDir(id),
-	}
-	defer m.remove(dirs.work)
-	defer m.remove(dirs.tokenFile())
-	defer m.remove(dirs.secrets())
-
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	result := outcome{exit: records.ExitUnknown} // YARN's status for a container that never ran
-	if err := prepare(ctx, dirs, app.files, request); err != nil {
-		result.diagnostics = err.Error()
-	} else {
-		fetched()
-		result = m.execute(ctx, stop, memoryMiB, supervisor.Job{
-			Args:        request.Launch.Command,
-			Env:         environment(node, request, dirs),
-			Dir:         dirs.work,
-			Stdout:      filepath.Join(dirs.logs, "stdout"),
-			Stderr:      filepath.Join(dirs.logs, "stderr"),
-			KillDelay:   m.killDelay,
-			FilterLimit: records.FilterLimit,
-		})
-	}
-	if cause, stopped := errors.AsType[*stopCause](context.Cause(ctx)); stopped {
-		result = cause.outcome
-	}
-	m.logger.Debug("container ended", "container", id, "exit", int(result.exit))
-	report(result)
-}
-
-func (m *Machine) execute(ctx context.Context, stop context.CancelCauseFunc, memoryMiB *atomic.Int64, job supervisor.Job) outcome {
-	process, err := supervisor.Start(job)
-	if err != nil {
-		return outcome{exit: records.ExitUnknown, diagnostics: err.Error()}
-	}
-	defer context.AfterFunc(ctx, process.Stop)()
-	defer m.memory.watch(process.PID(), memoryMiB, stop)()
-	exit := process.Wait()
-	return outcome{exit: records.ExitStatus(exit.Code), diagnostics: exit.Reason}
-}
-
-// folders are the paths that a container finds in its environment.
-type folders struct {
-	local, application, work, logs string
-}
-
-// tokenFile lies outside the working folder, where no shipped file can take its name.
-func (f folders) tokenFile() string { return f.work + tokenSuffix }
-
-const tokenSuffix = ".tokens"
-
-func (f folders) secrets() string { return f.work + ".secrets" }
-
-func prepare(ctx context.Context, dirs folders, cache *fileCache, request StartRequest) error {
-	tokens := request.Tokens
-	if len(tokens) == 0 {
-		tokens = request.Launch.Credentials
-	}
-	if len(tokens) == 0 {
-		tokens = noTokens
-	}
-	err := errors.Join(os.MkdirAll(dirs.logs, 0o700), os.MkdirAll(dirs.work, 0o700), os.WriteFile(dirs.tokenFile(), tokens, 0o600),
-		writeSecrets(dirs.secrets(), request.Launch.Secrets))
-	if err != nil {
-		return fmt.Errorf("prepare the container's folders: %w", err)
-	}
-	for _, file := range request.Launch.Files {
-		cached, err := cache.get(ctx, file)
-		if err == nil {
-			// No name lies inside another, so the folders on the way are all ours.
-			path := filepath.Join(dirs.work, file.Name)
-			err = cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), cached.Place(path))
-		}
-		if err != nil {
-			return fmt.Errorf("localise %s: %w", file.Name, err)
-		}
-	}
-	return ctx.Err()
-}
-
-func writeSecrets(dir string, secrets map[string][]byte) error {
-	if len(secrets) == 0 {
-		return nil
-	}
-	err := os.Mkdir(dir, 0o700)
-	for name, content := range secrets {
-		err = cmp.Or(err, os.WriteFile(filepath.Join(dir, name), content, 0o600))
-	}
-	return err
-}
-
-// noTokens is a Hadoop token file of version 0 with no tokens and no secrets.
-var noTokens = []byte("HDTS\x00\x00\x00")
 
 func (m *Machine) remove(path string) {
 	if err := filetree.Remove(path); err != nil {

@@ -11,12 +11,10 @@
 package nm
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/bobbin/bobbin/records"
 )
@@ -31,7 +29,7 @@ type Config struct {
 	// HTTPAddress is where the node's routes are served, in the form of records.Node.Address.
 	HTTPAddress string
 	// Machine runs the containers. If it is nil, they run nothing, and the node
-	// uses no goroutine and no disk.
+	// uses no disk, and no goroutine but the timer of a retry.
 	Machine *Machine
 	// OnExit is called once for each started container, with no lock held,
 	// after its last process has ended. Without a Machine, the call is made by
@@ -60,22 +58,18 @@ type Node struct {
 	ended  map[records.ContainerID]outcome
 	// endedOrder holds the keys of ended, oldest first.
 	endedOrder []records.ContainerID
-}
-
-type container struct {
-	launch records.Launch
-	// fetching is set until the Machine has placed its files.
-	fetching atomic.Bool
-	// memoryMiB is the limit on its processes' memory, which Resize changes while they run.
-	memoryMiB atomic.Int64
-	// stop ends the process with a *stopCause. It is nil without a Machine.
-	stop context.CancelCauseFunc
+	// unreported holds the exits that unlock is to report.
+	unreported []records.ContainerStatus
 }
 
 type outcome struct {
 	exit        records.ExitStatus
 	diagnostics string
 	neverRan    bool
+	// replaced means that the run was ended to make way for another.
+	replaced bool
+	// changes holds the last changes of a container that has ended, whose replies may have been lost.
+	changes []*change
 }
 
 // A stopCause is an outcome that overrides the process's own exit code.
@@ -121,26 +115,14 @@ func (n *Node) Start(request StartRequest) error {
 	case ended || n.live[id] != nil:
 		return fmt.Errorf("%w: %s on %s", records.ErrAlreadyStarted, id, n.config.ID)
 	}
-	c := &container{launch: request.Launch}
+	c := &container{request: request}
 	c.memoryMiB.Store(request.Container.Resource.MemoryMiB)
-	n.live[id] = c
 	if n.config.Machine != nil {
-		ctx, stop := context.WithCancelCause(context.Background())
-		c.stop = stop
-		c.fetching.Store(true)
-		n.processes.Go(func() {
-			defer stop(nil)
-			n.config.Machine.run(ctx, n.config, request, &c.memoryMiB, func() { c.fetching.Store(false) }, func(result outcome) { n.complete(id, result) })
-		})
+		c.place = n.config.Machine.enter(id)
 	}
+	n.live[id] = c
+	n.begin(c)
 	return nil
-}
-
-func (n *Node) complete(id records.ContainerID, result outcome) {
-	n.mu.Lock()
-	n.record(id, result)
-	n.mu.Unlock()
-	n.config.OnExit(result.status(id))
 }
 
 // record moves a container to the ended ones. The caller holds mu.
@@ -157,42 +139,20 @@ func (n *Node) record(id records.ContainerID, result outcome) {
 // called twice, the first status is kept. It reports whether the node ever started the
 // container. If not, the node will refuse to start it later.
 func (n *Node) Stop(id records.ContainerID, exit records.ExitStatus, diagnostics string) (started bool) {
-	result := outcome{exit: exit, diagnostics: diagnostics}
 	n.mu.Lock()
-	if n.live[id] != nil {
-		n.endAndUnlock(id, result)
+	defer n.unlock()
+	if c := n.live[id]; c != nil {
+		if c.ending == nil {
+			c.ending = &outcome{exit: exit, diagnostics: diagnostics}
+			n.interrupt(c, *c.ending)
+		}
 		return true
 	}
-	defer n.mu.Unlock()
 	past, ended := n.ended[id]
 	if !ended {
 		n.record(id, outcome{neverRan: true})
 	}
 	return ended && !past.neverRan
-}
-
-// Exit lets a test end a container as its process would. Unlike Stop, it fails with
-// records.ErrNotFound unless the container is running.
-func (n *Node) Exit(id records.ContainerID, exit records.ExitStatus, diagnostics string) error {
-	n.mu.Lock()
-	if n.live[id] == nil {
-		n.mu.Unlock()
-		return n.notRunning(id)
-	}
-	n.endAndUnlock(id, outcome{exit: exit, diagnostics: diagnostics})
-	return nil
-}
-
-// endAndUnlock ends a live container, and releases mu before OnExit runs.
-func (n *Node) endAndUnlock(id records.ContainerID, result outcome) {
-	if stop := n.live[id].stop; stop != nil {
-		n.mu.Unlock()
-		stop(&stopCause{result})
-		return
-	}
-	n.record(id, result)
-	n.mu.Unlock()
-	n.config.OnExit(result.status(id))
 }
 
 // Resize changes the limit on a container's memory, which is the only resource that a node enforces.
@@ -219,7 +179,7 @@ func (n *Node) Status(id records.ContainerID) (records.ContainerStatus, error) {
 	defer n.mu.Unlock()
 	if c := n.live[id]; c != nil {
 		status := runningStatus(id)
-		status.Fetching = c.fetching.Load()
+		status.Fetching = !c.runs()
 		return status, nil
 	}
 	if past, ended := n.ended[id]; ended && !past.neverRan {
@@ -239,12 +199,12 @@ func (n *Node) Running() []records.ContainerStatus {
 	return statuses
 }
 
-// Launch returns what a running container was started with.
+// Launch returns the launch that a running container has now.
 func (n *Node) Launch(id records.ContainerID) (records.Launch, bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if c := n.live[id]; c != nil {
-		return c.launch, true
+		return c.request.Launch, true
 	}
 	return records.Launch{}, false
 }

@@ -1,6 +1,7 @@
 package rm
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"os"
@@ -142,6 +143,29 @@ func (s NodeSession) Stop(ids []records.ContainerID) []error {
 		}
 	}
 	return errs
+}
+
+// Change signals, restarts or upgrades a container, or settles or checks its upgrade. It fails with
+// nm.ErrPending if ctx ends first.
+func (s NodeSession) Change(ctx context.Context, kind string, change wire.Change) error {
+	if _, err := s.status(change.ID); err != nil {
+		return err
+	}
+	switch call := s.node.Change(change.ID, change.Key); kind {
+	case "signal":
+		return call.Signal(ctx, change.Signal)
+	case "restart":
+		return call.Restart(ctx)
+	case "upgrade":
+		return call.Upgrade(ctx, change.Launch)
+	case "commit":
+		return call.Commit(ctx)
+	case "rollback":
+		return call.Rollback(ctx)
+	case "check":
+		return s.node.CheckUpgrade(change.ID)
+	}
+	return records.Refusal(records.ErrInvalid, "a change is signal, restart, upgrade, commit, rollback or check, not %.40q", kind)
 }
 
 // Status reports on containers that the node runs, or ran lately.

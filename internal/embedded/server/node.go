@@ -19,6 +19,7 @@ func (s *server) routeNodeManagers() {
 	s.route(http.MethodPost, root+"/start", s.asNodeClient(startContainers))
 	s.route(http.MethodPost, root+"/stop", s.asNodeClient(stopContainers))
 	s.route(http.MethodPost, root+"/status", s.asNodeClient(containerStatuses))
+	s.route(http.MethodPost, root+"/changes/{change}", s.asNodeClient(changeContainer))
 	s.route(http.MethodGet, root+"/{container}/logs", s.asUser(s.listLogs))
 	s.route(http.MethodGet, root+"/{container}/logs/{file:.+}", s.asUser(s.readLog))
 }

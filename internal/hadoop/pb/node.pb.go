@@ -21,6 +21,124 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type SignalContainerCommand int32
+
+const (
+	SignalContainerCommand_OUTPUT_THREAD_DUMP SignalContainerCommand = 1
+	SignalContainerCommand_GRACEFUL_SHUTDOWN  SignalContainerCommand = 2
+	SignalContainerCommand_FORCEFUL_SHUTDOWN  SignalContainerCommand = 3
+)
+
+// Enum value maps for SignalContainerCommand.
+var (
+	SignalContainerCommand_name = map[int32]string{
+		1: "OUTPUT_THREAD_DUMP",
+		2: "GRACEFUL_SHUTDOWN",
+		3: "FORCEFUL_SHUTDOWN",
+	}
+	SignalContainerCommand_value = map[string]int32{
+		"OUTPUT_THREAD_DUMP": 1,
+		"GRACEFUL_SHUTDOWN":  2,
+		"FORCEFUL_SHUTDOWN":  3,
+	}
+)
+
+func (x SignalContainerCommand) Enum() *SignalContainerCommand {
+	p := new(SignalContainerCommand)
+	*p = x
+	return p
+}
+
+func (x SignalContainerCommand) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SignalContainerCommand) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_node_proto_enumTypes[0].Descriptor()
+}
+
+func (SignalContainerCommand) Type() protoreflect.EnumType {
+	return &file_bobbin_node_proto_enumTypes[0]
+}
+
+func (x SignalContainerCommand) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *SignalContainerCommand) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = SignalContainerCommand(num)
+	return nil
+}
+
+// Deprecated: Use SignalContainerCommand.Descriptor instead.
+func (SignalContainerCommand) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{0}
+}
+
+type LocalizationState int32
+
+const (
+	LocalizationState_L_PENDING   LocalizationState = 1
+	LocalizationState_L_COMPLETED LocalizationState = 2
+	LocalizationState_L_FAILED    LocalizationState = 3
+)
+
+// Enum value maps for LocalizationState.
+var (
+	LocalizationState_name = map[int32]string{
+		1: "L_PENDING",
+		2: "L_COMPLETED",
+		3: "L_FAILED",
+	}
+	LocalizationState_value = map[string]int32{
+		"L_PENDING":   1,
+		"L_COMPLETED": 2,
+		"L_FAILED":    3,
+	}
+)
+
+func (x LocalizationState) Enum() *LocalizationState {
+	p := new(LocalizationState)
+	*p = x
+	return p
+}
+
+func (x LocalizationState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (LocalizationState) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_node_proto_enumTypes[1].Descriptor()
+}
+
+func (LocalizationState) Type() protoreflect.EnumType {
+	return &file_bobbin_node_proto_enumTypes[1]
+}
+
+func (x LocalizationState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *LocalizationState) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = LocalizationState(num)
+	return nil
+}
+
+// Deprecated: Use LocalizationState.Descriptor instead.
+func (LocalizationState) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{1}
+}
+
 type SerializedException struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Message       *string                `protobuf:"bytes,1,opt,name=message" json:"message,omitempty"`
@@ -537,6 +655,403 @@ func (x *ContainerUpdateResponse) GetFailedRequests() []*ContainerExceptionMap {
 	return nil
 }
 
+type SignalContainerRequest struct {
+	state         protoimpl.MessageState  `protogen:"open.v1"`
+	ContainerId   *ContainerId            `protobuf:"bytes,1,opt,name=container_id,json=containerId" json:"container_id,omitempty"`
+	Command       *SignalContainerCommand `protobuf:"varint,2,opt,name=command,enum=bobbin.hadoop.SignalContainerCommand" json:"command,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalContainerRequest) Reset() {
+	*x = SignalContainerRequest{}
+	mi := &file_bobbin_node_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalContainerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalContainerRequest) ProtoMessage() {}
+
+func (x *SignalContainerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_node_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalContainerRequest.ProtoReflect.Descriptor instead.
+func (*SignalContainerRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SignalContainerRequest) GetContainerId() *ContainerId {
+	if x != nil {
+		return x.ContainerId
+	}
+	return nil
+}
+
+func (x *SignalContainerRequest) GetCommand() SignalContainerCommand {
+	if x != nil && x.Command != nil {
+		return *x.Command
+	}
+	return SignalContainerCommand_OUTPUT_THREAD_DUMP
+}
+
+type ReInitializeContainerRequest struct {
+	state                  protoimpl.MessageState  `protogen:"open.v1"`
+	ContainerId            *ContainerId            `protobuf:"bytes,1,opt,name=container_id,json=containerId" json:"container_id,omitempty"`
+	ContainerLaunchContext *ContainerLaunchContext `protobuf:"bytes,2,opt,name=container_launch_context,json=containerLaunchContext" json:"container_launch_context,omitempty"`
+	AutoCommit             *bool                   `protobuf:"varint,3,opt,name=auto_commit,json=autoCommit,def=1" json:"auto_commit,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
+}
+
+// Default values for ReInitializeContainerRequest fields.
+const (
+	Default_ReInitializeContainerRequest_AutoCommit = bool(true)
+)
+
+func (x *ReInitializeContainerRequest) Reset() {
+	*x = ReInitializeContainerRequest{}
+	mi := &file_bobbin_node_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReInitializeContainerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReInitializeContainerRequest) ProtoMessage() {}
+
+func (x *ReInitializeContainerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_node_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReInitializeContainerRequest.ProtoReflect.Descriptor instead.
+func (*ReInitializeContainerRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ReInitializeContainerRequest) GetContainerId() *ContainerId {
+	if x != nil {
+		return x.ContainerId
+	}
+	return nil
+}
+
+func (x *ReInitializeContainerRequest) GetContainerLaunchContext() *ContainerLaunchContext {
+	if x != nil {
+		return x.ContainerLaunchContext
+	}
+	return nil
+}
+
+func (x *ReInitializeContainerRequest) GetAutoCommit() bool {
+	if x != nil && x.AutoCommit != nil {
+		return *x.AutoCommit
+	}
+	return Default_ReInitializeContainerRequest_AutoCommit
+}
+
+type ReInitializeContainerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReInitializeContainerResponse) Reset() {
+	*x = ReInitializeContainerResponse{}
+	mi := &file_bobbin_node_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReInitializeContainerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReInitializeContainerResponse) ProtoMessage() {}
+
+func (x *ReInitializeContainerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_node_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReInitializeContainerResponse.ProtoReflect.Descriptor instead.
+func (*ReInitializeContainerResponse) Descriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{13}
+}
+
+type ResourceLocalizationRequest struct {
+	state          protoimpl.MessageState    `protogen:"open.v1"`
+	ContainerId    *ContainerId              `protobuf:"bytes,1,opt,name=container_id,json=containerId" json:"container_id,omitempty"`
+	LocalResources []*StringLocalResourceMap `protobuf:"bytes,2,rep,name=local_resources,json=localResources" json:"local_resources,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ResourceLocalizationRequest) Reset() {
+	*x = ResourceLocalizationRequest{}
+	mi := &file_bobbin_node_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceLocalizationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceLocalizationRequest) ProtoMessage() {}
+
+func (x *ResourceLocalizationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_node_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceLocalizationRequest.ProtoReflect.Descriptor instead.
+func (*ResourceLocalizationRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ResourceLocalizationRequest) GetContainerId() *ContainerId {
+	if x != nil {
+		return x.ContainerId
+	}
+	return nil
+}
+
+func (x *ResourceLocalizationRequest) GetLocalResources() []*StringLocalResourceMap {
+	if x != nil {
+		return x.LocalResources
+	}
+	return nil
+}
+
+type GetLocalizationStatusesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId   []*ContainerId         `protobuf:"bytes,1,rep,name=container_id,json=containerId" json:"container_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetLocalizationStatusesRequest) Reset() {
+	*x = GetLocalizationStatusesRequest{}
+	mi := &file_bobbin_node_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetLocalizationStatusesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetLocalizationStatusesRequest) ProtoMessage() {}
+
+func (x *GetLocalizationStatusesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_node_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetLocalizationStatusesRequest.ProtoReflect.Descriptor instead.
+func (*GetLocalizationStatusesRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *GetLocalizationStatusesRequest) GetContainerId() []*ContainerId {
+	if x != nil {
+		return x.ContainerId
+	}
+	return nil
+}
+
+type LocalizationStatus struct {
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	ResourceKey       *string                `protobuf:"bytes,1,opt,name=resource_key,json=resourceKey" json:"resource_key,omitempty"`
+	LocalizationState *LocalizationState     `protobuf:"varint,2,opt,name=localization_state,json=localizationState,enum=bobbin.hadoop.LocalizationState" json:"localization_state,omitempty"`
+	Diagnostics       *string                `protobuf:"bytes,3,opt,name=diagnostics" json:"diagnostics,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *LocalizationStatus) Reset() {
+	*x = LocalizationStatus{}
+	mi := &file_bobbin_node_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocalizationStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocalizationStatus) ProtoMessage() {}
+
+func (x *LocalizationStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_node_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocalizationStatus.ProtoReflect.Descriptor instead.
+func (*LocalizationStatus) Descriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *LocalizationStatus) GetResourceKey() string {
+	if x != nil && x.ResourceKey != nil {
+		return *x.ResourceKey
+	}
+	return ""
+}
+
+func (x *LocalizationStatus) GetLocalizationState() LocalizationState {
+	if x != nil && x.LocalizationState != nil {
+		return *x.LocalizationState
+	}
+	return LocalizationState_L_PENDING
+}
+
+func (x *LocalizationStatus) GetDiagnostics() string {
+	if x != nil && x.Diagnostics != nil {
+		return *x.Diagnostics
+	}
+	return ""
+}
+
+type ContainerLocalizationStatuses struct {
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	LocalizationStatuses []*LocalizationStatus  `protobuf:"bytes,2,rep,name=localization_statuses,json=localizationStatuses" json:"localization_statuses,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
+}
+
+func (x *ContainerLocalizationStatuses) Reset() {
+	*x = ContainerLocalizationStatuses{}
+	mi := &file_bobbin_node_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerLocalizationStatuses) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerLocalizationStatuses) ProtoMessage() {}
+
+func (x *ContainerLocalizationStatuses) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_node_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerLocalizationStatuses.ProtoReflect.Descriptor instead.
+func (*ContainerLocalizationStatuses) Descriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ContainerLocalizationStatuses) GetLocalizationStatuses() []*LocalizationStatus {
+	if x != nil {
+		return x.LocalizationStatuses
+	}
+	return nil
+}
+
+type GetLocalizationStatusesResponse struct {
+	state                    protoimpl.MessageState           `protogen:"open.v1"`
+	CntnLocalizationStatuses []*ContainerLocalizationStatuses `protobuf:"bytes,1,rep,name=cntn_localization_statuses,json=cntnLocalizationStatuses" json:"cntn_localization_statuses,omitempty"`
+	unknownFields            protoimpl.UnknownFields
+	sizeCache                protoimpl.SizeCache
+}
+
+func (x *GetLocalizationStatusesResponse) Reset() {
+	*x = GetLocalizationStatusesResponse{}
+	mi := &file_bobbin_node_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetLocalizationStatusesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetLocalizationStatusesResponse) ProtoMessage() {}
+
+func (x *GetLocalizationStatusesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_node_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetLocalizationStatusesResponse.ProtoReflect.Descriptor instead.
+func (*GetLocalizationStatusesResponse) Descriptor() ([]byte, []int) {
+	return file_bobbin_node_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *GetLocalizationStatusesResponse) GetCntnLocalizationStatuses() []*ContainerLocalizationStatuses {
+	if x != nil {
+		return x.CntnLocalizationStatuses
+	}
+	return nil
+}
+
 var File_bobbin_node_proto protoreflect.FileDescriptor
 
 const file_bobbin_node_proto_rawDesc = "" +
@@ -568,7 +1083,37 @@ const file_bobbin_node_proto_rawDesc = "" +
 	"\x16ContainerUpdateRequest\x12J\n" +
 	"\x16update_container_token\x18\x01 \x03(\v2\x14.bobbin.hadoop.TokenR\x14updateContainerToken\"h\n" +
 	"\x17ContainerUpdateResponse\x12M\n" +
-	"\x0ffailed_requests\x18\x02 \x03(\v2$.bobbin.hadoop.ContainerExceptionMapR\x0efailedRequestsB4Z2github.com/bobbin/bobbin/internal/hadoop/pb"
+	"\x0ffailed_requests\x18\x02 \x03(\v2$.bobbin.hadoop.ContainerExceptionMapR\x0efailedRequests\"\x98\x01\n" +
+	"\x16SignalContainerRequest\x12=\n" +
+	"\fcontainer_id\x18\x01 \x01(\v2\x1a.bobbin.hadoop.ContainerIdR\vcontainerId\x12?\n" +
+	"\acommand\x18\x02 \x01(\x0e2%.bobbin.hadoop.SignalContainerCommandR\acommand\"\xe5\x01\n" +
+	"\x1cReInitializeContainerRequest\x12=\n" +
+	"\fcontainer_id\x18\x01 \x01(\v2\x1a.bobbin.hadoop.ContainerIdR\vcontainerId\x12_\n" +
+	"\x18container_launch_context\x18\x02 \x01(\v2%.bobbin.hadoop.ContainerLaunchContextR\x16containerLaunchContext\x12%\n" +
+	"\vauto_commit\x18\x03 \x01(\b:\x04trueR\n" +
+	"autoCommit\"\x1f\n" +
+	"\x1dReInitializeContainerResponse\"\xac\x01\n" +
+	"\x1bResourceLocalizationRequest\x12=\n" +
+	"\fcontainer_id\x18\x01 \x01(\v2\x1a.bobbin.hadoop.ContainerIdR\vcontainerId\x12N\n" +
+	"\x0flocal_resources\x18\x02 \x03(\v2%.bobbin.hadoop.StringLocalResourceMapR\x0elocalResources\"_\n" +
+	"\x1eGetLocalizationStatusesRequest\x12=\n" +
+	"\fcontainer_id\x18\x01 \x03(\v2\x1a.bobbin.hadoop.ContainerIdR\vcontainerId\"\xaa\x01\n" +
+	"\x12LocalizationStatus\x12!\n" +
+	"\fresource_key\x18\x01 \x01(\tR\vresourceKey\x12O\n" +
+	"\x12localization_state\x18\x02 \x01(\x0e2 .bobbin.hadoop.LocalizationStateR\x11localizationState\x12 \n" +
+	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"w\n" +
+	"\x1dContainerLocalizationStatuses\x12V\n" +
+	"\x15localization_statuses\x18\x02 \x03(\v2!.bobbin.hadoop.LocalizationStatusR\x14localizationStatuses\"\x8d\x01\n" +
+	"\x1fGetLocalizationStatusesResponse\x12j\n" +
+	"\x1acntn_localization_statuses\x18\x01 \x03(\v2,.bobbin.hadoop.ContainerLocalizationStatusesR\x18cntnLocalizationStatuses*^\n" +
+	"\x16SignalContainerCommand\x12\x16\n" +
+	"\x12OUTPUT_THREAD_DUMP\x10\x01\x12\x15\n" +
+	"\x11GRACEFUL_SHUTDOWN\x10\x02\x12\x15\n" +
+	"\x11FORCEFUL_SHUTDOWN\x10\x03*A\n" +
+	"\x11LocalizationState\x12\r\n" +
+	"\tL_PENDING\x10\x01\x12\x0f\n" +
+	"\vL_COMPLETED\x10\x02\x12\f\n" +
+	"\bL_FAILED\x10\x03B4Z2github.com/bobbin/bobbin/internal/hadoop/pb"
 
 var (
 	file_bobbin_node_proto_rawDescOnce sync.Once
@@ -582,43 +1127,65 @@ func file_bobbin_node_proto_rawDescGZIP() []byte {
 	return file_bobbin_node_proto_rawDescData
 }
 
-var file_bobbin_node_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_bobbin_node_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_bobbin_node_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_bobbin_node_proto_goTypes = []any{
-	(*SerializedException)(nil),          // 0: bobbin.hadoop.SerializedException
-	(*ContainerExceptionMap)(nil),        // 1: bobbin.hadoop.ContainerExceptionMap
-	(*StartContainerRequest)(nil),        // 2: bobbin.hadoop.StartContainerRequest
-	(*StartContainersRequest)(nil),       // 3: bobbin.hadoop.StartContainersRequest
-	(*StartContainersResponse)(nil),      // 4: bobbin.hadoop.StartContainersResponse
-	(*StopContainersRequest)(nil),        // 5: bobbin.hadoop.StopContainersRequest
-	(*StopContainersResponse)(nil),       // 6: bobbin.hadoop.StopContainersResponse
-	(*GetContainerStatusesRequest)(nil),  // 7: bobbin.hadoop.GetContainerStatusesRequest
-	(*GetContainerStatusesResponse)(nil), // 8: bobbin.hadoop.GetContainerStatusesResponse
-	(*ContainerUpdateRequest)(nil),       // 9: bobbin.hadoop.ContainerUpdateRequest
-	(*ContainerUpdateResponse)(nil),      // 10: bobbin.hadoop.ContainerUpdateResponse
-	(*ContainerId)(nil),                  // 11: bobbin.hadoop.ContainerId
-	(*ContainerLaunchContext)(nil),       // 12: bobbin.hadoop.ContainerLaunchContext
-	(*Token)(nil),                        // 13: bobbin.hadoop.Token
-	(*ContainerStatus)(nil),              // 14: bobbin.hadoop.ContainerStatus
+	(SignalContainerCommand)(0),             // 0: bobbin.hadoop.SignalContainerCommand
+	(LocalizationState)(0),                  // 1: bobbin.hadoop.LocalizationState
+	(*SerializedException)(nil),             // 2: bobbin.hadoop.SerializedException
+	(*ContainerExceptionMap)(nil),           // 3: bobbin.hadoop.ContainerExceptionMap
+	(*StartContainerRequest)(nil),           // 4: bobbin.hadoop.StartContainerRequest
+	(*StartContainersRequest)(nil),          // 5: bobbin.hadoop.StartContainersRequest
+	(*StartContainersResponse)(nil),         // 6: bobbin.hadoop.StartContainersResponse
+	(*StopContainersRequest)(nil),           // 7: bobbin.hadoop.StopContainersRequest
+	(*StopContainersResponse)(nil),          // 8: bobbin.hadoop.StopContainersResponse
+	(*GetContainerStatusesRequest)(nil),     // 9: bobbin.hadoop.GetContainerStatusesRequest
+	(*GetContainerStatusesResponse)(nil),    // 10: bobbin.hadoop.GetContainerStatusesResponse
+	(*ContainerUpdateRequest)(nil),          // 11: bobbin.hadoop.ContainerUpdateRequest
+	(*ContainerUpdateResponse)(nil),         // 12: bobbin.hadoop.ContainerUpdateResponse
+	(*SignalContainerRequest)(nil),          // 13: bobbin.hadoop.SignalContainerRequest
+	(*ReInitializeContainerRequest)(nil),    // 14: bobbin.hadoop.ReInitializeContainerRequest
+	(*ReInitializeContainerResponse)(nil),   // 15: bobbin.hadoop.ReInitializeContainerResponse
+	(*ResourceLocalizationRequest)(nil),     // 16: bobbin.hadoop.ResourceLocalizationRequest
+	(*GetLocalizationStatusesRequest)(nil),  // 17: bobbin.hadoop.GetLocalizationStatusesRequest
+	(*LocalizationStatus)(nil),              // 18: bobbin.hadoop.LocalizationStatus
+	(*ContainerLocalizationStatuses)(nil),   // 19: bobbin.hadoop.ContainerLocalizationStatuses
+	(*GetLocalizationStatusesResponse)(nil), // 20: bobbin.hadoop.GetLocalizationStatusesResponse
+	(*ContainerId)(nil),                     // 21: bobbin.hadoop.ContainerId
+	(*ContainerLaunchContext)(nil),          // 22: bobbin.hadoop.ContainerLaunchContext
+	(*Token)(nil),                           // 23: bobbin.hadoop.Token
+	(*ContainerStatus)(nil),                 // 24: bobbin.hadoop.ContainerStatus
+	(*StringLocalResourceMap)(nil),          // 25: bobbin.hadoop.StringLocalResourceMap
 }
 var file_bobbin_node_proto_depIdxs = []int32{
-	11, // 0: bobbin.hadoop.ContainerExceptionMap.container_id:type_name -> bobbin.hadoop.ContainerId
-	0,  // 1: bobbin.hadoop.ContainerExceptionMap.exception:type_name -> bobbin.hadoop.SerializedException
-	12, // 2: bobbin.hadoop.StartContainerRequest.container_launch_context:type_name -> bobbin.hadoop.ContainerLaunchContext
-	13, // 3: bobbin.hadoop.StartContainerRequest.container_token:type_name -> bobbin.hadoop.Token
-	2,  // 4: bobbin.hadoop.StartContainersRequest.start_container_request:type_name -> bobbin.hadoop.StartContainerRequest
-	1,  // 5: bobbin.hadoop.StartContainersResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
-	11, // 6: bobbin.hadoop.StopContainersRequest.container_id:type_name -> bobbin.hadoop.ContainerId
-	1,  // 7: bobbin.hadoop.StopContainersResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
-	11, // 8: bobbin.hadoop.GetContainerStatusesRequest.container_id:type_name -> bobbin.hadoop.ContainerId
-	14, // 9: bobbin.hadoop.GetContainerStatusesResponse.status:type_name -> bobbin.hadoop.ContainerStatus
-	1,  // 10: bobbin.hadoop.GetContainerStatusesResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
-	13, // 11: bobbin.hadoop.ContainerUpdateRequest.update_container_token:type_name -> bobbin.hadoop.Token
-	1,  // 12: bobbin.hadoop.ContainerUpdateResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	21, // 0: bobbin.hadoop.ContainerExceptionMap.container_id:type_name -> bobbin.hadoop.ContainerId
+	2,  // 1: bobbin.hadoop.ContainerExceptionMap.exception:type_name -> bobbin.hadoop.SerializedException
+	22, // 2: bobbin.hadoop.StartContainerRequest.container_launch_context:type_name -> bobbin.hadoop.ContainerLaunchContext
+	23, // 3: bobbin.hadoop.StartContainerRequest.container_token:type_name -> bobbin.hadoop.Token
+	4,  // 4: bobbin.hadoop.StartContainersRequest.start_container_request:type_name -> bobbin.hadoop.StartContainerRequest
+	3,  // 5: bobbin.hadoop.StartContainersResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
+	21, // 6: bobbin.hadoop.StopContainersRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	3,  // 7: bobbin.hadoop.StopContainersResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
+	21, // 8: bobbin.hadoop.GetContainerStatusesRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	24, // 9: bobbin.hadoop.GetContainerStatusesResponse.status:type_name -> bobbin.hadoop.ContainerStatus
+	3,  // 10: bobbin.hadoop.GetContainerStatusesResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
+	23, // 11: bobbin.hadoop.ContainerUpdateRequest.update_container_token:type_name -> bobbin.hadoop.Token
+	3,  // 12: bobbin.hadoop.ContainerUpdateResponse.failed_requests:type_name -> bobbin.hadoop.ContainerExceptionMap
+	21, // 13: bobbin.hadoop.SignalContainerRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	0,  // 14: bobbin.hadoop.SignalContainerRequest.command:type_name -> bobbin.hadoop.SignalContainerCommand
+	21, // 15: bobbin.hadoop.ReInitializeContainerRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	22, // 16: bobbin.hadoop.ReInitializeContainerRequest.container_launch_context:type_name -> bobbin.hadoop.ContainerLaunchContext
+	21, // 17: bobbin.hadoop.ResourceLocalizationRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	25, // 18: bobbin.hadoop.ResourceLocalizationRequest.local_resources:type_name -> bobbin.hadoop.StringLocalResourceMap
+	21, // 19: bobbin.hadoop.GetLocalizationStatusesRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	1,  // 20: bobbin.hadoop.LocalizationStatus.localization_state:type_name -> bobbin.hadoop.LocalizationState
+	18, // 21: bobbin.hadoop.ContainerLocalizationStatuses.localization_statuses:type_name -> bobbin.hadoop.LocalizationStatus
+	19, // 22: bobbin.hadoop.GetLocalizationStatusesResponse.cntn_localization_statuses:type_name -> bobbin.hadoop.ContainerLocalizationStatuses
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_node_proto_init() }
@@ -632,13 +1199,14 @@ func file_bobbin_node_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_node_proto_rawDesc), len(file_bobbin_node_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   11,
+			NumEnums:      2,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_bobbin_node_proto_goTypes,
 		DependencyIndexes: file_bobbin_node_proto_depIdxs,
+		EnumInfos:         file_bobbin_node_proto_enumTypes,
 		MessageInfos:      file_bobbin_node_proto_msgTypes,
 	}.Build()
 	File_bobbin_node_proto = out.File

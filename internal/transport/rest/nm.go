@@ -60,17 +60,23 @@ func (c *NM) root(container records.Container) string {
 	return c.config.Cluster + wire.NodesRoot + "/" + url.PathEscape(name) + wire.NodeContainers
 }
 
-// send posts a batch of size entries to the node of the given container.
-func (c *NM) send(ctx context.Context, to records.Container, size int, call httpapi.Call) ([]wire.Result, error) {
+// post makes a call to the node of the given container.
+func (c *NM) post(ctx context.Context, to records.Container, call httpapi.Call) error {
 	c.mu.Lock()
 	token, found := c.credentials[to.Node]
 	c.mu.Unlock()
 	if !found {
-		return nil, records.Refusal(records.ErrDenied, "there is no token for the node %s; it comes with the first grant there", to.Node)
+		return records.Refusal(records.ErrDenied, "there is no token for the node %s; it comes with the first grant there", to.Node)
 	}
+	call.Method, call.URL, call.Timeout = http.MethodPost, c.root(to)+call.URL, nodeTimeout
+	return c.client.do(ctx, token, call)
+}
+
+// send posts a batch of size entries.
+func (c *NM) send(ctx context.Context, to records.Container, size int, call httpapi.Call) ([]wire.Result, error) {
 	var reply wire.Results
-	call.Method, call.URL, call.Out, call.Timeout = http.MethodPost, c.root(to)+call.URL, &reply, nodeTimeout
-	if err := c.client.do(ctx, token, call); err != nil {
+	call.Out = &reply
+	if err := c.post(ctx, to, call); err != nil {
 		return nil, err
 	}
 	if len(reply.Results) != size {

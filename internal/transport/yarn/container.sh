@@ -6,7 +6,7 @@
 #   filter_limit       how many seconds the filters of the command's output have to finish
 #   prepare            a function that makes the working folder and writes the secrets
 #   configure          a function that exports the launch's variables
-#   note_success       a function that tells a later master that the command succeeded
+#   note_success       a function that notes, in the log folder $1, that the command succeeded
 #   "$@"               the command
 #
 # Lines that hold only a comment are not sent.
@@ -16,6 +16,68 @@
 exec </dev/null 9>&2 2>/dev/null
 unset script
 container=$PWD work=$PWD/work
+
+# A node signals the whole process group, and so does `kill 0`. Only the command may die of that.
+signals='HUP INT QUIT TERM USR1 USR2'
+stopped= group_got_term=
+trap : $signals
+trap 'stopped=1 group_got_term=1' TERM
+
+# Lists in $marked the files in /proc that show the given mark.
+#
+# Linux no longer enforces the limit on file locks, but every process inherits it, even a daemon.
+# So a number that no other run has marks all that the command starts.
+find_marked() { marked=$(grep -ls "^Max file locks  *$1 " /proc/[0-9]*/limits); }
+mark=$((1 << 62 | RANDOM << 45 | RANDOM << 30 | $$))
+
+# A node runs this script again for a restart, an upgrade, a rollback or a retry. It may then choose
+# other disks, and it leaves behind the last run's files and whatever had left the process group.
+clear_last_run() {
+  local IFS=, folder last file alive
+  for folder in $LOG_DIRS; do
+    [[ -e $folder/stdout ]] && logs=$folder
+  done
+  for folder in $LOCAL_DIRS; do
+    folder+=/$CONTAINER_ID
+    # The node would retry, or roll back, a command that failed after it was told to end.
+    [[ -e $folder/had-term ]] && exit 143
+    read -r last <"$folder/mark" || continue
+    for ((alive = 1, SECONDS = 0; alive && SECONDS < filter_limit; )); do
+      find_marked $last
+      alive=0
+      for file in ${marked//$'\n'/,}; do
+        # A process that has ended but is not yet collected has no program.
+        [[ -e ${file%limits}exe ]] && kill -KILL ${file//[!0-9]/} && alive=1
+      done
+    done
+    ((alive)) && echo "bobbin: a process of the last run cannot be ended" >&9 && exit 126
+  done
+  [[ $last ]] || return 0
+  for folder in $LOCAL_DIRS; do
+    set -- "$folder/$CONTAINER_ID"/{work,secrets}
+    [[ -d $1 ]] && find "$1" -type d ! -perm -700 -exec chmod u+rwx {} \;
+    rm -rf "$@" 2>&9 || return
+  done
+}
+
+# Lists in $restarts the restart files that the node has fetched for this container, apart from those
+# that were withdrawn. nm_restart.go explains them.
+find_restart_files() {
+  local IFS=, folder file
+  restarts=
+  for folder in $LOCAL_DIRS; do
+    for file in "$folder"/filecache/*/"$CONTAINER_ID".restart-*; do
+      [[ -e $file ]] && restarts+=" ${file##*-}"
+    done
+  done
+  for folder in $LOCAL_DIRS; do
+    for file in "$folder"/filecache/*/"$CONTAINER_ID".withdrawn-*; do
+      [[ -e $file ]] && restarts=${restarts/ ${file##*-}/}
+    done
+  done
+}
+find_restart_files
+restarts_at_start=$restarts
 
 # work_beside LINK moves the working folder to the disk of a fetched file, as hard links cannot
 # cross disks. A node makes and removes a folder for the container on each of its disks.
@@ -45,7 +107,15 @@ place() {
   fi
 }
 
-{ prepare && cd "$work"; } 2>&9 || exit 126
+clear_last_run && { echo $mark >mark && prepare; } 2>&9
+status=$?
+# Before the next run the node makes its links again. If one to a folder were still here, the new one
+# would land inside that folder, in the node's cache.
+for link in file-*; do
+  [[ -d $link ]] && rm -f file-*
+done
+((stopped)) && exit 143
+((status == 0)) && cd "$work" 2>&9 || exit 126
 unset OLDPWD
 
 # Bash cannot make a bare pipe, but it can open the other end of one that it reads. Descriptors 4
@@ -53,21 +123,17 @@ unset OLDPWD
 # that copy them to the log files, and ends when both have ended.
 { exec 3< <(:) 4>/dev/fd/3 5< <(:) 6>/dev/fd/5 7< <(:) 8>/dev/fd/7 && : >>"$logs/stdout" >>"$logs/stderr"; } 2>&9 || exit 126
 
-# A node signals the whole process group, and so does `kill 0`. Only the command may die of that.
-signals='HUP INT QUIT TERM USR1 USR2'
+# The copiers must ignore signals from their first instant, and so this script does for a moment.
 trap '' $signals
 cat <&3 >>"$logs/stdout" 2>&8 3<&- 4>&- 5<&- 6>&- &
 stdout_copier=$!
 cat <&5 >>"$logs/stderr" 2>&8 3<&- 4>&- 5<&- 6>&- &
 stderr_copier=$!
 exec 3<&- 5<&- 8>&-
-stopped= group_got_term=
 trap : $signals
 trap 'stopped=1 group_got_term=1' TERM
+((stopped)) && exit 143
 
-# Linux no longer enforces the limit on file locks, but every process inherits it, even a daemon.
-# So a number that no other container has marks all that the command starts.
-mark=$((1 << 62 | RANDOM << 45 | RANDOM << 30 | $$))
 run='
   ulimit -Sx $mark
   exec >&4 4>&- 7<&- 9>&-
@@ -83,6 +149,7 @@ else
   # Docker signals only its first process, and bash can pass a signal on only while in `wait`.
   (trap - INT QUIT; eval "$run") &
   trap "stopped=1; kill $!" TERM
+  trap "kill -QUIT $!" QUIT
   while wait $!; status=$?; kill -0 $!; do :; done
 fi
 # TERM is still noted, since it would end a filter before that has passed on all of the output.
@@ -117,7 +184,8 @@ SECONDS=0
 find_leftovers() {
   local file pid stat
   left=
-  for file in $(grep -ls "^Max file locks  *$mark " /proc/[0-9]*/limits); do
+  find_marked $mark
+  for file in $marked; do
     pid=${file//[!0-9]/} stat=
     read -rd '' stat </proc/$pid/stat
     set -- ${stat##*) }
@@ -214,5 +282,18 @@ if ((status && !stopped)); then
   # The subshell looks for the program on the PATH that the command had.
   (configure; LC_ALL=C; explain_failure "$@") >>"$logs/stderr"
 fi
-((status || stopped)) || note_success
+if ((stopped)); then
+  find_restart_files
+  for key in $restarts; do
+    [[ $restarts_at_start == *$key* ]] || exit 143
+  done
+  : >"$container/had-term"
+elif ((status == 0)); then
+  # If runs have used several disks, a reader may get any one of their notes.
+  note_success "$logs"
+  IFS=,
+  for folder in $LOG_DIRS; do
+    [[ $folder != "$logs" && -e $folder/prelaunch.out ]] && note_success "$folder"
+  done
+fi
 exit $status

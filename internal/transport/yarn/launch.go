@@ -24,10 +24,25 @@ var filterLimit = records.FilterLimit
 // encodeLaunch builds the message that makes a node run exactly what the launch says. shell.go
 // explains how the launch gets there, and container.sh what runs it.
 func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
+	return encodeWithLinks(launch, "file-")
+}
+
+// encodeUpgrade is encodeLaunch for a container that runs already. Its token file must be added to its
+// files, as upgradeTokens. The node keeps the links of earlier launches, so key must make these differ.
+func encodeUpgrade(launch records.Launch, key string) (encoded *pb.ContainerLaunchContext, tokenFile []byte, err error) {
+	if encoded, err = encodeWithLinks(launch, "file-"+key+"-"); err != nil {
+		return nil, nil, err
+	}
+	tokenFile, err = workerCredentials(encoded.Tokens)
+	encoded.Tokens, encoded.Command = nil, []string{upgradeBootstrap}
+	return encoded, tokenFile, err
+}
+
+func encodeWithLinks(launch records.Launch, linkPrefix string) (*pb.ContainerLaunchContext, error) {
 	if err := launch.Validate(); err != nil {
 		return nil, err
 	}
-	resources, placing, err := placeFiles(launch)
+	resources, placing, err := placeFiles(launch, linkPrefix)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +55,7 @@ func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 		argv = slices.Concat([]string{"/usr/bin/env", "--"}, assignments, argv)
 	}
 	script := fmt.Sprintf("copy_limit=%d filter_limit=%d\n", records.CopyLimit>>10, int(filterLimit.Seconds())) +
-		function("note_success", []string{"echo " + word(successNote) + ` >>"$logs"/` + successLog}) +
+		function("note_success", []string{"echo " + word(successNote) + ` >>"$1"/` + successLog}) +
 		function("prepare", append(placing, writeSecrets(launch.Secrets)...)) +
 		function("configure", exports) +
 		"set -- " + strings.Join(each(argv, word), " ") + "\n" +
@@ -49,7 +64,10 @@ func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &pb.ContainerLaunchContext{LocalResources: resources, Environment: forNode, Command: []string{bootstrap}, Tokens: tokenFile}, nil
+	return &pb.ContainerLaunchContext{
+		LocalResources: resources, Environment: forNode, Command: []string{bootstrap}, Tokens: tokenFile,
+		ContainerRetryContext: encodeRetry(launch.Retry),
+	}, nil
 }
 
 // withScript adds the script to a token file. A master passes on its own file, so the master's
@@ -117,7 +135,7 @@ func writeSecrets(secrets map[string][]byte) []string {
 // placeFiles returns the files for the node to fetch, and the steps that make the working folder of
 // them. The node links each under a plain name of ours, outside that folder. It would mangle many
 // names, and silently drop all but the first link to one source.
-func placeFiles(launch records.Launch) (resources []*pb.StringLocalResourceMap, steps []string, err error) {
+func placeFiles(launch records.Launch, linkPrefix string) (resources []*pb.StringLocalResourceMap, steps []string, err error) {
 	type source struct {
 		url     string
 		archive bool
@@ -133,7 +151,7 @@ func placeFiles(launch records.Launch) (resources []*pb.StringLocalResourceMap, 
 	for i, file := range launch.Files {
 		link, repeated := links[source{file.URL, file.Archive}]
 		if !repeated {
-			link = "file-" + strconv.Itoa(i)
+			link = linkPrefix + strconv.Itoa(i)
 			links[source{file.URL, file.Archive}] = link
 			resource, err := encodeFile(file)
 			if err != nil {

@@ -31,6 +31,11 @@ type nm struct {
 	web   lazyWeb
 	logs  weblogs.Client
 
+	config site.Config
+	// release is the cluster's release of Hadoop, once it was needed, and if it could be learnt.
+	release      string
+	learnRelease sync.Once
+
 	mu      sync.Mutex
 	tokens  map[records.NodeID]records.Token
 	clients map[records.NodeID]*ipc.Client // nil once closed
@@ -38,13 +43,14 @@ type nm struct {
 
 // NewNM returns a client of the cluster's node managers.
 func NewNM(config site.Config) transport.NM {
-	dial := config.Dial
+	original, dial := config, config.Dial
 	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(ctx, nodeDialTimeout)
 		defer cancel()
 		return dial(ctx, network, address)
 	}
 	n := &nm{
+		config:  original,
 		login:   login.New(config.Login()),
 		tokens:  make(map[records.NodeID]records.Token),
 		clients: make(map[records.NodeID]*ipc.Client),
@@ -101,6 +107,9 @@ func (n *nm) Start(ctx context.Context, batch []transport.Start) ([]error, error
 	errs := make([]error, len(batch))
 	request := &pb.StartContainersRequest{}
 	for i, start := range batch {
+		if errs[i] = n.checkRetry(ctx, start.Launch.Retry); errs[i] != nil {
+			continue
+		}
 		var encoded *pb.StartContainerRequest
 		if encoded, errs[i] = encodeStart(start); errs[i] == nil {
 			request.StartContainerRequest = append(request.StartContainerRequest, encoded)

@@ -32,6 +32,10 @@ const (
 	// Another locale can also map 100 MiB, which a node would count as the container's virtual memory.
 	// The bare double quotes close YARN's opening quote, and open one for its closing quote.
 	bootstrap = `LC_ALL=C exec /bin/bash -c \"\$0\" bash \"\$1\" \"\${LC_ALL+=\$LC_ALL}\"" '` + findScript + `' "<LOG_DIR>`
+
+	// upgradeTokens is the node's link to the token file of an upgrade, and upgradeBootstrap its COMMAND.
+	upgradeTokens    = "upgrade_tokens"
+	upgradeBootstrap = `HADOOP_TOKEN_FILE_LOCATION=\$PWD/` + upgradeTokens + " " + bootstrap
 )
 
 //go:embed container.sh

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+
+	"github.com/bobbin/bobbin/records"
 )
 
 // A Process is a running job. None can be made on this system.
@@ -19,6 +21,7 @@ func Start(Job) (*Process, error) {
 // KillRemains does nothing, as no job can have run.
 func KillRemains([]string) {}
 
-func (*Process) PID() int   { return 0 }
-func (*Process) Stop()      {}
-func (*Process) Wait() Exit { return Exit{Code: codeCannotRun} }
+func (*Process) PID() int              { return 0 }
+func (*Process) Stop()                 {}
+func (*Process) Signal(records.Signal) {}
+func (*Process) Wait() Exit            { return Exit{Code: codeCannotRun} }

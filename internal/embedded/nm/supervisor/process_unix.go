@@ -16,16 +16,18 @@ import (
 
 	"github.com/bobbin/bobbin/internal/proctree"
 	"github.com/bobbin/bobbin/internal/retry"
+	"github.com/bobbin/bobbin/records"
 )
 
 // A Process is a running job, seen from the program that started it.
 type Process struct {
 	cmd  *exec.Cmd
 	mark uint64
-	// The job is sent to the supervisor on control, and closing control tells it to stop. The
-	// exit comes back on report. Both carry gob, because JSON would alter bytes that are not
-	// UTF-8.
+	// The job, and then any signals, are sent to the supervisor on control. Closing control tells
+	// it to stop. The exit comes back on report. Both carry gob, because JSON would alter bytes
+	// that are not UTF-8.
 	control, report *os.File
+	orders          *gob.Encoder
 }
 
 // Start runs job under a new supervisor. The caller must call Wait.
@@ -60,9 +62,10 @@ func Start(job Job) (*Process, error) {
 		return nil, fmt.Errorf("start a supervisor: %w", err)
 	}
 	controlIn.Close()
+	orders := gob.NewEncoder(control)
 	// A failed write means that the supervisor died, which Wait reports.
-	_ = gob.NewEncoder(control).Encode(job)
-	return &Process{cmd: cmd, mark: markOf(job.Dir), control: control, report: report}, nil
+	_ = orders.Encode(job)
+	return &Process{cmd: cmd, mark: markOf(job.Dir), control: control, report: report, orders: orders}, nil
 }
 
 // PID is the supervisor's process id. The job's processes are below it.
@@ -71,6 +74,16 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Stop sends the job's processes TERM and, after the job's delay, KILL. It
 // does not wait, and is safe to repeat.
 func (p *Process) Stop() { p.control.Close() }
+
+var signalNumbers = map[records.Signal]syscall.Signal{
+	records.SignalQuit: syscall.SIGQUIT, records.SignalTerm: syscall.SIGTERM, records.SignalKill: syscall.SIGKILL,
+}
+
+// Signal has a valid signal sent to the command's process group, once the command has started and
+// unless it has ended. It does not wait.
+func (p *Process) Signal(signal records.Signal) {
+	_ = p.orders.Encode(signalNumbers[signal]) // This fails only if the job is ending.
+}
 
 // Wait returns once the command and everything it started have ended.
 func (p *Process) Wait() Exit {

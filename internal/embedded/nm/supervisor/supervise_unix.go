@@ -31,15 +31,18 @@ const (
 	// sweepInterval is the pause between rounds of KILL. They repeat because a process can fork
 	// between being listed and being signalled.
 	sweepInterval = 10 * time.Millisecond
+
+	// waitingSignals is how many signals can wait for the command's start.
+	waitingSignals = 256
 )
 
 func init() {
 	if len(os.Args) != 1 || os.Args[0] != programName {
 		return
 	}
-	control := os.NewFile(controlFD, "control")
+	control := gob.NewDecoder(os.NewFile(controlFD, "control"))
 	var job Job
-	if err := gob.NewDecoder(control).Decode(&job); err != nil {
+	if err := control.Decode(&job); err != nil {
 		syscall.Exit(1)
 	}
 	// Nobody reads the report if the starter has died.
@@ -49,13 +52,14 @@ func init() {
 }
 
 // supervise runs job until it ends or control closes, and leaves no process.
-func supervise(job Job, control io.Reader) Exit {
+func supervise(job Job, control *gob.Decoder) Exit {
 	ctx, cancel := context.WithCancel(context.Background())
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
+	signals := make(chan syscall.Signal, waitingSignals)
 	go func() {
 		defer cancel()
-		_, _ = io.Copy(io.Discard, control) // An error is a reason to stop, just as the pipe's closing is.
+		readSignals(control, signals)
 	}()
 
 	// The files stay open until the supervisor exits.
@@ -81,7 +85,7 @@ func supervise(job Job, control io.Reader) Exit {
 	}
 
 	tree := processTree{leader: pid, childEnded: childEnded}
-	if tree.awaitLeader(ctx); tree.exit != nil && tree.reap() {
+	if tree.awaitLeader(ctx, signals); tree.exit != nil && tree.reap() {
 		_, err = reaper.EndLeftovers(ctx, proctree.Ending{Output: output, FilterLimit: job.FilterLimit, KillDelay: job.KillDelay})
 	}
 	tree.end(job.KillDelay)
@@ -93,6 +97,17 @@ func supervise(job Job, control io.Reader) Exit {
 		explainFailure(job, stderr)
 	}
 	return *tree.exit
+}
+
+// readSignals returns when control closes or cannot be read. It never waits for the channel's reader,
+// who leaves when the command ends.
+func readSignals(control *gob.Decoder, signals chan<- syscall.Signal) {
+	for sig := syscall.Signal(0); control.Decode(&sig) == nil; {
+		select {
+		case signals <- sig:
+		default:
+		}
+	}
 }
 
 // explainFailure adds a line to the log if the way in which a script was saved may be to blame.
@@ -177,9 +192,11 @@ type processTree struct {
 	exit       *Exit // set once the leader is reaped
 }
 
-func (t *processTree) awaitLeader(ctx context.Context) {
+func (t *processTree) awaitLeader(ctx context.Context, signals <-chan syscall.Signal) {
 	for t.reap(); t.exit == nil; t.reap() {
 		select {
+		case sig := <-signals:
+			_ = syscall.Kill(-t.leader, sig) // fails only if the group has ended
 		case <-t.childEnded:
 		case <-ctx.Done():
 			return

@@ -1,0 +1,71 @@
+package yarn
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A node answers a signal or a restart before it acts, and reports on neither. All that tells what it
+// has done is the container's diagnostics, to which it adds a dated entry for each step.
+
+// These begin the entries that matter.
+const (
+	entrySignal       = "Sent signal "
+	entryRestart      = "Container will be Restarted"
+	entryUpgrade      = "Container will be Re-initialized"
+	entryRollback     = "Container upgrade will be Rolled-back"
+	entryAutoRollback = "Container Re-init Auto Rolled-Back"
+	entryFetchFailed  = "Container aborting re-initialization.. "
+	entryFailedExit   = "Container exited with a non-zero exit code "
+)
+
+var entryDate = regexp.MustCompile(`\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}\]`)
+
+// The date tells an entry from an earlier one with the same text.
+type entry struct{ date, text string }
+
+// A history is a container's entries, oldest first. A node keeps only the last 10,000 characters.
+type history []entry
+
+func parseHistory(diagnostics string) history {
+	var entries history
+	dates := entryDate.FindAllString(diagnostics, -1)
+	for i, text := range entryDate.Split(diagnostics, -1)[1:] {
+		entries = append(entries, entry{dates[i], text})
+	}
+	return entries
+}
+
+// last returns the newest entry that begins with any of the texts, or an empty one.
+func (h history) last(beginnings ...string) entry {
+	for _, e := range slices.Backward(h) {
+		if slices.ContainsFunc(beginnings, e.begins) {
+			return e
+		}
+	}
+	return entry{}
+}
+
+func (e entry) begins(text string) bool { return strings.HasPrefix(e.text, text) }
+
+// added returns the newest entry that begins with the text, unless the earlier history had it too.
+func (h history) added(earlier history, beginning string) (entry, bool) {
+	e := h.last(beginning)
+	return e, e.date != "" && e.date != earlier.last(beginning).date
+}
+
+// rolledBack says why the last upgrade was rolled back, or is empty if it was not.
+func (h history) rolledBack() string {
+	switch e := h.last(entryUpgrade, entryRollback, entryAutoRollback); {
+	case e.begins(entryRollback):
+		return "it was rolled back"
+	case e.begins(entryAutoRollback):
+		exit := strings.TrimPrefix(h[:slices.Index(h, e)].last(entryFailedExit).text, entryFailedExit)
+		if code, _, found := strings.Cut(exit, "."); found {
+			return "its command ended with exit " + code + ", so the node rolled it back"
+		}
+		return "its command failed, so the node rolled it back"
+	}
+	return ""
+}
