@@ -22,6 +22,8 @@ type Container struct {
 	stopAsked    bool
 	releaseAsked bool
 	notice       notice
+	grace        grace
+	changes      *changeQueue
 	name         string
 	startedAt    time.Time
 
@@ -53,17 +55,21 @@ func (c *Container) launch(launch records.Launch) error {
 	if err != nil {
 		return err
 	}
-	if len(launch.Credentials) == 0 && m.hooks.credentials != nil {
-		launch.Credentials = m.hooks.credentials()
-	}
+	launch = m.withCredentials(launch)
 	// The launch waits until the container is listed, or a crash could leave output that nobody
-	// would find, and until it is recorded for the next attempt. By then the caller may have changed
-	// its slices and maps.
-	launch = launch.Clone()
+	// would find, and until it is recorded for the next attempt.
 	m.whenRecorded(func() {
 		m.containerList.Add(containerlist.Entry{Name: launch.Name, Container: c.Container}, func() { c.sendLaunch(launch) })
 	})
 	return nil
+}
+
+// withCredentials returns a copy, since the caller may change its slices and maps before it is sent.
+func (m *Master) withCredentials(launch records.Launch) records.Launch {
+	if len(launch.Credentials) == 0 && m.hooks.credentials != nil {
+		launch.Credentials = m.hooks.credentials()
+	}
+	return launch.Clone()
 }
 
 func (c *Container) sendLaunch(launch records.Launch) {
@@ -86,7 +92,9 @@ func (c *Container) withToken() records.Container {
 	return granted
 }
 
-// Stop has the node end the container's processes, with TERM and then KILL.
+// Stop has the node end the container's processes, with TERM and, a quarter of a second later,
+// KILL. StopWithin allows them longer.
+//
 // The future settles when the node has accepted that, or the container has
 // ended. If the node cannot be told, the container is released instead.
 func (c *Container) Stop() *Future[struct{}] {

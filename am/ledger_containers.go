@@ -107,7 +107,7 @@ func (l *ledger) launchAnswered(now time.Time, c *Container, err error) (stop bo
 	}
 	if err == nil {
 		l.started(now, c)
-		return c.stopAsked
+		return c.stopAsked && !c.inGrace()
 	}
 	c.launched.fail(fmt.Errorf("launch %s: %w", c.ID, err))
 	status := records.ExitAborted
@@ -129,9 +129,10 @@ func (l *ledger) started(now time.Time, c *Container) {
 // stop marks a container as stopping, and reports whether to send the stop to its node now. While
 // the launch is unanswered the stop is held back, since it could otherwise reach the node first.
 func (l *ledger) stop(c *Container) (send bool) {
-	if c.phase == phaseEnded || c.stopAsked {
+	if c.phase == phaseEnded || c.stopAsked && !c.inGrace() {
 		return false
 	}
+	c.endGrace()
 	l.markLeaving(c)
 	c.stopAsked = true
 	l.record(c)
@@ -165,9 +166,10 @@ func (l *ledger) release(c *Container) bool {
 
 // releaseStopping releases every container that was asked to stop. A master that is ending cannot
 // wait to learn whether its stops arrived, so it has the resource manager end those containers.
+// One in its grace is spared if the next attempt will know of its deadline.
 func (l *ledger) releaseStopping() {
 	for _, c := range l.sortedContainers() {
-		if c.stopAsked {
+		if c.stopAsked && (!c.inGrace() || !l.records.kept) {
 			l.release(c)
 		}
 	}
@@ -236,6 +238,7 @@ func (l *ledger) end(now time.Time, c *Container, status records.ExitStatus, dia
 		l.unlisted = append(l.unlisted, c.endEntry(now, status, diagnostics))
 	}
 	c.phase = phaseEnded
+	l.endChanges(c, ErrEnded, status >= 0)
 	delete(l.held, c.ID)
 	l.ended.add(c.ID)
 	if c.stopped.settle(struct{}{}, nil) && c.stopAsked {

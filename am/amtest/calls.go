@@ -23,9 +23,17 @@ const (
 	CallFinish   Call = "finish"
 	CallStart    Call = "start"
 	CallStop     Call = "stop"
+	CallSignal   Call = "signal" // also the TERM of StopWithin
+	CallRestart  Call = "restart"
+	CallUpgrade  Call = "upgrade"
+	CallCommit   Call = "commit"
+	CallRollback Call = "rollback"
+	CallUpdate   Call = "update" // tells a node of a resize or a promotion
 )
 
-var calls = []Call{CallRegister, CallAllocate, CallFinish, CallStart, CallStop}
+var calls = []Call{
+	CallRegister, CallAllocate, CallFinish, CallStart, CallStop, CallSignal, CallRestart, CallUpgrade, CallCommit, CallRollback, CallUpdate,
+}
 
 // DropReplies applies the next count calls of a kind, and then cuts their
 // connections instead of replying.

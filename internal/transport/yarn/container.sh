@@ -11,6 +11,19 @@
 #
 # Lines that hold only a comment are not sent.
 
+# Java before 20 starts processes with QUIT blocked, and they hand that down. Bash cannot undo it, so it
+# starts afresh through a program that can. Older systems have no such option of env, but have Perl.
+start_through() {
+  "$@" grep -q '^SigBlk:.*[0-389ab]$' /proc/self/status 2>/dev/null && exec "$@" /bin/bash -c "$BASH_EXECUTION_STRING" bash "$logs" "$locale"
+}
+while read -r field mask; do
+  [[ $field == SigBlk: ]] && break
+done </proc/$$/status
+if [[ $mask == *[4-7c-f] ]]; then
+  start_through env --default-signal=QUIT
+  start_through perl -MPOSIX -e 'sigprocmask(SIG_UNBLOCK, POSIX::SigSet->new(SIGQUIT)); exec @ARGV' --
+fi
+
 # The node puts what is written to descriptor 9 in the diagnostics. Bash's own remarks are dropped,
 # since they quote commands.
 exec </dev/null 9>&2 2>/dev/null

@@ -2,6 +2,7 @@ package yarn
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,25 +25,10 @@ var filterLimit = records.FilterLimit
 // encodeLaunch builds the message that makes a node run exactly what the launch says. shell.go
 // explains how the launch gets there, and container.sh what runs it.
 func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
-	return encodeWithLinks(launch, "file-")
-}
-
-// encodeUpgrade is encodeLaunch for a container that runs already. Its token file must be added to its
-// files, as upgradeTokens. The node keeps the links of earlier launches, so key must make these differ.
-func encodeUpgrade(launch records.Launch, key string) (encoded *pb.ContainerLaunchContext, tokenFile []byte, err error) {
-	if encoded, err = encodeWithLinks(launch, "file-"+key+"-"); err != nil {
-		return nil, nil, err
-	}
-	tokenFile, err = workerCredentials(encoded.Tokens)
-	encoded.Tokens, encoded.Command = nil, []string{upgradeBootstrap}
-	return encoded, tokenFile, err
-}
-
-func encodeWithLinks(launch records.Launch, linkPrefix string) (*pb.ContainerLaunchContext, error) {
 	if err := launch.Validate(); err != nil {
 		return nil, err
 	}
-	resources, placing, err := placeFiles(launch, linkPrefix)
+	resources, placing, err := placeFiles(launch)
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +54,17 @@ func encodeWithLinks(launch records.Launch, linkPrefix string) (*pb.ContainerLau
 		LocalResources: resources, Environment: forNode, Command: []string{bootstrap}, Tokens: tokenFile,
 		ContainerRetryContext: encodeRetry(launch.Retry),
 	}, nil
+}
+
+// encodeUpgrade is encodeLaunch for a container that runs already. The token file that it returns must
+// be added to the files, as upgradeTokens.
+func encodeUpgrade(launch records.Launch) (encoded *pb.ContainerLaunchContext, tokenFile []byte, err error) {
+	if encoded, err = encodeLaunch(launch); err != nil {
+		return nil, nil, err
+	}
+	tokenFile, err = workerCredentials(encoded.Tokens)
+	encoded.Tokens, encoded.Command = nil, []string{upgradeBootstrap}
+	return encoded, tokenFile, err
 }
 
 // withScript adds the script to a token file. A master passes on its own file, so the master's
@@ -135,7 +132,7 @@ func writeSecrets(secrets map[string][]byte) []string {
 // placeFiles returns the files for the node to fetch, and the steps that make the working folder of
 // them. The node links each under a plain name of ours, outside that folder. It would mangle many
 // names, and silently drop all but the first link to one source.
-func placeFiles(launch records.Launch, linkPrefix string) (resources []*pb.StringLocalResourceMap, steps []string, err error) {
+func placeFiles(launch records.Launch) (resources []*pb.StringLocalResourceMap, steps []string, err error) {
 	type source struct {
 		url     string
 		archive bool
@@ -148,10 +145,10 @@ func placeFiles(launch records.Launch, linkPrefix string) (resources []*pb.Strin
 	}
 	var chooseDisk []string
 	var largestArchive int64
-	for i, file := range launch.Files {
+	for _, file := range launch.Files {
 		link, repeated := links[source{file.URL, file.Archive}]
 		if !repeated {
-			link = linkPrefix + strconv.Itoa(i)
+			link = linkName(file)
 			links[source{file.URL, file.Archive}] = link
 			resource, err := encodeFile(file)
 			if err != nil {
@@ -169,6 +166,13 @@ func placeFiles(launch records.Launch, linkPrefix string) (resources []*pb.Strin
 	}
 	makeFolders := "mkdir -p -m 700 " + strings.Join(slices.Sorted(maps.Keys(folders)), " ")
 	return resources, slices.Concat(chooseDisk, []string{makeFolders}, steps), nil
+}
+
+// linkName depends on the node's copy and nothing else. After an upgrade a node makes the links of the
+// earlier launches too, so one copy must have one name in them all, and two copies never the same.
+func linkName(file records.LaunchFile) string {
+	sum := sha256.Sum256(fmt.Append(nil, file.URL, "\x00", file.Archive, file.Modified.UnixMilli(), cmp.Or(file.Visibility, records.VisibilityApplication)))
+	return fmt.Sprintf("file-%x", sum[:8])
 }
 
 func encodeFile(file records.LaunchFile) (*pb.LocalResource, error) {

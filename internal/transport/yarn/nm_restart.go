@@ -135,12 +135,11 @@ func (c nodeChange) upgrade(ctx context.Context) error {
 	if err := c.nm.checkRetry(ctx, c.Launch.Retry); err != nil {
 		return err
 	}
-	key := rand.Text()
-	launch, tokenFile, err := encodeUpgrade(c.Launch, key)
+	launch, tokenFile, err := encodeUpgrade(c.Launch)
 	if err != nil {
 		return err
 	}
-	err = c.withRestartFile(ctx, key, tokenFile, func(file *pb.StringLocalResourceMap) error {
+	err = c.withRestartFile(ctx, rand.Text(), tokenFile, func(file *pb.StringLocalResourceMap) error {
 		launch.LocalResources = append(launch.LocalResources, &pb.StringLocalResourceMap{Key: new(upgradeTokens), Value: file.Value})
 		request := &pb.ReInitializeContainerRequest{ContainerId: c.id, ContainerLaunchContext: launch, AutoCommit: new(false)}
 		return c.replaceProcess(ctx, "reInitializeContainer", request, entryUpgrade, nil)
