@@ -26,6 +26,7 @@ type Container struct {
 	changes      *changeQueue
 	name         string
 	startedAt    time.Time
+	updates      *containerUpdates // nil until the container is resized, promoted or demoted
 
 	launched Future[struct{}]
 	stopped  Future[struct{}]
