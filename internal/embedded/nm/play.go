@@ -22,7 +22,12 @@ func (n *Node) Play(ctx context.Context, id records.ContainerID, player Player) 
 	n.mu.Lock()
 	defer n.unlock()
 	c := n.live[id]
-	for c != nil && n.await(ctx, c, func() bool { return c.runs() || !n.isLive(c) }) && n.isLive(c) && ctx.Err() == nil {
+	if c == nil {
+		return
+	}
+	c.hasPlayer = true
+	for n.await(ctx, c, func() bool { return c.run != nil || !n.isLive(c) }) && n.isLive(c) && ctx.Err() == nil {
+		c.started(nil)
 		r, launch := c.run, c.request.Launch
 		exit := n.playUnlocked(ctx, r, launch, player)
 		if c.run == r && ctx.Err() == nil {

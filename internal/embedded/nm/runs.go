@@ -37,8 +37,10 @@ type container struct {
 	// replacement is the restart, upgrade or rollback that is under way.
 	replacement *replacement
 	changes     []*change
-	failFetches bool
-	signals     []records.Signal
+
+	// These serve tests. With a player, a run starts only when that has returned from the last.
+	hasPlayer, failFetches bool
+	signals                []records.Signal
 
 	// progress is closed, if anyone waits on it, when any of the above changes.
 	progress chan struct{}
@@ -96,7 +98,10 @@ func (n *Node) begin(c *container) {
 	c.run = r
 	if c.place == nil {
 		r.played = make(chan records.Signal, playedSignals)
-		c.started(nil)
+		if !c.hasPlayer {
+			c.started(nil)
+		}
+		c.announce()
 		return
 	}
 	request := c.request
