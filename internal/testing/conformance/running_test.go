@@ -207,12 +207,12 @@ func upgradeAndRollback(s *testEnv) {
 	s.awaitStarts(container, 3)
 	assert.Equal(s, outputOf(0, 1, 2), s.awaitLog(container, 3))
 
-	if err := failureOf(s, container.Rollback()); errors.Is(err, errors.ErrUnsupported) {
+	err := failureOf(s, container.Rollback())
+	if errors.Is(err, errors.ErrUnsupported) {
 		assert.ErrorContains(s, err, "needs Hadoop 3.3")
 		return
-	} else {
-		require.NoError(s, err)
 	}
+	require.NoError(s, err)
 	s.awaitStarts(container, 4)
 	assert.ErrorIs(s, failureOf(s, container.Commit()), records.ErrNotUpgraded)
 	await(s, container.Rollback())
@@ -281,6 +281,7 @@ func retryOnTheNode(s *testEnv) {
 		{records.Retry{Max: 1}, "1 2 0", 2, 2},
 		{records.Retry{Max: 5, ExitCodes: []records.ExitStatus{1}}, "1 2 0", 2, 2},
 		{records.Retry{Max: 5}, "143 0", 1, 143},
+		{records.Retry{Max: 1, DelaySeconds: 2, WindowSeconds: 1}, "1 2 0", 3, 0},
 	}
 	var containers []*am.Container
 	for i, test := range tests {
@@ -294,6 +295,10 @@ func retryOnTheNode(s *testEnv) {
 	}
 	for i, test := range tests {
 		exit := await(s, containers[i].Exit())
+		if test.retry.WindowSeconds > 0 && exit.Status == records.ExitUnknown {
+			assert.Contains(s, exit.Diagnostics, "needs Hadoop 3, and this is 2.")
+			continue
+		}
 		assert.Equal(s, test.want, exit.Status, test)
 		assert.Equal(s, "run 1\nrun 2\nrun 3\n"[:test.runs*len("run 1\n")], s.log(exit.Container, "stdout"), test)
 	}
