@@ -109,7 +109,8 @@ func signals(s *testEnv) {
 func stopWithGrace(s *testEnv) {
 	m := s.master()
 	draining := s.started(m, s.serve(`trap 'sleep 2; echo drained; exit 3' TERM`))
-	deaf := s.started(m, s.serve(`trap 'echo >>"$OUT/heard"' TERM`))
+	// This one exits only at the TERM of the stop, and that is still what it is reported to have ended of.
+	deaf := s.started(m, s.serve(`trap '[ -e "$OUT/heard" ] && exit 0; echo >>"$OUT/heard"' TERM`))
 	retrying := s.serve(`trap 'exit 3' TERM`)
 	retrying.Retry.Max = records.RetryForever
 	retried := s.started(m, retrying)

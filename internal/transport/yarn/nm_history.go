@@ -17,6 +17,8 @@ const (
 	entryRollback     = "Container upgrade will be Rolled-back"
 	entryAutoRollback = "Container Re-init Auto Rolled-Back"
 	entryFetchFailed  = "Container aborting re-initialization.. "
+	entryFailure      = "Exception from container-launch"
+	entryRetryable    = "Diagnostic message from attempt"
 	entryFailedExit   = "Container exited with a non-zero exit code "
 )
 
@@ -68,4 +70,33 @@ func (h history) rolledBack() string {
 		return "its command failed, so the node rolled it back"
 	}
 	return ""
+}
+
+// signalEntry matches the whole of an entry about a signal.
+var signalEntry = regexp.MustCompile(entryDate.String() + entrySignal + `[^\n]*\n`)
+
+// ofLastRun leaves out of a container's diagnostics the signals, and what concerns its earlier runs. What
+// is left starts with the reason for its end, as it does for a container that ran once.
+func ofLastRun(diagnostics string) string {
+	diagnostics = signalEntry.ReplaceAllString(diagnostics, "")
+	entries := parseHistory(diagnostics)
+	changes := []string{entryRestart, entryUpgrade, entryRollback, entryAutoRollback, entryFetchFailed}
+	if entries.last(append(changes, entryRetryable)...).date == "" {
+		return diagnostics
+	}
+	var kept string
+	for _, e := range slices.Backward(entries) {
+		if slices.ContainsFunc(changes, e.begins) {
+			break
+		}
+		if kept = e.date + e.text + kept; e.begins(entryFailure) || e.isKill() {
+			break
+		}
+	}
+	return kept
+}
+
+func (e entry) isKill() bool {
+	// This gives a negative status for the node's own reasons, and the one that it is given otherwise.
+	return decodeExit(0, e.text) != 0
 }
