@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,6 +31,11 @@ type nm struct {
 	web   lazyWeb
 	logs  weblogs.Client
 
+	config site.Config
+	// release is the cluster's release of Hadoop, once it was needed, and if it could be learnt.
+	release      string
+	learnRelease sync.Once
+
 	mu      sync.Mutex
 	tokens  map[records.NodeID]records.Token
 	clients map[records.NodeID]*ipc.Client // nil once closed
@@ -37,13 +43,14 @@ type nm struct {
 
 // NewNM returns a client of the cluster's node managers.
 func NewNM(config site.Config) transport.NM {
-	dial := config.Dial
+	original, dial := config, config.Dial
 	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(ctx, nodeDialTimeout)
 		defer cancel()
 		return dial(ctx, network, address)
 	}
 	n := &nm{
+		config:  original,
 		login:   login.New(config.Login()),
 		tokens:  make(map[records.NodeID]records.Token),
 		clients: make(map[records.NodeID]*ipc.Client),
@@ -100,6 +107,9 @@ func (n *nm) Start(ctx context.Context, batch []transport.Start) ([]error, error
 	errs := make([]error, len(batch))
 	request := &pb.StartContainersRequest{}
 	for i, start := range batch {
+		if errs[i] = n.checkRetry(ctx, start.Launch.Retry); errs[i] != nil {
+			continue
+		}
 		var encoded *pb.StartContainerRequest
 		if encoded, errs[i] = encodeStart(start); errs[i] == nil {
 			request.StartContainerRequest = append(request.StartContainerRequest, encoded)
@@ -181,6 +191,33 @@ func (n *nm) Stop(ctx context.Context, batch []records.Container) ([]error, erro
 	}
 	errs := make([]error, len(batch))
 	recordFailures(errs, batch, response.FailedRequests)
+	return errs, nil
+}
+
+func (n *nm) Update(ctx context.Context, batch []records.Container) ([]error, error) {
+	if len(batch) == 0 {
+		return nil, nil
+	}
+	request := &pb.ContainerUpdateRequest{
+		UpdateContainerToken: each(batch, func(container records.Container) *pb.Token { return encodeToken(container.Token) }),
+	}
+	var response pb.ContainerUpdateResponse
+	if err := n.call(ctx, batch[0].Node, "updateContainer", request, &response); err != nil {
+		return nil, err
+	}
+	errs := make([]error, len(batch))
+	recordFailures(errs, batch, response.FailedRequests)
+	for i, err := range errs {
+		switch {
+		case err == nil:
+		case strings.Contains(err.Error(), ">= requested version"):
+			// The node has this token or a later one, as after a lost reply, or where it hears of
+			// updates from the resource manager. So a whole batch is safe to repeat.
+			errs[i] = nil
+		case strings.Contains(err.Error(), "resource is being increased"):
+			return nil, fmt.Errorf("%w until it has reported an earlier increase: %w", records.ErrUnavailable, err)
+		}
+	}
 	return errs, nil
 }
 
