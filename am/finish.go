@@ -159,7 +159,7 @@ func (m *Master) closeJournal() {
 
 func (m *Master) disconnect() error {
 	m.closeJournal()
-	err := errors.Join(m.containerList.Close(), m.session.Close())
+	err := errors.Join(m.containerList.Close(), m.nodeFiles.close(), m.session.Close())
 	if m.hooks.closed != nil {
 		err = errors.Join(err, m.hooks.closed())
 	}

@@ -55,9 +55,16 @@ func (m *Master) adopt(saved []containerRecord, survivors []records.Container) {
 // resumeStops sends again the stops that an earlier attempt may have left unsent.
 func (m *Master) resumeStops() {
 	m.mu.Lock()
-	stopping := slices.DeleteFunc(slices.Clone(m.adopted), func(c *Container) bool {
-		return c.phase != phaseRunning || !c.stopAsked || c.releaseAsked
-	})
+	var stopping []*Container
+	for _, c := range m.adopted {
+		switch {
+		case c.phase != phaseRunning || !c.stopAsked || c.releaseAsked:
+		case c.inGrace():
+			c.resumeGrace()
+		default:
+			stopping = append(stopping, c)
+		}
+	}
 	m.mu.Unlock()
 	for _, c := range stopping {
 		c.sendStop()

@@ -113,6 +113,7 @@ func (l *ledger) close(cause error) bool {
 			l.leftRunning = append(l.leftRunning, c)
 		}
 		c.phase = phaseEnded
+		l.endChanges(c, cause, false)
 		c.launched.fail(cause)
 		c.stopped.fail(cause)
 		c.exit.fail(cause)

@@ -20,6 +20,9 @@ type containerRecord struct {
 	Released bool `json:"released,omitempty"`
 	// MissingSince is as in containerRecords.missing, so that no run of crashes puts the end off for ever.
 	MissingSince time.Time `json:"missingSince,omitzero"`
+	// StopBy is the end of the grace of a container that is Stopped, and TermSent whether it has had its TERM.
+	StopBy   time.Time `json:"stopBy,omitzero"`
+	TermSent bool      `json:"termSent,omitempty"`
 	// Exit is set from when the container ends until the Completed callback has returned.
 	Exit *recordedExit `json:"exit,omitempty"`
 }
@@ -47,7 +50,10 @@ func (r *containerRecords) isMissing(id records.ContainerID) bool {
 }
 
 func (c *Container) record() containerRecord {
-	return containerRecord{Container: c.Container, Name: c.name, Launched: c.launchAsked, Stopped: c.stopAsked, Released: c.releaseAsked}
+	return containerRecord{
+		Container: c.Container, Name: c.name, Launched: c.launchAsked, Stopped: c.stopAsked, Released: c.releaseAsked,
+		StopBy: c.grace.deadline, TermSent: c.grace.termSent,
+	}
 }
 
 // record has the container's present state saved.
@@ -131,6 +137,7 @@ func (l *ledger) restore(container records.Container, record containerRecord) *C
 		l.markLeaving(c)
 	}
 	c.name, c.stopAsked, c.releaseAsked = record.Name, record.Stopped, record.Released
+	c.grace = grace{deadline: record.StopBy, termSent: record.TermSent}
 	if record.Launched {
 		c.markAdoptedRunning()
 	}

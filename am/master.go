@@ -66,6 +66,7 @@ type Master struct {
 	containerList *containerlist.Writer
 	journal       *journalWriter
 	store         *Store
+	nodeFiles     *nodeFiles
 
 	mu     sync.Mutex
 	ledger *ledger
@@ -104,11 +105,15 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 	if options.Heartbeat < 0 {
 		return nil, fmt.Errorf("%w: the heartbeat cannot be %s", records.ErrInvalid, options.Heartbeat)
 	}
+	files := &nodeFiles{rm: rm, app: attempt.Application, folder: hooks.folder}
+	if options.Nodes.Stage == nil {
+		options.Nodes.Stage = files.stage
+	}
 	nodes := nmclient.New(rm, options.Nodes)
 	queue := newCallbackQueue(options.Callbacks.Error, options.Logger)
 	m := &Master{
 		options: options, hooks: hooks, log: cmp.Or(options.Logger, hclog.NewNullLogger()),
-		cluster: site.Config(rm.Options()).Capabilities(), session: rm.Session(attempt, token), nodes: nodes,
+		cluster: site.Config(rm.Options()).Capabilities(), session: rm.Session(attempt, token), nodes: nodes, nodeFiles: files,
 		ledger: newLedger(attempt, options.Callbacks.queuedOn(queue)), callbacks: queue, callbacksDone: make(chan struct{}), done: make(chan struct{}),
 	}
 	m.ledger.owner, queue.life = m, cmp.Or(hooks.life, queue.life)

@@ -691,6 +691,42 @@ paths:
           description: "One result for each container, in order."
           content: {application/json: {schema: {type: object, properties: {results: {type: array, items: {$ref: "#/components/schemas/NodeResult"}}}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /nodes/{node}/bobbin/v1/containers/changes/{change}:
+    parameters:
+      - {$ref: "#/components/parameters/node"}
+      - {name: change, in: path, required: true, schema: {type: string, enum: [signal, restart, upgrade, commit, rollback, check]}}
+    post:
+      operationId: changeContainer
+      tags: [node]
+      summary: Signal, restart or upgrade a running container
+      description: >-
+        Waits up to 5 s for the command to run and the change to be made. While the answer is pending, or if it
+        is lost, repeat the call with the same key: the node acts once for each. `check` changes nothing, and
+        says whether the last upgrade was rolled back.
+      security: [{nodeToken: []}]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [key, id]
+              properties:
+                key: {type: string, minLength: 1, maxLength: 128, description: A random text.}
+                id: {$ref: "#/components/schemas/ContainerId"}
+                signal: {type: string, enum: [QUIT, TERM, KILL], description: For `signal`.}
+                launch: {$ref: "#/components/schemas/Launch"}
+      responses:
+        "200":
+          description: An empty object is a success.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  pending: {type: boolean}
+                  notUpgraded: {type: boolean, description: The error is that the container runs the launch from before its last upgrade.}
+                  error: {$ref: "#/components/schemas/Error"}
+        default: {$ref: "#/components/responses/Refusal"}
   /nodes/{node}/bobbin/v1/containers/status:
     parameters: [{$ref: "#/components/parameters/node"}]
     post:
@@ -1428,6 +1464,15 @@ components:
         files: {type: array, items: {$ref: "#/components/schemas/File"}}
         credentials: {type: string, format: byte, description: A Hadoop token file.}
         secrets: {type: object, additionalProperties: {type: string, format: byte}, description: Files for the folder that BOBBIN_SECRETS names.}
+        retry:
+          description: Has the node run a failed command again in the same container. Exits 137 and 143 are never retried.
+          type: object
+          required: [max]
+          properties:
+            max: {type: integer, minimum: -1, description: How many times it may run again. -1 sets no limit.}
+            exitCodes: {type: array, items: {type: integer}, description: "If given, the only codes that are retried."}
+            delaySeconds: {type: integer, description: The pause before each retry. One second unless set.}
+            windowSeconds: {type: integer, description: How long a retry counts towards max. For ever unless set.}
     File:
       type: object
       required: [name, url]

@@ -42,8 +42,8 @@ type Options struct {
 	// unstarted. Zero means YARN's ten minutes.
 	Expiry time.Duration
 	// Run, if set, stands in for the process of each launched container. It runs on a goroutine of
-	// its own, and returns the exit code. Its context ends if the container is ended first, and it
-	// must then return.
+	// its own, and returns the exit code. Its context ends if the container is ended or restarted
+	// first, and it must then return. It is called again for each restart, upgrade, rollback and retry.
 	Run func(ctx context.Context, container Container) records.ExitStatus
 	// Processes runs real processes, and serves on a loopback port so that they
 	// can call the cluster. It cannot be used with Run, or under testing/synctest.

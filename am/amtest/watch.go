@@ -15,7 +15,10 @@ const awaitTimeout = time.Minute
 // Container is a container that a master has launched.
 type Container struct {
 	records.Container
+	// Launch is the one that it runs now, which an upgrade or a rollback changes.
 	Launch records.Launch
+	// Signals is set for Options.Run, and brings each TERM and QUIT. KILL ends the context instead.
+	Signals <-chan records.Signal
 }
 
 // Heartbeat is what a master sent.
@@ -51,7 +54,7 @@ func (c *Cluster) Running() []Container {
 	var running []Container
 	for _, held := range c.holdings().Containers {
 		if launch, found := c.rm.NodeManager(held.Container.Node).Launch(held.Container.ID); found {
-			running = append(running, Container{held.Container, launch})
+			running = append(running, Container{Container: held.Container, Launch: launch})
 		}
 	}
 	return running
@@ -74,7 +77,8 @@ func (c *Cluster) AwaitRunning(count int) (running []Container) {
 	return running
 }
 
-// Exit ends a running container as if its process had exited with this status.
+// Exit acts as if a running container's process had exited with this status. That ends the container,
+// unless its node retries the command or rolls back an upgrade.
 func (c *Cluster) Exit(id records.ContainerID, status records.ExitStatus) {
 	c.t.Helper()
 	for _, node := range c.rm.Nodes() {
@@ -150,15 +154,11 @@ func (c *Cluster) sawStart(granted records.Container) {
 	})
 }
 
+// runSimulated calls Options.Run for each run of a container's command.
 func (c *Cluster) runSimulated(ctx context.Context, granted records.Container) {
-	node := c.rm.NodeManager(granted.Node)
-	launch, running := node.Launch(granted.ID)
-	if !running || ctx.Err() != nil {
-		return
-	}
-	if status := c.options.Run(ctx, Container{granted, launch}); ctx.Err() == nil {
-		node.Stop(granted.ID, status, "")
-	}
+	c.rm.NodeManager(granted.Node).Play(ctx, granted.ID, func(ctx context.Context, launch records.Launch, signals <-chan records.Signal) records.ExitStatus {
+		return c.options.Run(ctx, Container{Container: granted, Launch: launch, Signals: signals})
+	})
 }
 
 func (c *Cluster) sawEnd(id records.ContainerID) {

@@ -23,7 +23,8 @@ func TestEveryRoute(t *testing.T) {
 	contract.AssertRoutes(newRouter(Config{}))
 	scenarios := map[string]func(*testing.T, *harness){
 		"a master's life": mastersLife, "stop and status": stopAndStatus, "logs": logs, "node changes": nodeChanges,
-		"open routes": openRoutes, "YARN reports": yarnReports, "YARN submission": yarnSubmission, "YARN kill": yarnKill,
+		"container changes": containerChanges,
+		"open routes":       openRoutes, "YARN reports": yarnReports, "YARN submission": yarnSubmission, "YARN kill": yarnKill,
 		"YARN settings": yarnSettings, "YARN queues": yarnQueues, "YARN attempts": yarnAttempts,
 	}
 	ran := 0
