@@ -131,16 +131,19 @@ const (
 
 // Container describes a container that the master holds or recently held.
 type Container struct {
-	ID   string `json:"id"`
+	ID string `json:"id"`
+	// Name is its instance's, unless a Launch gave it one.
 	Name string `json:"name"`
 	// Service is empty for a container that was asked for by Request.
 	Service     string           `json:"service,omitempty"`
 	Request     int              `json:"request,omitempty"`
 	Index       int              `json:"index"`
 	Node        string           `json:"node"`
+	NodeAddress string           `json:"nodeAddress,omitempty"` // of the node's web service
 	Resources   records.Resource `json:"resource"`
 	State       ContainerState   `json:"state"`
 	Ready       bool             `json:"ready"`
+	Preempting  bool             `json:"preempting,omitempty"` // the cluster has given notice that it will take it back
 	Granted     time.Time        `json:"granted"`
 	Started     time.Time        `json:"started,omitzero"`
 	Ended       time.Time        `json:"finished,omitzero"`
@@ -166,14 +169,24 @@ type Request struct {
 	Control bool `json:"control,omitempty"`
 }
 
+// Launch says what to run in a container that is held.
+type Launch struct {
+	// Command is run with no shell.
+	Command []string          `json:"command"`
+	Env     map[string]string `json:"env,omitempty"`
+	// Name, if set, is what listings, logs and commands call the container from then on.
+	Name string `json:"name,omitempty"`
+}
+
 // RequestStatus says how far a Request has been met.
 type RequestStatus struct {
-	ID        int `json:"id"`
-	Priority  int `json:"priority"`
-	Count     int `json:"count"`
-	Pending   int `json:"pending"`
-	Granted   int `json:"granted"`
-	Cancelled int `json:"cancelled"`
+	ID        int              `json:"id"`
+	Resources records.Resource `json:"resource"`
+	Priority  int              `json:"priority"`
+	Count     int              `json:"count"`
+	Pending   int              `json:"pending"`
+	Granted   int              `json:"granted"`
+	Cancelled int              `json:"cancelled"`
 	// Containers lists the granted ids in the order of their grant, without as
 	// many as the caller said it has seen.
 	Containers []string `json:"containers"`
@@ -189,7 +202,13 @@ type Cancel struct {
 	Count *int `json:"count,omitempty"`
 }
 
-// Cancelled answers Cancel.
+// CancelRequest withdraws what is pending of one request.
+type CancelRequest struct {
+	// Count is the most to withdraw; all of them if absent.
+	Count *int `json:"count,omitempty"`
+}
+
+// Cancelled answers Cancel and CancelRequest.
 type Cancelled struct {
 	Withdrawn int `json:"withdrawn"`
 }
@@ -221,6 +240,15 @@ type Wait struct {
 // ContainerList answers a listing of containers.
 type ContainerList struct {
 	Containers []Container `json:"containers"`
+	// Cursor is the number of the last event whose effect the list shows.
+	Cursor int64 `json:"cursor"`
+}
+
+// RequestList answers a listing of requests.
+type RequestList struct {
+	Requests []RequestStatus `json:"requests"`
+	// Cursor is as in ContainerList.
+	Cursor int64 `json:"cursor"`
 }
 
 // WaitList answers "why".

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/bobbin/bobbin/records"
@@ -8,6 +9,9 @@ import (
 
 // vanished stands for the exit of a container that the cluster has forgotten.
 var vanished = Exit{Status: records.ExitAborted, Diagnostics: "It did not outlive the previous master.", ClusterFault: true}
+
+// orphaned stands for the exit of a container that was given back because no attempt could launch it.
+var orphaned = Exit{Status: records.ExitAborted, Diagnostics: "The master died before anything was launched in it.", ClusterFault: true}
 
 // Registered takes the survivors that the resource manager knew of when this
 // attempt registered. Others may follow, for a while.
@@ -21,7 +25,7 @@ func (r *Reconciler) Registered(survivors []records.Container, now time.Time) {
 			r.Exited(c.id, vanished, now)
 		}
 	}
-	if len(r.containers) > 0 {
+	if len(r.containers)+len(r.leaving) > 0 {
 		r.at(now.Add(missingWait), r.loseMissing)
 	}
 }
@@ -37,7 +41,7 @@ func (r *Reconciler) Adopted(adopted records.Container, now time.Time) {
 	if !c.missing {
 		return
 	}
-	c.missing, c.resource = false, adopted.Resource
+	c.missing, c.resource, c.nodeAddress = false, adopted.Resource, cmp.Or(c.nodeAddress, adopted.NodeAddress)
 	switch in := c.instance; {
 	case c.stopping:
 		r.giveBack(c.id)
@@ -66,11 +70,17 @@ func (r *Reconciler) NeverStarted(id records.ContainerID) {
 	}
 }
 
-// loseMissing gives up on the containers that the cluster has not mentioned.
+// loseMissing gives up on the containers that the cluster has not mentioned, and on the notices of
+// preemption that it has not repeated.
 func (r *Reconciler) loseMissing(now time.Time) {
 	for _, c := range r.sortedContainers() {
 		if c.missing {
 			r.Exited(c.id, vanished, now)
+		} else if c.notice == noticedEarlier {
+			r.PreemptionWithdrawn(c.id)
 		}
+	}
+	for _, id := range sortedIDs(r.leaving) {
+		r.Exited(id, vanished, now)
 	}
 }

@@ -148,7 +148,7 @@ func (r *Reconciler) wasReplaced(name string) bool {
 	return g != nil && g.instances[index] != nil && g.instances[index].state <= ready
 }
 
-// findContainer takes an id or an instance's name. It returns nil for a
+// findContainer takes an id, an instance's name or a launch's. It returns nil for a
 // container that has ended.
 func (r *Reconciler) findContainer(name string) (*container, error) {
 	if id, err := records.ParseContainerID(name); err == nil {
@@ -156,8 +156,13 @@ func (r *Reconciler) findContainer(name string) (*container, error) {
 			return c, nil
 		}
 	}
+	if c := r.named[name]; c != nil {
+		return c, nil
+	}
 	g, index := r.parseName(name)
-	if g == nil {
+	if g == nil && slices.ContainsFunc(r.history, func(ended api.Container) bool { return ended.Name == name }) {
+		return nil, nil
+	} else if g == nil {
 		return nil, records.Refusal(records.ErrNotFound, "the application has no container %q", name)
 	}
 	switch in := g.instances[index]; {

@@ -42,12 +42,13 @@ func (r *Reconciler) Granted(granted records.Container, now time.Time) {
 		r.closeAsk(a)
 	}
 	in.order = r.nextOrder()
-	r.attach(in, &container{id: granted.ID, node: granted.Node, resource: granted.Resource, granted: now})
+	r.attach(in, &container{id: granted.ID, node: granted.Node, nodeAddress: granted.NodeAddress, resource: granted.Resource, granted: now})
 	if g.request != nil {
 		g.request.granted = append(g.request.granted, granted.ID)
 		in.grant = granted.ID
 	}
 	r.unsaved.instance(in)
+	r.events.addFor(in.container, api.EventGranted)
 }
 
 // holder returns the instance that has the container and means to keep it.
@@ -88,6 +89,7 @@ func (r *Reconciler) Running(id records.ContainerID, now time.Time) {
 	r.unsaved.instance(in)
 	if in.state == starting { // Ready can overtake the node's reply.
 		r.awaitReady(in, now)
+		r.events.addFor(in.container, api.EventStarted)
 	}
 }
 
@@ -116,8 +118,8 @@ func (r *Reconciler) Ready(id records.ContainerID, now time.Time) error {
 	if in == nil || in.state < starting {
 		return records.Refusal(records.ErrNotFound, "%s is not running for this application", id)
 	}
-	r.move(in, ready)
 	r.Running(id, now)
+	r.move(in, ready)
 	return nil
 }
 
@@ -125,6 +127,7 @@ func (r *Reconciler) Ready(id records.ContainerID, now time.Time) error {
 func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 	c := r.containers[id]
 	if c == nil {
+		r.leftEarlierAttempt(id, exit, now)
 		return
 	}
 	in, g, host := c.instance, c.instance.group, c.node.Host()
@@ -137,6 +140,7 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 		r.markForReview(g)
 	}
 	if in.container != c {
+		r.hasLeft(id)
 		return
 	}
 	launching := in.state == starting && !c.missing && c.started.IsZero()
@@ -170,12 +174,15 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 // counts before the exit code, since a process that is told to stop may exit with any code.
 func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Container {
 	view := c.view()
-	view.Ended, view.ExitStatus, view.Ready = now, new(int(exit.Status)), false
+	if c.isOrphan() && exit.Status == records.ExitAborted {
+		exit = orphaned
+	}
+	view.Ended, view.ExitStatus, view.Ready, view.Preempting = now, new(int(exit.Status)), false, false
 	view.Diagnostics = cmp.Or(c.fault, exit.summary()+suspectArchives(exit, c.instance.group.spec.Files))
 	switch {
 	case c.fault != "":
 		view.State = api.ContainerFailed
-	case c.stopping:
+	case c.stopping && !c.isOrphan():
 		view.State = api.ContainerStopped
 	case exit.Status == records.ExitSuccess:
 		view.State = api.ContainerSucceeded
@@ -184,11 +191,9 @@ func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Containe
 	default:
 		view.State = api.ContainerFailed
 	}
-	r.history = keepLast(r.history, view, keptContainers)
-	if view.State == api.ContainerFailed {
-		r.failures = keepLast(r.failures, view, keptFailures)
-	}
+	r.noteExit(view)
 	delete(r.containers, c.id)
+	delete(r.named, c.name)
 	r.answered(c)
 	g, host := c.instance.group, c.node.Host()
 	if g.hosts != nil {

@@ -63,7 +63,7 @@ func (r *Reconciler) giveBackGang(g *group, now time.Time) {
 	}
 	for _, in := range g.newestFirst(held, held) {
 		r.release(in.container)
-		in.container = nil
+		r.letGo(in)
 		r.delayRequest(in, now, resume)
 		r.unsaved.instance(in)
 	}

@@ -120,9 +120,14 @@ type instance struct {
 }
 
 type container struct {
-	id       records.ContainerID
-	node     records.NodeID
-	resource records.Resource
+	id          records.ContainerID
+	node        records.NodeID
+	nodeAddress string
+	resource    records.Resource
+	// name is the one that a user's launch gave it, if any. That launch is kept only until it is sent.
+	name   string
+	launch *spec.Service
+	notice notice
 	// instance is who it was granted to, even after that has let go of it.
 	instance *instance
 	granted  time.Time
@@ -142,6 +147,14 @@ func (g *group) service() string {
 		return ""
 	}
 	return g.key
+}
+
+// requestID is 0 for a service.
+func (g *group) requestID() int {
+	if g.request == nil {
+		return 0
+	}
+	return g.request.ID
 }
 
 func (g *group) resource() records.Resource { return g.spec.Resources.Resource() }
@@ -177,7 +190,7 @@ func (g *group) newestFirst(from, to state) []*instance {
 
 func (in *instance) name() string {
 	if request := in.group.request; request != nil {
-		return requestPrefix + strconv.Itoa(request.ID) + "." + strconv.Itoa(in.index)
+		return requestName(request.ID, in.index)
 	}
 	return in.group.key + "_" + strconv.Itoa(in.index)
 }
@@ -285,7 +298,7 @@ func (r *Reconciler) retire(in *instance, to state) {
 	} else if c != nil {
 		r.release(c)
 	}
-	in.container = nil
+	r.letGo(in)
 	r.move(in, to)
 	r.unsaved.instance(in)
 }
@@ -320,6 +333,10 @@ func (r *Reconciler) stop(c *container) {
 	}
 	c.stopping = true
 	r.effects.Stops = append(r.effects.Stops, c.id)
+}
+
+func sortedIDs[T any](byID map[records.ContainerID]T) []records.ContainerID {
+	return slices.SortedFunc(maps.Keys(byID), records.ContainerID.Compare)
 }
 
 func (r *Reconciler) sortedContainers() []*container {

@@ -1,6 +1,10 @@
 package reconcile
 
-import "github.com/bobbin/bobbin/records"
+import (
+	"cmp"
+
+	"github.com/bobbin/bobbin/records"
+)
 
 // launchesPerNode bounds the launches that a node has yet to answer. Each takes
 // kilobytes until then, so ten thousand at once would double the master's
@@ -31,9 +35,11 @@ func (r *Reconciler) launchOn(node records.NodeID) {
 			queue.unanswered++
 			r.move(in, starting)
 			r.effects.Launches = append(r.effects.Launches, Launch{
-				Container: c.id, Name: in.name(), Service: in.group.service(), Index: in.index, Spec: in.group.spec,
+				Container: c.id, Name: cmp.Or(c.name, in.name()), Service: in.group.service(), Index: in.index,
+				Spec: cmp.Or(c.launch, in.group.spec),
 			})
 		}
+		c.launch = nil
 	}
 	if queue.unanswered == 0 {
 		delete(r.launches, node)

@@ -199,12 +199,16 @@ func (r *Reconciler) launchHeld(g *group, now time.Time) {
 		return
 	}
 	for g.held.Len() > 0 {
-		in := front(&g.held)
-		r.move(in, assigned)
-		in.since = time.Time{}
-		r.unsaved.instance(in)
-		r.queueLaunch(in.container)
+		r.assign(front(&g.held))
 	}
+}
+
+// assign decides that a held container is to be launched.
+func (r *Reconciler) assign(in *instance) {
+	r.move(in, assigned)
+	in.since = time.Time{}
+	r.unsaved.instance(in)
+	r.queueLaunch(in.container)
 }
 
 // startClock notes when an instance began to want a container.
@@ -255,6 +259,7 @@ func (r *Reconciler) abandon(g *group, instances []*instance, reason string) {
 	for _, in := range instances {
 		r.retire(in, failed)
 	}
+	r.events.add(api.Event{Type: api.EventRefused, Request: g.requestID(), Service: g.service(), Count: len(instances), Reason: reason})
 	switch {
 	case g.request != nil:
 		g.request.Error = reason

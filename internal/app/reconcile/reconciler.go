@@ -87,10 +87,14 @@ type Reconciler struct {
 	groups     map[string]*group
 	asks       map[string]*ask // by tag
 	containers map[records.ContainerID]*container
-	launches   map[records.NodeID]*launchQueue
-	nodes      nodeTable
-	timers     timerHeap
-	summary    summary
+	// named holds those of the containers that a launch gave a name.
+	named map[string]*container
+	// leaving holds the containers that an earlier attempt let go of, and did not see end.
+	leaving  map[records.ContainerID]api.Container
+	launches map[records.NodeID]*launchQueue
+	nodes    nodeTable
+	timers   timerHeap
+	summary  summary
 
 	// active counts the instances of all groups that have not finished.
 	active        int
@@ -100,6 +104,7 @@ type Reconciler struct {
 	retiredInstances int
 	history          []api.Container
 	failures         []api.Container
+	events           eventLog
 
 	// dirty lists the groups that the next Reconcile must review.
 	dirty   []*group
@@ -132,6 +137,8 @@ func New(s *spec.Spec, saved journal.Entries, seed uint64, now time.Time) (*Reco
 		groups:     map[string]*group{},
 		asks:       map[string]*ask{},
 		containers: map[records.ContainerID]*container{},
+		named:      map[string]*container{},
+		leaving:    map[records.ContainerID]api.Container{},
 		launches:   map[records.NodeID]*launchQueue{},
 		nodes:      newNodeTable(),
 		summary:    summary{Started: now, SpecRevision: submittedRevision},
@@ -180,7 +187,7 @@ func (r *Reconciler) Reconcile(now time.Time) Effects {
 		r.dirty = nil
 		r.endIfDone()
 	}
-	r.effects.Changes = r.save()
+	r.effects.Changes = append(r.save(), r.events.save(now)...)
 	effects := r.effects
 	r.effects = Effects{}
 	return effects
@@ -208,6 +215,7 @@ func (r *Reconciler) End(outcome api.Outcome) {
 	for _, tag := range slices.Sorted(maps.Keys(r.asks)) {
 		r.withdrawAll(r.asks[tag])
 	}
+	r.events.add(api.Event{Type: api.EventEnded, Outcome: &outcome})
 }
 
 // BeginScript reports whether this attempt is to run master.script. The script must not start until

@@ -18,6 +18,8 @@ const (
 	summaryKey     = "application"
 	groupPrefix    = "group/"    // then the group's key
 	instancePrefix = "instance/" // then the group's key, a slash and the index
+	leavingPrefix  = "leaving/"  // then a container's id
+	eventPrefix    = "event/"    // then the event's number
 )
 
 type groupRecord struct {
@@ -34,14 +36,18 @@ type groupRecord struct {
 type instanceRecord struct {
 	Order int64 `json:"order"`
 	// State is one of savedStates, or empty for an instance with no container.
-	State     string              `json:"state,omitempty"`
-	Container records.ContainerID `json:"container,omitzero"`
-	Node      records.NodeID      `json:"node,omitempty"`
-	Granted   time.Time           `json:"granted,omitzero"`
-	Started   time.Time           `json:"started,omitzero"`
-	LastHost  string              `json:"lastHost,omitempty"`
+	State       string              `json:"state,omitempty"`
+	Container   records.ContainerID `json:"container,omitzero"`
+	Node        records.NodeID      `json:"node,omitempty"`
+	NodeAddress string              `json:"nodeAddress,omitempty"`
+	Granted     time.Time           `json:"granted,omitzero"`
+	Started     time.Time           `json:"started,omitzero"`
+	LastHost    string              `json:"lastHost,omitempty"`
 	// Fault is why the master is stopping the container as a failure, if it is.
 	Fault string `json:"fault,omitempty"`
+	// Name is the one that a launch gave the container.
+	Name       string `json:"name,omitempty"`
+	Preempting bool   `json:"preempting,omitempty"`
 }
 
 var savedStates = [removed]string{
@@ -53,6 +59,7 @@ var savedStates = [removed]string{
 type unsaved struct {
 	groups    []*group
 	instances []*instance
+	leaving   []journal.Change
 	summary   summary // as last saved
 }
 
@@ -72,7 +79,7 @@ func (u *unsaved) instance(in *instance) {
 
 // save returns the changes that bring the journal up to the present state.
 func (r *Reconciler) save() []journal.Change {
-	var changes []journal.Change
+	changes := r.unsaved.leaving
 	for _, g := range r.unsaved.groups {
 		g.unsaved = false
 		if r.groups[g.key] == nil {
@@ -110,6 +117,7 @@ func (in *instance) record() instanceRecord {
 	record := instanceRecord{Order: in.order, State: savedStates[in.state], Container: in.grant, LastHost: in.lastHost}
 	if c := in.container; c != nil {
 		record.Container, record.Node, record.Granted, record.Started, record.Fault = c.id, c.node, c.granted, c.started, c.fault
+		record.NodeAddress, record.Name, record.Preempting = c.nodeAddress, c.name, c.notice != noNotice
 	}
 	return record
 }
@@ -124,10 +132,10 @@ func (r *Reconciler) restore(saved journal.Entries) error {
 		return fmt.Errorf("the journal is for revision %d of the spec, and this master has revision %d", revision, submittedRevision)
 	}
 	r.unsaved.summary = r.summary
-	if err := saved.Restore(groupPrefix, r.restoreGroup); err != nil {
-		return err
-	}
-	if err := saved.Restore(instancePrefix, r.restoreInstance); err != nil {
+	if err := cmp.Or(
+		saved.Restore(groupPrefix, r.restoreGroup), saved.Restore(instancePrefix, r.restoreInstance),
+		saved.Restore(leavingPrefix, r.restoreLeaving), saved.Restore(eventPrefix, r.restoreEvent),
+	); err != nil {
 		return err
 	}
 	for _, g := range r.groups {
@@ -185,8 +193,14 @@ func (r *Reconciler) restoreInstance(name string, data json.RawMessage) error {
 	case saved >= succeeded:
 		r.move(in, saved)
 	case saved >= held:
-		c := &container{id: record.Container, node: record.Node, resource: g.resource(),
-			granted: record.Granted, started: record.Started, fault: record.Fault, missing: true}
+		c := &container{id: record.Container, node: record.Node, nodeAddress: record.NodeAddress, resource: g.resource(),
+			name: record.Name, granted: record.Granted, started: record.Started, fault: record.Fault, missing: true}
+		if record.Preempting {
+			c.notice = noticedEarlier
+		}
+		if c.name != "" {
+			r.named[c.name] = c
+		}
 		r.attach(in, c)
 		r.move(in, resumed(saved))
 		c.stopping = saved == replacing || saved == held || c.fault != ""

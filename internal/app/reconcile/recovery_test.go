@@ -105,7 +105,7 @@ func TestReadsVersion1Entries(t *testing.T) {
 	request, err := r.RequestStatus(1, 0)
 	require.NoError(t, err)
 	assert.Equal(t, api.RequestStatus{
-		ID: 1, Priority: 5, Count: 3, Granted: 2, Cancelled: 1,
+		ID: 1, Resources: records.Resource{MemoryMiB: 128, VCores: 1}, Priority: 5, Count: 3, Granted: 2, Cancelled: 1,
 		Containers: []string{"container_1_0001_01_000008", "container_1_0001_01_000009"},
 	}, request)
 

@@ -30,6 +30,10 @@ const defaultRequestPriority = 1
 
 func requestKey(id int) string { return "#" + strconv.Itoa(id) }
 
+func requestName(id, index int) string {
+	return requestPrefix + strconv.Itoa(id) + "." + strconv.Itoa(index)
+}
+
 // serviceOf describes an ad-hoc request in the terms of a service.
 func serviceOf(request api.Request) *spec.Service {
 	size := request.Resources
@@ -92,12 +96,12 @@ func (r *Reconciler) addRequest(request *adHoc) *group {
 
 // Cancel withdraws pending ad-hoc requests, and returns how many it withdrew.
 func (r *Reconciler) Cancel(cancel api.Cancel) (int, error) {
-	limit := *cmp.Or(cancel.Count, new(api.MaxContainers))
 	if len(cancel.Priorities) == 0 {
 		return 0, records.Refusal(records.ErrInvalid, "name at least one priority")
 	}
-	if limit < 0 {
-		return 0, records.Refusal(records.ErrInvalid, "cannot cancel %d requests", limit)
+	limit, err := cancelLimit(cancel.Count)
+	if err != nil {
+		return 0, err
 	}
 	byPriority := map[int][]*group{}
 	for _, g := range slices.Backward(r.requests()) {
@@ -106,16 +110,53 @@ func (r *Reconciler) Cancel(cancel api.Cancel) (int, error) {
 	withdrawn := 0
 	for _, priority := range cancel.Priorities {
 		for _, g := range byPriority[priority] {
-			if n := min(limit-withdrawn, g.counts.unplaced()); n > 0 {
-				r.shrink(g, n, pending)
-				g.request.Cancelled += n
-				r.unsaved.group(g)
-				withdrawn += n
-			}
+			withdrawn += r.cancelPending(g, limit-withdrawn)
 		}
 		delete(byPriority, priority)
 	}
 	return withdrawn, nil
+}
+
+// CancelRequest withdraws what is pending of one ad-hoc request, and returns how many it withdrew.
+func (r *Reconciler) CancelRequest(id int, cancel api.CancelRequest) (int, error) {
+	g, err := r.findRequest(id)
+	if err != nil {
+		return 0, err
+	}
+	limit, err := cancelLimit(cancel.Count)
+	if err != nil {
+		return 0, err
+	}
+	return r.cancelPending(g, limit), nil
+}
+
+func cancelLimit(count *int) (int, error) {
+	limit := *cmp.Or(count, new(api.MaxContainers))
+	if limit < 0 {
+		return 0, records.Refusal(records.ErrInvalid, "cannot cancel %d requests", limit)
+	}
+	return limit, nil
+}
+
+func (r *Reconciler) cancelPending(g *group, limit int) int {
+	n := min(limit, g.counts.unplaced())
+	if n > 0 {
+		r.shrink(g, n, pending)
+		g.request.Cancelled += n
+		r.unsaved.group(g)
+		r.events.add(api.Event{Type: api.EventCancelled, Request: g.request.ID, Count: n})
+	}
+	return n
+}
+
+func (r *Reconciler) findRequest(id int) (*group, error) {
+	switch g := r.groups[requestKey(id)]; {
+	case g != nil:
+		return g, nil
+	case 0 < id && id <= r.summary.LastRequest:
+		return nil, records.Refusal(records.ErrNotFound, "request %d finished too long ago to be remembered", id)
+	}
+	return nil, records.Refusal(records.ErrNotFound, "the application has no request %d", id)
 }
 
 // requests returns the ad-hoc groups, oldest first.
@@ -154,13 +195,29 @@ func (r *Reconciler) retireRequest(g *group) {
 
 // RequestStatus reports on an ad-hoc request, leaving out its first seen containers.
 func (r *Reconciler) RequestStatus(id, seen int) (api.RequestStatus, error) {
-	g := r.groups[requestKey(id)]
-	if g == nil {
-		return api.RequestStatus{}, records.Refusal(records.ErrNotFound, "the application has no request %d", id)
+	g, err := r.findRequest(id)
+	if err != nil {
+		return api.RequestStatus{}, err
 	}
+	return r.requestStatus(g, seen), nil
+}
+
+// Requests lists, oldest first, the ad-hoc requests that still have a container or want one. With
+// ended, it adds the latest that do not.
+func (r *Reconciler) Requests(ended bool) []api.RequestStatus {
+	list := []api.RequestStatus{}
+	for _, g := range r.requests() {
+		if ended || g.counts.active() > 0 {
+			list = append(list, r.requestStatus(g, 0))
+		}
+	}
+	return list
+}
+
+func (r *Reconciler) requestStatus(g *group, seen int) api.RequestStatus {
 	request := g.request
 	status := api.RequestStatus{
-		ID: id, Priority: g.spec.Priority, Count: *request.Request.Count, Pending: g.counts.unplaced(),
+		ID: request.ID, Resources: g.resource(), Priority: g.spec.Priority, Count: *request.Request.Count, Pending: g.counts.unplaced(),
 		Granted: len(request.granted), Cancelled: request.Cancelled, Containers: []string{}, Error: request.Error,
 	}
 	if r.ending() && status.Pending > 0 {
@@ -169,5 +226,5 @@ func (r *Reconciler) RequestStatus(id, seen int) (api.RequestStatus, error) {
 	for _, container := range request.granted[min(max(seen, 0), len(request.granted)):] {
 		status.Containers = append(status.Containers, container.String())
 	}
-	return status, nil
+	return status
 }

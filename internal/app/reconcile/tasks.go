@@ -64,6 +64,7 @@ func (r *Reconciler) TakeTurn(service string, id records.ContainerID, turn api.T
 
 // Committed says that the Changes of the last Reconcile are in the journal.
 func (r *Reconciler) Committed() {
+	r.events.durable = r.events.saved
 	for _, g := range r.services {
 		if g.tasks != nil {
 			g.tasks.Committed()

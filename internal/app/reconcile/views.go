@@ -111,11 +111,9 @@ func (r *Reconciler) Containers(service string, ended bool) ([]api.Container, er
 func (c *container) view() api.Container {
 	in := c.instance
 	view := api.Container{
-		ID: c.id.String(), Name: in.name(), Service: in.group.service(), Index: in.index, Node: string(c.node),
-		Resources: c.resource, Granted: c.granted, Started: c.started,
-	}
-	if request := in.group.request; request != nil {
-		view.Request = request.ID
+		ID: c.id.String(), Name: cmp.Or(c.name, in.name()), Service: in.group.service(), Request: in.group.requestID(), Index: in.index,
+		Node: string(c.node), NodeAddress: c.nodeAddress, Resources: c.resource, Preempting: c.notice != noNotice,
+		Granted: c.granted, Started: c.started,
 	}
 	switch {
 	case c.stopping:
@@ -187,12 +185,9 @@ func (r *Reconciler) waitsOf(g *group, explanation records.Explanation, now time
 			}
 			places[key] = len(waits)
 			waits = append(waits, api.Wait{
-				Service: g.service(), Priority: g.spec.Priority, Resources: g.resource(),
+				Service: g.service(), Request: g.requestID(), Priority: g.spec.Priority, Resources: g.resource(),
 				Since: in.waitingSince(r.summary.Started), Reason: reason,
 			})
-			if g.request != nil {
-				waits[places[key]].Request = g.request.ID
-			}
 		}
 		waits[places[key]].Count++
 	}
