@@ -26,7 +26,7 @@ func (c *cli) requestCommand() *cobra.Command {
 		Use:   "request APP --memory SIZE [-- CMD ARG...]",
 		Short: "Ask for containers outside any service",
 		Long: `Ask for containers outside any service. They are never replaced.
-Without a command they are held, until released or until the cluster takes them back.`,
+Without a command they are held, for "bobbin launch", until released or taken back by the cluster.`,
 		Example:           "  bobbin request $app --memory 256MiB --count 2 --wait -- sleep 60",
 		ValidArgsFunction: c.completeApplication(nil),
 		Args: func(cmd *cobra.Command, args []string) (err error) {
@@ -54,7 +54,7 @@ Without a command they are held, until released or until the cluster takes them 
 				defer cancel()
 				return c.awaitRequest(ctx, master, status.ID)
 			}
-			fmt.Fprintf(c.stderr, "Asked for %s at priority %d.\n", counted(status.Count, "container"), status.Priority)
+			fmt.Fprintf(c.stderr, "Asked for %s at priority %d, as request %d.\n", counted(status.Count, "container"), status.Priority, status.ID)
 			return c.print(status, func(io.Writer) {})
 		}),
 	}
@@ -101,28 +101,39 @@ func (c *cli) awaitRequest(ctx context.Context, master *client.Client, id int) e
 
 func (c *cli) cancelCommand() *cobra.Command {
 	var cancel api.Cancel
+	var request int
 	cmd := &cobra.Command{
-		Use:   "cancel APP --priority P[,P2]",
+		Use:   "cancel APP (--request ID | --priority P[,P2])",
 		Short: "Withdraw pending requests, and print how many",
 		Long: `Withdraw pending requests made with "bobbin request", and print how many.
 Priorities are taken in the order given, and the newest request first.`,
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: c.completeApplication(nil),
-		RunE: c.onMaster(func(ctx context.Context, master *client.Client, _ []string) error {
-			withdrawn, err := master.Cancel(ctx, cancel)
+		RunE: c.onMaster(func(ctx context.Context, master *client.Client, _ []string) (err error) {
+			var withdrawn int
+			if cancel.Priorities != nil {
+				withdrawn, err = master.Cancel(ctx, cancel)
+			} else {
+				withdrawn, err = master.CancelRequest(ctx, request, api.CancelRequest{Count: cancel.Count})
+			}
 			if err != nil {
 				return err
 			}
 			return c.print(api.Cancelled{Withdrawn: withdrawn}, func(w io.Writer) { row(w, withdrawn) })
 		}),
 	}
+	cmd.Flags().Func("request", "withdraw from the request with this `ID`", func(text string) (err error) {
+		request, err = parseCount(text)
+		return err
+	})
 	cmd.Flags().IntSliceVar(&cancel.Priorities, "priority", nil, "the `PRIORITIES` to withdraw from")
 	cmd.Flags().Func("count", "withdraw at most `N` (default all)", func(text string) error {
 		n, err := parseCount(text)
 		cancel.Count = &n
 		return err
 	})
-	cobra.CheckErr(cmd.MarkFlagRequired("priority"))
+	cmd.MarkFlagsOneRequired("request", "priority")
+	cmd.MarkFlagsMutuallyExclusive("request", "priority")
 	return c.withJSON(cmd)
 }
 

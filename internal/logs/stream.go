@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/internal/logs/spool"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -73,6 +74,13 @@ var (
 	remotePace = pace{shortest: 250 * time.Millisecond, longest: time.Second, perContainer: 100 * time.Millisecond, killDelay: 1500 * time.Millisecond}
 )
 
+func paceOf(config site.Config) pace {
+	if config.Capabilities().RemoteNodes {
+		return remotePace
+	}
+	return localPace
+}
+
 const (
 	// pollsPerRound caps the running containers asked about in one round, so
 	// that a large application is followed slowly and floods no node.
@@ -93,10 +101,7 @@ const (
 // Stream delivers the application's logs, oldest container first within each
 // round. It calls Options' functions one at a time.
 func (a *Application) Stream(ctx context.Context, options Options) error {
-	s := &stream{app: a, options: options, pace: localPace, catalog: newCatalog(a), followed: make(map[records.ContainerID]*follower)}
-	if a.cluster.Site.Capabilities().RemoteNodes {
-		s.pace = remotePace
-	}
+	s := &stream{app: a, options: options, pace: paceOf(a.cluster.Site), catalog: newCatalog(a), followed: make(map[records.ContainerID]*follower)}
 	err := s.askRM(ctx, func() (err error) {
 		s.report, err = a.report(ctx)
 		return err
@@ -336,12 +341,20 @@ func (s *stream) writesNoMore(f *follower, now time.Time) bool {
 	if f.endSeen.IsZero() {
 		f.endSeen = now
 	}
-	switch f.container.Exit {
-	case records.ExitAborted, records.ExitPreempted, records.ExitKilledByRM, records.ExitApplicationFinished, records.ExitUnknown:
+	if mayOutliveExit(f.container.Exit) {
 		// After a master has recorded its result, the resource manager lists its container until
 		// the process exits. So that container needs no further wait.
 		exited := f.container.Master && s.report.State == records.ApplicationFinished
 		return exited || now.Sub(f.endSeen) >= s.pace.killDelay
 	}
 	return true // a node reported this, after the process had ended
+}
+
+// mayOutliveExit reports whether an exit can be declared before the container's node has ended it.
+func mayOutliveExit(exit records.ExitStatus) bool {
+	switch exit {
+	case records.ExitAborted, records.ExitPreempted, records.ExitKilledByRM, records.ExitApplicationFinished, records.ExitUnknown:
+		return true
+	}
+	return false
 }

@@ -90,7 +90,7 @@ func (c *Client) Stop(ctx context.Context, removal api.Removal) error {
 
 // Ready tells the master that a container has passed its ready check.
 func (c *Client) Ready(ctx context.Context, container string) error {
-	return c.Call(ctx, http.MethodPost, "/containers/"+url.PathEscape(container)+"/ready", nil, nil)
+	return c.Call(ctx, http.MethodPost, containerPath(container)+"/ready", nil, nil)
 }
 
 // TakeTurn hands in the result of a worker's last task, and returns its next.

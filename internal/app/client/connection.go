@@ -23,6 +23,7 @@ const (
 	// LongPoll is how long the client lets the master hold a waiting call.
 	LongPoll = 30 * time.Second
 
+	callTimeout     = api.MaxWait + 10*time.Second
 	defaultPatience = 2 * time.Minute
 	minRetryWait    = 10 * time.Millisecond
 	maxRetryWait    = time.Second
@@ -87,28 +88,48 @@ func (c *Client) Close() {
 // Call sends body to a path under Prefix and decodes the answer into reply.
 // Each is JSON, or raw bytes if a []byte, or nil.
 func (c *Client) Call(ctx context.Context, method, path string, body, reply any) error {
-	call := httpapi.Call{Method: method, In: body, Out: reply, Timeout: api.MaxWait + 10*time.Second}
+	call := httpapi.Call{Method: method, In: body, Out: reply, Timeout: callTimeout}
 	if method == http.MethodPost {
 		call.Header = http.Header{api.IdempotencyHeader: {rand.Text()}}
 	}
+	return c.withMaster(ctx, func(conn *connection) error { return conn.http.Do(ctx, conn.addressed(call, path)) })
+}
+
+// Endpoint returns what it takes to reach the current master, once that has answered.
+func (c *Client) Endpoint(ctx context.Context) (endpoint Endpoint, err error) {
+	err = c.withMaster(ctx, func(conn *connection) error {
+		endpoint = conn.Endpoint
+		return conn.http.Do(ctx, conn.addressed(httpapi.Call{Method: http.MethodGet}, "/status"))
+	})
+	return endpoint, err
+}
+
+func (conn *connection) addressed(call httpapi.Call, path string) httpapi.Call {
+	call.URL, call.Token = "https://"+conn.Address+api.Prefix+path, conn.Secret
+	return call
+}
+
+// withMaster repeats a call for as long as it finds no master, and the client has patience.
+func (c *Client) withMaster(ctx context.Context, call func(*connection) error) error {
 	policy := retry.Policy{First: minRetryWait, Longest: maxRetryWait, Jitter: 0.5, For: c.options.Patience, While: retry.Is(ErrNoMaster)}
-	err := policy.Do(ctx, func() error { return c.try(ctx, path, call) })
+	err := policy.Do(ctx, func() error { return c.try(ctx, call) })
 	if errors.Is(err, ErrNoMaster) && ctx.Err() == nil {
 		return fmt.Errorf("gave up after %s: %w", c.options.Patience, err)
 	}
 	return err
 }
 
-func (c *Client) try(ctx context.Context, path string, call httpapi.Call) error {
+func (c *Client) try(ctx context.Context, call func(*connection) error) error {
 	conn, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}
-	call.URL, call.Token = "https://"+conn.Address+api.Prefix+path, conn.Secret
-	if err = conn.http.Do(ctx, call); errors.Is(err, records.ErrUnavailable) {
+	if err = call(conn); errors.Is(err, records.ErrUnavailable) {
 		// A master that answers is only busy, or is stopping and will not answer the next try.
-		if _, answered := errors.AsType[*httpapi.Error](err); !answered {
+		if refusal, answered := errors.AsType[*httpapi.Error](err); !answered {
 			c.forget(conn)
+		} else if refusal.Exception == api.NodeUnavailable {
+			return records.Refusal(ErrNoMaster, "%v", err) // It is waited out in the same way.
 		}
 		return records.Refusal(ErrNoMaster, "cannot reach the master: %v", err)
 	}

@@ -110,6 +110,10 @@ func (d *clusterDriver) callbacks(abort func(error)) am.Callbacks {
 		NodesUpdated: d.nodesUpdated,
 		Preemption: func(c *am.Container, _ bool) {
 			d.logger.Info("the cluster has given notice of preemption", "container", c.ID)
+			d.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.Preemption(c.ID) })
+		},
+		PreemptionWithdrawn: func(c *am.Container) {
+			d.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.PreemptionWithdrawn(c.ID) })
 		},
 		Error: abort,
 	}

@@ -14,9 +14,12 @@ import (
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/nmclient"
 	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
 )
 
 // Main runs the master in the container that the cluster launched for it. It
@@ -59,6 +62,9 @@ func Main(ctx context.Context) error {
 		Connect: func(ctx context.Context, options am.Options) (Cluster, error) { return am.Connect(ctx, options) },
 		Logger:  hclog.New(&hclog.LoggerOptions{Name: "master", Output: log, Level: hclog.LevelFromString(s.Master.LogLevel)}),
 	}
+	if config.Logs, err = logReader(manifest, config.Logger); err != nil {
+		return err
+	}
 	if config.TrackingTLS, err = manifest.TrackingTLS(); err != nil {
 		config.Logger.Warn("the tracking page is served without TLS, so the web proxy may refuse it", "error", err)
 	}
@@ -69,6 +75,18 @@ func Main(ctx context.Context) error {
 		return err
 	}
 	return Run(ctx, config)
+}
+
+// logReader returns a reader that calls the nodes with what is in the master's token file. Its clients
+// connect only when they are used, and last as long as the process.
+func logReader(manifest *staging.Manifest, logger hclog.Logger) (*logs.NodeReader, error) {
+	site := manifest.Site()
+	site.Logger, site.TokenFile = logger, os.Getenv("HADOOP_TOKEN_FILE_LOCATION")
+	rm, err := rmclient.New(rmclient.Options(site))
+	if err != nil {
+		return nil, err
+	}
+	return logs.NewNodeReader(site, nmclient.New(rm, nmclient.Options{}), manifest.Application), nil
 }
 
 // openPorts listens where the master's node does, which is loopback on the embedded cluster.

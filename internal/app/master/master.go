@@ -26,6 +26,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
 	"github.com/bobbin/bobbin/internal/journal/journalfile"
+	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
@@ -44,6 +45,8 @@ type Config struct {
 	Control, Tracking net.Listener
 	// TrackingTLS is set if the cluster's web proxy calls the tracking page over TLS.
 	TrackingTLS *tls.Config
+	// Logs reads containers' logs for callers of the control API.
+	Logs *logs.NodeReader
 	// Connect registers the attempt with the resource manager.
 	Connect func(context.Context, am.Options) (Cluster, error)
 	Logger  hclog.Logger
@@ -174,7 +177,7 @@ func (a *attempt) openInputs() (map[string]*inputs.File, error) {
 // startBackground starts all that runs beside the loop until the attempt ends.
 func (a *attempt) startBackground(taskInputs map[string]*inputs.File) {
 	routes := &server.Server{
-		State: a.state, Spec: a.Spec, Inputs: taskInputs, Cluster: a.cluster,
+		State: a.state, Spec: a.Spec, Inputs: taskInputs, Cluster: a.cluster, Logs: a.Logs,
 		Manifest: a.Manifest, TrackingTLS: a.TrackingTLS, Container: a.Container, Logger: a.Logger,
 	}
 	a.background.Go(func() { a.abort(routes.Serve(a.ctx, a.Control, a.Tracking)) })

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
-	"github.com/bobbin/bobbin/internal/app/journal"
+	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/records"
 )
 

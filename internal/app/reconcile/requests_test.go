@@ -46,7 +46,7 @@ func TestCancelTakesPrioritiesInOrderAndNewestFirst(t *testing.T) {
 	assert.Equal(t, 2, withdrawn, "a service's requests are not the caller's to cancel")
 	status, err := w.RequestStatus(older, 0)
 	require.NoError(t, err)
-	assert.Equal(t, api.RequestStatus{ID: older, Priority: 5, Count: 3, Cancelled: 3, Containers: []string{}}, status)
+	assert.Equal(t, api.RequestStatus{ID: older, Resources: records.Resource{MemoryMiB: 128, VCores: 1}, Priority: 5, Count: 3, Cancelled: 3, Containers: []string{}}, status)
 }
 
 func TestImpossibleRequestsAreRefusedWithTheLimit(t *testing.T) {
@@ -81,5 +81,5 @@ func TestFinishedRequestsAreForgottenInTime(t *testing.T) {
 	require.ErrorIs(t, err, records.ErrNotFound)
 	_, err = w.RequestStatus(51, 0)
 	require.NoError(t, err)
-	assert.Len(t, w.saved, 1+2*keptRequests)
+	assert.Equal(t, 1+2*keptRequests, len(w.saved)-len(w.events.kept))
 }

@@ -95,6 +95,19 @@ func cancelRequests(app *reconcile.Reconciler, _ *http.Request, cancel api.Cance
 	return api.Cancelled{Withdrawn: withdrawn}, err
 }
 
+func cancelRequest(app *reconcile.Reconciler, r *http.Request, cancel api.CancelRequest) (api.Cancelled, error) {
+	withdrawn, err := app.CancelRequest(requestInPath(r), cancel)
+	return api.Cancelled{Withdrawn: withdrawn}, err
+}
+
+func (s *Server) launch(app *reconcile.Reconciler, r *http.Request, launch api.Launch) (api.Container, error) {
+	name := mux.Vars(r)["container"]
+	if name == s.Container.String() {
+		return api.Container{}, records.Refusal(records.ErrAlreadyStarted, "%s is the master's own container", name)
+	}
+	return app.Launch(name, launch)
+}
+
 func (s *Server) release(app *reconcile.Reconciler, _ *http.Request, removal api.Removal) (done, error) {
 	return s.remove(removal, app.Release)
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -16,6 +17,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
+	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
@@ -40,6 +42,7 @@ type Server struct {
 	// Inputs holds, by service, the inputs of tasks that come from a file.
 	Inputs   map[string]*inputs.File
 	Cluster  Cluster
+	Logs     *logs.NodeReader
 	Manifest *staging.Manifest
 	// TrackingTLS, if set, is what the page is served with. It must admit only YARN's web proxy.
 	TrackingTLS *tls.Config
@@ -50,6 +53,10 @@ type Server struct {
 	// ended ends with the attempt, and cuts long polls short.
 	ended   context.Context
 	watches keyWatches
+	// logReaders counts the calls for logs that are being served.
+	logReaders atomic.Int32
+	// followerDue is by when the follower of events that was last answered should have called again.
+	followerDue atomic.Pointer[time.Time]
 }
 
 // Serve answers until ctx ends or a listener fails. The control API takes TLS only. The page cannot
@@ -72,6 +79,7 @@ func (s *Server) Serve(ctx context.Context, control, tracking net.Listener) erro
 
 	<-s.ended.Done()
 	_ = pageServer.Close() // Its readers poll, and have nothing to lose.
+	s.awaitFollowers()
 	draining, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
 	if controlServer.Shutdown(draining) != nil {

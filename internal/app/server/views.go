@@ -61,24 +61,58 @@ func (s *Server) getWhy(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) getContainers(w http.ResponseWriter, r *http.Request) error {
-	query := r.URL.Query()
-	ended := query.Get("ended")
-	if !slices.Contains([]string{"", "true", "false"}, ended) {
-		return records.Refusal(records.ErrInvalid, "ended must be true or false, not %.40q", ended)
+	ended, err := endedInQuery(r)
+	if err != nil {
+		return err
 	}
-	containers, err := s.Containers(r.Context(), query.Get("service"), ended == "true")
-	return web.Reply(w, api.ContainerList{Containers: containers}, err)
+	list, err := state.Read(r.Context(), s.State, func(parts state.Parts) (api.ContainerList, error) {
+		containers, err := parts.Reconciler.Containers(r.URL.Query().Get("service"), ended)
+		return api.ContainerList{Containers: containers, Cursor: parts.Reconciler.Cursor()}, err
+	})
+	return web.Reply(w, list, err)
+}
+
+func (s *Server) getContainer(w http.ResponseWriter, r *http.Request) error {
+	container, err := s.container(r.Context(), mux.Vars(r)["container"])
+	return web.Reply(w, container, err)
+}
+
+func (s *Server) container(ctx context.Context, name string) (api.Container, error) {
+	return state.Read(ctx, s.State, func(parts state.Parts) (api.Container, error) { return parts.Reconciler.Container(name) })
+}
+
+func (s *Server) getRequests(w http.ResponseWriter, r *http.Request) error {
+	ended, err := endedInQuery(r)
+	if err != nil {
+		return err
+	}
+	list, err := state.Read(r.Context(), s.State, func(parts state.Parts) (api.RequestList, error) {
+		return api.RequestList{Requests: parts.Reconciler.Requests(ended), Cursor: parts.Reconciler.Cursor()}, nil
+	})
+	return web.Reply(w, list, err)
+}
+
+func endedInQuery(r *http.Request) (bool, error) {
+	ended := r.URL.Query().Get("ended")
+	if !slices.Contains([]string{"", "true", "false"}, ended) {
+		return false, records.Refusal(records.ErrInvalid, "ended must be true or false, not %.40q", ended)
+	}
+	return ended == "true", nil
+}
+
+func requestInPath(r *http.Request) int {
+	id, _ := strconv.Atoi(mux.Vars(r)["request"]) // A number out of range is clamped, and then not found.
+	return id
 }
 
 func (s *Server) getRequest(w http.ResponseWriter, r *http.Request) error {
-	id, _ := strconv.Atoi(mux.Vars(r)["request"]) // A number out of range is clamped, and then not found.
 	seen, err := web.QueryInt(r, "seen", 0)
 	if err != nil {
 		return err
 	}
 	return longPoll(s, w, r, func(api.Status) (api.RequestStatus, bool, error) {
 		request, err := state.Read(r.Context(), s.State, func(parts state.Parts) (api.RequestStatus, error) {
-			return parts.Reconciler.RequestStatus(id, int(seen))
+			return parts.Reconciler.RequestStatus(requestInPath(r), int(seen))
 		})
 		return request, len(request.Containers) > 0 || request.Pending == 0, err
 	})

@@ -8,6 +8,7 @@ package state
 
 import (
 	"context"
+	"encoding/json"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -165,6 +166,14 @@ func (s *State) Status(ctx context.Context) (api.Status, <-chan struct{}, error)
 		return api.Status{}, nil, err
 	}
 	return s.Status(ctx)
+}
+
+// Events is the reconciler's. It shows only durable events, so it need not wait for the journal, and
+// still answers after the last step.
+func (s *State) Events(after *int64) (events []json.RawMessage, cursor int64, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.parts.Reconciler.Events(after)
 }
 
 func (s *State) await(ctx context.Context, committed <-chan struct{}) error {
