@@ -711,7 +711,8 @@ paths:
       operationId: listLogs
       tags: [node]
       summary: List a container's log files
-      security: [{clusterSecret: []}]
+      description: A master's token, even one that has been replaced, opens the logs of its own application.
+      security: [{clusterSecret: []}, {masterToken: []}]
       responses:
         "200":
           description: The files.
@@ -723,7 +724,7 @@ paths:
       operationId: readLog
       tags: [node]
       summary: Read a log file
-      security: [{clusterSecret: []}]
+      security: [{clusterSecret: []}, {masterToken: []}]
       parameters:
         - {name: offset, in: query, schema: {type: integer, format: int64}, description: "The first byte to send. Past the end, the reply is empty."}
       responses:
@@ -768,6 +769,23 @@ paths:
           description: One entry for each group of instances.
           content: {application/json: {schema: {type: object, properties: {waits: {type: array, items: {$ref: "#/components/schemas/InstanceWait"}}}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/events:
+    get:
+      operationId: getEvents
+      tags: [control]
+      summary: Wait for the next events
+      description: >-
+        A cursor stays good when the master is replaced. If the event after it is no longer among the last
+        10,000, the answer is 410 with EventsDroppedException; list the containers and requests afresh.
+      security: [{applicationSecret: []}]
+      parameters:
+        - {name: after, in: query, schema: {type: integer, format: int64}, description: "A cursor, or 0 for the application's start. If absent, begin with the oldest event that is kept."}
+        - {$ref: "#/components/parameters/wait"}
+      responses:
+        "200":
+          description: "Up to 1,000 events, oldest first. There are none if the wait ran out."
+          content: {application/json: {schema: {type: object, required: [events, cursor], properties: {events: {type: array, items: {$ref: "#/components/schemas/Event"}}, cursor: {$ref: "#/components/schemas/Cursor"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/containers:
     get:
       operationId: getContainers
@@ -780,7 +798,7 @@ paths:
       responses:
         "200":
           description: The containers.
-          content: {application/json: {schema: {type: object, properties: {containers: {type: array, items: {$ref: "#/components/schemas/Instance"}}}}}}
+          content: {application/json: {schema: {type: object, properties: {containers: {type: array, items: {$ref: "#/components/schemas/Instance"}}, cursor: {$ref: "#/components/schemas/Cursor"}}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/containers/release:
     post:
@@ -812,6 +830,78 @@ paths:
           description: Done.
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/containers/{container}:
+    parameters: [{$ref: "#/components/parameters/containerOrName"}]
+    get:
+      operationId: getInstance
+      tags: [control]
+      summary: Describe one container
+      security: [{applicationSecret: []}]
+      responses:
+        "200":
+          description: "The container, which may have ended."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Instance"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/containers/{container}/launch:
+    parameters: [{$ref: "#/components/parameters/containerOrName"}]
+    post:
+      operationId: launch
+      tags: [control]
+      summary: Run a command in a held container
+      description: >-
+        The answer is 409 with AlreadyStartedException for a container that has a command already, and 409 with
+        InvalidContainerException for one that has ended or is being given back.
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/HeldLaunch"}}}
+      responses:
+        "200":
+          description: "The container, which is starting. Events tell of its start and its exit."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Instance"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/containers/{container}/logs:
+    parameters: [{$ref: "#/components/parameters/containerOrName"}]
+    get:
+      operationId: listInstanceLogs
+      tags: [control]
+      summary: List a container's log files
+      description: >-
+        The master asks the container's node. The answer is 502 with NodeUnavailableException if that does not
+        answer, and 403 with NodeDeniedException if it will not let the master read.
+      security: [{applicationSecret: []}]
+      responses:
+        "200":
+          description: The files.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [files, complete]
+                properties:
+                  files: {type: array, items: {$ref: "#/components/schemas/LogFile"}}
+                  complete: {type: boolean, description: The container will write no more.}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/containers/{container}/logs/{file}:
+    parameters: [{$ref: "#/components/parameters/containerOrName"}, {$ref: "#/components/parameters/file"}]
+    get:
+      operationId: readInstanceLog
+      tags: [control]
+      summary: Read or follow a log file
+      description: >-
+        It is refused as the listing is. Until the container has ended, a file that does not exist counts as empty.
+      security: [{applicationSecret: []}]
+      parameters:
+        - {name: offset, in: query, schema: {type: integer, format: int64}, description: The first byte to send. One past the file's size is refused.}
+        - {$ref: "#/components/parameters/wait"}
+      responses:
+        "200":
+          description: The bytes up to the present end. A body that is shorter than its Content-Length broke off.
+          headers:
+            Bobbin-Log-Complete: {required: true, schema: {type: boolean}, description: Whether the file ends with these bytes for good.}
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/containers/{container}/ready:
     parameters: [{$ref: "#/components/parameters/container"}]
     post:
@@ -827,6 +917,18 @@ paths:
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/requests:
+    get:
+      operationId: getRequests
+      tags: [control]
+      summary: List the requests that have containers or want them
+      security: [{applicationSecret: []}]
+      parameters:
+        - {name: ended, in: query, schema: {type: boolean}, description: Also the latest that have finished.}
+      responses:
+        "200":
+          description: "The requests, oldest first."
+          content: {application/json: {schema: {type: object, required: [requests, cursor], properties: {requests: {type: array, items: {$ref: "#/components/schemas/RequestStatus"}}, cursor: {$ref: "#/components/schemas/Cursor"}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
     post:
       operationId: request
       tags: [control]
@@ -870,6 +972,22 @@ paths:
         "200":
           description: The request.
           content: {application/json: {schema: {$ref: "#/components/schemas/RequestStatus"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/requests/{request}/cancel:
+    parameters: [{$ref: "#/components/parameters/request"}]
+    post:
+      operationId: cancelRequest
+      tags: [control]
+      summary: Withdraw what is pending of one request
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {count: {type: integer, description: All if absent.}}}}}
+      responses:
+        "200":
+          description: How many were withdrawn. Containers that were granted stay.
+          content: {application/json: {schema: {type: object, properties: {withdrawn: {type: integer}}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/services/{service}/scale:
     parameters: [{$ref: "#/components/parameters/service"}]
@@ -1037,6 +1155,7 @@ components:
     app: {name: app, in: path, required: true, schema: {$ref: "#/components/schemas/ApplicationId"}}
     attempt: {name: attempt, in: path, required: true, schema: {$ref: "#/components/schemas/AttemptId"}}
     container: {name: container, in: path, required: true, schema: {$ref: "#/components/schemas/ContainerId"}}
+    containerOrName: {name: container, in: path, required: true, schema: {type: string}, description: "An id, a name such as web_0 or request_1.0, or the name that a launch gave."}
     node: {name: node, in: path, required: true, schema: {type: string}, description: A host name or a node id.}
     file: {name: file, in: path, required: true, schema: {type: string}, description: "A name from the listing. One in a subfolder has slashes, percent-encoded."}
     request: {name: request, in: path, required: true, schema: {type: integer}}
@@ -1718,14 +1837,41 @@ components:
         request: {type: integer}
         index: {type: integer}
         node: {type: string}
+        nodeAddress: {type: string, description: "That of the node's web service, with no scheme."}
         resource: {$ref: "#/components/schemas/Resource"}
         state: {type: string, enum: [held, starting, running, stopping, succeeded, failed, lost, stopped]}
         ready: {type: boolean}
+        preempting: {type: boolean, description: The cluster has given notice that it will take the container back.}
         granted: {type: string, format: date-time}
         started: {type: string, format: date-time}
         finished: {type: string, format: date-time}
         exitStatus: {type: integer}
         diagnostics: {type: string}
+    HeldLaunch:
+      type: object
+      required: [command]
+      properties:
+        command: {type: array, items: {type: string}, description: Run with no shell.}
+        env: {type: object, additionalProperties: {type: string}}
+        name: {type: string, description: "What the container is called from now on: up to 64 letters, digits, dots, dashes and underscores."}
+    Cursor: {type: integer, format: int64, description: "The number of the last event that the reply has, or whose effect it shows."}
+    Event:
+      type: object
+      required: [number, time, type]
+      properties:
+        number: {type: integer, format: int64, description: "Counts from 1, with no gaps, through all attempts."}
+        time: {type: string, format: date-time}
+        type:
+          type: string
+          enum: [granted, started, exited, preemption, preemptionWithdrawn, refused, cancelled, ended]
+          description: Pass over a type that you do not know.
+        container: {$ref: "#/components/schemas/Instance"}
+        fault: {type: string, enum: [none, application, cluster], description: Who is to blame for an exit.}
+        request: {type: integer, description: The one that was refused or cancelled.}
+        service: {type: string, description: The one that was refused.}
+        count: {type: integer, description: How many containers were refused or cancelled.}
+        reason: {type: string, description: Why they were refused.}
+        outcome: {$ref: "#/components/schemas/Outcome"}
     InstanceWait:
       type: object
       required: [count, priority, resource, since, reason]
@@ -1756,6 +1902,7 @@ components:
       required: [id, priority, count, pending, granted, cancelled, containers]
       properties:
         id: {type: integer}
+        resource: {$ref: "#/components/schemas/Resource"}
         priority: {type: integer}
         count: {type: integer}
         pending: {type: integer}

@@ -7,5 +7,6 @@ max_attempts: 2   # The driver is safe to run again, should the master die.
 master:
   files: {driver.py: ./driver.py}
   script: |
-    # The driver calls bobbin to find the master.
-    python3 driver.py current 'echo $((6 * 7))' 'echo hello from task $TASK'
+    # The driver calls bobbin to find the master, and prints what each command printed.
+    squares=$(python3 driver.py current 'echo $((3 * 3))' 'echo $((4 * 4))') || exit
+    echo "their sum is $((${squares//$'\n'/+}))"

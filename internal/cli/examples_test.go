@@ -17,6 +17,7 @@ import (
 
 // exampleOutputs is what the examples are known to print, beyond succeeding.
 var exampleOutputs = map[string]string{
+	"driver.yaml":             `^((9|16|their sum is 25)\n){3}$`,
 	"hello.yaml":              `^(hello from greet [012]\n){3}$`,
 	"server-and-workers.yaml": `^2 squared is 4\n3 squared is 9\n4 squared is 16\n$`,
 	"skein.yaml":              `^hello from producer_0\n$`,
@@ -45,6 +46,9 @@ func runExamples(t *testing.T, env []string) {
 			t.Parallel()
 			text, err := os.ReadFile(path)
 			require.NoError(t, err)
+			if name == "driver.yaml" {
+				needPython(t)
+			}
 			command := "bobbin run examples/" + name
 			if given := regexp.MustCompile(`(?m)^#\s+(` + regexp.QuoteMeta(command) + `.*)`).FindSubmatch(text); given != nil {
 				command = string(given[1])

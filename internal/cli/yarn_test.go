@@ -8,6 +8,8 @@ import (
 	"github.com/bobbin/bobbin/internal/testing/yarntest"
 )
 
+func init() { pythonIsRequired = true }
+
 func yarnEnv(t *testing.T) []string {
 	return append(userEnv(t), "BOBBIN_CLUSTER=yarn", "HADOOP_CONF_DIR="+yarntest.Shared(t).ConfDir)
 }
@@ -16,5 +18,7 @@ func yarnEnv(t *testing.T) []string {
 func TestYARN(t *testing.T) { runScripts(t, "cluster", yarnEnv(t)) }
 
 func TestExamplesOnYARN(t *testing.T) { runExamples(t, yarnEnv(t)) }
+
+func TestDriverOnYARN(t *testing.T) { runDriver(t, yarnEnv(t)) }
 
 func TestReadmeOnYARN(t *testing.T) { runReadme(t, "sh yarn", yarnEnv(t)) }

@@ -36,6 +36,8 @@ services:
 		for _, route := range []string{
 			"GET /spec", "POST /services/plain/scale", "POST /requests", "POST /requests/cancel", "POST /containers/stop",
 			"POST /containers/release", "POST /containers/" + driver.ID.String() + "/ready", "PUT /services/driver/workers/" + driver.ID.String(),
+			"GET /events", "GET /requests", "POST /requests/1/cancel", "GET /containers/plain_0", "POST /containers/plain_0/launch",
+			"GET /containers/plain_0/logs", "GET /containers/plain_0/logs/stdout",
 		} {
 			assert.Equal(t, http.StatusForbidden, call(own, route), route)
 			assert.NotContains(t, []int{http.StatusForbidden, http.StatusUnauthorized}, call(controlling, route), route)

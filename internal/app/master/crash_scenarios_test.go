@@ -2,6 +2,8 @@ package master
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -56,6 +58,11 @@ services:
 		spec:  "",
 		drive: requestAndStore, status: records.Killed, diagnostics: "enough",
 		launches: map[string]int{"request_2.0": 0},
+	},
+	"a driver": {
+		spec:  "",
+		drive: launchAsADriver, status: records.Succeeded,
+		launches: map[string]int{"succeed": 1, "fail": 1, "serve": 1},
 	},
 }
 
@@ -113,6 +120,43 @@ func requestAndStore(r *crashRun) {
 	r.shutDown(api.Outcome{Status: api.Killed, Diagnostics: "enough"})
 }
 
+// launchAsADriver goes by the events alone. It runs three commands in held containers, stops the one
+// that would run for ever, and asks again for each container that a crash takes from it.
+func launchAsADriver(r *crashRun) {
+	ask := func(count int, nodes ...string) int {
+		request, err := r.user.Request(r.ctx, api.Request{Resources: records.Resource{MemoryMiB: 128}, Count: &count, Nodes: nodes})
+		r.must(err)
+		return request.ID
+	}
+	withdrawn, err := r.user.CancelRequest(r.ctx, ask(2, "absent"), api.CancelRequest{})
+	r.must(err)
+	assert.Equal(r.t, 2, withdrawn)
+	ask(3)
+	waiting, running, ends := []string{"succeed", "fail", "serve"}, map[string]string{}, map[string]string{}
+	for event := range follow(r.ctx, r.user) {
+		switch c := event.Container; {
+		case event.Type == api.EventGranted:
+			running[c.ID], waiting = waiting[0], waiting[1:]
+			if _, err := r.user.Launch(r.ctx, c.ID, api.Launch{Name: running[c.ID], Command: []string{running[c.ID]}}); err != nil {
+				assert.ErrorIs(r.t, err, records.ErrInvalidContainer)
+			}
+		case event.Type == api.EventStarted && c.Name == "serve":
+			pause(r.ctx, time.Millisecond) // As in awaitStatus.
+			r.must(r.user.Stop(r.ctx, api.Removal{Containers: []string{"serve"}}))
+		case event.Fault == api.ClusterFault:
+			waiting = append(waiting, running[c.ID])
+			ask(1)
+		case event.Type == api.EventExited:
+			ends[c.Name] = fmt.Sprint(c.State, ", ", event.Fault)
+		}
+		if len(ends) == 3 {
+			break
+		}
+	}
+	assert.Equal(r.t, map[string]string{"succeed": "succeeded, none", "fail": "failed, application", "serve": "stopped, none"}, ends)
+	r.shutDown(api.Outcome{})
+}
+
 func (r *crashRun) must(err error) {
 	r.t.Helper()
 	assert.NoError(r.t, err)
@@ -156,7 +200,28 @@ func (r *crashRun) shutDown(outcome api.Outcome, running ...string) {
 		used += node.Used.MemoryMiB
 	}
 	assert.EqualValues(r.t, 128*len(running), used, "a container has leaked")
+	r.assertEventsAccountFor(len(running))
 	_ = r.user.Shutdown(r.ctx, outcome) // If the master dies with this recorded, the next ends without an answer.
+}
+
+// assertEventsAccountFor checks that the events tell of each container's grant and exit once, and so
+// leave the given number of containers.
+func (r *crashRun) assertEventsAccountFor(containers int) {
+	list, err := r.user.Events(r.ctx, new(int64(0)), false)
+	r.must(err)
+	latest := map[string]api.EventType{}
+	follows := map[api.EventType][]api.EventType{
+		api.EventGranted: {""}, api.EventStarted: {api.EventGranted}, api.EventExited: {api.EventGranted, api.EventStarted},
+	}
+	for i, event := range list.Events {
+		assert.EqualValues(r.t, i+1, event.Number)
+		if c := event.Container; c != nil {
+			assert.Contains(r.t, follows[event.Type], latest[c.ID], "%s is %s", c.Name, event.Type)
+			latest[c.ID] = event.Type
+		}
+	}
+	maps.DeleteFunc(latest, func(_ string, kind api.EventType) bool { return kind == api.EventExited })
+	assert.Len(r.t, latest, containers)
 }
 
 // pause reports whether the time passed before ctx ended.

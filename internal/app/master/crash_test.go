@@ -135,6 +135,7 @@ func (r *crashRun) dialAsUser(ctx context.Context, network, address string) (net
 type view struct {
 	status *api.Status
 	keys   []string
+	events []api.Event
 }
 
 func (r *crashRun) look() (seen view) {
@@ -143,6 +144,10 @@ func (r *crashRun) look() (seen view) {
 	defer cancel()
 	var asking sync.WaitGroup
 	asking.Go(func() { seen.keys, _ = onlooker.Keys(ctx, "") })
+	asking.Go(func() {
+		list, _ := onlooker.Events(ctx, nil, false)
+		seen.events = list.Events
+	})
 	if status, err := onlooker.Status(ctx); err == nil {
 		seen.status = &status
 	}
@@ -172,6 +177,10 @@ func (r *crashRun) crashAndRecover(partWay bool) {
 func assertNothingUndone(t *testing.T, before, after view, partWay bool) {
 	if partWay && before.keys != nil && after.keys != nil {
 		assert.Equal(t, before.keys, after.keys, "the crash undid a change to the keys that had been shown")
+	}
+	if len(before.events) > 0 && after.events != nil {
+		require.GreaterOrEqual(t, len(after.events), len(before.events), "the crash undid an event that had been shown")
+		assert.Equal(t, before.events, after.events[:len(before.events)])
 	}
 	if before.status == nil || after.status == nil {
 		return

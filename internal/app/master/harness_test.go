@@ -21,6 +21,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 	"github.com/bobbin/bobbin/internal/embedded/memnet"
+	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
@@ -34,6 +35,8 @@ type harness struct {
 	cluster *amtest.Cluster
 	config  Config
 	client  *client.Client
+	// nodeLogs is what the master finds when it asks a node for logs.
+	nodeLogs *fakeLogs
 	// control and page reach the attempt's two listeners, at the address in endpoint. Goroutines
 	// other than the test's own hold mu to read them.
 	mu            sync.Mutex
@@ -60,6 +63,8 @@ func newHarness(t *testing.T, text string, options amtest.Options) *harness {
 	s := parseSpec(t, text)
 	h.config = newConfig(t, stage(t, h.cluster.Client(), s), s)
 	h.config.Connect = unmanaged(h.cluster.Client())
+	h.nodeLogs = &fakeLogs{}
+	h.config.Logs = logs.NewNodeReader(h.config.Manifest.Site(), h.nodeLogs, h.config.Manifest.Application)
 	h.client = h.newClient(client.Options{Dial: h.dial})
 	return h
 }

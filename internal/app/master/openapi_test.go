@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -63,6 +64,7 @@ func TestTheControlAPIKeepsToTheOpenAPIFile(t *testing.T) {
 		exerciseServices(t, master)
 		exerciseRequests(t, master)
 		exerciseStore(t, master)
+		exerciseDriving(t, h, master)
 		require.NoError(t, master.Shutdown(t.Context(), api.Outcome{Status: api.Killed, Diagnostics: "done"}))
 	})
 	contract.AssertExercised()
@@ -119,6 +121,31 @@ func exerciseRequests(t *testing.T, master *client.Client) {
 	require.NoError(t, err)
 	awaitStatus(t, master, func(s api.Status) bool { return s.Requests.Running == 0 })
 	_, err = master.Containers(ctx, "", true)
+	require.NoError(t, err)
+}
+
+func exerciseDriving(t *testing.T, h *harness, master *client.Client) {
+	ctx := t.Context()
+	id := h.hold(1)[0]
+	_, err := master.Launch(ctx, id.String(), api.Launch{Command: []string{"work"}, Env: map[string]string{"A": "b"}, Name: "job"})
+	require.NoError(t, err)
+	h.cluster.WarnOfPreemption(id)
+	h.awaitEvent(api.EventPreemption)
+	_, err = master.Container(ctx, "job")
+	require.NoError(t, err)
+
+	h.nodeLogs.append("stdout", "text")
+	_, err = master.LogFiles(ctx, "job")
+	require.NoError(t, err)
+	require.NoError(t, master.CopyLog(ctx, io.Discard, client.Log{Container: "job", File: "stdout"}, false))
+
+	request, err := master.Request(ctx, api.Request{Resources: records.Resource{MemoryMiB: 128}, Count: new(2), Nodes: []string{"absent"}})
+	require.NoError(t, err)
+	_, err = master.CancelRequest(ctx, request.ID, api.CancelRequest{Count: new(1)})
+	require.NoError(t, err)
+	_, err = master.Requests(ctx, true)
+	require.NoError(t, err)
+	_, err = master.Events(ctx, new(int64(0)), true)
 	require.NoError(t, err)
 }
 

@@ -89,7 +89,7 @@ func TestCommandIsAppliedOncePerKeyAcrossAttempts(t *testing.T) {
 		require.ErrorIs(t, <-h.ended, context.Canceled)
 		h.startAttempt()
 		_, second := h.call(http.MethodPost, "/requests", body, api.IdempotencyHeader, "k")
-		assert.JSONEq(t, `{"id":1,"priority":1,"count":3,"pending":3,"granted":0,"cancelled":0,"containers":[]}`, first)
+		assert.JSONEq(t, `{"id":1,"resource":{"memoryMiB":128,"vcores":1},"priority":1,"count":3,"pending":3,"granted":0,"cancelled":0,"containers":[]}`, first)
 		assert.Equal(t, first, second)
 		synctest.Wait()
 		assert.Equal(t, 3, h.cluster.Pending())

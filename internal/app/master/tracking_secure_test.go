@@ -47,6 +47,8 @@ services:
 	assert.Equal(t, "variables\n", private.value("script"))
 	assert.Equal(t, "variables\n", private.value("worker"))
 
+	t.Run("a master reads logs only with a keytab", func(t *testing.T) { masterReadsLogsOnlyWithAKeytab(t, cluster, private) })
+
 	assertViews := func(t *testing.T) {
 		private.assertPage(t, cluster, "alice", "", http.StatusOK, "steady")
 		private.assertPage(t, cluster, "hadoop", "metrics", http.StatusOK, "bobbin_master_info")

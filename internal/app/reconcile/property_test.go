@@ -170,4 +170,18 @@ func (c *chaos) calm(t *rapid.T) {
 		total += instances
 	}
 	require.Len(t, c.live, total, "a container has leaked")
+
+	present := map[string]bool{}
+	for _, event := range c.eventsAfter(0) {
+		id := event.Container.ID
+		require.Equal(t, event.Type != api.EventGranted, present[id], "%s is %s", id, event.Type)
+		if present[id] = true; event.Type == api.EventExited {
+			delete(present, id)
+		}
+	}
+	require.Len(t, present, total, "the events have lost an exit")
+	require.Empty(t, c.leaving)
+	for key := range c.saved {
+		require.NotContains(t, key, leavingPrefix)
+	}
 }
