@@ -4,7 +4,6 @@ package master_test
 
 import (
 	"io"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -21,15 +20,12 @@ import (
 func masterReadsLogsOnlyWithAKeytab(t *testing.T, cluster *yarntest.Cluster, withTicket *app) {
 	err := withTicket.CopyLog(withTicket.ctx, io.Discard, client.Log{Container: "steady_0", File: "stdout"}, false)
 	assert.ErrorContains(t, err, `run "bobbin logs `+withTicket.id.String())
-	t.Log(err)
 
 	rm, err := rmclient.New(rmclient.Options{Cluster: rmclient.YARN, Keytab: cluster.Keytab("alice")})
 	require.NoError(t, err)
 	t.Cleanup(func() { rm.Close() })
 	// The cluster's certificate fits only the first node.
-	withKeytab := submit(t, rm, `
-master: {env: {BOBBIN_CA_FILE: "`+filepath.Join(cluster.ConfDir, "ca.pem")+`"}}
-services: {job: {SIZE, nodes: [localhost], script: "echo hello; bobbin kv put current written yes; sleep 600"}}`)
+	withKeytab := submit(t, rm, `services: {job: {SIZE, nodes: [localhost], script: "echo hello; bobbin kv put current written yes; sleep 600"}}`)
 	withKeytab.value("written")
 	var out strings.Builder
 	require.NoError(t, withKeytab.CopyLog(withKeytab.ctx, &out, client.Log{Container: "job_0", File: "stdout"}, false))

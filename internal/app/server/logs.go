@@ -68,8 +68,8 @@ func nodeRefusal(container logs.Container, err error) error {
 	switch {
 	case errors.Is(err, records.ErrDenied):
 		return httpapi.Errorf(http.StatusForbidden, api.NodeDenied,
-			"the master may not read logs from %s. With your own login, run \"bobbin logs %s %s\". "+
-				"Under Kerberos, a master can read them only if its application was submitted with --keytab. The cause: %v",
+			"the master may not read logs from %s; with your own login, run \"bobbin logs %s %s\". "+
+				"Under Kerberos, a master can read them only if its application was submitted with --keytab. (On the master's node: %v)",
 			container.Node, container.ID.Attempt.Application, container.ID, err)
 	case err != nil && !errors.Is(err, records.ErrNotFound):
 		return httpapi.Errorf(http.StatusBadGateway, api.NodeUnavailable, "cannot read the logs of %s from %s: %v", container, container.Node, err)
