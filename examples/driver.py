@@ -88,6 +88,7 @@ def run(master, commands):
 
     Every decision follows from the events, and every POST has a key that follows from its cause. So a
     driver that is started again replays the events, gets the first replies, and runs nothing twice.
+    That holds while the master remembers them: 10,000 events and 4,096 keys.
     """
     batch = hashlib.sha256(json.dumps(commands).encode()).hexdigest()[:12]
     waiting, running, requests, failures = list(range(len(commands))), {}, set(), 0

@@ -144,6 +144,7 @@ func TestLogsThatCannotBeReadAreRefusedWithTheReason(t *testing.T) {
 		expect("job/logs/gc%2F0.log?offset=6", http.StatusBadRequest, "has 5 bytes, so there is no offset 6")
 		expect("job/logs/stdout?offset=-1", http.StatusBadRequest, "negative")
 		expect("job/logs", http.StatusOK, `"complete":false`)
+		expect("master/logs", http.StatusNotFound, "its own container")
 		expect("absent/logs", http.StatusNotFound, "has no container")
 
 		h.cluster.Exit(id, 0)

@@ -78,6 +78,10 @@ func (s *Server) getContainer(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) container(ctx context.Context, name string) (api.Container, error) {
+	if name == "master" || name == s.Container.String() {
+		return api.Container{}, records.Refusal(records.ErrNotFound,
+			`the master does not report on its own container; "bobbin containers" and "bobbin logs" do`)
+	}
 	return state.Read(ctx, s.State, func(parts state.Parts) (api.Container, error) { return parts.Reconciler.Container(name) })
 }
 
