@@ -103,7 +103,7 @@ func TestAFollowedLogIsWholeDespiteEveryFault(t *testing.T) {
 			func() { h.nodeLogs.change(func() { h.nodeLogs.refusal = nil }) },
 			func() {
 				h.stop()
-				<-h.ended
+				require.Error(t, <-h.ended)
 				h.startAttempt()
 			},
 		} {
