@@ -101,7 +101,7 @@ func (p *pool) launch(c *am.Container) {
 // retire lets a worker finish its job. It stops counting at once, so a replacement need not wait.
 func (p *pool) retire(c *am.Container) {
 	p.forget(c.ID)
-	c.Stop()
+	c.StopWithin(p.grace)
 }
 
 func (p *pool) forget(id records.ContainerID) {

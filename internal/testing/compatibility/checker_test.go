@@ -170,3 +170,13 @@ func TestADamagedListingIsRefused(t *testing.T) {
 		assert.Error(t, err, "%q", listing)
 	}
 }
+
+func TestAskingLessOfACallerIsNoBreak(t *testing.T) {
+	t.Parallel()
+	assert.True(t, admitsMore("requires the flags [--a --b]", "requires the flags [--b]"))
+	assert.False(t, admitsMore("requires the flags [--a]", "requires the flags [--b]"))
+	assert.True(t, admitsMore("route of [], with the credentials [a]", "route of [], with the credentials [a b]"))
+	assert.False(t, admitsMore("route of [], with the credentials [a b]", "route of [], with the credentials [a]"))
+	assert.False(t, admitsMore("route of [], with the credentials []", "route of [], with the credentials [a]"))
+	assert.False(t, admitsMore("route of [x], with the credentials [a]", "route of [y], with the credentials [a]"))
+}

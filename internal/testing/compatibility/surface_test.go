@@ -103,7 +103,9 @@ func unannouncedBreaks(released, today surface, changelog string) string {
 	}
 	var details, steps strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(released)) {
-		lost := without(released[name], today[name])
+		lost := slices.DeleteFunc(without(released[name], today[name]), func(fact string) bool {
+			return slices.ContainsFunc(today[name], func(now string) bool { return admitsMore(fact, now) })
+		})
 		if len(lost) == 0 || named[name] || ownerHasGone(name) {
 			continue
 		}
@@ -125,6 +127,21 @@ func unannouncedBreaks(released, today surface, changelog string) string {
 	}
 	return fmt.Sprintf("Programs written for the last release may break:\n\n%s\n"+
 		"Undo each change, or add its step to CHANGELOG.md, under %q in %q:\n\n%s", &details, upgradeSteps, unreleased, &steps)
+}
+
+var endsInList = regexp.MustCompile(`^(requires.*|.*with the credentials) \[(.*)\]$`)
+
+// admitsMore reports whether a fact has changed only by requiring less of a caller, or by taking more credentials.
+func admitsMore(released, today string) bool {
+	was, now := endsInList.FindStringSubmatch(released), endsInList.FindStringSubmatch(today)
+	if was == nil || now == nil || was[1] != now[1] {
+		return false
+	}
+	before, after := strings.Fields(was[2]), strings.Fields(now[2])
+	if strings.HasPrefix(was[1], "requires") {
+		return len(without(after, before)) == 0
+	}
+	return len(before) > 0 && len(without(before, after)) == 0 // A route that took none was open to all.
 }
 
 func without(facts, others []string) []string {
