@@ -222,7 +222,7 @@ func decodeContainerDiagnostics(text string) string {
 	if text = decodeText(text); text == "" {
 		return ""
 	}
-	text = withoutFetchTrace(text)
+	text = withoutFetchTrace(ofLastRun(text))
 	return strings.Join(strings.Fields(boilerplate.ReplaceAllString(quotedOutput.ReplaceAllString(text, ""), " ")), " ")
 }
 
