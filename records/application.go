@@ -82,6 +82,8 @@ type ApplicationReport struct {
 	Unmanaged   bool             `json:"unmanaged,omitempty"`
 	State       ApplicationState `json:"state"`
 	FinalStatus FinalStatus      `json:"finalStatus"`
+	// Priority ranks the application within its queue, highest first.
+	Priority int32 `json:"priority,omitempty"`
 	// Diagnostics says why the application waits, or why it ended.
 	Diagnostics string `json:"diagnostics,omitempty"`
 	// Progress runs from 0 to 1.

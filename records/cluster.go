@@ -49,6 +49,9 @@ type Node struct {
 	// BlacklistedFor lists the named resources that the cluster no longer takes
 	// from this node. "*" stands for everything.
 	BlacklistedFor []string `json:"blacklistedFor,omitempty"`
+	// Attributes are what constraints can test. On YARN, those that a node reports for itself are
+	// named nm.yarn.io/NAME, and those that an administrator sets have no prefix.
+	Attributes map[string]string `json:"attributes,omitempty"`
 	// NonExclusive means that the node has a label, but lends idle room to requests that have none.
 	NonExclusive bool `json:"nonExclusive,omitempty"`
 }

@@ -16,6 +16,11 @@ type Container struct {
 	Resource  Resource `json:"resource"`
 	Priority  int      `json:"priority"`
 	RequestID int64    `json:"requestId,omitempty"`
+	// AllocationTags and Opportunistic repeat the request's.
+	AllocationTags []string `json:"allocationTags,omitempty"`
+	Opportunistic  bool     `json:"opportunistic,omitempty"`
+	// Version counts the updates to Resource and Opportunistic.
+	Version int32 `json:"version,omitempty"`
 	// Tag repeats Request.Tag, in the master that made the request.
 	Tag string `json:"tag,omitempty"`
 	// Token lets its holder start the container. Package am keeps it to itself.

@@ -50,6 +50,9 @@ type Registration struct {
 	// BlacklistKnown is false if the cluster would not say what carried over, as YARN will not to a
 	// master under Kerberos.
 	BlacklistKnown bool `json:"blacklistKnown,omitempty"`
+	// IgnoresVCores means that the scheduler counts memory alone, as YARN's Capacity scheduler does
+	// by default. It would never answer an update that changes only vcores.
+	IgnoresVCores bool `json:"ignoresVCores,omitempty"`
 }
 
 // Ask is one row in the resource manager's table of what a master wants, which YARN calls a
@@ -66,6 +69,24 @@ type Ask struct {
 	// the rows of racks or hosts within its location.
 	Strict bool   `json:"strict,omitempty"`
 	Label  string `json:"label,omitempty"`
+	// AllocationTags and Constraints make the ask what YARN calls a SchedulingRequest, whose
+	// Location is AnyLocation. One of YARN's handlers takes its Count for a total, and the other for
+	// an addition. So send each request id once, and after that only with a Count of zero.
+	AllocationTags []string     `json:"allocationTags,omitempty"`
+	Constraints    []Constraint `json:"constraints,omitempty"`
+	Opportunistic  bool         `json:"opportunistic,omitempty"`
+}
+
+// IsConstrained reports whether the ask has allocation tags or constraints. Such asks cannot share
+// a heartbeat with others, because YARN's Capacity scheduler would drop them in silence.
+func (a Ask) IsConstrained() bool { return len(a.AllocationTags)+len(a.Constraints) > 0 }
+
+// UnplacedAsk says that the resource manager has given up on some containers of a constrained ask.
+type UnplacedAsk struct {
+	RequestID int64 `json:"requestId"`
+	Count     int   `json:"count"`
+	// FoundNode means that a node met the constraints, but the scheduler would not grant room there.
+	FoundNode bool `json:"foundNode,omitempty"`
 }
 
 // NodeFailure reports that a node failed the application.
@@ -85,8 +106,11 @@ type AllocateRequest struct {
 	Asks       []Ask         `json:"asks,omitempty"`
 	Release    []ContainerID `json:"release,omitempty"`
 	// BlacklistAdd and BlacklistRemove name hosts or racks.
-	BlacklistAdd    []string `json:"blacklistAdd,omitempty"`
-	BlacklistRemove []string `json:"blacklistRemove,omitempty"`
+	BlacklistAdd    []string          `json:"blacklistAdd,omitempty"`
+	BlacklistRemove []string          `json:"blacklistRemove,omitempty"`
+	Updates         []ContainerUpdate `json:"updates,omitempty"`
+	// TrackingURL, if set, replaces the one that the master registered.
+	TrackingURL string `json:"trackingUrl,omitempty"`
 	// NodeFailures reach the embedded cluster only: YARN has no such field.
 	NodeFailures []NodeFailure `json:"nodeFailures,omitempty"`
 }
@@ -96,6 +120,10 @@ type AllocateResponse struct {
 	ResponseID int32             `json:"responseId"`
 	Granted    []Container       `json:"granted,omitempty"`
 	Completed  []ContainerStatus `json:"completed,omitempty"`
+	// Updated and RefusedUpdates answer AllocateRequest.Updates.
+	Updated        []UpdatedContainer `json:"updated,omitempty"`
+	RefusedUpdates []RefusedUpdate    `json:"refusedUpdates,omitempty"`
+	Unplaced       []UnplacedAsk      `json:"unplaced,omitempty"`
 	// Previous lists containers of earlier attempts found after registration.
 	Previous     []Container `json:"previous,omitempty"`
 	UpdatedNodes []Node      `json:"updatedNodes,omitempty"`

@@ -22,6 +22,14 @@ type Request struct {
 	Strict bool `json:"strict,omitempty"`
 	// Label restricts the container to nodes with this label.
 	Label string `json:"label,omitempty"`
+	// AllocationTags mark the container for constraints to count, and Constraints must all hold on
+	// its node. A request with either fails with errors.ErrUnsupported where the cluster has
+	// placement constraints off, as YARN has by default.
+	AllocationTags []string     `json:"allocationTags,omitempty"`
+	Constraints    []Constraint `json:"constraints,omitempty"`
+	// Opportunistic asks for a container that runs only in room that guaranteed ones leave idle, and
+	// is ended when they need it. It too fails with errors.ErrUnsupported where that is off.
+	Opportunistic bool `json:"opportunistic,omitempty"`
 	// Tag is the caller's own name for a group of requests. It can select them
 	// for cancelling and comes back in Container.Tag. The cluster never sees it.
 	Tag string `json:"tag,omitempty"`
@@ -55,7 +63,7 @@ func (r Request) problem() string {
 			return fmt.Sprintf("cannot ask for %d of the resource %q", amount, name)
 		}
 	}
-	return ""
+	return r.placementProblem()
 }
 
 // Explanation says why an application, or its requests, are waiting.

@@ -120,3 +120,10 @@ func (c *Client) Explain(ctx context.Context, id records.ApplicationID) (records
 func (c *Client) Kill(ctx context.Context, id records.ApplicationID, diagnostics string) error {
 	return c.rm.Kill(ctx, id, diagnostics)
 }
+
+// SetPriority changes an application's rank within its queue, where the highest is served first. It
+// returns the priority in force, since YARN cuts it to yarn.cluster.max-application-priority, which
+// is 0 by default. Under YARN's Fair scheduler it fails with errors.ErrUnsupported.
+func (c *Client) SetPriority(ctx context.Context, id records.ApplicationID, priority int32) (int32, error) {
+	return c.rm.SetPriority(ctx, id, priority)
+}

@@ -61,5 +61,10 @@ func (s *Session) Explain(ctx context.Context) (records.Explanation, error) {
 	return s.master.Explain(ctx)
 }
 
+// SetPriority is Client.SetPriority with the master's credentials.
+func (s *Session) SetPriority(ctx context.Context, priority int32) (int32, error) {
+	return s.master.SetPriority(ctx, priority)
+}
+
 // Close drops the session's connections, and tells the resource manager nothing.
 func (s *Session) Close() error { return s.master.Close() }

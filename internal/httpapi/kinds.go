@@ -25,6 +25,7 @@ var codes = []struct {
 	{records.ErrAlreadyStarted, http.StatusConflict, "AlreadyStartedException", yarnExceptions + "YarnException"},
 	{records.ErrUnavailable, http.StatusServiceUnavailable, "RetriableException", "org.apache.hadoop.ipc.RetriableException"},
 	{records.ErrEnding, http.StatusConflict, "ApplicationEndingException", ""},
+	{errors.ErrUnsupported, http.StatusConflict, "UnsupportedOperationException", "java.lang.UnsupportedOperationException"},
 	{records.ErrTooLarge, http.StatusRequestEntityTooLarge, TooLarge, ""},
 	{records.ErrNotFound, http.StatusNotFound, NotFound, ""},
 	{records.ErrDenied, http.StatusUnauthorized, Unauthorized, ""},

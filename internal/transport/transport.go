@@ -32,6 +32,8 @@ type RM interface {
 	Containers(ctx context.Context, id records.ApplicationID) ([]records.ContainerReport, error)
 	// Kill returns once the application has ended.
 	Kill(ctx context.Context, id records.ApplicationID, diagnostics string) error
+	// SetPriority returns the priority in force, which the cluster may have cut to its maximum.
+	SetPriority(ctx context.Context, id records.ApplicationID, priority int32) (int32, error)
 	// Nodes lists them in every state.
 	Nodes(ctx context.Context) ([]records.Node, error)
 	Pools(ctx context.Context) ([]records.Pool, error)
@@ -47,7 +49,8 @@ type RM interface {
 // the master's token, it switches to the new one by itself.
 type Master interface {
 	Register(ctx context.Context, request records.RegisterRequest) (records.Registration, error)
-	// Allocate retries with the identical request, which the RM replays.
+	// Allocate retries with the identical request, which the RM replays. An ask for something that the
+	// cluster does not offer fails the whole call with errors.ErrUnsupported.
 	Allocate(ctx context.Context, request records.AllocateRequest) (records.AllocateResponse, error)
 	// AwaitNews blocks until an Allocate would bring something or would fail, and reports true. If
 	// the server's time for one poll runs out first, it reports false. It may run at the same time
@@ -55,11 +58,12 @@ type Master interface {
 	AwaitNews(ctx context.Context) (bool, error)
 	// Finish reports whether the RM has recorded the result. Callers repeat it until then.
 	Finish(ctx context.Context, request records.FinishRequest) (bool, error)
-	// Nodes, DefaultLabel and Explain make RM's calls with whatever credential a master has. On
+	// Nodes, DefaultLabel, Explain and SetPriority make RM's calls with whatever credential a master has. On
 	// a secure YARN cluster that may be none, and they fail promptly with ErrDenied.
 	Nodes(ctx context.Context) ([]records.Node, error)
 	// DefaultLabel is that of the application's pool.
 	DefaultLabel(ctx context.Context) (string, error)
 	Explain(ctx context.Context) (records.Explanation, error)
+	SetPriority(ctx context.Context, priority int32) (int32, error)
 	Close() error
 }

@@ -864,6 +864,7 @@ type ApplicationReport struct {
 	ApplicationTags             []string                        `protobuf:"bytes,20,rep,name=application_tags,json=applicationTags" json:"application_tags,omitempty"`
 	LogAggregationStatus        *LogAggregationStatus           `protobuf:"varint,21,opt,name=log_aggregation_status,json=logAggregationStatus,enum=bobbin.hadoop.LogAggregationStatus" json:"log_aggregation_status,omitempty"`
 	UnmanagedApplication        *bool                           `protobuf:"varint,22,opt,name=unmanaged_application,json=unmanagedApplication" json:"unmanaged_application,omitempty"`
+	Priority                    *Priority                       `protobuf:"bytes,23,opt,name=priority" json:"priority,omitempty"`
 	unknownFields               protoimpl.UnknownFields
 	sizeCache                   protoimpl.SizeCache
 }
@@ -1036,6 +1037,13 @@ func (x *ApplicationReport) GetUnmanagedApplication() bool {
 		return *x.UnmanagedApplication
 	}
 	return false
+}
+
+func (x *ApplicationReport) GetPriority() *Priority {
+	if x != nil {
+		return x.Priority
+	}
+	return nil
 }
 
 type GetApplicationReportRequest struct {
@@ -1430,6 +1438,7 @@ type ContainerReport struct {
 	ContainerExitStatus *int32                 `protobuf:"varint,9,opt,name=container_exit_status,json=containerExitStatus" json:"container_exit_status,omitempty"`
 	ContainerState      *ContainerState        `protobuf:"varint,10,opt,name=container_state,json=containerState,enum=bobbin.hadoop.ContainerState" json:"container_state,omitempty"`
 	NodeHttpAddress     *string                `protobuf:"bytes,11,opt,name=node_http_address,json=nodeHttpAddress" json:"node_http_address,omitempty"`
+	ExecutionType       *ExecutionType         `protobuf:"varint,12,opt,name=execution_type,json=executionType,enum=bobbin.hadoop.ExecutionType" json:"execution_type,omitempty"`
 	unknownFields       protoimpl.UnknownFields
 	sizeCache           protoimpl.SizeCache
 }
@@ -1532,6 +1541,13 @@ func (x *ContainerReport) GetNodeHttpAddress() string {
 		return *x.NodeHttpAddress
 	}
 	return ""
+}
+
+func (x *ContainerReport) GetExecutionType() ExecutionType {
+	if x != nil && x.ExecutionType != nil {
+		return *x.ExecutionType
+	}
+	return ExecutionType_GUARANTEED
 }
 
 type GetContainerReportRequest struct {
@@ -2023,6 +2039,174 @@ func (x *GetClusterNodeLabelsResponse) GetNodeLabels() []*NodeLabel {
 	return nil
 }
 
+type UpdateApplicationPriorityRequest struct {
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationId       *ApplicationId         `protobuf:"bytes,1,opt,name=application_id,json=applicationId" json:"application_id,omitempty"`
+	ApplicationPriority *Priority              `protobuf:"bytes,2,opt,name=application_priority,json=applicationPriority" json:"application_priority,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *UpdateApplicationPriorityRequest) Reset() {
+	*x = UpdateApplicationPriorityRequest{}
+	mi := &file_bobbin_client_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateApplicationPriorityRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateApplicationPriorityRequest) ProtoMessage() {}
+
+func (x *UpdateApplicationPriorityRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateApplicationPriorityRequest.ProtoReflect.Descriptor instead.
+func (*UpdateApplicationPriorityRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *UpdateApplicationPriorityRequest) GetApplicationId() *ApplicationId {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return nil
+}
+
+func (x *UpdateApplicationPriorityRequest) GetApplicationPriority() *Priority {
+	if x != nil {
+		return x.ApplicationPriority
+	}
+	return nil
+}
+
+type UpdateApplicationPriorityResponse struct {
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationPriority *Priority              `protobuf:"bytes,1,opt,name=application_priority,json=applicationPriority" json:"application_priority,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *UpdateApplicationPriorityResponse) Reset() {
+	*x = UpdateApplicationPriorityResponse{}
+	mi := &file_bobbin_client_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateApplicationPriorityResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateApplicationPriorityResponse) ProtoMessage() {}
+
+func (x *UpdateApplicationPriorityResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateApplicationPriorityResponse.ProtoReflect.Descriptor instead.
+func (*UpdateApplicationPriorityResponse) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *UpdateApplicationPriorityResponse) GetApplicationPriority() *Priority {
+	if x != nil {
+		return x.ApplicationPriority
+	}
+	return nil
+}
+
+type GetAllResourceProfilesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetAllResourceProfilesRequest) Reset() {
+	*x = GetAllResourceProfilesRequest{}
+	mi := &file_bobbin_client_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetAllResourceProfilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetAllResourceProfilesRequest) ProtoMessage() {}
+
+func (x *GetAllResourceProfilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetAllResourceProfilesRequest.ProtoReflect.Descriptor instead.
+func (*GetAllResourceProfilesRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{29}
+}
+
+type GetAllResourceProfilesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetAllResourceProfilesResponse) Reset() {
+	*x = GetAllResourceProfilesResponse{}
+	mi := &file_bobbin_client_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetAllResourceProfilesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetAllResourceProfilesResponse) ProtoMessage() {}
+
+func (x *GetAllResourceProfilesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetAllResourceProfilesResponse.ProtoReflect.Descriptor instead.
+func (*GetAllResourceProfilesResponse) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
+}
+
 type GetClusterNodeAttributesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2031,7 +2215,7 @@ type GetClusterNodeAttributesRequest struct {
 
 func (x *GetClusterNodeAttributesRequest) Reset() {
 	*x = GetClusterNodeAttributesRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[27]
+	mi := &file_bobbin_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2043,7 +2227,7 @@ func (x *GetClusterNodeAttributesRequest) String() string {
 func (*GetClusterNodeAttributesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodeAttributesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[27]
+	mi := &file_bobbin_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2056,7 +2240,7 @@ func (x *GetClusterNodeAttributesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeAttributesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeAttributesRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{27}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{31}
 }
 
 type GetClusterNodeAttributesResponse struct {
@@ -2067,7 +2251,7 @@ type GetClusterNodeAttributesResponse struct {
 
 func (x *GetClusterNodeAttributesResponse) Reset() {
 	*x = GetClusterNodeAttributesResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[28]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2079,7 +2263,7 @@ func (x *GetClusterNodeAttributesResponse) String() string {
 func (*GetClusterNodeAttributesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodeAttributesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[28]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2092,7 +2276,7 @@ func (x *GetClusterNodeAttributesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeAttributesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeAttributesResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{28}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{32}
 }
 
 type QueueUserACLInfo struct {
@@ -2105,7 +2289,7 @@ type QueueUserACLInfo struct {
 
 func (x *QueueUserACLInfo) Reset() {
 	*x = QueueUserACLInfo{}
-	mi := &file_bobbin_client_proto_msgTypes[29]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2117,7 +2301,7 @@ func (x *QueueUserACLInfo) String() string {
 func (*QueueUserACLInfo) ProtoMessage() {}
 
 func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[29]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2130,7 +2314,7 @@ func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueUserACLInfo.ProtoReflect.Descriptor instead.
 func (*QueueUserACLInfo) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{29}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *QueueUserACLInfo) GetQueueName() string {
@@ -2155,7 +2339,7 @@ type GetQueueUserAclsInfoRequest struct {
 
 func (x *GetQueueUserAclsInfoRequest) Reset() {
 	*x = GetQueueUserAclsInfoRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2167,7 +2351,7 @@ func (x *GetQueueUserAclsInfoRequest) String() string {
 func (*GetQueueUserAclsInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2180,7 +2364,7 @@ func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{34}
 }
 
 type GetQueueUserAclsInfoResponse struct {
@@ -2192,7 +2376,7 @@ type GetQueueUserAclsInfoResponse struct {
 
 func (x *GetQueueUserAclsInfoResponse) Reset() {
 	*x = GetQueueUserAclsInfoResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[31]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2204,7 +2388,7 @@ func (x *GetQueueUserAclsInfoResponse) String() string {
 func (*GetQueueUserAclsInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[31]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2217,7 +2401,7 @@ func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{31}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *GetQueueUserAclsInfoResponse) GetQueueUserAcls() []*QueueUserACLInfo {
@@ -2241,7 +2425,7 @@ type QueueStatistics struct {
 
 func (x *QueueStatistics) Reset() {
 	*x = QueueStatistics{}
-	mi := &file_bobbin_client_proto_msgTypes[32]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2253,7 +2437,7 @@ func (x *QueueStatistics) String() string {
 func (*QueueStatistics) ProtoMessage() {}
 
 func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[32]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2266,7 +2450,7 @@ func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatistics.ProtoReflect.Descriptor instead.
 func (*QueueStatistics) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{32}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *QueueStatistics) GetNumAppsRunning() int64 {
@@ -2331,7 +2515,7 @@ type QueueInfo struct {
 
 func (x *QueueInfo) Reset() {
 	*x = QueueInfo{}
-	mi := &file_bobbin_client_proto_msgTypes[33]
+	mi := &file_bobbin_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2343,7 +2527,7 @@ func (x *QueueInfo) String() string {
 func (*QueueInfo) ProtoMessage() {}
 
 func (x *QueueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[33]
+	mi := &file_bobbin_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2356,7 +2540,7 @@ func (x *QueueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueInfo.ProtoReflect.Descriptor instead.
 func (*QueueInfo) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{33}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *QueueInfo) GetQueueName() string {
@@ -2454,7 +2638,7 @@ type GetQueueInfoRequest struct {
 
 func (x *GetQueueInfoRequest) Reset() {
 	*x = GetQueueInfoRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[34]
+	mi := &file_bobbin_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2466,7 +2650,7 @@ func (x *GetQueueInfoRequest) String() string {
 func (*GetQueueInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[34]
+	mi := &file_bobbin_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2479,7 +2663,7 @@ func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{34}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *GetQueueInfoRequest) GetQueueName() string {
@@ -2512,7 +2696,7 @@ type GetQueueInfoResponse struct {
 
 func (x *GetQueueInfoResponse) Reset() {
 	*x = GetQueueInfoResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[35]
+	mi := &file_bobbin_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2524,7 +2708,7 @@ func (x *GetQueueInfoResponse) String() string {
 func (*GetQueueInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[35]
+	mi := &file_bobbin_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2537,7 +2721,7 @@ func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{35}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *GetQueueInfoResponse) GetQueueInfo() *QueueInfo {
@@ -2556,7 +2740,7 @@ type GetDelegationTokenRequest struct {
 
 func (x *GetDelegationTokenRequest) Reset() {
 	*x = GetDelegationTokenRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[36]
+	mi := &file_bobbin_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2568,7 +2752,7 @@ func (x *GetDelegationTokenRequest) String() string {
 func (*GetDelegationTokenRequest) ProtoMessage() {}
 
 func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[36]
+	mi := &file_bobbin_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2581,7 +2765,7 @@ func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenRequest.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{36}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *GetDelegationTokenRequest) GetRenewer() string {
@@ -2600,7 +2784,7 @@ type GetDelegationTokenResponse struct {
 
 func (x *GetDelegationTokenResponse) Reset() {
 	*x = GetDelegationTokenResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[37]
+	mi := &file_bobbin_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2612,7 +2796,7 @@ func (x *GetDelegationTokenResponse) String() string {
 func (*GetDelegationTokenResponse) ProtoMessage() {}
 
 func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[37]
+	mi := &file_bobbin_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2625,7 +2809,7 @@ func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenResponse.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{37}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *GetDelegationTokenResponse) GetToken() *Token {
@@ -2668,7 +2852,7 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x19SubmitApplicationResponse\"\x90\x01\n" +
 	"\x1eApplicationResourceUsageReport\x12.\n" +
 	"\x13num_used_containers\x18\x01 \x01(\x05R\x11numUsedContainers\x12>\n" +
-	"\x0eused_resources\x18\x03 \x01(\v2\x17.bobbin.hadoop.ResourceR\rusedResources\"\x85\b\n" +
+	"\x0eused_resources\x18\x03 \x01(\v2\x17.bobbin.hadoop.ResourceR\rusedResources\"\xba\b\n" +
 	"\x11ApplicationReport\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
@@ -2692,7 +2876,8 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\vam_rm_token\x18\x13 \x01(\v2\x14.bobbin.hadoop.TokenR\tamRmToken\x12)\n" +
 	"\x10application_tags\x18\x14 \x03(\tR\x0fapplicationTags\x12Y\n" +
 	"\x16log_aggregation_status\x18\x15 \x01(\x0e2#.bobbin.hadoop.LogAggregationStatusR\x14logAggregationStatus\x123\n" +
-	"\x15unmanaged_application\x18\x16 \x01(\bR\x14unmanagedApplication\"b\n" +
+	"\x15unmanaged_application\x18\x16 \x01(\bR\x14unmanagedApplication\x123\n" +
+	"\bpriority\x18\x17 \x01(\v2\x17.bobbin.hadoop.PriorityR\bpriority\"b\n" +
 	"\x1bGetApplicationReportRequest\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\"o\n" +
 	"\x1cGetApplicationReportResponse\x12O\n" +
@@ -2719,7 +2904,7 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x1dGetApplicationAttemptsRequest\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\"|\n" +
 	"\x1eGetApplicationAttemptsResponse\x12Z\n" +
-	"\x14application_attempts\x18\x01 \x03(\v2'.bobbin.hadoop.ApplicationAttemptReportR\x13applicationAttempts\"\x83\x04\n" +
+	"\x14application_attempts\x18\x01 \x03(\v2'.bobbin.hadoop.ApplicationAttemptReportR\x13applicationAttempts\"\xc8\x04\n" +
 	"\x0fContainerReport\x12=\n" +
 	"\fcontainer_id\x18\x01 \x01(\v2\x1a.bobbin.hadoop.ContainerIdR\vcontainerId\x123\n" +
 	"\bresource\x18\x02 \x01(\v2\x17.bobbin.hadoop.ResourceR\bresource\x12.\n" +
@@ -2732,7 +2917,8 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x15container_exit_status\x18\t \x01(\x05R\x13containerExitStatus\x12F\n" +
 	"\x0fcontainer_state\x18\n" +
 	" \x01(\x0e2\x1d.bobbin.hadoop.ContainerStateR\x0econtainerState\x12*\n" +
-	"\x11node_http_address\x18\v \x01(\tR\x0fnodeHttpAddress\"Z\n" +
+	"\x11node_http_address\x18\v \x01(\tR\x0fnodeHttpAddress\x12C\n" +
+	"\x0eexecution_type\x18\f \x01(\x0e2\x1c.bobbin.hadoop.ExecutionTypeR\rexecutionType\"Z\n" +
 	"\x19GetContainerReportRequest\x12=\n" +
 	"\fcontainer_id\x18\x01 \x01(\v2\x1a.bobbin.hadoop.ContainerIdR\vcontainerId\"g\n" +
 	"\x1aGetContainerReportResponse\x12I\n" +
@@ -2757,7 +2943,14 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x1bGetClusterNodeLabelsRequest\"Y\n" +
 	"\x1cGetClusterNodeLabelsResponse\x129\n" +
 	"\vnode_labels\x18\x02 \x03(\v2\x18.bobbin.hadoop.NodeLabelR\n" +
-	"nodeLabels\"!\n" +
+	"nodeLabels\"\xb3\x01\n" +
+	" UpdateApplicationPriorityRequest\x12C\n" +
+	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12J\n" +
+	"\x14application_priority\x18\x02 \x01(\v2\x17.bobbin.hadoop.PriorityR\x13applicationPriority\"o\n" +
+	"!UpdateApplicationPriorityResponse\x12J\n" +
+	"\x14application_priority\x18\x01 \x01(\v2\x17.bobbin.hadoop.PriorityR\x13applicationPriority\"\x1f\n" +
+	"\x1dGetAllResourceProfilesRequest\" \n" +
+	"\x1eGetAllResourceProfilesResponse\"!\n" +
 	"\x1fGetClusterNodeAttributesRequest\"\"\n" +
 	" GetClusterNodeAttributesResponse\"g\n" +
 	"\x10QueueUserACLInfo\x12\x1d\n" +
@@ -2861,115 +3054,125 @@ func file_bobbin_client_proto_rawDescGZIP() []byte {
 }
 
 var file_bobbin_client_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_bobbin_client_proto_goTypes = []any{
-	(ApplicationTimeoutType)(0),              // 0: bobbin.hadoop.ApplicationTimeoutType
-	(YarnApplicationState)(0),                // 1: bobbin.hadoop.YarnApplicationState
-	(LogAggregationStatus)(0),                // 2: bobbin.hadoop.LogAggregationStatus
-	(YarnApplicationAttemptState)(0),         // 3: bobbin.hadoop.YarnApplicationAttemptState
-	(QueueACL)(0),                            // 4: bobbin.hadoop.QueueACL
-	(QueueState)(0),                          // 5: bobbin.hadoop.QueueState
-	(*GetNewApplicationRequest)(nil),         // 6: bobbin.hadoop.GetNewApplicationRequest
-	(*GetNewApplicationResponse)(nil),        // 7: bobbin.hadoop.GetNewApplicationResponse
-	(*ApplicationSubmissionContext)(nil),     // 8: bobbin.hadoop.ApplicationSubmissionContext
-	(*ApplicationTimeoutMap)(nil),            // 9: bobbin.hadoop.ApplicationTimeoutMap
-	(*SubmitApplicationRequest)(nil),         // 10: bobbin.hadoop.SubmitApplicationRequest
-	(*SubmitApplicationResponse)(nil),        // 11: bobbin.hadoop.SubmitApplicationResponse
-	(*ApplicationResourceUsageReport)(nil),   // 12: bobbin.hadoop.ApplicationResourceUsageReport
-	(*ApplicationReport)(nil),                // 13: bobbin.hadoop.ApplicationReport
-	(*GetApplicationReportRequest)(nil),      // 14: bobbin.hadoop.GetApplicationReportRequest
-	(*GetApplicationReportResponse)(nil),     // 15: bobbin.hadoop.GetApplicationReportResponse
-	(*GetApplicationsRequest)(nil),           // 16: bobbin.hadoop.GetApplicationsRequest
-	(*GetApplicationsResponse)(nil),          // 17: bobbin.hadoop.GetApplicationsResponse
-	(*ApplicationAttemptReport)(nil),         // 18: bobbin.hadoop.ApplicationAttemptReport
-	(*GetApplicationAttemptsRequest)(nil),    // 19: bobbin.hadoop.GetApplicationAttemptsRequest
-	(*GetApplicationAttemptsResponse)(nil),   // 20: bobbin.hadoop.GetApplicationAttemptsResponse
-	(*ContainerReport)(nil),                  // 21: bobbin.hadoop.ContainerReport
-	(*GetContainerReportRequest)(nil),        // 22: bobbin.hadoop.GetContainerReportRequest
-	(*GetContainerReportResponse)(nil),       // 23: bobbin.hadoop.GetContainerReportResponse
-	(*GetContainersRequest)(nil),             // 24: bobbin.hadoop.GetContainersRequest
-	(*GetContainersResponse)(nil),            // 25: bobbin.hadoop.GetContainersResponse
-	(*KillApplicationRequest)(nil),           // 26: bobbin.hadoop.KillApplicationRequest
-	(*KillApplicationResponse)(nil),          // 27: bobbin.hadoop.KillApplicationResponse
-	(*GetClusterNodesRequest)(nil),           // 28: bobbin.hadoop.GetClusterNodesRequest
-	(*GetClusterNodesResponse)(nil),          // 29: bobbin.hadoop.GetClusterNodesResponse
-	(*NodeLabel)(nil),                        // 30: bobbin.hadoop.NodeLabel
-	(*GetClusterNodeLabelsRequest)(nil),      // 31: bobbin.hadoop.GetClusterNodeLabelsRequest
-	(*GetClusterNodeLabelsResponse)(nil),     // 32: bobbin.hadoop.GetClusterNodeLabelsResponse
-	(*GetClusterNodeAttributesRequest)(nil),  // 33: bobbin.hadoop.GetClusterNodeAttributesRequest
-	(*GetClusterNodeAttributesResponse)(nil), // 34: bobbin.hadoop.GetClusterNodeAttributesResponse
-	(*QueueUserACLInfo)(nil),                 // 35: bobbin.hadoop.QueueUserACLInfo
-	(*GetQueueUserAclsInfoRequest)(nil),      // 36: bobbin.hadoop.GetQueueUserAclsInfoRequest
-	(*GetQueueUserAclsInfoResponse)(nil),     // 37: bobbin.hadoop.GetQueueUserAclsInfoResponse
-	(*QueueStatistics)(nil),                  // 38: bobbin.hadoop.QueueStatistics
-	(*QueueInfo)(nil),                        // 39: bobbin.hadoop.QueueInfo
-	(*GetQueueInfoRequest)(nil),              // 40: bobbin.hadoop.GetQueueInfoRequest
-	(*GetQueueInfoResponse)(nil),             // 41: bobbin.hadoop.GetQueueInfoResponse
-	(*GetDelegationTokenRequest)(nil),        // 42: bobbin.hadoop.GetDelegationTokenRequest
-	(*GetDelegationTokenResponse)(nil),       // 43: bobbin.hadoop.GetDelegationTokenResponse
-	(*ApplicationId)(nil),                    // 44: bobbin.hadoop.ApplicationId
-	(*Resource)(nil),                         // 45: bobbin.hadoop.Resource
-	(*Priority)(nil),                         // 46: bobbin.hadoop.Priority
-	(*ContainerLaunchContext)(nil),           // 47: bobbin.hadoop.ContainerLaunchContext
-	(FinalApplicationStatus)(0),              // 48: bobbin.hadoop.FinalApplicationStatus
-	(*ApplicationAttemptId)(nil),             // 49: bobbin.hadoop.ApplicationAttemptId
-	(*Token)(nil),                            // 50: bobbin.hadoop.Token
-	(*ContainerId)(nil),                      // 51: bobbin.hadoop.ContainerId
-	(*NodeId)(nil),                           // 52: bobbin.hadoop.NodeId
-	(ContainerState)(0),                      // 53: bobbin.hadoop.ContainerState
-	(*NodeReport)(nil),                       // 54: bobbin.hadoop.NodeReport
+	(ApplicationTimeoutType)(0),               // 0: bobbin.hadoop.ApplicationTimeoutType
+	(YarnApplicationState)(0),                 // 1: bobbin.hadoop.YarnApplicationState
+	(LogAggregationStatus)(0),                 // 2: bobbin.hadoop.LogAggregationStatus
+	(YarnApplicationAttemptState)(0),          // 3: bobbin.hadoop.YarnApplicationAttemptState
+	(QueueACL)(0),                             // 4: bobbin.hadoop.QueueACL
+	(QueueState)(0),                           // 5: bobbin.hadoop.QueueState
+	(*GetNewApplicationRequest)(nil),          // 6: bobbin.hadoop.GetNewApplicationRequest
+	(*GetNewApplicationResponse)(nil),         // 7: bobbin.hadoop.GetNewApplicationResponse
+	(*ApplicationSubmissionContext)(nil),      // 8: bobbin.hadoop.ApplicationSubmissionContext
+	(*ApplicationTimeoutMap)(nil),             // 9: bobbin.hadoop.ApplicationTimeoutMap
+	(*SubmitApplicationRequest)(nil),          // 10: bobbin.hadoop.SubmitApplicationRequest
+	(*SubmitApplicationResponse)(nil),         // 11: bobbin.hadoop.SubmitApplicationResponse
+	(*ApplicationResourceUsageReport)(nil),    // 12: bobbin.hadoop.ApplicationResourceUsageReport
+	(*ApplicationReport)(nil),                 // 13: bobbin.hadoop.ApplicationReport
+	(*GetApplicationReportRequest)(nil),       // 14: bobbin.hadoop.GetApplicationReportRequest
+	(*GetApplicationReportResponse)(nil),      // 15: bobbin.hadoop.GetApplicationReportResponse
+	(*GetApplicationsRequest)(nil),            // 16: bobbin.hadoop.GetApplicationsRequest
+	(*GetApplicationsResponse)(nil),           // 17: bobbin.hadoop.GetApplicationsResponse
+	(*ApplicationAttemptReport)(nil),          // 18: bobbin.hadoop.ApplicationAttemptReport
+	(*GetApplicationAttemptsRequest)(nil),     // 19: bobbin.hadoop.GetApplicationAttemptsRequest
+	(*GetApplicationAttemptsResponse)(nil),    // 20: bobbin.hadoop.GetApplicationAttemptsResponse
+	(*ContainerReport)(nil),                   // 21: bobbin.hadoop.ContainerReport
+	(*GetContainerReportRequest)(nil),         // 22: bobbin.hadoop.GetContainerReportRequest
+	(*GetContainerReportResponse)(nil),        // 23: bobbin.hadoop.GetContainerReportResponse
+	(*GetContainersRequest)(nil),              // 24: bobbin.hadoop.GetContainersRequest
+	(*GetContainersResponse)(nil),             // 25: bobbin.hadoop.GetContainersResponse
+	(*KillApplicationRequest)(nil),            // 26: bobbin.hadoop.KillApplicationRequest
+	(*KillApplicationResponse)(nil),           // 27: bobbin.hadoop.KillApplicationResponse
+	(*GetClusterNodesRequest)(nil),            // 28: bobbin.hadoop.GetClusterNodesRequest
+	(*GetClusterNodesResponse)(nil),           // 29: bobbin.hadoop.GetClusterNodesResponse
+	(*NodeLabel)(nil),                         // 30: bobbin.hadoop.NodeLabel
+	(*GetClusterNodeLabelsRequest)(nil),       // 31: bobbin.hadoop.GetClusterNodeLabelsRequest
+	(*GetClusterNodeLabelsResponse)(nil),      // 32: bobbin.hadoop.GetClusterNodeLabelsResponse
+	(*UpdateApplicationPriorityRequest)(nil),  // 33: bobbin.hadoop.UpdateApplicationPriorityRequest
+	(*UpdateApplicationPriorityResponse)(nil), // 34: bobbin.hadoop.UpdateApplicationPriorityResponse
+	(*GetAllResourceProfilesRequest)(nil),     // 35: bobbin.hadoop.GetAllResourceProfilesRequest
+	(*GetAllResourceProfilesResponse)(nil),    // 36: bobbin.hadoop.GetAllResourceProfilesResponse
+	(*GetClusterNodeAttributesRequest)(nil),   // 37: bobbin.hadoop.GetClusterNodeAttributesRequest
+	(*GetClusterNodeAttributesResponse)(nil),  // 38: bobbin.hadoop.GetClusterNodeAttributesResponse
+	(*QueueUserACLInfo)(nil),                  // 39: bobbin.hadoop.QueueUserACLInfo
+	(*GetQueueUserAclsInfoRequest)(nil),       // 40: bobbin.hadoop.GetQueueUserAclsInfoRequest
+	(*GetQueueUserAclsInfoResponse)(nil),      // 41: bobbin.hadoop.GetQueueUserAclsInfoResponse
+	(*QueueStatistics)(nil),                   // 42: bobbin.hadoop.QueueStatistics
+	(*QueueInfo)(nil),                         // 43: bobbin.hadoop.QueueInfo
+	(*GetQueueInfoRequest)(nil),               // 44: bobbin.hadoop.GetQueueInfoRequest
+	(*GetQueueInfoResponse)(nil),              // 45: bobbin.hadoop.GetQueueInfoResponse
+	(*GetDelegationTokenRequest)(nil),         // 46: bobbin.hadoop.GetDelegationTokenRequest
+	(*GetDelegationTokenResponse)(nil),        // 47: bobbin.hadoop.GetDelegationTokenResponse
+	(*ApplicationId)(nil),                     // 48: bobbin.hadoop.ApplicationId
+	(*Resource)(nil),                          // 49: bobbin.hadoop.Resource
+	(*Priority)(nil),                          // 50: bobbin.hadoop.Priority
+	(*ContainerLaunchContext)(nil),            // 51: bobbin.hadoop.ContainerLaunchContext
+	(FinalApplicationStatus)(0),               // 52: bobbin.hadoop.FinalApplicationStatus
+	(*ApplicationAttemptId)(nil),              // 53: bobbin.hadoop.ApplicationAttemptId
+	(*Token)(nil),                             // 54: bobbin.hadoop.Token
+	(*ContainerId)(nil),                       // 55: bobbin.hadoop.ContainerId
+	(*NodeId)(nil),                            // 56: bobbin.hadoop.NodeId
+	(ContainerState)(0),                       // 57: bobbin.hadoop.ContainerState
+	(ExecutionType)(0),                        // 58: bobbin.hadoop.ExecutionType
+	(*NodeReport)(nil),                        // 59: bobbin.hadoop.NodeReport
 }
 var file_bobbin_client_proto_depIdxs = []int32{
-	44, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
-	45, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
-	44, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
-	46, // 3: bobbin.hadoop.ApplicationSubmissionContext.priority:type_name -> bobbin.hadoop.Priority
-	47, // 4: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
-	45, // 5: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
+	48, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
+	49, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
+	48, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
+	50, // 3: bobbin.hadoop.ApplicationSubmissionContext.priority:type_name -> bobbin.hadoop.Priority
+	51, // 4: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
+	49, // 5: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
 	9,  // 6: bobbin.hadoop.ApplicationSubmissionContext.application_timeouts:type_name -> bobbin.hadoop.ApplicationTimeoutMap
 	0,  // 7: bobbin.hadoop.ApplicationTimeoutMap.application_timeout_type:type_name -> bobbin.hadoop.ApplicationTimeoutType
 	8,  // 8: bobbin.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> bobbin.hadoop.ApplicationSubmissionContext
-	45, // 9: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
-	44, // 10: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
+	49, // 9: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
+	48, // 10: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
 	1,  // 11: bobbin.hadoop.ApplicationReport.yarn_application_state:type_name -> bobbin.hadoop.YarnApplicationState
-	48, // 12: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	52, // 12: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
 	12, // 13: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
-	49, // 14: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	50, // 15: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
+	53, // 14: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	54, // 15: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
 	2,  // 16: bobbin.hadoop.ApplicationReport.log_aggregation_status:type_name -> bobbin.hadoop.LogAggregationStatus
-	44, // 17: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	13, // 18: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
-	1,  // 19: bobbin.hadoop.GetApplicationsRequest.application_states:type_name -> bobbin.hadoop.YarnApplicationState
-	13, // 20: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
-	49, // 21: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	3,  // 22: bobbin.hadoop.ApplicationAttemptReport.yarn_application_attempt_state:type_name -> bobbin.hadoop.YarnApplicationAttemptState
-	51, // 23: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
-	44, // 24: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	18, // 25: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
-	51, // 26: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
-	45, // 27: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
-	52, // 28: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
-	46, // 29: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
-	53, // 30: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
-	51, // 31: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
-	21, // 32: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
-	49, // 33: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	21, // 34: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
-	44, // 35: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	54, // 36: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
-	30, // 37: bobbin.hadoop.GetClusterNodeLabelsResponse.node_labels:type_name -> bobbin.hadoop.NodeLabel
-	4,  // 38: bobbin.hadoop.QueueUserACLInfo.user_acls:type_name -> bobbin.hadoop.QueueACL
-	35, // 39: bobbin.hadoop.GetQueueUserAclsInfoResponse.queue_user_acls:type_name -> bobbin.hadoop.QueueUserACLInfo
-	5,  // 40: bobbin.hadoop.QueueInfo.state:type_name -> bobbin.hadoop.QueueState
-	39, // 41: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
-	38, // 42: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
-	39, // 43: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
-	50, // 44: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	50, // 17: bobbin.hadoop.ApplicationReport.priority:type_name -> bobbin.hadoop.Priority
+	48, // 18: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	13, // 19: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
+	1,  // 20: bobbin.hadoop.GetApplicationsRequest.application_states:type_name -> bobbin.hadoop.YarnApplicationState
+	13, // 21: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
+	53, // 22: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	3,  // 23: bobbin.hadoop.ApplicationAttemptReport.yarn_application_attempt_state:type_name -> bobbin.hadoop.YarnApplicationAttemptState
+	55, // 24: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
+	48, // 25: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	18, // 26: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
+	55, // 27: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
+	49, // 28: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
+	56, // 29: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
+	50, // 30: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
+	57, // 31: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
+	58, // 32: bobbin.hadoop.ContainerReport.execution_type:type_name -> bobbin.hadoop.ExecutionType
+	55, // 33: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	21, // 34: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
+	53, // 35: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	21, // 36: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
+	48, // 37: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	59, // 38: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
+	30, // 39: bobbin.hadoop.GetClusterNodeLabelsResponse.node_labels:type_name -> bobbin.hadoop.NodeLabel
+	48, // 40: bobbin.hadoop.UpdateApplicationPriorityRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	50, // 41: bobbin.hadoop.UpdateApplicationPriorityRequest.application_priority:type_name -> bobbin.hadoop.Priority
+	50, // 42: bobbin.hadoop.UpdateApplicationPriorityResponse.application_priority:type_name -> bobbin.hadoop.Priority
+	4,  // 43: bobbin.hadoop.QueueUserACLInfo.user_acls:type_name -> bobbin.hadoop.QueueACL
+	39, // 44: bobbin.hadoop.GetQueueUserAclsInfoResponse.queue_user_acls:type_name -> bobbin.hadoop.QueueUserACLInfo
+	5,  // 45: bobbin.hadoop.QueueInfo.state:type_name -> bobbin.hadoop.QueueState
+	43, // 46: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
+	42, // 47: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
+	43, // 48: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
+	54, // 49: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_client_proto_init() }
@@ -2984,7 +3187,7 @@ func file_bobbin_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_client_proto_rawDesc), len(file_bobbin_client_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   38,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,60 +21,237 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-type ExecutionType int32
+type SchedulerResourceTypes int32
 
 const (
-	ExecutionType_GUARANTEED    ExecutionType = 1
-	ExecutionType_OPPORTUNISTIC ExecutionType = 2
+	SchedulerResourceTypes_MEMORY SchedulerResourceTypes = 0
+	SchedulerResourceTypes_CPU    SchedulerResourceTypes = 1
 )
 
-// Enum value maps for ExecutionType.
+// Enum value maps for SchedulerResourceTypes.
 var (
-	ExecutionType_name = map[int32]string{
-		1: "GUARANTEED",
-		2: "OPPORTUNISTIC",
+	SchedulerResourceTypes_name = map[int32]string{
+		0: "MEMORY",
+		1: "CPU",
 	}
-	ExecutionType_value = map[string]int32{
-		"GUARANTEED":    1,
-		"OPPORTUNISTIC": 2,
+	SchedulerResourceTypes_value = map[string]int32{
+		"MEMORY": 0,
+		"CPU":    1,
 	}
 )
 
-func (x ExecutionType) Enum() *ExecutionType {
-	p := new(ExecutionType)
+func (x SchedulerResourceTypes) Enum() *SchedulerResourceTypes {
+	p := new(SchedulerResourceTypes)
 	*p = x
 	return p
 }
 
-func (x ExecutionType) String() string {
+func (x SchedulerResourceTypes) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (ExecutionType) Descriptor() protoreflect.EnumDescriptor {
+func (SchedulerResourceTypes) Descriptor() protoreflect.EnumDescriptor {
 	return file_bobbin_master_proto_enumTypes[0].Descriptor()
 }
 
-func (ExecutionType) Type() protoreflect.EnumType {
+func (SchedulerResourceTypes) Type() protoreflect.EnumType {
 	return &file_bobbin_master_proto_enumTypes[0]
 }
 
-func (x ExecutionType) Number() protoreflect.EnumNumber {
+func (x SchedulerResourceTypes) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
 // Deprecated: Do not use.
-func (x *ExecutionType) UnmarshalJSON(b []byte) error {
+func (x *SchedulerResourceTypes) UnmarshalJSON(b []byte) error {
 	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
 	if err != nil {
 		return err
 	}
-	*x = ExecutionType(num)
+	*x = SchedulerResourceTypes(num)
 	return nil
 }
 
-// Deprecated: Use ExecutionType.Descriptor instead.
-func (ExecutionType) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use SchedulerResourceTypes.Descriptor instead.
+func (SchedulerResourceTypes) EnumDescriptor() ([]byte, []int) {
 	return file_bobbin_master_proto_rawDescGZIP(), []int{0}
+}
+
+type NodeAttributeOpCode int32
+
+const (
+	NodeAttributeOpCode_NO_OP NodeAttributeOpCode = 1
+	NodeAttributeOpCode_EQ    NodeAttributeOpCode = 2
+	NodeAttributeOpCode_NE    NodeAttributeOpCode = 3
+)
+
+// Enum value maps for NodeAttributeOpCode.
+var (
+	NodeAttributeOpCode_name = map[int32]string{
+		1: "NO_OP",
+		2: "EQ",
+		3: "NE",
+	}
+	NodeAttributeOpCode_value = map[string]int32{
+		"NO_OP": 1,
+		"EQ":    2,
+		"NE":    3,
+	}
+)
+
+func (x NodeAttributeOpCode) Enum() *NodeAttributeOpCode {
+	p := new(NodeAttributeOpCode)
+	*p = x
+	return p
+}
+
+func (x NodeAttributeOpCode) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NodeAttributeOpCode) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_master_proto_enumTypes[1].Descriptor()
+}
+
+func (NodeAttributeOpCode) Type() protoreflect.EnumType {
+	return &file_bobbin_master_proto_enumTypes[1]
+}
+
+func (x NodeAttributeOpCode) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *NodeAttributeOpCode) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = NodeAttributeOpCode(num)
+	return nil
+}
+
+// Deprecated: Use NodeAttributeOpCode.Descriptor instead.
+func (NodeAttributeOpCode) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{1}
+}
+
+type RejectionReason int32
+
+const (
+	RejectionReason_RRP_COULD_NOT_PLACE_ON_NODE    RejectionReason = 1
+	RejectionReason_RRP_COULD_NOT_SCHEDULE_ON_NODE RejectionReason = 2
+)
+
+// Enum value maps for RejectionReason.
+var (
+	RejectionReason_name = map[int32]string{
+		1: "RRP_COULD_NOT_PLACE_ON_NODE",
+		2: "RRP_COULD_NOT_SCHEDULE_ON_NODE",
+	}
+	RejectionReason_value = map[string]int32{
+		"RRP_COULD_NOT_PLACE_ON_NODE":    1,
+		"RRP_COULD_NOT_SCHEDULE_ON_NODE": 2,
+	}
+)
+
+func (x RejectionReason) Enum() *RejectionReason {
+	p := new(RejectionReason)
+	*p = x
+	return p
+}
+
+func (x RejectionReason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RejectionReason) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_master_proto_enumTypes[2].Descriptor()
+}
+
+func (RejectionReason) Type() protoreflect.EnumType {
+	return &file_bobbin_master_proto_enumTypes[2]
+}
+
+func (x RejectionReason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *RejectionReason) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = RejectionReason(num)
+	return nil
+}
+
+// Deprecated: Use RejectionReason.Descriptor instead.
+func (RejectionReason) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{2}
+}
+
+type ContainerUpdateType int32
+
+const (
+	ContainerUpdateType_INCREASE_RESOURCE      ContainerUpdateType = 0
+	ContainerUpdateType_DECREASE_RESOURCE      ContainerUpdateType = 1
+	ContainerUpdateType_PROMOTE_EXECUTION_TYPE ContainerUpdateType = 2
+	ContainerUpdateType_DEMOTE_EXECUTION_TYPE  ContainerUpdateType = 3
+)
+
+// Enum value maps for ContainerUpdateType.
+var (
+	ContainerUpdateType_name = map[int32]string{
+		0: "INCREASE_RESOURCE",
+		1: "DECREASE_RESOURCE",
+		2: "PROMOTE_EXECUTION_TYPE",
+		3: "DEMOTE_EXECUTION_TYPE",
+	}
+	ContainerUpdateType_value = map[string]int32{
+		"INCREASE_RESOURCE":      0,
+		"DECREASE_RESOURCE":      1,
+		"PROMOTE_EXECUTION_TYPE": 2,
+		"DEMOTE_EXECUTION_TYPE":  3,
+	}
+)
+
+func (x ContainerUpdateType) Enum() *ContainerUpdateType {
+	p := new(ContainerUpdateType)
+	*p = x
+	return p
+}
+
+func (x ContainerUpdateType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ContainerUpdateType) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_master_proto_enumTypes[3].Descriptor()
+}
+
+func (ContainerUpdateType) Type() protoreflect.EnumType {
+	return &file_bobbin_master_proto_enumTypes[3]
+}
+
+func (x ContainerUpdateType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *ContainerUpdateType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = ContainerUpdateType(num)
+	return nil
+}
+
+// Deprecated: Use ContainerUpdateType.Descriptor instead.
+func (ContainerUpdateType) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{3}
 }
 
 type AMCommand int32
@@ -107,11 +284,11 @@ func (x AMCommand) String() string {
 }
 
 func (AMCommand) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_master_proto_enumTypes[1].Descriptor()
+	return file_bobbin_master_proto_enumTypes[4].Descriptor()
 }
 
 func (AMCommand) Type() protoreflect.EnumType {
-	return &file_bobbin_master_proto_enumTypes[1]
+	return &file_bobbin_master_proto_enumTypes[4]
 }
 
 func (x AMCommand) Number() protoreflect.EnumNumber {
@@ -130,7 +307,125 @@ func (x *AMCommand) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use AMCommand.Descriptor instead.
 func (AMCommand) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{4}
+}
+
+type PlacementConstraintTarget_TargetType int32
+
+const (
+	PlacementConstraintTarget_NODE_ATTRIBUTE PlacementConstraintTarget_TargetType = 1
+	PlacementConstraintTarget_ALLOCATION_TAG PlacementConstraintTarget_TargetType = 2
+	PlacementConstraintTarget_SELF           PlacementConstraintTarget_TargetType = 3
+)
+
+// Enum value maps for PlacementConstraintTarget_TargetType.
+var (
+	PlacementConstraintTarget_TargetType_name = map[int32]string{
+		1: "NODE_ATTRIBUTE",
+		2: "ALLOCATION_TAG",
+		3: "SELF",
+	}
+	PlacementConstraintTarget_TargetType_value = map[string]int32{
+		"NODE_ATTRIBUTE": 1,
+		"ALLOCATION_TAG": 2,
+		"SELF":           3,
+	}
+)
+
+func (x PlacementConstraintTarget_TargetType) Enum() *PlacementConstraintTarget_TargetType {
+	p := new(PlacementConstraintTarget_TargetType)
+	*p = x
+	return p
+}
+
+func (x PlacementConstraintTarget_TargetType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PlacementConstraintTarget_TargetType) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_master_proto_enumTypes[5].Descriptor()
+}
+
+func (PlacementConstraintTarget_TargetType) Type() protoreflect.EnumType {
+	return &file_bobbin_master_proto_enumTypes[5]
+}
+
+func (x PlacementConstraintTarget_TargetType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *PlacementConstraintTarget_TargetType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = PlacementConstraintTarget_TargetType(num)
+	return nil
+}
+
+// Deprecated: Use PlacementConstraintTarget_TargetType.Descriptor instead.
+func (PlacementConstraintTarget_TargetType) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{5, 0}
+}
+
+type CompositePlacementConstraint_CompositeType int32
+
+const (
+	CompositePlacementConstraint_AND        CompositePlacementConstraint_CompositeType = 1
+	CompositePlacementConstraint_OR         CompositePlacementConstraint_CompositeType = 2
+	CompositePlacementConstraint_DELAYED_OR CompositePlacementConstraint_CompositeType = 3
+)
+
+// Enum value maps for CompositePlacementConstraint_CompositeType.
+var (
+	CompositePlacementConstraint_CompositeType_name = map[int32]string{
+		1: "AND",
+		2: "OR",
+		3: "DELAYED_OR",
+	}
+	CompositePlacementConstraint_CompositeType_value = map[string]int32{
+		"AND":        1,
+		"OR":         2,
+		"DELAYED_OR": 3,
+	}
+)
+
+func (x CompositePlacementConstraint_CompositeType) Enum() *CompositePlacementConstraint_CompositeType {
+	p := new(CompositePlacementConstraint_CompositeType)
+	*p = x
+	return p
+}
+
+func (x CompositePlacementConstraint_CompositeType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CompositePlacementConstraint_CompositeType) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_master_proto_enumTypes[6].Descriptor()
+}
+
+func (CompositePlacementConstraint_CompositeType) Type() protoreflect.EnumType {
+	return &file_bobbin_master_proto_enumTypes[6]
+}
+
+func (x CompositePlacementConstraint_CompositeType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *CompositePlacementConstraint_CompositeType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = CompositePlacementConstraint_CompositeType(num)
+	return nil
+}
+
+// Deprecated: Use CompositePlacementConstraint_CompositeType.Descriptor instead.
+func (CompositePlacementConstraint_CompositeType) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type NMToken struct {
@@ -246,11 +541,12 @@ func (x *RegisterApplicationMasterRequest) GetTrackingUrl() string {
 }
 
 type RegisterApplicationMasterResponse struct {
-	state                          protoimpl.MessageState `protogen:"open.v1"`
-	MaximumCapability              *Resource              `protobuf:"bytes,1,opt,name=maximum_capability,json=maximumCapability" json:"maximum_capability,omitempty"`
-	ContainersFromPreviousAttempts []*Container           `protobuf:"bytes,4,rep,name=containers_from_previous_attempts,json=containersFromPreviousAttempts" json:"containers_from_previous_attempts,omitempty"`
-	Queue                          *string                `protobuf:"bytes,5,opt,name=queue" json:"queue,omitempty"`
-	NmTokensFromPreviousAttempts   []*NMToken             `protobuf:"bytes,6,rep,name=nm_tokens_from_previous_attempts,json=nmTokensFromPreviousAttempts" json:"nm_tokens_from_previous_attempts,omitempty"`
+	state                          protoimpl.MessageState   `protogen:"open.v1"`
+	MaximumCapability              *Resource                `protobuf:"bytes,1,opt,name=maximum_capability,json=maximumCapability" json:"maximum_capability,omitempty"`
+	ContainersFromPreviousAttempts []*Container             `protobuf:"bytes,4,rep,name=containers_from_previous_attempts,json=containersFromPreviousAttempts" json:"containers_from_previous_attempts,omitempty"`
+	Queue                          *string                  `protobuf:"bytes,5,opt,name=queue" json:"queue,omitempty"`
+	NmTokensFromPreviousAttempts   []*NMToken               `protobuf:"bytes,6,rep,name=nm_tokens_from_previous_attempts,json=nmTokensFromPreviousAttempts" json:"nm_tokens_from_previous_attempts,omitempty"`
+	SchedulerResourceTypes         []SchedulerResourceTypes `protobuf:"varint,7,rep,name=scheduler_resource_types,json=schedulerResourceTypes,enum=bobbin.hadoop.SchedulerResourceTypes" json:"scheduler_resource_types,omitempty"`
 	unknownFields                  protoimpl.UnknownFields
 	sizeCache                      protoimpl.SizeCache
 }
@@ -309,6 +605,13 @@ func (x *RegisterApplicationMasterResponse) GetQueue() string {
 func (x *RegisterApplicationMasterResponse) GetNmTokensFromPreviousAttempts() []*NMToken {
 	if x != nil {
 		return x.NmTokensFromPreviousAttempts
+	}
+	return nil
+}
+
+func (x *RegisterApplicationMasterResponse) GetSchedulerResourceTypes() []SchedulerResourceTypes {
+	if x != nil {
+		return x.SchedulerResourceTypes
 	}
 	return nil
 }
@@ -463,6 +766,622 @@ func (x *ResourceRequest) GetAllocationRequestId() int64 {
 	return Default_ResourceRequest_AllocationRequestId
 }
 
+type PlacementConstraintTarget struct {
+	state         protoimpl.MessageState                `protogen:"open.v1"`
+	TargetType    *PlacementConstraintTarget_TargetType `protobuf:"varint,1,opt,name=target_type,json=targetType,enum=bobbin.hadoop.PlacementConstraintTarget_TargetType" json:"target_type,omitempty"`
+	TargetKey     *string                               `protobuf:"bytes,2,opt,name=target_key,json=targetKey" json:"target_key,omitempty"`
+	TargetValues  []string                              `protobuf:"bytes,3,rep,name=target_values,json=targetValues" json:"target_values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlacementConstraintTarget) Reset() {
+	*x = PlacementConstraintTarget{}
+	mi := &file_bobbin_master_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlacementConstraintTarget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlacementConstraintTarget) ProtoMessage() {}
+
+func (x *PlacementConstraintTarget) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_master_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlacementConstraintTarget.ProtoReflect.Descriptor instead.
+func (*PlacementConstraintTarget) Descriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PlacementConstraintTarget) GetTargetType() PlacementConstraintTarget_TargetType {
+	if x != nil && x.TargetType != nil {
+		return *x.TargetType
+	}
+	return PlacementConstraintTarget_NODE_ATTRIBUTE
+}
+
+func (x *PlacementConstraintTarget) GetTargetKey() string {
+	if x != nil && x.TargetKey != nil {
+		return *x.TargetKey
+	}
+	return ""
+}
+
+func (x *PlacementConstraintTarget) GetTargetValues() []string {
+	if x != nil {
+		return x.TargetValues
+	}
+	return nil
+}
+
+type SimplePlacementConstraint struct {
+	state             protoimpl.MessageState       `protogen:"open.v1"`
+	Scope             *string                      `protobuf:"bytes,1,opt,name=scope" json:"scope,omitempty"`
+	TargetExpressions []*PlacementConstraintTarget `protobuf:"bytes,2,rep,name=target_expressions,json=targetExpressions" json:"target_expressions,omitempty"`
+	MinCardinality    *int32                       `protobuf:"varint,3,opt,name=min_cardinality,json=minCardinality" json:"min_cardinality,omitempty"`
+	MaxCardinality    *int32                       `protobuf:"varint,4,opt,name=max_cardinality,json=maxCardinality" json:"max_cardinality,omitempty"`
+	AttributeOpCode   *NodeAttributeOpCode         `protobuf:"varint,5,opt,name=attribute_op_code,json=attributeOpCode,enum=bobbin.hadoop.NodeAttributeOpCode" json:"attribute_op_code,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *SimplePlacementConstraint) Reset() {
+	*x = SimplePlacementConstraint{}
+	mi := &file_bobbin_master_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SimplePlacementConstraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SimplePlacementConstraint) ProtoMessage() {}
+
+func (x *SimplePlacementConstraint) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_master_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SimplePlacementConstraint.ProtoReflect.Descriptor instead.
+func (*SimplePlacementConstraint) Descriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SimplePlacementConstraint) GetScope() string {
+	if x != nil && x.Scope != nil {
+		return *x.Scope
+	}
+	return ""
+}
+
+func (x *SimplePlacementConstraint) GetTargetExpressions() []*PlacementConstraintTarget {
+	if x != nil {
+		return x.TargetExpressions
+	}
+	return nil
+}
+
+func (x *SimplePlacementConstraint) GetMinCardinality() int32 {
+	if x != nil && x.MinCardinality != nil {
+		return *x.MinCardinality
+	}
+	return 0
+}
+
+func (x *SimplePlacementConstraint) GetMaxCardinality() int32 {
+	if x != nil && x.MaxCardinality != nil {
+		return *x.MaxCardinality
+	}
+	return 0
+}
+
+func (x *SimplePlacementConstraint) GetAttributeOpCode() NodeAttributeOpCode {
+	if x != nil && x.AttributeOpCode != nil {
+		return *x.AttributeOpCode
+	}
+	return NodeAttributeOpCode_NO_OP
+}
+
+type CompositePlacementConstraint struct {
+	state            protoimpl.MessageState                      `protogen:"open.v1"`
+	CompositeType    *CompositePlacementConstraint_CompositeType `protobuf:"varint,1,opt,name=composite_type,json=compositeType,enum=bobbin.hadoop.CompositePlacementConstraint_CompositeType" json:"composite_type,omitempty"`
+	ChildConstraints []*PlacementConstraint                      `protobuf:"bytes,2,rep,name=child_constraints,json=childConstraints" json:"child_constraints,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *CompositePlacementConstraint) Reset() {
+	*x = CompositePlacementConstraint{}
+	mi := &file_bobbin_master_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompositePlacementConstraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompositePlacementConstraint) ProtoMessage() {}
+
+func (x *CompositePlacementConstraint) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_master_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompositePlacementConstraint.ProtoReflect.Descriptor instead.
+func (*CompositePlacementConstraint) Descriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CompositePlacementConstraint) GetCompositeType() CompositePlacementConstraint_CompositeType {
+	if x != nil && x.CompositeType != nil {
+		return *x.CompositeType
+	}
+	return CompositePlacementConstraint_AND
+}
+
+func (x *CompositePlacementConstraint) GetChildConstraints() []*PlacementConstraint {
+	if x != nil {
+		return x.ChildConstraints
+	}
+	return nil
+}
+
+type PlacementConstraint struct {
+	state               protoimpl.MessageState        `protogen:"open.v1"`
+	SimpleConstraint    *SimplePlacementConstraint    `protobuf:"bytes,1,opt,name=simple_constraint,json=simpleConstraint" json:"simple_constraint,omitempty"`
+	CompositeConstraint *CompositePlacementConstraint `protobuf:"bytes,2,opt,name=composite_constraint,json=compositeConstraint" json:"composite_constraint,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *PlacementConstraint) Reset() {
+	*x = PlacementConstraint{}
+	mi := &file_bobbin_master_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlacementConstraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlacementConstraint) ProtoMessage() {}
+
+func (x *PlacementConstraint) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_master_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlacementConstraint.ProtoReflect.Descriptor instead.
+func (*PlacementConstraint) Descriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PlacementConstraint) GetSimpleConstraint() *SimplePlacementConstraint {
+	if x != nil {
+		return x.SimpleConstraint
+	}
+	return nil
+}
+
+func (x *PlacementConstraint) GetCompositeConstraint() *CompositePlacementConstraint {
+	if x != nil {
+		return x.CompositeConstraint
+	}
+	return nil
+}
+
+type ResourceSizing struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	NumAllocations *int32                 `protobuf:"varint,1,opt,name=num_allocations,json=numAllocations" json:"num_allocations,omitempty"`
+	Resources      *Resource              `protobuf:"bytes,2,opt,name=resources" json:"resources,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ResourceSizing) Reset() {
+	*x = ResourceSizing{}
+	mi := &file_bobbin_master_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceSizing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceSizing) ProtoMessage() {}
+
+func (x *ResourceSizing) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_master_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceSizing.ProtoReflect.Descriptor instead.
+func (*ResourceSizing) Descriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ResourceSizing) GetNumAllocations() int32 {
+	if x != nil && x.NumAllocations != nil {
+		return *x.NumAllocations
+	}
+	return 0
+}
+
+func (x *ResourceSizing) GetResources() *Resource {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+type SchedulingRequest struct {
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	AllocationRequestId *int64                 `protobuf:"varint,1,opt,name=allocation_request_id,json=allocationRequestId" json:"allocation_request_id,omitempty"`
+	Priority            *Priority              `protobuf:"bytes,2,opt,name=priority" json:"priority,omitempty"`
+	ExecutionType       *ExecutionTypeRequest  `protobuf:"bytes,3,opt,name=execution_type,json=executionType" json:"execution_type,omitempty"`
+	AllocationTags      []string               `protobuf:"bytes,4,rep,name=allocation_tags,json=allocationTags" json:"allocation_tags,omitempty"`
+	ResourceSizing      *ResourceSizing        `protobuf:"bytes,5,opt,name=resource_sizing,json=resourceSizing" json:"resource_sizing,omitempty"`
+	PlacementConstraint *PlacementConstraint   `protobuf:"bytes,6,opt,name=placement_constraint,json=placementConstraint" json:"placement_constraint,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *SchedulingRequest) Reset() {
+	*x = SchedulingRequest{}
+	mi := &file_bobbin_master_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SchedulingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SchedulingRequest) ProtoMessage() {}
+
+func (x *SchedulingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_master_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SchedulingRequest.ProtoReflect.Descriptor instead.
+func (*SchedulingRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SchedulingRequest) GetAllocationRequestId() int64 {
+	if x != nil && x.AllocationRequestId != nil {
+		return *x.AllocationRequestId
+	}
+	return 0
+}
+
+func (x *SchedulingRequest) GetPriority() *Priority {
+	if x != nil {
+		return x.Priority
+	}
+	return nil
+}
+
+func (x *SchedulingRequest) GetExecutionType() *ExecutionTypeRequest {
+	if x != nil {
+		return x.ExecutionType
+	}
+	return nil
+}
+
+func (x *SchedulingRequest) GetAllocationTags() []string {
+	if x != nil {
+		return x.AllocationTags
+	}
+	return nil
+}
+
+func (x *SchedulingRequest) GetResourceSizing() *ResourceSizing {
+	if x != nil {
+		return x.ResourceSizing
+	}
+	return nil
+}
+
+func (x *SchedulingRequest) GetPlacementConstraint() *PlacementConstraint {
+	if x != nil {
+		return x.PlacementConstraint
+	}
+	return nil
+}
+
+type RejectedSchedulingRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        *RejectionReason       `protobuf:"varint,1,opt,name=reason,enum=bobbin.hadoop.RejectionReason" json:"reason,omitempty"`
+	Request       *SchedulingRequest     `protobuf:"bytes,2,opt,name=request" json:"request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RejectedSchedulingRequest) Reset() {
+	*x = RejectedSchedulingRequest{}
+	mi := &file_bobbin_master_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RejectedSchedulingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RejectedSchedulingRequest) ProtoMessage() {}
+
+func (x *RejectedSchedulingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_master_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RejectedSchedulingRequest.ProtoReflect.Descriptor instead.
+func (*RejectedSchedulingRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RejectedSchedulingRequest) GetReason() RejectionReason {
+	if x != nil && x.Reason != nil {
+		return *x.Reason
+	}
+	return RejectionReason_RRP_COULD_NOT_PLACE_ON_NODE
+}
+
+func (x *RejectedSchedulingRequest) GetRequest() *SchedulingRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+type UpdateContainerRequest struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	ContainerVersion *int32                 `protobuf:"varint,1,opt,name=container_version,json=containerVersion" json:"container_version,omitempty"`
+	ContainerId      *ContainerId           `protobuf:"bytes,2,opt,name=container_id,json=containerId" json:"container_id,omitempty"`
+	UpdateType       *ContainerUpdateType   `protobuf:"varint,3,opt,name=update_type,json=updateType,enum=bobbin.hadoop.ContainerUpdateType" json:"update_type,omitempty"`
+	Capability       *Resource              `protobuf:"bytes,4,opt,name=capability" json:"capability,omitempty"`
+	ExecutionType    *ExecutionType         `protobuf:"varint,5,opt,name=execution_type,json=executionType,enum=bobbin.hadoop.ExecutionType" json:"execution_type,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *UpdateContainerRequest) Reset() {
+	*x = UpdateContainerRequest{}
+	mi := &file_bobbin_master_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateContainerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateContainerRequest) ProtoMessage() {}
+
+func (x *UpdateContainerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_master_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateContainerRequest.ProtoReflect.Descriptor instead.
+func (*UpdateContainerRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *UpdateContainerRequest) GetContainerVersion() int32 {
+	if x != nil && x.ContainerVersion != nil {
+		return *x.ContainerVersion
+	}
+	return 0
+}
+
+func (x *UpdateContainerRequest) GetContainerId() *ContainerId {
+	if x != nil {
+		return x.ContainerId
+	}
+	return nil
+}
+
+func (x *UpdateContainerRequest) GetUpdateType() ContainerUpdateType {
+	if x != nil && x.UpdateType != nil {
+		return *x.UpdateType
+	}
+	return ContainerUpdateType_INCREASE_RESOURCE
+}
+
+func (x *UpdateContainerRequest) GetCapability() *Resource {
+	if x != nil {
+		return x.Capability
+	}
+	return nil
+}
+
+func (x *UpdateContainerRequest) GetExecutionType() ExecutionType {
+	if x != nil && x.ExecutionType != nil {
+		return *x.ExecutionType
+	}
+	return ExecutionType_GUARANTEED
+}
+
+type UpdateContainerError struct {
+	state                   protoimpl.MessageState  `protogen:"open.v1"`
+	Reason                  *string                 `protobuf:"bytes,1,opt,name=reason" json:"reason,omitempty"`
+	UpdateRequest           *UpdateContainerRequest `protobuf:"bytes,2,opt,name=update_request,json=updateRequest" json:"update_request,omitempty"`
+	CurrentContainerVersion *int32                  `protobuf:"varint,3,opt,name=current_container_version,json=currentContainerVersion" json:"current_container_version,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
+}
+
+func (x *UpdateContainerError) Reset() {
+	*x = UpdateContainerError{}
+	mi := &file_bobbin_master_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateContainerError) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateContainerError) ProtoMessage() {}
+
+func (x *UpdateContainerError) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_master_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateContainerError.ProtoReflect.Descriptor instead.
+func (*UpdateContainerError) Descriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *UpdateContainerError) GetReason() string {
+	if x != nil && x.Reason != nil {
+		return *x.Reason
+	}
+	return ""
+}
+
+func (x *UpdateContainerError) GetUpdateRequest() *UpdateContainerRequest {
+	if x != nil {
+		return x.UpdateRequest
+	}
+	return nil
+}
+
+func (x *UpdateContainerError) GetCurrentContainerVersion() int32 {
+	if x != nil && x.CurrentContainerVersion != nil {
+		return *x.CurrentContainerVersion
+	}
+	return 0
+}
+
+type UpdatedContainer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	UpdateType    *ContainerUpdateType   `protobuf:"varint,1,opt,name=update_type,json=updateType,enum=bobbin.hadoop.ContainerUpdateType" json:"update_type,omitempty"`
+	Container     *Container             `protobuf:"bytes,2,opt,name=container" json:"container,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdatedContainer) Reset() {
+	*x = UpdatedContainer{}
+	mi := &file_bobbin_master_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdatedContainer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdatedContainer) ProtoMessage() {}
+
+func (x *UpdatedContainer) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_master_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdatedContainer.ProtoReflect.Descriptor instead.
+func (*UpdatedContainer) Descriptor() ([]byte, []int) {
+	return file_bobbin_master_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *UpdatedContainer) GetUpdateType() ContainerUpdateType {
+	if x != nil && x.UpdateType != nil {
+		return *x.UpdateType
+	}
+	return ContainerUpdateType_INCREASE_RESOURCE
+}
+
+func (x *UpdatedContainer) GetContainer() *Container {
+	if x != nil {
+		return x.Container
+	}
+	return nil
+}
+
 type ResourceBlacklistRequest struct {
 	state              protoimpl.MessageState `protogen:"open.v1"`
 	BlacklistAdditions []string               `protobuf:"bytes,1,rep,name=blacklist_additions,json=blacklistAdditions" json:"blacklist_additions,omitempty"`
@@ -473,7 +1392,7 @@ type ResourceBlacklistRequest struct {
 
 func (x *ResourceBlacklistRequest) Reset() {
 	*x = ResourceBlacklistRequest{}
-	mi := &file_bobbin_master_proto_msgTypes[5]
+	mi := &file_bobbin_master_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +1404,7 @@ func (x *ResourceBlacklistRequest) String() string {
 func (*ResourceBlacklistRequest) ProtoMessage() {}
 
 func (x *ResourceBlacklistRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[5]
+	mi := &file_bobbin_master_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +1417,7 @@ func (x *ResourceBlacklistRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceBlacklistRequest.ProtoReflect.Descriptor instead.
 func (*ResourceBlacklistRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ResourceBlacklistRequest) GetBlacklistAdditions() []string {
@@ -516,19 +1435,22 @@ func (x *ResourceBlacklistRequest) GetBlacklistRemovals() []string {
 }
 
 type AllocateRequest struct {
-	state            protoimpl.MessageState    `protogen:"open.v1"`
-	Ask              []*ResourceRequest        `protobuf:"bytes,1,rep,name=ask" json:"ask,omitempty"`
-	Release          []*ContainerId            `protobuf:"bytes,2,rep,name=release" json:"release,omitempty"`
-	BlacklistRequest *ResourceBlacklistRequest `protobuf:"bytes,3,opt,name=blacklist_request,json=blacklistRequest" json:"blacklist_request,omitempty"`
-	ResponseId       *int32                    `protobuf:"varint,4,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
-	Progress         *float32                  `protobuf:"fixed32,5,opt,name=progress" json:"progress,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	state              protoimpl.MessageState    `protogen:"open.v1"`
+	Ask                []*ResourceRequest        `protobuf:"bytes,1,rep,name=ask" json:"ask,omitempty"`
+	Release            []*ContainerId            `protobuf:"bytes,2,rep,name=release" json:"release,omitempty"`
+	BlacklistRequest   *ResourceBlacklistRequest `protobuf:"bytes,3,opt,name=blacklist_request,json=blacklistRequest" json:"blacklist_request,omitempty"`
+	ResponseId         *int32                    `protobuf:"varint,4,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
+	Progress           *float32                  `protobuf:"fixed32,5,opt,name=progress" json:"progress,omitempty"`
+	UpdateRequests     []*UpdateContainerRequest `protobuf:"bytes,7,rep,name=update_requests,json=updateRequests" json:"update_requests,omitempty"`
+	SchedulingRequests []*SchedulingRequest      `protobuf:"bytes,10,rep,name=scheduling_requests,json=schedulingRequests" json:"scheduling_requests,omitempty"`
+	TrackingUrl        *string                   `protobuf:"bytes,11,opt,name=tracking_url,json=trackingUrl" json:"tracking_url,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *AllocateRequest) Reset() {
 	*x = AllocateRequest{}
-	mi := &file_bobbin_master_proto_msgTypes[6]
+	mi := &file_bobbin_master_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +1462,7 @@ func (x *AllocateRequest) String() string {
 func (*AllocateRequest) ProtoMessage() {}
 
 func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[6]
+	mi := &file_bobbin_master_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +1475,7 @@ func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateRequest.ProtoReflect.Descriptor instead.
 func (*AllocateRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AllocateRequest) GetAsk() []*ResourceRequest {
@@ -591,6 +1513,27 @@ func (x *AllocateRequest) GetProgress() float32 {
 	return 0
 }
 
+func (x *AllocateRequest) GetUpdateRequests() []*UpdateContainerRequest {
+	if x != nil {
+		return x.UpdateRequests
+	}
+	return nil
+}
+
+func (x *AllocateRequest) GetSchedulingRequests() []*SchedulingRequest {
+	if x != nil {
+		return x.SchedulingRequests
+	}
+	return nil
+}
+
+func (x *AllocateRequest) GetTrackingUrl() string {
+	if x != nil && x.TrackingUrl != nil {
+		return *x.TrackingUrl
+	}
+	return ""
+}
+
 type PreemptionContainer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            *ContainerId           `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
@@ -600,7 +1543,7 @@ type PreemptionContainer struct {
 
 func (x *PreemptionContainer) Reset() {
 	*x = PreemptionContainer{}
-	mi := &file_bobbin_master_proto_msgTypes[7]
+	mi := &file_bobbin_master_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +1555,7 @@ func (x *PreemptionContainer) String() string {
 func (*PreemptionContainer) ProtoMessage() {}
 
 func (x *PreemptionContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[7]
+	mi := &file_bobbin_master_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +1568,7 @@ func (x *PreemptionContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionContainer.ProtoReflect.Descriptor instead.
 func (*PreemptionContainer) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PreemptionContainer) GetId() *ContainerId {
@@ -644,7 +1587,7 @@ type StrictPreemptionContract struct {
 
 func (x *StrictPreemptionContract) Reset() {
 	*x = StrictPreemptionContract{}
-	mi := &file_bobbin_master_proto_msgTypes[8]
+	mi := &file_bobbin_master_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +1599,7 @@ func (x *StrictPreemptionContract) String() string {
 func (*StrictPreemptionContract) ProtoMessage() {}
 
 func (x *StrictPreemptionContract) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[8]
+	mi := &file_bobbin_master_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +1612,7 @@ func (x *StrictPreemptionContract) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StrictPreemptionContract.ProtoReflect.Descriptor instead.
 func (*StrictPreemptionContract) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StrictPreemptionContract) GetContainer() []*PreemptionContainer {
@@ -688,7 +1631,7 @@ type PreemptionContract struct {
 
 func (x *PreemptionContract) Reset() {
 	*x = PreemptionContract{}
-	mi := &file_bobbin_master_proto_msgTypes[9]
+	mi := &file_bobbin_master_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +1643,7 @@ func (x *PreemptionContract) String() string {
 func (*PreemptionContract) ProtoMessage() {}
 
 func (x *PreemptionContract) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[9]
+	mi := &file_bobbin_master_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +1656,7 @@ func (x *PreemptionContract) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionContract.ProtoReflect.Descriptor instead.
 func (*PreemptionContract) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PreemptionContract) GetContainer() []*PreemptionContainer {
@@ -733,7 +1676,7 @@ type PreemptionMessage struct {
 
 func (x *PreemptionMessage) Reset() {
 	*x = PreemptionMessage{}
-	mi := &file_bobbin_master_proto_msgTypes[10]
+	mi := &file_bobbin_master_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +1688,7 @@ func (x *PreemptionMessage) String() string {
 func (*PreemptionMessage) ProtoMessage() {}
 
 func (x *PreemptionMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[10]
+	mi := &file_bobbin_master_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +1701,7 @@ func (x *PreemptionMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionMessage.ProtoReflect.Descriptor instead.
 func (*PreemptionMessage) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PreemptionMessage) GetStrictContract() *StrictPreemptionContract {
@@ -776,25 +1719,28 @@ func (x *PreemptionMessage) GetContract() *PreemptionContract {
 }
 
 type AllocateResponse struct {
-	state                          protoimpl.MessageState `protogen:"open.v1"`
-	AMCommand                      *AMCommand             `protobuf:"varint,1,opt,name=a_m_command,json=aMCommand,enum=bobbin.hadoop.AMCommand" json:"a_m_command,omitempty"`
-	ResponseId                     *int32                 `protobuf:"varint,2,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
-	AllocatedContainers            []*Container           `protobuf:"bytes,3,rep,name=allocated_containers,json=allocatedContainers" json:"allocated_containers,omitempty"`
-	CompletedContainerStatuses     []*ContainerStatus     `protobuf:"bytes,4,rep,name=completed_container_statuses,json=completedContainerStatuses" json:"completed_container_statuses,omitempty"`
-	Limit                          *Resource              `protobuf:"bytes,5,opt,name=limit" json:"limit,omitempty"`
-	UpdatedNodes                   []*NodeReport          `protobuf:"bytes,6,rep,name=updated_nodes,json=updatedNodes" json:"updated_nodes,omitempty"`
-	NumClusterNodes                *int32                 `protobuf:"varint,7,opt,name=num_cluster_nodes,json=numClusterNodes" json:"num_cluster_nodes,omitempty"`
-	Preempt                        *PreemptionMessage     `protobuf:"bytes,8,opt,name=preempt" json:"preempt,omitempty"`
-	NmTokens                       []*NMToken             `protobuf:"bytes,9,rep,name=nm_tokens,json=nmTokens" json:"nm_tokens,omitempty"`
-	AmRmToken                      *Token                 `protobuf:"bytes,12,opt,name=am_rm_token,json=amRmToken" json:"am_rm_token,omitempty"`
-	ContainersFromPreviousAttempts []*Container           `protobuf:"bytes,17,rep,name=containers_from_previous_attempts,json=containersFromPreviousAttempts" json:"containers_from_previous_attempts,omitempty"`
+	state                          protoimpl.MessageState       `protogen:"open.v1"`
+	AMCommand                      *AMCommand                   `protobuf:"varint,1,opt,name=a_m_command,json=aMCommand,enum=bobbin.hadoop.AMCommand" json:"a_m_command,omitempty"`
+	ResponseId                     *int32                       `protobuf:"varint,2,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
+	AllocatedContainers            []*Container                 `protobuf:"bytes,3,rep,name=allocated_containers,json=allocatedContainers" json:"allocated_containers,omitempty"`
+	CompletedContainerStatuses     []*ContainerStatus           `protobuf:"bytes,4,rep,name=completed_container_statuses,json=completedContainerStatuses" json:"completed_container_statuses,omitempty"`
+	Limit                          *Resource                    `protobuf:"bytes,5,opt,name=limit" json:"limit,omitempty"`
+	UpdatedNodes                   []*NodeReport                `protobuf:"bytes,6,rep,name=updated_nodes,json=updatedNodes" json:"updated_nodes,omitempty"`
+	NumClusterNodes                *int32                       `protobuf:"varint,7,opt,name=num_cluster_nodes,json=numClusterNodes" json:"num_cluster_nodes,omitempty"`
+	Preempt                        *PreemptionMessage           `protobuf:"bytes,8,opt,name=preempt" json:"preempt,omitempty"`
+	NmTokens                       []*NMToken                   `protobuf:"bytes,9,rep,name=nm_tokens,json=nmTokens" json:"nm_tokens,omitempty"`
+	AmRmToken                      *Token                       `protobuf:"bytes,12,opt,name=am_rm_token,json=amRmToken" json:"am_rm_token,omitempty"`
+	UpdateErrors                   []*UpdateContainerError      `protobuf:"bytes,15,rep,name=update_errors,json=updateErrors" json:"update_errors,omitempty"`
+	UpdatedContainers              []*UpdatedContainer          `protobuf:"bytes,16,rep,name=updated_containers,json=updatedContainers" json:"updated_containers,omitempty"`
+	ContainersFromPreviousAttempts []*Container                 `protobuf:"bytes,17,rep,name=containers_from_previous_attempts,json=containersFromPreviousAttempts" json:"containers_from_previous_attempts,omitempty"`
+	RejectedSchedulingRequests     []*RejectedSchedulingRequest `protobuf:"bytes,18,rep,name=rejected_scheduling_requests,json=rejectedSchedulingRequests" json:"rejected_scheduling_requests,omitempty"`
 	unknownFields                  protoimpl.UnknownFields
 	sizeCache                      protoimpl.SizeCache
 }
 
 func (x *AllocateResponse) Reset() {
 	*x = AllocateResponse{}
-	mi := &file_bobbin_master_proto_msgTypes[11]
+	mi := &file_bobbin_master_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +1752,7 @@ func (x *AllocateResponse) String() string {
 func (*AllocateResponse) ProtoMessage() {}
 
 func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[11]
+	mi := &file_bobbin_master_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +1765,7 @@ func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateResponse.ProtoReflect.Descriptor instead.
 func (*AllocateResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{11}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AllocateResponse) GetAMCommand() AMCommand {
@@ -892,9 +1838,30 @@ func (x *AllocateResponse) GetAmRmToken() *Token {
 	return nil
 }
 
+func (x *AllocateResponse) GetUpdateErrors() []*UpdateContainerError {
+	if x != nil {
+		return x.UpdateErrors
+	}
+	return nil
+}
+
+func (x *AllocateResponse) GetUpdatedContainers() []*UpdatedContainer {
+	if x != nil {
+		return x.UpdatedContainers
+	}
+	return nil
+}
+
 func (x *AllocateResponse) GetContainersFromPreviousAttempts() []*Container {
 	if x != nil {
 		return x.ContainersFromPreviousAttempts
+	}
+	return nil
+}
+
+func (x *AllocateResponse) GetRejectedSchedulingRequests() []*RejectedSchedulingRequest {
+	if x != nil {
+		return x.RejectedSchedulingRequests
 	}
 	return nil
 }
@@ -909,7 +1876,7 @@ type FinishApplicationMasterRequest struct {
 
 func (x *FinishApplicationMasterRequest) Reset() {
 	*x = FinishApplicationMasterRequest{}
-	mi := &file_bobbin_master_proto_msgTypes[12]
+	mi := &file_bobbin_master_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1888,7 @@ func (x *FinishApplicationMasterRequest) String() string {
 func (*FinishApplicationMasterRequest) ProtoMessage() {}
 
 func (x *FinishApplicationMasterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[12]
+	mi := &file_bobbin_master_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1901,7 @@ func (x *FinishApplicationMasterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishApplicationMasterRequest.ProtoReflect.Descriptor instead.
 func (*FinishApplicationMasterRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{12}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *FinishApplicationMasterRequest) GetDiagnostics() string {
@@ -960,7 +1927,7 @@ type FinishApplicationMasterResponse struct {
 
 func (x *FinishApplicationMasterResponse) Reset() {
 	*x = FinishApplicationMasterResponse{}
-	mi := &file_bobbin_master_proto_msgTypes[13]
+	mi := &file_bobbin_master_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -972,7 +1939,7 @@ func (x *FinishApplicationMasterResponse) String() string {
 func (*FinishApplicationMasterResponse) ProtoMessage() {}
 
 func (x *FinishApplicationMasterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_master_proto_msgTypes[13]
+	mi := &file_bobbin_master_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -985,7 +1952,7 @@ func (x *FinishApplicationMasterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishApplicationMasterResponse.ProtoReflect.Descriptor instead.
 func (*FinishApplicationMasterResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_master_proto_rawDescGZIP(), []int{13}
+	return file_bobbin_master_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *FinishApplicationMasterResponse) GetIsUnregistered() bool {
@@ -1006,12 +1973,13 @@ const file_bobbin_master_proto_rawDesc = "" +
 	" RegisterApplicationMasterRequest\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x19\n" +
 	"\brpc_port\x18\x02 \x01(\x05R\arpcPort\x12!\n" +
-	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\"\xc6\x02\n" +
+	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\"\xa7\x03\n" +
 	"!RegisterApplicationMasterResponse\x12F\n" +
 	"\x12maximum_capability\x18\x01 \x01(\v2\x17.bobbin.hadoop.ResourceR\x11maximumCapability\x12c\n" +
 	"!containers_from_previous_attempts\x18\x04 \x03(\v2\x18.bobbin.hadoop.ContainerR\x1econtainersFromPreviousAttempts\x12\x14\n" +
 	"\x05queue\x18\x05 \x01(\tR\x05queue\x12^\n" +
-	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x16.bobbin.hadoop.NMTokenR\x1cnmTokensFromPreviousAttempts\"[\n" +
+	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x16.bobbin.hadoop.NMTokenR\x1cnmTokensFromPreviousAttempts\x12_\n" +
+	"\x18scheduler_resource_types\x18\a \x03(\x0e2%.bobbin.hadoop.SchedulerResourceTypesR\x16schedulerResourceTypes\"[\n" +
 	"\x14ExecutionTypeRequest\x12C\n" +
 	"\x0eexecution_type\x18\x01 \x01(\x0e2\x1c.bobbin.hadoop.ExecutionTypeR\rexecutionType\"\xbf\x03\n" +
 	"\x0fResourceRequest\x123\n" +
@@ -1024,17 +1992,79 @@ const file_bobbin_master_proto_rawDesc = "" +
 	"\x0erelax_locality\x18\x05 \x01(\b:\x04trueR\rrelaxLocality\x122\n" +
 	"\x15node_label_expression\x18\x06 \x01(\tR\x13nodeLabelExpression\x12Y\n" +
 	"\x16execution_type_request\x18\a \x01(\v2#.bobbin.hadoop.ExecutionTypeRequestR\x14executionTypeRequest\x126\n" +
-	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"z\n" +
+	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"\xf5\x01\n" +
+	"\x19PlacementConstraintTarget\x12T\n" +
+	"\vtarget_type\x18\x01 \x01(\x0e23.bobbin.hadoop.PlacementConstraintTarget.TargetTypeR\n" +
+	"targetType\x12\x1d\n" +
+	"\n" +
+	"target_key\x18\x02 \x01(\tR\ttargetKey\x12#\n" +
+	"\rtarget_values\x18\x03 \x03(\tR\ftargetValues\">\n" +
+	"\n" +
+	"TargetType\x12\x12\n" +
+	"\x0eNODE_ATTRIBUTE\x10\x01\x12\x12\n" +
+	"\x0eALLOCATION_TAG\x10\x02\x12\b\n" +
+	"\x04SELF\x10\x03\"\xac\x02\n" +
+	"\x19SimplePlacementConstraint\x12\x14\n" +
+	"\x05scope\x18\x01 \x01(\tR\x05scope\x12W\n" +
+	"\x12target_expressions\x18\x02 \x03(\v2(.bobbin.hadoop.PlacementConstraintTargetR\x11targetExpressions\x12'\n" +
+	"\x0fmin_cardinality\x18\x03 \x01(\x05R\x0eminCardinality\x12'\n" +
+	"\x0fmax_cardinality\x18\x04 \x01(\x05R\x0emaxCardinality\x12N\n" +
+	"\x11attribute_op_code\x18\x05 \x01(\x0e2\".bobbin.hadoop.NodeAttributeOpCodeR\x0fattributeOpCode\"\x83\x02\n" +
+	"\x1cCompositePlacementConstraint\x12`\n" +
+	"\x0ecomposite_type\x18\x01 \x01(\x0e29.bobbin.hadoop.CompositePlacementConstraint.CompositeTypeR\rcompositeType\x12O\n" +
+	"\x11child_constraints\x18\x02 \x03(\v2\".bobbin.hadoop.PlacementConstraintR\x10childConstraints\"0\n" +
+	"\rCompositeType\x12\a\n" +
+	"\x03AND\x10\x01\x12\x06\n" +
+	"\x02OR\x10\x02\x12\x0e\n" +
+	"\n" +
+	"DELAYED_OR\x10\x03\"\xcc\x01\n" +
+	"\x13PlacementConstraint\x12U\n" +
+	"\x11simple_constraint\x18\x01 \x01(\v2(.bobbin.hadoop.SimplePlacementConstraintR\x10simpleConstraint\x12^\n" +
+	"\x14composite_constraint\x18\x02 \x01(\v2+.bobbin.hadoop.CompositePlacementConstraintR\x13compositeConstraint\"p\n" +
+	"\x0eResourceSizing\x12'\n" +
+	"\x0fnum_allocations\x18\x01 \x01(\x05R\x0enumAllocations\x125\n" +
+	"\tresources\x18\x02 \x01(\v2\x17.bobbin.hadoop.ResourceR\tresources\"\x90\x03\n" +
+	"\x11SchedulingRequest\x122\n" +
+	"\x15allocation_request_id\x18\x01 \x01(\x03R\x13allocationRequestId\x123\n" +
+	"\bpriority\x18\x02 \x01(\v2\x17.bobbin.hadoop.PriorityR\bpriority\x12J\n" +
+	"\x0eexecution_type\x18\x03 \x01(\v2#.bobbin.hadoop.ExecutionTypeRequestR\rexecutionType\x12'\n" +
+	"\x0fallocation_tags\x18\x04 \x03(\tR\x0eallocationTags\x12F\n" +
+	"\x0fresource_sizing\x18\x05 \x01(\v2\x1d.bobbin.hadoop.ResourceSizingR\x0eresourceSizing\x12U\n" +
+	"\x14placement_constraint\x18\x06 \x01(\v2\".bobbin.hadoop.PlacementConstraintR\x13placementConstraint\"\x8f\x01\n" +
+	"\x19RejectedSchedulingRequest\x126\n" +
+	"\x06reason\x18\x01 \x01(\x0e2\x1e.bobbin.hadoop.RejectionReasonR\x06reason\x12:\n" +
+	"\arequest\x18\x02 \x01(\v2 .bobbin.hadoop.SchedulingRequestR\arequest\"\xc7\x02\n" +
+	"\x16UpdateContainerRequest\x12+\n" +
+	"\x11container_version\x18\x01 \x01(\x05R\x10containerVersion\x12=\n" +
+	"\fcontainer_id\x18\x02 \x01(\v2\x1a.bobbin.hadoop.ContainerIdR\vcontainerId\x12C\n" +
+	"\vupdate_type\x18\x03 \x01(\x0e2\".bobbin.hadoop.ContainerUpdateTypeR\n" +
+	"updateType\x127\n" +
+	"\n" +
+	"capability\x18\x04 \x01(\v2\x17.bobbin.hadoop.ResourceR\n" +
+	"capability\x12C\n" +
+	"\x0eexecution_type\x18\x05 \x01(\x0e2\x1c.bobbin.hadoop.ExecutionTypeR\rexecutionType\"\xb8\x01\n" +
+	"\x14UpdateContainerError\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12L\n" +
+	"\x0eupdate_request\x18\x02 \x01(\v2%.bobbin.hadoop.UpdateContainerRequestR\rupdateRequest\x12:\n" +
+	"\x19current_container_version\x18\x03 \x01(\x05R\x17currentContainerVersion\"\x8f\x01\n" +
+	"\x10UpdatedContainer\x12C\n" +
+	"\vupdate_type\x18\x01 \x01(\x0e2\".bobbin.hadoop.ContainerUpdateTypeR\n" +
+	"updateType\x126\n" +
+	"\tcontainer\x18\x02 \x01(\v2\x18.bobbin.hadoop.ContainerR\tcontainer\"z\n" +
 	"\x18ResourceBlacklistRequest\x12/\n" +
 	"\x13blacklist_additions\x18\x01 \x03(\tR\x12blacklistAdditions\x12-\n" +
-	"\x12blacklist_removals\x18\x02 \x03(\tR\x11blacklistRemovals\"\x8c\x02\n" +
+	"\x12blacklist_removals\x18\x02 \x03(\tR\x11blacklistRemovals\"\xd2\x03\n" +
 	"\x0fAllocateRequest\x120\n" +
 	"\x03ask\x18\x01 \x03(\v2\x1e.bobbin.hadoop.ResourceRequestR\x03ask\x124\n" +
 	"\arelease\x18\x02 \x03(\v2\x1a.bobbin.hadoop.ContainerIdR\arelease\x12T\n" +
 	"\x11blacklist_request\x18\x03 \x01(\v2'.bobbin.hadoop.ResourceBlacklistRequestR\x10blacklistRequest\x12\x1f\n" +
 	"\vresponse_id\x18\x04 \x01(\x05R\n" +
 	"responseId\x12\x1a\n" +
-	"\bprogress\x18\x05 \x01(\x02R\bprogress\"A\n" +
+	"\bprogress\x18\x05 \x01(\x02R\bprogress\x12N\n" +
+	"\x0fupdate_requests\x18\a \x03(\v2%.bobbin.hadoop.UpdateContainerRequestR\x0eupdateRequests\x12Q\n" +
+	"\x13scheduling_requests\x18\n" +
+	" \x03(\v2 .bobbin.hadoop.SchedulingRequestR\x12schedulingRequests\x12!\n" +
+	"\ftracking_url\x18\v \x01(\tR\vtrackingUrl\"A\n" +
 	"\x13PreemptionContainer\x12*\n" +
 	"\x02id\x18\x01 \x01(\v2\x1a.bobbin.hadoop.ContainerIdR\x02id\"\\\n" +
 	"\x18StrictPreemptionContract\x12@\n" +
@@ -1043,7 +2073,7 @@ const file_bobbin_master_proto_rawDesc = "" +
 	"\tcontainer\x18\x02 \x03(\v2\".bobbin.hadoop.PreemptionContainerR\tcontainer\"\xa4\x01\n" +
 	"\x11PreemptionMessage\x12P\n" +
 	"\x0fstrict_contract\x18\x01 \x01(\v2'.bobbin.hadoop.StrictPreemptionContractR\x0estrictContract\x12=\n" +
-	"\bcontract\x18\x02 \x01(\v2!.bobbin.hadoop.PreemptionContractR\bcontract\"\xc3\x05\n" +
+	"\bcontract\x18\x02 \x01(\v2!.bobbin.hadoop.PreemptionContractR\bcontract\"\xc9\a\n" +
 	"\x10AllocateResponse\x128\n" +
 	"\va_m_command\x18\x01 \x01(\x0e2\x18.bobbin.hadoop.AMCommandR\taMCommand\x12\x1f\n" +
 	"\vresponse_id\x18\x02 \x01(\x05R\n" +
@@ -1055,17 +2085,32 @@ const file_bobbin_master_proto_rawDesc = "" +
 	"\x11num_cluster_nodes\x18\a \x01(\x05R\x0fnumClusterNodes\x12:\n" +
 	"\apreempt\x18\b \x01(\v2 .bobbin.hadoop.PreemptionMessageR\apreempt\x123\n" +
 	"\tnm_tokens\x18\t \x03(\v2\x16.bobbin.hadoop.NMTokenR\bnmTokens\x124\n" +
-	"\vam_rm_token\x18\f \x01(\v2\x14.bobbin.hadoop.TokenR\tamRmToken\x12c\n" +
-	"!containers_from_previous_attempts\x18\x11 \x03(\v2\x18.bobbin.hadoop.ContainerR\x1econtainersFromPreviousAttempts\"\xa3\x01\n" +
+	"\vam_rm_token\x18\f \x01(\v2\x14.bobbin.hadoop.TokenR\tamRmToken\x12H\n" +
+	"\rupdate_errors\x18\x0f \x03(\v2#.bobbin.hadoop.UpdateContainerErrorR\fupdateErrors\x12N\n" +
+	"\x12updated_containers\x18\x10 \x03(\v2\x1f.bobbin.hadoop.UpdatedContainerR\x11updatedContainers\x12c\n" +
+	"!containers_from_previous_attempts\x18\x11 \x03(\v2\x18.bobbin.hadoop.ContainerR\x1econtainersFromPreviousAttempts\x12j\n" +
+	"\x1crejected_scheduling_requests\x18\x12 \x03(\v2(.bobbin.hadoop.RejectedSchedulingRequestR\x1arejectedSchedulingRequests\"\xa3\x01\n" +
 	"\x1eFinishApplicationMasterRequest\x12 \n" +
 	"\vdiagnostics\x18\x01 \x01(\tR\vdiagnostics\x12_\n" +
 	"\x18final_application_status\x18\x03 \x01(\x0e2%.bobbin.hadoop.FinalApplicationStatusR\x16finalApplicationStatus\"J\n" +
 	"\x1fFinishApplicationMasterResponse\x12'\n" +
-	"\x0fis_unregistered\x18\x01 \x01(\bR\x0eisUnregistered*2\n" +
-	"\rExecutionType\x12\x0e\n" +
+	"\x0fis_unregistered\x18\x01 \x01(\bR\x0eisUnregistered*-\n" +
+	"\x16SchedulerResourceTypes\x12\n" +
 	"\n" +
-	"GUARANTEED\x10\x01\x12\x11\n" +
-	"\rOPPORTUNISTIC\x10\x02*+\n" +
+	"\x06MEMORY\x10\x00\x12\a\n" +
+	"\x03CPU\x10\x01*0\n" +
+	"\x13NodeAttributeOpCode\x12\t\n" +
+	"\x05NO_OP\x10\x01\x12\x06\n" +
+	"\x02EQ\x10\x02\x12\x06\n" +
+	"\x02NE\x10\x03*V\n" +
+	"\x0fRejectionReason\x12\x1f\n" +
+	"\x1bRRP_COULD_NOT_PLACE_ON_NODE\x10\x01\x12\"\n" +
+	"\x1eRRP_COULD_NOT_SCHEDULE_ON_NODE\x10\x02*z\n" +
+	"\x13ContainerUpdateType\x12\x15\n" +
+	"\x11INCREASE_RESOURCE\x10\x00\x12\x15\n" +
+	"\x11DECREASE_RESOURCE\x10\x01\x12\x1a\n" +
+	"\x16PROMOTE_EXECUTION_TYPE\x10\x02\x12\x19\n" +
+	"\x15DEMOTE_EXECUTION_TYPE\x10\x03*+\n" +
 	"\tAMCommand\x12\r\n" +
 	"\tAM_RESYNC\x10\x01\x12\x0f\n" +
 	"\vAM_SHUTDOWN\x10\x02B4Z2github.com/bobbin/bobbin/internal/hadoop/pb"
@@ -1082,68 +2127,111 @@ func file_bobbin_master_proto_rawDescGZIP() []byte {
 	return file_bobbin_master_proto_rawDescData
 }
 
-var file_bobbin_master_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_bobbin_master_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_bobbin_master_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_bobbin_master_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_bobbin_master_proto_goTypes = []any{
-	(ExecutionType)(0),                        // 0: bobbin.hadoop.ExecutionType
-	(AMCommand)(0),                            // 1: bobbin.hadoop.AMCommand
-	(*NMToken)(nil),                           // 2: bobbin.hadoop.NMToken
-	(*RegisterApplicationMasterRequest)(nil),  // 3: bobbin.hadoop.RegisterApplicationMasterRequest
-	(*RegisterApplicationMasterResponse)(nil), // 4: bobbin.hadoop.RegisterApplicationMasterResponse
-	(*ExecutionTypeRequest)(nil),              // 5: bobbin.hadoop.ExecutionTypeRequest
-	(*ResourceRequest)(nil),                   // 6: bobbin.hadoop.ResourceRequest
-	(*ResourceBlacklistRequest)(nil),          // 7: bobbin.hadoop.ResourceBlacklistRequest
-	(*AllocateRequest)(nil),                   // 8: bobbin.hadoop.AllocateRequest
-	(*PreemptionContainer)(nil),               // 9: bobbin.hadoop.PreemptionContainer
-	(*StrictPreemptionContract)(nil),          // 10: bobbin.hadoop.StrictPreemptionContract
-	(*PreemptionContract)(nil),                // 11: bobbin.hadoop.PreemptionContract
-	(*PreemptionMessage)(nil),                 // 12: bobbin.hadoop.PreemptionMessage
-	(*AllocateResponse)(nil),                  // 13: bobbin.hadoop.AllocateResponse
-	(*FinishApplicationMasterRequest)(nil),    // 14: bobbin.hadoop.FinishApplicationMasterRequest
-	(*FinishApplicationMasterResponse)(nil),   // 15: bobbin.hadoop.FinishApplicationMasterResponse
-	(*NodeId)(nil),                            // 16: bobbin.hadoop.NodeId
-	(*Token)(nil),                             // 17: bobbin.hadoop.Token
-	(*Resource)(nil),                          // 18: bobbin.hadoop.Resource
-	(*Container)(nil),                         // 19: bobbin.hadoop.Container
-	(*Priority)(nil),                          // 20: bobbin.hadoop.Priority
-	(*ContainerId)(nil),                       // 21: bobbin.hadoop.ContainerId
-	(*ContainerStatus)(nil),                   // 22: bobbin.hadoop.ContainerStatus
-	(*NodeReport)(nil),                        // 23: bobbin.hadoop.NodeReport
-	(FinalApplicationStatus)(0),               // 24: bobbin.hadoop.FinalApplicationStatus
+	(SchedulerResourceTypes)(0),                     // 0: bobbin.hadoop.SchedulerResourceTypes
+	(NodeAttributeOpCode)(0),                        // 1: bobbin.hadoop.NodeAttributeOpCode
+	(RejectionReason)(0),                            // 2: bobbin.hadoop.RejectionReason
+	(ContainerUpdateType)(0),                        // 3: bobbin.hadoop.ContainerUpdateType
+	(AMCommand)(0),                                  // 4: bobbin.hadoop.AMCommand
+	(PlacementConstraintTarget_TargetType)(0),       // 5: bobbin.hadoop.PlacementConstraintTarget.TargetType
+	(CompositePlacementConstraint_CompositeType)(0), // 6: bobbin.hadoop.CompositePlacementConstraint.CompositeType
+	(*NMToken)(nil),                                 // 7: bobbin.hadoop.NMToken
+	(*RegisterApplicationMasterRequest)(nil),        // 8: bobbin.hadoop.RegisterApplicationMasterRequest
+	(*RegisterApplicationMasterResponse)(nil),       // 9: bobbin.hadoop.RegisterApplicationMasterResponse
+	(*ExecutionTypeRequest)(nil),                    // 10: bobbin.hadoop.ExecutionTypeRequest
+	(*ResourceRequest)(nil),                         // 11: bobbin.hadoop.ResourceRequest
+	(*PlacementConstraintTarget)(nil),               // 12: bobbin.hadoop.PlacementConstraintTarget
+	(*SimplePlacementConstraint)(nil),               // 13: bobbin.hadoop.SimplePlacementConstraint
+	(*CompositePlacementConstraint)(nil),            // 14: bobbin.hadoop.CompositePlacementConstraint
+	(*PlacementConstraint)(nil),                     // 15: bobbin.hadoop.PlacementConstraint
+	(*ResourceSizing)(nil),                          // 16: bobbin.hadoop.ResourceSizing
+	(*SchedulingRequest)(nil),                       // 17: bobbin.hadoop.SchedulingRequest
+	(*RejectedSchedulingRequest)(nil),               // 18: bobbin.hadoop.RejectedSchedulingRequest
+	(*UpdateContainerRequest)(nil),                  // 19: bobbin.hadoop.UpdateContainerRequest
+	(*UpdateContainerError)(nil),                    // 20: bobbin.hadoop.UpdateContainerError
+	(*UpdatedContainer)(nil),                        // 21: bobbin.hadoop.UpdatedContainer
+	(*ResourceBlacklistRequest)(nil),                // 22: bobbin.hadoop.ResourceBlacklistRequest
+	(*AllocateRequest)(nil),                         // 23: bobbin.hadoop.AllocateRequest
+	(*PreemptionContainer)(nil),                     // 24: bobbin.hadoop.PreemptionContainer
+	(*StrictPreemptionContract)(nil),                // 25: bobbin.hadoop.StrictPreemptionContract
+	(*PreemptionContract)(nil),                      // 26: bobbin.hadoop.PreemptionContract
+	(*PreemptionMessage)(nil),                       // 27: bobbin.hadoop.PreemptionMessage
+	(*AllocateResponse)(nil),                        // 28: bobbin.hadoop.AllocateResponse
+	(*FinishApplicationMasterRequest)(nil),          // 29: bobbin.hadoop.FinishApplicationMasterRequest
+	(*FinishApplicationMasterResponse)(nil),         // 30: bobbin.hadoop.FinishApplicationMasterResponse
+	(*NodeId)(nil),                                  // 31: bobbin.hadoop.NodeId
+	(*Token)(nil),                                   // 32: bobbin.hadoop.Token
+	(*Resource)(nil),                                // 33: bobbin.hadoop.Resource
+	(*Container)(nil),                               // 34: bobbin.hadoop.Container
+	(ExecutionType)(0),                              // 35: bobbin.hadoop.ExecutionType
+	(*Priority)(nil),                                // 36: bobbin.hadoop.Priority
+	(*ContainerId)(nil),                             // 37: bobbin.hadoop.ContainerId
+	(*ContainerStatus)(nil),                         // 38: bobbin.hadoop.ContainerStatus
+	(*NodeReport)(nil),                              // 39: bobbin.hadoop.NodeReport
+	(FinalApplicationStatus)(0),                     // 40: bobbin.hadoop.FinalApplicationStatus
 }
 var file_bobbin_master_proto_depIdxs = []int32{
-	16, // 0: bobbin.hadoop.NMToken.node_id:type_name -> bobbin.hadoop.NodeId
-	17, // 1: bobbin.hadoop.NMToken.token:type_name -> bobbin.hadoop.Token
-	18, // 2: bobbin.hadoop.RegisterApplicationMasterResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
-	19, // 3: bobbin.hadoop.RegisterApplicationMasterResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
-	2,  // 4: bobbin.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> bobbin.hadoop.NMToken
-	0,  // 5: bobbin.hadoop.ExecutionTypeRequest.execution_type:type_name -> bobbin.hadoop.ExecutionType
-	20, // 6: bobbin.hadoop.ResourceRequest.priority:type_name -> bobbin.hadoop.Priority
-	18, // 7: bobbin.hadoop.ResourceRequest.capability:type_name -> bobbin.hadoop.Resource
-	5,  // 8: bobbin.hadoop.ResourceRequest.execution_type_request:type_name -> bobbin.hadoop.ExecutionTypeRequest
-	6,  // 9: bobbin.hadoop.AllocateRequest.ask:type_name -> bobbin.hadoop.ResourceRequest
-	21, // 10: bobbin.hadoop.AllocateRequest.release:type_name -> bobbin.hadoop.ContainerId
-	7,  // 11: bobbin.hadoop.AllocateRequest.blacklist_request:type_name -> bobbin.hadoop.ResourceBlacklistRequest
-	21, // 12: bobbin.hadoop.PreemptionContainer.id:type_name -> bobbin.hadoop.ContainerId
-	9,  // 13: bobbin.hadoop.StrictPreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
-	9,  // 14: bobbin.hadoop.PreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
-	10, // 15: bobbin.hadoop.PreemptionMessage.strict_contract:type_name -> bobbin.hadoop.StrictPreemptionContract
-	11, // 16: bobbin.hadoop.PreemptionMessage.contract:type_name -> bobbin.hadoop.PreemptionContract
-	1,  // 17: bobbin.hadoop.AllocateResponse.a_m_command:type_name -> bobbin.hadoop.AMCommand
-	19, // 18: bobbin.hadoop.AllocateResponse.allocated_containers:type_name -> bobbin.hadoop.Container
-	22, // 19: bobbin.hadoop.AllocateResponse.completed_container_statuses:type_name -> bobbin.hadoop.ContainerStatus
-	18, // 20: bobbin.hadoop.AllocateResponse.limit:type_name -> bobbin.hadoop.Resource
-	23, // 21: bobbin.hadoop.AllocateResponse.updated_nodes:type_name -> bobbin.hadoop.NodeReport
-	12, // 22: bobbin.hadoop.AllocateResponse.preempt:type_name -> bobbin.hadoop.PreemptionMessage
-	2,  // 23: bobbin.hadoop.AllocateResponse.nm_tokens:type_name -> bobbin.hadoop.NMToken
-	17, // 24: bobbin.hadoop.AllocateResponse.am_rm_token:type_name -> bobbin.hadoop.Token
-	19, // 25: bobbin.hadoop.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
-	24, // 26: bobbin.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	31, // 0: bobbin.hadoop.NMToken.node_id:type_name -> bobbin.hadoop.NodeId
+	32, // 1: bobbin.hadoop.NMToken.token:type_name -> bobbin.hadoop.Token
+	33, // 2: bobbin.hadoop.RegisterApplicationMasterResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
+	34, // 3: bobbin.hadoop.RegisterApplicationMasterResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
+	7,  // 4: bobbin.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> bobbin.hadoop.NMToken
+	0,  // 5: bobbin.hadoop.RegisterApplicationMasterResponse.scheduler_resource_types:type_name -> bobbin.hadoop.SchedulerResourceTypes
+	35, // 6: bobbin.hadoop.ExecutionTypeRequest.execution_type:type_name -> bobbin.hadoop.ExecutionType
+	36, // 7: bobbin.hadoop.ResourceRequest.priority:type_name -> bobbin.hadoop.Priority
+	33, // 8: bobbin.hadoop.ResourceRequest.capability:type_name -> bobbin.hadoop.Resource
+	10, // 9: bobbin.hadoop.ResourceRequest.execution_type_request:type_name -> bobbin.hadoop.ExecutionTypeRequest
+	5,  // 10: bobbin.hadoop.PlacementConstraintTarget.target_type:type_name -> bobbin.hadoop.PlacementConstraintTarget.TargetType
+	12, // 11: bobbin.hadoop.SimplePlacementConstraint.target_expressions:type_name -> bobbin.hadoop.PlacementConstraintTarget
+	1,  // 12: bobbin.hadoop.SimplePlacementConstraint.attribute_op_code:type_name -> bobbin.hadoop.NodeAttributeOpCode
+	6,  // 13: bobbin.hadoop.CompositePlacementConstraint.composite_type:type_name -> bobbin.hadoop.CompositePlacementConstraint.CompositeType
+	15, // 14: bobbin.hadoop.CompositePlacementConstraint.child_constraints:type_name -> bobbin.hadoop.PlacementConstraint
+	13, // 15: bobbin.hadoop.PlacementConstraint.simple_constraint:type_name -> bobbin.hadoop.SimplePlacementConstraint
+	14, // 16: bobbin.hadoop.PlacementConstraint.composite_constraint:type_name -> bobbin.hadoop.CompositePlacementConstraint
+	33, // 17: bobbin.hadoop.ResourceSizing.resources:type_name -> bobbin.hadoop.Resource
+	36, // 18: bobbin.hadoop.SchedulingRequest.priority:type_name -> bobbin.hadoop.Priority
+	10, // 19: bobbin.hadoop.SchedulingRequest.execution_type:type_name -> bobbin.hadoop.ExecutionTypeRequest
+	16, // 20: bobbin.hadoop.SchedulingRequest.resource_sizing:type_name -> bobbin.hadoop.ResourceSizing
+	15, // 21: bobbin.hadoop.SchedulingRequest.placement_constraint:type_name -> bobbin.hadoop.PlacementConstraint
+	2,  // 22: bobbin.hadoop.RejectedSchedulingRequest.reason:type_name -> bobbin.hadoop.RejectionReason
+	17, // 23: bobbin.hadoop.RejectedSchedulingRequest.request:type_name -> bobbin.hadoop.SchedulingRequest
+	37, // 24: bobbin.hadoop.UpdateContainerRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	3,  // 25: bobbin.hadoop.UpdateContainerRequest.update_type:type_name -> bobbin.hadoop.ContainerUpdateType
+	33, // 26: bobbin.hadoop.UpdateContainerRequest.capability:type_name -> bobbin.hadoop.Resource
+	35, // 27: bobbin.hadoop.UpdateContainerRequest.execution_type:type_name -> bobbin.hadoop.ExecutionType
+	19, // 28: bobbin.hadoop.UpdateContainerError.update_request:type_name -> bobbin.hadoop.UpdateContainerRequest
+	3,  // 29: bobbin.hadoop.UpdatedContainer.update_type:type_name -> bobbin.hadoop.ContainerUpdateType
+	34, // 30: bobbin.hadoop.UpdatedContainer.container:type_name -> bobbin.hadoop.Container
+	11, // 31: bobbin.hadoop.AllocateRequest.ask:type_name -> bobbin.hadoop.ResourceRequest
+	37, // 32: bobbin.hadoop.AllocateRequest.release:type_name -> bobbin.hadoop.ContainerId
+	22, // 33: bobbin.hadoop.AllocateRequest.blacklist_request:type_name -> bobbin.hadoop.ResourceBlacklistRequest
+	19, // 34: bobbin.hadoop.AllocateRequest.update_requests:type_name -> bobbin.hadoop.UpdateContainerRequest
+	17, // 35: bobbin.hadoop.AllocateRequest.scheduling_requests:type_name -> bobbin.hadoop.SchedulingRequest
+	37, // 36: bobbin.hadoop.PreemptionContainer.id:type_name -> bobbin.hadoop.ContainerId
+	24, // 37: bobbin.hadoop.StrictPreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
+	24, // 38: bobbin.hadoop.PreemptionContract.container:type_name -> bobbin.hadoop.PreemptionContainer
+	25, // 39: bobbin.hadoop.PreemptionMessage.strict_contract:type_name -> bobbin.hadoop.StrictPreemptionContract
+	26, // 40: bobbin.hadoop.PreemptionMessage.contract:type_name -> bobbin.hadoop.PreemptionContract
+	4,  // 41: bobbin.hadoop.AllocateResponse.a_m_command:type_name -> bobbin.hadoop.AMCommand
+	34, // 42: bobbin.hadoop.AllocateResponse.allocated_containers:type_name -> bobbin.hadoop.Container
+	38, // 43: bobbin.hadoop.AllocateResponse.completed_container_statuses:type_name -> bobbin.hadoop.ContainerStatus
+	33, // 44: bobbin.hadoop.AllocateResponse.limit:type_name -> bobbin.hadoop.Resource
+	39, // 45: bobbin.hadoop.AllocateResponse.updated_nodes:type_name -> bobbin.hadoop.NodeReport
+	27, // 46: bobbin.hadoop.AllocateResponse.preempt:type_name -> bobbin.hadoop.PreemptionMessage
+	7,  // 47: bobbin.hadoop.AllocateResponse.nm_tokens:type_name -> bobbin.hadoop.NMToken
+	32, // 48: bobbin.hadoop.AllocateResponse.am_rm_token:type_name -> bobbin.hadoop.Token
+	20, // 49: bobbin.hadoop.AllocateResponse.update_errors:type_name -> bobbin.hadoop.UpdateContainerError
+	21, // 50: bobbin.hadoop.AllocateResponse.updated_containers:type_name -> bobbin.hadoop.UpdatedContainer
+	34, // 51: bobbin.hadoop.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
+	18, // 52: bobbin.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> bobbin.hadoop.RejectedSchedulingRequest
+	40, // 53: bobbin.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_master_proto_init() }
@@ -1157,8 +2245,8 @@ func file_bobbin_master_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_master_proto_rawDesc), len(file_bobbin_master_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   14,
+			NumEnums:      7,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

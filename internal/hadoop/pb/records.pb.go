@@ -21,6 +21,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ExecutionType int32
+
+const (
+	ExecutionType_GUARANTEED    ExecutionType = 1
+	ExecutionType_OPPORTUNISTIC ExecutionType = 2
+)
+
+// Enum value maps for ExecutionType.
+var (
+	ExecutionType_name = map[int32]string{
+		1: "GUARANTEED",
+		2: "OPPORTUNISTIC",
+	}
+	ExecutionType_value = map[string]int32{
+		"GUARANTEED":    1,
+		"OPPORTUNISTIC": 2,
+	}
+)
+
+func (x ExecutionType) Enum() *ExecutionType {
+	p := new(ExecutionType)
+	*p = x
+	return p
+}
+
+func (x ExecutionType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ExecutionType) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_records_proto_enumTypes[0].Descriptor()
+}
+
+func (ExecutionType) Type() protoreflect.EnumType {
+	return &file_bobbin_records_proto_enumTypes[0]
+}
+
+func (x ExecutionType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *ExecutionType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = ExecutionType(num)
+	return nil
+}
+
+// Deprecated: Use ExecutionType.Descriptor instead.
+func (ExecutionType) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_records_proto_rawDescGZIP(), []int{0}
+}
+
 type ContainerState int32
 
 const (
@@ -54,11 +110,11 @@ func (x ContainerState) String() string {
 }
 
 func (ContainerState) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[0].Descriptor()
+	return file_bobbin_records_proto_enumTypes[1].Descriptor()
 }
 
 func (ContainerState) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[0]
+	return &file_bobbin_records_proto_enumTypes[1]
 }
 
 func (x ContainerState) Number() protoreflect.EnumNumber {
@@ -77,7 +133,7 @@ func (x *ContainerState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use ContainerState.Descriptor instead.
 func (ContainerState) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{1}
 }
 
 type ContainerSubState int32
@@ -119,11 +175,11 @@ func (x ContainerSubState) String() string {
 }
 
 func (ContainerSubState) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[1].Descriptor()
+	return file_bobbin_records_proto_enumTypes[2].Descriptor()
 }
 
 func (ContainerSubState) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[1]
+	return &file_bobbin_records_proto_enumTypes[2]
 }
 
 func (x ContainerSubState) Number() protoreflect.EnumNumber {
@@ -142,7 +198,7 @@ func (x *ContainerSubState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use ContainerSubState.Descriptor instead.
 func (ContainerSubState) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{2}
 }
 
 type NodeState int32
@@ -193,11 +249,11 @@ func (x NodeState) String() string {
 }
 
 func (NodeState) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[2].Descriptor()
+	return file_bobbin_records_proto_enumTypes[3].Descriptor()
 }
 
 func (NodeState) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[2]
+	return &file_bobbin_records_proto_enumTypes[3]
 }
 
 func (x NodeState) Number() protoreflect.EnumNumber {
@@ -216,7 +272,7 @@ func (x *NodeState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use NodeState.Descriptor instead.
 func (NodeState) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{3}
 }
 
 type FinalApplicationStatus int32
@@ -258,11 +314,11 @@ func (x FinalApplicationStatus) String() string {
 }
 
 func (FinalApplicationStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[3].Descriptor()
+	return file_bobbin_records_proto_enumTypes[4].Descriptor()
 }
 
 func (FinalApplicationStatus) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[3]
+	return &file_bobbin_records_proto_enumTypes[4]
 }
 
 func (x FinalApplicationStatus) Number() protoreflect.EnumNumber {
@@ -281,7 +337,7 @@ func (x *FinalApplicationStatus) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use FinalApplicationStatus.Descriptor instead.
 func (FinalApplicationStatus) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{4}
 }
 
 type LocalResourceType int32
@@ -317,11 +373,11 @@ func (x LocalResourceType) String() string {
 }
 
 func (LocalResourceType) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[4].Descriptor()
+	return file_bobbin_records_proto_enumTypes[5].Descriptor()
 }
 
 func (LocalResourceType) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[4]
+	return &file_bobbin_records_proto_enumTypes[5]
 }
 
 func (x LocalResourceType) Number() protoreflect.EnumNumber {
@@ -340,7 +396,7 @@ func (x *LocalResourceType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use LocalResourceType.Descriptor instead.
 func (LocalResourceType) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{5}
 }
 
 type LocalResourceVisibility int32
@@ -376,11 +432,11 @@ func (x LocalResourceVisibility) String() string {
 }
 
 func (LocalResourceVisibility) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[5].Descriptor()
+	return file_bobbin_records_proto_enumTypes[6].Descriptor()
 }
 
 func (LocalResourceVisibility) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[5]
+	return &file_bobbin_records_proto_enumTypes[6]
 }
 
 func (x LocalResourceVisibility) Number() protoreflect.EnumNumber {
@@ -399,7 +455,7 @@ func (x *LocalResourceVisibility) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use LocalResourceVisibility.Descriptor instead.
 func (LocalResourceVisibility) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{6}
 }
 
 type ApplicationAccessType int32
@@ -432,11 +488,11 @@ func (x ApplicationAccessType) String() string {
 }
 
 func (ApplicationAccessType) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[6].Descriptor()
+	return file_bobbin_records_proto_enumTypes[7].Descriptor()
 }
 
 func (ApplicationAccessType) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[6]
+	return &file_bobbin_records_proto_enumTypes[7]
 }
 
 func (x ApplicationAccessType) Number() protoreflect.EnumNumber {
@@ -455,7 +511,7 @@ func (x *ApplicationAccessType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use ApplicationAccessType.Descriptor instead.
 func (ApplicationAccessType) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{7}
 }
 
 type ContainerRetryPolicy int32
@@ -491,11 +547,11 @@ func (x ContainerRetryPolicy) String() string {
 }
 
 func (ContainerRetryPolicy) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_records_proto_enumTypes[7].Descriptor()
+	return file_bobbin_records_proto_enumTypes[8].Descriptor()
 }
 
 func (ContainerRetryPolicy) Type() protoreflect.EnumType {
-	return &file_bobbin_records_proto_enumTypes[7]
+	return &file_bobbin_records_proto_enumTypes[8]
 }
 
 func (x ContainerRetryPolicy) Number() protoreflect.EnumNumber {
@@ -514,7 +570,7 @@ func (x *ContainerRetryPolicy) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use ContainerRetryPolicy.Descriptor instead.
 func (ContainerRetryPolicy) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{8}
 }
 
 type Token struct {
@@ -957,7 +1013,10 @@ type Container struct {
 	Resource            *Resource              `protobuf:"bytes,4,opt,name=resource" json:"resource,omitempty"`
 	Priority            *Priority              `protobuf:"bytes,5,opt,name=priority" json:"priority,omitempty"`
 	ContainerToken      *Token                 `protobuf:"bytes,6,opt,name=container_token,json=containerToken" json:"container_token,omitempty"`
+	ExecutionType       *ExecutionType         `protobuf:"varint,7,opt,name=execution_type,json=executionType,enum=bobbin.hadoop.ExecutionType" json:"execution_type,omitempty"`
 	AllocationRequestId *int64                 `protobuf:"varint,8,opt,name=allocation_request_id,json=allocationRequestId,def=-1" json:"allocation_request_id,omitempty"`
+	Version             *int32                 `protobuf:"varint,9,opt,name=version" json:"version,omitempty"`
+	AllocationTags      []string               `protobuf:"bytes,10,rep,name=allocation_tags,json=allocationTags" json:"allocation_tags,omitempty"`
 	unknownFields       protoimpl.UnknownFields
 	sizeCache           protoimpl.SizeCache
 }
@@ -1039,11 +1098,32 @@ func (x *Container) GetContainerToken() *Token {
 	return nil
 }
 
+func (x *Container) GetExecutionType() ExecutionType {
+	if x != nil && x.ExecutionType != nil {
+		return *x.ExecutionType
+	}
+	return ExecutionType_GUARANTEED
+}
+
 func (x *Container) GetAllocationRequestId() int64 {
 	if x != nil && x.AllocationRequestId != nil {
 		return *x.AllocationRequestId
 	}
 	return Default_Container_AllocationRequestId
+}
+
+func (x *Container) GetVersion() int32 {
+	if x != nil && x.Version != nil {
+		return *x.Version
+	}
+	return 0
+}
+
+func (x *Container) GetAllocationTags() []string {
+	if x != nil {
+		return x.AllocationTags
+	}
+	return nil
 }
 
 type ContainerStatus struct {
@@ -1127,6 +1207,115 @@ func (x *ContainerStatus) GetContainerSubState() ContainerSubState {
 	return ContainerSubState_CSS_SCHEDULED
 }
 
+type NodeAttributeKey struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	AttributePrefix *string                `protobuf:"bytes,1,opt,name=attribute_prefix,json=attributePrefix,def=rm.yarn.io" json:"attribute_prefix,omitempty"`
+	AttributeName   *string                `protobuf:"bytes,2,opt,name=attribute_name,json=attributeName" json:"attribute_name,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+// Default values for NodeAttributeKey fields.
+const (
+	Default_NodeAttributeKey_AttributePrefix = string("rm.yarn.io")
+)
+
+func (x *NodeAttributeKey) Reset() {
+	*x = NodeAttributeKey{}
+	mi := &file_bobbin_records_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeAttributeKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeAttributeKey) ProtoMessage() {}
+
+func (x *NodeAttributeKey) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_records_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeAttributeKey.ProtoReflect.Descriptor instead.
+func (*NodeAttributeKey) Descriptor() ([]byte, []int) {
+	return file_bobbin_records_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *NodeAttributeKey) GetAttributePrefix() string {
+	if x != nil && x.AttributePrefix != nil {
+		return *x.AttributePrefix
+	}
+	return Default_NodeAttributeKey_AttributePrefix
+}
+
+func (x *NodeAttributeKey) GetAttributeName() string {
+	if x != nil && x.AttributeName != nil {
+		return *x.AttributeName
+	}
+	return ""
+}
+
+type NodeAttribute struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	AttributeKey   *NodeAttributeKey      `protobuf:"bytes,1,opt,name=attribute_key,json=attributeKey" json:"attribute_key,omitempty"`
+	AttributeValue *string                `protobuf:"bytes,3,opt,name=attribute_value,json=attributeValue" json:"attribute_value,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *NodeAttribute) Reset() {
+	*x = NodeAttribute{}
+	mi := &file_bobbin_records_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeAttribute) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeAttribute) ProtoMessage() {}
+
+func (x *NodeAttribute) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_records_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeAttribute.ProtoReflect.Descriptor instead.
+func (*NodeAttribute) Descriptor() ([]byte, []int) {
+	return file_bobbin_records_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *NodeAttribute) GetAttributeKey() *NodeAttributeKey {
+	if x != nil {
+		return x.AttributeKey
+	}
+	return nil
+}
+
+func (x *NodeAttribute) GetAttributeValue() string {
+	if x != nil && x.AttributeValue != nil {
+		return *x.AttributeValue
+	}
+	return ""
+}
+
 type NodeReport struct {
 	state                protoimpl.MessageState `protogen:"open.v1"`
 	NodeId               *NodeId                `protobuf:"bytes,1,opt,name=node_id,json=nodeId" json:"node_id,omitempty"`
@@ -1139,13 +1328,14 @@ type NodeReport struct {
 	HealthReport         *string                `protobuf:"bytes,8,opt,name=health_report,json=healthReport" json:"health_report,omitempty"`
 	LastHealthReportTime *int64                 `protobuf:"varint,9,opt,name=last_health_report_time,json=lastHealthReportTime" json:"last_health_report_time,omitempty"`
 	NodeLabels           []string               `protobuf:"bytes,10,rep,name=node_labels,json=nodeLabels" json:"node_labels,omitempty"`
+	NodeAttributes       []*NodeAttribute       `protobuf:"bytes,15,rep,name=node_attributes,json=nodeAttributes" json:"node_attributes,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_bobbin_records_proto_msgTypes[10]
+	mi := &file_bobbin_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1347,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_records_proto_msgTypes[10]
+	mi := &file_bobbin_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1360,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NodeReport) GetNodeId() *NodeId {
@@ -1243,6 +1433,13 @@ func (x *NodeReport) GetNodeLabels() []string {
 	return nil
 }
 
+func (x *NodeReport) GetNodeAttributes() []*NodeAttribute {
+	if x != nil {
+		return x.NodeAttributes
+	}
+	return nil
+}
+
 type URL struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Scheme        *string                `protobuf:"bytes,1,opt,name=scheme" json:"scheme,omitempty"`
@@ -1256,7 +1453,7 @@ type URL struct {
 
 func (x *URL) Reset() {
 	*x = URL{}
-	mi := &file_bobbin_records_proto_msgTypes[11]
+	mi := &file_bobbin_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1465,7 @@ func (x *URL) String() string {
 func (*URL) ProtoMessage() {}
 
 func (x *URL) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_records_proto_msgTypes[11]
+	mi := &file_bobbin_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1478,7 @@ func (x *URL) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use URL.ProtoReflect.Descriptor instead.
 func (*URL) Descriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{11}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *URL) GetScheme() string {
@@ -1332,7 +1529,7 @@ type LocalResource struct {
 
 func (x *LocalResource) Reset() {
 	*x = LocalResource{}
-	mi := &file_bobbin_records_proto_msgTypes[12]
+	mi := &file_bobbin_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1541,7 @@ func (x *LocalResource) String() string {
 func (*LocalResource) ProtoMessage() {}
 
 func (x *LocalResource) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_records_proto_msgTypes[12]
+	mi := &file_bobbin_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1554,7 @@ func (x *LocalResource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalResource.ProtoReflect.Descriptor instead.
 func (*LocalResource) Descriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{12}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LocalResource) GetResource() *URL {
@@ -1405,7 +1602,7 @@ type StringLocalResourceMap struct {
 
 func (x *StringLocalResourceMap) Reset() {
 	*x = StringLocalResourceMap{}
-	mi := &file_bobbin_records_proto_msgTypes[13]
+	mi := &file_bobbin_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1417,7 +1614,7 @@ func (x *StringLocalResourceMap) String() string {
 func (*StringLocalResourceMap) ProtoMessage() {}
 
 func (x *StringLocalResourceMap) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_records_proto_msgTypes[13]
+	mi := &file_bobbin_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1430,7 +1627,7 @@ func (x *StringLocalResourceMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StringLocalResourceMap.ProtoReflect.Descriptor instead.
 func (*StringLocalResourceMap) Descriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{13}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StringLocalResourceMap) GetKey() string {
@@ -1457,7 +1654,7 @@ type StringStringMap struct {
 
 func (x *StringStringMap) Reset() {
 	*x = StringStringMap{}
-	mi := &file_bobbin_records_proto_msgTypes[14]
+	mi := &file_bobbin_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1469,7 +1666,7 @@ func (x *StringStringMap) String() string {
 func (*StringStringMap) ProtoMessage() {}
 
 func (x *StringStringMap) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_records_proto_msgTypes[14]
+	mi := &file_bobbin_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1482,7 +1679,7 @@ func (x *StringStringMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StringStringMap.ProtoReflect.Descriptor instead.
 func (*StringStringMap) Descriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{14}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StringStringMap) GetKey() string {
@@ -1509,7 +1706,7 @@ type ApplicationACLMap struct {
 
 func (x *ApplicationACLMap) Reset() {
 	*x = ApplicationACLMap{}
-	mi := &file_bobbin_records_proto_msgTypes[15]
+	mi := &file_bobbin_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1521,7 +1718,7 @@ func (x *ApplicationACLMap) String() string {
 func (*ApplicationACLMap) ProtoMessage() {}
 
 func (x *ApplicationACLMap) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_records_proto_msgTypes[15]
+	mi := &file_bobbin_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1534,7 +1731,7 @@ func (x *ApplicationACLMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationACLMap.ProtoReflect.Descriptor instead.
 func (*ApplicationACLMap) Descriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{15}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ApplicationACLMap) GetAccessType() ApplicationAccessType {
@@ -1565,7 +1762,7 @@ type ContainerLaunchContext struct {
 
 func (x *ContainerLaunchContext) Reset() {
 	*x = ContainerLaunchContext{}
-	mi := &file_bobbin_records_proto_msgTypes[16]
+	mi := &file_bobbin_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +1774,7 @@ func (x *ContainerLaunchContext) String() string {
 func (*ContainerLaunchContext) ProtoMessage() {}
 
 func (x *ContainerLaunchContext) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_records_proto_msgTypes[16]
+	mi := &file_bobbin_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1787,7 @@ func (x *ContainerLaunchContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerLaunchContext.ProtoReflect.Descriptor instead.
 func (*ContainerLaunchContext) Descriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{16}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ContainerLaunchContext) GetLocalResources() []*StringLocalResourceMap {
@@ -1648,7 +1845,7 @@ type ContainerRetryContext struct {
 
 func (x *ContainerRetryContext) Reset() {
 	*x = ContainerRetryContext{}
-	mi := &file_bobbin_records_proto_msgTypes[17]
+	mi := &file_bobbin_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1857,7 @@ func (x *ContainerRetryContext) String() string {
 func (*ContainerRetryContext) ProtoMessage() {}
 
 func (x *ContainerRetryContext) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_records_proto_msgTypes[17]
+	mi := &file_bobbin_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1870,7 @@ func (x *ContainerRetryContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerRetryContext.ProtoReflect.Descriptor instead.
 func (*ContainerRetryContext) Descriptor() ([]byte, []int) {
-	return file_bobbin_records_proto_rawDescGZIP(), []int{17}
+	return file_bobbin_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ContainerRetryContext) GetRetryPolicy() ContainerRetryPolicy {
@@ -1744,22 +1941,33 @@ const file_bobbin_records_proto_rawDesc = "" +
 	"\bResource\x12\x16\n" +
 	"\x06memory\x18\x01 \x01(\x03R\x06memory\x12#\n" +
 	"\rvirtual_cores\x18\x02 \x01(\x05R\fvirtualCores\x12P\n" +
-	"\x12resource_value_map\x18\x03 \x03(\v2\".bobbin.hadoop.ResourceInformationR\x10resourceValueMap\"\xf4\x02\n" +
+	"\x12resource_value_map\x18\x03 \x03(\v2\".bobbin.hadoop.ResourceInformationR\x10resourceValueMap\"\xfc\x03\n" +
 	"\tContainer\x12*\n" +
 	"\x02id\x18\x01 \x01(\v2\x1a.bobbin.hadoop.ContainerIdR\x02id\x12.\n" +
 	"\anode_id\x18\x02 \x01(\v2\x15.bobbin.hadoop.NodeIdR\x06nodeId\x12*\n" +
 	"\x11node_http_address\x18\x03 \x01(\tR\x0fnodeHttpAddress\x123\n" +
 	"\bresource\x18\x04 \x01(\v2\x17.bobbin.hadoop.ResourceR\bresource\x123\n" +
 	"\bpriority\x18\x05 \x01(\v2\x17.bobbin.hadoop.PriorityR\bpriority\x12=\n" +
-	"\x0fcontainer_token\x18\x06 \x01(\v2\x14.bobbin.hadoop.TokenR\x0econtainerToken\x126\n" +
-	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"\xa1\x02\n" +
+	"\x0fcontainer_token\x18\x06 \x01(\v2\x14.bobbin.hadoop.TokenR\x0econtainerToken\x12C\n" +
+	"\x0eexecution_type\x18\a \x01(\x0e2\x1c.bobbin.hadoop.ExecutionTypeR\rexecutionType\x126\n" +
+	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\x12\x18\n" +
+	"\aversion\x18\t \x01(\x05R\aversion\x12'\n" +
+	"\x0fallocation_tags\x18\n" +
+	" \x03(\tR\x0eallocationTags\"\xa1\x02\n" +
 	"\x0fContainerStatus\x12=\n" +
 	"\fcontainer_id\x18\x01 \x01(\v2\x1a.bobbin.hadoop.ContainerIdR\vcontainerId\x123\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1d.bobbin.hadoop.ContainerStateR\x05state\x12 \n" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12&\n" +
 	"\vexit_status\x18\x04 \x01(\x05:\x05-1000R\n" +
 	"exitStatus\x12P\n" +
-	"\x13container_sub_state\x18\b \x01(\x0e2 .bobbin.hadoop.ContainerSubStateR\x11containerSubState\"\xbf\x03\n" +
+	"\x13container_sub_state\x18\b \x01(\x0e2 .bobbin.hadoop.ContainerSubStateR\x11containerSubState\"p\n" +
+	"\x10NodeAttributeKey\x125\n" +
+	"\x10attribute_prefix\x18\x01 \x01(\t:\n" +
+	"rm.yarn.ioR\x0fattributePrefix\x12%\n" +
+	"\x0eattribute_name\x18\x02 \x01(\tR\rattributeName\"~\n" +
+	"\rNodeAttribute\x12D\n" +
+	"\rattribute_key\x18\x01 \x01(\v2\x1f.bobbin.hadoop.NodeAttributeKeyR\fattributeKey\x12'\n" +
+	"\x0fattribute_value\x18\x03 \x01(\tR\x0eattributeValue\"\x86\x04\n" +
 	"\n" +
 	"NodeReport\x12.\n" +
 	"\anode_id\x18\x01 \x01(\v2\x15.bobbin.hadoop.NodeIdR\x06nodeId\x12!\n" +
@@ -1776,7 +1984,8 @@ const file_bobbin_records_proto_rawDesc = "" +
 	"\x17last_health_report_time\x18\t \x01(\x03R\x14lastHealthReportTime\x12\x1f\n" +
 	"\vnode_labels\x18\n" +
 	" \x03(\tR\n" +
-	"nodeLabels\"v\n" +
+	"nodeLabels\x12E\n" +
+	"\x0fnode_attributes\x18\x0f \x03(\v2\x1c.bobbin.hadoop.NodeAttributeR\x0enodeAttributes\"v\n" +
 	"\x03URL\x12\x16\n" +
 	"\x06scheme\x18\x01 \x01(\tR\x06scheme\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -1815,7 +2024,11 @@ const file_bobbin_records_proto_rawDesc = "" +
 	"\vmax_retries\x18\x03 \x01(\x05R\n" +
 	"maxRetries\x12%\n" +
 	"\x0eretry_interval\x18\x04 \x01(\x05R\rretryInterval\x12<\n" +
-	"\x1afailures_validity_interval\x18\x05 \x01(\x03R\x18failuresValidityInterval*:\n" +
+	"\x1afailures_validity_interval\x18\x05 \x01(\x03R\x18failuresValidityInterval*2\n" +
+	"\rExecutionType\x12\x0e\n" +
+	"\n" +
+	"GUARANTEED\x10\x01\x12\x11\n" +
+	"\rOPPORTUNISTIC\x10\x02*:\n" +
 	"\x0eContainerState\x12\t\n" +
 	"\x05C_NEW\x10\x01\x12\r\n" +
 	"\tC_RUNNING\x10\x02\x12\x0e\n" +
@@ -1876,67 +2089,73 @@ func file_bobbin_records_proto_rawDescGZIP() []byte {
 	return file_bobbin_records_proto_rawDescData
 }
 
-var file_bobbin_records_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_bobbin_records_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_bobbin_records_proto_enumTypes = make([]protoimpl.EnumInfo, 9)
+var file_bobbin_records_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_bobbin_records_proto_goTypes = []any{
-	(ContainerState)(0),            // 0: bobbin.hadoop.ContainerState
-	(ContainerSubState)(0),         // 1: bobbin.hadoop.ContainerSubState
-	(NodeState)(0),                 // 2: bobbin.hadoop.NodeState
-	(FinalApplicationStatus)(0),    // 3: bobbin.hadoop.FinalApplicationStatus
-	(LocalResourceType)(0),         // 4: bobbin.hadoop.LocalResourceType
-	(LocalResourceVisibility)(0),   // 5: bobbin.hadoop.LocalResourceVisibility
-	(ApplicationAccessType)(0),     // 6: bobbin.hadoop.ApplicationAccessType
-	(ContainerRetryPolicy)(0),      // 7: bobbin.hadoop.ContainerRetryPolicy
-	(*Token)(nil),                  // 8: bobbin.hadoop.Token
-	(*ApplicationId)(nil),          // 9: bobbin.hadoop.ApplicationId
-	(*ApplicationAttemptId)(nil),   // 10: bobbin.hadoop.ApplicationAttemptId
-	(*ContainerId)(nil),            // 11: bobbin.hadoop.ContainerId
-	(*NodeId)(nil),                 // 12: bobbin.hadoop.NodeId
-	(*Priority)(nil),               // 13: bobbin.hadoop.Priority
-	(*ResourceInformation)(nil),    // 14: bobbin.hadoop.ResourceInformation
-	(*Resource)(nil),               // 15: bobbin.hadoop.Resource
-	(*Container)(nil),              // 16: bobbin.hadoop.Container
-	(*ContainerStatus)(nil),        // 17: bobbin.hadoop.ContainerStatus
-	(*NodeReport)(nil),             // 18: bobbin.hadoop.NodeReport
-	(*URL)(nil),                    // 19: bobbin.hadoop.URL
-	(*LocalResource)(nil),          // 20: bobbin.hadoop.LocalResource
-	(*StringLocalResourceMap)(nil), // 21: bobbin.hadoop.StringLocalResourceMap
-	(*StringStringMap)(nil),        // 22: bobbin.hadoop.StringStringMap
-	(*ApplicationACLMap)(nil),      // 23: bobbin.hadoop.ApplicationACLMap
-	(*ContainerLaunchContext)(nil), // 24: bobbin.hadoop.ContainerLaunchContext
-	(*ContainerRetryContext)(nil),  // 25: bobbin.hadoop.ContainerRetryContext
+	(ExecutionType)(0),             // 0: bobbin.hadoop.ExecutionType
+	(ContainerState)(0),            // 1: bobbin.hadoop.ContainerState
+	(ContainerSubState)(0),         // 2: bobbin.hadoop.ContainerSubState
+	(NodeState)(0),                 // 3: bobbin.hadoop.NodeState
+	(FinalApplicationStatus)(0),    // 4: bobbin.hadoop.FinalApplicationStatus
+	(LocalResourceType)(0),         // 5: bobbin.hadoop.LocalResourceType
+	(LocalResourceVisibility)(0),   // 6: bobbin.hadoop.LocalResourceVisibility
+	(ApplicationAccessType)(0),     // 7: bobbin.hadoop.ApplicationAccessType
+	(ContainerRetryPolicy)(0),      // 8: bobbin.hadoop.ContainerRetryPolicy
+	(*Token)(nil),                  // 9: bobbin.hadoop.Token
+	(*ApplicationId)(nil),          // 10: bobbin.hadoop.ApplicationId
+	(*ApplicationAttemptId)(nil),   // 11: bobbin.hadoop.ApplicationAttemptId
+	(*ContainerId)(nil),            // 12: bobbin.hadoop.ContainerId
+	(*NodeId)(nil),                 // 13: bobbin.hadoop.NodeId
+	(*Priority)(nil),               // 14: bobbin.hadoop.Priority
+	(*ResourceInformation)(nil),    // 15: bobbin.hadoop.ResourceInformation
+	(*Resource)(nil),               // 16: bobbin.hadoop.Resource
+	(*Container)(nil),              // 17: bobbin.hadoop.Container
+	(*ContainerStatus)(nil),        // 18: bobbin.hadoop.ContainerStatus
+	(*NodeAttributeKey)(nil),       // 19: bobbin.hadoop.NodeAttributeKey
+	(*NodeAttribute)(nil),          // 20: bobbin.hadoop.NodeAttribute
+	(*NodeReport)(nil),             // 21: bobbin.hadoop.NodeReport
+	(*URL)(nil),                    // 22: bobbin.hadoop.URL
+	(*LocalResource)(nil),          // 23: bobbin.hadoop.LocalResource
+	(*StringLocalResourceMap)(nil), // 24: bobbin.hadoop.StringLocalResourceMap
+	(*StringStringMap)(nil),        // 25: bobbin.hadoop.StringStringMap
+	(*ApplicationACLMap)(nil),      // 26: bobbin.hadoop.ApplicationACLMap
+	(*ContainerLaunchContext)(nil), // 27: bobbin.hadoop.ContainerLaunchContext
+	(*ContainerRetryContext)(nil),  // 28: bobbin.hadoop.ContainerRetryContext
 }
 var file_bobbin_records_proto_depIdxs = []int32{
-	9,  // 0: bobbin.hadoop.ApplicationAttemptId.application_id:type_name -> bobbin.hadoop.ApplicationId
-	10, // 1: bobbin.hadoop.ContainerId.app_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	14, // 2: bobbin.hadoop.Resource.resource_value_map:type_name -> bobbin.hadoop.ResourceInformation
-	11, // 3: bobbin.hadoop.Container.id:type_name -> bobbin.hadoop.ContainerId
-	12, // 4: bobbin.hadoop.Container.node_id:type_name -> bobbin.hadoop.NodeId
-	15, // 5: bobbin.hadoop.Container.resource:type_name -> bobbin.hadoop.Resource
-	13, // 6: bobbin.hadoop.Container.priority:type_name -> bobbin.hadoop.Priority
-	8,  // 7: bobbin.hadoop.Container.container_token:type_name -> bobbin.hadoop.Token
-	11, // 8: bobbin.hadoop.ContainerStatus.container_id:type_name -> bobbin.hadoop.ContainerId
-	0,  // 9: bobbin.hadoop.ContainerStatus.state:type_name -> bobbin.hadoop.ContainerState
-	1,  // 10: bobbin.hadoop.ContainerStatus.container_sub_state:type_name -> bobbin.hadoop.ContainerSubState
-	12, // 11: bobbin.hadoop.NodeReport.node_id:type_name -> bobbin.hadoop.NodeId
-	15, // 12: bobbin.hadoop.NodeReport.used:type_name -> bobbin.hadoop.Resource
-	15, // 13: bobbin.hadoop.NodeReport.capability:type_name -> bobbin.hadoop.Resource
-	2,  // 14: bobbin.hadoop.NodeReport.node_state:type_name -> bobbin.hadoop.NodeState
-	19, // 15: bobbin.hadoop.LocalResource.resource:type_name -> bobbin.hadoop.URL
-	4,  // 16: bobbin.hadoop.LocalResource.type:type_name -> bobbin.hadoop.LocalResourceType
-	5,  // 17: bobbin.hadoop.LocalResource.visibility:type_name -> bobbin.hadoop.LocalResourceVisibility
-	20, // 18: bobbin.hadoop.StringLocalResourceMap.value:type_name -> bobbin.hadoop.LocalResource
-	6,  // 19: bobbin.hadoop.ApplicationACLMap.access_type:type_name -> bobbin.hadoop.ApplicationAccessType
-	21, // 20: bobbin.hadoop.ContainerLaunchContext.local_resources:type_name -> bobbin.hadoop.StringLocalResourceMap
-	22, // 21: bobbin.hadoop.ContainerLaunchContext.environment:type_name -> bobbin.hadoop.StringStringMap
-	23, // 22: bobbin.hadoop.ContainerLaunchContext.application_acls:type_name -> bobbin.hadoop.ApplicationACLMap
-	25, // 23: bobbin.hadoop.ContainerLaunchContext.container_retry_context:type_name -> bobbin.hadoop.ContainerRetryContext
-	7,  // 24: bobbin.hadoop.ContainerRetryContext.retry_policy:type_name -> bobbin.hadoop.ContainerRetryPolicy
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	10, // 0: bobbin.hadoop.ApplicationAttemptId.application_id:type_name -> bobbin.hadoop.ApplicationId
+	11, // 1: bobbin.hadoop.ContainerId.app_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	15, // 2: bobbin.hadoop.Resource.resource_value_map:type_name -> bobbin.hadoop.ResourceInformation
+	12, // 3: bobbin.hadoop.Container.id:type_name -> bobbin.hadoop.ContainerId
+	13, // 4: bobbin.hadoop.Container.node_id:type_name -> bobbin.hadoop.NodeId
+	16, // 5: bobbin.hadoop.Container.resource:type_name -> bobbin.hadoop.Resource
+	14, // 6: bobbin.hadoop.Container.priority:type_name -> bobbin.hadoop.Priority
+	9,  // 7: bobbin.hadoop.Container.container_token:type_name -> bobbin.hadoop.Token
+	0,  // 8: bobbin.hadoop.Container.execution_type:type_name -> bobbin.hadoop.ExecutionType
+	12, // 9: bobbin.hadoop.ContainerStatus.container_id:type_name -> bobbin.hadoop.ContainerId
+	1,  // 10: bobbin.hadoop.ContainerStatus.state:type_name -> bobbin.hadoop.ContainerState
+	2,  // 11: bobbin.hadoop.ContainerStatus.container_sub_state:type_name -> bobbin.hadoop.ContainerSubState
+	19, // 12: bobbin.hadoop.NodeAttribute.attribute_key:type_name -> bobbin.hadoop.NodeAttributeKey
+	13, // 13: bobbin.hadoop.NodeReport.node_id:type_name -> bobbin.hadoop.NodeId
+	16, // 14: bobbin.hadoop.NodeReport.used:type_name -> bobbin.hadoop.Resource
+	16, // 15: bobbin.hadoop.NodeReport.capability:type_name -> bobbin.hadoop.Resource
+	3,  // 16: bobbin.hadoop.NodeReport.node_state:type_name -> bobbin.hadoop.NodeState
+	20, // 17: bobbin.hadoop.NodeReport.node_attributes:type_name -> bobbin.hadoop.NodeAttribute
+	22, // 18: bobbin.hadoop.LocalResource.resource:type_name -> bobbin.hadoop.URL
+	5,  // 19: bobbin.hadoop.LocalResource.type:type_name -> bobbin.hadoop.LocalResourceType
+	6,  // 20: bobbin.hadoop.LocalResource.visibility:type_name -> bobbin.hadoop.LocalResourceVisibility
+	23, // 21: bobbin.hadoop.StringLocalResourceMap.value:type_name -> bobbin.hadoop.LocalResource
+	7,  // 22: bobbin.hadoop.ApplicationACLMap.access_type:type_name -> bobbin.hadoop.ApplicationAccessType
+	24, // 23: bobbin.hadoop.ContainerLaunchContext.local_resources:type_name -> bobbin.hadoop.StringLocalResourceMap
+	25, // 24: bobbin.hadoop.ContainerLaunchContext.environment:type_name -> bobbin.hadoop.StringStringMap
+	26, // 25: bobbin.hadoop.ContainerLaunchContext.application_acls:type_name -> bobbin.hadoop.ApplicationACLMap
+	28, // 26: bobbin.hadoop.ContainerLaunchContext.container_retry_context:type_name -> bobbin.hadoop.ContainerRetryContext
+	8,  // 27: bobbin.hadoop.ContainerRetryContext.retry_policy:type_name -> bobbin.hadoop.ContainerRetryPolicy
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_records_proto_init() }
@@ -1949,8 +2168,8 @@ func file_bobbin_records_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_records_proto_rawDesc), len(file_bobbin_records_proto_rawDesc)),
-			NumEnums:      8,
-			NumMessages:   18,
+			NumEnums:      9,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -71,5 +71,11 @@ func (m *master) Explain(ctx context.Context) (records.Explanation, error) {
 	return reply, err
 }
 
+func (m *master) SetPriority(ctx context.Context, priority int32) (int32, error) {
+	var reply wire.AppPriority
+	err := m.call(ctx, http.MethodPut, "/priority", wire.AppPriority{Priority: priority}, &reply)
+	return reply.Priority, err
+}
+
 // DefaultLabel needs no call, since the embedded cluster's pools have none.
 func (m *master) DefaultLabel(context.Context) (string, error) { return "", nil }

@@ -97,6 +97,12 @@ func (c *RM) Kill(ctx context.Context, id records.ApplicationID, diagnostics str
 	})
 }
 
+func (c *RM) SetPriority(ctx context.Context, id records.ApplicationID, priority int32) (int32, error) {
+	var reply wire.AppPriority
+	err := c.call(ctx, http.MethodPut, appPath(id)+"/priority", wire.AppPriority{Priority: priority}, &reply)
+	return reply.Priority, err
+}
+
 func (c *RM) Nodes(ctx context.Context) ([]records.Node, error) {
 	reply, err := get[wire.Nodes](ctx, c, "/nodes")
 	return reply.Nodes, err

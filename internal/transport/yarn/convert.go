@@ -157,6 +157,10 @@ func decodeContainer(container *pb.Container) records.Container {
 		Priority:    int(container.GetPriority().GetPriority()),
 		RequestID:   max(container.GetAllocationRequestId(), 0),
 		Token:       decodeToken(container.GetContainerToken()),
+
+		AllocationTags: decodeAllocationTags(container.GetAllocationTags()),
+		Opportunistic:  container.GetExecutionType() == pb.ExecutionType_OPPORTUNISTIC,
+		Version:        container.GetVersion(),
 	}
 }
 
@@ -233,6 +237,7 @@ func decodeNode(node *pb.NodeReport) records.Node {
 		Rack:       node.GetRackName(),
 		State:      records.NodeState(strings.TrimPrefix(node.GetNodeState().String(), "NS_")),
 		Labels:     node.GetNodeLabels(),
+		Attributes: decodeAttributes(node.GetNodeAttributes()),
 		Capacity:   decodeResource(node.GetCapability()),
 		Used:       decodeResource(node.GetUsed()),
 		Containers: int(node.GetNumContainers()),
@@ -263,6 +268,7 @@ func decodeApplication(report *pb.ApplicationReport) records.ApplicationReport {
 		State:       state,
 		FinalStatus: records.FinalStatus(strings.TrimPrefix(report.GetFinalApplicationStatus().String(), "APP_")),
 		Diagnostics: withoutFetchTrace(decodeText(report.GetDiagnostics())),
+		Priority:    report.GetPriority().GetPriority(),
 		Progress:    float64(report.GetProgress()),
 		Attempt:     decodeAttemptID(report.GetCurrentApplicationAttemptId()),
 		Host:        decodeText(report.GetHost()),
@@ -301,6 +307,8 @@ func decodeContainerReport(report *pb.ContainerReport) records.ContainerReport {
 			NodeAddress: decodeWebAddress(report.GetNodeHttpAddress()),
 			Resource:    decodeResource(report.GetResource()),
 			Priority:    int(report.GetPriority().GetPriority()),
+
+			Opportunistic: report.GetExecutionType() == pb.ExecutionType_OPPORTUNISTIC,
 		},
 		State:       decodeContainerState(report.GetContainerState()),
 		ExitStatus:  decodeExit(report.GetContainerExitStatus(), diagnostics),

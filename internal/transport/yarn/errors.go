@@ -37,10 +37,16 @@ var meanings = []meaning{
 	{name: "ApplicationAttemptNotFoundException", phrase: "ApplicationMasterService cache", kind: records.ErrAttemptEnded},
 	{phrase: "not found in AMRMTokenSecretManager", kind: records.ErrAttemptEnded},
 
+	{phrase: "cannot handle placement constraints", kind: errors.ErrUnsupported, advice: placementAdvice},
+	// Hadoop 3.1's scheduler takes only anti-affinity within a node.
+	{phrase: "Only support", kind: errors.ErrUnsupported, advice: "this release of Hadoop takes only some placement constraints"},
+	{phrase: "priority is not supported", kind: errors.ErrUnsupported, advice: "only the Capacity scheduler ranks applications by priority"},
+
 	{name: "InvalidResourceRequestException", kind: records.ErrInvalidResource},
 	{name: "InvalidLabelResourceRequestException", kind: records.ErrInvalidResource},
 	{name: "SchedulerInvalidResourceRequestException", kind: records.ErrInvalidResource},
 	{name: "SchedulerInvalidResoureRequestException", kind: records.ErrInvalidResource}, // so spelt in older releases
+	{name: "YarnException", phrase: "SchedulerInvalidReso", kind: records.ErrInvalidResource},
 	{name: "InvalidResourceBlacklistRequestException", kind: records.ErrInvalid},
 	{name: "InvalidContainerReleaseException", kind: records.ErrInvalid},
 	{name: "InvalidAuxServiceException", kind: records.ErrInvalid},

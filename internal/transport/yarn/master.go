@@ -20,6 +20,7 @@ type master struct {
 	attempt records.AttemptID
 	route   *route
 	notices preemptionNotices
+	support support
 
 	mu     sync.Mutex
 	token  records.Token
@@ -46,22 +47,25 @@ func (m *master) Register(ctx context.Context, request records.RegisterRequest) 
 	if err := m.route.call(ctx, "registerApplicationMaster", encoded, &response); err != nil {
 		return records.Registration{}, err
 	}
+	m.support.forget()
 	m.mu.Lock()
 	clear(m.demand)
 	m.mu.Unlock()
 	blacklist, known := m.inheritedBlacklist(ctx)
 	return records.Registration{
 		Blacklist: blacklist, BlacklistKnown: known,
-		Maximum:    decodeMaximum(response.MaximumCapability),
-		Queue:      decodeQueue(response.GetQueue()),
-		Previous:   each(response.ContainersFromPreviousAttempts, decodeContainer),
-		NodeTokens: each(response.NmTokensFromPreviousAttempts, decodeNodeToken),
+		Maximum:       decodeMaximum(response.MaximumCapability),
+		Queue:         decodeQueue(response.GetQueue()),
+		IgnoresVCores: slices.Equal(response.SchedulerResourceTypes, []pb.SchedulerResourceTypes{pb.SchedulerResourceTypes_MEMORY}),
+		Previous:      each(response.ContainersFromPreviousAttempts, decodeContainer),
+		NodeTokens:    each(response.NmTokensFromPreviousAttempts, decodeNodeToken),
 	}, nil
 }
 
 func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) (records.AllocateResponse, error) {
 	var encoded pb.AllocateResponse
-	if err := m.allocate(ctx, encodeAllocate(request), &encoded); err != nil {
+	refused, err := m.allocateSupported(ctx, request, &encoded)
+	if err != nil {
 		return records.AllocateResponse{}, err
 	}
 	if encoded.AMCommand != nil && *encoded.AMCommand == pb.AMCommand_AM_RESYNC {
@@ -69,10 +73,12 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 	}
 	response := decodeAllocate(&encoded)
 	response.Preemption.Withdrawn = m.notices.withdrawn(time.Now(), response)
+	response.RefusedUpdates = append(response.RefusedUpdates, refused...)
 	m.rm.labels.markKnown(response.UpdatedNodes)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.demand.update(request.Asks)
+	// The nodes' and queues' room says nothing of why the other asks wait.
+	m.demand.update(slices.DeleteFunc(slices.Clone(request.Asks), func(ask records.Ask) bool { return ask.IsConstrained() || ask.Opportunistic }))
 	if !response.MasterToken.IsZero() {
 		// The resource manager keeps sending the new token until a connection has logged in with
 		// it.
@@ -99,8 +105,17 @@ func encodeAllocate(request records.AllocateRequest) *pb.AllocateRequest {
 	encoded := &pb.AllocateRequest{
 		ResponseId: &request.ResponseID,
 		Progress:   new(float32(request.Progress)),
-		Ask:        each(request.Asks, encodeAsk),
 		Release:    each(request.Release, encodeContainerID),
+
+		UpdateRequests: each(request.Updates, encodeUpdate),
+		TrackingUrl:    optional(request.TrackingURL),
+	}
+	for _, ask := range request.Asks {
+		if ask.IsConstrained() {
+			encoded.SchedulingRequests = append(encoded.SchedulingRequests, encodeConstrainedAsk(ask))
+		} else {
+			encoded.Ask = append(encoded.Ask, encodeAsk(ask))
+		}
 	}
 	if len(request.BlacklistAdd)+len(request.BlacklistRemove) > 0 {
 		encoded.BlacklistRequest = &pb.ResourceBlacklistRequest{BlacklistAdditions: request.BlacklistAdd, BlacklistRemovals: request.BlacklistRemove}
@@ -118,7 +133,7 @@ func encodeAsk(ask records.Ask) *pb.ResourceRequest {
 		RelaxLocality:       new(!ask.Strict),
 		// A resource manager that offers opportunistic containers reads this without checking that
 		// it is there. If it names no type, the web service fails to list the cluster's applications.
-		ExecutionTypeRequest: &pb.ExecutionTypeRequest{ExecutionType: pb.ExecutionType_GUARANTEED.Enum()},
+		ExecutionTypeRequest: &pb.ExecutionTypeRequest{ExecutionType: encodeExecutionType(ask.Opportunistic)},
 	}
 	// YARN accepts a label only on the ask for the total, and copies it to the asks for hosts and
 	// racks.
@@ -133,13 +148,16 @@ func decodeAllocate(response *pb.AllocateResponse) records.AllocateResponse {
 		return decodeContainerID(container.GetId())
 	}
 	return records.AllocateResponse{
-		ResponseID:   response.GetResponseId(),
-		Granted:      each(response.AllocatedContainers, decodeContainer),
-		Completed:    each(response.CompletedContainerStatuses, decodeStatus),
-		Previous:     each(response.ContainersFromPreviousAttempts, decodeContainer),
-		UpdatedNodes: each(response.UpdatedNodes, decodeNode),
-		NodeTokens:   each(response.NmTokens, decodeNodeToken),
-		MasterToken:  decodeToken(response.AmRmToken),
+		ResponseID:     response.GetResponseId(),
+		Granted:        each(response.AllocatedContainers, decodeContainer),
+		Completed:      each(response.CompletedContainerStatuses, decodeStatus),
+		Updated:        each(response.UpdatedContainers, decodeUpdated),
+		RefusedUpdates: each(response.UpdateErrors, decodeRefusedUpdate),
+		Unplaced:       each(response.RejectedSchedulingRequests, decodeUnplaced),
+		Previous:       each(response.ContainersFromPreviousAttempts, decodeContainer),
+		UpdatedNodes:   each(response.UpdatedNodes, decodeNode),
+		NodeTokens:     each(response.NmTokens, decodeNodeToken),
+		MasterToken:    decodeToken(response.AmRmToken),
 		Preemption: records.Preemption{
 			Strict:     each(response.Preempt.GetStrictContract().GetContainer(), idOf),
 			Negotiable: each(response.Preempt.GetContract().GetContainer(), idOf),
@@ -186,6 +204,10 @@ func (m *master) Explain(ctx context.Context) (records.Explanation, error) {
 	asks := slices.Concat(m.demand.byRequest()...)
 	m.mu.Unlock()
 	return m.rm.explain(ctx, application, asks)
+}
+
+func (m *master) SetPriority(ctx context.Context, priority int32) (int32, error) {
+	return m.rm.SetPriority(ctx, m.attempt.Application, priority)
 }
 
 func (m *master) Close() error { return m.route.close() }

@@ -93,7 +93,7 @@ func (r *rm) Info(ctx context.Context) (records.ClusterInfo, error) {
 	if answered && thrown.Kind == nil {
 		err = nil // A federation's router, for one, may know the call and not offer it.
 	}
-	isOld := answered && thrown.Exception == "org.apache.hadoop.ipc.RpcNoSuchMethodException"
+	isOld := answered && thrown.Exception == noSuchMethod
 	return records.ClusterInfo{ChecksVirtualMemory: r.site.ChecksVirtualMemory(isOld)}, err
 }
 
@@ -206,6 +206,25 @@ func (r *rm) Kill(ctx context.Context, id records.ApplicationID, diagnostics str
 		return application.State.Ended(), err
 	})
 }
+
+func (r *rm) SetPriority(ctx context.Context, id records.ApplicationID, priority int32) (int32, error) {
+	var response pb.UpdateApplicationPriorityResponse
+	request := &pb.UpdateApplicationPriorityRequest{ApplicationId: encodeApplicationID(id), ApplicationPriority: &pb.Priority{Priority: &priority}}
+	err := r.failover.call(ctx, "updateApplicationPriority", request, &response)
+	if thrown, ok := errors.AsType[*records.ServerError](err); ok && strings.Contains(thrown.Message, "state cannot update priority") {
+		// The application is still on its way to the scheduler.
+		if err := poll(ctx, func() (bool, error) {
+			report, err := r.Application(ctx, id)
+			return !slices.Contains(beforeAccepted, report.State), err
+		}); err != nil {
+			return 0, err
+		}
+		err = r.failover.call(ctx, "updateApplicationPriority", request, &response)
+	}
+	return response.GetApplicationPriority().GetPriority(), err
+}
+
+var beforeAccepted = []records.ApplicationState{records.ApplicationNew, records.ApplicationNewSaving, records.ApplicationSubmitted}
 
 func (r *rm) Nodes(ctx context.Context) ([]records.Node, error) {
 	var response pb.GetClusterNodesResponse

@@ -61,9 +61,10 @@ type NodeSpec struct {
 	// Name is the host name. Empty means the first free one of node1, node2 and so on.
 	Name string `json:"name,omitempty"`
 	// Rack gets a leading slash if it has none. Empty means records.DefaultRack.
-	Rack     string           `json:"rack,omitempty"`
-	Label    string           `json:"label,omitempty"`
-	Capacity records.Resource `json:"capacity"`
+	Rack       string            `json:"rack,omitempty"`
+	Label      string            `json:"label,omitempty"`
+	Capacity   records.Resource  `json:"capacity"`
+	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
 // Pools is the reply that lists pools.
@@ -80,6 +81,11 @@ type LogFiles struct {
 type AppState struct {
 	State       records.ApplicationState `json:"state"`
 	Diagnostics string                   `json:"diagnostics,omitempty"`
+}
+
+// AppPriority is the body for changing an application's priority, and the reply.
+type AppPriority struct {
+	Priority int32 `json:"priority"`
 }
 
 // MasterToken is what an unmanaged master needs to register.
