@@ -13,9 +13,7 @@
 package amtest
 
 import (
-	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -24,10 +22,8 @@ import (
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
-	"github.com/bobbin/bobbin/internal/embedded/config"
 	"github.com/bobbin/bobbin/internal/embedded/memnet"
 	"github.com/bobbin/bobbin/internal/embedded/rm"
-	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -36,7 +32,8 @@ import (
 type Options struct {
 	// Nodes left empty means node1, node2 and node3, of the default size.
 	Nodes []Node
-	// Config is the text of a `bobbin cluster --config` file: pools, preemption and so on.
+	// Config is the text of a `bobbin cluster --config` file: pools, preemption and so on. It may be
+	// a Fair scheduler allocation file, and the test's log then names what cannot be honoured.
 	Config string
 	// Minimum is the least size of a container. Memory and vcores are rounded up
 	// to a multiple of it. Zero rounds nothing; YARN's default is 1 GiB.
@@ -81,8 +78,8 @@ func (n Node) spec() rm.NodeSpec {
 // Cluster is a running test cluster. It is safe for concurrent use, and ends
 // with the test. Methods that take a node accept its name or its id.
 //
-// A method that is misused fails the test. Master, StartChaos, AwaitPending and
-// AwaitRunning also end it, so they belong on the test's goroutine.
+// A method that is misused fails the test. Master, Submit, CrashMaster, StartChaos,
+// AwaitPending and AwaitRunning also end it, so they belong on the test's goroutine.
 type Cluster struct {
 	t       testing.TB
 	options Options
@@ -104,6 +101,7 @@ type Cluster struct {
 	drops           map[Call]int
 	delays          map[string]time.Duration
 	chaosRun        *chaosRun
+	programs        []*program
 }
 
 // Start starts a cluster for the rest of the test. Under testing/synctest, call it inside the bubble.
@@ -149,7 +147,7 @@ func Start(t testing.TB, options Options) *Cluster {
 func (c *Cluster) settings() cluster.Options {
 	c.t.Helper()
 	options := c.options
-	policy, err := parseConfig(options.Config)
+	policy, err := c.parseConfig(options.Config)
 	if err != nil {
 		c.t.Fatalf("amtest: %v", err)
 	}
@@ -158,7 +156,7 @@ func (c *Cluster) settings() cluster.Options {
 		RM: rm.Config{
 			Policy: policy, Minimum: options.Minimum,
 			MasterExpiry: options.Expiry, ContainerExpiry: options.Expiry, NodeExpiry: options.Expiry,
-			Observer: rm.Observer{Heartbeat: c.sawHeartbeat, Finish: c.sawFinish, Start: c.sawStart, End: c.sawEnd},
+			Observer: rm.Observer{Heartbeat: c.sawHeartbeat, Finish: c.sawFinish, Master: c.sawMaster, Start: c.sawStart, End: c.sawEnd},
 		},
 	}
 	if len(options.Nodes) == 0 {
@@ -168,10 +166,6 @@ func (c *Cluster) settings() cluster.Options {
 		settings.Nodes = append(settings.Nodes, node.spec())
 	}
 	return settings
-}
-
-func parseConfig(text string) (scheduler.Config, error) {
-	return config.Parse(strings.NewReader(cmp.Or(text, "{}")), "config")
 }
 
 // report fails the test on an error, and lets it go on.
@@ -214,7 +208,7 @@ func (c *Cluster) Master(options am.Options) *am.Master {
 // Configure replaces Options.Config, as when the file changes.
 func (c *Cluster) Configure(config string) {
 	c.t.Helper()
-	policy, err := parseConfig(config)
+	policy, err := c.parseConfig(config)
 	if c.report(err); err == nil {
 		c.rm.Configure(policy)
 	}
