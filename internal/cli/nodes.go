@@ -108,6 +108,9 @@ func nodeNotes(node records.Node) string {
 	if len(node.Labels) > 0 {
 		notes = append(notes, "label "+strings.Join(node.Labels, ","))
 	}
+	for _, name := range slices.Sorted(maps.Keys(node.Attributes)) {
+		notes = append(notes, name+"="+node.Attributes[name])
+	}
 	if node.NonExclusive {
 		notes = append(notes, "non-exclusive")
 	}
@@ -162,6 +165,7 @@ func (c *cli) nodesAddCommand() *cobra.Command {
 	size.register(cmd.Flags(), "", "node")
 	cmd.Flags().StringVar(&node.Rack, "rack", records.DefaultRack, "the node's rack")
 	cmd.Flags().StringVar(&node.Label, "node-label", "", "keep the node for requests with this `LABEL`")
+	cmd.Flags().StringToStringVar(&node.Attributes, "attribute", nil, "give the node an attribute for placement constraints, as `NAME=VALUE`")
 	return c.withJSON(cmd)
 }
 

@@ -20,8 +20,10 @@ type application struct {
 	failures   int      // attempts that count against the limit
 	containers map[records.ContainerID]*container
 	inbox      inbox
-	priority   int32
-	expiry     time.Time // when it is killed, or zero for never
+	// opportunistic holds the asks that bypass the scheduler, in order of service.
+	opportunistic []opportunisticAsk
+	priority      int32
+	expiry        time.Time // when it is killed, or zero for never
 	// shown is what callers see while a later change waits to be stored, and nil otherwise. It is
 	// empty if that change is the submission.
 	shown *store.Record
@@ -69,13 +71,14 @@ func (c *Core) Submit(submission records.Submission, user string) error {
 		return records.Refusal(records.ErrInvalid, "%s was rejected: %v", submission.ID, err)
 	}
 	c.scheduler.SetPriority(submission.ID, submission.Priority)
+	c.scheduler.SetTags(submission.ID, submission.Tags)
 	app := &application{
 		submission: submission,
 		priority:   submission.Priority,
 		containers: map[records.ContainerID]*container{},
 		report: records.ApplicationReport{
 			ID: submission.ID, Name: cmp.Or(submission.Name, "N/A"), Type: cmp.Or(submission.Type, "YARN"),
-			User: cmp.Or(user, c.config.User), Queue: submission.Queue, Tags: submission.Tags,
+			User: cmp.Or(user, c.config.User), Queue: submission.Queue, Tags: submission.Tags, Priority: submission.Priority,
 			Unmanaged: submission.Unmanaged, FinalStatus: records.Undefined, Started: c.now, LogAggregation: "DISABLED",
 		},
 	}
@@ -115,7 +118,7 @@ func (c *Core) beginAttempt(app *application) {
 
 func (c *Core) launchMaster(app *application, master *container) {
 	c.hideChanges(app)
-	master.started = true
+	c.markStarted(master)
 	a := app.attempt
 	a.master, a.Master, a.generation = master, master.Container, c.generation()
 	launch := MasterLaunch{
@@ -232,7 +235,7 @@ func (c *Core) failAttempt(app *application, counts bool, reason string) {
 	app.attempt.Finished = c.now
 	c.cancelMasterExpiry(app)
 	c.killMaster(app, reason)
-	c.scheduler.ClearAsks(app.id())
+	c.clearAsks(app)
 	keep := app.submission.KeepContainers
 	if !keep {
 		c.scheduler.ClearBlacklist(app.id()) // On YARN too, it carries over only with the containers.

@@ -20,6 +20,13 @@ func (c *Core) Check() error {
 		a.expect(sum.Equal(n.used), "%s counts %s as used, but its containers hold %s", n.id, n.used, sum)
 		a.expect(sum.FitsIn(n.spec.Capacity), "%s has granted %s of %s", n.id, sum, n.spec.Capacity)
 		a.expect(!n.departed() || len(n.containers) == 0, "%s is %s, but has containers", n.id, n.state)
+		var busy records.Resource
+		for _, held := range n.containers {
+			if held.Opportunistic || held.started {
+				busy = busy.Add(held.Resource)
+			}
+		}
+		a.expect(busy.Equal(n.busy) && busy.FitsIn(n.spec.Capacity), "%s counts %s as busy, and runs %s of %s", n.id, n.busy, busy, n.spec.Capacity)
 		onNodes, used = onNodes+len(n.containers), used.Add(sum)
 	}
 	for id, app := range c.apps {
@@ -58,8 +65,11 @@ func (a *audit) expect(holds bool, format string, args ...any) {
 func (a *audit) sum(containers map[records.ContainerID]*container) records.Resource {
 	var sum records.Resource
 	for _, held := range containers {
-		a.expect(held.grant != nil, "%s has ended, but is still counted", held.ID)
-		sum = sum.Add(held.Resource)
+		a.expect(!held.ended, "%s has ended, but is still counted", held.ID)
+		a.expect(held.Opportunistic == (held.grant == nil), "%s has a grant and is opportunistic, or neither", held.ID)
+		if !held.Opportunistic {
+			sum = sum.Add(held.Resource)
+		}
 	}
 	return sum
 }

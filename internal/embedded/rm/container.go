@@ -14,11 +14,35 @@ type container struct {
 	records.Container // without its token
 	app               *application
 	node              *node
-	grant             *scheduler.Grant // nil once the container has ended
+	grant             *scheduler.Grant // nil if the container is opportunistic, or has ended
 	created           time.Time
 	delivered         time.Time     // when the master was told of it
 	expiry            *list.Element // its entry in Core.unstarted, from when it is delivered until it is started
-	started           bool
+	started, ended    bool
+
+	onNode         onNode
+	increased      time.Time
+	increaseExpiry *list.Element // its entry in Core.unusedIncreases, until its node hears of the increase
+}
+
+// count adds a container to the totals of its application and node, or with -1 takes it out. As on
+// YARN, an opportunistic container is not counted as used.
+func (held *container) count(sign int) {
+	size, app, n := held.Resource.Times(sign), held.app, held.node
+	if !held.Opportunistic {
+		app.report.Used, n.used = app.report.Used.Add(size), n.used.Add(size)
+	}
+	if held.Opportunistic || held.started {
+		n.busy = n.busy.Add(size)
+	}
+}
+
+// markStarted notes that the node runs the container, for which it may end opportunistic ones.
+func (c *Core) markStarted(held *container) {
+	held.count(-1)
+	held.started, held.onNode = true, onNodeOf(held.Container)
+	held.count(1)
+	c.makeRoom(held.node)
 }
 
 func sorted(containers map[records.ContainerID]*container) []*container {
@@ -39,20 +63,11 @@ func (c *Core) container(id records.ContainerID) *container {
 
 // addContainer creates the container for one of the scheduler's grants.
 func (c *Core) addContainer(grant *scheduler.Grant) {
-	app, n := c.apps[grant.App], c.nodeNamed[string(grant.Node)]
-	app.attempt.lastSequence++
-	grant.Container = records.NewContainerID(app.attempt.ID, c.epoch, app.attempt.lastSequence)
-	held := &container{
-		Container: records.Container{
-			ID: grant.Container, Node: n.id, NodeAddress: n.address,
-			Resource: grant.Resource, Priority: grant.Priority, RequestID: grant.RequestID,
-		},
-		app: app, node: n, grant: grant, created: c.now,
-	}
-	app.containers[held.ID], n.containers[held.ID] = held, held
-	app.report.Used, n.used = app.report.Used.Add(held.Resource), n.used.Add(held.Resource)
-	app.report.Containers++
-	c.totals.Granted++
+	app := c.apps[grant.App]
+	held := c.newContainer(app, c.nodeNamed[string(grant.Node)], records.Container{
+		Resource: grant.Resource, Priority: grant.Priority, RequestID: grant.RequestID, AllocationTags: grant.AllocationTags,
+	})
+	held.grant, grant.Container = grant, held.ID
 	if grant.Master {
 		c.launchMaster(app, held)
 		return
@@ -61,10 +76,22 @@ func (c *Core) addContainer(grant *scheduler.Grant) {
 	c.notify(app)
 }
 
+// newContainer gives a container its id and its node, and counts it.
+func (c *Core) newContainer(app *application, n *node, granted records.Container) *container {
+	app.attempt.lastSequence++
+	granted.ID, granted.Node, granted.NodeAddress = records.NewContainerID(app.attempt.ID, c.epoch, app.attempt.lastSequence), n.id, n.address
+	held := &container{Container: granted, app: app, node: n, created: c.now}
+	app.containers[held.ID], n.containers[held.ID] = held, held
+	held.count(1)
+	app.report.Containers++
+	c.totals.Granted++
+	return held
+}
+
 // deliver hands a grant to its master, who from now on has ContainerExpiry to start it.
 func (c *Core) deliver(held *container) records.Container {
 	held.delivered = c.now
-	if held.grant != nil {
+	if !held.ended {
 		held.expiry = c.unstarted.PushBack(held)
 	}
 	granted := held.Container
@@ -83,12 +110,16 @@ func (c *Core) stopExpiry(held *container) {
 // It tells neither the master nor the node.
 func (c *Core) freeContainer(held *container) {
 	app, n := held.app, held.node
-	c.scheduler.Release(held.grant)
-	held.grant = nil
+	c.scheduler.CancelGrowth(held.Container)
+	if held.grant != nil {
+		c.scheduler.Release(held.grant)
+	}
+	held.grant, held.ended = nil, true
+	c.stopUpdateExpiry(held)
 	c.stopExpiry(held)
 	delete(app.containers, held.ID)
 	delete(n.containers, held.ID)
-	app.report.Used, n.used = app.report.Used.Sub(held.Resource), n.used.Sub(held.Resource)
+	held.count(-1)
 	app.report.Containers--
 	c.totals.Released++
 	if observe := c.config.Observer.End; observe != nil {
@@ -115,7 +146,7 @@ func (c *Core) complete(held *container, status records.ContainerStatus) {
 // reclaim ends a container by the resource manager's own decision. As on YARN,
 // the room is free and the master is told before the processes have gone.
 func (c *Core) reclaim(held *container, exit records.ExitStatus, diagnostics string) {
-	if held.grant == nil {
+	if held.ended {
 		return // It ended along with its master, earlier in the caller's loop.
 	}
 	status := completion(held.ID, exit, diagnostics)
@@ -133,7 +164,11 @@ func (c *Core) orderStop(held *container, status records.ContainerStatus) {
 // records the start. It returns the container as granted, and its owner.
 func (c *Core) StartContainer(caller records.AttemptID, node records.NodeID, shown records.Container) (records.Container, string, error) {
 	id := shown.ID
-	if bearer, valid := c.signer.verify(kindContainer, node, shown.Token); !valid || bearer != (claim{id.Attempt, id.Number}) {
+	audience := node
+	if shown.Version > 0 {
+		audience = c.updateAudience(node, shown.Version)
+	}
+	if bearer, valid := c.signer.verify(kindContainer, audience, shown.Token); !valid || bearer != (claim{id.Attempt, id.Number}) {
 		return shown, "", records.Refusal(records.ErrDenied, "the token does not grant %s on %s", id, node)
 	}
 	if caller.Application != id.Attempt.Application {
@@ -148,7 +183,7 @@ func (c *Core) StartContainer(caller records.AttemptID, node records.NodeID, sho
 	case held.started:
 		return shown, "", records.Refusal(records.ErrAlreadyStarted, "%s is already started on %s", id, node)
 	}
-	held.started = true
+	c.markStarted(held)
 	c.stopExpiry(held)
 	if observe := c.config.Observer.Start; observe != nil {
 		observe(held.Container)

@@ -57,9 +57,14 @@ type Core struct {
 
 	// These lists hold what can expire. All the members of a list have the same time limit, so
 	// the first is always the next to expire.
-	masters   list.List // of *application, least recently heard first
-	unstarted list.List // of *container, first delivered first
-	silent    list.List // of *node
+	masters         list.List // of *application, least recently heard first
+	unstarted       list.List // of *container, first delivered first
+	silent          list.List // of *node
+	unusedIncreases list.List // of *container, first increased first
+
+	turnedOff map[Feature]bool
+	// wantsOpportunistic is false if no application has an ask for opportunistic containers.
+	wantsOpportunistic bool
 
 	mustSchedule bool // something changed that the scheduler has not acted on
 	scheduleWake time.Time
@@ -79,6 +84,8 @@ type Effects struct {
 	// Changed lists applications whose report changed, and News those whose
 	// master should call Allocate. Either may name one twice.
 	Changed, News []records.ApplicationID
+	// Resize lists started containers whose limits their nodes must change.
+	Resize []ContainerResize
 	// Stop lists started containers that their nodes must end.
 	Stop []ContainerStop
 	// CleanUp lists ended applications whose files the nodes can remove.
@@ -145,6 +152,9 @@ func (c *Core) Advance(now time.Time) {
 		c.reclaim(c.unstarted.Front().Value.(*container), records.ExitAborted,
 			fmt.Sprintf("Container expired since it was unused for %s", c.config.ContainerExpiry))
 	}
+	for c.due(c.increaseDeadline()) {
+		c.expireIncrease(c.unusedIncreases.Front().Value.(*container))
+	}
 	c.mustSchedule = c.mustSchedule || c.due(c.scheduleWake)
 }
 
@@ -174,7 +184,7 @@ func (c *Core) containerDeadline() time.Time {
 // NextWake is when Advance next has work, or zero if never. Call it after Flush.
 func (c *Core) NextWake() time.Time {
 	next := c.scheduleWake
-	for _, deadline := range [...]time.Time{c.applicationDeadline(), c.nodeDeadline(), c.masterDeadline(), c.containerDeadline()} {
+	for _, deadline := range [...]time.Time{c.applicationDeadline(), c.nodeDeadline(), c.masterDeadline(), c.containerDeadline(), c.increaseDeadline()} {
 		if next.IsZero() || !deadline.IsZero() && deadline.Before(next) {
 			next = deadline
 		}
@@ -197,12 +207,19 @@ func (c *Core) schedule() {
 		c.mustSchedule = false
 		decisions := c.scheduler.Schedule(c.now, c.faults.grantLimit())
 		c.scheduleWake = decisions.Wake
+		for _, grant := range decisions.Grown {
+			c.grown(grant)
+		}
 		for _, grant := range decisions.Granted {
 			c.addContainer(grant)
 		}
 		for _, grant := range decisions.Granted {
 			c.injectAfter(grant)
 		}
+		for _, grant := range decisions.Grown {
+			c.makeRoom(c.nodeNamed[string(grant.Node)])
+		}
 		c.preempt(decisions)
+		c.grantOpportunistic()
 	}
 }

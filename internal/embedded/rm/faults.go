@@ -24,6 +24,20 @@ type Faults struct {
 	// ReorderCompletions sends completions newest first and, of several, keeps
 	// the oldest for the next response.
 	ReorderCompletions bool
+	// PlacementProcessor gives up on constrained asks that cannot be granted within their heartbeat,
+	// as YARN's handler of that name does. Otherwise they wait, as under its handler "scheduler".
+	PlacementProcessor bool
+	// ForgottenUpdates is how many of the next updates are refused as if their containers were
+	// unknown, as they are until their nodes have reported to a restarted resource manager.
+	ForgottenUpdates int
+}
+
+func (f *Faults) takeForgottenUpdate() bool {
+	forgotten := f.ForgottenUpdates > 0
+	if forgotten {
+		f.ForgottenUpdates--
+	}
+	return forgotten
 }
 
 // Inject changes the faults in force.
@@ -53,7 +67,8 @@ func (c *Core) injectAfter(grant *scheduler.Grant) {
 	if c.faults.Held {
 		c.faults.Allowance--
 	}
-	if c.faults.Surplus <= 0 {
+	// YARN's surplus comes of counts that are sent again, which those of constrained asks never are.
+	if c.faults.Surplus <= 0 || grant.Constrained {
 		return
 	}
 	// The extra container goes on the same node, which is known to suit the ask's hosts, racks
@@ -91,13 +106,13 @@ func (c *Core) completionsToSend(app *application, news inbox) []records.Contain
 }
 
 // Restart imitates a restart of YARN's resource manager with work-preserving recovery. Running
-// containers stay. Registrations, asks, blacklists and unstarted grants are forgotten, and
+// containers stay. Registrations, asks, blacklists, unstarted grants and unused updates are forgotten, and
 // masters are not told which. The last completions are sent again.
 func (c *Core) Restart() {
 	c.epoch++
 	for _, app := range c.live {
 		a := app.attempt
-		c.scheduler.ClearAsks(app.id())
+		c.clearAsks(app)
 		c.scheduler.ClearBlacklist(app.id())
 		ran := func(status records.ContainerStatus) bool {
 			return !slices.ContainsFunc(app.inbox.granted, func(held *container) bool { return held.ID == status.ID })
@@ -111,6 +126,8 @@ func (c *Core) Restart() {
 		for _, held := range sorted(app.containers) {
 			if !held.started {
 				c.freeContainer(held)
+			} else {
+				c.forgetUnusedUpdate(held)
 			}
 		}
 		app.inbox = inbox{completed: completed, shutdown: app.inbox.shutdown || a.last.Shutdown}

@@ -87,6 +87,7 @@ func (c *Core) recover(stored []store.Record) {
 	for _, record := range stored {
 		app := &application{report: record.Application, attempt: &attempt{}, priority: record.Priority, expiry: record.Expiry}
 		app.report.Queue = scheduler.PoolName(app.report.Queue) // Earlier releases stored a queue's path as it was given.
+		app.report.Priority = record.Priority                   // They also stored the priority only beside the report.
 		for i, past := range record.Attempts {
 			if !past.Master.ID.IsZero() {
 				// The cluster may have moved to another port.

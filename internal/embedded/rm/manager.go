@@ -87,6 +87,7 @@ func (m *Manager) step(f func(*Core)) (rest func()) {
 	f(m.core)
 	effects := m.persist(m.core.Flush())
 	failed := m.launchMasters(effects.Launch)
+	m.resizeOnNodes(effects.Resize)
 	m.changed.send(effects.Changed)
 	m.changed.send(effects.Forget)
 	m.news.send(effects.News)

@@ -10,16 +10,18 @@ import (
 
 // inbox is what a master's next heartbeat will bring.
 type inbox struct {
-	granted    []*container
-	completed  []records.ContainerStatus
-	repeated   []records.ContainerStatus // exits that were sent once already; see Faults.RepeatCompletions
-	nodes      []*node
-	preemption records.Preemption
-	shutdown   bool
+	granted        []*container
+	completed      []records.ContainerStatus
+	repeated       []records.ContainerStatus // exits that were sent once already; see Faults.RepeatCompletions
+	nodes          []*node
+	preemption     records.Preemption
+	updated        []records.UpdatedContainer
+	refusedUpdates []records.RefusedUpdate
+	shutdown       bool
 }
 
 func (i *inbox) empty() bool {
-	return !i.shutdown && len(i.granted)+len(i.completed)+len(i.repeated)+len(i.nodes)+
+	return !i.shutdown && len(i.granted)+len(i.completed)+len(i.repeated)+len(i.nodes)+len(i.updated)+
 		len(i.preemption.Strict)+len(i.preemption.Negotiable)+len(i.preemption.Withdrawn) == 0
 }
 
@@ -77,7 +79,11 @@ func (c *Core) Register(id records.AttemptID, request records.RegisterRequest) (
 		// As on YARN, an attempt that registers again finds its own containers in the list too.
 		for _, held := range sorted(app.containers) {
 			if held.started && held != a.master {
-				registration.Previous = append(registration.Previous, held.Container)
+				survivor := held.Container
+				if held.Version != held.onNode.version {
+					survivor = c.withUpdateToken(held)
+				}
+				registration.Previous = append(registration.Previous, survivor)
 			}
 		}
 		registration.NodeTokens = c.nodeTokensFor(a, registration.Previous)
@@ -120,7 +126,12 @@ func (c *Core) Allocate(id records.AttemptID, request records.AllocateRequest) (
 	if _, err := c.current(id); err != nil {
 		return records.AllocateResponse{}, err // The scheduler has just preempted this master.
 	}
+	var unplaced []records.UnplacedAsk
+	if c.faults.PlacementProcessor {
+		unplaced = c.scheduler.GiveUpConstrained(app.id())
+	}
 	a.last = c.respond(app)
+	a.last.Unplaced = unplaced
 	return a.last, nil
 }
 
@@ -144,9 +155,17 @@ func (c *Core) apply(app *application, request records.AllocateRequest, asks []r
 		}
 	}
 	if len(asks) > 0 {
-		c.scheduler.Ask(app.id(), asks)
-		c.mustSchedule = true
+		c.scheduler.Ask(app.id(), app.askOpportunistic(asks))
+		c.mustSchedule, c.wantsOpportunistic = true, c.wantsOpportunistic || len(app.opportunistic) > 0
 	}
+	c.applyUpdates(app, request.Updates)
+	app.report.TrackingURL = cmp.Or(request.TrackingURL, app.report.TrackingURL)
+}
+
+// clearAsks forgets what a master asked for.
+func (c *Core) clearAsks(app *application) {
+	c.scheduler.ClearAsks(app.id())
+	app.opportunistic = nil
 }
 
 // respond empties the inbox into a response.
@@ -154,12 +173,14 @@ func (c *Core) respond(app *application) records.AllocateResponse {
 	a, news := app.attempt, app.inbox
 	app.inbox = inbox{}
 	response := records.AllocateResponse{
-		ResponseID: nextResponseID(a.last.ResponseID),
-		Completed:  c.completionsToSend(app, news),
-		Preemption: news.preemption,
-		Shutdown:   news.shutdown,
-		Headroom:   c.scheduler.Headroom(app.id()),
-		NodeCount:  c.totals.nodes,
+		ResponseID:     nextResponseID(a.last.ResponseID),
+		Completed:      c.completionsToSend(app, news),
+		Preemption:     news.preemption,
+		Shutdown:       news.shutdown,
+		Updated:        news.updated,
+		RefusedUpdates: news.refusedUpdates,
+		Headroom:       c.scheduler.Headroom(app.id()),
+		NodeCount:      c.totals.nodes,
 	}
 	for _, granted := range news.granted {
 		response.Granted = append(response.Granted, c.deliver(granted))

@@ -24,6 +24,8 @@ const (
 	maxNodeAmount = 1 << 40
 )
 
+const maxAttributes = 64
+
 // maxHostName is not part of the pattern below, because a repeat count that large would make
 // the compiled pattern take 200 KB in every process.
 const maxHostName = 253
@@ -34,14 +36,16 @@ var hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 type NodeSpec = wire.NodeSpec
 
 type node struct {
-	spec       NodeSpec
-	id         records.NodeID
-	address    string
-	state      records.NodeState
-	health     string
-	excluded   bool
-	added      bool // by the cluster's user, and not as the cluster started
-	used       records.Resource
+	spec     NodeSpec
+	id       records.NodeID
+	address  string
+	state    records.NodeState
+	health   string
+	excluded bool
+	added    bool // by the cluster's user, and not as the cluster started
+	used     records.Resource
+	// busy is what opportunistic containers hold, and the guaranteed ones that have started.
+	busy       records.Resource
 	containers map[records.ContainerID]*container
 
 	// Nodes run in the resource manager's process and send no heartbeats, so only a test can
@@ -69,7 +73,7 @@ func (c *Core) AddNode(spec NodeSpec) (records.Node, error) {
 		return records.Node{}, err
 	}
 	id := records.NodeID(spec.Name + ":" + nodePort)
-	if err := c.scheduler.AddNode(scheduler.Node{ID: id, Rack: spec.Rack, Label: spec.Label, Capacity: spec.Capacity}); err != nil {
+	if err := c.scheduler.AddNode(scheduler.Node{ID: id, Rack: spec.Rack, Label: spec.Label, Capacity: spec.Capacity, Attributes: spec.Attributes}); err != nil {
 		return records.Node{}, records.Refusal(records.ErrInvalid, "cannot add %s: %v", spec.Name, err)
 	}
 	n := c.nodeNamed[spec.Name]
@@ -97,6 +101,20 @@ func (c *Core) completeNode(spec NodeSpec) (NodeSpec, error) {
 		}
 	}
 	spec.Rack = "/" + strings.TrimPrefix(cmp.Or(spec.Rack, records.DefaultRack), "/")
+	given := spec.Attributes
+	spec.Attributes = nil
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		// An attribute is valid if a request could name it.
+		test := records.Request{Resource: records.Resource{MemoryMiB: 1}, Constraints: []records.Constraint{records.AttributeIs(name, given[name])}}
+		if err := test.Validate(); err != nil || len(given) > maxAttributes {
+			return spec, records.Refusal(records.ErrInvalid,
+				"a node can have %d attributes, each NAME or PREFIX/NAME with a value, of 255 bytes at most: cannot add %.100q", maxAttributes, name)
+		}
+		if spec.Attributes == nil {
+			spec.Attributes = map[string]string{}
+		}
+		spec.Attributes[scheduler.AttributeName(name)] = given[name]
+	}
 	return spec, c.checkNode(spec)
 }
 

@@ -239,6 +239,9 @@ func (held *container) report() records.ContainerReport {
 func (c *Core) Holdings(id records.ApplicationID) Holdings {
 	holdings := Holdings{Asks: c.scheduler.Asks(id)}
 	if app := c.apps[id]; app != nil {
+		for _, k := range app.opportunistic {
+			holdings.Asks = append(holdings.Asks, k.Ask)
+		}
 		for _, held := range sorted(app.containers) {
 			exited := slices.ContainsFunc(held.node.unreported, func(status records.ContainerStatus) bool { return status.ID == held.ID })
 			if !held.delivered.IsZero() && !exited {
@@ -263,6 +266,7 @@ func (c *Core) Explain(id records.ApplicationID) (records.Explanation, error) {
 		return records.Explanation{Reasons: c.whyAccepted(app)}, nil
 	}
 	explanation := c.scheduler.Why(id)
+	explanation.Requests = append(explanation.Requests, app.explainOpportunistic()...)
 	if c.faults.grantLimit() == 0 {
 		explanation.Reasons = append(explanation.Reasons, "The test is holding grants back.")
 	}
@@ -318,7 +322,7 @@ func (c *Core) Node(name string) (records.Node, error) {
 func (c *Core) nodeReport(n *node) records.Node {
 	report := records.Node{
 		ID: n.id, Address: n.address, Rack: n.spec.Rack, State: n.state, Health: n.health,
-		Capacity: n.spec.Capacity, Used: n.used, Containers: len(n.containers), LastSeen: c.now,
+		Capacity: n.spec.Capacity, Used: n.used, Containers: len(n.containers), LastSeen: c.now, Attributes: n.spec.Attributes,
 	}
 	if n.spec.Label != "" {
 		report.Labels = []string{n.spec.Label}

@@ -42,9 +42,12 @@ func (c *Core) SetPriority(id records.ApplicationID, priority int32) error {
 	if err != nil || app.ended() {
 		return err
 	}
+	if err := c.checkFeature(Priorities); err != nil {
+		return err
+	}
 	c.hideChanges(app)
 	c.scheduler.SetPriority(id, priority)
-	app.priority, c.mustSchedule = priority, true
+	app.priority, app.report.Priority, c.mustSchedule = priority, priority, true
 	c.save(app)
 	return nil
 }

@@ -112,9 +112,15 @@ func (c *Core) checkHeartbeat(app *application, request records.AllocateRequest)
 			}
 		}
 	}
+	if err := checkUpdates(request.Updates); err != nil {
+		return nil, err
+	}
 	asks := slices.Clone(request.Asks)
 	maximum := c.maximum(app.report.Queue)
 	for i := range asks {
+		if asks[i].IsConstrained() != asks[0].IsConstrained() {
+			return nil, records.Refusal(records.ErrInvalid, "asks with constraints or allocation tags cannot share a heartbeat with other asks")
+		}
 		if err := c.checkAsk(&asks[i], app.submission.Label, maximum); err != nil {
 			return nil, err
 		}
@@ -123,6 +129,16 @@ func (c *Core) checkHeartbeat(app *application, request records.AllocateRequest)
 }
 
 func (c *Core) checkAsk(ask *records.Ask, defaultLabel string, maximum records.Resource) (err error) {
+	if ask.IsConstrained() || ask.Opportunistic {
+		if err := c.checkPlacement(ask); err != nil {
+			return err
+		}
+		if !ask.Resource.FitsIn(maximum) {
+			// YARN does not refuse these for their size, so the ask waits for a larger node.
+			maximum = ask.Resource
+			maximum.VCores = max(maximum.VCores, 1)
+		}
+	}
 	switch {
 	case ask.Location == "":
 		return records.Refusal(records.ErrInvalid, "an ask needs a location: a host, a rack or %s", records.AnyLocation)
@@ -138,4 +154,29 @@ func (c *Core) checkAsk(ask *records.Ask, defaultLabel string, maximum records.R
 		return err
 	}
 	return c.checkLabel(ask.Label)
+}
+
+// checkPlacement checks an ask that is constrained or opportunistic.
+func (c *Core) checkPlacement(ask *records.Ask) error {
+	feature := PlacementConstraints
+	if ask.Opportunistic {
+		feature = OpportunisticContainers
+	}
+	if ask.IsConstrained() && (ask.Location != records.AnyLocation || ask.Strict) {
+		return records.Refusal(records.ErrInvalid, "an ask with constraints or allocation tags must be for %s, and not strict", records.AnyLocation)
+	}
+	if amounts := append(slices.Collect(maps.Values(ask.Resource.Named)), ask.Resource.MemoryMiB, int64(ask.Resource.VCores)); slices.Max(amounts) > maxNodeAmount {
+		return records.Refusal(records.ErrInvalidResource, "no node can have %s", ask.Resource)
+	}
+	for name := range ask.Resource.Named {
+		if _, known := c.largest.Named[name]; !known {
+			return records.Refusal(records.ErrInvalidResource, "no node of the cluster has the resource %.100q", name)
+		}
+	}
+	request := records.Request{
+		Resource: ask.Resource, Label: ask.Label, AllocationTags: ask.AllocationTags, Constraints: ask.Constraints, Opportunistic: ask.Opportunistic,
+	}
+	err := cmp.Or(c.checkFeature(feature), request.Validate())
+	ask.AllocationTags = slices.Compact(slices.Sorted(slices.Values(ask.AllocationTags)))
+	return err
 }

@@ -16,6 +16,7 @@ type app struct {
 	pool        *pool
 	asks        []*ask // in order of service; each wants at least one container
 	blacklisted blacklist
+	tags        []string
 	used        vector
 	master      vector // the part of used that is its master's own container
 	grants      int

@@ -23,6 +23,11 @@ type ask struct {
 	label    string
 	relax    bool
 
+	tags        []string // the allocation tags that its grants get
+	constraints []records.Constraint
+	tagged      tagCounts // the scheduler's, for checking the constraints
+	growing     *Grant    // the grant that it would add to; see AskToGrow
+
 	locations       []*location // the rows for hosts and racks, in order of arrival
 	locationsByName map[string]*location
 
@@ -42,6 +47,7 @@ type key struct {
 	master    bool
 	priority  int
 	requestID int64
+	grows     records.ContainerID // set if the room is for a container that exists
 }
 
 func (k key) compare(other key) int {
@@ -51,7 +57,10 @@ func (k key) compare(other key) int {
 	case other.master && !k.master:
 		return 1
 	}
-	return cmp.Or(cmp.Compare(k.priority, other.priority), cmp.Compare(k.requestID, other.requestID))
+	if order := cmp.Or(cmp.Compare(k.priority, other.priority), cmp.Compare(k.requestID, other.requestID)); order != 0 {
+		return order
+	}
+	return k.grows.Compare(other.grows)
 }
 
 // A location is an ask's row for one host or rack.
@@ -116,10 +125,10 @@ func (s *Scheduler) Asks(id records.ApplicationID) []records.Ask {
 	}
 	var rows []records.Ask
 	for _, k := range a.asks {
-		if k.master {
+		if k.master || !k.grows.IsZero() {
 			continue
 		}
-		row := records.Ask{Priority: k.priority, RequestID: k.requestID, Resource: k.resource}
+		row := records.Ask{Priority: k.priority, RequestID: k.requestID, Resource: k.resource, AllocationTags: k.tags, Constraints: k.constraints}
 		for _, p := range k.locations {
 			row.Location, row.Count, row.Strict = p.name, p.count, !p.relax
 			rows = append(rows, row)
@@ -139,6 +148,7 @@ func (s *Scheduler) setTotal(k *ask, row records.Ask) {
 	pending.add(k.size, -int64(k.count))
 	pending.add(size, int64(k.count))
 	k.resource, k.size, k.label, k.relax = row.Resource, size, row.Label, !row.Strict
+	k.tags, k.constraints, k.tagged = row.AllocationTags, row.Constraints, s.tagged
 	if row.Count > 0 {
 		s.noteSize(size)
 	}
@@ -222,5 +232,6 @@ func (k *ask) blacklisted() blacklist {
 // couldUse reports whether the ask could run on a node if the node were empty.
 func (k *ask) couldUse(n *node) bool {
 	_, allowed := k.match(n)
-	return allowed && n.inService() && n.partition.label == k.label && n.offer.holds(k.size) && !k.blacklisted().covers(n)
+	return allowed && n.inService() && n.partition.label == k.label && n.offer.holds(k.size) && !k.blacklisted().covers(n) &&
+		k.firstUnmet(k.constraints, n) < 0
 }

@@ -12,6 +12,7 @@ import (
 func (s *Scheduler) Check() error {
 	a := audit{Scheduler: s, totals: map[*vector]vector{}, grants: map[*app]int{}, held: map[*ask]int{}}
 	a.sumGrants()
+	a.checkTags()
 	for _, r := range s.reservations {
 		a.held[r.ask]++
 		a.require(r.ask.count >= a.held[r.ask], "%s has more reservations than it wants containers", r.ask.app.id)

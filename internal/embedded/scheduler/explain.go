@@ -24,6 +24,10 @@ func (s *Scheduler) Why(id records.ApplicationID) records.Explanation {
 			why.Reasons = append(why.Reasons, s.explainAsk(k)...)
 			continue
 		}
+		if !k.grows.IsZero() {
+			why.Reasons = append(why.Reasons, s.explainGrowth(k)...)
+			continue
+		}
 		why.Requests = append(why.Requests, records.WaitingRequests{
 			RequestID: k.requestID, Priority: k.priority, Resource: k.resource, Count: k.count, Reasons: s.explainAsk(k),
 		})
@@ -113,6 +117,9 @@ func (s *Scheduler) objectionTo(n *node, k *ask) objection {
 		return objection{"is ", "are ", "blacklisted by the cluster"}
 	case k.blacklisted().covers(n):
 		return objection{"is ", "are ", "blacklisted by the application"}
+	}
+	if unmet := k.firstUnmet(k.constraints, n); unmet >= 0 {
+		return objection{"fails its need for ", "fail its need for ", k.constraints[unmet].String()}
 	}
 	if dim := n.offer.shortOf(k.size); dim >= 0 {
 		switch name := s.names[dim]; {

@@ -14,6 +14,10 @@ type Grant struct {
 	Priority  int
 	RequestID int64
 	Master    bool
+	// AllocationTags are what other containers' constraints count.
+	AllocationTags []string
+	// Constrained means that its ask had allocation tags or constraints.
+	Constrained bool
 	// Container is for the caller to set, so that it can tell which container a later decision
 	// is about.
 	Container records.ContainerID
@@ -82,6 +86,7 @@ func (s *Scheduler) newGrant(k *ask, n *node) *Grant {
 	g := &Grant{
 		App: k.app.id, Node: n.id, Resource: k.resource, Priority: k.priority, RequestID: k.requestID, Master: k.master,
 		app: k.app, node: n, indexOnNode: len(n.grants), size: k.size, arrival: s.arrival(),
+		AllocationTags: k.tags, Constrained: k.isConstrained(),
 	}
 	n.grants = append(n.grants, g)
 	s.account(g, 1)
@@ -102,6 +107,7 @@ func (s *Scheduler) account(g *Grant, sign int64) {
 		a.pool.holdMaster(g.size, sign)
 		n.masters.add(g.size, sign)
 	}
+	s.tagged.add(g, int(sign))
 	s.reindex(n)
 	s.rerank(a)
 }

@@ -108,6 +108,7 @@ type query struct {
 	size        vector
 	blacklisted blacklist
 	preferred   int64
+	constrained *ask // if set, the node must meet its constraints
 	found       *node
 }
 
@@ -120,7 +121,7 @@ func (x *index) search(i int, q *query) (done bool) {
 	}
 	if i >= x.leaves {
 		n := x.nodes[i-x.leaves]
-		if q.blacklisted.covers(n) {
+		if q.blacklisted.covers(n) || q.constrained != nil && q.constrained.firstUnmet(q.constrained.constraints, n) >= 0 {
 			return false
 		}
 		q.found = n

@@ -14,6 +14,9 @@ func (s *Scheduler) findNode(k *ask) *node {
 	if nodes == nil {
 		return nil
 	}
+	if len(k.constraints) > 0 {
+		return k.findConstrained(nodes)
+	}
 	for within := hostScope; within < anyScope && len(k.locations) > 0; within++ {
 		n, named := k.findNamed(nodes, within)
 		if n != nil {

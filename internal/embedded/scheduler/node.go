@@ -14,11 +14,14 @@ type Node struct {
 	Rack     string // starts with a slash; empty means /default-rack
 	Label    string
 	Capacity records.Resource
+	// Attributes are by AttributeName.
+	Attributes map[string]string
 }
 
 type node struct {
 	id             records.NodeID
 	host, rack     string
+	attributes     map[string]string
 	capacity       vector
 	closed         bool
 	failureReports []failureReport
@@ -51,7 +54,7 @@ func (s *Scheduler) AddNode(spec Node) error {
 	}
 	n := &node{
 		id: spec.ID, host: spec.ID.Host(), rack: cmp.Or(spec.Rack, records.DefaultRack),
-		capacity: s.vectorOf(spec.Capacity), load: closedLoad,
+		capacity: s.vectorOf(spec.Capacity), load: closedLoad, attributes: spec.Attributes,
 	}
 	if !isRack(n.rack) || isRack(n.host) {
 		return fmt.Errorf("host %q, rack %q: a rack's name starts with a slash, and a host's does not", n.host, n.rack)

@@ -12,6 +12,8 @@ const Unlimited = -1
 type Decisions struct {
 	// Granted are new containers, in the order they were placed.
 	Granted []*Grant
+	// Grown are the grants of containers that have got what they asked for with AskToGrow.
+	Grown []*Grant
 	// Noticed are containers whose masters must be warned. They will be preempted unless their
 	// masters give them up first, or their room is no longer needed.
 	Noticed []*Grant
@@ -163,5 +165,11 @@ func (s *Scheduler) grant(k *ask, n *node) {
 	s.setCount(k, k.count-1)
 	// A reservation that is not for preemption is for the ask's next container.
 	s.dropReservations(k, func(r *reservation) bool { return !r.preempting })
+	// A new tag can let an ask with an affinity be granted, which has already been tried.
+	s.pass.again = s.pass.again || len(k.tags) > 0
+	if !k.grows.IsZero() {
+		s.grow(k, n)
+		return
+	}
 	s.pass.Granted = append(s.pass.Granted, s.newGrant(k, n))
 }

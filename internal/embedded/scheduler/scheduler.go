@@ -55,6 +55,7 @@ type Scheduler struct {
 	waiting    int    // containers asked for and not granted
 	smallest   vector // no pending ask is smaller in any dimension
 
+	tagged       tagCounts
 	reservations []*reservation
 	victims      []*Grant // the grants that are being preempted, oldest notice first
 	nextReview   time.Time
@@ -69,6 +70,7 @@ func New(config Config) *Scheduler {
 		partitions: map[string]*partition{},
 		poolTree:   newPoolTree(),
 		apps:       map[records.ApplicationID]*app{},
+		tagged:     tagCounts{},
 	}
 	s.Configure(config)
 	return s

@@ -44,6 +44,7 @@ func newRouter(config Config) *mux.Router {
 	// The router tries routes in order, so the busiest come first.
 	s.routeMasters()
 	s.routeNodeManagers()
+	s.routeUpdates()
 	s.routeApplications()
 	s.routeCapacity()
 	s.routeYARN()
