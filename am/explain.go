@@ -11,13 +11,13 @@ import (
 )
 
 // Explain says why each kind of pending request waits, most urgent first.
-// Requests with different tags are listed apart.
+// Requests with different tags are listed apart. Its Reasons also name the containers that wait to grow.
 func (m *Master) Explain(ctx context.Context) records.Explanation {
 	fromCluster := m.askWhy(ctx)
 	byID := reasonsByID(fromCluster)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	explanation := records.Explanation{Reasons: append(m.ledger.blacklistReasons(), fromCluster.Reasons...)}
+	explanation := records.Explanation{Reasons: slices.Concat(m.ledger.blacklistReasons(), m.ledger.updateReasons(), fromCluster.Reasons)}
 	for _, g := range m.ledger.sortedGroups() {
 		counts := map[string]int{}
 		for _, p := range g.queue.requests {
@@ -64,7 +64,17 @@ func (l *ledger) reasons(g *requestGroup, fromCluster map[int64][]string) []stri
 	if reasons := fromCluster[g.id]; len(reasons) > 0 {
 		return slices.Clone(reasons)
 	}
+	if g.kind == opportunisticGroup {
+		return []string{"It is opportunistic, and the resource manager has yet to find a node whose queue can take it. " +
+			"Nodes have no queue unless yarn.nodemanager.opportunistic-containers-max-queue-length is set."}
+	}
 	var reasons []string
+	if g.kind == constrainedGroup {
+		if open := g.placement.open; len(open) > 0 && len(fromCluster[open[0].id]) > 0 {
+			return slices.Clone(fromCluster[open[0].id]) // The cluster knows the group by its batches.
+		}
+		reasons = placementReasons(g)
+	}
 	if g.request.Strict {
 		for _, host := range g.request.Hosts {
 			if _, listed := l.blacklist[host]; listed {

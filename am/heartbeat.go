@@ -90,8 +90,8 @@ func (m *Master) startHeartbeats(ctx context.Context) {
 }
 
 // unlockAndSend releases the lock after a change to the ledger, and starts the I/O that the change
-// calls for: records, entries for the container list, and a heartbeat if the resource manager must
-// be told.
+// calls for: records, entries for the container list, new tokens for nodes, and a heartbeat if the
+// resource manager must be told.
 func (m *Master) unlockAndSend() {
 	m.saveRecords()
 	for _, entry := range m.ledger.unlisted {
@@ -99,9 +99,14 @@ func (m *Master) unlockAndSend() {
 	}
 	m.ledger.unlisted = nil
 	unsent := !m.ledger.unsent.empty()
+	forNodes := m.ledger.updates.forNodes
+	m.ledger.updates.forNodes = nil
 	m.mu.Unlock()
 	if unsent {
 		signal(m.loop.changed)
+	}
+	for _, update := range forNodes {
+		m.sendToNode(update)
 	}
 }
 
@@ -207,7 +212,7 @@ func (m *Master) sendHeartbeat(ctx context.Context) (hadNews bool, err error) {
 	m.mu.Lock()
 	defer m.unlockAndSend()
 	switch {
-	case errors.Is(err, records.ErrInvalidResource) && m.ledger.rejected(err):
+	case blamesAnAsk(err) && m.ledger.rejected(err):
 		return true, nil
 	case err != nil:
 		return false, fmt.Errorf("heartbeat: %w", err)
@@ -225,7 +230,11 @@ func (m *Master) sendHeartbeat(ctx context.Context) (hadNews bool, err error) {
 		m.recordExits()
 		m.saveExits(ctx)
 	}
-	return len(response.Granted)+len(response.Completed) > 0, nil
+	return len(response.Granted)+len(response.Completed)+len(response.Updated) > 0, nil
+}
+
+func blamesAnAsk(err error) bool {
+	return errors.Is(err, records.ErrInvalidResource) || errors.Is(err, errors.ErrUnsupported)
 }
 
 func (m *Master) nextHeartbeat(ctx context.Context) records.AllocateRequest {

@@ -31,10 +31,13 @@ type ledger struct {
 	// nodes were back.
 	maximum records.Resource
 	// joined is the most of each resource that any node has been seen to have.
-	joined   records.Resource
-	headroom records.Resource
-	progress float64
-	rackOf   map[string]string
+	joined    records.Resource
+	headroom  records.Resource
+	nodeCount int
+	progress  float64
+	// trackingURL is empty unless it has been changed since the first registration.
+	trackingURL string
+	rackOf      map[string]string
 	// needsNodes means that the nodes must be listed: a request names a host whose rack is unknown,
 	// or was refused for its size.
 	needsNodes bool
@@ -42,6 +45,8 @@ type ledger struct {
 	groups      map[groupKey]*requestGroup
 	groupsByID  map[int64]*requestGroup
 	lastGroupID int64
+	// opportunisticGroups counts those of groupsByID that are of that kind.
+	opportunisticGroups int
 	// These two list the pending requests, so that a cancel need not search for them.
 	byPriority map[int]*requestQueue
 	byTag      map[taggedKey]*requestQueue
@@ -59,6 +64,9 @@ type ledger struct {
 	blacklist map[string]struct{}
 	// hiddenBlacklist means that earlier attempts may have left entries which are not in blacklist.
 	hiddenBlacklist bool
+
+	placements placements
+	updates    updateQueues
 
 	responseID int32
 	unsent     changes
@@ -81,13 +89,15 @@ func newLedger(attempt records.AttemptID, notify Callbacks) *ledger {
 		unconfirmed: map[records.ContainerID]struct{}{},
 		ended:       containerSet{},
 		blacklist:   map[string]struct{}{},
+		placements:  placements{batches: map[int64]*batch{}},
+		updates:     updateQueues{nodeSizes: map[records.NodeID]records.Resource{}},
 		groupLimit:  groupsPerHeartbeat,
 	}
 }
 
-// awaiting reports whether the master is waiting for a grant, or for the end of a container that it
-// stopped or released.
-func (l *ledger) awaiting() bool { return l.pending > 0 || l.leaving > 0 }
+// awaiting reports whether the master is waiting for a grant or an update, or for the end of a
+// container that it stopped or released.
+func (l *ledger) awaiting() bool { return l.pending > 0 || l.leaving > 0 || l.updates.goals > 0 }
 
 func (l *ledger) sortedGroups() []*requestGroup {
 	return slices.SortedFunc(maps.Values(l.groupsByID), func(a, b *requestGroup) int { return cmp.Compare(a.id, b.id) })
@@ -113,6 +123,7 @@ func (l *ledger) close(cause error) bool {
 			l.leftRunning = append(l.leftRunning, c)
 		}
 		c.phase = phaseEnded
+		l.failUpdates(c, cause)
 		c.launched.fail(cause)
 		c.stopped.fail(cause)
 		c.exit.fail(cause)

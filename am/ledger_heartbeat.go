@@ -18,12 +18,14 @@ type changes struct {
 	releases     []records.ContainerID
 	blacklist    []string
 	nodeFailures []records.NodeFailure
+	updates      []*Container
+	trackingURL  bool
 	// oversized holds the groups that it will not hear of until a large enough node is back.
 	oversized map[*requestGroup]*oversized
 }
 
 func (c *changes) empty() bool {
-	return len(c.groups)+len(c.releases)+len(c.blacklist)+len(c.nodeFailures) == 0
+	return len(c.groups)+len(c.releases)+len(c.blacklist)+len(c.nodeFailures)+len(c.updates) == 0 && !c.trackingURL
 }
 
 func takeFront[T any](queue *[]T, limit int) []T {
@@ -36,24 +38,55 @@ func takeFront[T any](queue *[]T, limit int) []T {
 	return front[:limit:limit]
 }
 
+// takeGroups takes the first unsent group, and those of the same kind. YARN's Capacity scheduler
+// drops asks with constraints if others come with them. And when it refuses a heartbeat, the
+// opportunistic containers that it has just granted are lost.
+func (l *ledger) takeGroups() []*requestGroup {
+	unsent := l.unsent.groups
+	if !slices.ContainsFunc(unsent, func(g *requestGroup) bool { return g.kind != unsent[0].kind }) {
+		return takeFront(&l.unsent.groups, l.groupLimit)
+	}
+	var taken, left []*requestGroup
+	for _, g := range unsent {
+		if g.kind == unsent[0].kind && len(taken) < l.groupLimit {
+			taken = append(taken, g)
+		} else {
+			left = append(left, g)
+		}
+	}
+	l.unsent.groups = left
+	return taken
+}
+
 // heartbeat moves unsent changes into the next request. The caller sends that same request until it
 // has an answer, and passes the answer to accepted, rejected or registered before it calls
 // heartbeat again.
 func (l *ledger) heartbeat() records.AllocateRequest {
 	l.inFlight = changes{
-		groups:       takeFront(&l.unsent.groups, l.groupLimit),
+		groups:       l.takeGroups(),
 		releases:     takeFront(&l.unsent.releases, releasesPerHeartbeat),
 		blacklist:    sortedSet(l.unsent.blacklist),
 		nodeFailures: l.unsent.nodeFailures,
+		trackingURL:  l.unsent.trackingURL,
 	}
-	l.unsent.blacklist, l.unsent.nodeFailures = nil, nil
+	l.unsent.blacklist, l.unsent.nodeFailures, l.unsent.trackingURL = nil, nil, false
+	l.placements.blacklistChanges += len(l.inFlight.blacklist)
 	request := records.AllocateRequest{
 		ResponseID: l.responseID, Progress: l.progress,
 		Release: l.inFlight.releases, NodeFailures: l.inFlight.nodeFailures,
 	}
 	for _, g := range l.inFlight.groups {
-		g.dirty = false
-		request.Asks = g.appendAsks(request.Asks, l.rackOf)
+		if g.dirty = false; g.kind == constrainedGroup {
+			request.Asks = l.appendBatches(request.Asks, g)
+		} else {
+			request.Asks = g.appendAsks(request.Asks, l.rackOf)
+		}
+	}
+	if len(l.unsent.updates) > 0 {
+		request.Updates, l.inFlight.updates = l.takeUpdates()
+	}
+	if l.inFlight.trackingURL {
+		request.TrackingURL = l.trackingURL
 	}
 	for _, name := range l.inFlight.blacklist {
 		if _, listed := l.blacklist[name]; listed {
@@ -70,7 +103,8 @@ func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 	if l.closed != nil {
 		return
 	}
-	l.responseID, l.headroom = response.ResponseID, response.Headroom
+	l.responseID, l.headroom, l.nodeCount = response.ResponseID, response.Headroom, response.NodeCount
+	updated := l.inFlight.updates
 	for _, g := range l.inFlight.groups {
 		if delete(l.unsent.oversized, g); g.queue.live == 0 && !g.dirty {
 			l.forget(g)
@@ -91,13 +125,19 @@ func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 	}
 	l.reviewOversized(now, len(response.UpdatedNodes) > 0)
 	l.adoptLate(response.Previous)
+	l.placementsHeard(now, response)
 	// Completions come first, so that a grant that has already ended uses up no request.
 	for _, status := range response.Completed {
 		l.complete(now, status)
 	}
 	for _, granted := range response.Granted {
-		l.grant(granted)
+		if b := l.placements.batches[granted.RequestID]; b != nil {
+			l.grantPlaced(now, b, granted)
+		} else {
+			l.grant(granted)
+		}
 	}
+	l.updatesHeard(now, updated, response)
 	l.preemptionHeard(response.Preemption)
 }
 
@@ -116,10 +156,11 @@ func (l *ledger) adoptLate(survivors []records.Container) {
 	for _, c := range l.adopt(survivors) {
 		l.notify.Adopted(c)
 	}
+	l.inheritUpdates(survivors)
 }
 
-// rejected handles a heartbeat that was refused because one of its asks is invalid. Nothing in that
-// heartbeat took effect, and the error does not say which ask is to blame. So the groups are sent
+// rejected handles a heartbeat that was refused because one of its asks is invalid or unsupported.
+// Nothing in that heartbeat took effect, and the error does not say which ask is to blame. So the groups are sent
 // again, half as many at a time, until one is refused alone. It reports false if the heartbeat had
 // no asks.
 func (l *ledger) rejected(cause error) bool {
@@ -129,6 +170,9 @@ func (l *ledger) rejected(cause error) bool {
 	}
 	l.inFlight.groups = nil
 	l.takeBackInFlight()
+	if suspects[0].kind != opportunisticGroup {
+		l.resendOpportunistic()
+	}
 	switch only := suspects[0]; {
 	case len(suspects) > 1:
 		l.groupLimit = len(suspects) / 2
@@ -137,12 +181,25 @@ func (l *ledger) rejected(cause error) bool {
 		}
 	case only.refused:
 		l.forget(only)
-	case only.queue.live > 0 && nodesMayMend(cause, only.request.Resource):
+	case only.queue.live > 0 && only.kind == plainGroup && nodesMayMend(cause, only.request.Resource):
 		l.awaitNode(only, cause)
 	default:
 		l.refuse(only, cause)
 	}
 	return true
+}
+
+// resendOpportunistic follows a refused heartbeat, in which YARN may have granted some that were
+// waiting. It counts them as granted, but the master never hears of them.
+func (l *ledger) resendOpportunistic() {
+	if l.opportunisticGroups == 0 {
+		return
+	}
+	for _, g := range l.sortedGroups() {
+		if g.kind == opportunisticGroup {
+			l.markDirty(g)
+		}
+	}
 }
 
 // takeBackInFlight marks the changes of the last heartbeat as unsent again.
@@ -153,6 +210,9 @@ func (l *ledger) takeBackInFlight() {
 	l.unsent.releases = append(l.inFlight.releases, l.unsent.releases...)
 	l.unsent.blacklist = append(l.unsent.blacklist, l.inFlight.blacklist...)
 	l.unsent.nodeFailures = append(l.inFlight.nodeFailures, l.unsent.nodeFailures...)
+	l.unsent.trackingURL = l.unsent.trackingURL || l.inFlight.trackingURL
+	l.takeBackBatches()
+	l.takeBackUpdates(l.inFlight.updates)
 	l.inFlight = changes{}
 }
 
@@ -166,8 +226,10 @@ func (l *ledger) registered(now time.Time, registration records.Registration) (r
 	l.responseID = 0
 	l.takeBackInFlight()
 	for _, g := range l.sortedGroups() {
+		l.forgetBatches(g)
 		l.markDirty(g)
 	}
+	l.unsent.trackingURL = l.trackingURL != ""
 	l.unsent.blacklist = append(l.unsent.blacklist, l.blacklisted()...)
 	l.unsent.releases = slices.SortedFunc(maps.Keys(l.unconfirmed), records.ContainerID.Compare)
 	for _, c := range l.sortedContainers() {
@@ -176,6 +238,7 @@ func (l *ledger) registered(now time.Time, registration records.Registration) (r
 			continue
 		}
 		running = append(running, c)
+		l.restartUpdates(c)
 		l.withdrawNotice(c)
 		if c.releaseAsked {
 			l.unsent.releases = append(l.unsent.releases, c.ID)

@@ -40,6 +40,13 @@ func (l *ledger) groupFor(request records.Request) (*requestGroup, error) {
 	if g == nil {
 		l.lastGroupID++
 		g = &requestGroup{id: l.lastGroupID, key: key, request: request}
+		if request.Opportunistic {
+			g.kind = opportunisticGroup
+			l.opportunisticGroups++
+		} else if len(request.AllocationTags)+len(request.Constraints) > 0 {
+			g.kind, g.placement = constrainedGroup, &placement{}
+			g.request.Constraints = cloneConstraints(request.Constraints)
+		}
 		l.groups[key], l.groupsByID[g.id] = g, g
 		l.needsNodes = l.needsNodes || slices.ContainsFunc(request.Hosts, func(host string) bool { return l.rackOf[host] == "" })
 	}
@@ -160,6 +167,9 @@ func (l *ledger) refuse(g *requestGroup, cause error) {
 }
 
 func (l *ledger) forget(g *requestGroup) {
+	if l.forgetBatches(g); g.kind == opportunisticGroup {
+		l.opportunisticGroups--
+	}
 	delete(l.groupsByID, g.id)
 	delete(l.unsent.oversized, g)
 	if !g.refused {
@@ -167,11 +177,14 @@ func (l *ledger) forget(g *requestGroup) {
 	}
 }
 
-// updateRacks records the nodes' racks. Where a host's rack is new or has changed, the groups that
+// updateRacks records the nodes' racks and sizes. Where a host's rack is new or has changed, the groups that
 // name the host are sent again.
 func (l *ledger) updateRacks(nodes []records.Node) {
 	moved := map[string]bool{}
 	for _, node := range nodes {
+		if !node.Capacity.IsZero() {
+			l.updates.nodeSizes[node.ID] = node.Capacity
+		}
 		if host := node.ID.Host(); node.Rack != "" && l.rackOf[host] != node.Rack {
 			l.rackOf[host], moved[host] = node.Rack, true
 			l.liftHiddenBlacklist(host, node.Rack)

@@ -18,6 +18,9 @@ type requestGroup struct {
 	dirty bool
 	// refused means that the resource manager rejects the group's asks.
 	refused bool
+	kind    groupKind
+	// placement is nil unless the kind is constrainedGroup.
+	placement *placement
 	// samePriority is the queue that all groups of this priority share.
 	samePriority *requestQueue
 	id           int64
@@ -25,6 +28,15 @@ type requestGroup struct {
 	// request is normalised, and has no tag.
 	request records.Request
 }
+
+// groupKind tells apart the groups that YARN handles in different ways.
+type groupKind uint8
+
+const (
+	plainGroup groupKind = iota
+	constrainedGroup
+	opportunisticGroup
+)
 
 type groupKey struct {
 	priority  int
@@ -35,13 +47,22 @@ type groupKey struct {
 }
 
 // normalise makes requests that mean the same look the same, and copies what
-// the caller might change later.
+// the caller might change later, apart from the constraints.
 func normalise(request records.Request) records.Request {
 	request.Tag = ""
 	request.Resource = records.Resource{}.Add(request.Resource)
 	request.Resource.VCores = max(request.Resource.VCores, 1)
 	request.Hosts, request.Racks = sortedSet(request.Hosts), sortedSet(request.Racks)
+	request.AllocationTags = sortedSet(request.AllocationTags)
 	return request
+}
+
+func cloneConstraints(constraints []records.Constraint) []records.Constraint {
+	constraints = slices.Clone(constraints)
+	for i, c := range constraints {
+		constraints[i].Any, constraints[i].All = cloneConstraints(c.Any), cloneConstraints(c.All)
+	}
+	return constraints
 }
 
 func sortedSet(names []string) []string {
@@ -56,6 +77,9 @@ func keyOf(request records.Request) groupKey {
 	if len(request.Hosts)+len(request.Racks)+len(request.Resource.Named)+len(request.Label) > 0 {
 		key.rest = fmt.Sprintf("%q %q %t %q %#v", request.Hosts, request.Racks, request.Strict, request.Label, request.Resource.Named)
 	}
+	if request.Opportunistic || len(request.AllocationTags)+len(request.Constraints) > 0 {
+		key.rest += fmt.Sprintf(" %t %q %#v", request.Opportunistic, request.AllocationTags, request.Constraints)
+	}
 	return key
 }
 
@@ -63,7 +87,7 @@ func keyOf(request records.Request) groupKey {
 // and one for the total. YARN considers a host only if there are asks for its rack and for the
 // total too.
 func (g *requestGroup) appendAsks(rows []records.Ask, rackOf map[string]string) []records.Ask {
-	row := records.Ask{Priority: g.key.priority, RequestID: g.id, Count: g.queue.live, Resource: g.request.Resource}
+	row := records.Ask{Priority: g.key.priority, RequestID: g.id, Count: g.queue.live, Resource: g.request.Resource, Opportunistic: g.request.Opportunistic}
 	total := row
 	total.Location, total.Strict, total.Label = records.AnyLocation, g.request.Strict, g.request.Label
 	if g.refused {

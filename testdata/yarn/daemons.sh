@@ -61,7 +61,7 @@ start_daemon() {
       if [[ $version == 2.* ]] && has recovery; then
         runner=(chrt --batch 0 taskset --cpu-list "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)")
       fi
-      spawn "$1" "${runner[@]}" "${java_command[@]}" $hadoop.yarn.server.nodemanager.NodeManager "${options[@]}"
+      spawn "$1" "${runner[@]}" "${java_command[@]}" "-Dnode.host=$host" $hadoop.yarn.server.nodemanager.NodeManager "${options[@]}"
       ;;
     *) start_hdfs_daemon "$1" ;;
   esac

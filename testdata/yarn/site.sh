@@ -1,6 +1,6 @@
 # Writes the cluster's Hadoop configuration. Sourced by cluster.sh.
 
-known_variants+=(fair recovery ha vmem rollover resources labels nonexclusive opportunistic amrmproxy distributed named)
+known_variants+=(fair recovery ha vmem rollover resources labels nonexclusive opportunistic amrmproxy distributed named attributes)
 
 # port OFFSET. A cluster uses the hundred ports from $base.
 port() { echo $((base + $1)); }
@@ -99,6 +99,11 @@ yarn_variants() {
   if has resources; then echo yarn.nodemanager.resource-type.yarn.io/gpu=2; fi
   if has labels; then
     under yarn.node-labels enabled=true "fs-store.root-dir=file://$dir/labels"
+  fi
+  if has attributes; then
+    # A node reads its attributes from the file alone, so its host comes from a property of its JVM.
+    under yarn.nodemanager.node-attributes provider=config "provider.configured-node-attributes=host,STRING,\${node.host}"
+    echo "yarn.node-attribute.fs-store.root-dir=file://$dir/attributes"
   fi
   if has opportunistic; then echo yarn.resourcemanager.opportunistic-container-allocation.enabled=true; fi
   if has amrmproxy || has distributed; then echo "yarn.nodemanager.amrmproxy.address=0.0.0.0:$(port 80)"; fi
