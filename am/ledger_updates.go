@@ -177,6 +177,7 @@ func (l *ledger) advanceUpdates(c *Container) {
 		case step.Type != "":
 			u.dirty, l.unsent.updates = true, append(l.unsent.updates, c)
 		case !u.granted.Token.IsZero():
+			u.goal.reached = true
 			l.tellNode(c)
 		default:
 			l.finishGoal(c, nil)

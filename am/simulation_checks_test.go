@@ -73,6 +73,16 @@ func TestTheSimulationCatchesDefects(t *testing.T) {
 		"the resource manager wants": func(r *records.AllocateRequest) {
 			r.Asks = slices.DeleteFunc(r.Asks, func(ask records.Ask) bool { return ask.Count == 0 })
 		},
+		"waits to grow at the resource manager: false": func(r *records.AllocateRequest) {
+			r.Updates = slices.DeleteFunc(r.Updates, func(update records.ContainerUpdate) bool { return update.Type == records.Increase })
+		},
+		"lacks the attribute": func(r *records.AllocateRequest) {
+			for i := range r.Asks {
+				if len(r.Asks[i].Constraints) > 0 {
+					r.Asks[i].Constraints = []records.Constraint{records.AttributeIsNot("disk", "ssd")}
+				}
+			}
+		},
 		"is too small for": func(r *records.AllocateRequest) {
 			for i := range r.Asks {
 				r.Asks[i].Resource.MemoryMiB = 1
@@ -80,7 +90,7 @@ func TestTheSimulationCatchesDefects(t *testing.T) {
 		},
 	} {
 		var errs []error
-		for seed := range uint64(10) {
+		for seed := range uint64(20) {
 			_, err := simulate(t, seed, tamper)
 			errs = append(errs, err)
 		}
@@ -96,6 +106,12 @@ type watch struct {
 	// stages holds each container's latest callback, numbered in their due order.
 	stages   map[records.ContainerID]int
 	problems []error
+
+	// changes holds those that have yet to settle.
+	changes                      []watchedChange
+	changesMade, changesReported int
+	// inDoubt holds the containers whose nodes could not be given a token.
+	inDoubt map[records.ContainerID]bool
 }
 
 type watchedRequest struct {
@@ -125,6 +141,11 @@ func (w *watch) handler(trace *[]string) Callbacks {
 		}
 	}
 	handler := recordTo(trace)
+	w.inDoubt = map[records.ContainerID]bool{}
+	handler.Changed = func(c *Container, change Change, err error) {
+		w.changesReported++
+		*trace = append(*trace, fmt.Sprint(change, c.ID, err))
+	}
 	handler.Allocated, handler.Started, handler.Stopped = reach(stageAllocated), reach(stageStarted), reach(stageStopped)
 	handler.Completed = func(exit callbacks.Exit) { reach(stageCompleted)(&Container{Container: exit.Container}) }
 	handler.Adopted = func(c *Container) { w.expect(false, "adopted %s, which is this attempt's", c.ID) }
@@ -132,6 +153,7 @@ func (w *watch) handler(trace *[]string) Callbacks {
 }
 
 func (w *watch) check() error {
+	w.checkChanges()
 	for _, watched := range w.requests {
 		c, err := peek(&watched.pending.Future)
 		switch {
@@ -165,6 +187,7 @@ func (w *watch) checkGrant(request records.Request, c *Container) {
 	w.containers[c.ID] = c
 	w.expect(request.Resource.FitsIn(c.Resource), "%s is too small for %s", c.Resource, request.Resource)
 	w.expect(c.Priority == int(request.Priority) && c.Tag == request.Tag, "%+v does not match %+v", c.Container, request)
+	w.checkPlacement(request, c)
 	inPlace := func(node rm.NodeSpec) bool {
 		return node.Name == c.Node.Host() && (slices.Contains(request.Hosts, node.Name) || slices.Contains(request.Racks, node.Rack))
 	}
@@ -187,6 +210,9 @@ func (w *watch) checkExit(c *Container, exit callbacks.Exit) {
 func (w *watch) checkAllSettled() error {
 	for _, watched := range w.requests {
 		w.expect(!errors.Is(errOf(&watched.pending.Future), errPending), "a request outlived Close")
+	}
+	for _, watched := range w.changes {
+		w.expect(errors.Is(errOf(watched.future), ErrClosed), "a change outlived Close")
 	}
 	for id, c := range w.containers {
 		w.expect(errors.Is(errOf(&c.exit), ErrClosed), "the exit of %s outlived Close", id)
@@ -218,6 +244,9 @@ func (l *ledger) checkCounts() error {
 		}
 	}
 	w.expect(inGroups == l.pending && inQueues == l.pending, "%d are pending, %d in groups and %d in queues by priority", l.pending, inGroups, inQueues)
+	for id, b := range l.placements.batches {
+		w.expect(l.groupsByID[b.group.id] == b.group, "the batch %d has outlived its group", id)
+	}
 	w.expect(leaving == l.leaving, "%d are leaving, not %d", leaving, l.leaving)
 	return errors.Join(w.problems...)
 }
@@ -231,7 +260,9 @@ func (l *ledger) compareWith(holdings rm.Holdings) error {
 		ours[id] = s.queue.live
 	}
 	for _, ask := range holdings.Asks {
-		if ask.Location == records.AnyLocation {
+		if b := l.placements.batches[ask.RequestID]; b != nil {
+			theirs[b.group.id] += ask.Count
+		} else if ask.Location == records.AnyLocation {
 			theirs[ask.RequestID] = ask.Count
 		}
 	}

@@ -21,9 +21,12 @@ type simulation struct {
 	// tamper, if set, spoils each heartbeat, to prove that the checks notice.
 	tamper func(*records.AllocateRequest)
 
-	request   *records.AllocateRequest
-	reply     *heartbeatReply
-	nodeCalls []*nodeCall
+	request    *records.AllocateRequest
+	reply      *heartbeatReply
+	nodeCalls  []*nodeCall
+	tokenCalls []*tokenCall
+	// schedules means that the owner also uses constraints, opportunistic containers and updates.
+	schedules bool
 	// onNodes holds what nodes started, with the exit of each that has ended.
 	onNodes map[records.ContainerID]*records.ExitStatus
 	// unchecked lists the containers that outlived a restart.
@@ -46,7 +49,7 @@ type nodeCall struct {
 
 var simulatedNodes = []rm.NodeSpec{
 	{Name: "a", Rack: "/left", Capacity: records.Resource{MemoryMiB: 1024, VCores: 8}},
-	{Name: "b", Rack: "/left", Capacity: records.Resource{MemoryMiB: 1024, VCores: 8}},
+	{Name: "b", Rack: "/left", Capacity: records.Resource{MemoryMiB: 1024, VCores: 8}, Attributes: map[string]string{"disk": "ssd"}},
 	{Name: "c", Rack: "/right", Capacity: records.Resource{MemoryMiB: 4096, VCores: 8, Named: map[string]int64{"gpu": 2}}},
 }
 
@@ -57,6 +60,10 @@ func newSimulation(seed uint64) (*simulation, error) {
 		if _, err := s.core.AddNode(node); err != nil {
 			return nil, err
 		}
+	}
+	s.schedules = seed%3 != 0
+	if seed%15 == 1 {
+		s.core.TurnOff(pick(s, []rm.Feature{rm.PlacementConstraints, rm.OpportunisticContainers, rm.Resizing}))
 	}
 	id, _ := s.core.NewApplication()
 	if err := s.core.Submit(records.Submission{ID: id, Unmanaged: true, KeepContainers: seed%2 == 0}, ""); err != nil {
@@ -89,6 +96,7 @@ func (s *simulation) run(steps int) error {
 			err = s.moveHeartbeat(s.oneIn(8))
 		case roll < 85:
 			s.moveNodeCall(true)
+			s.moveTokenCall(true)
 		default:
 			s.injectFault()
 		}
@@ -114,13 +122,20 @@ func (s *simulation) randomRequest() records.Request {
 		request.Racks, request.Strict = []string{pick(s, simulatedNodes).Rack}, s.oneIn(2)
 	case 2:
 		request.Resource.Named = map[string]int64{"gpu": 1}
+	case 3, 4, 5:
+		if s.schedules {
+			s.placeAtRandom(&request)
+		}
 	}
 	return request
 }
 
 func (s *simulation) actAsOwner() {
 	l, held := s.ledger, s.ledger.sortedContainers()
+	launched := slices.DeleteFunc(slices.Clone(held), func(c *Container) bool { return c.phase == phaseGranted })
 	switch roll := s.random.IntN(20); {
+	case s.schedules && len(launched) > 0 && s.oneIn(3):
+		s.changeAtRandom(pick(s, launched))
 	case roll < 5 || len(s.watch.requests) == 0:
 		request := s.randomRequest()
 		for range 1 + s.random.IntN(4) {
@@ -178,7 +193,7 @@ func (s *simulation) receive(reply *heartbeatReply) error {
 		registration, err := s.core.Register(s.ledger.attempt, records.RegisterRequest{})
 		s.unchecked = append(s.unchecked, s.ledger.registered(s.now, registration)...)
 		return err
-	case !errors.Is(reply.err, records.ErrInvalidResource) || !s.ledger.rejected(reply.err):
+	case !blamesAnAsk(reply.err) || !s.ledger.rejected(reply.err):
 		return reply.err
 	}
 	return nil
@@ -258,6 +273,7 @@ func (s *simulation) injectFault() {
 			*f = rm.Faults{
 				Held: s.oneIn(4), Allowance: s.random.IntN(3), Surplus: s.random.IntN(4), FailedLaunches: s.random.IntN(2),
 				RepeatCompletions: s.oneIn(2), ReorderCompletions: s.oneIn(2),
+				PlacementProcessor: s.oneIn(2), ForgottenUpdates: s.random.IntN(2),
 			}
 		})
 	}
@@ -287,7 +303,11 @@ func (s *simulation) rest() error {
 		case len(s.unchecked) > 0:
 			s.checkSurvivors()
 		default:
-			return s.ledger.compareWith(s.core.Holdings(s.ledger.attempt.Application))
+			var moved bool
+			if moved, err = s.moveScheduling(); !moved {
+				holdings := s.core.Holdings(s.ledger.attempt.Application)
+				return errors.Join(s.ledger.compareWith(holdings), s.compareUpdates(holdings))
+			}
 		}
 		if err != nil {
 			return err

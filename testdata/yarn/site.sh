@@ -105,7 +105,11 @@ yarn_variants() {
     under yarn.nodemanager.node-attributes provider=config "provider.configured-node-attributes=host,STRING,\${node.host}"
     echo "yarn.node-attribute.fs-store.root-dir=file://$dir/attributes"
   fi
-  if has opportunistic; then echo yarn.resourcemanager.opportunistic-container-allocation.enabled=true; fi
+  if has opportunistic; then
+    echo yarn.resourcemanager.opportunistic-container-allocation.enabled=true
+    # With a queue, a node also makes guaranteed containers wait for vcores, which Capacity does not count.
+    under yarn.nodemanager opportunistic-containers-max-queue-length=10 resource.cpu-vcores=64
+  fi
   if has amrmproxy || has distributed; then echo "yarn.nodemanager.amrmproxy.address=0.0.0.0:$(port 80)"; fi
   if has distributed; then echo yarn.nodemanager.distributed-scheduling.enabled=true; fi
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // These run on every cluster. A cluster may refuse a feature, but then in the one way that the manual
-// gives. The lists below them say which clusters must not refuse.
+// gives. The scenarios after them are for clusters that have the feature.
 var schedulingScenarios = []scenario{
 	{"constraints, or a refusal", constraintsOrRefusal},
 	{"an opportunistic container, or a refusal", opportunisticOrRefusal},

@@ -63,28 +63,34 @@ func TestYARNKnowsWhetherAnAbortedContainerSucceeded(t *testing.T) {
 
 // The nodes' proxy is one that the client's files do not announce.
 func TestYARNFairSchedulerWithOpportunisticContainersAndAProxy(t *testing.T) {
-	// Unlike Capacity, Fair counts vcores, and the suite holds more than the usual sixteen.
-	_, options := boot(t, []string{"yarn.nodemanager.resource.cpu-vcores=64"},
-		yarntest.Fair, yarntest.NoHDFS, yarntest.Opportunistic, yarntest.AMRMProxy)
+	// Fair would take constraints under this handler, and never grant them.
+	_, options := boot(t, []string{placementProcessor}, yarntest.Fair, yarntest.NoHDFS, yarntest.Opportunistic, yarntest.AMRMProxy)
+	t.Run("opportunistic containers", func(t *testing.T) { opportunisticContainers(newTestEnv(t, options)) })
 	runSuite(t, options)
 }
 
 // A boot is slow, so each of these two clusters serves several scenarios in turn.
 
 func TestYARNFaults(t *testing.T) {
-	cluster, options := boot(t, []string{"yarn.nm.liveness-monitor.expiry-interval-ms=15000"},
-		yarntest.Recovery, yarntest.Rollover, yarntest.VMemCheck, yarntest.NoHDFS)
+	cluster, options := boot(t, []string{"yarn.nm.liveness-monitor.expiry-interval-ms=15000", placementScheduler, "yarn.cluster.max-application-priority=5"},
+		yarntest.Recovery, yarntest.Rollover, yarntest.VMemCheck, yarntest.NoHDFS, yarntest.Attributes)
+	t.Run("placement", func(t *testing.T) { runPlacementOnYARN(t, options) })
+	t.Run("resizing", func(t *testing.T) { resizing(newTestEnv(t, options)) })
+	t.Run("priorities", func(t *testing.T) { priorities(newTestEnv(t, options)) })
 	t.Run("virtual memory check", func(t *testing.T) { virtualMemoryCheck(newTestEnv(t, options)) })
 	t.Run("rolled token", func(t *testing.T) { rolledToken(t, options) })
 	t.Run("resource manager restarted", func(t *testing.T) {
-		survives(newTestEnv(t, options), func() { cluster.Kill(t, yarntest.RM1) }, func() { cluster.Restart(t, yarntest.RM1) })
+		during, after := changesAcrossRestart(newTestEnv(t, options))
+		survives(newTestEnv(t, options), func() { cluster.Kill(t, yarntest.RM1); during() }, func() { cluster.Restart(t, yarntest.RM1) })
+		after()
 	})
 	t.Run("node manager killed", func(t *testing.T) { nodeKilled(newTestEnv(t, options), cluster) })
 }
 
 func TestYARNHighAvailability(t *testing.T) {
-	cluster, options := boot(t, nil, yarntest.HA, yarntest.HDFSHA, yarntest.Resources, yarntest.Labels)
+	cluster, options := boot(t, []string{placementScheduler}, yarntest.HA, yarntest.HDFSHA, yarntest.Resources, yarntest.Labels)
 	t.Run("queues, labels and GPUs", func(t *testing.T) { queuesLabelsAndGPUs(newTestEnv(t, options)) })
+	t.Run("a label with a constraint", func(t *testing.T) { labelWithConstraint(newTestEnv(t, options)) })
 	t.Run("failover", func(t *testing.T) {
 		survives(newTestEnv(t, options), func() { cluster.Kill(t, yarntest.RM1) }, func() {
 			cluster.Activate(t, yarntest.NameNode2)
@@ -136,7 +142,8 @@ func TestYARNCannotResolveANode(t *testing.T) {
 	if !yarntest.ReadsHostsFile() {
 		t.Skip("JDK 8 cannot be made to forget a name")
 	}
-	cluster, options := boot(t, nil, yarntest.Named, yarntest.NoHDFS)
+	cluster, options := boot(t, []string{placementProcessor}, yarntest.Named, yarntest.NoHDFS, yarntest.Attributes)
+	t.Run("placement processor", func(t *testing.T) { runPlacement(t, options) }) // It shares the boot, and launches nothing.
 	s := newTestEnv(t, options)
 	app := s.managed()
 	app.MaxAttempts, app.KeepContainers, app.Env[doomedVariable], app.Env[hostVariable] = 2, true, "yes", yarntest.NamedHost

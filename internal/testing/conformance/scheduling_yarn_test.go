@@ -1,0 +1,81 @@
+//go:build yarn
+
+package conformance
+
+import (
+	"errors"
+	"os"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bobbin/bobbin/internal/testing/yarntest"
+	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
+)
+
+const (
+	placementScheduler = "yarn.resourcemanager.placement-constraints.handler=scheduler"
+	placementProcessor = "yarn.resourcemanager.placement-constraints.handler=placement-processor"
+)
+
+// hasAllConstraints is false for Hadoop 2, which has none, and for 3.1, which has some.
+func hasAllConstraints() bool {
+	return !regexp.MustCompile(`^(2|3\.[01])\.`).MatchString(os.Getenv("HADOOP_VERSION"))
+}
+
+func runPlacementOnYARN(t *testing.T, cluster rmclient.Options) {
+	if hasAllConstraints() {
+		runPlacement(t, cluster)
+		return
+	}
+	s := newTestEnv(t, cluster)
+	_, err := s.master().Request(constrained(records.AttributeIs(hostAttribute, yarntest.Host1))).Wait(s.ctx)
+	assert.ErrorIs(t, err, errors.ErrUnsupported)
+	assert.ErrorContains(t, err, "Hadoop 3.")
+}
+
+func labelWithConstraint(s *testEnv) {
+	if !hasAllConstraints() {
+		return
+	}
+	m := s.master()
+	for _, request := range []records.Request{tagged("a"), tagged("b", records.AntiAffinity(records.NodeScope, "b"))} {
+		assert.Equal(s, yarntest.Host1, s.grant(m, request).Node.Host())
+		request.Label = "fast"
+		assert.Equal(s, yarntest.Host2, s.grant(m, request).Node.Host())
+	}
+	// This cluster's scheduler counts vcores.
+	c := s.gated(s.grant(m, small), "")
+	await(s, c.Resize(records.Resource{VCores: 2}))
+	assert.Equal(s, 2, c.Size().VCores)
+}
+
+// changesAcrossRestart has an increase and a constrained request waiting when the resource manager
+// goes, and asks for a decrease while it is away.
+func changesAcrossRestart(s *testEnv) (during, after func()) {
+	m := s.master()
+	growing, shrinking := s.gated(s.grant(m, small), ""), s.gated(s.grant(m, small), "")
+	await(s, shrinking.Resize(memory(512)))
+	resume := s.hold(m)
+	grown, placed := growing.Resize(memory(256)), m.Request(tagged("a", records.AntiAffinity(records.NodeScope, "a")))
+	placed.Why(s.ctx) // time enough for the asks to arrive; the test holds either way
+	shrunk := grown
+	during = func() {
+		shrunk = shrinking.Resize(memory(256))
+		resume()
+	}
+	return during, func() {
+		await(s, grown)
+		await(s, shrunk)
+		assert.Equal(s, []int64{256, 256}, []int64{growing.Size().MemoryMiB, shrinking.Size().MemoryMiB})
+		s.reported(growing)
+		s.reported(shrinking)
+		if c, err := placed.Wait(s.ctx); hasAllConstraints() {
+			require.NoError(s, err)
+			s.settlesAt(m, growing, shrinking, c)
+		}
+	}
+}
