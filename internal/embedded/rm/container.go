@@ -110,9 +110,10 @@ func (c *Core) stopExpiry(held *container) {
 // It tells neither the master nor the node.
 func (c *Core) freeContainer(held *container) {
 	app, n := held.app, held.node
-	c.scheduler.CancelGrowth(held.Container)
 	if held.grant != nil {
 		c.scheduler.Release(held.grant)
+	} else {
+		c.scheduler.CancelGrowth(held.Container) // It may be waiting for a promotion.
 	}
 	held.grant, held.ended = nil, true
 	c.stopUpdateExpiry(held)

@@ -95,7 +95,6 @@ func (c *Core) changeType(held *container, how records.UpdateType) records.Refus
 	case err != nil:
 		return refusedUpdate(records.UpdateUnsupported, "%v", err)
 	default:
-		c.scheduler.CancelGrowth(held.Container)
 		c.WithdrawPreemption(held.ID)
 		c.shrink(held, records.Demote, held.Resource)
 	}

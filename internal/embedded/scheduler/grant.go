@@ -28,7 +28,8 @@ type Grant struct {
 	size        vector
 	arrival     uint64
 
-	notice *notice // nil unless it is being preempted
+	growing bool    // it has asked to grow, and may still be waiting
+	notice  *notice // nil unless it is being preempted
 }
 
 // A notice is the warning that a container will be preempted. It is enforced once the deadline
@@ -44,6 +45,9 @@ func (s *Scheduler) Release(g *Grant) bool {
 	n := g.node
 	if n == nil {
 		return false
+	}
+	if g.growing {
+		s.CancelGrowth(records.Container{ID: g.Container, Priority: g.Priority, RequestID: g.RequestID})
 	}
 	if g.notice != nil {
 		s.withdrawNotice(g)

@@ -28,6 +28,8 @@ func (s *Scheduler) AskToGrow(container records.Container, held *Grant, more rec
 	total := records.Ask{Count: 1, Resource: more, Label: n.partition.label, Strict: true}
 	if held == nil {
 		total.AllocationTags = container.AllocationTags
+	} else {
+		held.growing = true
 	}
 	s.setTotal(k, total)
 	k.setLocation(records.Ask{Location: n.rack, Count: 1, Strict: true})
@@ -35,18 +37,16 @@ func (s *Scheduler) AskToGrow(container records.Container, held *Grant, more rec
 	s.rerank(a)
 }
 
-// CancelGrowth withdraws AskToGrow, and reports whether the container was waiting.
-func (s *Scheduler) CancelGrowth(container records.Container) bool {
+// CancelGrowth withdraws AskToGrow, as releasing the grant does.
+func (s *Scheduler) CancelGrowth(container records.Container) {
 	a := s.apps[container.ID.Attempt.Application]
 	if a == nil {
-		return false
+		return
 	}
-	i, found := a.search(growthKey(container))
-	if found {
+	if i, found := a.search(growthKey(container)); found {
 		s.setCount(a.asks[i], 0)
 		s.rerank(a)
 	}
-	return found
 }
 
 // Resize changes a grant's size. The caller must not make it larger than the node has room for.

@@ -39,7 +39,7 @@ func (w *walk) size() records.Resource {
 func (w *walk) act() {
 	r := w.random
 	id, node := pick(r, w.running...), nodeID(1+r.IntN(6))
-	switch r.IntN(23) {
+	switch r.IntN(27) {
 	case 0:
 		w.RemoveApp(id)
 		w.running[slices.Index(w.running, id)] = w.submit(pick(r, "a", "b", "c", ""))
@@ -70,6 +70,18 @@ func (w *walk) act() {
 		w.SetPriority(id, r.Int32N(3)-1)
 	case 17:
 		w.ClearBlacklist(id)
+	case 18, 19:
+		constraint := pick(r, records.AntiAffinity(records.NodeScope, "t"), records.Affinity(records.RackScope, "u").Among("all"))
+		w.Ask(id, []records.Ask{{
+			RequestID: 3 + r.Int64N(2), Location: "*", Count: r.IntN(4), Resource: w.size(),
+			AllocationTags: []string{pick(r, "t", "u")}, Constraints: []records.Constraint{constraint}[:r.IntN(2)],
+		}})
+	case 20, 21:
+		if len(w.live) > 0 {
+			g := pick(r, w.live...)
+			g.Container = records.ContainerID{Attempt: records.AttemptID{Application: g.App}, Number: int64(g.arrival)}
+			w.AskToGrow(records.Container{ID: g.Container, Node: g.Node, Priority: g.Priority, RequestID: g.RequestID}, g, gib(1))
+		}
 	default:
 		if len(w.live) > 0 {
 			w.release(pick(r, w.live...))
@@ -85,6 +97,10 @@ func (w *walk) decide() {
 		require.True(w.t, g.node.inService() && (g.Master || !g.app.blacklisted.covers(g.node)), "granted on a forbidden node")
 		require.Negative(w.t, p.max.exceeds(p.used.plus(g.size, -1), g.size), "granted past a maximum")
 		w.transcript = append(w.transcript, fmt.Sprint("grant ", g.App, g.Node, g.Resource))
+	}
+	for _, g := range d.Grown {
+		require.Contains(w.t, w.live, g, "a released grant grew")
+		w.transcript = append(w.transcript, fmt.Sprint("grow ", g.Container, g.Resource))
 	}
 	for _, g := range d.Preempted {
 		require.True(w.t, w.noticed[g], "preempted without notice")

@@ -23,6 +23,7 @@ func TestEveryRoute(t *testing.T) {
 	contract.AssertRoutes(newRouter(Config{}))
 	scenarios := map[string]func(*testing.T, *harness){
 		"a master's life": mastersLife, "stop and status": stopAndStatus, "logs": logs, "node changes": nodeChanges,
+		"container updates": containerUpdates, "constraints and priority": constraintsAndPriority,
 		"open routes": openRoutes, "YARN reports": yarnReports, "YARN submission": yarnSubmission, "YARN kill": yarnKill,
 		"YARN settings": yarnSettings, "YARN queues": yarnQueues, "YARN attempts": yarnAttempts,
 	}

@@ -2171,15 +2171,52 @@ func (*GetAllResourceProfilesRequest) Descriptor() ([]byte, []int) {
 	return file_bobbin_client_proto_rawDescGZIP(), []int{29}
 }
 
-type GetAllResourceProfilesResponse struct {
+type ResourceProfiles struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
+func (x *ResourceProfiles) Reset() {
+	*x = ResourceProfiles{}
+	mi := &file_bobbin_client_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceProfiles) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceProfiles) ProtoMessage() {}
+
+func (x *ResourceProfiles) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceProfiles.ProtoReflect.Descriptor instead.
+func (*ResourceProfiles) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
+}
+
+type GetAllResourceProfilesResponse struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	ResourceProfiles *ResourceProfiles      `protobuf:"bytes,1,opt,name=resource_profiles,json=resourceProfiles" json:"resource_profiles,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
 func (x *GetAllResourceProfilesResponse) Reset() {
 	*x = GetAllResourceProfilesResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2191,7 +2228,7 @@ func (x *GetAllResourceProfilesResponse) String() string {
 func (*GetAllResourceProfilesResponse) ProtoMessage() {}
 
 func (x *GetAllResourceProfilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2204,7 +2241,14 @@ func (x *GetAllResourceProfilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAllResourceProfilesResponse.ProtoReflect.Descriptor instead.
 func (*GetAllResourceProfilesResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *GetAllResourceProfilesResponse) GetResourceProfiles() *ResourceProfiles {
+	if x != nil {
+		return x.ResourceProfiles
+	}
+	return nil
 }
 
 type GetClusterNodeAttributesRequest struct {
@@ -2215,7 +2259,7 @@ type GetClusterNodeAttributesRequest struct {
 
 func (x *GetClusterNodeAttributesRequest) Reset() {
 	*x = GetClusterNodeAttributesRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[31]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2227,7 +2271,7 @@ func (x *GetClusterNodeAttributesRequest) String() string {
 func (*GetClusterNodeAttributesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodeAttributesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[31]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2240,7 +2284,7 @@ func (x *GetClusterNodeAttributesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeAttributesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeAttributesRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{31}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{32}
 }
 
 type GetClusterNodeAttributesResponse struct {
@@ -2251,7 +2295,7 @@ type GetClusterNodeAttributesResponse struct {
 
 func (x *GetClusterNodeAttributesResponse) Reset() {
 	*x = GetClusterNodeAttributesResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[32]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2263,7 +2307,7 @@ func (x *GetClusterNodeAttributesResponse) String() string {
 func (*GetClusterNodeAttributesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodeAttributesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[32]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2276,7 +2320,7 @@ func (x *GetClusterNodeAttributesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeAttributesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeAttributesResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{32}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{33}
 }
 
 type QueueUserACLInfo struct {
@@ -2289,7 +2333,7 @@ type QueueUserACLInfo struct {
 
 func (x *QueueUserACLInfo) Reset() {
 	*x = QueueUserACLInfo{}
-	mi := &file_bobbin_client_proto_msgTypes[33]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2301,7 +2345,7 @@ func (x *QueueUserACLInfo) String() string {
 func (*QueueUserACLInfo) ProtoMessage() {}
 
 func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[33]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2314,7 +2358,7 @@ func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueUserACLInfo.ProtoReflect.Descriptor instead.
 func (*QueueUserACLInfo) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{33}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *QueueUserACLInfo) GetQueueName() string {
@@ -2339,7 +2383,7 @@ type GetQueueUserAclsInfoRequest struct {
 
 func (x *GetQueueUserAclsInfoRequest) Reset() {
 	*x = GetQueueUserAclsInfoRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[34]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2351,7 +2395,7 @@ func (x *GetQueueUserAclsInfoRequest) String() string {
 func (*GetQueueUserAclsInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[34]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2364,7 +2408,7 @@ func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{34}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{35}
 }
 
 type GetQueueUserAclsInfoResponse struct {
@@ -2376,7 +2420,7 @@ type GetQueueUserAclsInfoResponse struct {
 
 func (x *GetQueueUserAclsInfoResponse) Reset() {
 	*x = GetQueueUserAclsInfoResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[35]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2388,7 +2432,7 @@ func (x *GetQueueUserAclsInfoResponse) String() string {
 func (*GetQueueUserAclsInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[35]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2401,7 +2445,7 @@ func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{35}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *GetQueueUserAclsInfoResponse) GetQueueUserAcls() []*QueueUserACLInfo {
@@ -2425,7 +2469,7 @@ type QueueStatistics struct {
 
 func (x *QueueStatistics) Reset() {
 	*x = QueueStatistics{}
-	mi := &file_bobbin_client_proto_msgTypes[36]
+	mi := &file_bobbin_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2437,7 +2481,7 @@ func (x *QueueStatistics) String() string {
 func (*QueueStatistics) ProtoMessage() {}
 
 func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[36]
+	mi := &file_bobbin_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2450,7 +2494,7 @@ func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatistics.ProtoReflect.Descriptor instead.
 func (*QueueStatistics) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{36}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *QueueStatistics) GetNumAppsRunning() int64 {
@@ -2515,7 +2559,7 @@ type QueueInfo struct {
 
 func (x *QueueInfo) Reset() {
 	*x = QueueInfo{}
-	mi := &file_bobbin_client_proto_msgTypes[37]
+	mi := &file_bobbin_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2527,7 +2571,7 @@ func (x *QueueInfo) String() string {
 func (*QueueInfo) ProtoMessage() {}
 
 func (x *QueueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[37]
+	mi := &file_bobbin_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2540,7 +2584,7 @@ func (x *QueueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueInfo.ProtoReflect.Descriptor instead.
 func (*QueueInfo) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{37}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *QueueInfo) GetQueueName() string {
@@ -2638,7 +2682,7 @@ type GetQueueInfoRequest struct {
 
 func (x *GetQueueInfoRequest) Reset() {
 	*x = GetQueueInfoRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[38]
+	mi := &file_bobbin_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2650,7 +2694,7 @@ func (x *GetQueueInfoRequest) String() string {
 func (*GetQueueInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[38]
+	mi := &file_bobbin_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2663,7 +2707,7 @@ func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{38}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *GetQueueInfoRequest) GetQueueName() string {
@@ -2696,7 +2740,7 @@ type GetQueueInfoResponse struct {
 
 func (x *GetQueueInfoResponse) Reset() {
 	*x = GetQueueInfoResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[39]
+	mi := &file_bobbin_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2708,7 +2752,7 @@ func (x *GetQueueInfoResponse) String() string {
 func (*GetQueueInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[39]
+	mi := &file_bobbin_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2721,7 +2765,7 @@ func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{39}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *GetQueueInfoResponse) GetQueueInfo() *QueueInfo {
@@ -2740,7 +2784,7 @@ type GetDelegationTokenRequest struct {
 
 func (x *GetDelegationTokenRequest) Reset() {
 	*x = GetDelegationTokenRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[40]
+	mi := &file_bobbin_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2752,7 +2796,7 @@ func (x *GetDelegationTokenRequest) String() string {
 func (*GetDelegationTokenRequest) ProtoMessage() {}
 
 func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[40]
+	mi := &file_bobbin_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2765,7 +2809,7 @@ func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenRequest.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{40}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *GetDelegationTokenRequest) GetRenewer() string {
@@ -2784,7 +2828,7 @@ type GetDelegationTokenResponse struct {
 
 func (x *GetDelegationTokenResponse) Reset() {
 	*x = GetDelegationTokenResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[41]
+	mi := &file_bobbin_client_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2796,7 +2840,7 @@ func (x *GetDelegationTokenResponse) String() string {
 func (*GetDelegationTokenResponse) ProtoMessage() {}
 
 func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[41]
+	mi := &file_bobbin_client_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2809,7 +2853,7 @@ func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenResponse.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{41}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *GetDelegationTokenResponse) GetToken() *Token {
@@ -2949,8 +2993,10 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x14application_priority\x18\x02 \x01(\v2\x17.bobbin.hadoop.PriorityR\x13applicationPriority\"o\n" +
 	"!UpdateApplicationPriorityResponse\x12J\n" +
 	"\x14application_priority\x18\x01 \x01(\v2\x17.bobbin.hadoop.PriorityR\x13applicationPriority\"\x1f\n" +
-	"\x1dGetAllResourceProfilesRequest\" \n" +
-	"\x1eGetAllResourceProfilesResponse\"!\n" +
+	"\x1dGetAllResourceProfilesRequest\"\x12\n" +
+	"\x10ResourceProfiles\"n\n" +
+	"\x1eGetAllResourceProfilesResponse\x12L\n" +
+	"\x11resource_profiles\x18\x01 \x01(\v2\x1f.bobbin.hadoop.ResourceProfilesR\x10resourceProfiles\"!\n" +
 	"\x1fGetClusterNodeAttributesRequest\"\"\n" +
 	" GetClusterNodeAttributesResponse\"g\n" +
 	"\x10QueueUserACLInfo\x12\x1d\n" +
@@ -3054,7 +3100,7 @@ func file_bobbin_client_proto_rawDescGZIP() []byte {
 }
 
 var file_bobbin_client_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_bobbin_client_proto_goTypes = []any{
 	(ApplicationTimeoutType)(0),               // 0: bobbin.hadoop.ApplicationTimeoutType
 	(YarnApplicationState)(0),                 // 1: bobbin.hadoop.YarnApplicationState
@@ -3092,87 +3138,89 @@ var file_bobbin_client_proto_goTypes = []any{
 	(*UpdateApplicationPriorityRequest)(nil),  // 33: bobbin.hadoop.UpdateApplicationPriorityRequest
 	(*UpdateApplicationPriorityResponse)(nil), // 34: bobbin.hadoop.UpdateApplicationPriorityResponse
 	(*GetAllResourceProfilesRequest)(nil),     // 35: bobbin.hadoop.GetAllResourceProfilesRequest
-	(*GetAllResourceProfilesResponse)(nil),    // 36: bobbin.hadoop.GetAllResourceProfilesResponse
-	(*GetClusterNodeAttributesRequest)(nil),   // 37: bobbin.hadoop.GetClusterNodeAttributesRequest
-	(*GetClusterNodeAttributesResponse)(nil),  // 38: bobbin.hadoop.GetClusterNodeAttributesResponse
-	(*QueueUserACLInfo)(nil),                  // 39: bobbin.hadoop.QueueUserACLInfo
-	(*GetQueueUserAclsInfoRequest)(nil),       // 40: bobbin.hadoop.GetQueueUserAclsInfoRequest
-	(*GetQueueUserAclsInfoResponse)(nil),      // 41: bobbin.hadoop.GetQueueUserAclsInfoResponse
-	(*QueueStatistics)(nil),                   // 42: bobbin.hadoop.QueueStatistics
-	(*QueueInfo)(nil),                         // 43: bobbin.hadoop.QueueInfo
-	(*GetQueueInfoRequest)(nil),               // 44: bobbin.hadoop.GetQueueInfoRequest
-	(*GetQueueInfoResponse)(nil),              // 45: bobbin.hadoop.GetQueueInfoResponse
-	(*GetDelegationTokenRequest)(nil),         // 46: bobbin.hadoop.GetDelegationTokenRequest
-	(*GetDelegationTokenResponse)(nil),        // 47: bobbin.hadoop.GetDelegationTokenResponse
-	(*ApplicationId)(nil),                     // 48: bobbin.hadoop.ApplicationId
-	(*Resource)(nil),                          // 49: bobbin.hadoop.Resource
-	(*Priority)(nil),                          // 50: bobbin.hadoop.Priority
-	(*ContainerLaunchContext)(nil),            // 51: bobbin.hadoop.ContainerLaunchContext
-	(FinalApplicationStatus)(0),               // 52: bobbin.hadoop.FinalApplicationStatus
-	(*ApplicationAttemptId)(nil),              // 53: bobbin.hadoop.ApplicationAttemptId
-	(*Token)(nil),                             // 54: bobbin.hadoop.Token
-	(*ContainerId)(nil),                       // 55: bobbin.hadoop.ContainerId
-	(*NodeId)(nil),                            // 56: bobbin.hadoop.NodeId
-	(ContainerState)(0),                       // 57: bobbin.hadoop.ContainerState
-	(ExecutionType)(0),                        // 58: bobbin.hadoop.ExecutionType
-	(*NodeReport)(nil),                        // 59: bobbin.hadoop.NodeReport
+	(*ResourceProfiles)(nil),                  // 36: bobbin.hadoop.ResourceProfiles
+	(*GetAllResourceProfilesResponse)(nil),    // 37: bobbin.hadoop.GetAllResourceProfilesResponse
+	(*GetClusterNodeAttributesRequest)(nil),   // 38: bobbin.hadoop.GetClusterNodeAttributesRequest
+	(*GetClusterNodeAttributesResponse)(nil),  // 39: bobbin.hadoop.GetClusterNodeAttributesResponse
+	(*QueueUserACLInfo)(nil),                  // 40: bobbin.hadoop.QueueUserACLInfo
+	(*GetQueueUserAclsInfoRequest)(nil),       // 41: bobbin.hadoop.GetQueueUserAclsInfoRequest
+	(*GetQueueUserAclsInfoResponse)(nil),      // 42: bobbin.hadoop.GetQueueUserAclsInfoResponse
+	(*QueueStatistics)(nil),                   // 43: bobbin.hadoop.QueueStatistics
+	(*QueueInfo)(nil),                         // 44: bobbin.hadoop.QueueInfo
+	(*GetQueueInfoRequest)(nil),               // 45: bobbin.hadoop.GetQueueInfoRequest
+	(*GetQueueInfoResponse)(nil),              // 46: bobbin.hadoop.GetQueueInfoResponse
+	(*GetDelegationTokenRequest)(nil),         // 47: bobbin.hadoop.GetDelegationTokenRequest
+	(*GetDelegationTokenResponse)(nil),        // 48: bobbin.hadoop.GetDelegationTokenResponse
+	(*ApplicationId)(nil),                     // 49: bobbin.hadoop.ApplicationId
+	(*Resource)(nil),                          // 50: bobbin.hadoop.Resource
+	(*Priority)(nil),                          // 51: bobbin.hadoop.Priority
+	(*ContainerLaunchContext)(nil),            // 52: bobbin.hadoop.ContainerLaunchContext
+	(FinalApplicationStatus)(0),               // 53: bobbin.hadoop.FinalApplicationStatus
+	(*ApplicationAttemptId)(nil),              // 54: bobbin.hadoop.ApplicationAttemptId
+	(*Token)(nil),                             // 55: bobbin.hadoop.Token
+	(*ContainerId)(nil),                       // 56: bobbin.hadoop.ContainerId
+	(*NodeId)(nil),                            // 57: bobbin.hadoop.NodeId
+	(ContainerState)(0),                       // 58: bobbin.hadoop.ContainerState
+	(ExecutionType)(0),                        // 59: bobbin.hadoop.ExecutionType
+	(*NodeReport)(nil),                        // 60: bobbin.hadoop.NodeReport
 }
 var file_bobbin_client_proto_depIdxs = []int32{
-	48, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
-	49, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
-	48, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
-	50, // 3: bobbin.hadoop.ApplicationSubmissionContext.priority:type_name -> bobbin.hadoop.Priority
-	51, // 4: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
-	49, // 5: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
+	49, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
+	50, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
+	49, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
+	51, // 3: bobbin.hadoop.ApplicationSubmissionContext.priority:type_name -> bobbin.hadoop.Priority
+	52, // 4: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
+	50, // 5: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
 	9,  // 6: bobbin.hadoop.ApplicationSubmissionContext.application_timeouts:type_name -> bobbin.hadoop.ApplicationTimeoutMap
 	0,  // 7: bobbin.hadoop.ApplicationTimeoutMap.application_timeout_type:type_name -> bobbin.hadoop.ApplicationTimeoutType
 	8,  // 8: bobbin.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> bobbin.hadoop.ApplicationSubmissionContext
-	49, // 9: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
-	48, // 10: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
+	50, // 9: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
+	49, // 10: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
 	1,  // 11: bobbin.hadoop.ApplicationReport.yarn_application_state:type_name -> bobbin.hadoop.YarnApplicationState
-	52, // 12: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	53, // 12: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
 	12, // 13: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
-	53, // 14: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	54, // 15: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
+	54, // 14: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	55, // 15: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
 	2,  // 16: bobbin.hadoop.ApplicationReport.log_aggregation_status:type_name -> bobbin.hadoop.LogAggregationStatus
-	50, // 17: bobbin.hadoop.ApplicationReport.priority:type_name -> bobbin.hadoop.Priority
-	48, // 18: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	51, // 17: bobbin.hadoop.ApplicationReport.priority:type_name -> bobbin.hadoop.Priority
+	49, // 18: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
 	13, // 19: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
 	1,  // 20: bobbin.hadoop.GetApplicationsRequest.application_states:type_name -> bobbin.hadoop.YarnApplicationState
 	13, // 21: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
-	53, // 22: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	54, // 22: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
 	3,  // 23: bobbin.hadoop.ApplicationAttemptReport.yarn_application_attempt_state:type_name -> bobbin.hadoop.YarnApplicationAttemptState
-	55, // 24: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
-	48, // 25: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	56, // 24: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
+	49, // 25: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
 	18, // 26: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
-	55, // 27: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
-	49, // 28: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
-	56, // 29: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
-	50, // 30: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
-	57, // 31: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
-	58, // 32: bobbin.hadoop.ContainerReport.execution_type:type_name -> bobbin.hadoop.ExecutionType
-	55, // 33: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	56, // 27: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
+	50, // 28: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
+	57, // 29: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
+	51, // 30: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
+	58, // 31: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
+	59, // 32: bobbin.hadoop.ContainerReport.execution_type:type_name -> bobbin.hadoop.ExecutionType
+	56, // 33: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
 	21, // 34: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
-	53, // 35: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	54, // 35: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
 	21, // 36: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
-	48, // 37: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	59, // 38: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
+	49, // 37: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	60, // 38: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
 	30, // 39: bobbin.hadoop.GetClusterNodeLabelsResponse.node_labels:type_name -> bobbin.hadoop.NodeLabel
-	48, // 40: bobbin.hadoop.UpdateApplicationPriorityRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	50, // 41: bobbin.hadoop.UpdateApplicationPriorityRequest.application_priority:type_name -> bobbin.hadoop.Priority
-	50, // 42: bobbin.hadoop.UpdateApplicationPriorityResponse.application_priority:type_name -> bobbin.hadoop.Priority
-	4,  // 43: bobbin.hadoop.QueueUserACLInfo.user_acls:type_name -> bobbin.hadoop.QueueACL
-	39, // 44: bobbin.hadoop.GetQueueUserAclsInfoResponse.queue_user_acls:type_name -> bobbin.hadoop.QueueUserACLInfo
-	5,  // 45: bobbin.hadoop.QueueInfo.state:type_name -> bobbin.hadoop.QueueState
-	43, // 46: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
-	42, // 47: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
-	43, // 48: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
-	54, // 49: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	49, // 40: bobbin.hadoop.UpdateApplicationPriorityRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	51, // 41: bobbin.hadoop.UpdateApplicationPriorityRequest.application_priority:type_name -> bobbin.hadoop.Priority
+	51, // 42: bobbin.hadoop.UpdateApplicationPriorityResponse.application_priority:type_name -> bobbin.hadoop.Priority
+	36, // 43: bobbin.hadoop.GetAllResourceProfilesResponse.resource_profiles:type_name -> bobbin.hadoop.ResourceProfiles
+	4,  // 44: bobbin.hadoop.QueueUserACLInfo.user_acls:type_name -> bobbin.hadoop.QueueACL
+	40, // 45: bobbin.hadoop.GetQueueUserAclsInfoResponse.queue_user_acls:type_name -> bobbin.hadoop.QueueUserACLInfo
+	5,  // 46: bobbin.hadoop.QueueInfo.state:type_name -> bobbin.hadoop.QueueState
+	44, // 47: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
+	43, // 48: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
+	44, // 49: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
+	55, // 50: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_client_proto_init() }
@@ -3187,7 +3235,7 @@ func file_bobbin_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_client_proto_rawDesc), len(file_bobbin_client_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   42,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1838,10 +1838,15 @@ type ContainerRetryContext struct {
 	ErrorCodes               []int32                `protobuf:"varint,2,rep,name=error_codes,json=errorCodes" json:"error_codes,omitempty"`
 	MaxRetries               *int32                 `protobuf:"varint,3,opt,name=max_retries,json=maxRetries" json:"max_retries,omitempty"`
 	RetryInterval            *int32                 `protobuf:"varint,4,opt,name=retry_interval,json=retryInterval" json:"retry_interval,omitempty"`
-	FailuresValidityInterval *int64                 `protobuf:"varint,5,opt,name=failures_validity_interval,json=failuresValidityInterval" json:"failures_validity_interval,omitempty"`
+	FailuresValidityInterval *int64                 `protobuf:"varint,5,opt,name=failures_validity_interval,json=failuresValidityInterval,def=-1" json:"failures_validity_interval,omitempty"`
 	unknownFields            protoimpl.UnknownFields
 	sizeCache                protoimpl.SizeCache
 }
+
+// Default values for ContainerRetryContext fields.
+const (
+	Default_ContainerRetryContext_FailuresValidityInterval = int64(-1)
+)
 
 func (x *ContainerRetryContext) Reset() {
 	*x = ContainerRetryContext{}
@@ -1905,7 +1910,7 @@ func (x *ContainerRetryContext) GetFailuresValidityInterval() int64 {
 	if x != nil && x.FailuresValidityInterval != nil {
 		return *x.FailuresValidityInterval
 	}
-	return 0
+	return Default_ContainerRetryContext_FailuresValidityInterval
 }
 
 var File_bobbin_records_proto protoreflect.FileDescriptor
@@ -2016,15 +2021,15 @@ const file_bobbin_records_proto_rawDesc = "" +
 	"\venvironment\x18\x04 \x03(\v2\x1e.bobbin.hadoop.StringStringMapR\venvironment\x12\x18\n" +
 	"\acommand\x18\x05 \x03(\tR\acommand\x12K\n" +
 	"\x10application_acls\x18\x06 \x03(\v2 .bobbin.hadoop.ApplicationACLMapR\x0fapplicationAcls\x12\\\n" +
-	"\x17container_retry_context\x18\a \x01(\v2$.bobbin.hadoop.ContainerRetryContextR\x15containerRetryContext\"\x86\x02\n" +
+	"\x17container_retry_context\x18\a \x01(\v2$.bobbin.hadoop.ContainerRetryContextR\x15containerRetryContext\"\x8a\x02\n" +
 	"\x15ContainerRetryContext\x12F\n" +
 	"\fretry_policy\x18\x01 \x01(\x0e2#.bobbin.hadoop.ContainerRetryPolicyR\vretryPolicy\x12\x1f\n" +
 	"\verror_codes\x18\x02 \x03(\x05R\n" +
 	"errorCodes\x12\x1f\n" +
 	"\vmax_retries\x18\x03 \x01(\x05R\n" +
 	"maxRetries\x12%\n" +
-	"\x0eretry_interval\x18\x04 \x01(\x05R\rretryInterval\x12<\n" +
-	"\x1afailures_validity_interval\x18\x05 \x01(\x03R\x18failuresValidityInterval*2\n" +
+	"\x0eretry_interval\x18\x04 \x01(\x05R\rretryInterval\x12@\n" +
+	"\x1afailures_validity_interval\x18\x05 \x01(\x03:\x02-1R\x18failuresValidityInterval*2\n" +
 	"\rExecutionType\x12\x0e\n" +
 	"\n" +
 	"GUARANTEED\x10\x01\x12\x11\n" +
