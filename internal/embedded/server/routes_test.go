@@ -24,7 +24,8 @@ func TestEveryRoute(t *testing.T) {
 	scenarios := map[string]func(*testing.T, *harness){
 		"a master's life": mastersLife, "stop and status": stopAndStatus, "logs": logs, "node changes": nodeChanges,
 		"container changes": containerChanges,
-		"open routes":       openRoutes, "YARN reports": yarnReports, "YARN submission": yarnSubmission, "YARN kill": yarnKill,
+		"container updates": containerUpdates, "constraints and priority": constraintsAndPriority,
+		"open routes": openRoutes, "YARN reports": yarnReports, "YARN submission": yarnSubmission, "YARN kill": yarnKill,
 		"YARN settings": yarnSettings, "YARN queues": yarnQueues, "YARN attempts": yarnAttempts,
 	}
 	ran := 0
