@@ -52,7 +52,7 @@ Your other bobbin commands find it by themselves.`,
 	flags.StringVar(&options.Dir, "dir", "", "`FOLDER` for logs, staged files and ended applications (default bobbin/cluster in your cache folder)")
 	flags.IntVar(&nodes, "nodes", 3, "number of nodes")
 	size.register(flags, "node-", "node")
-	flags.StringVar(&options.ConfigFile, "config", "", "pools and scheduling policy; the `FILE` is read again when it changes")
+	flags.StringVar(&options.ConfigFile, "config", "", "pools and scheduling policy, in YAML or a Fair scheduler allocation `FILE`; it is read again when it changes")
 	flags.IntVar(&options.RM.Retain, "retain", rm.DefaultRetain, "ended applications to keep, with their logs")
 	flags.BoolVar(&options.NoAuth, "no-auth", false, "let every local program in without the secret, as YARN's REST clients expect")
 	return c.withJSON(cmd)

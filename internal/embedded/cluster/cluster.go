@@ -111,10 +111,13 @@ func (c *Cluster) start(options Options) (err error) {
 	settings := options.RM
 	settings.Address, settings.User = listener.Addr().String(), cmp.Or(settings.User, userName())
 	c.URL = "http://" + settings.Address
+	var file config.File
 	if options.ConfigFile != "" {
-		if settings.Policy, err = config.Load(options.ConfigFile); err != nil {
+		if file, err = config.Load(options.ConfigFile); err != nil {
 			return err
 		}
+		settings.Policy = file.Policy
+		logWarnings(file, c.log)
 	}
 	host, err := c.openFolder(options, &settings)
 	if err != nil {
@@ -128,7 +131,7 @@ func (c *Cluster) start(options Options) (err error) {
 		return c.RM.Unstored()
 	})
 	if options.ConfigFile != "" {
-		c.onClose(watchConfig(options.ConfigFile, settings.Policy, c.RM.Configure, c.log))
+		c.onClose(watchConfig(options.ConfigFile, file, c.RM.Configure, c.log))
 	}
 	c.serve(listener, options)
 	return nil

@@ -42,7 +42,7 @@ func TestEverySettingIsReadHoweverTheFileWasSaved(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		got, err := Load(path)
 		require.NoError(t, err, name)
-		assert.Equal(t, want, got, name)
+		assert.Equal(t, File{Policy: want}, got, name)
 	}
 }
 
@@ -65,21 +65,25 @@ c.yaml:5: preemption.below_min: "5" is not a duration; write one with its unit, 
 
 func TestBadConfigs(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                "the file is empty",
-		"pools: [a]":                      "pools: expected keys and values (key: value), found a list",
-		"pools: {a: {}, a: {}}":           "pools.a: this key is already set on line 1",
-		"pools: {a: {weight: 0}}":         "not a number from 0.001 to 1000000",
-		"pools: {a: {weight: NaN}}":       "not a number",
-		"pools: {a: {weight: }}":          "needs a single value",
-		"pools: {a: {max: {vcores: 0}}}":  "not a whole number from 1",
-		"pools: {a: {max: {memory: 0}}}":  "must be above zero",
-		"master_share: 1":                 "from 0.01 to 0.99",
-		"preemption: {notice: 0s}":        "must be above zero",
-		"zebra: 1":                        "the keys here are locality_wait, master_share",
-		"pools:\n\ta: {}":                 "; indent with spaces, not tabs\n    2 | \\ta: {}",
-		"pools:\u00a0{}\nmaster_share: 1": "no-break space",
-		"{}\n---\n{}":                     "a second document",
-		strings.Repeat("#", 1<<20+1):      "over the limit of 1 MiB",
+		"":                                 "the file is empty",
+		"pools: [a]":                       "pools: expected keys and values (key: value), found a list",
+		"pools: {a: {}, a: {}}":            "pools.a: this key is already set on line 1",
+		"pools: {a: {weight: -1}}":         "not a number from 0.001 to 1000000",
+		"pools: {a: {weight: NaN}}":        "not a number",
+		"pools: {a: {weight: }}":           "needs a single value",
+		"pools: {a: {max: {vcores: -1}}}":  "not a whole number from 0",
+		"pools: {a: {max: 5}}":             `"5" is not a percentage`,
+		"pools: {a: {min: {memory: 5%}}}":  "only max can be in percent",
+		"pools: {a: {order: fifo}, a.b: }": "pools.a: is a parent",
+		"pools: {root: {weight: 2}}":       "pools.root: is the parent of all pools",
+		"pools: {'*.a': }":                 "only the last part",
+		"master_share: 1":                  "from 0.01 to 0.99",
+		"preemption: {notice: 0s}":         "must be above zero",
+		"zebra: 1":                         "the keys here are locality_wait, master_share",
+		"pools:\n\ta: {}":                  "; indent with spaces, not tabs\n    2 | \\ta: {}",
+		"pools:\u00a0{}\nmaster_share: 1":  "no-break space",
+		"{}\n---\n{}":                      "a second document",
+		strings.Repeat("#", 1<<20+1):       "over the limit of 1 MiB",
 	} {
 		_, err := Parse(strings.NewReader(text), "c.yaml")
 		assert.ErrorContains(t, err, want)
@@ -89,7 +93,7 @@ func TestBadConfigs(t *testing.T) {
 func TestAPoolMayBeNamedByItsPathButOnlyOnce(t *testing.T) {
 	config, err := Parse(strings.NewReader("pools: {root.batch: {weight: 2}}"), "c.yaml")
 	require.NoError(t, err)
-	assert.Equal(t, map[string]scheduler.PoolConfig{"batch": {Weight: 2}}, config.Pools)
+	assert.Equal(t, map[string]scheduler.PoolConfig{"batch": {Weight: 2}}, config.Policy.Pools)
 
 	_, err = Parse(strings.NewReader("pools: {batch: {}, root.batch: {}}"), "c.yaml")
 	assert.ErrorContains(t, err, `is the pool "batch", which is listed already`)

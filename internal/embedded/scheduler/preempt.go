@@ -17,26 +17,26 @@ const (
 // reviewStarvation starts preemption for each pool that has been starved for too long. A pool
 // is starved while it wants containers and holds less than its minimum or its fair share.
 func (s *Scheduler) reviewStarvation() {
-	policy, now := s.config.Preemption, s.pass.now
-	if s.waiting == 0 || policy.BelowMin == nil && policy.BelowShare == nil {
+	now := s.pass.now
+	if s.waiting == 0 || !s.preempts {
 		return
 	}
 	if !now.Before(s.nextReview) {
 		s.nextReview = now.Add(reviewEvery)
-		s.review(policy, now)
+		s.review(now)
 	}
 	s.pass.wakeAt(s.nextReview)
 }
 
-func (s *Scheduler) review(policy Preemption, now time.Time) {
+func (s *Scheduler) review(now time.Time) {
 	r := round{Scheduler: s, due: s.entitlements()}
-	for _, p := range slices.SortedFunc(slices.Values(s.waitingPools), func(a, b *pool) int { return a.compare(&b.rank) }) {
-		due := r.due[p]
+	for _, p := range s.root.waitingLeaves() {
+		due, policy := r.due[p], p.preemption
 		p.underMin.set(due.belowMin(p.used), now)
-		p.underShare.set(due.belowShare(p.used), now)
+		p.underShare.set(due.starvedOfShare(p.used), now)
 		r.forMin = policy.BelowMin != nil && p.underMin.reached(*policy.BelowMin, now)
 		r.forShare = policy.BelowShare != nil && p.underShare.reached(*policy.BelowShare, now)
-		coolingDown := p.lastPreempted.running && !p.lastPreempted.reached(policy.Cooldown, now)
+		coolingDown := p.lastPreempted.running && !p.lastPreempted.reached(s.config.Preemption.Cooldown, now)
 		if (r.forMin || r.forShare) && !coolingDown && r.preemptFor(p) {
 			p.lastPreempted = stopwatch{running: true, since: now}
 		}
@@ -57,9 +57,7 @@ type round struct {
 // they lose the least work, and masters come last.
 func (r *round) prepare() {
 	r.expected = map[*pool]vector{}
-	for _, p := range r.pools {
-		r.expected[p] = slices.Clone(p.used)
-	}
+	r.root.walk(func(p *pool) { r.expected[p] = slices.Clone(p.used) })
 	for _, g := range r.victims {
 		r.expect(g.app.pool, g.size, -1)
 	}
@@ -70,7 +68,7 @@ func (r *round) prepare() {
 	}
 	for _, n := range r.nodes {
 		for _, g := range n.grants {
-			if p := g.app.pool; g.notice == nil && r.due[p].aboveShare(r.expected[p]) {
+			if p := g.app.pool; g.notice == nil && !p.preemption.Exempt && r.due[p].aboveShare(r.expected[p]) {
 				r.candidates = append(r.candidates, g)
 			}
 		}
@@ -87,7 +85,9 @@ func (r *round) prepare() {
 }
 
 func (r *round) expect(p *pool, size vector, times int64) {
-	r.expected[p] = r.expected[p].plus(size, times)
+	for ; p != nil; p = p.parent {
+		r.expected[p] = r.expected[p].plus(size, times)
+	}
 }
 
 // preemptFor makes room for a starved pool's asks, in the order in which it would serve them,
@@ -99,9 +99,9 @@ func (r *round) preemptFor(p *pool) bool {
 	made, failedSearches := 0, 0
 	for _, a := range slices.SortedFunc(slices.Values(p.waitingApps), func(a, b *app) int { return a.compare(&b.rank) }) {
 		for _, k := range a.asks {
-			for r.preemptingFor(k) < k.count && r.limitOn(k) == noLimit && p.max.exceeds(r.expected[p], k.size) < 0 {
+			for r.preemptingFor(k) < k.count && r.preemptionCouldHelp(k) && p.max.exceeds(r.expected[p], k.size) < 0 {
 				toMin := r.forMin && r.due[p].belowMin(r.expected[p])
-				toShare := r.forShare && r.due[p].belowShare(r.expected[p])
+				toShare := r.forShare && r.due[p].starvedOfShare(r.expected[p])
 				if !toMin && !toShare || made == maxPerRound || failedSearches == maxFailedSearches {
 					return made > 0
 				}
@@ -127,17 +127,22 @@ func (s *Scheduler) preemptingFor(k *ask) int {
 	return count
 }
 
-// makeRoom finds a node on which preemption lets one container of k fit. It gives notice to the
-// victims, and reserves the room for k.
+// makeRoom finds victims whose end lets one container of k fit, under its parents' maximums and on
+// some node. It gives them notice, and reserves the room for k.
 func (r *round) makeRoom(k *ask, toMin bool) bool {
-	n, victims := r.plan(k, toMin)
+	victims, enough := r.planUnderParents(k, toMin)
+	if !enough {
+		return false
+	}
+	n, more := r.plan(k, toMin, victims)
 	if n == nil {
 		return false
 	}
+	victims = append(victims, more...)
 	deadline := r.pass.now.Add(r.config.Preemption.Notice)
 	for _, g := range victims {
 		g.notice = &notice{deadline: deadline}
-		n.underNotice.add(g.size, 1)
+		g.node.underNotice.add(g.size, 1)
 		announce(g, &r.pass.Noticed, &r.pass.Spared)
 		r.expect(g.app.pool, g.size, -1)
 	}
@@ -149,27 +154,51 @@ func (r *round) makeRoom(k *ask, toMin bool) bool {
 	return true
 }
 
-// plan chooses a node and the victims on it. It goes through the candidates in order,
-// collecting them by node, and stops as soon as those of one node would free enough room for k.
-func (r *round) plan(k *ask, toMin bool) (*node, []*Grant) {
-	// An earlier preemption may be freeing more room than it needs, so that no new victim is
-	// needed.
-	for _, g := range r.victims {
-		if k.couldUse(g.node) && g.node.roomAfterPreemption(k).holds(k.size) {
-			return g.node, nil
+// planUnderParents chooses victims, on any nodes, in each parent whose maximum has no room for k.
+// It reports whether they would make enough.
+func (r *round) planUnderParents(k *ask, toMin bool) (victims []*Grant, enough bool) {
+	for p := k.app.pool.parent; p != nil; p = p.parent {
+		held := slices.Clone(r.expected[p])
+		for _, g := range victims {
+			held.add(g.size, -1)
 		}
+		for _, g := range r.candidates {
+			short := p.max.exceeds(held, k.size)
+			if short < 0 {
+				break
+			}
+			if g.size.at(short) > 0 && g.app.pool.within(p) && couldTake(g, k, victims) && r.expendable(g, victims, toMin) {
+				victims = append(victims, g)
+				held.add(g.size, -1)
+			}
+		}
+		if p.max.exceeds(held, k.size) >= 0 {
+			return nil, false
+		}
+	}
+	return victims, true
+}
+
+func couldTake(g *Grant, k *ask, taken []*Grant) bool {
+	return g.notice == nil && g.app.pool != k.app.pool && !slices.Contains(taken, g)
+}
+
+// plan chooses a node, and the victims on it besides those that are taken already. It goes through
+// the candidates in order, collecting them by node, and stops as soon as those of one node would
+// free enough room for k.
+func (r *round) plan(k *ask, toMin bool, taken []*Grant) (*node, []*Grant) {
+	if n := r.nodeWithRoom(k, taken); n != nil {
+		return n, nil
 	}
 	chosen := map[*node][]*Grant{}
 	for _, g := range r.candidates {
 		n := g.node
-		if g.notice != nil || g.app.pool == k.app.pool || !k.couldUse(n) {
+		if !couldTake(g, k, taken) || !k.couldUse(n) {
 			continue
 		}
-		room := n.roomAfterPreemption(k)
-		for _, earlier := range chosen[n] {
-			room.add(earlier.size, 1)
-		}
-		if !relieves(g.size, room, k.size) || !r.expendable(g, chosen[n], toMin) {
+		others := slices.Concat(taken, chosen[n])
+		room := n.roomWithout(others, k)
+		if !relieves(g.size, room, k.size) || !r.expendable(g, others, toMin) {
 			continue
 		}
 		chosen[n] = append(chosen[n], g)
@@ -178,6 +207,34 @@ func (r *round) plan(k *ask, toMin bool) (*node, []*Grant) {
 		}
 	}
 	return nil, nil
+}
+
+// nodeWithRoom returns a node on which k needs no more victims. An earlier preemption may be freeing
+// more room than it needs, or k may have lacked room only under a parent's maximum.
+func (r *round) nodeWithRoom(k *ask, taken []*Grant) *node {
+	hasRoom := func(n *node) bool { return k.couldUse(n) && n.roomWithout(taken, k).holds(k.size) }
+	for _, g := range slices.Concat(taken, r.victims) {
+		if hasRoom(g.node) {
+			return g.node
+		}
+	}
+	if len(taken) > 0 {
+		if i := slices.IndexFunc(r.nodes, hasRoom); i >= 0 {
+			return r.nodes[i]
+		}
+	}
+	return nil
+}
+
+// roomWithout is roomAfterPreemption if these grants were victims too.
+func (n *node) roomWithout(grants []*Grant, k *ask) vector {
+	room := n.roomAfterPreemption(k)
+	for _, g := range grants {
+		if g.node == n {
+			room.add(g.size, 1)
+		}
+	}
+	return room
 }
 
 // roomAfterPreemption is the room that k could have on the node once its victims are gone.
@@ -239,7 +296,7 @@ func (s *Scheduler) enforceNotices() {
 			continue
 		}
 		roomWithout := n.free().plus(n.underNotice, 1).plus(g.size, -1)
-		spare := roomWithout.holds(n.reserved)
+		spare := roomWithout.holds(n.reserved) && !s.neededUnderParent(g)
 		if !spare && s.pass.now.Before(g.notice.deadline) {
 			s.pass.wakeAt(g.notice.deadline)
 			continue
@@ -256,6 +313,26 @@ func (s *Scheduler) enforceNotices() {
 		g.notice.enforced = true
 		s.pass.Preempted = append(s.pass.Preempted, g)
 	}
+}
+
+// neededUnderParent reports whether a victim must go for promised room to fit under the maximum of
+// one of its parents.
+func (s *Scheduler) neededUnderParent(victim *Grant) bool {
+	for p := victim.app.pool.parent; p != nil; p = p.parent {
+		if p.max.exceeds(p.used, p.promised) < 0 {
+			continue
+		}
+		held := slices.Clone(p.used)
+		for _, g := range s.victims {
+			if g != victim && g.app.pool.within(p) {
+				held.add(g.size, -1)
+			}
+		}
+		if p.max.exceeds(held, p.promised) >= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // dropHopelessReservations ends a node's preempting reservations, newest first, until its

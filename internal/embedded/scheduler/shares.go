@@ -15,8 +15,10 @@ type entitlement struct {
 
 	floor float64 // the fraction of demand that its minimum guarantees
 	share float64 // the fraction of demand that is its fair share
+	// starvedBelow is the dominant share from which the pool no longer preempts to reach its share.
+	starvedBelow float64
 
-	capacity vector  // of the cluster
+	capacity vector  // of the cluster, in the resources by which the pool is compared
 	ceiling  float64 // the fraction of demand that its maximum allows
 	rate     float64 // how fast share grows with the common level
 }
@@ -30,7 +32,10 @@ const tolerance = 1e-9
 // Picture a common level that rises from zero. Each pool's dominant share rises with it, in
 // proportion to its weight, and within its minimum, maximum and demand. When a resource runs
 // out, the pools that need it stop and the rest go on.
-func divide(capacity vector, entitlements []*entitlement) {
+//
+// Dominant shares are of capacity. What there is to divide is available, which is infinite for a
+// resource that sets no bound.
+func divide(capacity vector, available []float64, entitlements []*entitlement) {
 	var rising []*entitlement
 	for _, c := range entitlements {
 		c.floor, c.share, c.capacity = 0, 0, capacity
@@ -38,23 +43,25 @@ func divide(capacity vector, entitlements []*entitlement) {
 		if dominant == 0 {
 			continue
 		}
-		c.rate = c.weight / dominant
+		c.rate = cmp.Or(c.weight, 1) / dominant
 		c.ceiling = min(1, c.demand.timesIn(c.max))
 		if floor := c.demand.timesIn(c.min); !math.IsInf(floor, 1) {
 			c.floor = min(floor, c.ceiling)
 		}
 		rising = append(rising, c)
 	}
-	scaleFloors(capacity, rising)
-
-	left := make([]float64, len(capacity))
-	for dim, amount := range capacity {
-		left[dim] = float64(amount)
+	scaleFloors(available, rising)
+	for _, c := range rising {
+		if c.weight == 0 {
+			c.ceiling = c.floor
+		}
 	}
+
+	left := slices.Clone(available)
 	for len(rising) > 0 {
 		level, spent := math.Inf(1), -1
-		for dim, amount := range capacity {
-			if runsOut := levelThatSpends(rising, dim, left[dim]); amount > 0 && runsOut < level {
+		for dim, amount := range left {
+			if runsOut := levelThatSpends(rising, dim, amount); runsOut < level {
 				level, spent = runsOut, dim
 			}
 		}
@@ -85,6 +92,11 @@ func (c *entitlement) belowMin(used vector) bool {
 func (c *entitlement) belowShare(used vector) bool { return c.excess(used) < -tolerance }
 func (c *entitlement) aboveShare(used vector) bool { return c.excess(used) > tolerance }
 
+// starvedOfShare reports whether used is so far below the pool's share that it may preempt.
+func (c *entitlement) starvedOfShare(used vector) bool {
+	return c.belowShare(used) && used.dominant(c.capacity) < c.starvedBelow-tolerance
+}
+
 // excess is how far the dominant share of used is above the pool's fair share.
 func (c *entitlement) excess(used vector) float64 {
 	return used.dominant(c.capacity) - c.share*c.demand.dominant(c.capacity)
@@ -92,18 +104,18 @@ func (c *entitlement) excess(used vector) float64 {
 
 // scaleFloors shrinks minimums in proportion where together they promise more
 // of a resource than there is.
-func scaleFloors(capacity vector, entitlements []*entitlement) {
-	for dim, amount := range capacity {
+func scaleFloors(available []float64, entitlements []*entitlement) {
+	for dim, amount := range available {
 		promised := 0.0
 		for _, c := range entitlements {
 			promised += c.floor * float64(c.demand.at(dim))
 		}
-		if amount == 0 || promised <= float64(amount) {
+		if promised <= amount {
 			continue
 		}
 		for _, c := range entitlements {
 			if c.demand.at(dim) > 0 {
-				c.floor *= float64(amount) / promised
+				c.floor *= amount / promised
 			}
 		}
 	}

@@ -1,8 +1,6 @@
 package scheduler
 
 import (
-	"slices"
-
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -21,28 +19,17 @@ type PoolUsage struct {
 	Containers, PendingContainers int
 }
 
-// Usage reports on every pool, by name.
+// Usage reports on every pool that can hold applications, by name.
 func (s *Scheduler) Usage() []PoolUsage {
 	reports := s.Pools()
-	steady := make([]*entitlement, len(reports))
-	for i, report := range reports {
-		p := s.poolsByName[report.Name]
-		steady[i] = &entitlement{demand: s.capacity, min: p.min, max: p.max, weight: p.weight}
-	}
-	divide(s.capacity, steady)
-
+	steady := s.divideCluster(func(*pool) vector { return s.capacity })
 	usage := make([]PoolUsage, len(reports))
 	for i, report := range reports {
 		p := s.poolsByName[report.Name]
-		limit := slices.Clone(s.capacity)
-		for dim := range limit {
-			if most := p.max.at(dim); most > 0 {
-				limit[dim] = min(limit[dim], most)
-			}
-		}
+		limit := p.cut(s.capacity)
 		usage[i] = PoolUsage{
-			Pool: report, Steady: s.shareOf(steady[i]), Limit: s.resourceOf(limit),
-			SteadyFraction: steady[i].share, LimitFraction: steady[i].ceiling, UsedFraction: p.used.dominant(s.capacity),
+			Pool: report, Steady: s.shareOf(steady[p]), Limit: s.resourceOf(limit),
+			SteadyFraction: steady[p].share, LimitFraction: s.limitFraction(p), UsedFraction: p.used.dominant(s.capacity),
 			Masters: s.resourceOf(p.masters), PendingContainers: p.waiting,
 		}
 		for _, a := range p.apps {
@@ -55,13 +42,21 @@ func (s *Scheduler) Usage() []PoolUsage {
 	return usage
 }
 
+// limitFraction is the most of the cluster that the maximums of p and its parents allow.
+func (s *Scheduler) limitFraction(p *pool) float64 {
+	if s.capacity.isZero() {
+		return 0
+	}
+	fraction := 1.0
+	for ; p != nil; p = p.parent {
+		fraction = min(fraction, s.capacity.timesIn(p.max))
+	}
+	return fraction
+}
+
 // UsedFraction is the dominant share of the cluster that all containers hold.
 func (s *Scheduler) UsedFraction() float64 {
-	var used vector
-	for _, p := range s.pools {
-		used.add(p.used, 1)
-	}
-	return used.dominant(s.capacity)
+	return s.root.used.dominant(s.capacity)
 }
 
 // Reserved returns the room that is being kept on nodes, and for how many containers.

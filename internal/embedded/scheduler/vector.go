@@ -75,23 +75,36 @@ func (v vector) dominant(whole vector) float64 {
 	return largest
 }
 
+// A vector can be a limit, in which zero means that there is no limit. So a limit of zero is
+// written as nothing.
+const nothing = -1
+
+// cutTo reduces v to the room that used leaves under a limit.
+func (v vector) cutTo(limit, used vector) {
+	for dim := range v {
+		if most := limit.at(dim); most != 0 {
+			v[dim] = min(v[dim], max(0, most-used.at(dim)))
+		}
+	}
+}
+
 // timesIn is how many times v fits in limit, over the dimensions that both
 // have. It is infinite if they have none in common.
 func (v vector) timesIn(limit vector) float64 {
 	times := math.Inf(1)
 	for dim, amount := range v {
-		if amount > 0 && limit.at(dim) > 0 {
-			times = min(times, float64(limit[dim])/float64(amount))
+		if amount > 0 && limit.at(dim) != 0 {
+			times = min(times, float64(max(0, limit[dim]))/float64(amount))
 		}
 	}
 	return times
 }
 
 // exceeds returns the first dimension in which adding size to used would pass
-// v, or -1. Here v is a limit, in which zero means none.
+// v, or -1. Here v is a limit.
 func (v vector) exceeds(used, size vector) int {
 	for dim, limit := range v {
-		if limit > 0 && size.at(dim) > 0 && used.at(dim)+size[dim] > limit {
+		if limit != 0 && size.at(dim) > 0 && used.at(dim)+size[dim] > limit {
 			return dim
 		}
 	}

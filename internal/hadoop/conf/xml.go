@@ -14,10 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/bobbin/bobbin/internal/xmlfile"
 )
 
 const (
@@ -94,26 +91,15 @@ func (p *properties) readFile(path string) error {
 }
 
 func parse(r io.Reader) (element, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
 	if err != nil {
 		return element{}, err
 	}
 	if len(data) > maxFileSize {
 		return element{}, fmt.Errorf("larger than %d MiB", maxFileSize>>20)
 	}
-	decoder := xml.NewDecoder(bytes.NewReader(data))
-	decoder.CharsetReader = func(label string, input io.Reader) (io.Reader, error) {
-		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
-			return input, nil // its byte order mark has already selected the decoder
-		}
-		charset, err := htmlindex.Get(label)
-		if err != nil {
-			return nil, err
-		}
-		return charset.NewDecoder().Reader(input), nil
-	}
 	var root element
-	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+	if err := xmlfile.NewDecoder(bytes.NewReader(data)).Decode(&root); errors.Is(err, io.EOF) {
 		return element{}, errors.New("no <configuration> element")
 	} else if err != nil {
 		return element{}, err
