@@ -59,3 +59,30 @@ func TestTheConfigReloadsAndABadFileChangesNothing(t *testing.T) {
 		assert.Equal(t, 2, strings.Count(log.String(), "old settings stay"), "each problem is told once")
 	})
 }
+
+func TestAnAllocationFileReloadsAndWhatIsNotHonouredIsLoggedEachTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "fair-scheduler.xml")
+		write := func(content string) {
+			text := `<allocations><queue name="web">` + content + "</queue></allocations>"
+			require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		}
+		write("<aclSubmitApps>ann</aclSubmitApps>")
+		var log bytes.Buffer
+		c, err := Start(Options{
+			Listener: memnet.Listen(), NoProcesses: true, ConfigFile: path, Logger: hclog.New(&hclog.LoggerOptions{Output: &log}),
+		})
+		require.NoError(t, err)
+
+		// The first change alters no setting, only what must be named.
+		for _, content := range []string{"\n<reservation/>", "<weight>3</weight>"} {
+			write(content)
+			time.Sleep(time.Minute)
+			synctest.Wait()
+		}
+		assert.Equal(t, 3.0, c.RM.Pools()[1].Weight)
+		require.NoError(t, c.Close())
+		assert.Equal(t, 1, strings.Count(log.String(), "fair-scheduler.xml:1: queue root.web: <aclSubmitApps> is not honoured"))
+		assert.Equal(t, 1, strings.Count(log.String(), "fair-scheduler.xml:2: queue root.web: <reservation> is not honoured"))
+	})
+}

@@ -78,10 +78,9 @@ func (d division) distribute(p *pool, whole vector, fraction float64) {
 }
 
 func (d division) divideAmongChildren(p *pool, whole vector, fraction float64) []*entitlement {
-	compared := p.compared(d.capacity)
 	available := slices.Repeat([]float64{math.Inf(1)}, len(d.capacity))
 	for dim := range available {
-		if compared.at(dim) > 0 {
+		if d.capacity[dim] > 0 {
 			available[dim] = fraction * float64(whole.at(dim))
 		}
 		if most := p.max.at(dim); most != 0 {
@@ -92,7 +91,7 @@ func (d division) divideAmongChildren(p *pool, whole vector, fraction float64) [
 	for i, child := range p.children {
 		children[i] = d.due[child]
 	}
-	divide(compared, available, children)
+	divide(p.compared(d.capacity), available, children)
 	return children
 }
 

@@ -31,9 +31,7 @@ func (s *Scheduler) Pools() []records.Pool {
 }
 
 func (s *Scheduler) shareOf(c *entitlement) records.Resource {
-	share := c.demand.scaled(c.share)
-	share.cutTo(s.capacity, nil) // Where only memory is divided, nothing else has bounded the rest.
-	return s.resourceOf(share)
+	return s.resourceOf(c.demand.scaled(c.share))
 }
 
 func (s *Scheduler) explainStanding(a *app) []string {

@@ -76,6 +76,16 @@ func TestMemoryOnlyIgnoresOtherResources(t *testing.T) {
 	}
 }
 
+func TestMemoryOnlyStillPreemptsWhenVCoresRunOutFirst(t *testing.T) {
+	c := newCluster(t, "{pools: {root: {memory_only: true}, a: , b: }, preemption: {below_share: 1s}}", gib(8))
+	size := records.Resource{MemoryMiB: 768, VCores: 1}
+	holder := c.submitAsking("a", 8, size)
+	c.schedule()
+	starved := c.submitAsking("b", 2, size)
+	c.run(time.Minute)
+	assert.Equal(t, []int{6, 2}, c.counts(holder, starved))
+}
+
 func TestAPoolWithNoWeightGetsOnlyWhatIsLeft(t *testing.T) {
 	c := newCluster(t, "pools: {idle: {weight: 0}, b: }", gib(8))
 	idle, b := c.submitAsking("idle", 8, gib(1)), c.submitAsking("b", 5, gib(1))
