@@ -41,6 +41,9 @@ func (s *Scheduler) explainStanding(a *app) []string {
 	reasons := []string{fmt.Sprintf("Pool %s holds %s; its fair share is %s.", p.name, s.resourceOf(p.used), s.shareOf(due))}
 	higher, ahead := 0, 0
 	for _, other := range p.waitingApps {
+		if !other.admitted {
+			continue
+		}
 		if other.priority > a.priority {
 			higher++
 		} else if other.compare(&a.rank) < 0 {

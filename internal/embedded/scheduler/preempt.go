@@ -167,7 +167,7 @@ func (r *round) planUnderParents(k *ask, toMin bool) (victims []*Grant, enough b
 			if short < 0 {
 				break
 			}
-			if g.size.at(short) > 0 && g.app.pool.within(p) && couldTake(g, k, victims) && r.expendable(g, victims, toMin) {
+			if g.size.at(short) > 0 && g.app.pool.within(p) && couldTake(g, k, victims) && !r.leavesWorkers(g, victims) && r.expendable(g, victims, toMin) {
 				victims = append(victims, g)
 				held.add(g.size, -1)
 			}
@@ -177,6 +177,22 @@ func (r *round) planUnderParents(k *ask, toMin bool) (victims []*Grant, enough b
 		}
 	}
 	return victims, true
+}
+
+// leavesWorkers reports whether g is a master whose other containers would outlast the victims. It
+// may be small enough to take where they are not, but its application would then hold room that it
+// cannot use.
+func (r *round) leavesWorkers(g *Grant, taken []*Grant) bool {
+	if !g.Master {
+		return false
+	}
+	left := g.app.grants - 1
+	for _, victim := range slices.Concat(taken, r.victims) {
+		if victim.app == g.app {
+			left--
+		}
+	}
+	return left > 0
 }
 
 func couldTake(g *Grant, k *ask, taken []*Grant) bool {

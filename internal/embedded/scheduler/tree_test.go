@@ -235,6 +235,18 @@ func TestSiblingsPreemptUnderTheirParentsMaximum(t *testing.T) {
 	assert.Equal(t, []int{2, 1, 4}, c.counts(greedy, starved, outside))
 }
 
+func TestAMasterIsNotPreemptedForASiblingWhileItsWorkersStay(t *testing.T) {
+	c := newCluster(t, "{pools: {a: {max: {memory: 4G}}, a.x: , a.y: {weight: 1.5}}, preemption: {below_share: 1s}}", gib(16))
+	holder := c.submit("a.x")
+	c.AskMaster(holder, records.Resource{MemoryMiB: 256, VCores: 1}, "")
+	c.ask(holder, 9, records.Resource{MemoryMiB: 1920, VCores: 1})
+	c.schedule()
+	c.submitAsking("a.y", 100, records.Resource{MemoryMiB: 128, VCores: 0})
+	preempted := c.run(time.Minute).Preempted
+	require.Len(t, preempted, 1)
+	assert.False(t, preempted[0].Master)
+}
+
 var nestedConfigs = []string{
 	`{pools: {a: {max: {vcores: 9}}, a.x: {min: {vcores: 2}}, a.y.*: {max: 25%}, b: {weight: 2}, c: {weight: 0}},
 	  preemption: {below_min: 0s, below_share: 1s, notice: 1s, cooldown: 1s}, reserve_after: 1s}`,
