@@ -17,6 +17,9 @@ const (
 	fairMasterShare = 0.5
 )
 
+// maxWarnings is several for each of the most queues. A file with more is refused, not cut short.
+const maxWarnings = 10 * maxPools
+
 // Why some elements are not honoured.
 const (
 	noUsers        = "the embedded cluster does not tell users apart"
@@ -170,7 +173,7 @@ func (r *allocationReader) readSetting(at place, s setting) {
 }
 
 func (r *allocationReader) warnUnused(at place, known []setting) {
-	if reason, listed := notHonoured[at.name]; listed {
+	if reason, listed := notHonoured[at.name]; listed || len(r.file.Warnings) == maxWarnings {
 		r.warn(at, "is not honoured: %s", reason)
 		return
 	}
@@ -227,7 +230,12 @@ func (r *allocationReader) checkAttributes(at place, known ...string) {
 const hadoopRefuses = "Hadoop would refuse this file"
 
 func (r *allocationReader) warn(at place, format string, args ...any) {
-	r.file.Warnings = append(r.file.Warnings, r.problem(at, fmt.Sprintf(format, args...)))
+	if len(r.file.Warnings) == maxWarnings && len(r.problems) == 0 {
+		r.fail(at, "is past the limit of %d parts that are not honoured; is this an allocation file?", maxWarnings)
+	}
+	if len(r.file.Warnings) < maxWarnings {
+		r.file.Warnings = append(r.file.Warnings, r.problem(at, fmt.Sprintf(format, args...)))
+	}
 }
 
 func (r *allocationReader) fail(at place, format string, args ...any) {

@@ -203,6 +203,7 @@ func TestBadAllocationFiles(t *testing.T) {
 		{allocations("<queue/>"), "<queue> needs a name"},
 		{allocations(`<queue name="*"/>`), "neither empty nor"},
 		{allocations(`<queue name="root"><queue name="root"/></queue>`), "cannot be told from the root"},
+		{allocations(strings.Repeat("<a/>", 200_000)), "past the limit of 10000 parts"},
 		{allocations(many.String()), "past the limit of 1000 queues"},
 		{allocations(strings.Repeat(`<queue name="a">`, 33) + strings.Repeat("</queue>", 33)), "more than 32 queues"},
 		{strings.Repeat("<a>", 100_000), "nested more than 40 deep"},
