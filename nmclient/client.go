@@ -1,4 +1,4 @@
-// Package nmclient starts and stops containers, and reads their logs. It talks to node managers,
+// Package nmclient starts, changes and stops containers, and reads their logs. It talks to node managers,
 // the servers that run containers on each machine, over REST or Hadoop's RPC. To write an
 // application master, use package am, which builds on this one.
 //
@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -24,7 +25,7 @@ import (
 var (
 	// ErrQueueFull means that a stop was refused because too many already wait for its node.
 	ErrQueueFull = errors.New("the node's queue is full")
-	// ErrClosed means that Close was called before a start or a stop had its answer.
+	// ErrClosed means that Close was called before a call had its answer.
 	ErrClosed = errors.New("the node manager client is closed")
 )
 
@@ -35,6 +36,9 @@ type Options struct {
 	// RetryFor is how long a node may take over a batch, retries included. After that, every call
 	// in the same queue for that node fails. Zero means 30 seconds.
 	RetryFor time.Duration
+	// Stage puts a small file, under the given name, where the application's nodes can fetch it and
+	// other users cannot. On YARN, Restart, Upgrade and Rollback need it. Package am supplies its own.
+	Stage func(ctx context.Context, name string, content []byte) (file records.LaunchFile, remove func(), err error)
 }
 
 // These are the most starts and stops that one call carries. Launches can be large, so their
@@ -43,9 +47,16 @@ const startBatch, stopBatch = 128, 1024
 
 // Client is safe for concurrent use.
 type Client struct {
-	nm     transport.NM
-	starts *queues[transport.Start]
-	stops  *queues[records.Container]
+	nm      transport.NM
+	starts  *queues[transport.Start]
+	stops   *queues[records.Container]
+	updates *queues[records.Container]
+
+	retryFor time.Duration
+	stage    func(context.Context, string, []byte) (records.LaunchFile, func(), error)
+	// open ends at Close.
+	open   context.Context
+	cancel context.CancelFunc
 }
 
 // New returns a client for the nodes of rm's cluster.
@@ -61,12 +72,14 @@ func New(rm *rmclient.Client, options Options) *Client {
 
 func newClient(nm transport.NM, options Options) *Client {
 	retryFor := cmp.Or(options.RetryFor, 30*time.Second)
+	open, cancel := context.WithCancel(context.Background())
 	return &Client{
-		nm: nm,
+		nm: nm, retryFor: retryFor, stage: options.Stage, open: open, cancel: cancel,
 		// The queue of starts needs no limit, since it cannot hold more than the containers that
 		// were granted.
-		starts: newQueues(nm.Start, queueLimits{batch: startBatch, retryFor: retryFor}),
-		stops:  newQueues(nm.Stop, queueLimits{batch: stopBatch, retryFor: retryFor, waiting: cmp.Or(options.StopQueue, 4096)}),
+		starts:  newQueues(nm.Start, queueLimits{batch: startBatch, retryFor: retryFor}),
+		stops:   newQueues(nm.Stop, queueLimits{batch: stopBatch, retryFor: retryFor, waiting: cmp.Or(options.StopQueue, 4096)}),
+		updates: newQueues(nm.Update, queueLimits{batch: startBatch, retryFor: retryFor}),
 	}
 }
 
@@ -98,6 +111,17 @@ func (c *Client) Stop(container records.Container, done func(error)) {
 	c.stops.add(container.Node, container, done)
 }
 
+// Update gives a node the new token of a container that the resource manager has resized or
+// promoted. It calls done exactly once, with nil when the node has that token, even if it had it
+// before. Done must not block. A container that is not running fails with records.ErrNotFound.
+func (c *Client) Update(container records.Container, done func(error)) {
+	if container.Token.IsZero() {
+		done(fmt.Errorf("%w: %s has no token", records.ErrInvalidContainer, container.ID))
+		return
+	}
+	c.updates.add(container.Node, container, done)
+}
+
 // Status asks the container's node. It fails with records.ErrNotFound for a
 // container that was never started, or that ended some time ago.
 func (c *Client) Status(ctx context.Context, container records.Container) (records.ContainerStatus, error) {
@@ -127,7 +151,9 @@ func (c *Client) Succeeded(ctx context.Context, container records.Container) (bo
 
 // Close fails what is queued with ErrClosed, and waits for the queues to end.
 func (c *Client) Close() error {
+	c.cancel()
 	c.starts.close()
 	c.stops.close()
+	c.updates.close()
 	return c.nm.Close()
 }
