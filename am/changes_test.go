@@ -22,11 +22,6 @@ import (
 
 func command(name string) records.Launch { return records.Launch{Command: []string{name}} }
 
-func errorOf(t *testing.T, future *am.Future[struct{}]) error {
-	_, err := future.Wait(t.Context())
-	return err
-}
-
 // A diary is a list that several goroutines add to.
 type diary struct {
 	mu    sync.Mutex

@@ -151,6 +151,13 @@ func (s NodeSession) Change(ctx context.Context, kind string, change wire.Change
 	if _, err := s.status(change.ID); err != nil {
 		return err
 	}
+	opportunistic := get(s.manager, func(c *Core) bool {
+		held := c.container(change.ID)
+		return held != nil && held.onNode.opportunistic
+	})
+	if opportunistic && kind != "signal" && kind != "check" {
+		return records.Refusal(errors.ErrUnsupported, "an opportunistic container cannot be restarted or upgraded; promote it first")
+	}
 	switch call := s.node.Change(change.ID, change.Key); kind {
 	case "signal":
 		return call.Signal(ctx, change.Signal)

@@ -27,6 +27,7 @@ var runningContainerScenarios = []scenario{
 	{"a stop with grace", stopWithGrace},
 	{"a grace for a container that is fetching", graceWhileFetching},
 	{"restart", restart},
+	{"restart of an opportunistic container", restartOpportunistic},
 	{"upgrade and rollback", upgradeAndRollback},
 	{"an upgrade that fails", upgradeThatFails},
 	{"retry", retryOnTheNode},
@@ -166,6 +167,20 @@ func restart(s *testEnv) {
 	assert.Equal(s, records.ExitSuccess, await(s, container.Exit()).Status, "the TERM of a stop is not taken for a restart")
 	assert.Equal(s, strings.Repeat("out\n", 3), s.log(container.Container, "stdout"))
 	assert.Equal(s, strings.Repeat("error\n", 3), s.log(container.Container, "stderr"))
+}
+
+func restartOpportunistic(s *testEnv) {
+	container, err := s.master().Request(records.Request{Resource: small.Resource, Opportunistic: true}).Wait(s.ctx)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return // This site has none, which another scenario checks.
+	}
+	require.NoError(s, err)
+	container.Launch(s.serve(""))
+	s.awaitStarts(container, 1)
+	assert.ErrorIs(s, failureOf(s, container.Restart()), errors.ErrUnsupported)
+	await(s, container.Promote())
+	await(s, container.Restart())
+	s.awaitStarts(container, 2)
 }
 
 // versions returns a master that has shipped the files of three versions of a service, and their launches.
