@@ -52,25 +52,22 @@ func (m *Master) adopt(saved []containerRecord, survivors []records.Container) {
 	m.ledger.inheritUpdates(survivors)
 }
 
-// resumeInherited sends again the stops that an earlier attempt may have left unsent, and sees to it
-// that a container of which the resource manager never speaks does end.
-func (m *Master) resumeInherited(ctx context.Context) {
-	var stopping, missing []*Container
+// resumeStops sends again the stops that an earlier attempt may have left unsent.
+func (m *Master) resumeStops() {
 	m.mu.Lock()
+	var stopping []*Container
 	for _, c := range m.adopted {
-		if c.phase == phaseRunning && c.stopAsked && !c.releaseAsked {
+		switch {
+		case c.phase != phaseRunning || !c.stopAsked || c.releaseAsked:
+		case c.inGrace():
+			c.resumeGrace()
+		default:
 			stopping = append(stopping, c)
-		}
-		if m.ledger.records.missing[c.ID] {
-			missing = append(missing, c)
 		}
 	}
 	m.mu.Unlock()
 	for _, c := range stopping {
 		c.sendStop()
-	}
-	if len(missing) > 0 {
-		m.loop.goroutines.Go(func() { m.checkSurvivors(ctx, missing) })
 	}
 }
 
@@ -110,7 +107,7 @@ func (m *Master) holdBackAborted(ctx context.Context, completed []records.Contai
 		return completed
 	}
 	return slices.DeleteFunc(completed, func(status records.ContainerStatus) bool {
-		if status.ExitStatus != records.ExitAborted || !m.ledger.records.missing[status.ID] {
+		if status.ExitStatus != records.ExitAborted || !m.ledger.records.isMissing(status.ID) {
 			return false
 		}
 		c := m.ledger.held[status.ID]

@@ -124,11 +124,13 @@ func (l *ledger) close(cause error) bool {
 		}
 		c.phase = phaseEnded
 		l.failUpdates(c, cause)
+		l.endChanges(c, cause, false)
 		c.launched.fail(cause)
 		c.stopped.fail(cause)
 		c.exit.fail(cause)
 	}
 	clear(l.held)
+	clear(l.records.missing)
 	l.leaving = 0
 	return true
 }

@@ -138,6 +138,7 @@ func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 		}
 	}
 	l.updatesHeard(now, updated, response)
+	l.reviewMissing(now)
 	l.preemptionHeard(response.Preemption)
 }
 
@@ -260,7 +261,7 @@ func (l *ledger) survivorChecked(now time.Time, c *Container, status records.Con
 	switch {
 	case c.phase != phaseRunning:
 	case err != nil:
-		l.abandon(now, c, records.ExitAborted, "lost while the resource manager or the master restarted: "+err.Error())
+		l.abandon(now, c, records.ExitAborted, "lost while the resource manager restarted: "+err.Error())
 	case status.State == records.ContainerComplete:
 		l.abandon(now, c, status.ExitStatus, status.Diagnostics)
 	}

@@ -37,7 +37,7 @@ func outcome[T any](t *testing.T, future *am.Future[T]) (T, error) {
 	return future.Wait(ctx)
 }
 
-func errorOf[T any](t *testing.T, future *am.Future[T]) error {
+func failureOf[T any](t *testing.T, future *am.Future[T]) error {
 	_, err := outcome(t, future)
 	return err
 }
@@ -46,7 +46,7 @@ func launchedFor(t *testing.T, master *am.Master, request records.Request) *am.C
 	t.Helper()
 	c, err := outcome(t, &master.Request(request).Future)
 	require.NoError(t, err)
-	require.NoError(t, errorOf(t, c.Launch(someJob)))
+	require.NoError(t, failureOf(t, c.Launch(someJob)))
 	return c
 }
 
@@ -62,7 +62,7 @@ func TestOnlyWhatUsesAFeatureThatIsOffFails(t *testing.T) {
 		placed, spare := master.Request(apart), master.Request(opportunistic)
 		c := launchedFor(t, master, guaranteed)
 		_, priorityErr := master.SetPriority(t.Context(), 1)
-		errs := []error{errorOf(t, &placed.Future), errorOf(t, &spare.Future), errorOf(t, c.Resize(ofMemory(512))), errorOf(t, c.Demote()), priorityErr}
+		errs := []error{failureOf(t, &placed.Future), failureOf(t, &spare.Future), failureOf(t, c.Resize(ofMemory(512))), failureOf(t, c.Demote()), priorityErr}
 		for i, setting := range []string{"placement-constraints.handler", "opportunistic-container", "scheduler.class", "opportunistic-container", "scheduler.class"} {
 			assert.ErrorIs(t, errs[i], errors.ErrUnsupported)
 			assert.ErrorContains(t, errs[i], setting)
@@ -84,7 +84,7 @@ func TestAConstrainedRequestOutlastsThePlacementProcessor(t *testing.T) {
 		assert.Contains(t, second.Why(t.Context()), `It needs a node with no container tagged "a".`)
 		assert.Less(t, len(cluster.Heartbeats()), 70, "it asks about once a second")
 		first.Release()
-		assert.NoError(t, errorOf(t, &second.Future))
+		assert.NoError(t, failureOf(t, &second.Future))
 	})
 }
 
@@ -134,7 +134,7 @@ func TestAWaitingChangeSaysWhyAndOutlastsARestart(t *testing.T) {
 		cluster.RestartRM()
 		cluster.RefuseUpdates(2)
 		blocker.Release()
-		require.NoError(t, errorOf(t, grown))
+		require.NoError(t, failureOf(t, grown))
 		assert.EqualValues(t, 512, c.Size().MemoryMiB)
 		assert.EqualValues(t, 512, cluster.Running()[0].Resource.MemoryMiB)
 		assert.EqualValues(t, 512, master.Headroom().MemoryMiB)
@@ -149,7 +149,7 @@ func TestAnIncreaseThatNoNodeHearsOfExpires(t *testing.T) {
 		cluster := amtest.Start(t, oneSmallNode)
 		c := launchedFor(t, cluster.Master(am.Options{}), guaranteed)
 		cluster.SlowNode("node1", time.Hour)
-		assert.ErrorIs(t, errorOf(t, c.Resize(ofMemory(512))), records.ErrUnavailable)
+		assert.ErrorIs(t, failureOf(t, c.Resize(ofMemory(512))), records.ErrUnavailable)
 		assert.EqualValues(t, 256, c.Size().MemoryMiB)
 		assert.EqualValues(t, 512, cluster.Running()[0].Resource.MemoryMiB)
 		time.Sleep(11 * time.Minute)
@@ -185,7 +185,7 @@ func TestTheNextAttemptFinishesAnIncrease(t *testing.T) {
 		after := <-held
 		time.Sleep(11 * time.Minute)
 		assert.EqualValues(t, 512, after.Size().MemoryMiB, "the increase has not expired")
-		require.NoError(t, errorOf(t, after.Resize(ofMemory(128))))
+		require.NoError(t, failureOf(t, after.Resize(ofMemory(128))))
 		assert.EqualValues(t, 128, after.Size().MemoryMiB)
 	})
 }
@@ -207,7 +207,7 @@ func TestOpportunisticContainersUseOnlyIdleRoom(t *testing.T) {
 		synctest.Wait()
 		assert.Contains(t, waiting.Why(t.Context())[0], "is idle")
 		cluster.Evict(older.ID)
-		assert.NoError(t, errorOf(t, &waiting.Future))
+		assert.NoError(t, failureOf(t, &waiting.Future))
 	})
 }
 
@@ -223,7 +223,7 @@ func TestAHigherPriorityIsServedFirst(t *testing.T) {
 		require.NoError(t, err)
 		assert.EqualValues(t, 7, inForce)
 		cluster.Grant(1)
-		assert.NoError(t, errorOf(t, &urgent.Future))
+		assert.NoError(t, failureOf(t, &urgent.Future))
 	})
 }
 
@@ -261,18 +261,18 @@ func changeOneContainer(t *testing.T, master *am.Master, random *rand.Rand) {
 	for i := 0; i < 4 && err == nil; i++ {
 		switch size := 100 + random.Int64N(3000); {
 		case !c.Guaranteed():
-			err = errorOf(t, c.Promote())
+			err = failureOf(t, c.Promote())
 			assert.True(t, err != nil || c.Guaranteed())
 		case size < 800:
-			err = errorOf(t, c.Demote())
+			err = failureOf(t, c.Demote())
 			assert.True(t, err != nil || !c.Guaranteed())
 		default:
-			err = errorOf(t, c.Resize(ofMemory(size)))
+			err = failureOf(t, c.Resize(ofMemory(size)))
 			assert.True(t, err != nil || c.Size().MemoryMiB >= size)
 		}
 	}
 	if err != nil {
 		assert.ErrorIs(t, err, am.ErrEnded)
 	}
-	assert.NoError(t, errorOf(t, c.Release()))
+	assert.NoError(t, failureOf(t, c.Release()))
 }

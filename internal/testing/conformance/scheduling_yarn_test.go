@@ -32,9 +32,13 @@ func runPlacementOnYARN(t *testing.T, cluster rmclient.Options) {
 		return
 	}
 	s := newTestEnv(t, cluster)
-	_, err := s.master().Request(constrained(records.AttributeIs(hostAttribute, yarntest.Host1))).Wait(s.ctx)
-	assert.ErrorIs(t, err, errors.ErrUnsupported)
-	assert.ErrorContains(t, err, "Hadoop 3.")
+	m := s.master()
+	for _, constraint := range []records.Constraint{records.AttributeIs(hostAttribute, yarntest.Host1), records.Affinity(records.RackScope, "a")} {
+		_, err := m.Request(constrained(constraint)).Wait(s.ctx)
+		assert.ErrorIs(t, err, errors.ErrUnsupported)
+		assert.ErrorContains(t, err, "Hadoop 3.")
+	}
+	s.settlesAt(m, s.grant(m, small))
 }
 
 func labelWithConstraint(s *testEnv) {

@@ -38,8 +38,9 @@ var meanings = []meaning{
 	{phrase: "not found in AMRMTokenSecretManager", kind: records.ErrAttemptEnded},
 
 	{phrase: "cannot handle placement constraints", kind: errors.ErrUnsupported, advice: placementAdvice},
-	// Hadoop 3.1's scheduler takes only anti-affinity within a node.
-	{phrase: "Only support", kind: errors.ErrUnsupported, advice: "this release of Hadoop takes only some placement constraints"},
+	// The Capacity scheduler puts these words before each objection to a constraint.
+	{name: "YarnException", phrase: ". Exception message:", kind: errors.ErrUnsupported,
+		advice: "Hadoop 3.1's scheduler takes no constraint but anti-affinity within a node"},
 	{phrase: "priority is not supported", kind: errors.ErrUnsupported, advice: "only the Capacity scheduler ranks applications by priority"},
 
 	{name: "InvalidResourceRequestException", kind: records.ErrInvalidResource},

@@ -2,6 +2,7 @@ package yarn
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -40,7 +41,7 @@ func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 		argv = slices.Concat([]string{"/usr/bin/env", "--"}, assignments, argv)
 	}
 	script := fmt.Sprintf("copy_limit=%d filter_limit=%d\n", records.CopyLimit>>10, int(filterLimit.Seconds())) +
-		function("note_success", []string{"echo " + word(successNote) + ` >>"$logs"/` + successLog}) +
+		function("note_success", []string{"echo " + word(successNote) + ` >>"$1"/` + successLog}) +
 		function("prepare", append(placing, writeSecrets(launch.Secrets)...)) +
 		function("configure", exports) +
 		"set -- " + strings.Join(each(argv, word), " ") + "\n" +
@@ -49,7 +50,21 @@ func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &pb.ContainerLaunchContext{LocalResources: resources, Environment: forNode, Command: []string{bootstrap}, Tokens: tokenFile}, nil
+	return &pb.ContainerLaunchContext{
+		LocalResources: resources, Environment: forNode, Command: []string{bootstrap}, Tokens: tokenFile,
+		ContainerRetryContext: encodeRetry(launch.Retry),
+	}, nil
+}
+
+// encodeUpgrade is encodeLaunch for a container that runs already. The token file that it returns must
+// be added to the files, as upgradeTokens.
+func encodeUpgrade(launch records.Launch) (encoded *pb.ContainerLaunchContext, tokenFile []byte, err error) {
+	if encoded, err = encodeLaunch(launch); err != nil {
+		return nil, nil, err
+	}
+	tokenFile, err = workerCredentials(encoded.Tokens)
+	encoded.Tokens, encoded.Command = nil, []string{upgradeBootstrap}
+	return encoded, tokenFile, err
 }
 
 // withScript adds the script to a token file. A master passes on its own file, so the master's
@@ -130,10 +145,10 @@ func placeFiles(launch records.Launch) (resources []*pb.StringLocalResourceMap, 
 	}
 	var chooseDisk []string
 	var largestArchive int64
-	for i, file := range launch.Files {
+	for _, file := range launch.Files {
 		link, repeated := links[source{file.URL, file.Archive}]
 		if !repeated {
-			link = "file-" + strconv.Itoa(i)
+			link = linkName(file)
 			links[source{file.URL, file.Archive}] = link
 			resource, err := encodeFile(file)
 			if err != nil {
@@ -151,6 +166,13 @@ func placeFiles(launch records.Launch) (resources []*pb.StringLocalResourceMap, 
 	}
 	makeFolders := "mkdir -p -m 700 " + strings.Join(slices.Sorted(maps.Keys(folders)), " ")
 	return resources, slices.Concat(chooseDisk, []string{makeFolders}, steps), nil
+}
+
+// linkName depends on the node's copy and nothing else. After an upgrade a node makes the links of the
+// earlier launches too, so one copy must have one name in them all, and two copies never the same.
+func linkName(file records.LaunchFile) string {
+	sum := sha256.Sum256(fmt.Append(nil, file.URL, "\x00", file.Archive, file.Modified.UnixMilli(), cmp.Or(file.Visibility, records.VisibilityApplication)))
+	return fmt.Sprintf("file-%x", sum[:8])
 }
 
 func encodeFile(file records.LaunchFile) (*pb.LocalResource, error) {
