@@ -63,6 +63,8 @@ type Node struct {
 	Label string
 	// Capacity left without memory has 64 GiB, and without vcores 64.
 	Capacity records.Resource
+	// Attributes are what records.AttributeIs tests.
+	Attributes map[string]string
 }
 
 func (n Node) spec() rm.NodeSpec {
@@ -72,7 +74,7 @@ func (n Node) spec() rm.NodeSpec {
 	if n.Capacity.VCores == 0 {
 		n.Capacity.VCores = 64
 	}
-	return rm.NodeSpec{Name: n.Name, Rack: n.Rack, Label: n.Label, Capacity: n.Capacity}
+	return rm.NodeSpec{Name: n.Name, Rack: n.Rack, Label: n.Label, Capacity: n.Capacity, Attributes: n.Attributes}
 }
 
 // Cluster is a running test cluster. It is safe for concurrent use, and ends

@@ -27,7 +27,7 @@ type Heartbeat struct {
 	records.AllocateRequest
 }
 
-// Heartbeats lists, in order, the heartbeats that asked for, released,
+// Heartbeats lists, in order, the heartbeats that asked for, updated, released,
 // blacklisted or reported something. Replays and refused ones are left out.
 func (c *Cluster) Heartbeats() []Heartbeat {
 	c.mu.Lock()
@@ -137,7 +137,7 @@ func (c *Cluster) observe(record func()) {
 
 func (c *Cluster) sawHeartbeat(attempt records.AttemptID, sent records.AllocateRequest) {
 	c.observe(func() {
-		if len(sent.Asks)+len(sent.Release)+len(sent.BlacklistAdd)+len(sent.BlacklistRemove)+len(sent.NodeFailures) > 0 {
+		if len(sent.Asks)+len(sent.Updates)+len(sent.Release)+len(sent.BlacklistAdd)+len(sent.BlacklistRemove)+len(sent.NodeFailures) > 0 {
 			c.heartbeats = append(c.heartbeats, Heartbeat{attempt, sent})
 		}
 	})
