@@ -106,8 +106,8 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 		return nil, fmt.Errorf("%w: the heartbeat cannot be %s", records.ErrInvalid, options.Heartbeat)
 	}
 	files := &nodeFiles{rm: rm, app: attempt.Application, folder: hooks.folder}
-	if options.Nodes.Stage == nil {
-		options.Nodes.Stage = files.stage
+	if options.Nodes.Stager == nil {
+		options.Nodes.Stager = files
 	}
 	nodes := nmclient.New(rm, options.Nodes)
 	queue := newCallbackQueue(options.Callbacks.Error, options.Logger)

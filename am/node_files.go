@@ -11,7 +11,8 @@ import (
 	"github.com/bobbin/bobbin/rmclient"
 )
 
-// nodeFiles keeps, in the application's staging folder, the files that nmclient.Options.Stage is given.
+// nodeFiles keeps, in the application's staging folder, the files that nodes must fetch for a restart. It is the
+// master's nmclient.Stager.
 type nodeFiles struct {
 	rm  *rmclient.Client
 	app records.ApplicationID
@@ -40,7 +41,7 @@ func (f *nodeFiles) open(ctx context.Context) (*staging.Folder, error) {
 	return folder, nil
 }
 
-func (f *nodeFiles) stage(ctx context.Context, name string, content []byte) (records.LaunchFile, func(), error) {
+func (f *nodeFiles) Stage(ctx context.Context, name string, content []byte) (records.LaunchFile, func(), error) {
 	folder, err := f.open(ctx)
 	if err != nil {
 		return records.LaunchFile{}, nil, err
@@ -53,7 +54,7 @@ func (f *nodeFiles) stage(ctx context.Context, name string, content []byte) (rec
 	}, err
 }
 
-// close removes an unmanaged master's folder, if it was needed. No call of stage may be under way.
+// close removes an unmanaged master's folder, if it was needed. No call of Stage may be under way.
 func (f *nodeFiles) close() error {
 	if f.area == nil {
 		return nil

@@ -56,11 +56,13 @@ func (c *Client) CheckUpgrade(ctx context.Context, container records.Container) 
 }
 
 func (c *Client) change(ctx context.Context, change transport.Change) error {
-	change.RetryFor, change.Stage = c.retryFor, c.stage
+	if change.RetryFor = c.retryFor; c.stager != nil {
+		change.Stage = c.stager.Stage
+	}
 	// A node can take long over its files, but one that has lost them says nothing at all.
 	limited, cancel := context.WithTimeout(ctx, retry.Outage)
 	defer cancel()
-	defer context.AfterFunc(c.open, cancel)()
+	defer context.AfterFunc(c.starts.ctx, cancel)() // That context ends at Close.
 	switch err := c.nm.Change(limited, change); {
 	case err == nil || limited.Err() == nil:
 		return onNode(change.Container.Node, err)

@@ -36,9 +36,14 @@ type Options struct {
 	// RetryFor is how long a node may take over a batch, retries included. After that, every call
 	// in the same queue for that node fails. Zero means 30 seconds.
 	RetryFor time.Duration
-	// Stage puts a small file, under the given name, where the application's nodes can fetch it and
-	// other users cannot. On YARN, Restart, Upgrade and Rollback need it. Package am supplies its own.
-	Stage func(ctx context.Context, name string, content []byte) (file records.LaunchFile, remove func(), err error)
+	// Stager is needed by Restart, Upgrade and Rollback on YARN. Package am supplies its own.
+	Stager Stager
+}
+
+// A Stager puts a small file, under the given name, where the application's nodes can fetch it and
+// other users cannot.
+type Stager interface {
+	Stage(ctx context.Context, name string, content []byte) (file records.LaunchFile, remove func(), err error)
 }
 
 // These are the most starts and stops that one call carries. Launches can be large, so their
@@ -53,10 +58,7 @@ type Client struct {
 	updates *queues[records.Container]
 
 	retryFor time.Duration
-	stage    func(context.Context, string, []byte) (records.LaunchFile, func(), error)
-	// open ends at Close.
-	open   context.Context
-	cancel context.CancelFunc
+	stager   Stager
 }
 
 // New returns a client for the nodes of rm's cluster.
@@ -72,9 +74,8 @@ func New(rm *rmclient.Client, options Options) *Client {
 
 func newClient(nm transport.NM, options Options) *Client {
 	retryFor := cmp.Or(options.RetryFor, 30*time.Second)
-	open, cancel := context.WithCancel(context.Background())
 	return &Client{
-		nm: nm, retryFor: retryFor, stage: options.Stage, open: open, cancel: cancel,
+		nm: nm, retryFor: retryFor, stager: options.Stager,
 		// The queue of starts needs no limit, since it cannot hold more than the containers that
 		// were granted.
 		starts:  newQueues(nm.Start, queueLimits{batch: startBatch, retryFor: retryFor}),
@@ -151,7 +152,6 @@ func (c *Client) Succeeded(ctx context.Context, container records.Container) (bo
 
 // Close fails what is queued with ErrClosed, and waits for the queues to end.
 func (c *Client) Close() error {
-	c.cancel()
 	c.starts.close()
 	c.stops.close()
 	c.updates.close()

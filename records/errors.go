@@ -19,7 +19,7 @@ var (
 	ErrEnding = errors.New("the application is ending")
 	// ErrInvalidResource is a size, resource name or label that the cluster
 	// cannot grant. It rejects a whole heartbeat, releases included. It also matches ErrInvalid.
-	ErrInvalidResource error = invalidResourceError{}
+	ErrInvalidResource error = &invalidResourceError{}
 	// ErrUnavailable is a server that could not be reached, or is not ready,
 	// after the client's retries. The call may have taken effect.
 	ErrUnavailable = errors.New("unavailable")
@@ -42,8 +42,8 @@ var (
 
 type invalidResourceError struct{}
 
-func (invalidResourceError) Error() string { return "invalid resource request" }
-func (invalidResourceError) Unwrap() error { return ErrInvalid }
+func (*invalidResourceError) Error() string { return "invalid resource request" }
+func (*invalidResourceError) Unwrap() error { return ErrInvalid }
 
 // ServerError is a refusal by a resource manager, a node manager or a master, in its own words.
 type ServerError struct {

@@ -34,7 +34,7 @@ type Change struct {
 	Launch records.Launch
 	// RetryFor is how long the node may be out of reach at a time.
 	RetryFor time.Duration
-	// Stage, which may be nil, is as in nmclient.Options.
+	// Stage, which may be nil, is that of nmclient.Options.Stager.
 	Stage func(ctx context.Context, name string, content []byte) (file records.LaunchFile, remove func(), err error)
 }
 

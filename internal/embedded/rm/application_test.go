@@ -120,7 +120,7 @@ func TestTheNextAttemptInheritsOnlyWithKeepContainers(t *testing.T) {
 		}
 		assert.Equal(t, ids(held[2:3]), ids(second.registration.Previous))
 		assert.Len(t, second.registration.NodeTokens, 1)
-		assert.Equal(t, map[records.ContainerID]records.ExitStatus{held[0].ID: 7, held[1].ID: 0}, completed)
+		assert.Equal(t, map[records.ContainerID]records.ExitStatus{held[0].ID: 7, held[1].ID: 0, held[3].ID: records.ExitAborted}, completed)
 		assert.Len(t, second.send(records.AllocateRequest{Release: ids(held[2:3])}).Completed, 1)
 	}
 }

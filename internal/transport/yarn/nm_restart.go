@@ -75,7 +75,7 @@ func fetchError(diagnostics string) error {
 // stage puts a file where the node can fetch it, and returns what the node needs for that.
 func (c nodeChange) stage(ctx context.Context, suffix string, content []byte) (*pb.StringLocalResourceMap, func(), error) {
 	if c.Stage == nil {
-		return nil, nil, fmt.Errorf("%w: on YARN, this call needs nmclient.Options.Stage", errors.ErrUnsupported)
+		return nil, nil, fmt.Errorf("%w: on YARN, this call needs nmclient.Options.Stager", errors.ErrUnsupported)
 	}
 	name := c.Container.ID.String() + suffix
 	file, remove, err := c.Stage(ctx, name, content)
