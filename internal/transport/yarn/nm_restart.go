@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/records"
 )
@@ -33,6 +35,11 @@ const (
 	refusalUnknown       = "does not exist!"
 	refusalNoUpgrade     = "Nothing to "
 )
+
+// The process that fetched a container's first files stays for up to a second afterwards, and nothing
+// shows when it has gone. A new fetch interrupts it, which can fail that fetch or leave it hanging for
+// good. So a container's first restart or upgrade waits this long.
+const fetcherLinger = 2 * time.Second
 
 // fetch has the node fetch files for the container, and does not wait for them.
 func (c nodeChange) fetch(ctx context.Context, files ...*pb.StringLocalResourceMap) error {
@@ -105,8 +112,15 @@ func (c nodeChange) withRestartFile(ctx context.Context, key string, content []b
 
 // replaceProcess makes the call that ends the container's process, and waits for the start of the next.
 func (c nodeChange) replaceProcess(ctx context.Context, method string, request proto.Message, beginning string, first func() error) error {
-	for {
+	for settled := false; ; {
 		before, err := c.awaitNode(ctx, true)
+		if err == nil && !settled && before.last(entryRestart, entryUpgrade).date == "" {
+			settled = true
+			if err := clock.Sleep(ctx, fetcherLinger); err != nil {
+				return err
+			}
+			continue
+		}
 		if err == nil && first != nil {
 			err = first()
 		}
