@@ -123,8 +123,8 @@ func (l *ledger) close(cause error) bool {
 			l.leftRunning = append(l.leftRunning, c)
 		}
 		c.phase = phaseEnded
-		l.failUpdates(c, cause)
 		l.endChanges(c, cause, false)
+		l.failUpdates(c, cause)
 		c.launched.fail(cause)
 		c.stopped.fail(cause)
 		c.exit.fail(cause)

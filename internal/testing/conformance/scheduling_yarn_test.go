@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/testing/yarntest"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -51,7 +52,21 @@ func labelWithConstraint(s *testEnv) {
 		request.Label = "fast"
 		assert.Equal(s, yarntest.Host2, s.grant(m, request).Node.Host())
 	}
-	// This cluster's scheduler counts vcores.
+	apart := records.AntiAffinity(records.NodeScope, "c")
+	inBatch, labelled := s.masterOf(am.Application{Queue: "batch"}, am.Callbacks{}), s.masterOf(am.Application{Label: "fast"}, am.Callbacks{})
+	for range 3 {
+		assert.Equal(s, yarntest.Host1, s.grant(m, constrained(apart, apart)).Node.Host())
+		assert.Equal(s, yarntest.Host2, s.grant(inBatch, constrained(apart, apart)).Node.Host(), "it has its queue's label")
+		assert.Equal(s, yarntest.Host2, s.grant(labelled, constrained(apart)).Node.Host(), "it has its application's label")
+	}
+	_, err := labelled.Request(constrained(apart, apart)).Wait(s.ctx)
+	assert.ErrorIs(s, err, records.ErrInvalidResource)
+
+}
+
+// resizeOfVCores needs a scheduler that counts them.
+func resizeOfVCores(s *testEnv) {
+	m := s.master()
 	c := s.gated(s.grant(m, small), "")
 	await(s, c.Resize(records.Resource{VCores: 2}))
 	assert.Equal(s, 2, c.Size().VCores)
