@@ -137,8 +137,8 @@ func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 			l.grant(granted)
 		}
 	}
-	l.reviewMissing(now)
 	l.updatesHeard(now, updated, response)
+	l.reviewMissing(now)
 	l.preemptionHeard(response.Preemption)
 }
 

@@ -171,7 +171,7 @@ func (m *Master) open(ctx context.Context, rm *rmclient.Client) error {
 	if err != nil {
 		return fmt.Errorf("register %s: %w", attempt, err)
 	}
-	m.ledger.maximum = registration.Maximum
+	m.ledger.learnScheduler(registration)
 	m.ledger.inheritBlacklist(registration)
 	m.ledger.learnNodes(listed)
 	m.adopt(saved, registration.Previous)

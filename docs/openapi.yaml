@@ -473,6 +473,22 @@ paths:
           description: The reasons.
           content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/apps/{app}/priority:
+    parameters: [{$ref: "#/components/parameters/app"}]
+    put:
+      operationId: setPriority
+      tags: [cluster]
+      summary: Change the application's priority
+      description: >-
+        It does nothing to an application that has ended. Safe to repeat.
+      security: [{clusterSecret: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/AppPriority"}}}
+      responses:
+        "200":
+          description: The priority now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AppPriority"}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/cluster/apps/{app}/master-token:
     parameters: [{$ref: "#/components/parameters/app"}]
     get:
@@ -633,6 +649,22 @@ paths:
           description: Whether the result is recorded.
           content: {application/json: {schema: {type: object, properties: {unregistered: {type: boolean}}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/attempts/{attempt}/priority:
+    parameters: [{$ref: "#/components/parameters/attempt"}]
+    put:
+      operationId: setPriorityAsMaster
+      tags: [protocol]
+      summary: Change the application's priority
+      description: >-
+        It does nothing to an application that has ended. Safe to repeat.
+      security: [{masterToken: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/AppPriority"}}}
+      responses:
+        "200":
+          description: The priority now.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AppPriority"}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/cluster/attempts/{attempt}/nodes:
     parameters: [{$ref: "#/components/parameters/attempt"}]
     get:
@@ -670,6 +702,22 @@ paths:
       security: [{nodeToken: []}]
       requestBody:
         content: {application/json: {schema: {type: object, properties: {starts: {type: array, items: {$ref: "#/components/schemas/Start"}}}}}}
+      responses:
+        "200":
+          description: "One result for each container, in order."
+          content: {application/json: {schema: {type: object, properties: {results: {type: array, items: {$ref: "#/components/schemas/NodeResult"}}}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /nodes/{node}/bobbin/v1/containers/update:
+    parameters: [{$ref: "#/components/parameters/node"}]
+    post:
+      operationId: updateContainers
+      tags: [node]
+      summary: Pass on the new tokens of updated containers
+      description: >-
+        An increase that its node does not hear of expires. Safe to repeat.
+      security: [{nodeToken: []}]
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {containers: {type: array, items: {$ref: "#/components/schemas/Container"}}}}}}
       responses:
         "200":
           description: "One result for each container, in order."
@@ -1626,6 +1674,7 @@ components:
         started: {type: string, format: date-time}
         finished: {type: string, format: date-time}
         logAggregation: {type: string}
+        priority: {type: integer, description: Higher numbers go first within a pool.}
     Attempt:
       type: object
       required: [id]
@@ -1647,6 +1696,9 @@ components:
         requestId: {type: integer, format: int64}
         tag: {type: string}
         token: {$ref: "#/components/schemas/Token"}
+        allocationTags: {type: array, items: {type: string}}
+        opportunistic: {type: boolean}
+        version: {type: integer, description: Counts the updates.}
     ContainerStatus:
       type: object
       required: [id, state, exitStatus]
@@ -1681,6 +1733,7 @@ components:
         health: {type: string}
         lastSeen: {type: string, format: date-time}
         blacklistedFor: {type: array, items: {type: string}, description: "Named resources, or * for all."}
+        attributes: {type: object, additionalProperties: {type: string}, description: What constraints can test.}
     NodeSpec:
       type: object
       required: [capacity]
@@ -1689,6 +1742,7 @@ components:
         rack: {type: string}
         label: {type: string}
         capacity: {$ref: "#/components/schemas/Resource"}
+        attributes: {type: object, additionalProperties: {type: string}, description: What constraints can test.}
     Pool:
       type: object
       required: [name, share, used, demand, applications]
@@ -1745,6 +1799,9 @@ components:
         resource: {$ref: "#/components/schemas/Resource"}
         strict: {type: boolean, description: Only narrower rows may be granted.}
         label: {type: string}
+        allocationTags: {type: array, items: {type: string}}
+        constraints: {type: array, items: {$ref: "#/components/schemas/Constraint"}, description: "An ask with these or with tags is for *, and cannot share a heartbeat with one that has neither."}
+        opportunistic: {type: boolean}
     AllocateRequest:
       type: object
       required: [responseId]
@@ -1756,6 +1813,58 @@ components:
         blacklistAdd: {type: array, items: {type: string}}
         blacklistRemove: {type: array, items: {type: string}}
         nodeFailures: {type: array, items: {$ref: "#/components/schemas/NodeFailure"}}
+        updates: {type: array, items: {$ref: "#/components/schemas/ContainerUpdate"}}
+        trackingUrl: {type: string, description: Replaces the one that was registered.}
+    Constraint:
+      description: "Exactly one of tag, attribute, any and all. See placement.md."
+      type: object
+      properties:
+        tag: {type: string, description: The node or rack must already have from min to max containers with it.}
+        scope: {type: string, enum: [node, rack]}
+        min: {type: integer}
+        max: {type: integer}
+        namespace: {type: string, description: "self if absent; or not-self, all, app-id/ID or app-tag/TAG."}
+        attribute: {type: string}
+        value: {type: string}
+        not: {type: boolean, description: The attribute must not have the value.}
+        any: {type: array, items: {$ref: "#/components/schemas/Constraint"}}
+        all: {type: array, items: {$ref: "#/components/schemas/Constraint"}}
+    UnplacedAsk:
+      description: What the cluster has given up on. Only a test's cluster ever does.
+      type: object
+      required: [requestId, count]
+      properties:
+        requestId: {type: integer, format: int64}
+        count: {type: integer}
+    UpdateType: {type: string, enum: [INCREASE_RESOURCE, DECREASE_RESOURCE, PROMOTE_EXECUTION_TYPE, DEMOTE_EXECUTION_TYPE]}
+    ContainerUpdate:
+      description: A decrease or a demotion is answered at once, and the others when the node has room.
+      type: object
+      required: [id, version, type]
+      properties:
+        id: {$ref: "#/components/schemas/ContainerId"}
+        version: {type: integer, description: The container's latest.}
+        type: {$ref: "#/components/schemas/UpdateType"}
+        resource: {$ref: "#/components/schemas/Resource"}
+    UpdatedContainer:
+      type: object
+      required: [type, container]
+      properties:
+        type: {$ref: "#/components/schemas/UpdateType"}
+        container: {$ref: "#/components/schemas/Container"}
+    RefusedUpdate:
+      type: object
+      required: [id, reason]
+      properties:
+        id: {$ref: "#/components/schemas/ContainerId"}
+        reason: {type: string, enum: [INVALID_CONTAINER_ID, INCORRECT_CONTAINER_VERSION_ERROR, RESOURCE_OUTSIDE_ALLOWED_RANGE, UNSUPPORTED]}
+        version: {type: integer, description: "The container's latest, if the update named another."}
+        message: {type: string}
+    AppPriority:
+      type: object
+      required: [priority]
+      properties:
+        priority: {type: integer}
     NodeFailure:
       type: object
       required: [node]
@@ -1778,6 +1887,9 @@ components:
         headroom: {$ref: "#/components/schemas/Resource"}
         nodeCount: {type: integer}
         shutdown: {type: boolean}
+        updated: {type: array, items: {$ref: "#/components/schemas/UpdatedContainer"}}
+        refusedUpdates: {type: array, items: {$ref: "#/components/schemas/RefusedUpdate"}}
+        unplaced: {type: array, items: {$ref: "#/components/schemas/UnplacedAsk"}}
     Preemption:
       type: object
       properties:
