@@ -31,3 +31,8 @@ func TestMatrixANonExclusiveLabelLendsItsNodes(t *testing.T) {
 	assert.True(t, labelled.Admits(""))
 	assert.Equal(t, labelled.ID, s.grant(m, on(yarntest.Host2)).Node)
 }
+
+func TestMatrixThePlacementProcessorKeepsToLabels(t *testing.T) {
+	_, options := boot(t, []string{placementProcessor}, yarntest.Labels, yarntest.NoHDFS)
+	labelWithConstraint(newTestEnv(t, options))
+}
