@@ -130,7 +130,7 @@ func (c *Core) checkHeartbeat(app *application, request records.AllocateRequest)
 
 func (c *Core) checkAsk(ask *records.Ask, defaultLabel string, maximum records.Resource) (err error) {
 	if ask.IsConstrained() || ask.Opportunistic {
-		if err := c.checkPlacement(ask); err != nil {
+		if err := c.checkPlacement(ask, defaultLabel); err != nil {
 			return err
 		}
 		if !ask.Resource.FitsIn(maximum) {
@@ -157,7 +157,7 @@ func (c *Core) checkAsk(ask *records.Ask, defaultLabel string, maximum records.R
 }
 
 // checkPlacement checks an ask that is constrained or opportunistic.
-func (c *Core) checkPlacement(ask *records.Ask) error {
+func (c *Core) checkPlacement(ask *records.Ask, defaultLabel string) error {
 	feature := PlacementConstraints
 	if ask.Opportunistic {
 		feature = OpportunisticContainers
@@ -172,6 +172,9 @@ func (c *Core) checkPlacement(ask *records.Ask) error {
 		if _, known := c.largest.Named[name]; !known {
 			return records.Refusal(records.ErrInvalidResource, "no node of the cluster has the resource %.100q", name)
 		}
+	}
+	if ask.IsConstrained() {
+		ask.Label = cmp.Or(ask.Label, defaultLabel) // It limits the constraints as the ask's own does.
 	}
 	request := records.Request{
 		Resource: ask.Resource, Label: ask.Label, AllocationTags: ask.AllocationTags, Constraints: ask.Constraints, Opportunistic: ask.Opportunistic,

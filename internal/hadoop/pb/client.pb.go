@@ -865,6 +865,7 @@ type ApplicationReport struct {
 	LogAggregationStatus        *LogAggregationStatus           `protobuf:"varint,21,opt,name=log_aggregation_status,json=logAggregationStatus,enum=bobbin.hadoop.LogAggregationStatus" json:"log_aggregation_status,omitempty"`
 	UnmanagedApplication        *bool                           `protobuf:"varint,22,opt,name=unmanaged_application,json=unmanagedApplication" json:"unmanaged_application,omitempty"`
 	Priority                    *Priority                       `protobuf:"bytes,23,opt,name=priority" json:"priority,omitempty"`
+	AppNodeLabelExpression      *string                         `protobuf:"bytes,24,opt,name=app_node_label_expression,json=appNodeLabelExpression" json:"app_node_label_expression,omitempty"`
 	unknownFields               protoimpl.UnknownFields
 	sizeCache                   protoimpl.SizeCache
 }
@@ -1044,6 +1045,13 @@ func (x *ApplicationReport) GetPriority() *Priority {
 		return x.Priority
 	}
 	return nil
+}
+
+func (x *ApplicationReport) GetAppNodeLabelExpression() string {
+	if x != nil && x.AppNodeLabelExpression != nil {
+		return *x.AppNodeLabelExpression
+	}
+	return ""
 }
 
 type GetApplicationReportRequest struct {
@@ -2896,7 +2904,7 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x19SubmitApplicationResponse\"\x90\x01\n" +
 	"\x1eApplicationResourceUsageReport\x12.\n" +
 	"\x13num_used_containers\x18\x01 \x01(\x05R\x11numUsedContainers\x12>\n" +
-	"\x0eused_resources\x18\x03 \x01(\v2\x17.bobbin.hadoop.ResourceR\rusedResources\"\xba\b\n" +
+	"\x0eused_resources\x18\x03 \x01(\v2\x17.bobbin.hadoop.ResourceR\rusedResources\"\xf5\b\n" +
 	"\x11ApplicationReport\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
@@ -2921,7 +2929,8 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x10application_tags\x18\x14 \x03(\tR\x0fapplicationTags\x12Y\n" +
 	"\x16log_aggregation_status\x18\x15 \x01(\x0e2#.bobbin.hadoop.LogAggregationStatusR\x14logAggregationStatus\x123\n" +
 	"\x15unmanaged_application\x18\x16 \x01(\bR\x14unmanagedApplication\x123\n" +
-	"\bpriority\x18\x17 \x01(\v2\x17.bobbin.hadoop.PriorityR\bpriority\"b\n" +
+	"\bpriority\x18\x17 \x01(\v2\x17.bobbin.hadoop.PriorityR\bpriority\x129\n" +
+	"\x19app_node_label_expression\x18\x18 \x01(\tR\x16appNodeLabelExpression\"b\n" +
 	"\x1bGetApplicationReportRequest\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\"o\n" +
 	"\x1cGetApplicationReportResponse\x12O\n" +

@@ -91,6 +91,7 @@ func TestYARNHighAvailability(t *testing.T) {
 	cluster, options := boot(t, []string{placementScheduler}, yarntest.HA, yarntest.HDFSHA, yarntest.Resources, yarntest.Labels)
 	t.Run("queues, labels and GPUs", func(t *testing.T) { queuesLabelsAndGPUs(newTestEnv(t, options)) })
 	t.Run("a label with a constraint", func(t *testing.T) { labelWithConstraint(newTestEnv(t, options)) })
+	t.Run("a resize of vcores", func(t *testing.T) { resizeOfVCores(newTestEnv(t, options)) })
 	t.Run("failover", func(t *testing.T) {
 		survives(newTestEnv(t, options), func() { cluster.Kill(t, yarntest.RM1) }, func() {
 			cluster.Activate(t, yarntest.NameNode2)

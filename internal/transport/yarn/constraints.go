@@ -2,6 +2,7 @@ package yarn
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -19,7 +20,36 @@ const (
 	defaultAttributePrefix = "rm.yarn.io/"
 )
 
-func encodeConstrainedAsk(ask records.Ask) *pb.SchedulingRequest {
+// defaultLabels are the labels that YARN gives to a plain ask which has none. It does not give the
+// application's to an ask with constraints, and its placement processor puts one that names no label
+// on any node at all. So such an ask always says which label it needs, even if that is none.
+type defaultLabels struct {
+	application, queue string
+	known              bool
+}
+
+func (m *master) defaultLabels(ctx context.Context) defaultLabels {
+	report, err := m.rm.report(ctx, m.attempt.Application)
+	if err != nil {
+		return defaultLabels{}
+	}
+	pool, err := m.rm.poolOf(ctx, decodeApplication(report), nil)
+	labels := defaultLabels{application: report.GetAppNodeLabelExpression(), queue: pool.DefaultLabel, known: err == nil}
+	if strings.HasPrefix(labels.application, "<") { // "<Not set>" or "<DEFAULT_PARTITION>"
+		labels.application = ""
+	}
+	return labels
+}
+
+func (d defaultLabels) labelOf(ask records.Ask) string {
+	return cmp.Or(ask.Label, d.application, d.queue)
+}
+
+func combinesConstraints(ask records.Ask) bool {
+	return len(ask.Constraints) > 1 || len(ask.Constraints) == 1 && len(ask.Constraints[0].Any)+len(ask.Constraints[0].All) > 0
+}
+
+func encodeConstrainedAsk(ask records.Ask, defaults defaultLabels) *pb.SchedulingRequest {
 	encoded := &pb.SchedulingRequest{
 		AllocationRequestId: &ask.RequestID,
 		Priority:            &pb.Priority{Priority: clamped(ask.Priority)},
@@ -30,17 +60,25 @@ func encodeConstrainedAsk(ask records.Ask) *pb.SchedulingRequest {
 	if len(ask.AllocationTags) == 0 {
 		encoded.AllocationTags = []string{standInTag}
 	}
+	// The label's target goes in the ask's one constraint, or else in a constraint of its own.
+	holder := &pb.PlacementConstraint{SimpleConstraint: &pb.SimplePlacementConstraint{Scope: new(string(records.NodeScope))}}
 	switch {
-	case len(ask.Constraints) > 1:
+	case combinesConstraints(ask):
 		encoded.PlacementConstraint = encodeConstraint(records.Constraint{All: ask.Constraints})
+		all := encoded.PlacementConstraint.CompositeConstraint
+		all.ChildConstraints = append(all.ChildConstraints, holder)
 	case len(ask.Constraints) == 1:
-		encoded.PlacementConstraint = encodeConstraint(ask.Constraints[0])
-	case ask.Label != "":
-		encoded.PlacementConstraint = &pb.PlacementConstraint{SimpleConstraint: &pb.SimplePlacementConstraint{Scope: new(string(records.NodeScope))}}
+		holder = encodeConstraint(ask.Constraints[0])
+		fallthrough
+	default:
+		encoded.PlacementConstraint = holder
 	}
-	// A request with a label has no combination of constraints; see records.Request.Validate.
-	if simple := encoded.PlacementConstraint.GetSimpleConstraint(); simple != nil && ask.Label != "" {
-		simple.TargetExpressions = append(simple.TargetExpressions, encodeTarget(pb.PlacementConstraintTarget_NODE_ATTRIBUTE, labelAttribute, ask.Label))
+	if label := defaults.labelOf(ask); label != "" || defaults.known {
+		target := encodeTarget(pb.PlacementConstraintTarget_NODE_ATTRIBUTE, labelAttribute, label)
+		if label == "" {
+			target.TargetValues = nil
+		}
+		holder.SimpleConstraint.TargetExpressions = append(holder.SimpleConstraint.TargetExpressions, target)
 	}
 	return encoded
 }

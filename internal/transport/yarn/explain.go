@@ -170,5 +170,13 @@ func strictPlaces(rows []records.Ask) (places []string) {
 			places = append(places, row.Location)
 		}
 	}
+	if len(places) == 0 {
+		// The asks that YARN makes for a container that waits to grow are all marked strict.
+		for _, row := range rows[1:] {
+			if !strings.HasPrefix(row.Location, "/") {
+				places = append(places, row.Location)
+			}
+		}
+	}
 	return places
 }

@@ -101,7 +101,7 @@ func (m *master) allocate(ctx context.Context, request *pb.AllocateRequest, resp
 	return err
 }
 
-func encodeAllocate(request records.AllocateRequest) *pb.AllocateRequest {
+func encodeAllocate(request records.AllocateRequest, defaults defaultLabels) *pb.AllocateRequest {
 	encoded := &pb.AllocateRequest{
 		ResponseId: &request.ResponseID,
 		Progress:   new(float32(request.Progress)),
@@ -112,7 +112,7 @@ func encodeAllocate(request records.AllocateRequest) *pb.AllocateRequest {
 	}
 	for _, ask := range request.Asks {
 		if ask.IsConstrained() {
-			encoded.SchedulingRequests = append(encoded.SchedulingRequests, encodeConstrainedAsk(ask))
+			encoded.SchedulingRequests = append(encoded.SchedulingRequests, encodeConstrainedAsk(ask, defaults))
 		} else {
 			encoded.Ask = append(encoded.Ask, encodeAsk(ask))
 		}

@@ -35,6 +35,7 @@ type features struct{ isFair, lacksConstraints, lacksAttributes bool }
 type support struct {
 	mu                 sync.Mutex
 	features           *features
+	labels             defaultLabels
 	lacksOpportunistic bool
 }
 
@@ -47,8 +48,6 @@ func (s *support) forget() {
 
 // features goes by the site's files where the resource manager will not answer, as under Kerberos.
 func (r *rm) features(ctx context.Context) *features {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
-	defer cancel()
 	root, err := r.rootQueue(ctx)
 	if err != nil {
 		return &features{isFair: strings.HasSuffix(r.conf.Get("yarn.resourcemanager.scheduler.class", ""), ".FairScheduler")}
@@ -77,6 +76,9 @@ func (s *support) checkAsk(ask records.Ask) error {
 		return records.Refusal(errors.ErrUnsupported, "YARN's Fair scheduler cannot place by constraints: %s", placementAdvice)
 	case s.features.lacksAttributes && slices.ContainsFunc(ask.Constraints, testsAttribute):
 		return records.Refusal(errors.ErrUnsupported, "node attributes need Hadoop 3.2 or later")
+	case combinesConstraints(ask) && s.labels.labelOf(ask) != s.labels.queue:
+		return records.Refusal(records.ErrInvalidResource,
+			"a request with the label %q, its own or its application's, can have only one constraint, and not AnyOf or AllOf", s.labels.labelOf(ask))
 	}
 	return nil
 }
@@ -122,18 +124,19 @@ func (m *master) allocateSupported(ctx context.Context, whole records.AllocateRe
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.features == nil && (slices.ContainsFunc(whole.Asks, records.Ask.IsConstrained) || slices.ContainsFunc(whole.Updates, isResize)) {
-		found := m.rm.features(ctx)
-		if ctx.Err() != nil {
+		bounded, cancel := context.WithTimeout(ctx, surveyTimeout)
+		found, labels := m.rm.features(bounded), m.defaultLabels(bounded)
+		if cancel(); ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		s.features = found
+		s.features, s.labels = found, labels
 	}
 	for {
 		request, refused, err := s.screen(whole)
 		if err != nil {
 			return nil, err
 		}
-		encoded := encodeAllocate(request)
+		encoded := encodeAllocate(request, s.labels)
 		probes := slices.ContainsFunc(request.Asks, func(ask records.Ask) bool { return ask.Opportunistic }) ||
 			slices.ContainsFunc(request.Updates, func(update records.ContainerUpdate) bool { return update.Type == records.Demote })
 		if probes {
