@@ -98,13 +98,15 @@ func signals(s *testEnv) {
 	assert.Equal(s, "quit\nterm\nquit\nbye\n", s.log(exit.Container, "stdout"))
 	assert.ErrorIs(s, failureOf(s, handler.Signal(records.SignalTerm)), am.ErrEnded)
 
-	for signal, want := range map[records.Signal]records.ExitStatus{records.SignalTerm: 143, records.SignalKill: 137} {
-		// The signal is asked for before the command has started, and must wait for that.
-		container := s.grant(m, small)
-		container.Launch(records.Launch{Command: []string{"sleep", "600"}})
-		await(s, container.Signal(signal))
-		assert.Equal(s, want, await(s, container.Exit()).Status)
-	}
+	plain := s.started(m, s.serve(""))
+	await(s, plain.Signal(records.SignalTerm))
+	assert.Equal(s, records.ExitStatus(143), await(s, plain.Exit()).Status)
+
+	// This signal is asked for before the command has started, and must wait for that.
+	early := s.grant(m, small)
+	early.Launch(records.Launch{Command: []string{"sleep", "600"}})
+	await(s, early.Signal(records.SignalKill))
+	assert.Equal(s, records.ExitStatus(137), await(s, early.Exit()).Status)
 }
 
 func stopWithGrace(s *testEnv) {

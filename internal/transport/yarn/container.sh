@@ -30,11 +30,9 @@ exec </dev/null 9>&2 2>/dev/null
 unset script
 container=$PWD work=$PWD/work
 
-# A node signals the whole process group, and so does `kill 0`. Only the command may die of that.
-signals='HUP INT QUIT TERM USR1 USR2'
-stopped= group_got_term=
-trap : $signals
-trap 'stopped=1 group_got_term=1' TERM
+# Until the command starts, TERM simply ends this script. Bash can lose a trapped signal while it expands
+# a substitution.
+trap '' QUIT
 
 # Lists in $marked the files in /proc that show the given mark.
 #
@@ -120,34 +118,46 @@ place() {
   fi
 }
 
-clear_last_run && { echo $mark >mark && prepare; } 2>&9
-status=$?
 # Before the next run the node makes its links again. If one to a folder were still here, the new one
 # would land inside that folder, in the node's cache.
-for link in file-*; do
-  [[ -d $link ]] && rm -f file-*
-done
-((stopped)) && exit 143
-((status == 0)) && cd "$work" 2>&9 || exit 126
+remove_links() {
+  local link
+  for link in file-*; do
+    [[ -d $link ]] && rm -f file-*
+  done
+  return 0
+}
+
+trap remove_links EXIT
+clear_last_run && { echo $mark >mark && prepare && remove_links && cd "$work"; } 2>&9 || exit 126
+trap - EXIT
 unset OLDPWD
 
 # Bash cannot make a bare pipe, but it can open the other end of one that it reads. Descriptors 4
 # and 6 are the command's stdout and stderr. Descriptor 7 carries the complaints of the two cats
 # that copy them to the log files, and ends when both have ended.
-{ exec 3< <(:) 4>/dev/fd/3 5< <(:) 6>/dev/fd/5 7< <(:) 8>/dev/fd/7 && : >>"$logs/stdout" >>"$logs/stderr"; } 2>&9 || exit 126
+{
+  exec 3< <(:) 4>/dev/fd/3 5< <(:) 6>/dev/fd/5 7< <(:) 8>/dev/fd/7 {ready}< <(:) && exec {unready}>/dev/fd/$ready &&
+    : >>"$logs/stdout" >>"$logs/stderr"
+} 2>&9 || exit 126
 
-# The copiers must ignore signals from their first instant, and so this script does for a moment.
-trap '' $signals
-cat <&3 >>"$logs/stdout" 2>&8 3<&- 4>&- 5<&- 6>&- &
+# A node signals the whole process group, and so does `kill 0`. Only the command may die of that. So it
+# must not start before the copiers ignore signals, and each lets go of a pipe once it does.
+signals='HUP INT QUIT TERM USR1 USR2'
+copy() {
+  trap '' $signals
+  exec cat 3<&- 4>&- 5<&- 6>&- {ready}<&- {unready}>&-
+}
+copy <&3 >>"$logs/stdout" 2>&8 &
 stdout_copier=$!
-cat <&5 >>"$logs/stderr" 2>&8 3<&- 4>&- 5<&- 6>&- &
+copy <&5 >>"$logs/stderr" 2>&8 &
 stderr_copier=$!
-exec 3<&- 5<&- 8>&-
-trap : $signals
-trap 'stopped=1 group_got_term=1' TERM
-((stopped)) && exit 143
+exec 3<&- 5<&- 8>&- {unready}>&-
+read -ru $ready
+exec {ready}<&-
 
 run='
+  ((stopped)) && exit 143
   ulimit -Sx $mark
   exec >&4 4>&- 7<&- 9>&-
   export JVM_PID=$BASHPID
@@ -155,6 +165,9 @@ run='
   configure
   exec 2>&6 6>&-
   exec -- "$@"'
+stopped= group_got_term=
+trap : ${signals/TERM/}
+trap 'stopped=1 group_got_term=1' TERM
 if (($$ != 1)); then
   (eval "$run")
   status=$?

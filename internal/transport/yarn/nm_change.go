@@ -109,7 +109,16 @@ func (c nodeChange) look(ctx context.Context) (sighting, error) {
 	return seen, nil
 }
 
+// errNoProcess means that a node sent no signal, because the process group was not there yet, or no longer.
+var errNoProcess = errors.New("the node found no process to signal")
+
 func (c nodeChange) signal(ctx context.Context) error {
+	again := untilDone
+	again.For, again.While = c.RetryFor, retry.Is(errNoProcess)
+	return again.Do(ctx, func() error { return c.trySignal(ctx) })
+}
+
+func (c nodeChange) trySignal(ctx context.Context) error {
 	// A node drops a signal that comes before the command's start, and may then never start it.
 	var before sighting
 	err := untilDone.Do(ctx, func() (err error) {
@@ -143,7 +152,7 @@ func (c nodeChange) awaitSignal(ctx context.Context, before history) error {
 		case !found:
 			return errNotYet
 		case strings.Contains(sent.text, "result=failed"):
-			return errors.New("the node found no process to signal")
+			return errNoProcess
 		}
 		return nil
 	})
