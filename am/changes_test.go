@@ -116,17 +116,17 @@ func TestChangesThatCannotBeMadeFailAtOnce(t *testing.T) {
 		master := cluster.Master(am.Options{})
 		idle, container := await(t, &master.Request(small).Future), running(t, master, command("one"))
 		began := time.Now()
-		assert.ErrorIs(t, errorOf(t, idle.Restart()), records.ErrInvalid)
-		assert.ErrorIs(t, errorOf(t, container.Signal("HUP")), records.ErrInvalid)
-		assert.ErrorIs(t, errorOf(t, container.Upgrade(records.Launch{})), records.ErrInvalid)
-		assert.ErrorIs(t, errorOf(t, container.Rollback()), records.ErrInvalid)
-		assert.NoError(t, errorOf(t, container.Commit()))
+		assert.ErrorIs(t, failureOf(t, idle.Restart()), records.ErrInvalid)
+		assert.ErrorIs(t, failureOf(t, container.Signal("HUP")), records.ErrInvalid)
+		assert.ErrorIs(t, failureOf(t, container.Upgrade(records.Launch{})), records.ErrInvalid)
+		assert.ErrorIs(t, failureOf(t, container.Rollback()), records.ErrInvalid)
+		assert.NoError(t, failureOf(t, container.Commit()))
 		container.StopWithin(time.Hour)
-		assert.ErrorIs(t, errorOf(t, container.Restart()), am.ErrEnded)
-		assert.NoError(t, errorOf(t, container.Signal(records.SignalQuit)))
+		assert.ErrorIs(t, failureOf(t, container.Restart()), am.ErrEnded)
+		assert.NoError(t, failureOf(t, container.Signal(records.SignalQuit)))
 		assert.Equal(t, []string{"one", "TERM", "QUIT"}, runs.take())
 		require.NoError(t, master.Close())
-		assert.ErrorIs(t, errorOf(t, container.Restart()), am.ErrClosed)
+		assert.ErrorIs(t, failureOf(t, container.Restart()), am.ErrClosed)
 		assert.Less(t, time.Since(began), time.Second)
 	})
 }
@@ -142,7 +142,7 @@ func TestAnUpgradeThatFailsIsRolledBackAndReportedOnce(t *testing.T) {
 			want := []string{"upgrade true", "upgrade false"}
 			if time.Sleep(15 * time.Second); commits {
 				time.Sleep(5*time.Second + time.Millisecond)
-				err := errorOf(t, container.Commit())
+				err := failureOf(t, container.Commit())
 				assert.ErrorIs(t, err, records.ErrNotUpgraded)
 				assert.ErrorContains(t, err, "exit 3")
 				want = append(want, "commit false")
@@ -158,8 +158,8 @@ func TestAFailureAfterCommitEndsTheContainer(t *testing.T) {
 	inBubble(t, func(t *testing.T, cluster *amtest.Cluster) {
 		container := running(t, cluster.Master(am.Options{}), command("one"))
 		cluster.FailUpgrades(container.ID, true)
-		assert.ErrorIs(t, errorOf(t, container.Upgrade(command("two"))), records.ErrNotUpgraded)
-		assert.ErrorIs(t, errorOf(t, container.Commit()), records.ErrNotUpgraded)
+		assert.ErrorIs(t, failureOf(t, container.Upgrade(command("two"))), records.ErrNotUpgraded)
+		assert.ErrorIs(t, failureOf(t, container.Commit()), records.ErrNotUpgraded)
 		assert.Equal(t, command("one"), cluster.Running()[0].Launch)
 
 		cluster.FailUpgrades(container.ID, false)
@@ -195,13 +195,13 @@ func TestADeadNodeHoldsUpOnlyItsOwnChanges(t *testing.T) {
 		first, second, third := stuck.Restart(), stuck.Restart(), stuck.Restart()
 		await(t, free.Restart())
 		assert.Zero(t, time.Since(began))
-		err := errorOf(t, first)
+		err := failureOf(t, first)
 		assert.ErrorIs(t, err, records.ErrUnavailable)
 		assert.NotErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, 30*time.Second, time.Since(began))
 		cluster.LoseNode("node1")
-		assert.ErrorIs(t, errorOf(t, second), am.ErrEnded)
-		assert.ErrorIs(t, errorOf(t, third), am.ErrEnded)
+		assert.ErrorIs(t, failureOf(t, second), am.ErrEnded)
+		assert.ErrorIs(t, failureOf(t, third), am.ErrEnded)
 	})
 }
 
@@ -265,7 +265,7 @@ func changeAtRandom(t *testing.T, cluster *amtest.Cluster, container *am.Contain
 		}
 		time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
 		asked.Add(1)
-		if err := errorOf(t, container.Commit()); err == nil {
+		if err := failureOf(t, container.Commit()); err == nil {
 			want = next
 			upgrades.Add(1)
 		} else if !errors.Is(err, records.ErrNotUpgraded) {
