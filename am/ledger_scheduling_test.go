@@ -218,3 +218,15 @@ func TestARefusedUpdateFailsWithItsKind(t *testing.T) {
 		assert.ErrorContains(t, errOf(resized), string(reason))
 	}
 }
+
+func TestANodesAnswerFromBeforeARestartIsNotBelieved(t *testing.T) {
+	l := newTestLedger(t)
+	c := l.holdRunning()
+	resized := l.update(c, ChangeResize, memory(512))
+	l.answerUpdate("INCREASE v0 512 MiB, 1 vcore", answer(updatedTo(records.Increase, 1, memory(512))))
+	l.registered(testTime, records.Registration{})
+	l.answerAsNode(nil)
+	assert.ErrorIs(t, errOf(resized), errPending)
+	assert.Equal(t, memory(256), c.present().Resource)
+	l.answerUpdate("DECREASE v0 256 MiB, 1 vcore", answer())
+}

@@ -222,6 +222,9 @@ func (l *ledger) updateAnswered(told nodeUpdate, err error) {
 	u.tellingNode = false
 	switch {
 	case c.phase == phaseEnded:
+	case u.granted.Token.IsZero():
+		// A restart has made the goal start again. Even a success proves nothing, since a node gives
+		// the same answer if the increase has expired, and the restart may have lost that news.
 	case err == nil:
 		told.granted.Token = records.Token{}
 		if told.granted.Version >= u.granted.Version {
@@ -230,7 +233,7 @@ func (l *ledger) updateAnswered(told nodeUpdate, err error) {
 		u.inForce = told.granted
 		u.limitToGranted()
 	case u.goal == nil || !u.goal.reached:
-		// The token was an earlier attempt's, or a restart has made the goal start again.
+		// The token was an earlier attempt's, or a later update has replaced it.
 	case errors.Is(err, records.ErrInvalidContainer) && !u.goal.tokenRefused:
 		// The node may hear of a restart of the resource manager before the master does.
 		u.forgetUnusedToken()
