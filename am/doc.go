@@ -17,6 +17,9 @@
 // program Connect returns it. Unmanaged makes the calling process a master. Package amtest starts a
 // cluster and a master inside a test.
 //
+// A master from Submit can outlive its own death: its next attempt finds what it wrote to the Store and,
+// with Application.KeepContainers, its containers in Master.Adopted.
+//
 // A Master promises:
 //
 //   - Every future settles exactly once, with a value or an error that names
@@ -25,7 +28,7 @@
 //     resource manager.
 //   - Once no message is in flight, the resource manager's count of what is
 //     wanted equals the master's.
-//   - A container's end is reported once, whatever the resource manager repeats.
+//   - A container's end is reported once in an attempt, whatever the resource manager repeats.
 //   - An exit says whose fault it was.
 //   - A slow node or callback delays no heartbeat, no future and no other node.
 //   - An impossible request fails at once, and a pending one can say why it waits.
