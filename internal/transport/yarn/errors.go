@@ -125,3 +125,9 @@ func isTransient(err error) bool {
 	}
 	return err != nil && !errors.Is(err, ipc.ErrProtocol) && !errors.Is(err, ipc.ErrClosed)
 }
+
+// isUnknownMethod reports whether a server is of a release that lacks the call.
+func isUnknownMethod(err error) bool {
+	thrown, answered := errors.AsType[*records.ServerError](err)
+	return answered && thrown.Exception == "org.apache.hadoop.ipc.RpcNoSuchMethodException"
+}

@@ -223,7 +223,7 @@ func (c nodeChange) rollBack(ctx context.Context) error {
 func (c nodeChange) fetchStatuses(ctx context.Context) (statuses []*pb.LocalizationStatus, err error) {
 	var response pb.GetLocalizationStatusesResponse
 	err = c.call(ctx, "getLocalizationStatuses", &pb.GetLocalizationStatusesRequest{ContainerId: []*pb.ContainerId{c.id}}, &response)
-	if refusal, thrown := errors.AsType[*records.ServerError](err); thrown && strings.HasSuffix(refusal.Exception, ".RpcNoSuchMethodException") {
+	if isUnknownMethod(err) {
 		return nil, fmt.Errorf("%w: a rollback needs Hadoop 3.3 or later; upgrade to the earlier launch instead", errors.ErrUnsupported)
 	}
 	for _, ofContainer := range response.CntnLocalizationStatuses {

@@ -89,11 +89,10 @@ func (r *rm) tokenServices(ctx context.Context) (services []string) {
 // release, so a resource manager that does not know the call for them is an older one.
 func (r *rm) Info(ctx context.Context) (records.ClusterInfo, error) {
 	err := r.failover.call(ctx, "getClusterNodeAttributes", &pb.GetClusterNodeAttributesRequest{}, &pb.GetClusterNodeAttributesResponse{})
-	thrown, answered := errors.AsType[*records.ServerError](err)
-	if answered && thrown.Kind == nil {
+	isOld := isUnknownMethod(err)
+	if thrown, answered := errors.AsType[*records.ServerError](err); answered && thrown.Kind == nil {
 		err = nil // A federation's router, for one, may know the call and not offer it.
 	}
-	isOld := answered && thrown.Exception == noSuchMethod
 	return records.ClusterInfo{ChecksVirtualMemory: r.site.ChecksVirtualMemory(isOld)}, err
 }
 

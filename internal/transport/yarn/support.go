@@ -22,7 +22,6 @@ const (
 	noOpportunistic  = "the cluster has opportunistic containers off: the site must set yarn.resourcemanager.opportunistic-container-allocation.enabled"
 	noResizeWithFair = "YARN's Fair scheduler cannot resize containers: yarn.resourcemanager.scheduler.class must name the Capacity scheduler"
 
-	noSuchMethod = "org.apache.hadoop.ipc.RpcNoSuchMethodException"
 	// surveyTimeout bounds the questions, because a heartbeat waits for them.
 	surveyTimeout = 10 * time.Second
 )
@@ -52,15 +51,11 @@ func (r *rm) features(ctx context.Context) *features {
 	if err != nil {
 		return &features{isFair: strings.HasSuffix(r.conf.Get("yarn.resourcemanager.scheduler.class", ""), ".FairScheduler")}
 	}
-	isUnknown := func(err error) bool {
-		thrown, answered := errors.AsType[*records.ServerError](err)
-		return answered && thrown.Exception == noSuchMethod
-	}
 	found := &features{isFair: slices.ContainsFunc(root.GetChildQueues(), isFairQueue)}
 	// Node attributes came with Hadoop 3.2. Constraints came with 3.1, as resource profiles did.
-	found.lacksAttributes = isUnknown(r.failover.call(ctx, "getClusterNodeAttributes", &pb.GetClusterNodeAttributesRequest{}, &pb.GetClusterNodeAttributesResponse{}))
+	found.lacksAttributes = isUnknownMethod(r.failover.call(ctx, "getClusterNodeAttributes", &pb.GetClusterNodeAttributesRequest{}, &pb.GetClusterNodeAttributesResponse{}))
 	found.lacksConstraints = found.lacksAttributes &&
-		isUnknown(r.failover.call(ctx, "getResourceProfiles", &pb.GetAllResourceProfilesRequest{}, &pb.GetAllResourceProfilesResponse{}))
+		isUnknownMethod(r.failover.call(ctx, "getResourceProfiles", &pb.GetAllResourceProfilesRequest{}, &pb.GetAllResourceProfilesResponse{}))
 	return found
 }
 
