@@ -90,7 +90,7 @@ func connectInTest(ctx context.Context, inTest inprocess.Master, options Options
 	defer context.AfterFunc(inTest.Life, cancel)()
 	master, err := connect(ctx, inTest.Cluster, inTest.Attempt, inTest.Token, tokens.Credentials{}, options, hooks{shipped: inTest.Manifest, life: inTest.Life})
 	if err == nil {
-		inTest.Go(func() {
+		inTest.Connected(func() {
 			<-inTest.Life.Done()
 			master.fail(ErrShutdown)
 			_ = master.Close() // Nobody hears from a dead master.

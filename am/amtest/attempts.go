@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -35,6 +36,8 @@ type program struct {
 	// container is that of the latest attempt, and gone is closed when all that ran in it has returned.
 	container records.Container
 	gone      chan struct{}
+	// connected is the latest attempt in which am.Connect succeeded.
+	connected records.AttemptID
 }
 
 // Submit starts a managed application whose master is a func. The cluster calls run once for each
@@ -64,7 +67,7 @@ func (c *Cluster) Submit(app am.Application, run func(ctx context.Context) error
 }
 
 // CrashMaster kills the master of an application from Submit, which uses one of its attempts. It
-// waits first for a master to have registered, and afterwards for the next one to have, or for the
+// waits first for a master's am.Connect to have succeeded, and afterwards for the next one's, or for the
 // application to have ended. Either wait ends the test after a minute.
 func (c *Cluster) CrashMaster(id records.ApplicationID) {
 	c.t.Helper()
@@ -91,7 +94,19 @@ func (c *Cluster) awaitMasterAfter(id records.ApplicationID, attempt int32) reco
 	} else if !ready(report) {
 		c.t.Fatalf("amtest: waited %s for a master of %s to register; has the last one's func returned?", awaitTimeout, id)
 	}
+	// Connect has more to do after it has registered, and would fail if its master were crashed meanwhile.
+	if !c.await(func() bool { return !c.isConnecting(report.Attempt) }) {
+		c.t.Fatalf("amtest: waited %s for am.Connect to return in %s", awaitTimeout, report.Attempt)
+	}
 	return report
+}
+
+func (c *Cluster) isConnecting(attempt records.AttemptID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(c.programs, func(p *program) bool {
+		return p.container.ID.Attempt == attempt && c.simulated[p.container.ID] != nil && p.connected != attempt
+	})
 }
 
 // masters lists the containers in which programs run.
@@ -128,12 +143,12 @@ func (c *Cluster) sawMaster(launch rm.MasterLaunch) {
 			if earlier != nil {
 				<-earlier
 			}
-			c.runAttempt(life, launch, p.run)
+			c.runAttempt(life, launch, p)
 		})
 	})
 }
 
-func (c *Cluster) runAttempt(life context.Context, launch rm.MasterLaunch, run func(context.Context) error) {
+func (c *Cluster) runAttempt(life context.Context, launch rm.MasterLaunch, p *program) {
 	var masters sync.WaitGroup
 	defer masters.Wait()
 	// This is deferred because run may end its goroutine, as a test's FailNow does.
@@ -143,8 +158,12 @@ func (c *Cluster) runAttempt(life context.Context, launch rm.MasterLaunch, run f
 	attempt := launch.Container.ID.Attempt
 	manifest, err := c.manifest(life, attempt.Application)
 	if err == nil && life.Err() == nil {
-		err = run(inprocess.With(life, inprocess.Master{
-			Attempt: attempt, Token: launch.Token, Manifest: manifest, Cluster: c.client.Options(), Life: life, Go: masters.Go,
+		err = p.run(inprocess.With(life, inprocess.Master{
+			Attempt: attempt, Token: launch.Token, Manifest: manifest, Cluster: c.client.Options(), Life: life,
+			Connected: func(tidy func()) {
+				masters.Go(tidy)
+				c.observe(func() { p.connected = attempt })
+			},
 		}))
 	}
 	if err == nil {

@@ -32,6 +32,23 @@ func TestAMasterThatReturnsWithNoResultUsesAnAttempt(t *testing.T) {
 	})
 }
 
+func TestACrashNeverCutsConnectShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const crashes = 50
+		cluster, results := amtest.Start(t, amtest.Options{}), make(chan error, crashes+1)
+		id := cluster.Submit(am.Application{MaxAttempts: crashes + 1}, func(ctx context.Context) error {
+			_, err := am.Connect(ctx, am.Options{})
+			results <- err
+			<-ctx.Done()
+			return nil
+		})
+		for range crashes {
+			cluster.CrashMaster(id)
+			require.NoError(t, <-results)
+		}
+	})
+}
+
 func TestARealProcessOutlivesACrash(t *testing.T) {
 	cluster, gate := amtest.Start(t, amtest.Options{Processes: true}), filepath.Join(t.TempDir(), "gate")
 	script := am.File{Name: "wait.sh", Content: []byte(`until [ -e "$1" ]; do sleep 0.05; done`)}

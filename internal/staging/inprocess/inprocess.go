@@ -19,8 +19,8 @@ type Master struct {
 	Cluster  rmclient.Options
 	// Life ends when the container does, as a process would.
 	Life context.Context
-	// Go runs a func that the next attempt has to wait for.
-	Go func(func())
+	// Connected says that Connect has succeeded. It runs tidy on a goroutine, which the next attempt waits for.
+	Connected func(tidy func())
 }
 
 type key struct{}
