@@ -207,8 +207,9 @@ func TestARequestToShutDownStandsUntilAMasterFinishes(t *testing.T) {
 		require.NoError(t, (<-masters).Finish(ctx, wanted.Status, wanted.Diagnostics))
 		assert.NoError(t, am.RequestShutdown(ctx, client, id, wanted), "it has ended")
 
-		deaf, _ := attempts(t, cluster, am.Options{})
+		deaf, masters := attempts(t, cluster, am.Options{})
 		assert.ErrorIs(t, am.RequestShutdown(ctx, client, deaf, wanted), errors.ErrUnsupported)
+		<-masters
 		assert.ErrorIs(t, am.RequestShutdown(ctx, client, deaf, records.FinishRequest{}), records.ErrInvalid)
 	})
 }

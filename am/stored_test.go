@@ -22,8 +22,8 @@ import (
 // afterFiles has a first attempt leave files in the staging folder, and runs check as the second.
 func afterFiles(t *testing.T, files map[string][]byte, check func(context.Context, *testing.T, *staging.Folder)) {
 	synctest.Test(t, func(t *testing.T) {
-		checked := make(chan struct{})
-		amtest.Start(t, amtest.Options{}).Submit(am.Application{KeepContainers: true, MaxAttempts: 2}, func(ctx context.Context) error {
+		cluster, checked := amtest.Start(t, amtest.Options{}), make(chan struct{})
+		id := cluster.Submit(am.Application{KeepContainers: true, MaxAttempts: 2}, func(ctx context.Context) error {
 			own, _ := inprocess.From(ctx)
 			folder, err := own.Manifest.OpenFolder()
 			require.NoError(t, err)
@@ -39,6 +39,9 @@ func afterFiles(t *testing.T, files map[string][]byte, check func(context.Contex
 			return nil
 		})
 		<-checked
+		// Until the last attempt has ended, what it holds would count as a leak.
+		_, err := cluster.Client().Wait(t.Context(), id)
+		require.NoError(t, err)
 	})
 }
 
