@@ -61,8 +61,11 @@ func runRole(ctx context.Context, role string) error {
 		return err
 	}
 	defer m.Close()
-	if role == blacklistingRole {
+	switch role {
+	case blacklistingRole:
 		return blacklistAndDie(ctx, m)
+	case askingRole:
+		return askWhetherSucceeded(ctx, m)
 	}
 	var worker *am.Container
 	if adopted := m.Adopted(); len(adopted) > 0 { // The worker is the oldest.

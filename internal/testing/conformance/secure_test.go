@@ -4,6 +4,7 @@ package conformance
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,8 +23,19 @@ func TestSecureSuite(t *testing.T) {
 	cluster.Setenv(t)
 	t.Run("from a ticket cache", func(t *testing.T) { masterThatDies(newTestEnv(t, rmclient.Options{Cluster: rmclient.YARN})) })
 	t.Run("aggregated logs", func(t *testing.T) { aggregatedLogs(newTestEnv(t, rmclient.Options{Cluster: rmclient.YARN}), cluster) })
+	t.Run("only a master with a keytab can ask whether a container succeeded", func(t *testing.T) {
+		assert.Equal(t, "succeeded: false, denied: true", askNode(newTestEnv(t, rmclient.Options{Cluster: rmclient.YARN})))
+		assert.Equal(t, "succeeded: true, denied: false", askNode(newTestEnv(t, rmclient.Options{Cluster: rmclient.YARN, Keytab: cluster.Keytab("alice")})))
+	})
 	// Under Kerberos, YARN hands an unmanaged master its token only through a proxy.
 	runSuite(t, rmclient.Options{Cluster: rmclient.YARN, Principal: "gateway", Keytab: cluster.Keytab("gateway"), User: "bob"})
+}
+
+// askNode returns the diagnostics of a master that runs askWhetherSucceeded.
+func askNode(s *testEnv) string {
+	app := s.managed()
+	app.Env[roleVariable] = askingRole
+	return strings.TrimSpace(s.whyEnded(must(s.rm.Wait(s.ctx, s.submit(app)))(s)))
 }
 
 // aggregatedLogs reads logs that the nodes have uploaded with the application's tokens, and then deleted.
