@@ -145,12 +145,22 @@ func TestAnIncreaseThatCrossesItsWithdrawalIsNotAddedToTheNext(t *testing.T) {
 	l.answerUpdate("INCREASE v0 2 GiB, 1 vcore", answer())
 	second := l.update(c, ChangeResize, memory(512))
 	assert.ErrorIs(t, errOf(first), ErrCancelled)
-	l.answerUpdate("DECREASE v0 256 MiB, 1 vcore", answer(updatedTo(records.Increase, 1, memory(2048)), updatedTo(records.Decrease, 2, memory(256))))
-	l.answerUpdate("INCREASE v2 512 MiB, 1 vcore", answer(updatedTo(records.Increase, 3, memory(512))))
+	l.answerUpdate("INCREASE v0 256 MiB, 1 vcore", answer(updatedTo(records.Increase, 1, memory(2048))))
+	l.answerUpdate("DECREASE v1 512 MiB, 1 vcore", answer(updatedTo(records.Decrease, 2, memory(512))))
 	assert.Equal(t, memory(256), c.present().Resource, "the node has yet to hear")
 	l.answerAsNode(nil)
 	require.NoError(t, errOf(second))
 	assert.Equal(t, memory(512), c.present().Resource)
+}
+
+func TestAWaitingIncreaseIsWithdrawnBeforeADecrease(t *testing.T) {
+	l := newTestLedger(t)
+	c := l.holdRunning()
+	l.update(c, ChangeResize, memory(2048))
+	l.answerUpdate("INCREASE v0 2 GiB, 1 vcore", answer())
+	l.update(c, ChangeResize, memory(128))
+	l.answerUpdate("INCREASE v0 256 MiB, 1 vcore", answer())
+	l.answerUpdate("DECREASE v0 128 MiB, 1 vcore", answer(updatedTo(records.Decrease, 1, memory(128))))
 }
 
 func TestAResizeCanLowerOneAmountAndRaiseAnother(t *testing.T) {

@@ -20,7 +20,10 @@ func (l *ledger) takeUpdates() (updates []records.ContainerUpdate, sent []*Conta
 		u.dirty = false
 		if u.goal != nil && !u.tellingNode {
 			if step := u.step(); step.Type != "" {
-				u.asked, updates, sent = step.Type, append(updates, step), append(sent, c)
+				if u.asked = step.Type; step.Type == withdrawal {
+					step.Type = records.Increase
+				}
+				updates, sent = append(updates, step), append(sent, c)
 			}
 		}
 		l.advanceUpdates(c)
@@ -92,9 +95,11 @@ func (u *containerUpdates) heard(updated records.UpdatedContainer) {
 	}
 }
 
-// noteSilence deals with a decrease or a demotion that its own heartbeat did not answer.
+// noteSilence deals with a withdrawal, a decrease or a demotion that its own heartbeat did not answer.
 func (l *ledger) noteSilence(now time.Time, c *Container) {
 	switch u := c.updates; u.asked {
+	case withdrawal:
+		u.asked, u.mustWithdraw = "", false
 	case records.Demote: // It was opportunistic already.
 		u.asked, u.stepBack, u.granted.Opportunistic = "", false, true
 		u.limitToGranted()

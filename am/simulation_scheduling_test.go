@@ -92,6 +92,21 @@ func (s *simulation) moveScheduling() (bool, error) {
 	return false, nil
 }
 
+// checkDecreases looks at a heartbeat as it arrives. The embedded resource manager takes a decrease while
+// an increase waits, but on YARN that can fail every later heartbeat.
+func (s *simulation) checkDecreases() {
+	for _, update := range s.request.Updates {
+		if update.Type == records.Decrease {
+			why, _ := s.core.Explain(s.ledger.attempt.Application)
+			s.watch.expect(!waitsToGrow(why, update.ID), "%s is decreased while its increase waits", update.ID)
+		}
+	}
+}
+
+func waitsToGrow(why records.Explanation, id records.ContainerID) bool {
+	return slices.ContainsFunc(why.Reasons, func(reason string) bool { return strings.HasPrefix(reason, id.String()) })
+}
+
 // checkChanges holds each change that has just succeeded to what was asked.
 func (w *watch) checkChanges() {
 	w.changes = slices.DeleteFunc(w.changes, func(watched watchedChange) bool {
@@ -130,7 +145,7 @@ func (s *simulation) compareUpdates(holdings rm.Holdings) error {
 		}
 		ours := c.present()
 		w.expect(ours.Resource.FitsIn(theirs.Resource) && (ours.Opportunistic || !theirs.Opportunistic), "the master counts on %+v, and has %+v", ours, theirs)
-		waits := slices.ContainsFunc(why.Reasons, func(reason string) bool { return strings.HasPrefix(reason, c.ID.String()) })
+		waits := waitsToGrow(why, c.ID)
 		wanted := c.updates != nil && c.updates.goal != nil
 		w.expect(waits == wanted, "%s waits to grow at the resource manager: %t, and at the master: %t", c.ID, waits, wanted)
 		w.expect(wanted || s.watch.inDoubt[c.ID] || ours.Resource.Equal(theirs.Resource) && ours.Opportunistic == theirs.Opportunistic,

@@ -174,6 +174,7 @@ func (s *simulation) moveHeartbeat(lose bool) error {
 		}
 		s.trace = append(s.trace, fmt.Sprint(request))
 	case reply == nil:
+		s.checkDecreases()
 		response, err := s.core.Allocate(s.ledger.attempt, *s.request)
 		s.reply = &heartbeatReply{response, err}
 	case lose:

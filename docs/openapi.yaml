@@ -1838,7 +1838,9 @@ components:
         count: {type: integer}
     UpdateType: {type: string, enum: [INCREASE_RESOURCE, DECREASE_RESOURCE, PROMOTE_EXECUTION_TYPE, DEMOTE_EXECUTION_TYPE]}
     ContainerUpdate:
-      description: A decrease or a demotion is answered at once, and the others when the node has room.
+      description: >-
+        A decrease or a demotion is answered at once, and the others when the node has room. An increase to no
+        more than the container has withdraws the one that waits, and is not answered.
       type: object
       required: [id, version, type]
       properties:

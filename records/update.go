@@ -12,8 +12,11 @@ const (
 )
 
 // ContainerUpdate asks the resource manager to change a container. A decrease or a demotion is
-// answered in the same heartbeat, and an increase or a promotion when the node has room. A decrease
-// also withdraws an increase that waits. Asking for the type that a container has gets no answer.
+// answered in the same heartbeat, and an increase or a promotion when the node has room. Asking for
+// the type that a container has gets no answer.
+//
+// An increase to no more than the container has withdraws the one that waits, and gets no answer either.
+// Do that before a decrease: if one crosses the grant of an increase, YARN fails every later heartbeat.
 type ContainerUpdate struct {
 	ID ContainerID `json:"id"`
 	// Version must be the container's latest.

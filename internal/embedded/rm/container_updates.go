@@ -73,6 +73,10 @@ func (c *Core) resize(held *container, update records.ContainerUpdate) records.R
 		c.shrink(held, records.Decrease, size)
 		return records.RefusedUpdate{}
 	}
+	if update.Resource.FitsIn(held.Resource) {
+		c.scheduler.CancelGrowth(held.Container) // As on YARN, there is no answer.
+		return records.RefusedUpdate{}
+	}
 	size, err := c.round(update.Resource, c.maximum(held.app.report.Queue))
 	switch {
 	case err != nil:

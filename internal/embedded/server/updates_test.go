@@ -24,11 +24,15 @@ func containerUpdates(t *testing.T, h *harness) {
 	assert.Equal(t, []records.RefusedUpdate{{ID: running.ID, Reason: records.UpdateWrongVersion, Version: 1}},
 		update(records.ContainerUpdate{Type: records.Demote}).RefusedUpdates)
 	for _, impossible := range []records.ContainerUpdate{
-		{Version: 1, Type: records.Increase, Resource: small}, {Version: 1, Type: records.Increase, Resource: small.Times(1000)},
+		{Version: 1, Type: records.Increase, Resource: small.Times(1000)},
 		{Version: 1, Type: records.Decrease, Resource: small.Times(3)}, {Version: 1, Type: records.Decrease, Resource: small.Times(-1)},
 	} {
 		assert.Equal(t, records.UpdateOutOfRange, update(impossible).RefusedUpdates[0].Reason)
 	}
+
+	withdrawn := update(records.ContainerUpdate{Version: 1, Type: records.Increase, Resource: small})
+	assert.Empty(t, withdrawn.Updated)
+	assert.Empty(t, withdrawn.RefusedUpdates)
 
 	staleToken, unknown := grown, grown
 	staleToken.Token = running.Token
