@@ -58,12 +58,28 @@ func (l *ledger) takeGroups() []*requestGroup {
 	return taken
 }
 
+// takeTurn takes the groups for a heartbeat, and says whether updates go in it. Updates and asks with
+// constraints take turns, because YARN can refuse such an ask after it has acted on the updates, and
+// would then refuse them as repeats.
+func (l *ledger) takeTurn() (groups []*requestGroup, withUpdates bool) {
+	withUpdates = len(l.unsent.updates) > 0
+	mustChoose := withUpdates && len(l.unsent.groups) > 0 && l.unsent.groups[0].kind == constrainedGroup
+	if mustChoose {
+		withUpdates = !l.updates.wentLast
+	}
+	if l.updates.wentLast = withUpdates; mustChoose && withUpdates {
+		return nil, true
+	}
+	return l.takeGroups(), withUpdates
+}
+
 // heartbeat moves unsent changes into the next request. The caller sends that same request until it
 // has an answer, and passes the answer to accepted, rejected or registered before it calls
 // heartbeat again.
 func (l *ledger) heartbeat() records.AllocateRequest {
+	groups, withUpdates := l.takeTurn()
 	l.inFlight = changes{
-		groups:       l.takeGroups(),
+		groups:       groups,
 		releases:     takeFront(&l.unsent.releases, releasesPerHeartbeat),
 		blacklist:    sortedSet(l.unsent.blacklist),
 		nodeFailures: l.unsent.nodeFailures,
@@ -82,7 +98,7 @@ func (l *ledger) heartbeat() records.AllocateRequest {
 			request.Asks = g.appendAsks(request.Asks, l.rackOf)
 		}
 	}
-	if len(l.unsent.updates) > 0 {
+	if withUpdates {
 		request.Updates, l.inFlight.updates = l.takeUpdates()
 	}
 	if l.inFlight.trackingURL {

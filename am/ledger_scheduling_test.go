@@ -229,6 +229,22 @@ func TestARefusedUpdateFailsWithItsKind(t *testing.T) {
 	}
 }
 
+func TestUpdatesAndAsksWithConstraintsTakeTurns(t *testing.T) {
+	l := newTestLedger(t)
+	c := l.holdRunning()
+	l.request(spread())
+	l.update(c, ChangeResize, memory(512))
+	first := l.exchange(records.AllocateResponse{})
+	assert.Len(t, first.Updates, 1)
+	assert.Empty(t, first.Asks)
+
+	l.update(c, ChangeResize, memory(1024))
+	second := l.exchange(records.AllocateResponse{})
+	assert.Empty(t, second.Updates)
+	assert.Equal(t, []string{"1 x1"}, counts(second))
+	assert.Len(t, l.exchange(records.AllocateResponse{}).Updates, 1)
+}
+
 func TestANodesAnswerFromBeforeARestartIsNotBelieved(t *testing.T) {
 	l := newTestLedger(t)
 	c := l.holdRunning()

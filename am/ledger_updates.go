@@ -58,6 +58,8 @@ type updateQueues struct {
 	paused []*Container
 	resume time.Time
 	goals  int
+	// wentLast is whether the last heartbeat was their turn.
+	wentLast bool
 	// ignoresVCores and nodeSizes tell which increases would never be answered.
 	ignoresVCores bool
 	nodeSizes     map[records.NodeID]records.Resource
