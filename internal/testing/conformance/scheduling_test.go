@@ -30,6 +30,7 @@ var placementScenarios = []scenario{
 	{"rack scope and another application's tags", rackScopeAndNamespaces},
 	{"node attributes", nodeAttributes},
 	{"constraints and the blacklist", constraintsAndBlacklist},
+	{"cancelling requests with constraints", cancelConstrained},
 }
 
 const hostAttribute = "nm.yarn.io/host"
@@ -216,6 +217,22 @@ func constraintsAndBlacklist(s *testEnv) {
 		assert.Equal(s, hosts[1-i], c.Node.Host())
 		s.settlesAt(m, c)
 	}
+}
+
+// Each shape is encoded in its own way, and Hadoop 3.2 is particular about a withdrawal's encoding.
+func cancelConstrained(s *testEnv) {
+	m, beside := s.master(), records.Affinity(records.NodeScope, "late")
+	manyTags := constrained(beside)
+	manyTags.AllocationTags = []string{"a", "p", "q", "z"}
+	var kept []*am.Pending
+	for _, request := range []records.Request{constrained(beside), constrained(beside, records.AttributeIsNot("disk", "slow")), manyTags} {
+		pending := requestMany(m, request, 2)
+		s.waits(m, pending[0], `a node with a container tagged "late"`)
+		assert.True(s, pending[1].Cancel())
+		kept = append(kept, pending[0])
+	}
+	late := s.grant(m, tagged("late"))
+	s.settlesAt(m, append(s.grants(kept), late)...)
 }
 
 // resizing fills a node for a while, so it needs a cluster to itself.

@@ -61,7 +61,7 @@ func encodeConstrainedAsk(ask records.Ask, defaults defaultLabels) *pb.Schedulin
 		encoded.AllocationTags = []string{standInTag}
 	}
 	// The label's target goes in the ask's one constraint, or else in a constraint of its own.
-	holder := &pb.PlacementConstraint{SimpleConstraint: &pb.SimplePlacementConstraint{Scope: new(string(records.NodeScope))}}
+	holder := encodeSimple(records.NodeScope, 0, 0, pb.NodeAttributeOpCode_NO_OP)
 	switch {
 	case combinesConstraints(ask):
 		encoded.PlacementConstraint = encodeConstraint(records.Constraint{All: ask.Constraints})
@@ -97,16 +97,17 @@ func encodeConstraint(c records.Constraint) *pb.PlacementConstraint {
 		if c.Not {
 			comparison = pb.NodeAttributeOpCode_NE
 		}
-		return &pb.PlacementConstraint{SimpleConstraint: &pb.SimplePlacementConstraint{
-			Scope: new(string(records.NodeScope)), AttributeOpCode: &comparison,
-			TargetExpressions: []*pb.PlacementConstraintTarget{encodeTarget(pb.PlacementConstraintTarget_NODE_ATTRIBUTE, c.Attribute, c.Value)},
-		}}
+		return encodeSimple(records.NodeScope, 0, 0, comparison, encodeTarget(pb.PlacementConstraintTarget_NODE_ATTRIBUTE, c.Attribute, c.Value))
 	}
 	// YARN keeps applications' tags in lower case, and no other part of a namespace has capitals.
 	namespace := strings.ToLower(cmp.Or(c.Namespace, "self"))
+	return encodeSimple(c.Scope, c.Min, c.Max, pb.NodeAttributeOpCode_NO_OP, encodeTarget(pb.PlacementConstraintTarget_ALLOCATION_TAG, namespace, c.Tag))
+}
+
+// encodeSimple sets every field, as Hadoop does. See allocateConstrained for why that matters.
+func encodeSimple(scope records.Scope, least, most int, comparison pb.NodeAttributeOpCode, targets ...*pb.PlacementConstraintTarget) *pb.PlacementConstraint {
 	return &pb.PlacementConstraint{SimpleConstraint: &pb.SimplePlacementConstraint{
-		Scope: new(string(c.Scope)), MinCardinality: clamped(c.Min), MaxCardinality: clamped(c.Max),
-		TargetExpressions: []*pb.PlacementConstraintTarget{encodeTarget(pb.PlacementConstraintTarget_ALLOCATION_TAG, namespace, c.Tag)},
+		Scope: new(string(scope)), MinCardinality: clamped(least), MaxCardinality: clamped(most), AttributeOpCode: &comparison, TargetExpressions: targets,
 	}}
 }
 

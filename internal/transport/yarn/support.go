@@ -137,7 +137,7 @@ func (m *master) allocateSupported(ctx context.Context, whole records.AllocateRe
 		if probes {
 			encoded.Ask = slices.Insert(encoded.Ask, 0, encodeAsk(opportunisticProbe))
 		}
-		err = m.allocate(ctx, encoded, response)
+		err = m.allocateConstrained(ctx, encoded, response)
 		if !probes || !errors.Is(err, records.ErrInvalidResource) || !refusedProbe.MatchString(err.Error()) {
 			return refused, err
 		}
