@@ -138,29 +138,24 @@ func (l *testLedger) answerAsNode(err error) {
 	l.updateAnswered(told, err)
 }
 
-func TestAnIncreaseThatCrossesItsWithdrawalIsNotAddedToTheNext(t *testing.T) {
-	l := newTestLedger(t)
-	c := l.holdRunning()
-	first := l.update(c, ChangeResize, memory(2048))
-	l.answerUpdate("INCREASE v0 2 GiB, 1 vcore", answer())
-	second := l.update(c, ChangeResize, memory(512))
-	assert.ErrorIs(t, errOf(first), ErrCancelled)
-	l.answerUpdate("INCREASE v0 256 MiB, 1 vcore", answer(updatedTo(records.Increase, 1, memory(2048))))
-	l.answerUpdate("DECREASE v1 512 MiB, 1 vcore", answer(updatedTo(records.Decrease, 2, memory(512))))
-	assert.Equal(t, memory(256), c.present().Resource, "the node has yet to hear")
-	l.answerAsNode(nil)
-	require.NoError(t, errOf(second))
-	assert.Equal(t, memory(512), c.present().Resource)
-}
+func TestNoUpdateIsSentWhileAnIncreaseWaits(t *testing.T) {
+	for size, then := range map[int64]records.UpdateType{128: records.Decrease, 256: records.Decrease, 512: records.Decrease, 2048: records.Increase} {
+		l := newTestLedger(t)
+		c := l.holdRunning()
+		unsent, sent := l.update(c, ChangeResize, memory(768)), l.update(c, ChangeResize, memory(1024))
+		l.answerUpdate("INCREASE v0 1 GiB, 1 vcore", answer())
+		replaced, last := l.update(c, ChangeResize, memory(384)), l.update(c, ChangeResize, memory(size))
+		assert.ErrorIs(t, errOf(unsent), ErrCancelled)
+		assert.ErrorIs(t, errOf(replaced), ErrCancelled)
+		assert.Empty(t, l.exchange(answer(updatedTo(records.Increase, 1, memory(1024)))).Updates)
+		l.answerAsNode(nil)
+		require.NoError(t, errOf(sent))
 
-func TestAWaitingIncreaseIsWithdrawnBeforeADecrease(t *testing.T) {
-	l := newTestLedger(t)
-	c := l.holdRunning()
-	l.update(c, ChangeResize, memory(2048))
-	l.answerUpdate("INCREASE v0 2 GiB, 1 vcore", answer())
-	l.update(c, ChangeResize, memory(128))
-	l.answerUpdate("INCREASE v0 256 MiB, 1 vcore", answer())
-	l.answerUpdate("DECREASE v0 128 MiB, 1 vcore", answer(updatedTo(records.Decrease, 1, memory(128))))
+		l.answerUpdate(fmt.Sprintf("%.8s v1 %s", then, memory(size)), answer(updatedTo(then, 2, memory(size))))
+		l.answerAsNode(nil)
+		require.NoError(t, errOf(last))
+		assert.Equal(t, memory(size), c.present().Resource)
+	}
 }
 
 func TestAResizeCanLowerOneAmountAndRaiseAnother(t *testing.T) {
@@ -239,7 +234,8 @@ func TestUpdatesAndAsksWithConstraintsTakeTurns(t *testing.T) {
 	assert.Empty(t, first.Asks)
 
 	l.update(c, ChangeResize, memory(1024))
-	second := l.exchange(records.AllocateResponse{})
+	second := l.exchange(answer(updatedTo(records.Increase, 1, memory(512))))
+	l.answerAsNode(nil)
 	assert.Empty(t, second.Updates)
 	assert.Equal(t, []string{"1 x1"}, counts(second))
 	assert.Len(t, l.exchange(records.AllocateResponse{}).Updates, 1)

@@ -20,10 +20,7 @@ func (l *ledger) takeUpdates() (updates []records.ContainerUpdate, sent []*Conta
 		u.dirty = false
 		if u.goal != nil && !u.tellingNode {
 			if step := u.step(); step.Type != "" {
-				if u.asked = step.Type; step.Type == withdrawal {
-					step.Type = records.Increase
-				}
-				updates, sent = append(updates, step), append(sent, c)
+				u.asked, updates, sent = step.Type, append(updates, step), append(sent, c)
 			}
 		}
 		l.advanceUpdates(c)
@@ -95,11 +92,9 @@ func (u *containerUpdates) heard(updated records.UpdatedContainer) {
 	}
 }
 
-// noteSilence deals with a withdrawal, a decrease or a demotion that its own heartbeat did not answer.
+// noteSilence deals with a decrease or a demotion that its own heartbeat did not answer.
 func (l *ledger) noteSilence(now time.Time, c *Container) {
 	switch u := c.updates; u.asked {
-	case withdrawal:
-		u.asked, u.mustWithdraw = "", false
 	case records.Demote: // It was opportunistic already.
 		u.asked, u.stepBack, u.granted.Opportunistic = "", false, true
 		u.limitToGranted()

@@ -23,10 +23,8 @@ type containerUpdates struct {
 	// stepBack means that the resource manager may have more than granted. A decrease or a demotion
 	// then comes first. Those are answered at once, and the answer is the truth.
 	stepBack bool
-	// mustWithdraw means that a cancelled increase may still wait at the resource manager.
-	mustWithdraw bool
 
-	// goal is being worked on. Next is a resize that replaces it, as soon as that is possible.
+	// goal is being worked on. Next is the latest resize that has been asked for since.
 	goal, next *updateGoal
 	// asked is the type of the update that the resource manager has yet to answer, if any.
 	asked records.UpdateType
@@ -34,11 +32,6 @@ type containerUpdates struct {
 	// it is in updates.paused.
 	dirty, tellingNode, paused bool
 }
-
-// withdrawal is the step that takes back a waiting increase. It is sent as an increase to the present
-// size, which has no answer. A decrease would do it too, but if YARN has just granted the increase, it
-// then fails that heartbeat and every later one.
-const withdrawal records.UpdateType = "withdrawal"
 
 type updateGoal struct {
 	Future[struct{}]
@@ -158,8 +151,6 @@ func (u *containerUpdates) step() records.ContainerUpdate {
 	step := records.ContainerUpdate{ID: granted.ID, Version: granted.Version}
 	switch {
 	case goal.reached:
-	case goal.change == ChangeResize && u.mustWithdraw:
-		step.Type, step.Resource = withdrawal, granted.Resource
 	case goal.change == ChangeResize && (u.stepBack || !granted.Resource.FitsIn(goal.size)):
 		step.Type, step.Resource = records.Decrease, smallerOfEach(granted.Resource, goal.size)
 	case goal.change == ChangeResize && !granted.Resource.Equal(goal.size):
@@ -179,9 +170,9 @@ func (l *ledger) advanceUpdates(c *Container) {
 	for u := c.updates; u != nil && u.goal != nil && !u.tellingNode; {
 		step := u.step()
 		switch {
-		case u.next != nil && (u.asked == records.Increase || u.asked == "" && step.Type == records.Increase):
-			// An increase that is sent on top of a waiting one can get both, so that one is withdrawn.
-			u.mustWithdraw, u.asked = u.asked != "", ""
+		case u.next != nil && u.asked == "" && step.Type == records.Increase:
+			// Only an increase that has not been sent can be dropped. YARN cancels one without the
+			// lock under which it grants it, and if the two cross, it stops scheduling for everyone.
 			l.finishGoal(c, ErrCancelled)
 		case c.phase != phaseRunning || u.asked != "" || u.dirty || u.paused:
 			return
@@ -275,7 +266,7 @@ func (u *containerUpdates) forgetUnusedToken() {
 // restartUpdates asks a restarted resource manager again.
 func (l *ledger) restartUpdates(c *Container) {
 	if u := c.updates; u != nil {
-		u.asked, u.mustWithdraw = "", false
+		u.asked = ""
 		if u.forgetUnusedToken(); u.goal != nil {
 			u.goal.tokenRefused = false
 		}

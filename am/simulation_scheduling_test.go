@@ -92,14 +92,12 @@ func (s *simulation) moveScheduling() (bool, error) {
 	return false, nil
 }
 
-// checkDecreases looks at a heartbeat as it arrives. The embedded resource manager takes a decrease while
-// an increase waits, but on YARN that can fail every later heartbeat.
-func (s *simulation) checkDecreases() {
+// checkUpdates looks at a heartbeat as it arrives. The embedded resource manager takes an update while
+// an increase waits, but on YARN that can stop the scheduler.
+func (s *simulation) checkUpdates() {
 	for _, update := range s.request.Updates {
-		if update.Type == records.Decrease {
-			why, _ := s.core.Explain(s.ledger.attempt.Application)
-			s.watch.expect(!waitsToGrow(why, update.ID), "%s is decreased while its increase waits", update.ID)
-		}
+		why, _ := s.core.Explain(s.ledger.attempt.Application)
+		s.watch.expect(!waitsToGrow(why, update.ID), "%s is sent a %s while it waits to grow", update.ID, update.Type)
 	}
 }
 

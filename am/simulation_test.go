@@ -22,6 +22,7 @@ type simulation struct {
 	tamper func(*records.AllocateRequest)
 
 	request    *records.AllocateRequest
+	applied    *records.AllocateRequest
 	reply      *heartbeatReply
 	nodeCalls  []*nodeCall
 	tokenCalls []*tokenCall
@@ -174,8 +175,13 @@ func (s *simulation) moveHeartbeat(lose bool) error {
 		}
 		s.trace = append(s.trace, fmt.Sprint(request))
 	case reply == nil:
-		s.checkDecreases()
+		if s.request != s.applied { // A repeat only fetches the same reply.
+			s.checkUpdates()
+		}
 		response, err := s.core.Allocate(s.ledger.attempt, *s.request)
+		if err == nil {
+			s.applied = s.request
+		}
 		s.reply = &heartbeatReply{response, err}
 	case lose:
 		s.reply = nil

@@ -15,9 +15,10 @@ const (
 // stays as it is. The future settles when the node has the new limits, which Size then returns. They
 // may be rounded up, and vcores stay as they are under a scheduler that does not count them.
 //
-// An increase waits for room on the container's node. A later Resize replaces one that waits, which
-// fails with ErrCancelled, so Resize(c.Size()) withdraws it. Under YARN's Fair scheduler, and for an
-// opportunistic container, it fails with errors.ErrUnsupported.
+// An increase waits for room on the container's node, and cannot be withdrawn once it has been sent.
+// A later Resize waits behind it, and replaces any that has not been sent, which fails with
+// ErrCancelled. Under YARN's Fair scheduler, and for an opportunistic container, it fails with
+// errors.ErrUnsupported.
 func (c *Container) Resize(size records.Resource) *Future[struct{}] {
 	return c.update(ChangeResize, size)
 }

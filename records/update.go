@@ -15,8 +15,8 @@ const (
 // answered in the same heartbeat, and an increase or a promotion when the node has room. Asking for
 // the type that a container has gets no answer.
 //
-// An increase to no more than the container has withdraws the one that waits, and gets no answer either.
-// Do that before a decrease: if one crosses the grant of an increase, YARN fails every later heartbeat.
+// Send no update for a container whose increase is unanswered. It cancels that increase, and if YARN is
+// granting it at that moment, the Capacity scheduler stops until the resource manager is restarted.
 type ContainerUpdate struct {
 	ID ContainerID `json:"id"`
 	// Version must be the container's latest.

@@ -253,14 +253,14 @@ func resizing(s *testEnv) {
 	filler.Resource.MemoryMiB = 8192 - 512
 	other := s.master()
 	blocker := s.grant(other, filler)
-	withdrawn := c.Resize(memory(2048))
+	growing := c.Resize(memory(2048))
 	s.eventually(func(t *assert.CollectT) {
 		assert.Contains(t, strings.Join(m.Explain(s.ctx).Reasons, " "), "to grow to 2 GiB")
 	})
 	waiting := c.Resize(memory(1024))
-	assert.ErrorIs(s, s.errorOf(withdrawn), am.ErrCancelled)
 	assert.EqualValues(s, 256, c.Size().MemoryMiB)
 	blocker.Release()
+	await(s, growing)
 	await(s, waiting)
 	assert.EqualValues(s, 1024, c.Size().MemoryMiB)
 	s.reported(c)
@@ -268,7 +268,7 @@ func resizing(s *testEnv) {
 		assert.EqualValues(t, 1024, must(s.rm.Application(s.ctx, m.Attempt().Application))(s).Used.MemoryMiB)
 	})
 
-	// Each increase finds room, so its withdrawal often crosses its grant.
+	// Each increase finds room, so the next resize comes at about the time of its grant.
 	for range 10 {
 		c.Resize(memory(2048))
 		m.Explain(s.ctx) // This gives the increase time to be sent. The test holds either way.
