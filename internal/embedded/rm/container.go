@@ -23,6 +23,7 @@ type container struct {
 	onNode         onNode
 	increased      time.Time
 	increaseExpiry *list.Element // its entry in Core.unusedIncreases, until its node hears of the increase
+	oldestVersion  int32         // the tokens of versions below this have expired
 }
 
 // count adds a container to the totals of its application and node, or with -1 takes it out. As on

@@ -181,6 +181,8 @@ func (c *Core) UpdateContainer(caller records.AttemptID, node records.NodeID, sh
 		return records.Refusal(records.ErrDenied, "%s cannot update %s, which is another application's", caller, id)
 	case held == nil || !held.started || held.Node != node:
 		return records.Refusal(records.ErrNotFound, "%s is not running on %s", id, node)
+	case shown.Version < held.oldestVersion:
+		return records.Refusal(records.ErrInvalidContainer, "the token for version %d of %s has expired", shown.Version, id)
 	case shown.Version <= held.onNode.version:
 		return nil
 	}
@@ -247,4 +249,5 @@ func (c *Core) increaseDeadline() time.Time {
 func (c *Core) expireIncrease(held *container) {
 	c.scheduler.CancelGrowth(held.Container)
 	c.shrink(held, records.Decrease, held.onNode.size)
+	held.oldestVersion = held.Version
 }

@@ -176,6 +176,18 @@ func TestAnUnstartedGrantExpiresFromItsDelivery(t *testing.T) {
 	assert.ErrorIs(t, m.start(held[0]), records.ErrAlreadyStarted)
 }
 
+func TestTheTokenOfAnExpiredIncreaseIsRefused(t *testing.T) {
+	m := newTestCluster(t, Config{MasterExpiry: time.Hour}, 1).unmanaged()
+	held := m.obtain(1, 1)[0]
+	increase := records.ContainerUpdate{ID: held.ID, Type: records.Increase, Resource: held.Resource.Times(2)}
+	grown := m.send(records.AllocateRequest{Updates: []records.ContainerUpdate{increase}}).Updated[0].Container
+	m.pass(DefaultExpiry)
+	assert.ErrorIs(t, m.UpdateContainer(m.attempt, held.Node, grown), records.ErrInvalidContainer)
+	shrunk := m.beat().Updated[0].Container
+	assert.Equal(t, held.Resource, shrunk.Resource)
+	assert.NoError(t, m.UpdateContainer(m.attempt, held.Node, shrunk))
+}
+
 func TestPreemptionGivesNoticeFirst(t *testing.T) {
 	wait := 5 * time.Second
 	w := newTestCluster(t, Config{Policy: scheduler.Config{
