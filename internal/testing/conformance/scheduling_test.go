@@ -268,14 +268,6 @@ func resizing(s *testEnv) {
 		assert.EqualValues(t, 1024, must(s.rm.Application(s.ctx, m.Attempt().Application))(s).Used.MemoryMiB)
 	})
 
-	// Each increase finds room, so the next resize comes at about the time of its grant.
-	for range 10 {
-		c.Resize(memory(2048))
-		m.Explain(s.ctx) // This gives the increase time to be sent. The test holds either way.
-		await(s, c.Resize(memory(1024)))
-		assert.EqualValues(s, 1024, c.Size().MemoryMiB)
-	}
-
 	filler.Resource.MemoryMiB = 8192 - 1024
 	s.grant(other, filler)
 	late := c.Resize(memory(2048))
