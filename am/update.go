@@ -16,7 +16,7 @@ const (
 // may be rounded up, and vcores stay as they are under a scheduler that does not count them.
 //
 // An increase waits for room on the container's node, and cannot be withdrawn once it has been sent.
-// A later Resize waits behind it, and replaces any that has not been sent, which fails with
+// A later Resize waits behind it, and can replace one that has not been sent, which then fails with
 // ErrCancelled. Under YARN's Fair scheduler, and for an opportunistic container, it fails with
 // errors.ErrUnsupported.
 func (c *Container) Resize(size records.Resource) *Future[struct{}] {
