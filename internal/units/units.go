@@ -23,12 +23,23 @@ var (
 // ParseMiB reads a size such as "512", "2g" or "1.5 GiB". Every unit is
 // binary, a bare number is MiB, and the result is rounded up to whole MiB.
 func ParseMiB(text string) (int64, error) {
+	mib, err := parseSize(text)
+	return int64(math.Ceil(mib)), err
+}
+
+// ParseBytes is ParseMiB, but gives the size in whole bytes.
+func ParseBytes(text string) (int64, error) {
+	mib, err := parseSize(text)
+	return int64(math.Ceil(mib * (1 << 20))), err
+}
+
+func parseSize(text string) (mib float64, err error) {
 	compact := strings.ToLower(strings.Join(strings.Fields(text), " "))
 	match := memoryPattern.FindStringSubmatch(compact)
 	if match == nil || compact == "" {
 		return 0, fmt.Errorf("%.40q is not a size; write one such as 512 MiB or 1.5 GiB", text)
 	}
-	mib := 1.0 // Skein reads a unit with no number as one of that unit.
+	mib = 1 // Skein reads a unit with no number as one of that unit.
 	if match[1] != "" {
 		// The only error that the pattern allows is overflow, which gives +Inf and is refused below.
 		mib, _ = strconv.ParseFloat(match[1], 64)
@@ -39,7 +50,7 @@ func ParseMiB(text string) (int64, error) {
 	if mib > maxMiB {
 		return 0, fmt.Errorf("%.40q is over the limit of %d MiB (a bare number is MiB)", text, maxMiB)
 	}
-	return int64(math.Ceil(mib)), nil
+	return mib, nil
 }
 
 // ParseDuration reads a duration such as "30s" or "1h 30m". It refuses a negative one.

@@ -31,7 +31,7 @@ func TestAPortCountsOnlyIfThisContainerHoldsIt(t *testing.T) {
 		require.NoError(t, socket.Close())
 		require.NoError(t, listener.Close())
 
-		err = tryCheck(t.Context(), spec.Ready{Port: listener.Addr().(*net.TCPAddr).Port}, "127.0.0.1")
+		err = tryCheck(t.Context(), spec.Check{Port: spec.Port{Number: listener.Addr().(*net.TCPAddr).Port}}, "127.0.0.1")
 		if own {
 			assert.NoError(t, err)
 		} else {

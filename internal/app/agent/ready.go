@@ -38,7 +38,7 @@ func AwaitReady(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var check spec.Ready
+	var check spec.Check
 	if err := json.Unmarshal(encoded, &check); err != nil {
 		return fmt.Errorf("reading the ready check: %w", err)
 	}
@@ -57,7 +57,7 @@ func AwaitReady(ctx context.Context) error {
 
 // repeatCheck returns once the check passes. After the quick early tries, it
 // reports each failure that differs from the one before.
-func repeatCheck(ctx context.Context, check spec.Ready, host string, report func(error)) error {
+func repeatCheck(ctx context.Context, check spec.Check, host string, report func(error)) error {
 	began, reported := time.Now(), ""
 	policy := retry.Policy{First: firstPause, Longest: check.Interval.Duration, Notify: func(err error) {
 		if time.Since(began)+firstPause >= check.Interval.Duration && err.Error() != reported {
@@ -68,7 +68,7 @@ func repeatCheck(ctx context.Context, check spec.Ready, host string, report func
 	return policy.Do(ctx, func() error { return tryCheck(ctx, check, host) })
 }
 
-func tryCheck(ctx context.Context, check spec.Ready, host string) error {
+func tryCheck(ctx context.Context, check spec.Check, host string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, checkTime, fmt.Errorf("one try took over %s", checkTime))
 	defer cancel()
 	if argv := check.Command; len(argv) > 0 {
@@ -77,12 +77,12 @@ func tryCheck(ctx context.Context, check spec.Ready, host string) error {
 		}
 		return nil
 	}
-	address := net.JoinHostPort(host, strconv.Itoa(check.Port))
+	address := net.JoinHostPort(host, strconv.Itoa(check.Port.Number))
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(conn.Close(), checkOwnPort(check.Port)); err != nil || check.HTTP == "" {
+	if err := errors.Join(conn.Close(), checkOwnPort(check.Port.Number)); err != nil || check.HTTP == "" {
 		return err
 	}
 	caller := httpapi.NewClient(httpapi.ClientOptions{Retries: -1})

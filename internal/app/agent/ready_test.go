@@ -25,7 +25,7 @@ func TestHTTPCheckWaitsForSuccess(t *testing.T) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))
-	check := spec.Ready{Port: server.Listener.Addr().(*net.TCPAddr).Port, HTTP: "/health", Interval: often}
+	check := spec.Check{Port: spec.Port{Number: server.Listener.Addr().(*net.TCPAddr).Port}, HTTP: "/health", Interval: often}
 	require.NoError(t, repeatCheck(t.Context(), check, "127.0.0.1", func(err error) {
 		assert.ErrorContains(t, err, "503")
 		healthy.Store(true)
@@ -40,7 +40,7 @@ func TestHTTPCheckWaitsForSuccess(t *testing.T) {
 
 func TestCommandCheckWaitsForExitZero(t *testing.T) {
 	flag := filepath.Join(t.TempDir(), "up")
-	check := spec.Ready{Command: []string{"test", "-e", flag}, Interval: often}
+	check := spec.Check{Command: []string{"test", "-e", flag}, Interval: often}
 	require.NoError(t, repeatCheck(t.Context(), check, "", func(err error) {
 		assert.EqualError(t, err, "test: exit status 1")
 		require.NoError(t, os.WriteFile(flag, nil, 0o600))
@@ -51,5 +51,5 @@ func TestCommandCheckWaitsForExitZero(t *testing.T) {
 func TestACheckThatCannotStartSaysWhy(t *testing.T) {
 	script := filepath.Join(t.TempDir(), "check")
 	require.NoError(t, os.WriteFile(script, []byte("#!/bin/sh\r\ntrue\r\n"), 0o700))
-	assert.ErrorContains(t, tryCheck(t.Context(), spec.Ready{Command: []string{script}}, ""), script+" has CRLF line ends")
+	assert.ErrorContains(t, tryCheck(t.Context(), spec.Check{Command: []string{script}}, ""), script+" has CRLF line ends")
 }

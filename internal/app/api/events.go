@@ -23,6 +23,8 @@ const (
 	EventPreemptionWithdrawn EventType = "preemptionWithdrawn" // Container
 	EventRefused             EventType = "refused"             // Request or Service, Count and Reason
 	EventCancelled           EventType = "cancelled"           // Request and Count
+	EventGangRestarted       EventType = "gangRestarted"       // Service, Reason, Fault and the Container to blame, if any
+	EventRollout             EventType = "rollout"             // Rollout, whenever its state changes
 	EventEnded               EventType = "ended"               // Outcome
 )
 
@@ -50,6 +52,7 @@ type Event struct {
 	// Count is how many containers will not be granted.
 	Count   int      `json:"count,omitempty"`
 	Reason  string   `json:"reason,omitempty"`
+	Rollout *Rollout `json:"rollout,omitempty"`
 	Outcome *Outcome `json:"outcome,omitempty"`
 }
 

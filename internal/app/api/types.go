@@ -49,6 +49,10 @@ type Status struct {
 	Progress float64   `json:"progress"`
 	// Revision changes whenever the rest may have.
 	Revision int64 `json:"revision"`
+	// SpecRevision is the revision of the spec that is wanted. The one that was submitted is 1.
+	SpecRevision int `json:"specRevision"`
+	// Rollout is the latest, if there has been one.
+	Rollout *Rollout `json:"rollout,omitempty"`
 	// Outcome is set once the application is ending.
 	Outcome  *Outcome        `json:"outcome,omitempty"`
 	Services []ServiceStatus `json:"services"`
@@ -98,8 +102,14 @@ type ServiceStatus struct {
 	Priority  int              `json:"priority"`
 	Counts
 	// Restarts counts the replacements of containers that failed by their own fault.
-	Restarts int           `json:"restarts"`
-	Tasks    *TaskProgress `json:"tasks,omitempty"`
+	Restarts int `json:"restarts"`
+	// SpecRevision is the revision that new containers get: the one in which they last had to change.
+	SpecRevision int `json:"specRevision"`
+	// Outdated counts the containers of other revisions.
+	Outdated int `json:"outdated,omitempty"`
+	// Generation is set for a gang that restarts together.
+	Generation *int          `json:"generation,omitempty"`
+	Tasks      *TaskProgress `json:"tasks,omitempty"`
 }
 
 // Counts divides instances by state.
@@ -135,20 +145,21 @@ type Container struct {
 	// Name is its instance's, unless a Launch gave it one.
 	Name string `json:"name"`
 	// Service is empty for a container that was asked for by Request.
-	Service     string           `json:"service,omitempty"`
-	Request     int              `json:"request,omitempty"`
-	Index       int              `json:"index"`
-	Node        string           `json:"node"`
-	NodeAddress string           `json:"nodeAddress,omitempty"` // of the node's web service
-	Resources   records.Resource `json:"resource"`
-	State       ContainerState   `json:"state"`
-	Ready       bool             `json:"ready"`
-	Preempting  bool             `json:"preempting,omitempty"` // the cluster has given notice that it will take it back
-	Granted     time.Time        `json:"granted"`
-	Started     time.Time        `json:"started,omitzero"`
-	Ended       time.Time        `json:"finished,omitzero"`
-	ExitStatus  *int             `json:"exitStatus,omitempty"`
-	Diagnostics string           `json:"diagnostics,omitempty"`
+	Service      string           `json:"service,omitempty"`
+	Request      int              `json:"request,omitempty"`
+	Index        int              `json:"index"`
+	SpecRevision int              `json:"specRevision,omitempty"` // of its service, when it was granted
+	Node         string           `json:"node"`
+	NodeAddress  string           `json:"nodeAddress,omitempty"` // of the node's web service
+	Resources    records.Resource `json:"resource"`
+	State        ContainerState   `json:"state"`
+	Ready        bool             `json:"ready"`
+	Preempting   bool             `json:"preempting,omitempty"` // the cluster has given notice that it will take it back
+	Granted      time.Time        `json:"granted"`
+	Started      time.Time        `json:"started,omitzero"`
+	Ended        time.Time        `json:"finished,omitzero"`
+	ExitStatus   *int             `json:"exitStatus,omitempty"`
+	Diagnostics  string           `json:"diagnostics,omitempty"`
 }
 
 // Request asks for containers outside any service. They are never replaced.
@@ -215,7 +226,7 @@ type Cancelled struct {
 
 // Removal names containers to stop or release.
 type Removal struct {
-	// Containers holds ids, or names such as web_0.
+	// Containers holds ids, or names such as web_0. A service's name stands for all its containers.
 	Containers []string `json:"containers"`
 	// Replace keeps a service's scale, so that the instance starts again.
 	Replace bool `json:"replace,omitempty"`
@@ -223,7 +234,10 @@ type Removal struct {
 
 // Scale sets the number of a service's instances, not counting those that have finished.
 type Scale struct {
-	Instances *int `json:"instances"`
+	// Instances may be absent if Remove is not, and is then the number that Remove leaves.
+	Instances *int `json:"instances,omitempty"`
+	// Remove names instances, such as web_3, that are to be among those that go.
+	Remove []string `json:"remove,omitempty"`
 }
 
 // Wait explains why some instances have no container, or have not started.

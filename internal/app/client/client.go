@@ -22,8 +22,7 @@ func (c *Client) Status(ctx context.Context) (api.Status, error) {
 // NextStatus is Status, but first waits up to LongPoll for its revision to
 // differ from the given one.
 func (c *Client) NextStatus(ctx context.Context, revision int64) (api.Status, error) {
-	query := url.Values{"after": {strconv.FormatInt(revision, 10)}, "wait": {LongPoll.String()}}
-	return fetch[api.Status](ctx, c, http.MethodGet, "/status?"+query.Encode(), nil)
+	return fetch[api.Status](ctx, c, http.MethodGet, "/status?"+waitAfter(revision).Encode(), nil)
 }
 
 // Spec returns the application's resolved spec as JSON.

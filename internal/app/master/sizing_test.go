@@ -30,7 +30,7 @@ services:
 		}
 		return names
 	}
-	assert.Equal(t, 3, copiesOf(&spec.Service{Script: "bobbin ls", Ready: &spec.Ready{Command: []string{"bobbin", "ls"}}}))
+	assert.Equal(t, 3, copiesOf(&spec.Service{Script: "bobbin ls", Ready: &spec.Check{Command: []string{"bobbin", "ls"}}}))
 	assert.Empty(t, grown("true"))
 	assert.Equal(t, []string{"calls", "direct", "ready", "tasks"}, grown("false"))
 }

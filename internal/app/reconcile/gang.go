@@ -1,6 +1,10 @@
 package reconcile
 
-import "time"
+import (
+	"time"
+
+	"github.com/bobbin/bobbin/internal/app/spec"
+)
 
 // A gang that has had no new grant for a random time between gangPatience and
 // twice that gives back what it holds. Both that time and the back-off that
@@ -20,6 +24,8 @@ type gang struct {
 	size     int
 	deadline time.Time
 }
+
+func (g *group) isGang() bool { return g.spec.Gang != spec.NoGang }
 
 // gangComplete reports whether the gang holds all its containers. If it does not, each new grant
 // moves on the deadline at which it gives them back.

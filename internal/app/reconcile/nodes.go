@@ -149,7 +149,7 @@ func (g *group) fitsOn(nodes []records.Node) bool {
 	switch {
 	case g.spec.AntiAffinity:
 		return countHosts(nodes) >= g.counts.active()
-	case g.spec.Gang:
+	case g.isGang():
 		size, room := g.resource(), 0
 		for _, node := range nodes {
 			for free := node.Capacity; room < g.counts.active() && size.FitsIn(free); free = free.Sub(size) {

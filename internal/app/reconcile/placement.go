@@ -195,7 +195,7 @@ func (r *Reconciler) launchHeld(g *group, now time.Time) {
 	if !g.runs() {
 		return
 	}
-	if g.spec.Gang && !r.gangComplete(g, now) {
+	if g.isGang() && !r.gangComplete(g, now) {
 		return
 	}
 	for g.held.Len() > 0 {
@@ -253,7 +253,7 @@ func (r *Reconciler) Refused(tag string, reason string) {
 
 // abandon fails instances that cannot be placed. A gang fails whole.
 func (r *Reconciler) abandon(g *group, instances []*instance, reason string) {
-	if g.spec.Gang {
+	if g.isGang() {
 		instances = g.newestFirst(backingOff, held)
 	}
 	for _, in := range instances {

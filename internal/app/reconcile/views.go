@@ -219,7 +219,7 @@ func (r *Reconciler) reason(in *instance, explanation records.Explanation, now t
 			countHosts(r.nodes.open(g)))
 	case in.state == pending:
 		return in.ask.reason(explanation)
-	case in.state == held && g.spec.Gang:
+	case in.state == held && g.isGang():
 		return fmt.Sprintf("Held until the other %d of the gang are granted.", g.counts.unplaced())
 	case in.state == replacing:
 		return "The previous container has yet to stop."

@@ -8,6 +8,7 @@
 package spec
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -23,6 +24,9 @@ const (
 	MaxInstances   = api.MaxContainers // of all services together
 	MaxTasks       = 10_000_000        // of all services together
 	MaxTaskRetries = 100
+	MaxPorts       = 32 // of one service
+	MinLogSize     = 1 << 10
+	MaxKeptLogs    = 1000
 	// MaxArgBytes bounds a script, an argument or an environment entry: Linux
 	// passes no longer string to a process.
 	MaxArgBytes = 128<<10 - 1
@@ -34,16 +38,20 @@ const Unlimited = -1
 // Spec describes one application. With no services and no master script, it describes a master
 // that runs nothing of its own and stays alive until it is shut down.
 type Spec struct {
-	Name        string              `json:"name" yaml:"name"`
-	Queue       string              `json:"queue" yaml:"queue"`
-	User        string              `json:"user,omitempty" yaml:"user,omitempty"` // the user to run as, if it is not the submitter
-	NodeLabel   string              `json:"node_label,omitempty" yaml:"node_label,omitempty"`
-	Tags        []string            `json:"tags,omitempty" yaml:"tags,omitempty"`
-	FileSystems []string            `json:"file_systems,omitempty" yaml:"file_systems,omitempty"`
-	MaxAttempts int                 `json:"max_attempts" yaml:"max_attempts"`
-	ACLs        ACLs                `json:"acls,omitzero" yaml:"acls,omitempty"`
-	Master      Master              `json:"master" yaml:"master"`
-	Services    map[string]*Service `json:"services,omitempty" yaml:"services,omitempty"`
+	Name        string   `json:"name" yaml:"name"`
+	Queue       string   `json:"queue" yaml:"queue"`
+	User        string   `json:"user,omitempty" yaml:"user,omitempty"` // the user to run as, if it is not the submitter
+	NodeLabel   string   `json:"node_label,omitempty" yaml:"node_label,omitempty"`
+	Tags        []string `json:"tags,omitempty" yaml:"tags,omitempty"`
+	FileSystems []string `json:"file_systems,omitempty" yaml:"file_systems,omitempty"`
+	MaxAttempts int      `json:"max_attempts" yaml:"max_attempts"`
+	// AttemptWindow, if set, is how long a master's failure counts towards MaxAttempts.
+	AttemptWindow Duration `json:"attempt_window,omitzero" yaml:"attempt_window,omitempty"`
+	// Deadline, if set, is how long after its submission the cluster ends the application.
+	Deadline Duration            `json:"deadline,omitzero" yaml:"deadline,omitempty"`
+	ACLs     ACLs                `json:"acls,omitzero" yaml:"acls,omitempty"`
+	Master   Master              `json:"master" yaml:"master"`
+	Services map[string]*Service `json:"services,omitempty" yaml:"services,omitempty"`
 }
 
 // New returns the spec of an empty master, with every default set.
@@ -99,12 +107,21 @@ type Service struct {
 	// Files is keyed by the name in the container's working directory.
 	Files   map[string]File `json:"files,omitempty" yaml:"files,omitempty"`
 	Depends []string        `json:"depends,omitempty" yaml:"depends,omitempty"`
-	Ready   *Ready          `json:"ready,omitempty" yaml:"ready,omitempty"`
-	Tasks   *Tasks          `json:"tasks,omitempty" yaml:"tasks,omitempty"`
+	// Ports names the free ports that each instance gets on its node.
+	Ports []string `json:"ports,omitempty" yaml:"ports,omitempty"`
+	Ready *Check   `json:"ready,omitempty" yaml:"ready,omitempty"`
+	Live  *Check   `json:"live,omitempty" yaml:"live,omitempty"`
+	// Stop is nil if the service's node stops it, with no grace to speak of.
+	Stop *Stop `json:"stop,omitempty" yaml:"stop,omitempty"`
+	// Update is nil if the spec gives none. UpdatePolicy has the defaults.
+	Update *Update `json:"update,omitempty" yaml:"update,omitempty"`
+	Logs   *Logs   `json:"logs,omitempty" yaml:"logs,omitempty"`
+	Tasks  *Tasks  `json:"tasks,omitempty" yaml:"tasks,omitempty"`
 	// Control lets the service's containers change the application and read its spec. Without
 	// it, their credential is good only for the store, their own work and read-only status.
 	Control bool `json:"control,omitempty" yaml:"control,omitempty"`
 
+	Restart Restart `json:"restart" yaml:"restart"`
 	// MaxRestarts is how many failed instances are replaced, counted over all instances
 	// together. The count covers the service's whole life, or only the last FailureWindow if
 	// that is set.
@@ -124,7 +141,7 @@ type Service struct {
 	// ran.
 	LocalityWait Duration `json:"locality_wait" yaml:"locality_wait"`
 	AntiAffinity bool     `json:"anti_affinity,omitempty" yaml:"anti_affinity,omitempty"`
-	Gang         bool     `json:"gang,omitempty" yaml:"gang,omitempty"`
+	Gang         Gang     `json:"gang,omitempty" yaml:"gang,omitempty"`
 	// AllocationTimeout is how long the service may wait for containers. Zero means for ever.
 	AllocationTimeout Duration `json:"allocation_timeout,omitzero" yaml:"allocation_timeout,omitempty"`
 }
@@ -135,10 +152,18 @@ func NewService() *Service {
 		Instances:     1,
 		Priority:      1,
 		Resources:     Resources{VCores: 1},
+		Restart:       RestartOnFailure,
 		RestartDelay:  Duration{time.Second},
 		RelaxLocality: true,
 		LocalityWait:  Duration{5 * time.Second},
 	}
+}
+
+// UnmarshalJSON gives the keys that are absent their defaults.
+func (s *Service) UnmarshalJSON(data []byte) error {
+	type plain Service
+	*s = *NewService()
+	return json.Unmarshal(data, (*plain)(s))
 }
 
 // Resources is the size of a container.
@@ -185,21 +210,16 @@ type File struct {
 	// they are looked up.
 	Size      int64 `json:"size,omitempty" yaml:"size,omitempty"`
 	Timestamp int64 `json:"timestamp,omitempty" yaml:"timestamp,omitempty"`
+	// Staged is set in the specs that a master holds.
+	Staged *Staged `json:"staged,omitempty" yaml:"-"`
 }
 
-// Ready is the check that an instance must pass before the services that
-// depend on it start. Exactly one of Port, Command and Script is set.
-type Ready struct {
-	// Port must accept a connection on the instance's host.
-	Port int `json:"port,omitempty" yaml:"port,omitempty"`
-	// HTTP, with Port, is a path whose GET must succeed.
-	HTTP string `json:"http,omitempty" yaml:"http,omitempty"`
-	// Command or Script must exit 0, run inside the instance's container.
-	Command  []string `json:"command,omitempty" yaml:"command,omitempty"`
-	Script   string   `json:"script,omitempty" yaml:"script,omitempty"`
-	Interval Duration `json:"interval" yaml:"interval"`
-	// Timeout fails an instance that is not ready in time. Zero waits for ever.
-	Timeout Duration `json:"timeout,omitzero" yaml:"timeout,omitempty"`
+// Staged is a File as nodes fetch it.
+type Staged struct {
+	// File has no name.
+	File records.LaunchFile `json:"file"`
+	// Digest is equal for two files that give a container the same content.
+	Digest string `json:"digest"`
 }
 
 // DefaultTaskRetries is how often a failed task runs again unless the spec says.

@@ -6,8 +6,9 @@ import (
 	"fmt"
 )
 
-// storedVersion 2 lets an env refer to variables. In version 1, every value is text.
-const storedVersion = 2
+// storedVersion 3 has the keys of operating.go, which an older reader would drop. Version 2 lets an
+// env refer to variables. In version 1, every value is text.
+const storedVersion = 3
 
 // stored is the form in which a resolved spec travels to the master.
 type stored struct {

@@ -33,6 +33,30 @@ func (m *Memory) Set(text string) error {
 // Type implements pflag.Value.
 func (*Memory) Type() string { return "size" }
 
+// Size is a number of bytes.
+type Size int64
+
+// String gives the size exactly, in the largest unit that keeps it whole.
+func (s Size) String() string {
+	switch {
+	case s%(1<<20) == 0:
+		return Memory(s >> 20).String()
+	case s%(1<<10) == 0:
+		return fmt.Sprintf("%d KiB", s>>10)
+	}
+	return fmt.Sprintf("%d B", int64(s))
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (s Size) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler. A bare number is MiB, as it is for memory.
+func (s *Size) UnmarshalText(text []byte) error {
+	bytes, err := units.ParseBytes(string(text))
+	*s = Size(bytes)
+	return err
+}
+
 // Duration is a time.Duration that is written as text, such as "1m30s".
 type Duration struct{ time.Duration }
 

@@ -63,6 +63,10 @@ func check(s *spec.Spec) yamlfile.Problems {
 		return c.problems
 	}
 	for _, name := range s.ServiceNames() {
+		if s.Services[name] == nil {
+			c.fail("services."+name, "must not be null")
+			return c.problems
+		}
 		c.service(name, s.Services[name])
 	}
 	c.totals(s)
@@ -190,14 +194,10 @@ func (c *checker) service(name string, s *spec.Service) {
 	if s.AntiAffinity && !s.RelaxLocality && len(s.Racks) == 0 && s.Instances > len(s.Nodes) {
 		c.fail(key+".anti_affinity", "%d instances cannot each have one of %d nodes", s.Instances, len(s.Nodes))
 	}
-	if s.Ready != nil {
-		c.ready(key+".ready", s.Ready)
-	}
+	c.operating(key, s)
+	c.update(key+".update", s.UpdatePolicy())
 	if s.Tasks != nil {
 		c.tasks(key+".tasks", s.Tasks)
-		if s.Ready != nil {
-			c.fail(key+".ready", "a service with tasks has no ready check")
-		}
 	}
 }
 
@@ -234,6 +234,7 @@ func (c *checker) files(key string, files map[string]spec.File) {
 			c.fail(fileKey, "size and timestamp must be at least 0")
 		}
 		switch {
+		case file.Staged != nil: // Its source is on another machine.
 		case file.Source == "":
 			c.fail(fileKey+".source", "required: a path or a URL")
 		case isLocal(file) && file.Visibility == spec.VisibilityPublic:
@@ -254,22 +255,6 @@ func (c *checker) localFile(key, path string, other fs.FileMode) {
 		c.fail(key, "%v", err)
 	case !info.Mode().IsRegular() && info.Mode().Type() != other:
 		c.fail(key, "%s is not a regular file", path)
-	}
-}
-
-func (c *checker) ready(key string, r *spec.Ready) {
-	switch {
-	case r.HTTP != "" && (r.Port == 0 || !strings.HasPrefix(r.HTTP, "/")):
-		c.fail(key+".http", "expected a path beside a port, such as {port: 8080, http: /health}")
-	case (r.Port != 0) == (r.Script != "" || len(r.Command) > 0), r.Script != "" && len(r.Command) > 0:
-		c.fail(key, "set exactly one of port, command and script")
-	case r.Port != 0:
-		c.between(key+".port", r.Port, 1, math.MaxUint16)
-	}
-	c.argument(key+".script", r.Script)
-	c.command(key+".command", r.Command)
-	if r.Interval.IsZero() {
-		c.fail(key+".interval", "must be more than 0")
 	}
 }
 

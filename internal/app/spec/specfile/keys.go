@@ -4,7 +4,6 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/yamlfile"
@@ -26,8 +25,10 @@ func (r *reader) spec(v yamlfile.Value) *spec.Spec {
 			attemptsGiven = true
 			yamlfile.Integer(r.Reader, &s.MaxAttempts)(v)
 		},
-		"acls":   func(v yamlfile.Value) { r.acls(v, &s.ACLs) },
-		"master": func(v yamlfile.Value) { r.master(v, &s.Master) },
+		"attempt_window": r.Unmarshaled(&s.AttemptWindow),
+		"deadline":       r.Unmarshaled(&s.Deadline),
+		"acls":           func(v yamlfile.Value) { r.acls(v, &s.ACLs) },
+		"master":         func(v yamlfile.Value) { r.master(v, &s.Master) },
 		"services": func(v yamlfile.Value) {
 			for _, e := range r.Entries(v) {
 				s.Services[e.Name] = r.service(e.Value)
@@ -95,6 +96,7 @@ func (r *reader) service(v yamlfile.Value) *spec.Service {
 	s := spec.NewService()
 	s.RelaxLocality = false
 	var commands []string
+	later := dependentKeys{}
 	r.Object(v, yamlfile.Fields{
 		"instances":          yamlfile.Integer(r.Reader, &s.Instances),
 		"priority":           yamlfile.Integer(r.Reader, &s.Priority),
@@ -105,12 +107,18 @@ func (r *reader) service(v yamlfile.Value) *spec.Service {
 		"env":                r.env(&s.Env),
 		"files":              r.files(&s.Files),
 		"depends":            r.Strings(&s.Depends),
-		"ready":              func(v yamlfile.Value) { s.Ready = r.ready(v) },
+		"ports":              r.Strings(&s.Ports),
+		"ready":              func(v yamlfile.Value) { s.Ready = r.check(v, spec.NewReady()) },
+		"live":               func(v yamlfile.Value) { s.Live = r.live(v) },
+		"stop":               later.keep("stop"),
+		"update":             later.keep("update"),
+		"logs":               func(v yamlfile.Value) { s.Logs = r.logs(v) },
+		"restart":            yamlfile.Choice(r.Reader, &s.Restart, "on_failure", "always", "never"),
 		"tasks":              func(v yamlfile.Value) { s.Tasks = r.tasks(v) },
 		"control":            r.Bool(&s.Control),
-		"max_restarts":       yamlfile.Integer(r.Reader, &s.MaxRestarts),
+		"max_restarts":       later.keep("max_restarts"),
 		"failure_window":     r.Unmarshaled(&s.FailureWindow),
-		"restart_delay":      r.Unmarshaled(&s.RestartDelay),
+		"restart_delay":      later.keep("restart_delay"),
 		"allow_failures":     r.Bool(&s.AllowFailures),
 		"node_label":         r.String(&s.NodeLabel),
 		"nodes":              r.Strings(&s.Nodes),
@@ -118,9 +126,10 @@ func (r *reader) service(v yamlfile.Value) *spec.Service {
 		"relax_locality":     r.Bool(&s.RelaxLocality),
 		"locality_wait":      r.Unmarshaled(&s.LocalityWait),
 		"anti_affinity":      r.Bool(&s.AntiAffinity),
-		"gang":               r.Bool(&s.Gang),
+		"gang":               func(v yamlfile.Value) { s.Gang = r.gang(v) },
 		"allocation_timeout": r.Unmarshaled(&s.AllocationTimeout),
 	})
+	r.readDependent(later, s)
 	if len(s.Nodes)+len(s.Racks) == 0 {
 		s.RelaxLocality = true
 	}
@@ -228,20 +237,6 @@ func (r *reader) file(v yamlfile.Value) spec.File {
 		r.String(&written.Source)(v)
 	}
 	return ResolveFile(written, r.opts.Dir)
-}
-
-func (r *reader) ready(v yamlfile.Value) *spec.Ready {
-	ready := &spec.Ready{Interval: spec.Duration{Duration: 500 * time.Millisecond}}
-	r.Object(v, yamlfile.Fields{
-		"port":     yamlfile.Integer(r.Reader, &ready.Port),
-		"http":     r.String(&ready.HTTP),
-		"command":  r.command(&ready.Command),
-		"script":   r.script(&ready.Script),
-		"interval": r.Unmarshaled(&ready.Interval),
-		"timeout":  r.Unmarshaled(&ready.Timeout),
-	})
-	r.InheritUnreadable(v, v.Child("port"), v.Child("script"), v.Child("command"))
-	return ready
 }
 
 // tasks reads a count, a path, or a mapping that gives either with retries.

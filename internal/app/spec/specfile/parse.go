@@ -2,7 +2,7 @@
 // The format is a superset of that of Skein, a Python tool for running jobs on YARN.
 //
 // keys.go says which keys exist, check.go which values are allowed, paths.go
-// how the files that a spec names are found, and code.go where a variable may not stand. env.go,
+// how the files that a spec names are found, and code.go where a variable may not stand. operating.go, env.go,
 // scripts.go and archives.go have what is particular to those.
 package specfile
 

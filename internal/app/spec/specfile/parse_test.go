@@ -39,8 +39,24 @@ func withService(keys string) string {
 	return "services:\n  a:\n    resources: {memory: 1}\n    script: x\n    " + keys + "\n"
 }
 
+func second(n time.Duration) spec.Duration { return spec.Duration{Duration: n * time.Second} }
+
 func everyKey() *spec.Spec {
-	second := func(n time.Duration) spec.Duration { return spec.Duration{Duration: n * time.Second} }
+	s := everyKeyOfVersion1()
+	s.AttemptWindow, s.Deadline = second(3600), second(7200)
+	s.Services["ring"] = &spec.Service{
+		Instances: 1, Priority: 1, Resources: spec.Resources{Memory: 256, VCores: 1}, Script: "train", Ports: []string{"peer", "admin"},
+		Live:    &spec.Check{Port: spec.Port{Name: "admin"}, HTTP: "/health", Interval: second(5), Timeout: second(5), Failures: 2},
+		Stop:    &spec.Stop{Delay: second(2), Script: "./drain", Signal: "USR1", Grace: second(30)},
+		Update:  &spec.Update{MaxUnavailable: 2, Timeout: second(60), MinReady: second(4)},
+		Logs:    &spec.Logs{MaxSize: 512 << 10, Keep: 3},
+		Restart: spec.RestartAlways, MaxRestarts: spec.Unlimited, Gang: spec.GangRestartsTogether,
+		NodeLabel: "ssd", RelaxLocality: true, LocalityWait: second(5),
+	}
+	return s
+}
+
+func everyKeyOfVersion1() *spec.Spec {
 	return &spec.Spec{
 		Name: "café", Queue: "batch", User: "alice", NodeLabel: "ssd", MaxAttempts: 3,
 		Tags: []string{"nightly", "etl"}, FileSystems: []string{"hdfs://other:8020"},
@@ -63,15 +79,16 @@ func everyKey() *spec.Spec {
 					"env":  {Source: "hdfs:///envs/py.tar.gz", Type: spec.TypeArchive, Visibility: spec.VisibilityApplication},
 					"data": {Source: "hdfs:///data/set.zip", Type: spec.TypeFile, Visibility: spec.VisibilityPublic, Size: 10, Timestamp: 1700000000000},
 				},
-				Ready:       &spec.Ready{Port: 8080, HTTP: "/health", Interval: second(1), Timeout: second(120)},
+				Ready:       &spec.Check{Port: spec.Port{Number: 8080}, HTTP: "/health", Interval: second(1), Timeout: second(120), Failures: 3},
+				Restart:     spec.RestartOnFailure,
 				MaxRestarts: spec.Unlimited, FailureWindow: second(600), RestartDelay: second(3), AllowFailures: true,
 				NodeLabel: "gpu", Nodes: []string{"a", "b"}, Racks: []string{"/r1"}, LocalityWait: second(1),
-				AntiAffinity: true, Gang: true, AllocationTimeout: second(5400),
+				AntiAffinity: true, Gang: spec.GangStartsTogether, AllocationTimeout: second(5400),
 			},
 			"crunch": {
 				Instances: 1, Priority: 1, Resources: spec.Resources{Memory: 256, VCores: 1},
 				Script: "echo \"$BOBBIN_TASK\"\necho done\n", Depends: []string{"server"}, Tasks: &spec.Tasks{Count: 1000},
-				RestartDelay: second(1), NodeLabel: "ssd", RelaxLocality: true, LocalityWait: second(5),
+				Restart: spec.RestartOnFailure, RestartDelay: second(1), NodeLabel: "ssd", RelaxLocality: true, LocalityWait: second(5),
 			},
 		},
 	}

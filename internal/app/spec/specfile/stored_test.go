@@ -2,7 +2,6 @@ package specfile
 
 import (
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,14 +15,18 @@ func TestStoredVersion1(t *testing.T) {
 	require.NoError(t, err)
 	decoded, err := spec.Decode(fixture)
 	require.NoError(t, err)
-	assert.Equal(t, everyKey(), decoded)
-
-	encoded, err := everyKey().Encode()
-	require.NoError(t, err)
-	assert.JSONEq(t, strings.Replace(string(fixture), `"version": 1`, `"version": 2`, 1), string(encoded), "version 2 has the same keys")
+	assert.Equal(t, everyKeyOfVersion1(), decoded)
 }
 
-func TestOnlyVersion2HasReferencesInEnv(t *testing.T) {
+func TestAStoredSpecKeepsEveryKey(t *testing.T) {
+	encoded, err := everyKey().Encode()
+	require.NoError(t, err)
+	decoded, err := spec.Decode(encoded)
+	require.NoError(t, err)
+	assert.Equal(t, everyKey(), decoded)
+}
+
+func TestVersion1HasNoReferencesInEnv(t *testing.T) {
 	const body = `"spec": {"master": {"env": {"A": "$PWD $$PWD"}}, "services": {"a": {"env": {"A": "$PWD $$PWD"}}}}`
 	for version, want := range map[string]string{"1": "$PWD $$PWD", "2": "/work $PWD"} {
 		s, err := spec.Decode([]byte(`{"version": ` + version + `, ` + body + `}`))
@@ -35,8 +38,8 @@ func TestOnlyVersion2HasReferencesInEnv(t *testing.T) {
 }
 
 func TestDecodeRefusesOtherVersions(t *testing.T) {
-	_, err := spec.Decode([]byte(`{"version": 3, "spec": []}`))
-	assert.ErrorContains(t, err, "has version 3")
+	_, err := spec.Decode([]byte(`{"version": 4, "spec": []}`))
+	assert.ErrorContains(t, err, "has version 4")
 	_, err = spec.Decode([]byte(`{"name": "x"}`))
 	assert.ErrorContains(t, err, "no version")
 }

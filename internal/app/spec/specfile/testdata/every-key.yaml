@@ -6,6 +6,8 @@ node_label: ssd
 tags: [nightly, etl]
 file_systems: ["hdfs://other:8020"]
 max_attempts: 3
+attempt_window: 1h
+deadline: 2h
 acls:
   enable: true
   view_users: ["*"]
@@ -50,6 +52,16 @@ services:
     anti_affinity: true
     gang: true
     allocation_timeout: 1h30m
+  ring:
+    resources: {memory: 256}
+    script: train
+    restart: always
+    ports: [peer, admin]
+    live: {port: admin, http: /health, interval: 5s, failures: 2}
+    stop: {delay: 2s, script: ./drain, signal: SIGUSR1, grace: 30s}
+    update: {max_unavailable: 2, timeout: 1m, min_ready: 4s}
+    logs: {max_size: 512 KiB, keep: 3}
+    gang: {restart: all}
   crunch:
     resources: {memory: 256}
     depends: [server]

@@ -1,0 +1,80 @@
+package api
+
+import "time"
+
+// MaxFailureBytes bounds an AgentReport's Failure.
+const MaxFailureBytes = 500
+
+// AgentReport is all that a container's agent has to tell. Each replaces the one before, so repeating
+// one is harmless.
+type AgentReport struct {
+	// Ports are the instance's, in the order of the service's.
+	Ports []int `json:"ports,omitempty"`
+	// Generation is the gang's generation that the rest is about. From the first report that names
+	// it, no process of an earlier generation is left.
+	Generation int `json:"generation"`
+	// Ready is absent until the command has started and its ready check, if it has one, has passed once.
+	Ready *bool `json:"ready,omitempty"`
+	// Failure says why the live check has given up on the command.
+	Failure string `json:"failure,omitempty"`
+	// Exit is the last time that the command of a gang that restarts together ended by itself.
+	Exit *CommandExit `json:"exit,omitempty"`
+}
+
+// CommandExit is the end of a command whose container lives on.
+type CommandExit struct {
+	Generation int `json:"generation"`
+	// Code is 128 and the signal's number, if one ended it.
+	Code int `json:"code"`
+	// Time is by the node's clock. Of several members that fail, the earliest is to blame.
+	Time time.Time `json:"time"`
+}
+
+// Order is what an agent is to do with its command.
+type Order string
+
+// The orders.
+const (
+	// OrderPrepare stops the command of an earlier generation, if one runs. The agent then takes fresh
+	// ports, reports the new generation, and waits.
+	OrderPrepare Order = "prepare"
+	// OrderRun starts the command, unless it has been started in this generation.
+	OrderRun Order = "run"
+	// OrderExit stops the command, if it runs, and ends the container with the command's exit code.
+	OrderExit Order = "exit"
+)
+
+// Orders is what the master wants of a container's agent.
+type Orders struct {
+	// Version changes whenever Order or Generation does.
+	Version    int64 `json:"version"`
+	Order      Order `json:"order"`
+	Generation int   `json:"generation"`
+	// WorldSize and Peers come with a gang's OrderRun. Peers has the host and first port of each
+	// member, by index, and is empty if the service has no ports.
+	WorldSize int      `json:"worldSize,omitempty"`
+	Peers     []string `json:"peers,omitempty"`
+}
+
+// Endpoint is one port of one ready instance.
+type Endpoint struct {
+	// Instance is a name such as web_0.
+	Instance  string `json:"instance"`
+	Service   string `json:"service"`
+	Index     int    `json:"index"`
+	Container string `json:"container"`
+	// Name is the port's, in the spec.
+	Name string `json:"name"`
+	Host string `json:"host"`
+	Port int    `json:"port"`
+}
+
+// EndpointList answers a listing of endpoints.
+type EndpointList struct {
+	// Endpoints are in order of service, index and the service's ports.
+	Endpoints []Endpoint `json:"endpoints"`
+	// Missing counts the instances that are wanted and are not listed.
+	Missing int `json:"missing"`
+	// Version changes whenever the rest does, and means the same to every attempt.
+	Version int64 `json:"version"`
+}
