@@ -24,10 +24,10 @@ import (
 // enough. A jar becomes a zip, since Hadoop 3 leaves out a jar's manifest.
 
 // uploadArchive stages an archive as name, with a suffix added if it needs one. Errors call it shown.
-func (f *Folder) uploadArchive(ctx context.Context, name, shown string, source archive.Source) (records.LaunchFile, error) {
+func (f *Folder) uploadArchive(ctx context.Context, name, shown string, source archive.Source) (Shipped, error) {
 	report, err := archive.Glance(ctx, source)
 	if err != nil {
-		return records.LaunchFile{}, withName(shown, err)
+		return Shipped{}, withName(shown, err)
 	}
 	if report.Portable {
 		staged, portable, err := f.uploadWhileInspecting(ctx, withSuffix(name, report.Format), source)
@@ -35,16 +35,33 @@ func (f *Folder) uploadArchive(ctx context.Context, name, shown string, source a
 			return staged, withName(shown, err)
 		}
 	}
-	staged, err := f.writeArchive(ctx, withSuffix(name, archive.TarGzip), func(w io.Writer) error { return archive.Repack(ctx, w, source) })
-	return staged, withName(shown, err)
+	return f.uploadRepacked(ctx, withSuffix(name, archive.TarGzip), shown, source)
+}
+
+// uploadRepacked digests the source before and after, since repacking does not read it in order.
+func (f *Folder) uploadRepacked(ctx context.Context, name, shown string, source archive.Source) (Shipped, error) {
+	before, err := contentDigest(ctx, io.NewSectionReader(source, 0, source.Size()))
+	if err != nil {
+		return Shipped{}, err
+	}
+	staged, err := f.writeArchive(ctx, name, func(w io.Writer) error { return archive.Repack(ctx, w, source) })
+	if err != nil {
+		return Shipped{}, withName(shown, err)
+	}
+	after, err := contentDigest(ctx, io.NewSectionReader(source, 0, source.Size()))
+	if err == nil && after != before {
+		err = fmt.Errorf("%s changed while it was being uploaded", shown)
+	}
+	return Shipped{staged, before}, err
 }
 
 // uploadWhileInspecting does both at once, since nearly every archive that passes a glance is sound.
 // It removes the upload of one that turns out not to be portable.
-func (f *Folder) uploadWhileInspecting(ctx context.Context, name string, source archive.Source) (staged records.LaunchFile, portable bool, err error) {
+func (f *Folder) uploadWhileInspecting(ctx context.Context, name string, source archive.Source) (staged Shipped, portable bool, err error) {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		staged, err = f.writeArchive(groupCtx, name, copyOf(io.NewSectionReader(source, 0, source.Size())))
+		staged, err = f.copyIn(groupCtx, name, io.NewSectionReader(source, 0, source.Size()))
+		staged.File.Archive = true
 		return err
 	})
 	group.Go(func() error {
@@ -60,36 +77,40 @@ func (f *Folder) uploadWhileInspecting(ctx context.Context, name string, source 
 
 // uploadArchiveFrom stages the archive that fill writes. That goes through a temporary file, because
 // an archive is read more than once, and a zip from its end.
-func (f *Folder) uploadArchiveFrom(ctx context.Context, name, shown string, fill func(spool *os.File) error) (records.LaunchFile, error) {
+func (f *Folder) uploadArchiveFrom(ctx context.Context, name, shown string, fill func(spool *os.File) error) (Shipped, error) {
 	spool, err := tempfile.New()
 	if err != nil {
-		return records.LaunchFile{}, err
+		return Shipped{}, err
 	}
 	defer spool.Close()
 	if err := fill(spool); err != nil {
-		return records.LaunchFile{}, err
+		return Shipped{}, err
 	}
 	source, err := archive.SourceOf(spool)
 	if err != nil {
-		return records.LaunchFile{}, err
+		return Shipped{}, err
 	}
 	return f.uploadArchive(ctx, name, shown, source)
 }
 
 // copyArchive stages, as name, an archive that lies on one of the cluster's filesystems.
-func (f *Folder) copyArchive(ctx context.Context, name string, files filesystem.FS, original string) (records.LaunchFile, error) {
+func (f *Folder) copyArchive(ctx context.Context, name string, files filesystem.FS, original string) (Shipped, error) {
 	source, err := files.Open(ctx, original)
 	if err != nil {
-		return records.LaunchFile{}, err
+		return Shipped{}, err
 	}
 	defer source.Close()
 	return f.uploadArchiveFrom(ctx, name, filesystem.Address(files.URL(original)), func(spool *os.File) error { return copyOf(source)(spool) })
 }
 
-func (f *Folder) uploadFolder(ctx context.Context, name string, folder fs.FS) (records.LaunchFile, error) {
-	return f.writeArchive(ctx, withSuffix(name, archive.TarGzip), func(w io.Writer) error {
-		return archive.WriteTarGzip(w, func(entries *tar.Writer) error { return entries.AddFS(folder) })
+func (f *Folder) uploadFolder(ctx context.Context, name string, folder fs.FS) (shipped Shipped, err error) {
+	shipped.File, err = f.writeArchive(ctx, withSuffix(name, archive.TarGzip), func(w io.Writer) error {
+		return archive.WriteTarGzip(w, func(entries *tar.Writer) (err error) {
+			shipped.Digest, err = addFolder(ctx, entries, folder)
+			return err
+		})
 	})
+	return shipped, err
 }
 
 func (f *Folder) writeArchive(ctx context.Context, name string, fill func(io.Writer) error) (records.LaunchFile, error) {

@@ -5,6 +5,7 @@
 //
 //	ROOT/applications/ID/application.json   the Manifest
 //	ROOT/applications/ID/file-N-NAME        shipped files
+//	ROOT/applications/ID/update-N-...       files shipped by an update that followed rollout N
 //	ROOT/applications/ID/program            the program, on a cluster that has no use for the cache
 //	ROOT/applications/ID/...                whatever the master keeps there
 //	ROOT/programs/HASH/program              a cached program

@@ -88,23 +88,36 @@ func (f File) check() error {
 	return nil
 }
 
-// upload copies literal content, a download, a local file or a local folder into the staging folder.
-func (f *Folder) upload(ctx context.Context, number int, file File) (records.LaunchFile, error) {
+// Shipped is a File as nodes fetch it.
+type Shipped struct {
+	File records.LaunchFile
+	// Digest is what Area.Digest returns for the content that was shipped.
+	Digest string
+}
+
+// upload copies literal content, a download, a local file or a local folder into the staging folder,
+// under a name that starts with prefix.
+func (f *Folder) upload(ctx context.Context, prefix string, file File) (Shipped, error) {
 	switch {
 	case IsDownload(file.Source):
-		return f.download(ctx, number, file)
+		return f.download(ctx, prefix, file)
 	case file.Source != "":
-		return f.uploadLocal(ctx, number, file)
+		return f.uploadLocal(ctx, prefix, file)
 	}
-	name, content := f.stagedName(number, path.Base(file.Name)), file.Reader
-	if content == nil {
-		content = bytes.NewReader(file.Content)
-	}
+	name, content := f.stagedName(prefix, path.Base(file.Name)), file.content()
 	defer rewindLater(content)()
 	if file.Archive {
 		return f.uploadArchiveFrom(ctx, name, "it", func(spool *os.File) error { return copyOf(content)(spool) })
 	}
-	return f.write(ctx, name, copyOf(content))
+	return f.copyIn(ctx, name, content)
+}
+
+// content reads a file that has no Source.
+func (f File) content() io.Reader {
+	if f.Reader != nil {
+		return f.Reader
+	}
+	return bytes.NewReader(f.Content)
 }
 
 // rewindLater returns a func that takes a reader back to where it is now, if it can seek. A submit
@@ -118,22 +131,29 @@ func rewindLater(content io.Reader) (rewind func()) {
 	return func() {}
 }
 
-func (f *Folder) uploadLocal(ctx context.Context, number int, file File) (records.LaunchFile, error) {
+func (f *Folder) uploadLocal(ctx context.Context, prefix string, file File) (Shipped, error) {
 	source, err := os.Open(file.Source)
 	if err != nil {
-		return records.LaunchFile{}, err
+		return Shipped{}, err
 	}
 	defer source.Close()
-	name := f.stagedName(number, filepath.Base(file.Source))
+	name := f.stagedName(prefix, filepath.Base(file.Source))
 	switch info, err := source.Stat(); {
 	case err != nil:
-		return records.LaunchFile{}, err
+		return Shipped{}, err
 	case info.IsDir():
 		return f.uploadFolder(ctx, name, os.DirFS(file.Source))
 	case file.Archive:
 		return f.uploadArchive(ctx, name, file.Source, io.NewSectionReader(source, 0, info.Size()))
 	}
-	return f.write(ctx, name, copyOf(source))
+	return f.copyIn(ctx, name, source)
+}
+
+// copyIn uploads content, and digests the very bytes that it uploads.
+func (f *Folder) copyIn(ctx context.Context, name string, content io.Reader) (Shipped, error) {
+	digest := newDigest()
+	staged, err := f.write(ctx, name, copyOf(io.TeeReader(content, digest)))
+	return Shipped{staged, digestText(ofContent, digest)}, err
 }
 
 func (f *Folder) write(ctx context.Context, name string, fill func(io.Writer) error) (records.LaunchFile, error) {
@@ -143,9 +163,9 @@ func (f *Folder) write(ctx context.Context, name string, fill func(io.Writer) er
 	return describe(ctx, f.files, name)
 }
 
-func (f *Folder) download(ctx context.Context, number int, file File) (records.LaunchFile, error) {
+func (f *Folder) download(ctx context.Context, prefix string, file File) (shipped Shipped, err error) {
 	shown := WithoutCredentials(file.Source)
-	name := f.stagedName(number, path.Base(shown))
+	name := f.stagedName(prefix, path.Base(shown))
 	// Each try starts afresh. An earlier one may have broken off, and the file may have changed since.
 	if file.Archive {
 		return f.uploadArchiveFrom(ctx, name, shown, func(spool *os.File) error {
@@ -154,16 +174,13 @@ func (f *Folder) download(ctx context.Context, number int, file File) (records.L
 			})
 		})
 	}
-	err := fetch(ctx, file.Source, func(body io.Reader) error {
-		if err := f.files.RemoveAll(ctx, name); err != nil {
-			return err
+	err = fetch(ctx, file.Source, func(body io.Reader) (err error) {
+		if err = f.files.RemoveAll(ctx, name); err == nil {
+			shipped, err = f.copyIn(ctx, name, body)
 		}
-		return filesystem.Write(ctx, f.files, name, programMode, copyOf(body))
+		return err
 	})
-	if err != nil {
-		return records.LaunchFile{}, err
-	}
-	return describe(ctx, f.files, name)
+	return shipped, err
 }
 
 // fetch downloads a source, and calls save with the body of each try.
@@ -178,14 +195,34 @@ func fetch(ctx context.Context, source string, save func(body io.Reader) error) 
 
 // stagedName returns the path of a shipped file. A long name loses its start, so that it keeps
 // its suffix.
-func (f *Folder) stagedName(number int, base string) string {
+func (f *Folder) stagedName(prefix, base string) string {
 	base = unsafeCharacter.ReplaceAllString(base, "_")
-	return f.join(fmt.Sprintf("file-%d-%s", number, base[max(0, len(base)-100):]))
+	return f.join(prefix + base[max(0, len(base)-100):])
 }
 
 // locate describes a file that nodes fetch from where it already is. If it is an archive that they
 // would not unpack as it is meant, they get a copy in the staging folder instead.
-func (a *Area) locate(ctx context.Context, folder *Folder, number int, file File) (records.LaunchFile, error) {
+func (a *Area) locate(ctx context.Context, folder *Folder, prefix string, file File) (Shipped, error) {
+	found, err := a.describeRemote(ctx, file)
+	shipped := Shipped{found, PlaceDigest(found)}
+	if err != nil || !file.Archive || !file.Modified.IsZero() {
+		return shipped, err
+	}
+	files, name, err := filesystem.Open(filesystemOptions(a.cfg), file.Source)
+	if err != nil {
+		return shipped, err
+	}
+	defer files.Close()
+	if suits, err := a.suitsNodes(ctx, files, name); suits || err != nil {
+		return shipped, withName(file.Source, err)
+	}
+	a.cfg.Logger.Warn("nodes cannot unpack this archive as it is, so each submit makes a copy; a sound .tar.gz, named so, needs none", "url", file.Source)
+	copied, err := folder.copyArchive(ctx, folder.stagedName(prefix, path.Base(name)), files, name)
+	return Shipped{copied.File, shipped.Digest}, err
+}
+
+// describeRemote returns what a node needs to fetch a file from where it is. It reads none of the file.
+func (a *Area) describeRemote(ctx context.Context, file File) (records.LaunchFile, error) {
 	given := records.LaunchFile{Size: file.Size, Modified: file.Modified, Archive: file.Archive}
 	files, name, err := filesystem.Open(filesystemOptions(a.cfg), file.Source)
 	if errors.Is(err, filesystem.ErrScheme) {
@@ -203,15 +240,6 @@ func (a *Area) locate(ctx context.Context, folder *Folder, number int, file File
 		return given, checkUnreadArchive(file)
 	}
 	found, err := describe(ctx, files, name)
-	if found.Archive = file.Archive; err != nil || !file.Archive {
-		return found, err
-	}
-	switch suits, err := a.suitsNodes(ctx, files, name); {
-	case err != nil:
-		return found, withName(file.Source, err)
-	case suits:
-		return found, nil
-	}
-	a.cfg.Logger.Warn("nodes cannot unpack this archive as it is, so each submit makes a copy; a sound .tar.gz, named so, needs none", "url", file.Source)
-	return folder.copyArchive(ctx, folder.stagedName(number, path.Base(name)), files, name)
+	found.Archive = file.Archive
+	return found, err
 }

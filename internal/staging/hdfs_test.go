@@ -16,3 +16,10 @@ func TestRacingSubmittersShareOneProgramOnYARN(t *testing.T) {
 	defer area.discard(t.Context(), area.root)
 	checkRacingSubmitters(t, area)
 }
+
+func TestOnlyFilesThatCanNeverBeNeededAreRemovedOnYARN(t *testing.T) {
+	cfg := site.Config{Cluster: site.YARN, HadoopConfDir: yarntest.Shared(t).ConfDir, Staging: "hdfs:///tmp/staging-" + rand.Text()}
+	area := openArea(t, cfg, states{})
+	defer area.discard(t.Context(), area.root)
+	checkRemovalOfUnneededFiles(t, area)
+}

@@ -66,6 +66,10 @@ type Manifest struct {
 	Program records.LaunchFile `json:"program"`
 	// Files are the shipped files, by the names that the submitter gave them.
 	Files map[string]records.LaunchFile `json:"files,omitempty"`
+	// Digests has each file's Shipped.Digest, and WorkersOnly names the files that the master's own
+	// container does not get. An older release wrote neither.
+	Digests     map[string]string `json:"digests,omitempty"`
+	WorkersOnly []string          `json:"workersOnly,omitempty"`
 }
 
 // String keeps the secrets out of logs.
@@ -161,7 +165,7 @@ func (f *Folder) MasterFiles(ctx context.Context, m *Manifest) ([]records.Launch
 
 // ForWorkers returns the manifest for any container but the master's. It says only how to find the master.
 func (m Manifest) ForWorkers() []byte {
-	m.Identity, m.Files = Identity{Certificate: m.Certificate}, nil
+	m.Identity, m.Files, m.Digests, m.WorkersOnly = Identity{Certificate: m.Certificate}, nil, nil, nil
 	encoded, _ := json.Marshal(m) // It was read from JSON.
 	return encoded
 }

@@ -140,7 +140,7 @@ func runningAs(file *os.File) string {
 	return real
 }
 
-// newDigest returns the hash that names a program in the cache. Every submit hashes the whole
+// newDigest returns the hash of shipped files and cached programs. Every submit hashes the whole
 // program, and on processors without SHA instructions BLAKE2b takes a quarter of SHA-256's time.
 func newDigest() hash.Hash {
 	digest, _ := blake2b.New256(nil) // only a key can be refused

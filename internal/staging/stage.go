@@ -84,7 +84,7 @@ func (a *Area) newManifest(id records.ApplicationID, shipment Shipment) (*Manife
 	manifest := &Manifest{
 		Version: manifestVersion, Application: id, Name: shipment.Name, MaxAttempts: shipment.MaxAttempts, KeepContainers: shipment.KeepContainers,
 		Cluster: a.cfg.Cluster, Folder: a.Folder(id).URL(), Identity: identity,
-		Files: map[string]records.LaunchFile{},
+		Files: map[string]records.LaunchFile{}, Digests: map[string]string{},
 	}
 	if a.cfg.Capabilities().NeedsHadoopLogin {
 		// Without security, containers run as the node's user, yet must act as the submitter.
@@ -107,45 +107,54 @@ func (a *Area) fill(ctx context.Context, folder *Folder, manifest *Manifest, shi
 		manifest.Program.Name = path.Join(Dir, commandName(shipment.Program))
 		return nil
 	})
-	staged := a.stageFiles(groupCtx, group, folder, shipment.Files)
+	staged := a.stageFiles(groupCtx, group, folder, "file-", shipment.Files)
 	if err := group.Wait(); err != nil {
 		return err
 	}
 	for i, file := range shipment.Files {
-		entry := *staged[i]
-		entry.Name, entry.Visibility = file.Name, file.Visibility
-		if file.Visibility == records.VisibilityPublic && strings.HasPrefix(entry.URL, folder.URL()+"/") {
-			entry.Visibility = records.VisibilityPrivate // Others cannot read the copy of an archive.
+		entry := folder.WithVisibility(staged[i].File, file.Visibility)
+		entry.Name = file.Name
+		manifest.Files[file.Name], manifest.Digests[file.Name] = entry, staged[i].Digest
+		if file.WorkersOnly {
+			manifest.WorkersOnly = append(manifest.WorkersOnly, file.Name)
 		}
-		manifest.Files[file.Name] = entry
 	}
 	return filesystem.Write(ctx, a.files, folder.join(manifestName), 0o600, func(w io.Writer) error {
 		return json.NewEncoder(w).Encode(manifest)
 	})
 }
 
+// WithVisibility returns a shipped file with the visibility that was asked for, as far as it can have that.
+func (f *Folder) WithVisibility(file records.LaunchFile, wanted records.Visibility) records.LaunchFile {
+	file.Visibility = wanted
+	if wanted == records.VisibilityPublic && strings.HasPrefix(file.URL, f.URL()+"/") {
+		file.Visibility = records.VisibilityPrivate // Others cannot read the copy of an archive.
+	}
+	return file
+}
+
 // stageFiles starts one goroutine in the group for each distinct source. The results that it points
 // to are filled in once the group's Wait has returned.
-func (a *Area) stageFiles(ctx context.Context, group *errgroup.Group, folder *Folder, files []File) []*records.LaunchFile {
-	staged := make([]*records.LaunchFile, len(files))
+func (a *Area) stageFiles(ctx context.Context, group *errgroup.Group, folder *Folder, prefix string, files []File) []*Shipped {
+	staged := make([]*Shipped, len(files))
 	// An archive may be staged under another name or in another format, and a plain file never is.
 	type source struct {
 		location string
 		archive  bool
 	}
-	bySource := map[source]*records.LaunchFile{}
+	bySource := map[source]*Shipped{}
 	for i, file := range files {
 		key := source{file.Source, file.Archive}
 		if staged[i] = bySource[key]; staged[i] != nil && file.Source != "" {
 			continue
 		}
-		result := new(records.LaunchFile)
+		result, prefix := new(Shipped), fmt.Sprintf("%s%d-", prefix, i)
 		staged[i], bySource[key] = result, result
 		group.Go(func() (err error) {
 			if file.isRemote() {
-				*result, err = a.locate(ctx, folder, i, file)
+				*result, err = a.locate(ctx, folder, prefix, file)
 			} else {
-				*result, err = folder.upload(ctx, i, file)
+				*result, err = folder.upload(ctx, prefix, file)
 			}
 			if err != nil {
 				return fmt.Errorf("shipping the file %q: %w", file.Name, err)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -116,25 +115,11 @@ func Application(s *spec.Spec) (am.Application, error) {
 // withoutCredentials returns the spec that the master gets, and shows. The files are downloaded by
 // then, so it needs none of the passwords and query strings in their URLs.
 func withoutCredentials(s *spec.Spec) *spec.Spec {
-	clean := func(files map[string]spec.File) map[string]spec.File {
-		files = maps.Clone(files)
-		for name, file := range files {
-			file.Source = staging.WithoutCredentials(file.Source)
-			files[name] = file
-		}
-		return files
-	}
-	result := *s
-	result.Master.Files, result.Services = clean(s.Master.Files), maps.Clone(s.Services)
-	for name, service := range s.Services {
-		result.Services[name] = new(*service)
-		result.Services[name].Files = clean(service.Files)
-	}
-	return &result
+	return withFiles(s, func(_ string, file spec.File) spec.File {
+		file.Source = staging.WithoutCredentials(file.Source)
+		return file
+	})
 }
-
-// stagedName is the manifest's name for a service's file.
-func stagedName(service, name string) string { return path.Join("services", service, name) }
 
 func shipped(name string, file spec.File) am.File {
 	result := am.File{
