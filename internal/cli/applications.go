@@ -266,7 +266,7 @@ func (c *cli) shutdown(ctx context.Context, name string, result api.Outcome) err
 			return err
 		}
 		if app, err = outlast(ctx, c.newConsole(), func() (records.ApplicationReport, error) { return rm.Wait(ctx, app.ID) }); err != nil {
-			return err
+			return explainEnd(ctx, err, `waiting for the master, which goes on stopping; "bobbin kill" does not wait for that`)
 		}
 	}
 	c.newConsole().notef("%s", outcome(app))

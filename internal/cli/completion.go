@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -92,6 +94,21 @@ func (c *cli) completeContainers(ctx context.Context, args []string) ([]cobra.Co
 		names = append(names, cobra.CompletionWithDesc(container.Name, container.ID))
 	}
 	return names, err
+}
+
+func (c *cli) completeContainersAndServices(ctx context.Context, args []string) ([]cobra.Completion, error) {
+	containers, err := c.completeContainers(ctx, args)
+	if err != nil {
+		return nil, err
+	}
+	services, err := c.completeServices(ctx, args[:1])
+	return append(containers, services...), err
+}
+
+// completeInstances suggests the instances of the service that follows the application.
+func (c *cli) completeInstances(ctx context.Context, args []string) ([]cobra.Completion, error) {
+	containers, err := c.completeContainers(ctx, args)
+	return slices.DeleteFunc(containers, func(name cobra.Completion) bool { return len(args) > 1 && !strings.HasPrefix(name, args[1]+"_") }), err
 }
 
 func (c *cli) completeKeys(ctx context.Context, args []string) ([]cobra.Completion, error) {

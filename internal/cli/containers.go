@@ -23,15 +23,16 @@ import (
 
 // containerRow describes a container of any master, running or ended.
 type containerRow struct {
-	ID          string             `json:"id"`
-	Name        string             `json:"name"`
-	State       api.ContainerState `json:"state"`
-	Node        string             `json:"node"`
-	Resources   records.Resource   `json:"resource"`
-	Started     time.Time          `json:"started,omitzero"`
-	Ended       time.Time          `json:"finished,omitzero"`
-	ExitStatus  *int               `json:"exitStatus,omitempty"`
-	Diagnostics string             `json:"diagnostics,omitempty"`
+	ID           string             `json:"id"`
+	Name         string             `json:"name"`
+	State        api.ContainerState `json:"state"`
+	Node         string             `json:"node"`
+	Resources    records.Resource   `json:"resource"`
+	Started      time.Time          `json:"started,omitzero"`
+	Ended        time.Time          `json:"finished,omitzero"`
+	ExitStatus   *int               `json:"exitStatus,omitempty"`
+	Diagnostics  string             `json:"diagnostics,omitempty"`
+	SpecRevision int                `json:"specRevision,omitempty"`
 }
 
 // containerEnded is the state of a container whose exit nobody recorded.
@@ -49,11 +50,17 @@ func (c *cli) containersCommand() *cobra.Command {
 			if len(rows) == 0 && missing != nil {
 				return missing
 			}
+			revised := slices.ContainsFunc(rows, func(r containerRow) bool { return r.SpecRevision > 1 })
 			rows = slices.DeleteFunc(rows, func(r containerRow) bool { return active && !r.active() })
 			err := c.print(orEmpty(rows), func(w io.Writer) {
-				row(w, "ID", "NAME", "STATE", "NODE", "MEMORY", "VCORES", "TIME", "EXIT")
+				header := []any{"ID", "NAME", "STATE", "NODE", "MEMORY", "VCORES", "TIME", "EXIT"}
+				// Until there is a second revision the column says nothing, and scripts find the exit last.
+				if revised {
+					header = append(header, "REVISION")
+				}
+				row(w, header...)
 				for _, r := range rows {
-					exit, took, memory, vcores := "", "", "", ""
+					exit, took, memory, vcores, revision := "", "", "", "", ""
 					if !r.Resources.IsZero() { // YARN forgets the size of a master that has ended.
 						memory, vcores = compactSize(r.Resources.MemoryMiB), fmt.Sprint(r.Resources.VCores)
 					}
@@ -63,7 +70,10 @@ func (c *cli) containersCommand() *cobra.Command {
 					if r.active() || !r.Ended.IsZero() {
 						took = runTime(r.Started, r.Ended)
 					}
-					row(w, r.ID, r.Name, r.State, r.Node, memory, vcores, took, exit)
+					if r.SpecRevision > 0 {
+						revision = fmt.Sprint(r.SpecRevision)
+					}
+					row(w, []any{r.ID, r.Name, r.State, r.Node, memory, vcores, took, exit, revision}[:len(header)]...)
 				}
 			})
 			return errors.Join(err, missing)
@@ -86,7 +96,7 @@ func (rows containerRows) put(shown api.Container) {
 	if id, err := records.ParseContainerID(shown.ID); err == nil {
 		rows[id] = containerRow{
 			shown.ID, cmp.Or(shown.Name, rows[id].Name), shown.State, shown.Node, shown.Resources,
-			shown.Started, shown.Ended, shown.ExitStatus, shown.Diagnostics,
+			shown.Started, shown.Ended, shown.ExitStatus, shown.Diagnostics, shown.SpecRevision,
 		}
 	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,12 @@ func progressLines(status api.Status, bars bool, now time.Time) []string {
 		if s.Restarts > 0 {
 			text += ", " + counted(s.Restarts, "restart")
 		}
+		if s.Outdated > 0 {
+			text += fmt.Sprintf(", %d to replace", s.Outdated)
+		}
+		if s.Generation != nil && *s.Generation > 0 {
+			text += fmt.Sprintf(", generation %d", *s.Generation)
+		}
 		if bars {
 			lines = append(lines, fmt.Sprintf("%-*s %s %s", width, s.Name, bar(done, active, total), text))
 		} else {
@@ -39,7 +46,15 @@ func progressLines(status api.Status, bars bool, now time.Time) []string {
 	if requests := describeCounts(status.Requests); requests != "" {
 		lines = append(lines, "requests: "+requests)
 	}
+	if status.Outcome != nil && slices.ContainsFunc(status.Services, func(s api.ServiceStatus) bool { return s.Running > 0 }) {
+		lines = append(lines, describeEnding(*status.Outcome))
+	}
 	return lines
+}
+
+// describeEnding is for the time in which the master stops the services, which may be minutes.
+func describeEnding(outcome api.Outcome) string {
+	return fmt.Sprintf("Stopping the services, to end as %s.", outcome.Status)
 }
 
 // bar draws what is done as "=", and what is under way as "-".

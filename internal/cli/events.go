@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,8 +20,8 @@ func (c *cli) eventsCommand() *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "events APP",
-		Short: "Print what has happened to a running application's containers and requests",
-		Long: `Print what has happened to a running application's containers and requests, a line an event.
+		Short: "Print what has happened to a running application's containers, requests and rollouts",
+		Long: `Print what has happened to a running application's containers, requests and rollouts, a line an event.
 Each begins with its number, which --after takes, even if the master has been replaced since.`,
 		Example:           "  bobbin events $app -f --json",
 		Args:              argumentCount(1, 1),
@@ -77,6 +78,14 @@ func eventDetails(event api.Event) string {
 		asker = "service " + event.Service
 	}
 	switch container := event.Container; {
+	case event.Rollout != nil:
+		rollout := event.Rollout
+		text := fmt.Sprintf("%d %s %s, revision %d to %d", rollout.Number, rollout.Kind, rollout.State, rollout.From, rollout.To)
+		return strings.TrimSuffix(text+": "+rollout.Reason, ": ")
+	case event.Type == api.EventGangRestarted && container != nil:
+		return fmt.Sprintf("%s, for %s %s, fault %s: %s", asker, container.ID, container.Name, event.Fault, event.Reason)
+	case event.Type == api.EventGangRestarted:
+		return fmt.Sprintf("%s, fault %s: %s", asker, event.Fault, event.Reason)
 	case container != nil && event.Type == api.EventExited:
 		return fmt.Sprintf("%s %s %s, fault %s: %s", container.ID, container.Name, container.State, event.Fault, container.Diagnostics)
 	case container != nil:

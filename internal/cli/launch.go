@@ -66,6 +66,9 @@ func describeContainer(w io.Writer, container api.Container) {
 	row(w, "Name", container.Name)
 	if container.Service != "" {
 		row(w, "Service", container.Service)
+		if container.SpecRevision > 0 {
+			row(w, "Revision", container.SpecRevision)
+		}
 	} else {
 		row(w, "Request", container.Request)
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -158,11 +159,11 @@ func (c *cli) removalCommand(name, short string, remove func(*client.Client, con
 	cmd := &cobra.Command{
 		Use:   name + " APP CONTAINER...",
 		Short: short,
-		Long: short + `, by id or by a name such as web_0.
+		Long: short + `, by id or by a name such as web_0. A service's name stands for all of its own.
 A service's count goes down with each, unless --replace is given. A job that
 loses an unfinished instance in this way ends as killed.`,
 		Args:              argumentCount(2, anyNumber),
-		ValidArgsFunction: c.completeApplication(c.completeContainers),
+		ValidArgsFunction: c.completeApplication(c.completeContainersAndServices),
 		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
 			return remove(master, ctx, api.Removal{Containers: args, Replace: replace})
 		}),
@@ -172,28 +173,43 @@ loses an unfinished instance in this way ends as killed.`,
 }
 
 func (c *cli) scaleCommand() *cobra.Command {
-	var instances int
-	return c.withJSON(&cobra.Command{
-		Use:               "scale APP SERVICE N",
-		Short:             "Set the number of a service's instances",
+	var scale api.Scale
+	cmd := &cobra.Command{
+		Use:   "scale APP SERVICE [N]",
+		Short: "Set the number of a service's instances",
+		Long: `Set the number of a service's instances. With --remove, those instances are among
+the ones that go, and N may be left out.`,
+		Example:           "  bobbin scale $app web 6\n  bobbin scale $app web --remove web_3",
 		ValidArgsFunction: c.completeApplication(c.completeServices),
-		Args: func(cmd *cobra.Command, args []string) (err error) {
-			if err = argumentCount(3, 3)(cmd, args); err == nil {
-				instances, err = parseCount(args[2])
+		Args: func(cmd *cobra.Command, args []string) error {
+			if err := argumentCount(2, 3)(cmd, args); err != nil {
+				return err
 			}
-			return err
+			if len(args) == 3 {
+				instances, err := parseCount(args[2])
+				scale.Instances = &instances
+				return err
+			}
+			if len(scale.Remove) == 0 {
+				return usagef("too few arguments; give the number of instances, or name those that go with --remove")
+			}
+			return nil
 		},
 		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
-			service, err := master.Scale(ctx, args[0], instances)
+			service, err := master.Rescale(ctx, args[0], scale)
 			if err != nil {
 				return err
 			}
-			besides := ""
-			if finished := service.Succeeded + service.Failed; finished > 0 {
+			finished, besides := service.Succeeded+service.Failed, ""
+			if finished > 0 {
 				besides = fmt.Sprintf(", besides %d that had finished", finished)
 			}
-			fmt.Fprintf(c.stderr, "Scaled %s to %s%s.\n", service.Name, counted(instances, "instance"), besides)
+			instances := cmp.Or(scale.Instances, new(service.Instances-finished))
+			fmt.Fprintf(c.stderr, "Scaled %s to %s%s.\n", service.Name, counted(*instances, "instance"), besides)
 			return c.print(service, func(io.Writer) {})
 		}),
-	})
+	}
+	cmd.Flags().StringSliceVar(&scale.Remove, "remove", nil, "an `INSTANCE` that is to go, such as web_3 (repeatable)")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("remove", c.completeApplication(c.completeInstances)))
+	return c.withJSON(cmd)
 }

@@ -73,8 +73,7 @@ func Main(args []string) int {
 func interruptible() (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
-	// A signal that the parent ignored, as nohup does, stays ignored.
-	signal.Notify(signals, append(slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored), syscall.SIGTERM)...)
+	signal.Notify(signals, endingSignals()...)
 	go func() {
 		select {
 		case <-signals:
@@ -84,6 +83,11 @@ func interruptible() (context.Context, func()) {
 		cancel(errInterrupted)
 	}()
 	return ctx, func() { cancel(nil) }
+}
+
+// endingSignals leaves out a signal that the parent ignored, as nohup does, so that it stays ignored.
+func endingSignals() []os.Signal {
+	return append(slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored), syscall.SIGTERM)
 }
 
 func (c *cli) rootCommand() *cobra.Command {
@@ -109,9 +113,9 @@ Exit codes: 0 succeeded, 1 failed or killed, 2 bad usage or spec.`,
 	}
 	group("Start", c.runCommand(), c.submitCommand(), abandonable(c.validateCommand()))
 	group("Look", c.lsCommand(), c.statusCommand(), c.waitCommand(), c.logsCommand(), c.catCommand(), c.containersCommand(),
-		c.containerCommand(), c.requestsCommand(), c.eventsCommand(), c.tasksCommand(), c.whyCommand(), c.uiCommand())
-	group("Control", c.scaleCommand(), c.requestCommand(), c.launchCommand(), c.cancelCommand(), c.releaseCommand(), c.stopCommand(),
-		c.kvCommand(), c.accessCommand(), c.shutdownCommand(), c.killCommand())
+		c.containerCommand(), c.endpointsCommand(), c.requestsCommand(), c.eventsCommand(), c.tasksCommand(), c.whyCommand(), c.uiCommand())
+	group("Control", c.updateCommand(), c.rollbackCommand(), c.restartCommand(), c.scaleCommand(), c.requestCommand(), c.launchCommand(),
+		c.cancelCommand(), c.releaseCommand(), c.stopCommand(), c.kvCommand(), c.accessCommand(), c.shutdownCommand(), c.killCommand())
 	group("Cluster", c.clusterCommand(), c.nodesCommand(), c.poolsCommand(), c.doctorCommand())
 	root.AddCommand(c.versionCommand())
 	root.AddCommand(c.containerCommands()...)

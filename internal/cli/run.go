@@ -18,14 +18,11 @@ import (
 
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/logs"
-	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
 
 const (
-	// killTimeout bounds the kill that follows Ctrl-C or --timeout.
-	killTimeout = 30 * time.Second
 	// drainTimeout bounds the wait for a killed application's last output.
 	drainTimeout = 5 * time.Second
 	// stderrLines is how much of a failed container's stderr is shown.
@@ -44,7 +41,8 @@ func (c *cli) runCommand() *cobra.Command {
 		Use:   "run {SPEC | -- CMD ARG... | --master PROGRAM -- ARG...}",
 		Short: "Run an application, show its output, and exit with its result",
 		Long: `Run an application, show its progress and output, and exit with its result.
-Ctrl-C and --timeout kill it.
+Ctrl-C and --timeout kill it. If a service has a "stop", they have the master stop
+the services first, and a second Ctrl-C kills it.
 
 With no cluster named or running, it runs on a private one sized to fit, whose
 logs are kept for 7 days if it fails or leaves output that was not shown.`,
@@ -93,13 +91,16 @@ func (c *cli) run(ctx context.Context, rm *rmclient.Client, j *job, flags *runFl
 	}
 	screen := c.newConsole()
 
-	// When ctx ends, the application is killed. It is followed under a separate context, so
+	// When ctx ends, so does the application. It is followed under a separate context, so
 	// that its last output and its result are still shown.
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	following, stopFollowing := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer stopFollowing(nil)
 	defer context.AfterFunc(ctx, func() {
+		if j.stopsGracefully() && c.shutDownCancelled(following, rm, id, context.Cause(ctx), screen) {
+			return
+		}
 		if err := killCancelled(ctx, rm, id, screen); err != nil {
 			stopFollowing(err)
 		} else if clock.Sleep(following, drainTimeout) == nil {
@@ -165,21 +166,6 @@ func (c *cli) followOutput(ctx context.Context, rm *rmclient.Client, id records.
 		Files:   []string{stdoutFile, stderrFile},
 		Select:  func(container logs.Container) bool { return showMaster || !container.Master },
 		Waiting: waiting,
-	})
-}
-
-// killCancelled kills an application because ctx has ended: by Ctrl-C, a timeout or a closed
-// pipe.
-func killCancelled(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, screen *console) error {
-	reason := context.Cause(ctx)
-	if errors.Is(reason, errInterrupted) {
-		// Printing can block, for example behind a pager, and that must not delay the kill.
-		go screen.notef("Killing %s. Ctrl-C again exits at once.", id)
-	}
-	ctx, cancel := withTimeout(context.WithoutCancel(ctx), killTimeout)
-	defer cancel()
-	return retry.Policy{First: time.Second, Longest: time.Second, While: retry.Is(records.ErrUnavailable)}.Do(ctx, func() error {
-		return rm.Kill(ctx, id, "bobbin run: "+reason.Error())
 	})
 }
 

@@ -47,9 +47,10 @@ func (c *cli) tryMaster(ctx context.Context, rm *rmclient.Client, app records.Ap
 
 type applicationStatus struct {
 	records.ApplicationReport
-	Master         *api.Status     `json:"master,omitempty"`
-	FailedAttempts []failedAttempt `json:"failedAttempts,omitempty"`
-	Tokens         *tokenNote      `json:"tokens,omitempty"`
+	Master         *api.Status        `json:"master,omitempty"`
+	Instances      []instanceRevision `json:"instances,omitempty"`
+	FailedAttempts []failedAttempt    `json:"failedAttempts,omitempty"`
+	Tokens         *tokenNote         `json:"tokens,omitempty"`
 }
 
 func (c *cli) statusCommand() *cobra.Command {
@@ -72,7 +73,7 @@ func (c *cli) statusCommand() *cobra.Command {
 					row(w, failed.Reason)
 				}
 				if status.Master != nil {
-					printServices(w, status.Master)
+					printServices(w, status.Master, status.Instances)
 				}
 			})
 		},
@@ -83,8 +84,12 @@ func (c *cli) status(ctx context.Context, name string) (applicationStatus, error
 	var status applicationStatus
 	ask := func(ctx context.Context, master *client.Client) error {
 		fetched, err := master.Status(ctx)
+		if err != nil {
+			return err
+		}
+		containers, err := master.Containers(ctx, "", false)
 		if err == nil {
-			status.Master = &fetched
+			status.Master, status.Instances = &fetched, instanceRevisions(containers)
 		}
 		return err
 	}
@@ -146,7 +151,7 @@ func printReport(w io.Writer, app records.ApplicationReport) {
 	field("Diagnostics", briefDiagnostics(app))
 }
 
-func printServices(w io.Writer, status *api.Status) {
+func printServices(w io.Writer, status *api.Status, instances []instanceRevision) {
 	if len(status.Services) > 0 {
 		fmt.Fprintln(w)
 		row(w, "SERVICE", "STATE", "INSTANCES", "WAITING", "RUNNING", "READY", "SUCCEEDED", "FAILED", "RESTARTS")
@@ -157,6 +162,16 @@ func printServices(w io.Writer, status *api.Status) {
 		if s.Tasks != nil {
 			notes = append(notes, s.Name+": "+describeTasks(*s.Tasks, time.Now()))
 		}
+		if s.Generation != nil {
+			notes = append(notes, fmt.Sprintf("%s: generation %d", s.Name, *s.Generation))
+		}
+	}
+	printRevisions(w, instances)
+	if status.Rollout != nil {
+		notes = append(notes, describeRollout(*status.Rollout))
+	}
+	if status.Outcome != nil {
+		notes = append(notes, describeEnding(*status.Outcome))
 	}
 	if requests := describeCounts(status.Requests); requests != "" {
 		notes = append(notes, "Requests: "+requests)

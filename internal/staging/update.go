@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -33,11 +35,27 @@ func (a *Area) NewUpdate(id records.ApplicationID, latestRollout int) *Update {
 }
 
 // Stage ships the files, and returns them in the same order, with no names. If it fails, it leaves
-// nothing behind.
-func (u *Update) Stage(ctx context.Context, files []File) ([]Shipped, error) {
+// nothing behind. It waits out a full disk or an absent data node.
+func (u *Update) Stage(ctx context.Context, files []File) (shipped []Shipped, err error) {
+	tries := 0
+	policy := retry.Policy{First: time.Second, Longest: 4 * time.Second, For: retry.Outage, While: retry.Is(filesystem.ErrCutOff), Notify: func(err error) {
+		if tries == 1 {
+			u.area.cfg.Logger.Warn("waiting for the staging folder's filesystem", "error", err)
+		}
+	}}
+	err = policy.Do(ctx, func() (err error) {
+		// Each try has names of its own, since the last one's files may not have been removed.
+		tries++
+		shipped, err = u.stageOnce(ctx, fmt.Sprintf("%s%d-", u.prefix, tries), files)
+		return err
+	})
+	return shipped, err
+}
+
+func (u *Update) stageOnce(ctx context.Context, prefix string, files []File) ([]Shipped, error) {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCalls)
-	staged := u.area.stageFiles(groupCtx, group, u.folder, u.prefix, files)
+	staged := u.area.stageFiles(groupCtx, group, u.folder, prefix, files)
 	if err := group.Wait(); err != nil {
 		u.Discard(ctx)
 		return nil, err

@@ -100,7 +100,18 @@ func (c *Client) TakeTurn(ctx context.Context, service, container string, turn a
 
 // Scale sets the number of a service's instances.
 func (c *Client) Scale(ctx context.Context, service string, instances int) (api.ServiceStatus, error) {
-	return fetch[api.ServiceStatus](ctx, c, http.MethodPost, "/services/"+url.PathEscape(service)+"/scale", api.Scale{Instances: &instances})
+	return c.Rescale(ctx, service, api.Scale{Instances: &instances})
+}
+
+// Rescale is Scale, but may also name the instances that go.
+func (c *Client) Rescale(ctx context.Context, service string, scale api.Scale) (api.ServiceStatus, error) {
+	if len(scale.Remove) > 0 {
+		// An older master knows nothing of the names, and must not choose other instances.
+		if _, err := c.CurrentStatus(ctx); err != nil {
+			return api.ServiceStatus{}, err
+		}
+	}
+	return fetch[api.ServiceStatus](ctx, c, http.MethodPost, "/services/"+url.PathEscape(service)+"/scale", scale)
 }
 
 // Shutdown ends the application. It returns once the master has recorded the

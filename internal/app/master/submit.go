@@ -96,16 +96,8 @@ func Application(s *spec.Spec) (am.Application, error) {
 		app.View = records.ACL{Users: s.ACLs.ViewUsers, Groups: s.ACLs.ViewGroups}
 		app.Modify = records.ACL{Users: s.ACLs.ModifyUsers, Groups: s.ACLs.ModifyGroups}
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Master.Files)) {
-		app.Files = append(app.Files, shipped(name, s.Master.Files[name]))
-	}
-	for _, service := range s.ServiceNames() {
-		files := s.Services[service].Files
-		for _, name := range slices.Sorted(maps.Keys(files)) {
-			staged := shipped(stagedName(service, name), files[name])
-			staged.WorkersOnly = true
-			app.Files = append(app.Files, staged)
-		}
+	for _, file := range filesOf(s) {
+		app.Files = append(app.Files, am.File(file))
 	}
 	taskInputs, err := taskFiles(s)
 	app.Files = append(app.Files, taskInputs...)
@@ -121,8 +113,24 @@ func withoutCredentials(s *spec.Spec) *spec.Spec {
 	})
 }
 
-func shipped(name string, file spec.File) am.File {
-	result := am.File{
+// filesOf returns the master's files and the services', under the names by which they are shipped.
+func filesOf(s *spec.Spec) (all []staging.File) {
+	for _, name := range slices.Sorted(maps.Keys(s.Master.Files)) {
+		all = append(all, shipped(name, s.Master.Files[name]))
+	}
+	for _, service := range s.ServiceNames() {
+		files := s.Services[service].Files
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			staged := shipped(stagedName(service, name), files[name])
+			staged.WorkersOnly = true
+			all = append(all, staged)
+		}
+	}
+	return all
+}
+
+func shipped(name string, file spec.File) staging.File {
+	result := staging.File{
 		Name: name, Source: file.Source, Archive: file.Type == spec.TypeArchive, Size: file.Size,
 		Visibility: records.Visibility(strings.ToUpper(string(file.Visibility))),
 	}

@@ -31,7 +31,8 @@ type Application interface {
 }
 
 // readOnly returns the page that others may see. It has no logs, spec or stored values, and no
-// containers' diagnostics, because node managers quote a container's stderr in those.
+// containers' diagnostics, because node managers quote a container's stderr in those. For the same
+// reason it does not say why a rollout turned back.
 func readOnly(app Application) http.Handler {
 	return layout.Handler(pages, "app.html", newSnapshots(app), newAppView)
 }

@@ -12,12 +12,16 @@ var (
 	masterInfo     = metrics.Gauge("bobbin_master_info", "Always 1; the labels name the application.", "application", "name")
 	masterAttempt  = metrics.Gauge("bobbin_master_attempt", "The number of this attempt, from 1.")
 	masterProgress = metrics.Gauge("bobbin_master_progress_ratio", "Progress as reported to the resource manager, from 0 to 1.")
+	specRevision   = metrics.Gauge("bobbin_master_spec_revision", "The revision of the spec that is wanted, from 1.")
+	rolloutInfo    = metrics.Gauge("bobbin_master_rollout", "The number of the latest rollout; the labels say how it stands.", "kind", "state")
 	blacklisted    = metrics.Gauge("bobbin_master_blacklisted_nodes", "Nodes that the application avoids.")
 	requested      = metrics.Gauge("bobbin_request_containers", "Containers asked for outside any service, by state.", "state")
 	serviceScale   = metrics.Gauge("bobbin_service_scale", "Instances that a service should have.", "service")
 	instances      = metrics.Gauge("bobbin_service_instances", "A service's instances by state.", "service", "state")
 	readyInstances = metrics.Gauge("bobbin_service_ready_instances", "Running instances that passed their check, or have none.", "service")
 	restarts       = metrics.Counter("bobbin_service_restarts_total", "Replacements of containers that failed by their own fault.", "service")
+	outdated       = metrics.Gauge("bobbin_service_outdated_instances", "Containers that a rollout has yet to replace.", "service")
+	generation     = metrics.Gauge("bobbin_service_generation", "The generation of a gang that restarts together, from 0.", "service")
 	tasks          = metrics.Gauge("bobbin_service_tasks", "A service's tasks by state.", "service", "state")
 )
 
@@ -31,6 +35,10 @@ func metricsHandler(status func(context.Context) (api.Status, error)) http.Handl
 		out.Add(masterInfo, 1, now.ID, now.Name)
 		out.Add(masterAttempt, float64(now.Attempt))
 		out.Add(masterProgress, now.Progress)
+		out.Add(specRevision, float64(now.SpecRevision))
+		if rollout := now.Rollout; rollout != nil {
+			out.Add(rolloutInfo, float64(rollout.Number), string(rollout.Kind), string(rollout.State))
+		}
 		out.Add(blacklisted, float64(len(now.Blacklisted)))
 		for state, n := range byState(now.Requests) {
 			out.Add(requested, float64(n), state)
@@ -46,6 +54,10 @@ func addService(out metrics.Samples, service api.ServiceStatus) {
 	out.Add(serviceScale, float64(service.Instances), service.Name)
 	out.Add(readyInstances, float64(service.Ready), service.Name)
 	out.Add(restarts, float64(service.Restarts), service.Name)
+	out.Add(outdated, float64(service.Outdated), service.Name)
+	if service.Generation != nil {
+		out.Add(generation, float64(*service.Generation), service.Name)
+	}
 	for state, n := range byState(service.Counts) {
 		out.Add(instances, float64(n), service.Name, state)
 	}
