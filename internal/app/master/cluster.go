@@ -62,6 +62,7 @@ type clusterDriver struct {
 	// nodesToAsk has the web address of each node that may yet say how an earlier attempt's container
 	// ended. It is nil until one is needed, and only callbacks use it.
 	nodesToAsk map[records.NodeID]string
+	handles    handles
 }
 
 // register connects an attempt to the resource manager, and tells the reconciler which containers
@@ -85,6 +86,7 @@ func register(a *attempt) (*clusterDriver, error) {
 	close(d.connected)
 	var survivors []records.Container
 	for _, adopted := range d.Adopted() {
+		d.handles.keep(adopted)
 		survivors = append(survivors, adopted.Container)
 	}
 	d.logger.Info("registered", "attempt", a.Container.Attempt.Number, "address", address, "adopted", len(survivors))
@@ -99,9 +101,11 @@ func register(a *attempt) (*clusterDriver, error) {
 func (d *clusterDriver) callbacks(abort func(error)) am.Callbacks {
 	return am.Callbacks{
 		Allocated: func(c *am.Container) {
+			d.handles.keep(c)
 			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Granted(c.Container, now) })
 		},
 		Adopted: func(c *am.Container) {
+			d.handles.keep(c)
 			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Adopted(c.Container, now) })
 		},
 		Started:      func(c *am.Container) { d.started(c.ID) },
@@ -110,7 +114,7 @@ func (d *clusterDriver) callbacks(abort func(error)) am.Callbacks {
 		NodesUpdated: d.nodesUpdated,
 		Preemption: func(c *am.Container, _ bool) {
 			d.logger.Info("the cluster has given notice of preemption", "container", c.ID)
-			d.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.Preemption(c.ID) })
+			d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Preemption(c.ID, now) })
 		},
 		PreemptionWithdrawn: func(c *am.Container) {
 			d.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.PreemptionWithdrawn(c.ID) })
@@ -124,7 +128,7 @@ func (d *clusterDriver) started(id records.ContainerID) {
 }
 
 func (d *clusterDriver) rejected(request records.Request, err error) {
-	d.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.Refused(request.Tag, err.Error()) })
+	d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Refused(request.Tag, err.Error(), now) })
 }
 
 func (d *clusterDriver) nodesUpdated(nodes []records.Node) {
@@ -144,7 +148,12 @@ func (d *clusterDriver) completed(exit callbacks.Exit) {
 	}
 	// A stop that this attempt did not ask for is not the container's failure either.
 	ended := reconcile.Exit{Status: exit.Status, Diagnostics: exit.Diagnostics, ClusterFault: exit.Fault != callbacks.ApplicationFault}
-	d.state.Update(func(r *reconcile.Reconciler, now time.Time) { r.Exited(id, ended, now) })
+	container := d.handles.take(id)
+	d.state.Update(func(r *reconcile.Reconciler, now time.Time) {
+		if r.Exited(id, ended, now); r.Lingers(id) {
+			go d.awaitGone(id, container) // It ends with the attempt.
+		}
+	})
 }
 
 // hdfsAway matches what a YARN node reports when it could not fetch a file because HDFS was away.

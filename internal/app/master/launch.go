@@ -33,20 +33,19 @@ func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
 	service := launch.Spec
 	files := l.manifest.ProgramFiles(programNames...)
 	for _, name := range slices.Sorted(maps.Keys(service.Files)) {
-		file := l.manifest.Files[stagedName(launch.Service, name)]
+		file := service.Files[name].Staged.File
 		file.Name = name
 		files = append(files, file)
 	}
 	own, env := agent.Launch(service), l.inherited()
 	maps.Copy(env, own.Env)
-	size := service.Resources
-	if written := l.spec.Services[launch.Service]; written != nil {
-		size = written.Resources // The container may be larger, but the extra memory is for our program.
-	}
-	maps.Copy(env, l.variables(size))
+	maps.Copy(env, l.variables(launch.Size))
 	env["BOBBIN_INDEX"] = strconv.Itoa(launch.Index)
 	if launch.Service != "" {
 		env["BOBBIN_SERVICE"], env["SKEIN_CONTAINER_ID"] = launch.Service, launch.Name
+	}
+	if launch.GangSize > 0 { // The agent of a gang that waits for its peers has the last word on these.
+		env["BOBBIN_WORLD_SIZE"], env["BOBBIN_GENERATION"] = strconv.Itoa(launch.GangSize), "0"
 	}
 	secrets := own.Secrets
 	maps.Copy(secrets, l.access(l.manifest.CredentialOf(launch.Container)))

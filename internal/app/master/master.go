@@ -67,6 +67,8 @@ type attempt struct {
 	cluster *clusterDriver
 	// services is what the attempt leaves among its logs for later commands.
 	services *serviceLog
+	// neededFiles takes the latest list of them from the loop to removeFiles.
+	neededFiles chan *reconcile.NeededFiles
 
 	// ctx ends with the attempt, and abort ends it early.
 	ctx        context.Context
@@ -79,7 +81,7 @@ type attempt struct {
 func Run(ctx context.Context, config Config) error {
 	defer config.Control.Close()
 	defer config.Tracking.Close()
-	a := &attempt{Config: config}
+	a := &attempt{Config: config, neededFiles: make(chan *reconcile.NeededFiles, 1)}
 	a.ctx, a.abort = context.WithCancelCause(ctx)
 	defer a.abort(nil)
 	taskInputs, err := a.openInputs()
@@ -92,7 +94,11 @@ func Run(ctx context.Context, config Config) error {
 	}
 	a.journal = journal
 	defer journal.Close()
-	if a.state, err = state.New(a.ctx, a.Container.Attempt, resolveSpec(config, taskInputs), saved); err != nil {
+	resolve := func(written *spec.Spec) *spec.Spec {
+		config.Spec = written
+		return resolveSpec(config, taskInputs)
+	}
+	if a.state, err = state.New(a.ctx, a.Container.Attempt, withStagedFiles(a.Spec, a.Manifest), resolve, saved); err != nil {
 		return err
 	}
 	if a.services, err = a.openServiceLog(taskInputs, saved); err != nil {
@@ -116,7 +122,7 @@ func Run(ctx context.Context, config Config) error {
 	return a.cluster.Finish(ctx, records.FinalStatus(strings.ToUpper(string(outcome.Status))), outcome.Diagnostics)
 }
 
-// loop takes steps until the application has an outcome. It alone writes the journal, and the order
+// loop takes steps until the application has finished. It alone writes the journal, and the order
 // of its actions is what makes every change durable before it is visible.
 func (a *attempt) loop() (*api.Outcome, error) {
 	for {
@@ -128,8 +134,15 @@ func (a *attempt) loop() (*api.Outcome, error) {
 		a.services.noteStep(step)
 		a.cluster.perform(step)
 		a.state.Commit(step)
-		if outcome := step.Status.Outcome; outcome != nil {
-			return outcome, nil
+		if step.Finished {
+			return step.Status.Outcome, nil
+		}
+		if step.NeededFiles != nil {
+			select {
+			case <-a.neededFiles: // The newer list takes the place of one that is still waiting.
+			default:
+			}
+			a.neededFiles <- step.NeededFiles
 		}
 
 		var timer <-chan time.Time
@@ -182,6 +195,7 @@ func (a *attempt) startBackground(taskInputs map[string]*inputs.File) {
 	}
 	a.background.Go(func() { a.abort(routes.Serve(a.ctx, a.Control, a.Tracking)) })
 	a.background.Go(a.publishAddress)
+	a.background.Go(a.removeFiles)
 	a.background.Go(a.cluster.watchNodes)
 	if a.Spec.Master.Script != "" {
 		a.background.Go(a.endWithScript)
@@ -199,6 +213,21 @@ func (a *attempt) endWithScript() {
 		return
 	}
 	a.state.Update(func(r *reconcile.Reconciler, _ time.Time) { r.End(outcome) })
+}
+
+// removeFiles removes the staged files that no revision needs. What it cannot remove goes with the next
+// rollout, or with the folder.
+func (a *attempt) removeFiles() {
+	for {
+		select {
+		case <-a.ctx.Done():
+			return
+		case needed := <-a.neededFiles:
+			if err := removeUnneededFiles(a.ctx, a.Folder, a.Manifest, needed.URLs, needed.LatestRollout); err != nil && a.ctx.Err() == nil {
+				a.Logger.Warn("cannot remove the files of earlier revisions", "error", err)
+			}
+		}
+	}
 }
 
 // publishAddress leaves this attempt's address in the staging folder. Containers that an earlier

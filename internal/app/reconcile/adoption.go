@@ -16,17 +16,25 @@ var orphaned = Exit{Status: records.ExitAborted, Diagnostics: "The master died b
 // Registered takes the survivors that the resource manager knew of when this
 // attempt registered. Others may follow, for a while.
 func (r *Reconciler) Registered(survivors []records.Container, now time.Time) {
+	if len(r.containers) > 0 {
+		r.followersBack = now.Add(followerWait)
+	}
 	for _, survivor := range survivors {
 		r.Adopted(survivor, now)
 	}
 	for _, c := range r.sortedContainers() {
-		// One that was only held is freed whenever it turns up, so it is not worth a wait.
-		if c.missing && c.stopping && c.started.IsZero() {
+		switch {
+		case c.missing && c.stopping && c.started.IsZero():
+			// One that was only held is freed whenever it turns up, so it is not worth a wait.
 			r.Exited(c.id, vanished, now)
+		case c.stage == draining:
+			r.drain(c)
+		case !c.stopping && c.agent.Cleared != nil && !c.isCleared():
+			r.awaitPrepared(c, now.Add(followerWait))
 		}
 	}
 	if len(r.containers)+len(r.leaving) > 0 {
-		r.at(now.Add(missingWait), r.loseMissing)
+		r.atEvenIfEnding(now.Add(missingWait), r.loseMissing)
 	}
 }
 
@@ -43,6 +51,7 @@ func (r *Reconciler) Adopted(adopted records.Container, now time.Time) {
 	}
 	c.missing, c.resource, c.nodeAddress = false, adopted.Resource, cmp.Or(c.nodeAddress, adopted.NodeAddress)
 	switch in := c.instance; {
+	case c.stage != notDraining: // Its agent stops it.
 	case c.stopping:
 		r.giveBack(c.id)
 	case in.state == starting:

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,29 +11,86 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// Scale sets how many instances of a service are active, that is, have not
-// finished. It withdraws requests before it gives back containers, and gives
-// back the newest first.
-func (r *Reconciler) Scale(service string, instances int) error {
+// Scale sets how many instances of a service are active, that is, have not finished. The instances that
+// it names go first. It then withdraws requests before it gives back containers, and gives back the newest
+// first. A gang that restarts together keeps the lowest numbers instead, since those are its members' ranks.
+func (r *Reconciler) Scale(service string, scale api.Scale) error {
 	g, err := r.findService(service)
 	if err != nil {
 		return err
 	}
-	if instances < 0 {
-		return records.Refusal(records.ErrInvalid, "cannot scale to %d instances", instances)
-	}
-	delta := instances - g.counts.active()
-	if err := r.admit(delta); err != nil {
+	named, err := r.findInstances(g, scale.Remove)
+	if err != nil {
 		return err
 	}
-	r.setWanted(g, len(g.instances)+delta)
-	if delta >= 0 {
-		r.grow(g, delta)
-		return nil
+	left := g.counts.active() - len(named)
+	instances := *cmp.Or(scale.Instances, &left)
+	switch {
+	case scale.Instances == nil && len(named) == 0:
+		return records.Refusal(records.ErrInvalid, "instances is required")
+	case g.Remove:
+		return records.Refusal(records.ErrInvalid, "the service %s is being removed", service)
+	case instances < 0:
+		return records.Refusal(records.ErrInvalid, "cannot scale to %d instances", instances)
+	case len(named) > 0 && instances > left:
+		return records.Refusal(records.ErrInvalid, "cannot scale to %d instances, since those named leave %d", instances, left)
+	case len(named) > 0 && g.restartsTogether():
+		return refuseGap(g)
 	}
-	r.shrink(g, -delta, ready)
-	r.noteEmptied(g)
+	if err := r.admit(instances - g.counts.active()); err != nil {
+		return err
+	}
+	for _, in := range named {
+		r.retire(in, removed)
+	}
+	switch {
+	case g.restartsTogether():
+		r.resize(g, instances)
+	case instances >= left:
+		r.grow(g, instances-left)
+	default:
+		r.shrink(g, left-instances, ready)
+	}
+	if r.setWanted(g, len(g.instances)); instances < left+len(named) {
+		r.noteEmptied(g)
+	}
 	return nil
+}
+
+func refuseGap(g *group) error {
+	return records.Refusal(records.ErrInvalid, "the members of %s are numbered with no gaps, so none can be taken out; replace one, or scale the gang", g.key)
+}
+
+// findInstances returns the active instances of a service that have the given names, or containers with those ids.
+func (r *Reconciler) findInstances(g *group, names []string) ([]*instance, error) {
+	found := map[int]*instance{}
+	for _, name := range names {
+		var in *instance
+		if id, err := records.ParseContainerID(name); err == nil {
+			in = r.holder(id)
+		} else if of, index := r.parseName(name); of != nil {
+			in = of.instances[index]
+		}
+		if in == nil || in.group != g || in.state > ready {
+			return nil, records.Refusal(records.ErrNotFound, "the service %s has no unfinished instance %q", g.key, name)
+		}
+		found[in.index] = in
+	}
+	return slices.SortedFunc(maps.Values(found), func(a, b *instance) int { return cmp.Compare(a.index, b.index) }), nil
+}
+
+// dropHighest removes the n active instances with the highest numbers.
+func (r *Reconciler) dropHighest(g *group, n int) {
+	active := g.activeByIndex()
+	for _, in := range active[len(active)-n:] {
+		r.retire(in, removed)
+	}
+}
+
+func (r *Reconciler) dropFinished(g *group) {
+	for _, in := range g.newestFirst(succeeded, dismissed) {
+		r.retire(in, removed)
+	}
 }
 
 func (r *Reconciler) setWanted(g *group, instances int) {
@@ -72,8 +130,8 @@ func (r *Reconciler) admit(more int) error {
 }
 
 func (r *Reconciler) findService(name string) (*group, error) {
-	if r.spec.Services[name] != nil {
-		return r.groups[name], nil
+	if g := r.groups[name]; g != nil && g.request == nil {
+		return g, nil
 	}
 	if len(r.services) == 0 {
 		return nil, records.Refusal(records.ErrNotFound, "no service %q: the application has none", name)
@@ -94,7 +152,7 @@ func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
 		return records.Refusal(records.ErrInvalid, "name at least one container")
 	}
 	var victims []*container
-	for _, name := range removal.Containers {
+	for _, name := range r.expandServices(removal.Containers) {
 		c, err := r.findContainer(name)
 		if err != nil {
 			return err
@@ -107,6 +165,9 @@ func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
 		if removal.Replace && c.instance.group.request != nil {
 			return records.Refusal(records.ErrInvalid, "%s belongs to no service, so it cannot be replaced; request another", name)
 		}
+		if !removal.Replace && !c.stopping && c.instance.group.restartsTogether() {
+			return refuseGap(c.instance.group)
+		}
 		victims = append(victims, c)
 	}
 	for _, c := range victims {
@@ -116,9 +177,7 @@ func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
 		}
 		end(c)
 		if removal.Replace {
-			// The replacement waits for the exit, since it may need the same port or files.
-			r.move(in, replacing)
-			r.unsaved.instance(in)
+			r.replace(in)
 		} else if in.group.request != nil {
 			r.retire(in, dismissed)
 		} else {
@@ -131,6 +190,23 @@ func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
 		}
 	}
 	return nil
+}
+
+// expandServices puts the ids of a service's containers in the place of its name, unless an instance has that name too.
+func (r *Reconciler) expandServices(names []string) (expanded []string) {
+	seen := map[*group]bool{}
+	for _, name := range names {
+		g, err := r.findService(name)
+		if other, _ := r.parseName(name); err != nil || other != nil {
+			expanded = append(expanded, name)
+		} else if !seen[g] {
+			seen[g] = true
+			for _, id := range sortedIDs(g.containers) {
+				expanded = append(expanded, id.String())
+			}
+		}
+	}
+	return expanded
 }
 
 // wasReplaced reports whether a name is the id of an ended container whose instance has gone on

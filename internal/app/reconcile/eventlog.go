@@ -45,8 +45,9 @@ func (l *eventLog) addFor(c *container, kind api.EventType) {
 }
 
 // save returns the changes that put the new events in the journal, and take out those that they displace.
-func (l *eventLog) save(now time.Time) (changes []journal.Change) {
-	for len(l.kept) > api.KeptEvents-len(l.unsaved) {
+func (l *eventLog) save(now time.Time, limit int) (changes []journal.Change) {
+	l.unsaved = l.unsaved[max(0, len(l.unsaved)-limit):]
+	for len(l.kept) > limit-len(l.unsaved) {
 		changes = append(changes, journal.Delete(eventKey(l.firstKept())))
 		l.kept[0] = nil
 		l.kept = l.kept[1:]
@@ -98,7 +99,7 @@ func (r *Reconciler) Events(after *int64) (events []json.RawMessage, cursor int6
 	case cursor < first-1:
 		return nil, 0, records.Refusal(ErrEventsDropped,
 			"events %d to %d are gone, since only the last %d are kept; list the containers and requests afresh, and go on from their cursor",
-			cursor+1, first-1, api.KeptEvents)
+			cursor+1, first-1, r.remembered())
 	case cursor > l.durable: // Every durable event has been displaced, so there is no place to begin yet.
 		return []json.RawMessage{}, l.durable, nil
 	}
@@ -112,10 +113,24 @@ func (r *Reconciler) noteExit(view api.Container) {
 	switch view.State {
 	case api.ContainerFailed:
 		fault = api.ApplicationFault
-		r.failures = keepLast(r.failures, view, keptFailures)
+		// A gang lists only the failure that it blames.
+		if g := r.groups[view.Service]; g == nil || !g.restartsTogether() {
+			r.failures = keepLast(r.failures, view, keptFailures)
+		}
 	case api.ContainerLost:
 		fault = api.ClusterFault
 	}
-	r.history = keepLast(r.history, view, keptContainers)
+	r.history = keepLast(r.history, view, r.remembered())
 	r.events.add(api.Event{Type: api.EventExited, Container: &view, Fault: fault})
+}
+
+// remembered is how many events are kept, and how many ended containers. That follows the services'
+// size, so that a small application's memory stops growing early in a long life. Requests come at
+// any rate, so an application that has made one keeps the most.
+func (r *Reconciler) remembered() int {
+	const least, perInstance = 1000, 10
+	if r.summary.LastRequest > 0 {
+		return api.KeptEvents
+	}
+	return min(max(least, perInstance*r.summary.MostInstances), api.KeptEvents)
 }

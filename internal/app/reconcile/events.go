@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -42,7 +43,10 @@ func (r *Reconciler) Granted(granted records.Container, now time.Time) {
 		r.closeAsk(a)
 	}
 	in.order = r.nextOrder()
-	r.attach(in, &container{id: granted.ID, node: granted.Node, nodeAddress: granted.NodeAddress, resource: granted.Resource, granted: now})
+	r.attach(in, &container{
+		id: granted.ID, node: granted.Node, nodeAddress: granted.NodeAddress, resource: granted.Resource,
+		spec: g.spec, revision: g.Revision, granted: now,
+	})
 	if g.request != nil {
 		g.request.granted = append(g.request.granted, granted.ID)
 		in.grant = granted.ID
@@ -93,36 +97,6 @@ func (r *Reconciler) Running(id records.ContainerID, now time.Time) {
 	}
 }
 
-// awaitReady moves a started instance on, and fails it if it is not ready in time.
-func (r *Reconciler) awaitReady(in *instance, now time.Time) {
-	check := in.group.spec.Ready
-	if check == nil {
-		r.move(in, ready)
-		return
-	}
-	r.move(in, running)
-	if limit, c := check.Timeout.Duration, in.container; limit > 0 {
-		r.at(now.Add(limit), func(time.Time) {
-			if in.container == c && in.state == running {
-				c.fault = fmt.Sprintf("was not ready within %s", limit)
-				r.stop(c)
-				r.unsaved.instance(in)
-			}
-		})
-	}
-}
-
-// Ready takes a container's word that it has passed its check.
-func (r *Reconciler) Ready(id records.ContainerID, now time.Time) error {
-	in := r.holder(id)
-	if in == nil || in.state < starting {
-		return records.Refusal(records.ErrNotFound, "%s is not running for this application", id)
-	}
-	r.Running(id, now)
-	r.move(in, ready)
-	return nil
-}
-
 // Exited takes the end of a container, and decides what becomes of its instance.
 func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 	c := r.containers[id]
@@ -139,11 +113,13 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 		taskBlamed = g.tasks.ContainerEnded(id.String(), view.State == api.ContainerFailed && c.fault == "")
 		r.markForReview(g)
 	}
+	gangDecides := g.restartsTogether() && !r.ending() && r.memberEnded(c, view, now)
 	if in.container != c {
 		r.hasLeft(id)
 		return
 	}
 	launching := in.state == starting && !c.missing && c.started.IsZero()
+	mayHaveRun := !c.started.IsZero() || in.state == starting && c.missing
 	in.container = nil
 	r.unsaved.instance(in)
 	if !c.started.IsZero() {
@@ -152,14 +128,30 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 			in.quickFailures = 0
 		}
 	}
+	always := g.spec.Restart == spec.RestartAlways && !r.ending()
 	switch {
+	case gangDecides:
+		r.move(in, waiting)
+	case r.isOnTrial(c) && !r.ending() && (view.State == api.ContainerFailed && !taskBlamed || view.State == api.ContainerSucceeded && always):
+		r.backOff(in, view, g.spec.RestartDelay.Duration, now)
+		r.failTrial(describe(view), now)
+	case view.State == api.ContainerSucceeded && always:
+		r.backOff(in, view, g.spec.RestartDelay.Duration, now)
 	case view.State == api.ContainerSucceeded && !g.hasWaitingTasks():
 		r.finish(in, succeeded)
+	case r.ending() && g.request == nil && view.State == api.ContainerStopped:
+		r.move(in, dismissed)
 	case g.request != nil || r.ending():
 		r.finish(in, failed)
 	case view.State == api.ContainerFailed && !taskBlamed:
 		r.countHostFailure(g, host, now)
-		r.restart(in, view, now)
+		if r.useRestart(g, now) {
+			r.backOff(in, view, g.spec.RestartDelay.Duration, now)
+		} else {
+			r.giveUpOn(in, describe(view)+g.restartsSpent())
+		}
+	case view.State == api.ContainerLost && g.spec.Restart == spec.RestartNever && mayHaveRun && !g.restartsTogether():
+		r.giveUpOn(in, describe(view)+neverAgain)
 	case view.State == api.ContainerLost && (exit.Status == records.ExitDisksFailed || exit.Status == records.ExitAborted && launching):
 		// The node is up but cannot run containers, and may be offered again at once. Without a
 		// pause, the master would ask and fail in a tight loop.
@@ -178,10 +170,14 @@ func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Containe
 		exit = orphaned
 	}
 	view.Ended, view.ExitStatus, view.Ready, view.Preempting = now, new(int(exit.Status)), false, false
-	view.Diagnostics = cmp.Or(c.fault, exit.summary()+suspectArchives(exit, c.instance.group.spec.Files))
+	view.Diagnostics = cmp.Or(c.fault, exit.summary()+suspectArchives(exit, c.spec.Files))
 	switch {
 	case c.fault != "":
 		view.State = api.ContainerFailed
+	case c.stopping && c.agent.Succeeded:
+		view.State = api.ContainerSucceeded
+	case c.stage != notDraining && c.notice != noNotice:
+		view.State, view.Diagnostics = api.ContainerLost, "was stopped on a notice of preemption, and "+view.Diagnostics
 	case c.stopping && !c.isOrphan():
 		view.State = api.ContainerStopped
 	case exit.Status == records.ExitSuccess:
@@ -196,12 +192,17 @@ func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Containe
 	delete(r.named, c.name)
 	r.answered(c)
 	g, host := c.instance.group, c.node.Host()
+	delete(g.containers, c.id)
+	if g.countRevision(c.revision, -1); c.revision != g.Revision && g.revisions[c.revision] == 0 {
+		r.revisionsChanged = true
+	}
 	if g.hosts != nil {
 		if g.hosts[host]--; g.hosts[host] == 0 {
 			delete(g.hosts, host)
 		}
-		r.markForReview(g)
 	}
+	r.notifyAgent(c)
+	r.markForReview(g)
 	return view
 }
 
@@ -212,35 +213,41 @@ func (r *Reconciler) finish(in *instance, as state) {
 	}
 }
 
-// restart replaces a failed instance if its service has a restart left.
-func (r *Reconciler) restart(in *instance, view api.Container, now time.Time) {
-	g := in.group
+// useRestart takes one of a service's restarts, and reports whether it had one left.
+func (r *Reconciler) useRestart(g *group, now time.Time) bool {
 	used, window := g.restarts, g.spec.FailureWindow.Duration
 	if window > 0 {
 		g.failedAt = within(g.failedAt, window, now)
 		used = len(g.failedAt)
 	}
 	if limit := g.spec.MaxRestarts; limit >= 0 && used >= limit {
-		r.finish(in, failed)
-		if !g.spec.AllowFailures {
-			r.fail("Service %s failed: %s%s", g.key, describe(view), restartsSpent(limit, window))
-		}
-		return
+		return false
 	}
 	g.restarts++
 	if window > 0 && g.spec.MaxRestarts >= 0 {
 		g.failedAt = append(g.failedAt, now)
 	}
 	r.unsaved.group(g)
-	r.backOff(in, view, g.spec.RestartDelay.Duration, now)
+	return true
 }
 
-// backOff delays a failed instance's replacement, for twice as long as the last time.
+// giveUpOn fails an instance for good, and the application with it unless its service allows failures.
+func (r *Reconciler) giveUpOn(in *instance, reason string) {
+	if r.finish(in, failed); !in.group.spec.AllowFailures {
+		r.fail("Service %s failed: %s", in.group.key, reason)
+	}
+}
+
+// backOff delays an instance's next container, for twice as long as the last time.
 func (r *Reconciler) backOff(in *instance, view api.Container, first time.Duration, now time.Time) {
 	in.group.lastFailure = describe(view)
-	doubled := min(first, longestBackoff) << min(in.quickFailures, 20)
-	r.delayRequest(in, now, now.Add(max(first, min(doubled, longestBackoff))))
+	r.delayRequest(in, now, now.Add(backOffTime(first, in.quickFailures)))
 	in.quickFailures++
+}
+
+func backOffTime(first time.Duration, earlierFailures int) time.Duration {
+	doubled := min(first, longestBackoff) << min(earlierFailures, 20)
+	return max(first, min(doubled, longestBackoff))
 }
 
 // summary says how a container ended, in words that anyone may read. YARN puts
@@ -258,7 +265,11 @@ func describe(view api.Container) string {
 	return fmt.Sprintf("%s (%s on %s) %s", view.Name, view.ID, view.Node, view.Diagnostics)
 }
 
-func restartsSpent(limit int, window time.Duration) string {
+// neverAgain follows the description of a container that the cluster has taken.
+const neverAgain = `; with "restart: never" it does not run again`
+
+func (g *group) restartsSpent() string {
+	limit, window := g.spec.MaxRestarts, g.spec.FailureWindow.Duration
 	switch {
 	case limit == 0:
 		return ""

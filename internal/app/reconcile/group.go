@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks"
 	"github.com/bobbin/bobbin/records"
@@ -28,10 +29,11 @@ const (
 	assigned                // Its launch is queued behind others on the same node.
 	starting                // It was launched or adopted, and its node has not confirmed that it runs.
 	running                 // It runs, and has yet to pass its ready check.
+	unready                 // It has been ready, and is not at present.
 	ready
 	succeeded
 	failed
-	dismissed // It belongs to an ad-hoc request, and the user stopped or released it.
+	dismissed // It was stopped for good, by the user of an ad-hoc request or because its gang failed.
 	removed   // It has left its group, and is counted nowhere.
 )
 
@@ -56,6 +58,25 @@ type group struct {
 	spec       *spec.Service
 	request    *adHoc // nil for a service
 	dependents []*group
+
+	// target is what a service is at present. During a rollout, next is what it becomes when its turn
+	// comes, and fallback what it goes back to if the rollout fails.
+	target
+	next, fallback *target
+	// rolling means that its turn has come and is not over.
+	rolling bool
+	// trialFrom, if set, is the first order of the containers whose failure is that of the rollout.
+	trialFrom int64
+	progress  map[*instance]progress
+	// wake is the last time for which roll set a timer.
+	wake time.Time
+
+	// containers holds all of the group's, even those that their instances have let go of, and
+	// revisions counts them by revision.
+	containers map[records.ContainerID]*container
+	revisions  map[int]int
+	// endpoints is nil if the group has changed since they were listed.
+	endpoints *api.EndpointList
 
 	// wanted is how many instances the spec or the user last asked a service to have, counting
 	// those that have finished. A service with too few tasks for them all has fewer.
@@ -84,7 +105,8 @@ type group struct {
 	// lastFailure describes the exit that caused the latest back-off.
 	lastFailure string
 
-	gang gang
+	gang       gang
+	generation generation
 	// overdue means that GiveUp is yet to be called for it.
 	overdue bool
 	// tasks is nil unless the service has tasks. Its instances are then their workers.
@@ -124,6 +146,10 @@ type container struct {
 	node        records.NodeID
 	nodeAddress string
 	resource    records.Resource
+	// spec is its group's as it was when it was granted, which has the given revision.
+	spec     *spec.Service
+	revision int
+	agent    agentState
 	// name is the one that a user's launch gave it, if any. That launch is kept only until it is sent.
 	name   string
 	launch *spec.Service
@@ -134,6 +160,7 @@ type container struct {
 	started  time.Time
 	// stopping means that the master has stopped or released it.
 	stopping bool
+	stage    stopStage
 	// fault, if set, is why the master stopped it as a failure.
 	fault string
 	// unanswered means that its node has yet to answer its launch.
@@ -188,6 +215,12 @@ func (g *group) newestFirst(from, to state) []*instance {
 	return found
 }
 
+func (g *group) activeByIndex() []*instance {
+	found := slices.DeleteFunc(slices.Collect(maps.Values(g.instances)), func(in *instance) bool { return in.state > ready })
+	slices.SortFunc(found, func(a, b *instance) int { return cmp.Compare(a.index, b.index) })
+	return found
+}
+
 func (in *instance) name() string {
 	if request := in.group.request; request != nil {
 		return requestName(request.ID, in.index)
@@ -201,6 +234,7 @@ func front(queue *list.List) *instance { return queue.Front().Value.(*instance) 
 
 func (r *Reconciler) addGroup(key string, service *spec.Service) *group {
 	g := &group{key: key, spec: service, wanted: service.Instances, instances: map[int]*instance{}}
+	g.containers, g.revisions = map[records.ContainerID]*container{}, map[int]int{}
 	if service.AntiAffinity {
 		g.hosts = map[string]int{}
 	}
@@ -209,8 +243,39 @@ func (r *Reconciler) addGroup(key string, service *spec.Service) *group {
 	return g
 }
 
+// addService must be followed by linkServices.
+func (r *Reconciler) addService(name string, service *spec.Service, present target) *group {
+	g := r.addGroup(name, service)
+	g.target = present
+	r.services = append(r.services, g)
+	return g
+}
+
+// linkServices sorts the services, and tells each which depend on it.
+func (r *Reconciler) linkServices() {
+	r.services = slices.SortedFunc(slices.Values(r.services), func(a, b *group) int { return cmp.Compare(a.key, b.key) })
+	for _, g := range r.services {
+		g.dependents = nil
+	}
+	for _, g := range r.services {
+		for _, needed := range r.dependencies(g) {
+			needed.dependents = append(needed.dependents, g)
+		}
+	}
+}
+
+func (r *Reconciler) dependencies(g *group) (found []*group) {
+	for _, name := range g.spec.Depends {
+		if needed := r.groups[name]; needed != nil {
+			found = append(found, needed)
+		}
+	}
+	return found
+}
+
 // markForReview has the next Reconcile review the group.
 func (r *Reconciler) markForReview(g *group) {
+	g.endpoints = nil
 	if !g.dirty {
 		g.dirty = true
 		r.dirty = append(r.dirty, g)
@@ -273,6 +338,7 @@ func (r *Reconciler) count(g *group, s state, delta int) {
 	}
 	if s <= ready {
 		r.active += delta
+		r.summary.MostInstances = max(r.summary.MostInstances, r.active)
 	}
 }
 
@@ -292,8 +358,8 @@ func (r *Reconciler) retire(in *instance, to state) {
 	if in.state == pending {
 		r.withdraw(in)
 	}
-	if c := in.container; c != nil && in.group.tasks != nil {
-		// A release is reported before the processes have ended, so the task would run twice at once.
+	if c := in.container; c != nil && (in.group.tasks != nil || c.stopsGracefully()) {
+		// A release is reported before the processes have ended, so a worker's task would run twice at once.
 		r.stop(c)
 	} else if c != nil {
 		r.release(c)
@@ -304,20 +370,12 @@ func (r *Reconciler) retire(in *instance, to state) {
 }
 
 func (r *Reconciler) attach(in *instance, c *container) {
+	g := in.group
 	in.container, c.instance = c, in
-	r.containers[c.id] = c
-	if in.group.hosts != nil {
-		in.group.hosts[c.node.Host()]++
-	}
-}
-
-// release gives a container back, unless it is on its way out already.
-func (r *Reconciler) release(c *container) {
-	if !c.stopping {
-		c.stopping = true
-		if !c.missing {
-			r.giveBack(c.id)
-		}
+	r.containers[c.id], g.containers[c.id] = c, c
+	g.countRevision(c.revision, +1)
+	if g.hosts != nil {
+		g.hosts[c.node.Host()]++
 	}
 }
 
@@ -325,20 +383,12 @@ func (r *Reconciler) giveBack(id records.ContainerID) {
 	r.effects.Releases = append(r.effects.Releases, id)
 }
 
-// stop ends a container through its node, which is quicker than a release.
-func (r *Reconciler) stop(c *container) {
-	if c.stopping || c.missing || c.started.IsZero() {
-		r.release(c)
-		return
-	}
-	c.stopping = true
-	r.effects.Stops = append(r.effects.Stops, c.id)
-}
-
 func sortedIDs[T any](byID map[records.ContainerID]T) []records.ContainerID {
 	return slices.SortedFunc(maps.Keys(byID), records.ContainerID.Compare)
 }
 
 func (r *Reconciler) sortedContainers() []*container {
-	return slices.SortedFunc(maps.Values(r.containers), func(a, b *container) int { return a.id.Compare(b.id) })
+	return slices.SortedFunc(maps.Values(r.containers), compareIDs)
 }
+
+func compareIDs(a, b *container) int { return a.id.Compare(b.id) }

@@ -34,16 +34,28 @@ func (r *Reconciler) launchOn(node records.NodeID) {
 			c.unanswered = true
 			queue.unanswered++
 			r.move(in, starting)
-			r.effects.Launches = append(r.effects.Launches, Launch{
-				Container: c.id, Name: cmp.Or(c.name, in.name()), Service: in.group.service(), Index: in.index,
-				Spec: cmp.Or(c.launch, in.group.spec),
-			})
+			r.effects.Launches = append(r.effects.Launches, r.launchOf(c))
 		}
 		c.launch = nil
 	}
 	if queue.unanswered == 0 {
 		delete(r.launches, node)
 	}
+}
+
+func (r *Reconciler) launchOf(c *container) Launch {
+	in, g := c.instance, c.instance.group
+	launch := Launch{
+		Container: c.id, Name: cmp.Or(c.name, in.name()), Service: g.service(), Index: in.index,
+		Spec: cmp.Or(c.launch, g.spec), Size: g.spec.Resources,
+	}
+	if g.request == nil {
+		launch.Size = r.revisions[g.Source].written.Services[g.key].Resources
+	}
+	if g.isGang() {
+		launch.GangSize = len(g.instances)
+	}
+	return launch
 }
 
 // answered makes room for the next launch on a container's node.

@@ -23,7 +23,7 @@ func TestAJobThatLostAnUnfinishedInstanceIsNoSuccess(t *testing.T) {
 		"the master died": {"", func(w *world) { w.restart() }, api.Outcome{Status: api.Killed, Diagnostics: note}},
 		"allowed":         {", allow_failures: true", func(*world) {}, api.Outcome{Status: api.Succeeded, Diagnostics: note}},
 		"run again": {"", func(w *world) {
-			w.do(w.Scale("job", 2))
+			w.do(w.scaleTo("job", 2))
 			w.grant("b")
 			w.exit("job_1", 0)
 		}, api.Outcome{Status: api.Succeeded}},

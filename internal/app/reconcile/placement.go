@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -31,6 +32,19 @@ func groupOf(tag string) string {
 	return key
 }
 
+// tag returns that of an ask for some hosts, or for any if hosts is empty. It has the revision, so that a
+// grant that was on its way during an update is not taken for one of the new size.
+func (g *group) tag(hosts string) string {
+	tag := g.key
+	if hosts != "" {
+		tag += "/" + hosts
+	}
+	if g.Revision > submittedRevision {
+		tag += "/@" + strconv.Itoa(g.Revision)
+	}
+	return tag
+}
+
 // requestWaiting asks for a container for each instance that may have one.
 func (r *Reconciler) requestWaiting(g *group, now time.Time) {
 	// The allocation_timeout starts now for every waiting instance, even one that anti-affinity
@@ -47,9 +61,9 @@ func (r *Reconciler) requestWaiting(g *group, now time.Time) {
 	for g.waiting.Len() > 0 {
 		in := front(&g.waiting)
 		if r.prefersLastHost(in) {
-			r.enqueue(in, r.askFor(g, g.key+"/"+in.lastHost, []string{in.lastHost}, true), now)
+			r.enqueue(in, r.askFor(g, g.tag(in.lastHost), []string{in.lastHost}, true), now)
 		} else {
-			r.enqueue(in, r.askFor(g, g.key, nil, false), now)
+			r.enqueue(in, r.askFor(g, g.tag(""), nil, false), now)
 		}
 	}
 }
@@ -78,7 +92,7 @@ func (r *Reconciler) requestSpread(g *group, now time.Time) {
 	}
 	in := front(&g.waiting)
 	if hosts, preferred := r.spreadHosts(in); len(hosts) > 0 {
-		g.spread = r.askFor(g, g.key+"/*", hosts, preferred)
+		g.spread = r.askFor(g, g.tag("*"), hosts, preferred)
 		r.enqueue(in, g.spread, now)
 	}
 }
@@ -228,10 +242,13 @@ func (r *Reconciler) startClock(in *instance, now time.Time) {
 // GiveUp fails the instances of an overdue service that still lack containers.
 func (r *Reconciler) GiveUp(service string, explanation records.Explanation, now time.Time) {
 	g := r.groups[service]
+	if g == nil {
+		return // A rollout has removed it meanwhile.
+	}
 	g.overdue = false
 	limit := g.spec.AllocationTimeout.Duration
 	late := slices.DeleteFunc(g.newestFirst(backingOff, held), func(in *instance) bool {
-		return in.since.IsZero() || now.Sub(in.since) < limit
+		return in.since.IsZero() || limit == 0 || now.Sub(in.since) < limit
 	})
 	if len(late) == 0 {
 		return
@@ -241,19 +258,31 @@ func (r *Reconciler) GiveUp(service string, explanation records.Explanation, now
 		reasons = append(reasons, wait.Reason)
 	}
 	r.abandon(g, late, fmt.Sprintf("%d of %d instances got no container within the allocation_timeout of %s. %s",
-		len(late), g.counts.active(), limit, strings.Join(slices.Compact(reasons), " ")))
+		len(late), g.counts.active(), limit, strings.Join(slices.Compact(reasons), " ")), now)
 }
 
 // Refused takes the news that the cluster can never meet the requests of a tag.
-func (r *Reconciler) Refused(tag string, reason string) {
+func (r *Reconciler) Refused(tag string, reason string, now time.Time) {
 	if a := r.asks[tag]; a != nil {
-		r.abandon(a.group, a.group.newestFirst(backingOff, pending), "the cluster refused the request: "+reason)
+		r.abandon(a.group, a.group.newestFirst(backingOff, pending), "the cluster refused the request: "+reason, now)
 	}
 }
 
 // abandon fails instances that cannot be placed. A gang fails whole.
-func (r *Reconciler) abandon(g *group, instances []*instance, reason string) {
-	if g.isGang() {
+func (r *Reconciler) abandon(g *group, instances []*instance, reason string, now time.Time) {
+	switch {
+	case g.trialFrom > 0:
+		for _, in := range instances {
+			if in.since = (time.Time{}); in.state == pending {
+				r.withdraw(in)
+				r.delayRequest(in, now, now.Add(longestBackoff))
+			}
+		}
+		r.failTrial(fmt.Sprintf("service %s: %s", g.key, reason), now)
+		return
+	case g.restartsTogether():
+		instances = g.newestFirst(backingOff, ready)
+	case g.isGang():
 		instances = g.newestFirst(backingOff, held)
 	}
 	for _, in := range instances {

@@ -91,8 +91,8 @@ func TestAntiAffinityCountsContainersThatAreStillStopping(t *testing.T) {
 	w := newWorld(t, "web: anti_affinity: true, nodes: [a]")
 	w.grant("a")
 	w.slowNodes = true
-	w.do(w.Scale("web", 0))
-	w.do(w.Scale("web", 1))
+	w.do(w.scaleTo("web", 0))
+	w.do(w.scaleTo("web", 1))
 	assert.Empty(t, w.asked)
 	w.exit("web_0", records.ExitAborted)
 	assert.Len(t, w.asked, 1)
@@ -130,9 +130,9 @@ func TestBanIsLiftedForAServiceThatNeedsTheHost(t *testing.T) {
 	for keys, instances := range map[string]int{"nodes: [a]": 1, "anti_affinity: true": 4, "gang: true": 13} {
 		w := newWorld(t, "web: max_restarts: -1", "other: instances: 0, "+keys)
 		w.failOn("a", "web_0")
-		w.do(w.Scale("other", instances-1))
+		w.do(w.scaleTo("other", instances-1))
 		require.NotEmpty(t, w.blacklist, keys)
-		w.do(w.Scale("other", instances))
+		w.do(w.scaleTo("other", instances))
 		assert.Empty(t, w.blacklist, keys)
 	}
 }
@@ -212,11 +212,11 @@ func TestAllocationTimeoutSpansAGangsRounds(t *testing.T) {
 
 func TestRefusedRequestFailsAtOnce(t *testing.T) {
 	w := newWorld(t, "big: instances: 2", "spare: allow_failures: true")
-	w.Refused("spare", "no such label")
+	w.Refused("spare", "no such label", w.now)
 	w.settle()
 	require.Nil(t, w.Outcome())
 	assert.Equal(t, api.ServiceFailed, w.service("spare").State)
-	w.Refused("big", "the largest container is 1 MiB")
+	w.Refused("big", "the largest container is 1 MiB", w.now)
 	assert.Equal(t, "Service big failed: the cluster refused the request: the largest container is 1 MiB", w.Outcome().Diagnostics)
 }
 

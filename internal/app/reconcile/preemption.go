@@ -1,6 +1,8 @@
 package reconcile
 
 import (
+	"time"
+
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/records"
 )
@@ -15,8 +17,9 @@ const (
 	noticedEarlier
 )
 
-// Preemption takes the cluster's notice that it means to take a container back.
-func (r *Reconciler) Preemption(id records.ContainerID) {
+// Preemption takes the cluster's notice that it means to take a container back. One with a stop of its
+// own goes through that at once, since the cluster would allow it only a quarter of a second.
+func (r *Reconciler) Preemption(id records.ContainerID, now time.Time) {
 	in := r.holder(id)
 	if in == nil {
 		return
@@ -26,6 +29,11 @@ func (r *Reconciler) Preemption(id records.ContainerID) {
 	if c.notice = noticed; isNews {
 		r.events.addFor(c, api.EventPreemption)
 		r.unsaved.instance(in)
+	}
+	if c.stopsGracefully() {
+		if r.replace(in); in.group.restartsTogether() && !r.ending() {
+			r.memberLost(c.view(), "was given notice of preemption", now)
+		}
 	}
 }
 

@@ -98,7 +98,7 @@ func (c *chaos) failOne(t *rapid.T) {
 func (c *chaos) rescale(t *rapid.T) {
 	service := rapid.SampledFrom(c.spec.ServiceNames()).Draw(t, "service")
 	c.scale[service] = rapid.IntRange(0, 4).Draw(t, "instances")
-	c.do(c.Scale(service, c.scale[service]))
+	c.do(c.scaleTo(service, c.scale[service]))
 }
 
 func (c *chaos) removeOne(t *rapid.T) {

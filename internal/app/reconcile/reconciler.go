@@ -39,12 +39,8 @@ const (
 	// nodeDelay is how long a node may take to end a container that the resource manager has taken back.
 	nodeDelay = 10 * time.Second
 
-	// submittedRevision is the revision of the spec that the application was submitted with.
-	submittedRevision = 1
-
-	keptContainers = 10_000
-	keptFailures   = 20
-	keptRequests   = 1000
+	keptFailures = 20
+	keptRequests = 1000
 )
 
 // Effects is work for the caller.
@@ -66,6 +62,10 @@ type Effects struct {
 	// Overdue are services past their allocation_timeout. The cluster's
 	// reasons for the wait go to GiveUp.
 	Overdue []string
+	// Notified are containers whose Orders have changed, or that have ended and so have none.
+	Notified []records.ContainerID
+	// NeededFiles, if set, means that any other file that was staged for a service may be removed.
+	NeededFiles *NeededFiles
 }
 
 // Launch says what to start in a container.
@@ -76,12 +76,23 @@ type Launch struct {
 	Service string
 	Index   int
 	Spec    *spec.Service
+	// Size is what the user asked for. The container may be larger, but the extra memory is for our program.
+	Size spec.Resources
+	// GangSize is the number of the service's instances, if it is a gang.
+	GangSize int
 }
 
 // Reconciler holds one application's wanted and actual state.
 type Reconciler struct {
-	spec   *spec.Spec
-	random *rand.Rand
+	// spec is the resolved form of the revision that is wanted.
+	spec      *spec.Spec
+	revisions map[int]revision
+	resolve   Resolver
+	// revisionsChanged means that some may no longer be needed.
+	revisionsChanged bool
+	// rollouts holds the latest, oldest first. Only the last can be under way.
+	rollouts []api.Rollout
+	random   *rand.Rand
 
 	services   []*group // sorted by name
 	groups     map[string]*group
@@ -95,6 +106,11 @@ type Reconciler struct {
 	nodes    nodeTable
 	timers   timerHeap
 	summary  summary
+	// whenWritten holds the timers that are to fire once the journal has the present step.
+	whenWritten []func(now time.Time)
+	// followersBack is by when those who follow the endpoints should have found this attempt.
+	followersBack time.Time
+	finished      bool
 
 	// active counts the instances of all groups that have not finished.
 	active        int
@@ -117,22 +133,29 @@ type summary struct {
 	Started time.Time `json:"started"`
 	// SpecRevision says which spec is wanted.
 	SpecRevision int `json:"specRevision"`
+	// PreviousRevision is the one that a rollback would go to, and LastRevision the highest so far. Both are
+	// 0 until there has been a rollout.
+	PreviousRevision int `json:"previousRevision,omitempty"`
+	LastRevision     int `json:"lastRevision,omitempty"`
 	// Done means that the application may end once no instance is active. It is set when an
 	// instance finishes by itself, and cleared when a user scales a service to nothing.
-	Done        bool                `json:"done,omitempty"`
-	LastRequest int                 `json:"lastRequest,omitempty"`
-	LastOrder   int64               `json:"lastOrder,omitempty"`
-	Newest      records.ContainerID `json:"newest,omitzero"`
+	Done bool `json:"done,omitempty"`
+	// MostInstances is the most that have been active at once.
+	MostInstances int                 `json:"mostInstances,omitempty"`
+	LastRequest   int                 `json:"lastRequest,omitempty"`
+	LastOrder     int64               `json:"lastOrder,omitempty"`
+	Newest        records.ContainerID `json:"newest,omitzero"`
 	// ScriptBegun is set before master.script first runs.
 	ScriptBegun bool         `json:"scriptBegun,omitempty"`
 	Outcome     *api.Outcome `json:"outcome,omitempty"`
 }
 
-// New returns the reconciler of an application whose journal holds saved,
-// which is empty on the first attempt. Each service with tasks must have their Count set.
-func New(s *spec.Spec, saved journal.Entries, seed uint64, now time.Time) (*Reconciler, error) {
+// New returns the reconciler of an application that was submitted with the given spec, and whose
+// journal holds saved, which is empty on the first attempt.
+func New(submitted *spec.Spec, resolve Resolver, saved journal.Entries, seed uint64, now time.Time) (*Reconciler, error) {
 	r := &Reconciler{
-		spec:       s,
+		revisions:  map[int]revision{},
+		resolve:    resolve,
 		random:     rand.New(rand.NewPCG(seed, 0)),
 		groups:     map[string]*group{},
 		asks:       map[string]*ask{},
@@ -141,21 +164,23 @@ func New(s *spec.Spec, saved journal.Entries, seed uint64, now time.Time) (*Reco
 		leaving:    map[records.ContainerID]api.Container{},
 		launches:   map[records.NodeID]*launchQueue{},
 		nodes:      newNodeTable(),
-		summary:    summary{Started: now, SpecRevision: submittedRevision},
+		summary:    summary{Started: now},
 	}
-	for _, name := range s.ServiceNames() {
-		r.services = append(r.services, r.addGroup(name, s.Services[name]))
-	}
-	for _, g := range r.services {
-		for _, name := range g.spec.Depends {
-			r.groups[name].dependents = append(r.groups[name].dependents, g)
-		}
-	}
+	r.keepRevision(submittedRevision, submitted)
+	r.want(submittedRevision)
 	if saved[summaryKey] != nil {
 		if err := r.restore(saved); err != nil {
 			return nil, err
 		}
 	}
+	if len(r.rollouts) == 0 { // From the first on, the journal has every service.
+		for _, name := range r.spec.ServiceNames() {
+			if r.groups[name] == nil {
+				r.addService(name, r.spec.Services[name], target{Source: submittedRevision, Revision: submittedRevision})
+			}
+		}
+	}
+	r.linkServices()
 	for _, g := range r.services {
 		if err := r.openTasks(g, saved, now); err != nil {
 			return nil, fmt.Errorf("the tasks of service %s: %w", g.key, err)
@@ -175,22 +200,43 @@ func (r *Reconciler) Reconcile(now time.Time) Effects {
 	if r.nodes.changed && !r.ending() {
 		r.reviewBlacklist(now)
 	}
-	// A review may add groups to the list: those that depend on the one reviewed.
-	for i := 0; i < len(r.dirty); i++ {
-		g := r.dirty[i]
-		if !r.ending() {
-			r.review(g, now)
+	r.reviewAll(now)
+	if r.ending() {
+		if r.isRollingOut() {
+			r.setRolloutState(api.RolloutHalted, "the application is ending", now)
 		}
-		g.dirty = false
+		r.stopInOrder(now)
 	}
-	if len(r.dirty) > 0 {
-		r.dirty = nil
-		r.endIfDone()
+	if r.revisionsChanged {
+		r.revisionsChanged, r.effects.NeededFiles = false, r.pruneRevisions()
 	}
-	r.effects.Changes = append(r.save(), r.events.save(now)...)
+	for _, fire := range r.whenWritten {
+		r.atEvenIfEnding(now, fire)
+	}
+	r.whenWritten = nil
+	r.effects.Changes = append(r.save(), r.events.save(now, r.remembered())...)
 	effects := r.effects
 	r.effects = Effects{}
 	return effects
+}
+
+// reviewAll reviews each group that has changed, until none has. A review may let another service start,
+// or take its turn in a rollout.
+func (r *Reconciler) reviewAll(now time.Time) {
+	reviewed := false
+	for r.advanceRollout(now); len(r.dirty) > 0; r.advanceRollout(now) {
+		for i := 0; i < len(r.dirty); i++ {
+			g := r.dirty[i]
+			if !r.ending() && r.groups[g.key] == g {
+				r.review(g, now)
+			}
+			g.dirty = false
+		}
+		r.dirty, reviewed = nil, true
+	}
+	if reviewed {
+		r.endIfDone()
+	}
 }
 
 // NextTimer returns when Reconcile must next be called, even if nothing happens.
@@ -205,13 +251,14 @@ func (r *Reconciler) NextTimer() (time.Time, bool) {
 func (r *Reconciler) Outcome() *api.Outcome { return r.summary.Outcome }
 
 // End decides the outcome, unless it is decided already. Pending requests are
-// withdrawn, and nothing starts afterwards.
+// withdrawn, and nothing starts afterwards. Services then stop in order, until the reconciler has Finished.
 func (r *Reconciler) End(outcome api.Outcome) {
 	if r.ending() {
 		return
 	}
 	r.summary.Outcome = &outcome
-	r.timers, r.effects.Launches = nil, nil
+	r.dropTimers()
+	r.effects.Launches = nil
 	for _, tag := range slices.Sorted(maps.Keys(r.asks)) {
 		r.withdrawAll(r.asks[tag])
 	}
@@ -242,10 +289,24 @@ func (r *Reconciler) review(g *group, now time.Time) {
 		r.unsaved.group(g)
 	}
 	r.noteFinishedTasks(g)
-	if g.dependenciesMet && !r.ending() {
+	// Either of these may turn a rollout back, after which the other has more to do.
+	mayGrow := true
+	for revision := -1; revision != g.Revision && !g.Remove && !r.ending(); {
+		if revision = g.Revision; g.rolling {
+			r.roll(g, now)
+		}
+		mayGrow = !g.restartsTogether() || r.reviewGeneration(g, now)
+	}
+	if g.Remove && len(g.containers) == 0 {
+		r.removeService(g)
+	}
+	if g.dependenciesMet && mayGrow && !r.ending() {
 		r.trimWorkers(g)
 		r.requestWaiting(g, now)
 		r.launchHeld(g, now)
+		if g.spec.AwaitsPeers() {
+			r.clearMembers(g, now)
+		}
 	}
 	for _, dependent := range g.dependents {
 		if !dependent.dependenciesMet {
@@ -260,13 +321,13 @@ func (r *Reconciler) review(g *group, now time.Time) {
 // unmet reports whether a service still holds back those that depend on it.
 func (r *Reconciler) unmet(service string) bool {
 	g := r.groups[service]
-	return !g.dependenciesMet || g.counts.active() > g.counts[ready]
+	return g != nil && (!g.dependenciesMet || g.counts.active() > g.counts.sum(unready, ready))
 }
 
 // endIfDone ends the application once no service has anything left to do. That is a success, unless
 // the user has stopped instances before they finished. With a master.script, it is the script that ends it.
 func (r *Reconciler) endIfDone() {
-	if !r.summary.Done || r.spec.Master.Script != "" || r.active > r.requestCounts.active() {
+	if !r.summary.Done || r.spec.Master.Script != "" || r.active > r.requestCounts.active() || r.isRollingOut() {
 		return
 	}
 	status, notes := api.Succeeded, []string{}

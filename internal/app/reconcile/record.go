@@ -16,6 +16,8 @@ import (
 // The reconciler's keys in the journal.
 const (
 	summaryKey     = "application"
+	rolloutsKey    = "rollouts"
+	revisionPrefix = "revision/" // then the revision's number
 	groupPrefix    = "group/"    // then the group's key
 	instancePrefix = "instance/" // then the group's key, a slash and the index
 	leavingPrefix  = "leaving/"  // then a container's id
@@ -31,6 +33,13 @@ type groupRecord struct {
 	FailedAt []time.Time `json:"failedAt,omitempty"`
 	Stopped  []int       `json:"stopped,omitempty"`
 	AdHoc    *adHoc      `json:"adHoc,omitempty"`
+	// Target may be absent, and a service then has the revision that was submitted.
+	Target     target     `json:"target,omitzero"`
+	Next       *target    `json:"next,omitempty"`
+	Fallback   *target    `json:"fallback,omitempty"`
+	Rolling    bool       `json:"rolling,omitempty"`
+	TrialFrom  int64      `json:"trialFrom,omitempty"`
+	Generation generation `json:"generation,omitzero"`
 }
 
 type instanceRecord struct {
@@ -48,18 +57,23 @@ type instanceRecord struct {
 	// Name is the one that a launch gave the container.
 	Name       string `json:"name,omitempty"`
 	Preempting bool   `json:"preempting,omitempty"`
+	// Revision is the container's. It is absent for the one that was submitted.
+	Revision int        `json:"revision,omitempty"`
+	Agent    agentState `json:"agent,omitzero"`
+	// Draining means that the container's agent is to stop it.
+	Draining bool `json:"draining,omitempty"`
 }
 
 var savedStates = [removed]string{
 	held: "held", replacing: "replacing", assigned: "assigned", starting: "assigned", running: "running",
-	ready: "ready", succeeded: "succeeded", failed: "failed", dismissed: "dismissed",
+	unready: "unready", ready: "ready", succeeded: "succeeded", failed: "failed", dismissed: "dismissed",
 }
 
 // unsaved is what has changed since the journal was last told.
 type unsaved struct {
 	groups    []*group
 	instances []*instance
-	leaving   []journal.Change
+	changes   []journal.Change
 	summary   summary // as last saved
 }
 
@@ -79,16 +93,18 @@ func (u *unsaved) instance(in *instance) {
 
 // save returns the changes that bring the journal up to the present state.
 func (r *Reconciler) save() []journal.Change {
-	changes := r.unsaved.leaving
+	changes := r.unsaved.changes
 	for _, g := range r.unsaved.groups {
 		g.unsaved = false
-		if r.groups[g.key] == nil {
-			changes = append(changes, journal.Delete(groupPrefix+g.key))
+		key := groupPrefix + g.key
+		if g = r.groups[g.key]; g == nil {
+			changes = append(changes, journal.Delete(key))
 			continue
 		}
-		changes = append(changes, journal.Set(groupPrefix+g.key, groupRecord{
+		changes = append(changes, journal.Set(key, groupRecord{
 			DependenciesMet: g.dependenciesMet, Wanted: g.wanted, Indexes: g.indexes, Restarts: g.restarts, FailedAt: g.failedAt,
 			Stopped: g.stopped, AdHoc: g.request,
+			Target: g.target, Next: g.next, Fallback: g.fallback, Rolling: g.rolling, TrialFrom: g.trialFrom, Generation: g.generation,
 		}))
 	}
 	for _, in := range r.unsaved.instances {
@@ -118,6 +134,9 @@ func (in *instance) record() instanceRecord {
 	if c := in.container; c != nil {
 		record.Container, record.Node, record.Granted, record.Started, record.Fault = c.id, c.node, c.granted, c.started, c.fault
 		record.NodeAddress, record.Name, record.Preempting = c.nodeAddress, c.name, c.notice != noNotice
+		if record.Agent, record.Draining = c.agent, c.stage != notDraining; c.revision != submittedRevision {
+			record.Revision = c.revision
+		}
 	}
 	return record
 }
@@ -128,8 +147,18 @@ func (r *Reconciler) restore(saved journal.Entries) error {
 	if err := json.Unmarshal(saved[summaryKey], &r.summary); err != nil {
 		return fmt.Errorf("journal entry %s: %w", summaryKey, err)
 	}
-	if revision := r.summary.SpecRevision; revision != submittedRevision {
-		return fmt.Errorf("the journal is for revision %d of the spec, and this master has revision %d", revision, submittedRevision)
+	if err := saved.Restore(revisionPrefix, r.restoreRevision); err != nil {
+		return err
+	}
+	if _, kept := r.revisions[r.summary.SpecRevision]; !kept {
+		return fmt.Errorf("the journal is for revision %d of the spec, and does not hold it", r.summary.SpecRevision)
+	}
+	r.want(r.summary.SpecRevision)
+	if data := saved[rolloutsKey]; data != nil {
+		if err := json.Unmarshal(data, &r.rollouts); err != nil {
+			return fmt.Errorf("journal entry %s: %w", rolloutsKey, err)
+		}
+		r.revisionsChanged = true // The last attempt may have died before it had removed their files.
 	}
 	r.unsaved.summary = r.summary
 	if err := cmp.Or(
@@ -162,11 +191,19 @@ func (r *Reconciler) restoreGroup(key string, data json.RawMessage) error {
 	if record.AdHoc != nil {
 		record.AdHoc.Request.Priority = cmp.Or(record.AdHoc.Request.Priority, new(defaultRequestPriority))
 		r.addRequest(record.AdHoc)
+	} else {
+		present := cmp.Or(record.Target, target{Source: submittedRevision, Revision: submittedRevision})
+		service, err := r.serviceAt(present.Source, key)
+		if err != nil {
+			return err
+		}
+		r.addService(key, service, present)
 	}
 	g := r.groups[key]
 	if g == nil {
-		return fmt.Errorf("the spec has no service %q", key)
+		return fmt.Errorf("it holds request %d", record.AdHoc.ID)
 	}
+	g.next, g.fallback, g.rolling, g.trialFrom, g.generation = record.Next, record.Fallback, record.Rolling, record.TrialFrom, record.Generation
 	g.wanted, g.stopped = record.Wanted, record.Stopped
 	g.dependenciesMet, g.indexes, g.restarts, g.failedAt = record.DependenciesMet, record.Indexes, record.Restarts, record.FailedAt
 	return nil
@@ -194,7 +231,17 @@ func (r *Reconciler) restoreInstance(name string, data json.RawMessage) error {
 		r.move(in, saved)
 	case saved >= held:
 		c := &container{id: record.Container, node: record.Node, nodeAddress: record.NodeAddress, resource: g.resource(),
-			name: record.Name, granted: record.Granted, started: record.Started, fault: record.Fault, missing: true}
+			name: record.Name, granted: record.Granted, started: record.Started, fault: record.Fault, missing: true,
+			spec: g.spec, agent: record.Agent}
+		if g.request == nil {
+			c.revision = cmp.Or(record.Revision, submittedRevision)
+			if c.spec, err = r.serviceAt(c.revision, key); err != nil {
+				return err
+			}
+		}
+		if record.Draining {
+			c.stage = draining
+		}
 		if record.Preempting {
 			c.notice = noticedEarlier
 		}
@@ -203,7 +250,7 @@ func (r *Reconciler) restoreInstance(name string, data json.RawMessage) error {
 		}
 		r.attach(in, c)
 		r.move(in, resumed(saved))
-		c.stopping = saved == replacing || saved == held || c.fault != ""
+		c.stopping = saved == replacing || saved == held || c.fault != "" || record.Draining
 	}
 	return nil
 }

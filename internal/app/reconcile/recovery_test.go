@@ -18,7 +18,7 @@ func TestNextAttemptAdoptsAndRestartsNothing(t *testing.T) {
 	w := newWorld(t, "db: ready: {port: 1}", "web: depends: [db], max_restarts: 1")
 	w.grant("a")
 	w.do(w.Ready(w.id("db_0"), w.now))
-	w.do(w.Scale("web", 4))
+	w.do(w.scaleTo("web", 4))
 	w.grant("a", "b", "c")
 	w.exit("web_0", 0)
 	w.exit("web_1", 1)
@@ -96,7 +96,7 @@ func TestReadsVersion1Entries(t *testing.T) {
 	require.NoError(t, err)
 	var saved journal.Entries
 	require.NoError(t, json.Unmarshal(data, &saved))
-	r, err := New(newWorld(t, "web: max_restarts: 5").spec, saved, 1, epoch)
+	r, err := New(newWorld(t, "web: max_restarts: 5").spec, asWritten, saved, 1, epoch)
 	require.NoError(t, err)
 	r.Reconcile(epoch)
 	status := r.Status()
@@ -109,8 +109,8 @@ func TestReadsVersion1Entries(t *testing.T) {
 		Containers: []string{"container_1_0001_01_000008", "container_1_0001_01_000009"},
 	}, request)
 
-	_, err = New(newWorld(t, "other: instances: 1").spec, saved, 1, epoch)
-	assert.EqualError(t, err, `journal entry group/web: the spec has no service "web"`)
+	_, err = New(newWorld(t, "other: instances: 1").spec, asWritten, saved, 1, epoch)
+	assert.EqualError(t, err, `journal entry group/web: revision 1 of the spec has no service "web"`)
 }
 
 func TestAnInstanceThatWasNotReadyInTimeFailsWhateverItsExitCode(t *testing.T) {
@@ -129,7 +129,7 @@ func TestAnInstanceThatWasNotReadyInTimeFailsWhateverItsExitCode(t *testing.T) {
 
 func TestTheJournalHoldsWhatIsWanted(t *testing.T) {
 	w := newWorld(t, "web: instances: 1")
-	w.do(w.Scale("web", 4))
+	w.do(w.scaleTo("web", 4))
 	w.grant("a")
 	w.do(w.Stop(named("web_0")))
 	assert.Contains(t, string(w.saved["group/web"]), `"wanted":3`)
@@ -142,6 +142,6 @@ func TestTheJournalHoldsWhatIsWanted(t *testing.T) {
 	w.expect("request 3 web")
 
 	w.saved[summaryKey] = json.RawMessage(`{"specRevision":2}`)
-	_, err := New(w.spec, w.saved, 1, epoch)
-	assert.EqualError(t, err, "the journal is for revision 2 of the spec, and this master has revision 1")
+	_, err := New(w.spec, asWritten, w.saved, 1, epoch)
+	assert.EqualError(t, err, "the journal is for revision 2 of the spec, and does not hold it")
 }

@@ -39,7 +39,7 @@ func TestFatalFailureCancelsTheRestAndStartsNothing(t *testing.T) {
 	assert.Equal(t, &api.Outcome{
 		Status: api.Failed, Diagnostics: "Service job failed: job_0 (container_1_0001_01_000002 on a:1) ended with exit 3",
 	}, w.Outcome())
-	assert.ErrorIs(t, w.Scale("job", 9), records.ErrEnding)
+	assert.ErrorIs(t, w.scaleTo("job", 9), records.ErrEnding)
 }
 
 func TestDiagnosticsKeepOnlyTheClustersFirstLine(t *testing.T) {
@@ -65,11 +65,11 @@ func TestScaleDownCancelsFirstThenReleasesNewest(t *testing.T) {
 	w := newWorld(t, "web: instances: 5")
 	w.grant("a", "b", "c")
 	w.forgetLog()
-	w.do(w.Scale("web", 4))
+	w.do(w.scaleTo("web", 4))
 	w.expect("cancel 1 web")
-	w.do(w.Scale("web", 1))
+	w.do(w.scaleTo("web", 1))
 	w.expect("cancel 1 web", "release web_2", "release web_1")
-	w.do(w.Scale("web", 2))
+	w.do(w.scaleTo("web", 2))
 	w.grant("d")
 	w.expect("request 1 web", "launch web_1 on d")
 }
@@ -78,10 +78,10 @@ func TestScaledToZeroStaysAlive(t *testing.T) {
 	w := newWorld(t, "setup: instances: 1", "web: instances: 1")
 	w.grant("a", "a")
 	w.exit("setup_0", 0)
-	w.do(w.Scale("web", 0))
+	w.do(w.scaleTo("web", 0))
 	assert.Nil(t, w.Outcome())
 	assert.Equal(t, api.ServiceIdle, w.service("web").State)
-	w.do(w.Scale("web", 1))
+	w.do(w.scaleTo("web", 1))
 	w.grant("a")
 	w.exit("web_0", 0)
 	assert.Equal(t, api.Succeeded, w.Outcome().Status)
@@ -89,17 +89,17 @@ func TestScaledToZeroStaysAlive(t *testing.T) {
 
 func TestScaleRefusals(t *testing.T) {
 	w := newWorld(t, "web: instances: 1")
-	assert.EqualError(t, w.Scale("wbe", 1), `no service "wbe": the application has web`)
-	assert.ErrorIs(t, w.Scale("web", -1), records.ErrInvalid)
-	assert.ErrorIs(t, w.Scale("web", api.MaxContainers+1), records.ErrTooLarge)
+	assert.EqualError(t, w.scaleTo("wbe", 1), `no service "wbe": the application has web`)
+	assert.ErrorIs(t, w.scaleTo("web", -1), records.ErrInvalid)
+	assert.ErrorIs(t, w.scaleTo("web", api.MaxContainers+1), records.ErrTooLarge)
 	assert.Equal(t, 1, w.service("web").Instances)
 }
 
 func TestGrantThatCrossesACancelLeavesNothingAsked(t *testing.T) {
 	w := newWorld(t, "web: instances: 1")
 	inFlight, _ := w.allocate("a")
-	w.do(w.Scale("web", 0))
-	w.do(w.Scale("web", 1))
+	w.do(w.scaleTo("web", 0))
+	w.do(w.scaleTo("web", 1))
 	w.Granted(inFlight, w.now)
 	w.settle()
 	assert.Empty(t, w.asked)

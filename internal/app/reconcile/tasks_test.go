@@ -57,7 +57,7 @@ func TestAResultThatFollowsAStopIsNotCounted(t *testing.T) {
 	stops := map[string]func(*world){
 		"stopped":     func(w *world) { w.do(w.Stop(api.Removal{Containers: []string{"crunch_0"}, Replace: true})) },
 		"released":    func(w *world) { w.do(w.Release(named("crunch_0"))) },
-		"scaled away": func(w *world) { w.do(w.Scale("crunch", 0)) },
+		"scaled away": func(w *world) { w.do(w.scaleTo("crunch", 0)) },
 		"preempted":   func(w *world) { w.exit("crunch_0", records.ExitPreempted) },
 	}
 	for name, stop := range stops {

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"container/heap"
+	"slices"
 	"time"
 )
 
@@ -10,6 +11,8 @@ import (
 type timer struct {
 	at   time.Time
 	fire func(now time.Time)
+	// evenIfEnding is set on those that see a stop through.
+	evenIfEnding bool
 }
 
 type timerHeap []timer
@@ -30,6 +33,21 @@ func (h *timerHeap) Pop() any {
 // at has Reconcile call fire once the given time has come.
 func (r *Reconciler) at(when time.Time, fire func(now time.Time)) {
 	if !r.ending() {
-		heap.Push(&r.timers, timer{when, fire})
+		heap.Push(&r.timers, timer{at: when, fire: fire})
 	}
+}
+
+func (r *Reconciler) atEvenIfEnding(when time.Time, fire func(now time.Time)) {
+	heap.Push(&r.timers, timer{at: when, fire: fire, evenIfEnding: true})
+}
+
+// afterWrite has fire called in the step after the one that takes the present changes to the journal.
+func (r *Reconciler) afterWrite(fire func(now time.Time)) {
+	r.whenWritten = append(r.whenWritten, fire)
+}
+
+// dropTimers removes those that have no use at the application's end.
+func (r *Reconciler) dropTimers() {
+	r.timers = slices.DeleteFunc(r.timers, func(t timer) bool { return !t.evenIfEnding })
+	heap.Init(&r.timers)
 }

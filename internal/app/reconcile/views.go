@@ -16,16 +16,20 @@ import (
 // services. The caller adds the id, attempt and revision.
 func (r *Reconciler) Status() api.Status {
 	status := api.Status{
-		Name:        r.spec.Name,
-		Started:     r.summary.Started,
-		Progress:    r.Progress(),
-		Outcome:     r.summary.Outcome,
-		Services:    make([]api.ServiceStatus, len(r.services)),
-		Requests:    r.requestCounts.view(),
-		Failures:    append([]api.Container{}, r.failures...),
-		Blacklisted: slices.AppendSeq([]string{}, maps.Keys(r.nodes.blacklisted)),
+		Name:         r.spec.Name,
+		Started:      r.summary.Started,
+		Progress:     r.Progress(),
+		SpecRevision: r.summary.SpecRevision,
+		Outcome:      r.summary.Outcome,
+		Services:     make([]api.ServiceStatus, len(r.services)),
+		Requests:     r.requestCounts.view(),
+		Failures:     append([]api.Container{}, r.failures...),
+		Blacklisted:  slices.AppendSeq([]string{}, maps.Keys(r.nodes.blacklisted)),
 	}
 	slices.Sort(status.Blacklisted)
+	if len(r.rollouts) > 0 {
+		status.Rollout = new(r.latestRollout())
+	}
 	for i, g := range r.services {
 		status.Services[i] = g.view()
 	}
@@ -57,7 +61,10 @@ func (r *Reconciler) Progress() float64 {
 func (g *group) view() api.ServiceStatus {
 	view := api.ServiceStatus{
 		Name: g.key, State: g.state(), Instances: len(g.instances), Resources: g.resource(),
-		Priority: g.spec.Priority, Counts: g.counts.view(), Restarts: g.restarts,
+		Priority: g.spec.Priority, Counts: g.counts.view(), Restarts: g.restarts, SpecRevision: g.Revision, Outdated: g.outdated(),
+	}
+	if g.restartsTogether() {
+		view.Generation = new(g.generation.Number)
 	}
 	if g.tasks != nil {
 		view.Tasks = new(g.tasks.Progress())
@@ -85,7 +92,7 @@ func (g *group) state() api.ServiceState {
 func (c *counts) view() api.Counts {
 	return api.Counts{
 		Waiting: c[backingOff] + c[waiting] + c[replacing], Pending: c[pending], Held: c[held],
-		Starting: c[assigned] + c[starting], Running: c[running] + c[ready], Ready: c[ready],
+		Starting: c[assigned] + c[starting], Running: c.sum(running, ready), Ready: c[ready],
 		Succeeded: c[succeeded], Failed: c[failed],
 	}
 }
@@ -112,7 +119,7 @@ func (c *container) view() api.Container {
 	in := c.instance
 	view := api.Container{
 		ID: c.id.String(), Name: cmp.Or(c.name, in.name()), Service: in.group.service(), Request: in.group.requestID(), Index: in.index,
-		Node: string(c.node), NodeAddress: c.nodeAddress, Resources: c.resource, Preempting: c.notice != noNotice,
+		SpecRevision: c.revision, Node: string(c.node), NodeAddress: c.nodeAddress, Resources: c.resource, Preempting: c.notice != noNotice,
 		Granted: c.granted, Started: c.started,
 	}
 	switch {
@@ -132,7 +139,7 @@ func (c *container) view() api.Container {
 // its service has control of the application.
 func (r *Reconciler) MayRun(id records.ContainerID, now time.Time) (running, control bool) {
 	if c := r.containers[id]; c != nil {
-		return true, c.instance.group.spec.Control
+		return true, c.spec.Control
 	}
 	// The resource manager reports a container that it takes back before its node has heard. A
 	// process that tidies the store when it gets TERM must still be let in.
@@ -176,7 +183,7 @@ func (r *Reconciler) waitsOf(g *group, explanation records.Explanation, now time
 	}
 	var waits []api.Wait
 	places := map[cause]int{}
-	for _, in := range slices.Backward(g.newestFirst(backingOff, running)) {
+	for _, in := range slices.Backward(g.newestFirst(backingOff, unready)) {
 		key := cause{in.state, in.ask}
 		if _, seen := places[key]; !seen {
 			reason := r.reason(in, explanation, now)
@@ -207,6 +214,10 @@ func (r *Reconciler) reason(in *instance, explanation records.Explanation, now t
 	case !g.dependenciesMet:
 		unmet := slices.DeleteFunc(slices.Clone(g.spec.Depends), func(name string) bool { return !r.unmet(name) })
 		return fmt.Sprintf("Depends on %s, which must be ready first.", strings.Join(unmet, " and "))
+	case g.generation.Cause != nil:
+		return fmt.Sprintf("The gang restarts once all its members have stopped: %s.", g.generation.Cause.Reason)
+	case now.Before(g.generation.notBefore):
+		return fmt.Sprintf("The gang is backing off for %s more: %s.", until(g.generation.notBefore, now), g.lastFailure)
 	case in.state == backingOff && g.gang.rounds > 0:
 		return fmt.Sprintf("The cluster granted only part of the gang of %d, so that was given back; asking again in %s.",
 			g.counts.active(), until(in.backOffEnd, now))
@@ -225,8 +236,16 @@ func (r *Reconciler) reason(in *instance, explanation records.Explanation, now t
 		return "The previous container has yet to stop."
 	case in.state == starting && !in.container.started.IsZero():
 		return "Its node is fetching its files."
+	case in.state >= running && in.container.stopping:
+		return "Its container is stopping."
+	case in.state == running && !in.container.isCleared():
+		return "Its command starts once all the gang's members have containers and know each other."
 	case in.state == running:
 		return "Running, but the ready check has not passed."
+	case in.state == unready && in.container.agent.Succeeded:
+		return "Its command has finished, and it waits for the rest of the gang."
+	case in.state == unready:
+		return "It was ready, but its check now fails; its stderr says why."
 	}
 	return ""
 }

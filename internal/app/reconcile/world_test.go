@@ -92,7 +92,7 @@ func (w *world) restart(late ...records.ContainerID) {
 	var err error
 	w.attempt.Number, w.serial = w.attempt.Number+1, 1
 	w.asked, w.unsynced, w.probes = nil, nil, nil
-	w.Reconciler, err = New(w.spec, maps.Clone(w.saved), 1, w.now)
+	w.Reconciler, err = New(w.spec, asWritten, maps.Clone(w.saved), 1, w.now)
 	require.NoError(w.t, err)
 	var survivors []records.Container
 	for _, id := range w.liveIDs() {
@@ -312,5 +312,11 @@ func (w *world) request(priority, count int, command ...string) int {
 	w.do(err)
 	return id
 }
+
+func (w *world) scaleTo(service string, instances int) error {
+	return w.Scale(service, api.Scale{Instances: &instances})
+}
+
+func asWritten(s *spec.Spec) *spec.Spec { return s }
 
 func named(containers ...string) api.Removal { return api.Removal{Containers: containers} }

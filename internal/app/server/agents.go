@@ -24,6 +24,50 @@ func (s *Server) postReady(w http.ResponseWriter, r *http.Request) error {
 	return web.Reply(w, done{}, err)
 }
 
+// putReport takes all that an agent has to tell. As with postReady, no reply is remembered.
+func (s *Server) putReport(w http.ResponseWriter, r *http.Request) error {
+	id, err := web.PathID(r, "container", records.ParseContainerID)
+	if err != nil {
+		return err
+	}
+	var report api.AgentReport
+	if err := web.ReadJSON(w, r, api.MaxBodyBytes, &report); err != nil {
+		return err
+	}
+	_, err = state.Change(r.Context(), s.State, func(parts state.Parts) (done, error) {
+		return done{}, parts.Reconciler.Report(id, report, parts.Now)
+	})
+	return web.Reply(w, done{}, err)
+}
+
+// getOrders waits for an agent's orders to change. Every instance may be in this call, so it does not
+// wake after each step as longPoll does.
+func (s *Server) getOrders(w http.ResponseWriter, r *http.Request) error {
+	id, err := web.PathID(r, "container", records.ParseContainerID)
+	if err != nil {
+		return err
+	}
+	after, err := web.QueryInt(r, "after", 0)
+	if err != nil {
+		return err
+	}
+	waiting, cancel, err := s.waitLimit(r)
+	if err != nil {
+		return err
+	}
+	defer cancel()
+	for {
+		orders, changed, err := s.State.Orders(r.Context(), id)
+		if err != nil || orders.Version != after || waiting.Err() != nil {
+			return web.Reply(w, orders, err)
+		}
+		select {
+		case <-changed:
+		case <-waiting.Done():
+		}
+	}
+}
+
 // putTurn takes the result of a worker's last task, and answers with its next.
 func (s *Server) putTurn(w http.ResponseWriter, r *http.Request) error {
 	id, err := web.PathID(r, "container", records.ParseContainerID)

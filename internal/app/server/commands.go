@@ -28,13 +28,27 @@ var visibleASCII = regexp.MustCompile(`^[!-~]*$`)
 // command serves a POST. It calls apply under the state's lock, at most once for an idempotency
 // key, and sends the answer once the changes are durable.
 func command[Body, Answer any](s *Server, apply func(*reconcile.Reconciler, *http.Request, Body) (Answer, error)) web.Handler {
+	return once(s, api.MaxBodyBytes, func(parts state.Parts, r *http.Request, body Body, key, digest string) (json.RawMessage, error) {
+		return parts.Replies.Once(key, digest, func() (json.RawMessage, bool, error) {
+			answer, err := apply(parts.Reconciler, r, body)
+			if err != nil {
+				return nil, false, err
+			}
+			reply, err := json.Marshal(answer)
+			return reply, true, err
+		})
+	})
+}
+
+// once reads a POST, and calls apply with its idempotency key and a digest of the rest.
+func once[Body any](s *Server, limit int64, apply func(parts state.Parts, r *http.Request, body Body, key, digest string) (json.RawMessage, error)) web.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		key := r.Header.Get(api.IdempotencyHeader)
 		if len(key) > maxIdempotencyKey || !visibleASCII.MatchString(key) {
 			return records.Refusal(records.ErrInvalid, "%s takes up to %d ASCII characters, with no spaces", api.IdempotencyHeader, maxIdempotencyKey)
 		}
 		var body Body
-		if err := web.ReadJSON(w, r, api.MaxBodyBytes, &body); err != nil {
+		if err := web.ReadJSON(w, r, limit, &body); err != nil {
 			return err
 		}
 		canonical, err := json.Marshal(body)
@@ -43,13 +57,7 @@ func command[Body, Answer any](s *Server, apply func(*reconcile.Reconciler, *htt
 		}
 		digest := fmt.Sprintf("%.16x", sha256.Sum256(append([]byte(r.URL.Path), canonical...)))
 		reply, err := state.Change(r.Context(), s.State, func(parts state.Parts) (json.RawMessage, error) {
-			return parts.Replies.Once(key, digest, func() (json.RawMessage, error) {
-				answer, err := apply(parts.Reconciler, r, body)
-				if err != nil {
-					return nil, err
-				}
-				return json.Marshal(answer)
-			})
+			return apply(parts, r, body, key, digest)
 		})
 		return web.Reply(w, reply, err)
 	}
@@ -71,15 +79,13 @@ func shutDown(app *reconcile.Reconciler, _ *http.Request, outcome api.Outcome) (
 }
 
 func (s *Server) scale(app *reconcile.Reconciler, r *http.Request, scale api.Scale) (api.ServiceStatus, error) {
-	if scale.Instances == nil {
-		return api.ServiceStatus{}, records.Refusal(records.ErrInvalid, "instances is required")
-	}
 	service := mux.Vars(r)["service"]
-	if err := app.Scale(service, *scale.Instances); err != nil {
+	if err := app.Scale(service, scale); err != nil {
 		return api.ServiceStatus{}, err
 	}
-	s.Logger.Info("scaled", "service", service, "instances", *scale.Instances)
-	return app.ServiceStatus(service)
+	status, err := app.ServiceStatus(service)
+	s.Logger.Info("scaled", "service", service, "instances", status.Instances)
+	return status, err
 }
 
 func (s *Server) request(app *reconcile.Reconciler, _ *http.Request, request api.Request) (api.RequestStatus, error) {

@@ -25,7 +25,13 @@ func (s *Server) Router() *mux.Router {
 	route(http.MethodGet, "/events", needsControl(s.getEvents))
 	route(http.MethodPost, "/shutdown", needsControl(command(s, shutDown)))
 	route(http.MethodPost, "/services/{service}/scale", needsControl(command(s, s.scale)))
+	route(http.MethodPost, "/services/{service}/restart", needsControl(rolloutCommand(s, restart)))
 	route(http.MethodPut, "/services/{service}/workers/{container}", ownWork(s.putTurn))
+
+	route(http.MethodGet, "/endpoints", s.getEndpoints)
+	route(http.MethodPost, "/update", needsControl(rolloutCommand(s, s.update)))
+	route(http.MethodPost, "/rollback", needsControl(rolloutCommand(s, rollBack)))
+	route(http.MethodGet, "/rollouts/{rollout:[0-9]+}", s.getRollout)
 
 	route(http.MethodGet, "/requests", needsControl(web.Costly(s.getRequests)))
 	route(http.MethodPost, "/requests", needsControl(command(s, s.request)))
@@ -39,6 +45,8 @@ func (s *Server) Router() *mux.Router {
 	route(http.MethodGet, "/containers/{container}", needsControl(s.getContainer))
 	route(http.MethodPost, "/containers/{container}/launch", needsControl(command(s, s.launch)))
 	route(http.MethodPost, "/containers/{container}/ready", ownWork(s.postReady))
+	route(http.MethodPut, "/containers/{container}/agent", ownWork(s.putReport))
+	route(http.MethodGet, "/containers/{container}/agent", ownWork(s.getOrders))
 	route(http.MethodGet, "/containers/{container}/logs", needsControl(s.readsLogs(s.getLogFiles)))
 	route(http.MethodGet, "/containers/{container}/logs/{file:.+}", needsControl(s.readsLogs(s.getLog)))
 

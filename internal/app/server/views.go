@@ -10,6 +10,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
@@ -51,8 +52,22 @@ func (s *Server) getStatus(w http.ResponseWriter, r *http.Request) error {
 	return longPoll(s, w, r, func(status api.Status) (api.Status, bool, error) { return status, status.Revision != after, nil })
 }
 
-func (s *Server) getSpec(w http.ResponseWriter, _ *http.Request) error {
-	return web.Reply(w, s.Spec, nil)
+func (s *Server) getSpec(w http.ResponseWriter, r *http.Request) error {
+	wanted, err := state.Read(r.Context(), s.State, func(parts state.Parts) (*spec.Spec, error) { return parts.Reconciler.Spec(), nil })
+	return web.Reply(w, wanted, err)
+}
+
+func (s *Server) getEndpoints(w http.ResponseWriter, r *http.Request) error {
+	after, err := web.QueryInt(r, "after", 0)
+	if err != nil {
+		return err
+	}
+	return longPoll(s, w, r, func(api.Status) (api.EndpointList, bool, error) {
+		list, err := state.Read(r.Context(), s.State, func(parts state.Parts) (api.EndpointList, error) {
+			return parts.Reconciler.Endpoints(r.URL.Query().Get("service"))
+		})
+		return list, list.Version != after, err
+	})
 }
 
 func (s *Server) getWhy(w http.ResponseWriter, r *http.Request) error {

@@ -138,7 +138,7 @@ func NewLive() *Check { return &Check{Interval: Duration{10 * time.Second}, Fail
 func (c *Check) UnmarshalJSON(data []byte) error {
 	type plain Check
 	*c = *NewReady()
-	return json.Unmarshal(data, (*plain)(c))
+	return decodeStrictly(data, (*plain)(c))
 }
 
 // Stop is how the master ends an instance. It leaves the endpoints, and after Delay its agent runs

@@ -8,7 +8,6 @@
 package spec
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -163,7 +162,7 @@ func NewService() *Service {
 func (s *Service) UnmarshalJSON(data []byte) error {
 	type plain Service
 	*s = *NewService()
-	return json.Unmarshal(data, (*plain)(s))
+	return decodeStrictly(data, (*plain)(s))
 }
 
 // Resources is the size of a container.

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,6 +24,19 @@ func (s *Spec) Encode() ([]byte, error) {
 		return nil, fmt.Errorf("encode spec: %w", err)
 	}
 	return json.Marshal(stored{Version: storedVersion, Spec: body})
+}
+
+// FromJSON reads a spec as a master's API returns it. It does not check the values.
+func FromJSON(data []byte) (*Spec, error) {
+	s := New()
+	return s, decodeStrictly(data, s)
+}
+
+// decodeStrictly refuses a key that it does not know, which would otherwise be dropped in silence.
+func decodeStrictly[T any](data []byte, into *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
 }
 
 // Decode reads what Encode wrote. It looks at no file that the spec names,

@@ -11,9 +11,10 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
+// Each prefix, then the idempotency key, is where the journal keeps a reply.
 const (
-	// replyPrefix, then the idempotency key, is where the journal keeps a reply.
 	replyPrefix = "reply/"
+	planPrefix  = "plan/"
 	keptReplies = 4096
 )
 
@@ -21,7 +22,9 @@ const (
 // in the same batch as its command's changes, so a command that is repeated to the next attempt is
 // still applied once.
 type Replies struct {
-	byKey map[string]reply
+	prefix string
+	limit  int
+	byKey  map[string]reply
 	// order lists the keys, oldest first, and last is the newest reply's Sequence.
 	order   []string
 	last    int64
@@ -35,9 +38,9 @@ type reply struct {
 	Body   json.RawMessage `json:"body"`
 }
 
-func restoreReplies(saved journal.Entries) (*Replies, error) {
-	r := &Replies{byKey: map[string]reply{}}
-	err := saved.Restore(replyPrefix, func(key string, encoded json.RawMessage) error {
+func restoreReplies(saved journal.Entries, prefix string, limit int) (*Replies, error) {
+	r := &Replies{prefix: prefix, limit: limit, byKey: map[string]reply{}}
+	err := saved.Restore(prefix, func(key string, encoded json.RawMessage) error {
 		var kept reply
 		err := json.Unmarshal(encoded, &kept)
 		r.byKey[key], r.last = kept, max(r.last, kept.Sequence)
@@ -51,25 +54,25 @@ func restoreReplies(saved journal.Entries) (*Replies, error) {
 }
 
 // Once returns the answer remembered for a key. If there is none, it calls apply, and remembers its
-// answer unless it fails or the key is empty. A key that comes back with another digest is refused.
-func (r *Replies) Once(key, digest string, apply func() (json.RawMessage, error)) (json.RawMessage, error) {
+// answer unless it fails, has changed nothing, or the key is empty. A key that comes back with another digest is refused.
+func (r *Replies) Once(key, digest string, apply func() (body json.RawMessage, changed bool, err error)) (json.RawMessage, error) {
 	if kept, repeated := r.byKey[key]; repeated {
 		if kept.Digest != digest {
 			return nil, records.Refusal(records.ErrInvalid, "%s %q was used for a different call", api.IdempotencyHeader, key)
 		}
 		return kept.Body, nil
 	}
-	body, err := apply()
-	if err != nil || key == "" {
+	body, changed, err := apply()
+	if err != nil || !changed || key == "" {
 		return body, err
 	}
 	r.last++
 	r.byKey[key], r.order = reply{Sequence: r.last, Digest: digest, Body: body}, append(r.order, key)
-	r.unsaved = append(r.unsaved, journal.Set(replyPrefix+key, r.byKey[key]))
-	if oldest := r.order[0]; len(r.order) > keptReplies {
+	r.unsaved = append(r.unsaved, journal.Set(r.prefix+key, r.byKey[key]))
+	if oldest := r.order[0]; len(r.order) > r.limit {
 		delete(r.byKey, oldest)
 		r.order = r.order[1:]
-		r.unsaved = append(r.unsaved, journal.Delete(replyPrefix+oldest))
+		r.unsaved = append(r.unsaved, journal.Delete(r.prefix+oldest))
 	}
 	return body, nil
 }

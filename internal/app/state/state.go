@@ -30,8 +30,9 @@ const resultDelay = 50 * time.Millisecond
 type Parts struct {
 	Reconciler *reconcile.Reconciler
 	Store      *kv.Store
-	Replies    *Replies
-	Now        time.Time
+	// Plans has the replies to the commands that begin a rollout, and Replies those to the rest.
+	Replies, Plans *Replies
+	Now            time.Time
 }
 
 // State is safe for concurrent use.
@@ -50,11 +51,13 @@ type State struct {
 	status        *api.Status
 	statusChanged chan struct{}
 	revision      int64
+	// ordersChanged has a channel for each agent that has asked for its orders since they last changed.
+	ordersChanged map[records.ContainerID]chan struct{}
 }
 
 // New restores the state that earlier attempts saved. It serves until ctx ends.
-func New(ctx context.Context, attempt records.AttemptID, s *spec.Spec, saved journal.Entries) (*State, error) {
-	reconciler, err := reconcile.New(s, saved, rand.Uint64(), time.Now())
+func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, resolve reconcile.Resolver, saved journal.Entries) (*State, error) {
+	reconciler, err := reconcile.New(submitted, resolve, saved, rand.Uint64(), time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -62,15 +65,19 @@ func New(ctx context.Context, attempt records.AttemptID, s *spec.Spec, saved jou
 	if err != nil {
 		return nil, err
 	}
-	replies, err := restoreReplies(saved)
+	replies, err := restoreReplies(saved, replyPrefix, keptReplies)
+	if err != nil {
+		return nil, err
+	}
+	plans, err := restoreReplies(saved, planPrefix, api.KeptRollouts)
 	if err != nil {
 		return nil, err
 	}
 	first := make(chan struct{})
 	return &State{
 		attempt: attempt, due: make(chan struct{}, 1), ended: ctx,
-		parts:    Parts{Reconciler: reconciler, Store: store, Replies: replies},
-		covering: first, next: first, statusChanged: make(chan struct{}),
+		parts:    Parts{Reconciler: reconciler, Store: store, Replies: replies, Plans: plans},
+		covering: first, next: first, statusChanged: make(chan struct{}), ordersChanged: map[records.ContainerID]chan struct{}{},
 		revision: int64(attempt.Number) << 32, // This keeps any revision from coming again in a later attempt.
 	}, nil
 }
@@ -138,6 +145,19 @@ func (s *State) TakeTurn(ctx context.Context, service string, container records.
 		}
 	}
 	return api.Assignment{}, s.Unavailable()
+}
+
+// Orders returns an agent's orders, and a channel that is closed when they may have changed.
+func (s *State) Orders(ctx context.Context, container records.ContainerID) (orders api.Orders, changed <-chan struct{}, err error) {
+	orders, err = Read(ctx, s, func(parts Parts) (api.Orders, error) {
+		orders, err := parts.Reconciler.Orders(container)
+		if err == nil && s.ordersChanged[container] == nil {
+			s.ordersChanged[container] = make(chan struct{})
+		}
+		changed = s.ordersChanged[container]
+		return orders, err
+	})
+	return orders, changed, err
 }
 
 // MayRun is Reconciler.MayRun. It does not wait for the journal, since it shows a caller nothing.
@@ -214,6 +234,8 @@ type Step struct {
 	// The Changes among the effects include those of the store and the replies.
 	reconcile.Effects
 	Status api.Status
+	// Finished means that the application has an outcome, and has stopped all that must stop before its end.
+	Finished bool
 	// NextTimer is when the next step is due even if nothing happens. It is zero if none is.
 	NextTimer time.Time
 
@@ -230,7 +252,8 @@ func (s *State) BeginStep() *Step {
 	}
 	reconciler := s.parts.Reconciler
 	step := &Step{Effects: reconciler.Reconcile(time.Now()), committed: s.next}
-	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges())
+	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges(), s.parts.Plans.takeChanges())
+	step.Finished = reconciler.Finished()
 	step.NextTimer, _ = reconciler.NextTimer()
 	s.revision++
 	step.Status = reconciler.Status()
@@ -248,6 +271,12 @@ func (s *State) Commit(step *Step) {
 	close(step.committed)
 	close(s.statusChanged)
 	s.statusChanged = make(chan struct{})
+	for _, container := range step.Notified {
+		if changed := s.ordersChanged[container]; changed != nil {
+			close(changed)
+			delete(s.ordersChanged, container)
+		}
+	}
 }
 
 // NodeOfMissing is the reconciler's. Unlike Read, it does not wait for the journal.

@@ -29,7 +29,7 @@ func started(t *testing.T) *State {
 	s := spec.New()
 	s.Services["crunch"] = spec.NewService()
 	s.Services["crunch"].Tasks = &spec.Tasks{Count: 2}
-	state, err := New(t.Context(), attempt, s, nil)
+	state, err := New(t.Context(), attempt, s, asWritten, nil)
 	require.NoError(t, err)
 	state.Commit(state.BeginStep())
 	return state
@@ -126,7 +126,7 @@ func TestTheReleasesJournalIsTakenUpWithItsContainersAndTasks(t *testing.T) {
 	stored, err := spec.Decode(readJSON[json.RawMessage](t, "staging/file-0-.bobbin-spec.json"))
 	require.NoError(t, err)
 	stored.Services["crunch"].Tasks.Count = 7
-	s, err := New(t.Context(), attempt, stored, saved)
+	s, err := New(t.Context(), attempt, stored, asWritten, saved)
 	require.NoError(t, err)
 
 	var survivors []records.Container
@@ -141,7 +141,11 @@ func TestTheReleasesJournalIsTakenUpWithItsContainersAndTasks(t *testing.T) {
 	s.Update(func(r *reconcile.Reconciler, now time.Time) { r.Registered(survivors, now) })
 	step := s.BeginStep()
 	s.Commit(step)
-	assert.Equal(t, readJSON[struct{ Master api.Status }](t, "running/status.json").Master.Services, step.Status.Services)
+	shown := readJSON[struct{ Master api.Status }](t, "running/status.json").Master.Services
+	for i := range shown {
+		shown[i].SpecRevision = 1 // The release showed none.
+	}
+	assert.Equal(t, shown, step.Status.Services)
 	assert.Empty(t, step.Launches)
 	assert.Empty(t, step.Stops)
 	assert.Empty(t, step.Releases)
@@ -158,3 +162,5 @@ func TestTheReleasesJournalIsTakenUpWithItsContainersAndTasks(t *testing.T) {
 	tasks := s.BeginStep().Status.Services[0].Tasks
 	assert.Equal(t, []int{0, 2, 4, 1}, []int{tasks.Waiting, tasks.Running, tasks.Succeeded, tasks.Failed})
 }
+
+func asWritten(s *spec.Spec) *spec.Spec { return s }

@@ -23,7 +23,7 @@ const (
 	// A segment is replaced once it holds compactRatio times what it began
 	// with, so rewriting costs a constant amount per byte of change.
 	compactRatio    = 4
-	minCompactBytes = 8 << 20
+	minCompactBytes = 1 << 20
 )
 
 // ErrFenced means that a later attempt has taken over.

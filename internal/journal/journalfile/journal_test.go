@@ -141,7 +141,7 @@ func TestSizeFollowsContentNotHistory(t *testing.T) {
 	for i := range 12 {
 		require.NoError(t, j.Write(t.Context(), journal.Change{Key: "big", Value: value}, journal.Set("n", i)))
 	}
-	require.Equal(t, []string{"journal-000001-000002.jsonl"}, names(t, dir))
+	require.Equal(t, []string{"journal-000001-000003.jsonl"}, names(t, dir))
 	_, saved := open(t, folder, 2)
 	assert.Equal(t, "11", saved["n"])
 }
