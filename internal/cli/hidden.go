@@ -21,10 +21,10 @@ func (c *cli) containerCommands() []*cobra.Command {
 			RunE:   func(cmd *cobra.Command, _ []string) error { return master.Main(cmd.Context()) },
 		},
 		{
-			Use:    "ready",
+			Use:    "agent",
 			Hidden: true,
 			Args:   argumentCount(0, 0),
-			RunE:   func(cmd *cobra.Command, _ []string) error { return agent.AwaitReady(cmd.Context()) },
+			Run:    func(cmd *cobra.Command, _ []string) { agent.Main(cmd.Context()) },
 		},
 		workerCommand(),
 	}

@@ -9,11 +9,15 @@ import (
 	"syscall"
 )
 
-// collect reports whether pid was a child that had ended.
-func collect(pid int) bool {
-	ended, _ := syscall.Wait4(pid, nil, syscall.WNOHANG, nil) // It fails for another's child.
-	return ended == pid
+const sigChild, sigStop, sigContinue = syscall.SIGCHLD, syscall.SIGSTOP, syscall.SIGCONT
+
+// takeExit collects a child that has ended, and returns its id. That is not positive if there is none.
+func takeExit(pid int) (ended int, status syscall.WaitStatus) {
+	ended, _ = syscall.Wait4(pid, &status, syscall.WNOHANG, nil) // It fails for another's child.
+	return ended, status
 }
+
+func ownGroup() int { return syscall.Getpgrp() }
 
 func kill(pid int, sig syscall.Signal) {
 	_ = syscall.Kill(pid, sig) // It fails if the process has ended, or belongs to another user.

@@ -1,10 +1,11 @@
 // Package proctree looks after the tree of processes that a command starts, for a container's
-// supervisor and for a task's worker. It finds them in Linux's process table, collects their output,
-// and ends those that the command leaves running.
+// supervisor, a service's agent and a task's worker. It finds them in Linux's process table, collects
+// their output, stops them, and ends those that the command leaves running.
 package proctree
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/prometheus/procfs"
 )
@@ -20,6 +21,8 @@ type Process struct {
 	Zombie   bool
 	// Busy means that it is computing or using a disk, and not waiting for an event.
 	Busy bool
+	// Computed is the processor time that it has used.
+	Computed time.Duration
 }
 
 // A Tree is a snapshot of the process table.
@@ -54,6 +57,7 @@ func processOf(stat procfs.ProcStat) Process {
 		Resident: int64(stat.ResidentMemory()),
 		Zombie:   stat.State == "Z" && stat.NumThreads <= 1, // Its first thread may end before the others.
 		Busy:     stat.State == "R" || stat.State == "D",
+		Computed: time.Duration(stat.CPUTime() * float64(time.Second)),
 	}
 }
 

@@ -21,6 +21,8 @@ const (
 	// settleTime bounds two short waits. A busy process may be a filter that has just been forked and
 	// has yet to take its pipe. A filter that has closed its output may be about to exit.
 	settleTime = 2 * time.Second
+	// filterStart is more processor time than a filter uses before it takes its pipe.
+	filterStart = 50 * time.Millisecond
 	// stuckTime is how long a process may outlast KILL, as one that waits on a dead disk does.
 	stuckTime = 5 * time.Second
 	// The pause between looks at the leftovers doubles from the first of these to the second.
@@ -31,14 +33,19 @@ const (
 // A Reaper keeps hold of all that this process's commands start. On Linux, the kernel makes this
 // process the parent of every orphan below it, so not even a daemon can get away.
 type Reaper struct {
+	// mu keeps a child from being collected while it is being started, or while the processes are
+	// listed. Linux may leave others out of a list from which one goes.
+	mu sync.Mutex
 	// spared are the children that this process had before, which belong to no command.
 	spared []int
+	// started are those from Start that have yet to be collected.
+	started map[int]*Child
 }
 
 // NewReaper must come before the first command. From then on, any new child of this process counts as
 // a command's.
 func NewReaper() (*Reaper, error) {
-	return &Reaper{spared: childrenOf(os.Getpid())}, adoptOrphans()
+	return &Reaper{spared: childrenOf(os.Getpid()), started: map[int]*Child{}}, adoptOrphans()
 }
 
 // Wait is command.Wait, but meanwhile lets go of the orphans that end. They would otherwise still seem
@@ -52,11 +59,13 @@ func (r *Reaper) Wait(command *exec.Cmd) error {
 			return err
 		case <-tick:
 		}
+		r.mu.Lock()
 		for _, child := range r.children() {
 			if child != command.Process.Pid {
-				collect(child)
+				r.collect(child)
 			}
 		}
+		r.mu.Unlock()
 	}
 }
 
@@ -75,6 +84,12 @@ type Ending struct {
 	FilterLimit time.Duration
 	// KillDelay is the time between TERM and KILL.
 	KillDelay time.Duration
+	// GroupHadTERM means that this process's group has been sent TERM. Its members get no second one,
+	// which many programs take as an order to skip their clean-up.
+	GroupHadTERM bool
+	// Hurried means that others wait for this ending. A busy process then gets no time to turn out to be
+	// a filter, if it has already computed for longer than one takes to start.
+	Hurried bool
 }
 
 // EndLeftovers returns when all that an exited command started has ended, or ctx has. It returns the
@@ -92,10 +107,13 @@ func (r *Reaper) EndLeftovers(ctx context.Context, ending Ending) (stopped []str
 		}
 		return nil, nil
 	}
-	s := sweep{Ending: ending, began: time.Now(), known: map[int]*leftover{}}
+	s := sweep{Ending: ending, began: time.Now(), known: map[int]*leftover{}, collect: r.collect}
 	closed := ending.Output.closed
 	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
-		if !s.visit(r.leftovers()) {
+		r.mu.Lock()
+		again := s.visit(withDescendants(r.children()))
+		r.mu.Unlock()
+		if !again {
 			break
 		}
 		select {
@@ -108,10 +126,9 @@ func (r *Reaper) EndLeftovers(ctx context.Context, ending Ending) (stopped []str
 	return s.stopped, s.err
 }
 
-// leftovers lists the commands' processes, parents before their children. It reads only their part of
-// the process table, and so costs little when there are none.
-func (r *Reaper) leftovers() (left []Process) {
-	pids := r.children()
+// withDescendants lists some processes and those below them, parents before their children. It reads
+// only their part of the process table, and so costs little when there are none.
+func withDescendants(pids []int) (left []Process) {
 	for i := 0; i < len(pids); i++ {
 		proc, err := procfs.NewProc(pids[i])
 		if err != nil {
@@ -155,6 +172,7 @@ type sweep struct {
 	Ending
 	began, closedAt time.Time
 	known           map[int]*leftover
+	collect         func(pid int) bool
 	stopped         []string
 	err             error
 }
@@ -175,7 +193,7 @@ func (s *sweep) visit(processes []Process) (again bool) {
 		switch sinceTERM := time.Since(process.termAt); {
 		case process.Zombie:
 			// Its children have become ours, perhaps since the listing.
-			again = collect(process.PID) || again
+			again = s.collect(process.PID) || again
 		case process.termAt.IsZero():
 			again = true
 			if !s.mayGoOn(process) {
@@ -203,7 +221,7 @@ func (s *sweep) note(process Process) *leftover {
 }
 
 func (s *sweep) readsPipe(pid int) bool {
-	stdin, err := os.Stat("/proc/" + strconv.Itoa(pid) + "/fd/0")
+	stdin, err := os.Stat(openFiles(pid) + "0")
 	return err == nil && stdin.Mode()&fs.ModeNamedPipe != 0 && !os.SameFile(stdin, s.Input)
 }
 
@@ -211,7 +229,8 @@ func (s *sweep) mayGoOn(process *leftover) bool {
 	open, elapsed := s.closedAt.IsZero(), time.Since(s.began)
 	switch {
 	case !process.filter:
-		return open && (elapsed < s.Grace || process.Busy && elapsed < settleTime)
+		mayBeFilter := process.Busy && elapsed < settleTime && (!s.Hurried || process.Computed < filterStart)
+		return open && (elapsed < s.Grace || mayBeFilter)
 	case open:
 		return elapsed < s.FilterLimit
 	}
@@ -226,5 +245,7 @@ func (s *sweep) stop(process *leftover) {
 		s.stopped = append(s.stopped, process.Name)
 	}
 	process.termAt = time.Now()
-	kill(process.PID, syscall.SIGTERM)
+	if !s.GroupHadTERM || process.Group != ownGroup() {
+		kill(process.PID, syscall.SIGTERM)
+	}
 }

@@ -1,9 +1,9 @@
-// Package agent is the part of the bobbin program that runs inside a service's containers: the ready
-// check, and the worker that runs tasks. A service that needs neither runs its command with no agent.
+// Package agent is the part of the bobbin program that runs inside a service's containers. The resident
+// agent gives a command its ports, checks it, stops it and rotates its output. The worker runs tasks. A
+// service that needs neither runs its command with nothing of ours beside it.
 package agent
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -19,8 +19,10 @@ const program = staging.Dir + "/bobbin"
 // node could read them in the list of processes.
 const (
 	ScriptFile      = "script"
-	readyFile       = "ready"
+	settingsFile    = "agent"
 	readyScriptFile = "ready-script"
+	liveScriptFile  = "live-script"
+	stopScriptFile  = "stop-script"
 )
 
 // ScriptCommand returns the command that runs one of the container's secrets as a script.
@@ -30,30 +32,23 @@ func ScriptCommand(name string) []string {
 
 // Launch returns the command, variables and secrets with which a service's containers run its own
 // command, with what that needs of the agent around it. The hidden commands that it names call
-// RunWorker and AwaitReady.
+// Main and RunWorker.
 func Launch(service *spec.Service) records.Launch {
 	command, secrets := slices.Clone(service.Command), map[string][]byte{}
 	if service.Script != "" {
 		command, secrets[ScriptFile] = ScriptCommand(ScriptFile), []byte(service.Script)
 	}
-	if service.Ready != nil {
-		check := *service.Ready
-		if check.Script != "" {
-			secrets[readyScriptFile] = []byte(check.Script)
-			check.Script, check.Command = "", ScriptCommand(readyScriptFile)
-		}
-		secrets[readyFile], _ = json.Marshal(check) // Strings and numbers always encode.
-		// The subshell exits at once, so that the command does not find the check among its children.
-		// The check exits when it has passed, and nothing of ours stays in the container.
-		command = append([]string{"bash", "-c", `(` + program + ` ready &); exec -- "$@"`, "bash"}, command...)
-	}
 	env, assignments := service.Env.Split()
+	if service.HasAgent() {
+		addSettings(secrets, service, command, assignments)
+		return records.Launch{Command: []string{program, "agent"}, Env: env, Secrets: secrets}
+	}
 	if len(assignments) > 0 {
 		code, texts := assignmentCode(assignments)
 		command, secrets[assignmentsFile] = withAssignments(command), []byte(code)
 		maps.Copy(env, texts)
 	}
-	// A service with tasks has no ready check, so what the worker runs for each task is all of the above.
+	// What the worker runs for each task is all of the above.
 	if service.Tasks != nil {
 		command = append([]string{program, "worker", "--"}, command...)
 	}

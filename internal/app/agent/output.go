@@ -13,22 +13,29 @@ import (
 	"github.com/bobbin/bobbin/internal/proctree"
 )
 
-// openLogs opens the container's log files. A worker's own stdout and stderr are pipes to them,
-// which cannot tell where in a file a task's output lies. A node may give a container several log
-// folders, of which one has the files.
-func openLogs() (folder string, stdout, stderr *os.File, err error) {
-	const flags = os.O_WRONLY | os.O_APPEND
-	for folder := range strings.SplitSeq(os.Getenv("LOG_DIRS"), ",") {
-		if stdout, err = os.OpenFile(filepath.Join(folder, "stdout"), flags, 0); errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
+// logFolder returns the folder with the container's stdout and stderr. A node may give a container
+// several log folders, of which one has the files.
+func logFolder() (folder string, err error) {
+	for folder = range strings.SplitSeq(os.Getenv("LOG_DIRS"), ",") {
+		if _, err = os.Stat(filepath.Join(folder, "stdout")); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
+	}
+	return folder, err
+}
+
+// openLogs opens the container's log files. A worker's own stdout and stderr are pipes to them,
+// which cannot tell where in a file a task's output lies.
+func openLogs() (folder string, stdout, stderr *os.File, err error) {
+	const flags = os.O_WRONLY | os.O_APPEND
+	if folder, err = logFolder(); err == nil {
+		stdout, err = os.OpenFile(filepath.Join(folder, "stdout"), flags, 0)
+	}
+	if err == nil {
 		if stderr, err = os.OpenFile(filepath.Join(folder, "stderr"), flags, 0); err == nil {
 			return folder, stdout, stderr, nil
 		}
 		stdout.Close()
-		break
 	}
 	return "", nil, nil, fmt.Errorf("open the container's log files: %w", err)
 }

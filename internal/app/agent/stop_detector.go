@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"sync"
 )
 
 // ErrStopped means that the container in which this process runs is being stopped.
@@ -22,11 +23,26 @@ type StopDetector struct {
 	shell   *exec.Cmd
 	ask     io.WriteCloser
 	answers io.Reader
+	asking  sync.Mutex
 }
 
 // StartStopDetector starts a detector, which must come before the children that it is to judge.
-func StartStopDetector() (d *StopDetector, err error) {
-	d = &StopDetector{shell: exec.Command("/bin/sh", "-c", "while read -r line; do echo; done")}
+func StartStopDetector() (*StopDetector, error) { return startDetector(answerEachLine) }
+
+// startTERMDetector starts a detector that outlives the other signals which a group may be sent, as
+// the agent does.
+func startTERMDetector() (*StopDetector, error) {
+	d, err := startDetector("trap '' HUP INT QUIT USR1 USR2 ALRM; " + answerEachLine)
+	if err == nil {
+		_ = d.Check() // This waits for the trap. A later check gives the same answer.
+	}
+	return d, err
+}
+
+const answerEachLine = "while read -r line; do echo; done"
+
+func startDetector(script string) (d *StopDetector, err error) {
+	d = &StopDetector{shell: exec.Command("/bin/sh", "-c", script)}
 	d.shell.Env = []string{}
 	if d.ask, err = d.shell.StdinPipe(); err != nil {
 		return nil, err
@@ -42,6 +58,8 @@ func StartStopDetector() (d *StopDetector, err error) {
 
 // Check returns ErrStopped if the container has been told to stop, and otherwise nil.
 func (d *StopDetector) Check() error {
+	d.asking.Lock()
+	defer d.asking.Unlock()
 	line := []byte{'\n'}
 	if _, err := d.ask.Write(line); err != nil {
 		return ErrStopped

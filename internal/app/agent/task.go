@@ -100,7 +100,7 @@ func (w *worker) execute(ctx context.Context, run taskRun) (exit int, err error)
 	if err := w.reaper.Wait(cmd); cmd.ProcessState == nil {
 		return 0, errors.Join(err, ending.Output.Finish())
 	}
-	exit = exitOf(cmd.ProcessState)
+	exit = proctree.ExitOf(cmd.ProcessState.Sys().(syscall.WaitStatus)).Code
 	// While the container stops, its processes keep their output for as long as the node lets them live.
 	stopped, cutShort := w.reaper.EndLeftovers(context.WithoutCancel(ctx), ending)
 	err = ending.Output.Finish()
@@ -147,12 +147,4 @@ func pipeOf(data []byte) (*os.File, error) {
 		_, _ = writer.Write(data) // A task need not read its input.
 	}()
 	return reader, nil
-}
-
-// exitOf returns the exit code that a shell would give.
-func exitOf(state *os.ProcessState) int {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return exitBySignal + int(status.Signal())
-	}
-	return state.ExitCode()
 }

@@ -35,11 +35,11 @@ func RunWorker(ctx context.Context, command []string) error {
 		return err
 	}
 	defer master.Close()
-	logFolder, stdout, stderr, err := openLogs()
+	folder, stdout, stderr, err := openLogs()
 	if err != nil {
 		return err
 	}
-	indexFile, err := os.Create(filepath.Join(logFolder, index.FileName))
+	indexFile, err := os.Create(filepath.Join(folder, index.FileName))
 	if err != nil {
 		return err
 	}

@@ -19,11 +19,16 @@ func callsProgram(script string, command ...string) bool {
 
 // copiesOf counts how many of our program may run at once in a service's container.
 func copiesOf(service *spec.Service) (copies int) {
-	check := service.Ready
-	for _, runs := range []bool{
-		service.Tasks != nil, callsProgram(service.Script, service.Command...),
-		check != nil, check != nil && callsProgram(check.Script, check.Command...),
-	} {
+	uses := []bool{service.Tasks != nil || service.HasAgent(), callsProgram(service.Script, service.Command...)}
+	var checks int
+	for _, check := range service.Checks() {
+		if callsProgram(check.Script, check.Command...) {
+			checks++
+		}
+	}
+	// The two checks may run together, but have ceased when the stop script runs.
+	uses = append(uses, checks > 0 || service.Stop != nil && callsProgram(service.Stop.Script), checks > 1)
+	for _, runs := range uses {
 		if runs {
 			copies++
 		}

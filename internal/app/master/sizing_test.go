@@ -18,6 +18,7 @@ services:
   calls:  {resources: {memory: 128}, script: "x=$(skein kv ls current)"}
   direct: {resources: {memory: 128}, command: [bobbin, kv, ls, current]}
   ready:  {resources: {memory: 128}, script: serve, ready: {port: 80}}
+  ports:  {resources: {memory: 128}, script: serve, ports: [http]}
   tasks:  {resources: {memory: 128}, script: crunch, tasks: 5}
 `)
 	grown := func(enforced string) (names []string) {
@@ -31,6 +32,11 @@ services:
 		return names
 	}
 	assert.Equal(t, 3, copiesOf(&spec.Service{Script: "bobbin ls", Ready: &spec.Check{Command: []string{"bobbin", "ls"}}}))
+	calls, stop := &spec.Check{Script: "bobbin ls"}, &spec.Stop{Script: "bobbin ls"}
+	assert.Equal(t, 1, copiesOf(&spec.Service{Logs: spec.NewLogs()}))
+	assert.Equal(t, 2, copiesOf(&spec.Service{Stop: stop}))
+	assert.Equal(t, 2, copiesOf(&spec.Service{Live: calls, Stop: stop}))
+	assert.Equal(t, 3, copiesOf(&spec.Service{Ready: calls, Live: calls, Stop: stop}))
 	assert.Empty(t, grown("true"))
-	assert.Equal(t, []string{"calls", "direct", "ready", "tasks"}, grown("false"))
+	assert.Equal(t, []string{"calls", "direct", "ports", "ready", "tasks"}, grown("false"))
 }

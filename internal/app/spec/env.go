@@ -8,7 +8,8 @@ import (
 )
 
 // Env holds variables by name. A value may refer, as $NAME or ${NAME}, to one of the variables that
-// every container has. Before such a name, $$ stands for one $. Any other $ is text.
+// every container has, or to one that ports or a gang give. Before such a name, $$ stands for one $.
+// Any other $ is text.
 type Env map[string]string
 
 // These are the variables that an Env may refer to. It can change only those of the first list.
@@ -22,9 +23,37 @@ var (
 	}
 )
 
+// The variables of a gang's members. The last three need ports.
+const (
+	GenerationVariable = "BOBBIN_GENERATION"
+	WorldSizeVariable  = "BOBBIN_WORLD_SIZE"
+	PeersVariable      = "BOBBIN_PEERS"
+	LeaderHostVariable = "BOBBIN_LEADER_HOST"
+	LeaderPortVariable = "BOBBIN_LEADER_PORT"
+)
+
+var gangVariables = []string{GenerationVariable, WorldSizeVariable, PeersVariable, LeaderHostVariable, LeaderPortVariable}
+
+// IsOptional reports whether name is one of the variables that only ports or a gang give. Where a
+// container lacks it, a reference to it stays text.
+func IsOptional(name string) bool {
+	return strings.HasPrefix(name, PortPrefix) || slices.Contains(gangVariables, name)
+}
+
+// Lacks reports whether name is an optional variable that the service's containers do not get.
+func (s *Service) Lacks(name string) bool {
+	switch name {
+	case GenerationVariable, WorldSizeVariable:
+		return s.Gang == NoGang
+	case PeersVariable, LeaderHostVariable, LeaderPortVariable:
+		return s.Gang == NoGang || len(s.Ports) == 0
+	}
+	return IsOptional(name) && !slices.ContainsFunc(s.Ports, func(port string) bool { return PortVariable(port) == name })
+}
+
 // CanReferTo reports whether $name is a reference in an Env.
 func CanReferTo(name string) bool {
-	return slices.Contains(settableVariables, name) || slices.Contains(fixedVariables, name)
+	return slices.Contains(settableVariables, name) || slices.Contains(fixedVariables, name) || IsOptional(name)
 }
 
 // LiteralEnv returns the Env that gives each variable just the text that it has here.

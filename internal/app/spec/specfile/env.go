@@ -1,6 +1,7 @@
 package specfile
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -61,6 +62,24 @@ func (r *reader) warnOfUnexpanded(v yamlfile.Value, text string, env spec.Env) {
 			return
 		}
 	}
+}
+
+// EnvWarnings points out each reference to a variable of ports or gangs that its container will not have.
+func EnvWarnings(s *spec.Spec) (warnings []string) {
+	look := func(key string, env spec.Env, lacks func(string) bool) {
+		for _, name := range slices.Sorted(maps.Keys(env)) {
+			for _, part := range spec.ParseValue(env[name]) {
+				if _, inEnv := env[part.Variable]; lacks(part.Variable) && !inEnv {
+					warnings = append(warnings, fmt.Sprintf("%s.%s: %s stays text, since no port or gang gives that variable here", key, name, part.Text))
+				}
+			}
+		}
+	}
+	look("master.env", s.Master.Env, spec.IsOptional)
+	for _, name := range s.ServiceNames() {
+		look("services."+name+".env", s.Services[name].Env, s.Services[name].Lacks)
+	}
+	return warnings
 }
 
 func (c *checker) env(key string, env spec.Env) {

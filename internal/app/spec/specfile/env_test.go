@@ -31,3 +31,11 @@ func TestALikelyReferenceThatStaysTextIsPointedOut(t *testing.T) {
 	assert.Contains(t, warnings[0].String(), "env.A: $JAVA_HOME stays text")
 	assert.Contains(t, warnings[1].String(), "env.B: $C stays text")
 }
+
+func TestAReferenceToAPortOrAGangThatAServiceLacksIsPointedOut(t *testing.T) {
+	const env = "\n    env: {A: $BOBBIN_PORT_HTTP $BOBBIN_WORLD_SIZE $BOBBIN_PEERS $PWD}"
+	for keys, want := range map[string]int{"ports: [htpp]": 3, "ports: [http]": 2, "gang: true": 2, "gang: true\n    ports: [http]": 0} {
+		s, _ := parse(t, withService(keys+env), Options{})
+		assert.Len(t, EnvWarnings(s), want, keys)
+	}
+}

@@ -9,8 +9,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/bobbin/bobbin/internal/app/spec"
 )
 
 func TestAPortCountsOnlyIfThisContainerHoldsIt(t *testing.T) {
@@ -31,9 +29,11 @@ func TestAPortCountsOnlyIfThisContainerHoldsIt(t *testing.T) {
 		require.NoError(t, socket.Close())
 		require.NoError(t, listener.Close())
 
-		err = tryCheck(t.Context(), spec.Check{Port: spec.Port{Number: listener.Addr().(*net.TCPAddr).Port}}, "127.0.0.1")
+		check := checker{host: "127.0.0.1", port: listener.Addr().(*net.TCPAddr).Port, owner: new(portOwner)}
+		err = check.try(t.Context())
 		if own {
 			assert.NoError(t, err)
+			assert.Nil(t, check.owner, "the processes would be searched again")
 		} else {
 			assert.ErrorContains(t, err, "is held by a process outside this container")
 		}
