@@ -17,11 +17,13 @@ const completionTimeout = 2 * time.Second
 // completer suggests the argument that follows args.
 type completer func(ctx context.Context, args []string) ([]cobra.Completion, error)
 
+var specSuffixes = []cobra.Completion{"yaml", "yml", "json"}
+
 func completeSpec(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	if len(args) > 0 || cmd.ArgsLenAtDash() > 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
-	return []cobra.Completion{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
+	return specSuffixes, cobra.ShellCompDirectiveFilterFileExt
 }
 
 // suggest asks the cluster for completions, and offers none if it cannot.

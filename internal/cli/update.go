@@ -51,7 +51,7 @@ new, and replace the instances that must be, a few at a time. Other services are
 		Args:    argumentCount(2, 2),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) == 1 {
-				return completeSpec(cmd, nil, typed)
+				return specSuffixes, cobra.ShellCompDirectiveFilterFileExt
 			}
 			return c.completeApplication(nil)(cmd, args, typed)
 		},
