@@ -839,7 +839,7 @@ paths:
       security: [{applicationSecret: []}]
       responses:
         "200":
-          description: "The spec, with the keys of spec.md."
+          description: "The spec that is wanted, with the keys of spec.md. Each file also says how it is staged."
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/why:
@@ -1000,6 +1000,35 @@ paths:
           description: Done.
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/containers/{container}/agent:
+    parameters: [{$ref: "#/components/parameters/container"}]
+    put:
+      operationId: report
+      tags: [control]
+      summary: Report on a container's command, as its agent does
+      description: >-
+        Each report replaces the one before.
+      security: [{applicationSecret: []}]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/AgentReport"}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    get:
+      operationId: getOrders
+      tags: [control]
+      summary: Wait for an agent's orders
+      security: [{applicationSecret: []}]
+      parameters:
+        - {name: after, in: query, schema: {type: integer, format: int64}, description: "With wait, the version last seen."}
+        - {$ref: "#/components/parameters/wait"}
+      responses:
+        "200":
+          description: The orders.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Orders"}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/requests:
     get:
       operationId: getRequests
@@ -1083,7 +1112,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/idempotencyKey"}
       requestBody:
-        content: {application/json: {schema: {type: object, properties: {instances: {type: integer}}}}}
+        content: {application/json: {schema: {$ref: "#/components/schemas/Scale"}}}
       responses:
         "200":
           description: The service.
@@ -1105,6 +1134,79 @@ paths:
         "200":
           description: The next task.
           content: {application/json: {schema: {$ref: "#/components/schemas/Assignment"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/services/{service}/restart:
+    parameters: [{$ref: "#/components/parameters/service"}]
+    post:
+      operationId: restart
+      tags: [control]
+      summary: Replace a service's containers, as an update would
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      responses:
+        "200":
+          description: What has begun.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/endpoints:
+    get:
+      operationId: getEndpoints
+      tags: [control]
+      summary: List the ports of the ready instances
+      security: [{applicationSecret: []}]
+      parameters:
+        - {name: service, in: query, schema: {type: string}, description: Only this service's.}
+        - {name: after, in: query, schema: {type: integer, format: int64}, description: "With wait, the version last seen."}
+        - {$ref: "#/components/parameters/wait"}
+      responses:
+        "200":
+          description: The endpoints.
+          content: {application/json: {schema: {$ref: "#/components/schemas/EndpointList"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/update:
+    post:
+      operationId: update
+      tags: [control]
+      summary: Begin to roll out a new spec
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Update"}}}
+      responses:
+        "200":
+          description: What has begun, or would.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/rollback:
+    post:
+      operationId: rollback
+      tags: [control]
+      summary: Begin to roll out the previous spec, or turn back a rollout that is under way
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      responses:
+        "200":
+          description: What has begun.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/rollouts/{rollout}:
+    parameters: [{name: rollout, in: path, required: true, schema: {type: integer}}]
+    get:
+      operationId: getRollout
+      tags: [control]
+      summary: Report on one of the last 10 rollouts
+      description: >-
+        With wait, it answers as soon as the rollout has ended.
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/wait"}
+      responses:
+        "200":
+          description: The rollout.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
         default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/shutdown:
     post:
@@ -1934,6 +2036,8 @@ components:
         revision: {type: integer, format: int64, description: Changes whenever the rest may have.}
         started: {type: string, format: date-time}
         progress: {type: number}
+        specRevision: {type: integer, description: The revision of the spec that is wanted. The one that was submitted is 1.}
+        rollout: {$ref: "#/components/schemas/Rollout"}
         outcome: {$ref: "#/components/schemas/Outcome"}
         services: {type: array, items: {$ref: "#/components/schemas/ServiceStatus"}}
         requests: {$ref: "#/components/schemas/Counts"}
@@ -1974,6 +2078,9 @@ components:
         succeeded: {type: integer}
         failed: {type: integer}
         restarts: {type: integer}
+        specRevision: {type: integer, description: The revision that its new containers get.}
+        outdated: {type: integer, description: How many of its containers have another.}
+        generation: {type: integer, description: That of a gang that restarts together.}
         tasks: {$ref: "#/components/schemas/TaskProgress"}
     TaskProgress:
       type: object
@@ -1995,6 +2102,7 @@ components:
         service: {type: string}
         request: {type: integer}
         index: {type: integer}
+        specRevision: {type: integer}
         node: {type: string}
         nodeAddress: {type: string, description: "That of the node's web service, with no scheme."}
         resource: {$ref: "#/components/schemas/Resource"}
@@ -2022,14 +2130,15 @@ components:
         time: {type: string, format: date-time}
         type:
           type: string
-          enum: [granted, started, exited, preemption, preemptionWithdrawn, refused, cancelled, ended]
+          enum: [granted, started, exited, preemption, preemptionWithdrawn, refused, cancelled, gangRestarted, rollout, ended]
           description: Pass over a type that you do not know.
         container: {$ref: "#/components/schemas/Instance"}
-        fault: {type: string, enum: [none, application, cluster], description: Who is to blame for an exit.}
+        fault: {type: string, enum: [none, application, cluster], description: Who is to blame for an exit or a gang's restart.}
         request: {type: integer, description: The one that was refused or cancelled.}
-        service: {type: string, description: The one that was refused.}
+        service: {type: string, description: The one that was refused or restarted.}
         count: {type: integer, description: How many containers were refused or cancelled.}
-        reason: {type: string, description: Why they were refused.}
+        reason: {type: string, description: "Why they were refused, or why the gang restarted."}
+        rollout: {$ref: "#/components/schemas/Rollout"}
         outcome: {$ref: "#/components/schemas/Outcome"}
     InstanceWait:
       type: object
@@ -2079,8 +2188,97 @@ components:
       type: object
       required: [containers]
       properties:
-        containers: {type: array, items: {type: string}, description: "Ids, or names such as web_0."}
+        containers: {type: array, items: {type: string}, description: "Ids, names such as web_0, or a service's name for all its containers."}
         replace: {type: boolean, description: "Keep the service's scale, so that the instance starts again."}
+    Scale:
+      type: object
+      properties:
+        instances: {type: integer, description: "If absent, as many as remove leaves."}
+        remove: {type: array, items: {type: string}, description: "Instances, such as web_3, that are to be among those that go."}
+    EndpointList:
+      type: object
+      required: [endpoints, missing, version]
+      properties:
+        endpoints:
+          type: array
+          items:
+            type: object
+            required: [instance, service, index, container, name, host, port]
+            properties:
+              instance: {type: string}
+              service: {type: string}
+              index: {type: integer}
+              container: {$ref: "#/components/schemas/ContainerId"}
+              name: {type: string, description: "The port's, in the spec."}
+              host: {type: string}
+              port: {type: integer}
+        missing: {type: integer, description: How many instances are wanted and not listed.}
+        version: {type: integer, format: int64, description: "Changes whenever the rest does, and means the same to every attempt."}
+    Update:
+      type: object
+      required: [spec]
+      properties:
+        spec: {type: object, description: "In the form that GET /spec returns, with every file staged."}
+        after: {type: integer, description: "Refuse the update unless this is the number of the latest rollout, or 0 if there is none."}
+        dryRun: {type: boolean}
+    Plan:
+      type: object
+      required: [changes]
+      properties:
+        changes: {type: array, items: {$ref: "#/components/schemas/ServiceChange"}, description: In the order of their turns.}
+        rollout: {$ref: "#/components/schemas/Rollout"}
+    ServiceChange:
+      type: object
+      required: [service, action, restarts, differences]
+      properties:
+        service: {type: string}
+        action: {type: string, enum: [add, remove, replace, adjust]}
+        restarts: {type: integer, description: How many containers are replaced.}
+        differences:
+          type: array
+          items:
+            type: object
+            required: [key, restarts]
+            properties:
+              key: {type: string, description: "Such as env.MODE. A file's source stands for its digest."}
+              from: {description: Any JSON value. Absent if the key was.}
+              to: {description: Any JSON value. Absent if the key is.}
+              restarts: {type: boolean, description: Whether it needs new containers.}
+    Rollout:
+      type: object
+      required: [number, kind, state, from, to, started]
+      properties:
+        number: {type: integer}
+        kind: {type: string, enum: [update, rollback, restart]}
+        state: {type: string, enum: [rolling, rollingBack, rolledOut, rolledBack, halted]}
+        from: {type: integer, description: A revision of the spec.}
+        to: {type: integer}
+        reason: {type: string, description: Why it rolls back or has halted.}
+        started: {type: string, format: date-time}
+        finished: {type: string, format: date-time}
+    AgentReport:
+      type: object
+      properties:
+        ports: {type: array, items: {type: integer}, description: In the order of the service's.}
+        generation: {type: integer, description: The gang's generation that the agent is prepared for or runs.}
+        ready: {type: boolean, description: Absent until the command has been ready once.}
+        failure: {type: string, description: Why the live check has given up.}
+        exit:
+          type: object
+          description: The last time that a gang member's command ended by itself.
+          properties:
+            generation: {type: integer}
+            code: {type: integer}
+            time: {type: string, format: date-time}
+    Orders:
+      type: object
+      required: [version, order, generation]
+      properties:
+        version: {type: integer, format: int64}
+        order: {type: string, enum: [prepare, run, exit]}
+        generation: {type: integer}
+        worldSize: {type: integer}
+        peers: {type: array, items: {type: string}}
     Turn:
       type: object
       required: [number]

@@ -2,6 +2,7 @@ package master
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"net"
 	"os"
@@ -123,6 +124,12 @@ func parseSpec(t testing.TB, text string) *spec.Spec {
 	s, _, err := specfile.Parse(strings.NewReader(text), specfile.Options{})
 	require.NoError(t, err)
 	return s
+}
+
+func asJSON(t testing.TB, s *spec.Spec) json.RawMessage {
+	encoded, err := json.Marshal(s)
+	require.NoError(t, err)
+	return encoded
 }
 
 // stage does the submitter's part, with an empty file for a program.

@@ -62,6 +62,7 @@ func TestTheControlAPIKeepsToTheOpenAPIFile(t *testing.T) {
 	inBubble(t, contractSpec, amtest.Options{}, func(t *testing.T, h *harness) {
 		master := watchedClient(t, h, contract)
 		exerciseServices(t, master)
+		exerciseRollouts(t, master)
 		exerciseRequests(t, master)
 		exerciseStore(t, master)
 		exerciseDriving(t, h, master)
@@ -104,6 +105,33 @@ func exerciseServices(t *testing.T, master *client.Client) {
 	_, err = master.Scale(ctx, "absent", 2)
 	assert.ErrorIs(t, err, records.ErrNotFound)
 	require.NoError(t, master.Stop(ctx, api.Removal{Containers: []string{"web_0"}, Replace: true}))
+}
+
+func exerciseRollouts(t *testing.T, master *client.Client) {
+	ctx := t.Context()
+	wanted := parseSpec(t, contractSpec+"  ring: {gang: {restart: all}, ports: [peer], resources: {memory: 128}, script: serve}")
+	wanted.Services["after"].Priority = 2
+	plan, err := master.Update(ctx, api.Update{Spec: asJSON(t, wanted), After: new(0)})
+	require.NoError(t, err)
+	awaitStatus(t, master, func(s api.Status) bool { return s.Services[2].Running == 1 })
+	members, err := master.Containers(ctx, "ring", false)
+	require.NoError(t, err)
+	member := members[0].ID
+	require.NoError(t, master.Report(ctx, member, api.AgentReport{Ports: []int{7000}}))
+	_, err = master.NextOrders(ctx, member, 1)
+	require.NoError(t, err)
+	require.NoError(t, master.Report(ctx, member, api.AgentReport{Ports: []int{7000}, Ready: new(true)}))
+	list, err := master.NextEndpoints(ctx, "ring", 0)
+	require.NoError(t, err)
+	assert.Len(t, list.Endpoints, 1)
+	_, err = master.Rollback(ctx)
+	require.NoError(t, err)
+	require.NoError(t, master.Report(ctx, member, api.AgentReport{Ports: []int{7000}, Failure: "hung", Exit: &api.CommandExit{Code: 1}}))
+	awaitStatus(t, master, func(s api.Status) bool { return s.Rollout.State == api.RolledBack })
+	_, err = master.Rollout(ctx, plan.Rollout.Number)
+	require.NoError(t, err)
+	_, err = master.Restart(ctx, "crunch")
+	require.NoError(t, err)
 }
 
 func exerciseRequests(t *testing.T, master *client.Client) {
