@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,32 +51,40 @@ type world struct {
 	live      map[records.ContainerID]*liveContainer
 	blacklist map[string]bool
 	probes    []records.ContainerID
+	needed    *NeededFiles
+	lastPort  int
 	// log holds what was done to the cluster, until the test takes it.
 	log []string
 }
 
 type liveContainer struct {
 	records.Container
-	name    string // set by the launch
+	// The launch sets name and spec.
+	name    string
+	spec    *spec.Service
+	agent   playedAgent
 	leaving bool
 }
 
-// newWorld starts an application from services in YAML, in which each gets a
-// size and a script, on the hosts a, b, c and d.
-func newWorld(t require.TestingT, services ...string) *world {
+// specOf reads services in YAML, in which each gets a size and a script unless it has its own.
+func specOf(t require.TestingT, services ...string) *spec.Spec {
+	if len(services) == 0 {
+		return spec.New()
+	}
 	var text strings.Builder
 	for _, service := range services {
 		name, keys, _ := strings.Cut(service, ":")
-		fmt.Fprintf(&text, "  %s: {resources: {memory: 1024, vcores: 1}, script: x,%s}\n", name, keys)
+		fmt.Fprintf(&text, "  %s: {<<: {resources: {memory: 1024, vcores: 1}, script: x},%s}\n", name, keys)
 	}
-	s := spec.New()
-	if len(services) > 0 {
-		var err error
-		s, _, err = specfile.Parse(strings.NewReader("services:\n"+text.String()), specfile.Options{})
-		require.NoError(t, err)
-	}
+	s, _, err := specfile.Parse(strings.NewReader("services:\n"+text.String()), specfile.Options{})
+	require.NoError(t, err)
+	return s
+}
+
+// newWorld starts an application on the hosts a, b, c and d.
+func newWorld(t require.TestingT, services ...string) *world {
 	w := &world{
-		t: t, spec: s, now: epoch, hosts: []string{"a", "b", "c", "d"}, saved: journal.Entries{},
+		t: t, spec: specOf(t, services...), now: epoch, hosts: []string{"a", "b", "c", "d"}, saved: journal.Entries{},
 		attempt: records.AttemptID{Application: records.ApplicationID{ClusterTime: 1, Sequence: 1}},
 		live:    map[records.ContainerID]*liveContainer{}, blacklist: map[string]bool{},
 	}
@@ -96,7 +105,7 @@ func (w *world) restart(late ...records.ContainerID) {
 	require.NoError(w.t, err)
 	var survivors []records.Container
 	for _, id := range w.liveIDs() {
-		if !slices.Contains(late, id) {
+		if w.live[id].agent.asleep = false; !slices.Contains(late, id) {
 			survivors = append(survivors, w.live[id].Container)
 		}
 	}
@@ -127,11 +136,19 @@ func (w *world) settle() {
 		for _, launch := range effects.Launches {
 			require.Contains(w.t, string(w.saved[instanceKeyOf(w.containers[launch.Container], launch)]), launch.Container.String(), "launched before the journal has it")
 		}
-		w.probes = append(w.probes, effects.Probes...)
+		w.probes, w.needed = append(w.probes, effects.Probes...), cmp.Or(effects.NeededFiles, w.needed)
+		for _, id := range effects.Notified {
+			if c := w.live[id]; c != nil {
+				c.agent.asleep = false
+			}
+		}
 		if w.unsynced = append(w.unsynced, effects); !w.slowJournal {
 			w.perform()
 		}
 		busy = len(effects.Operations)+len(effects.Releases)+len(effects.Launches)+len(effects.Stops)+len(effects.Overdue) > 0
+		if next, set := w.NextTimer(); set && !next.After(w.now) {
+			busy = true
+		}
 	}
 }
 
@@ -200,7 +217,7 @@ func (w *world) launch(launch Launch) {
 	}
 	require.Empty(w.t, c.name, "%s is launched twice", c.ID)
 	require.False(w.t, c.leaving, "%s is launched after its release", c.ID)
-	c.name = launch.Name
+	c.name, c.spec = launch.Name, launch.Spec
 	w.note("launch %s on %s", launch.Name, c.Node.Host())
 	if !w.slowNodes {
 		w.Started(c.ID, w.now)
