@@ -49,6 +49,14 @@ services:
 		drive: starveAGang, status: records.Succeeded,
 		launches: map[string]int{"ring_0": 1, "ring_1": 2, "ring_2": 1},
 	},
+	"updates": {
+		spec:  shop("steady", "1"),
+		drive: updateAndFail, status: records.Succeeded,
+	},
+	"a gang that restarts together": {
+		spec:  `services: {ring: {instances: 3, gang: {restart: all}, ports: [peer], max_restarts: 1, resources: {memory: 128}, script: train}}`,
+		drive: watchAGangRestart, status: records.Succeeded,
+	},
 	"tasks": {
 		spec:   `services: {crunch: {instances: 2, tasks: {count: 12, retries: 1}, resources: {memory: 128}, script: work}}`,
 		status: records.Failed, diagnostics: "Service crunch failed: 1 of 12 tasks failed: 3",
@@ -76,6 +84,44 @@ func scaleAndReplace(r *crashRun) {
 	r.must(r.user.Release(r.ctx, api.Removal{Containers: []string{"web_1"}}))
 	r.awaitCounts(api.Counts{Running: 1, Ready: 1})
 	r.shutDown(api.Outcome{}, "web_0")
+}
+
+func shop(webScript, version string) string {
+	return fmt.Sprintf(`
+services:
+  db: {resources: {memory: 128}, script: steady, stop: {}}
+  web: {instances: 2, depends: [db], ports: [http], resources: {memory: 128}, script: %s, env: {VERSION: %s}}`, webScript, version)
+}
+
+func updateAndFail(r *crashRun) {
+	r.awaitStatus(func(s api.Status) bool { return s.Services[1].Ready == 2 })
+	for i, step := range []struct {
+		spec string
+		ends api.RolloutState
+	}{{shop("steady", "2"), api.RolledOut}, {shop("crashes", "3"), api.RolledBack}} {
+		plan, err := r.user.Update(r.ctx, api.Update{Spec: asJSON(r.t, parseSpec(r.t, step.spec)), After: &i})
+		if !assert.NoError(r.t, err) {
+			return
+		}
+		r.awaitStatus(func(s api.Status) bool {
+			assert.Positive(r.t, s.Services[1].Ready, "more than one instance is down")
+			return s.Rollout.Number == plan.Rollout.Number && s.Rollout.State.Ended()
+		})
+		if s, err := r.user.Status(r.ctx); assert.NoError(r.t, err) {
+			web := s.Services[1]
+			assert.Equal(r.t, []any{i + 1, step.ends, 2, 0, 0}, []any{s.Rollout.Number, s.Rollout.State, web.SpecRevision, web.Outdated, web.Restarts})
+		}
+	}
+	r.shutDown(api.Outcome{}, "db_0", "web_0", "web_1")
+}
+
+func watchAGangRestart(r *crashRun) {
+	for event := range follow(r.ctx, r.user) {
+		if event.Type == api.EventGangRestarted {
+			assert.Equal(r.t, []any{api.ApplicationFault, "ring_1"}, []any{event.Fault, event.Container.Name})
+			return
+		}
+	}
 }
 
 func starveAGang(r *crashRun) {

@@ -222,6 +222,8 @@ func (r *crashRun) play(ctx context.Context, c amtest.Container) (exit records.E
 	switch script := cmp.Or(string(c.Launch.Secrets[agent.ScriptFile]), c.Launch.Command[0]); script {
 	case "work":
 		r.work(ctx, c)
+	case "steady", "crashes", "train":
+		exit = playAgent(ctx, r.client, c, func(generation int) (time.Duration, int) { return commandOf(script, index, generation) })
 	case "serve":
 		<-ctx.Done() // It then exits with 0, as a process that catches TERM may.
 	case "succeed":
@@ -236,6 +238,22 @@ func (r *crashRun) play(ctx context.Context, c amtest.Container) (exit records.E
 	defer r.recorded.Unlock()
 	r.stopped[c.ID.String()] = ctx.Err() != nil
 	return exit
+}
+
+// commandOf says how long a command below an agent runs, and with what code it then exits. In a gang's
+// first generation, member 1 crashes and the others follow it.
+func commandOf(script string, index, generation int) (lasts time.Duration, code int) {
+	switch {
+	case script == "steady":
+		return forEver, 0
+	case script == "crashes":
+		return 100 * time.Millisecond, 3
+	case generation > 0:
+		return time.Duration(index+1) * time.Second, 0
+	case index == 1:
+		return time.Minute, 137
+	}
+	return time.Minute + 500*time.Millisecond, 1
 }
 
 // failingTask fails every time it runs.

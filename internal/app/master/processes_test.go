@@ -24,6 +24,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 	"github.com/bobbin/bobbin/internal/cli"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/testing/workloads"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -31,6 +32,7 @@ import (
 
 // TestMain makes the test binary, once shipped, the bobbin program.
 func TestMain(m *testing.M) {
+	workloads.RunIfAsked()
 	if _, err := staging.Current(); err == nil {
 		os.Exit(cli.Main(os.Args))
 	}
@@ -45,6 +47,9 @@ var scenarios = map[string]func(*testing.T, *rmclient.Client){
 	"a gang starts whole or not":     gangStartsWholeOrNot,
 	"secrets stay where they belong": secretsStayWhereTheyBelong,
 	"a failure is final":             failureIsFinal,
+	"an update fails no request":     updateFailsNoRequest,
+	"a hung instance, and the end":   hungInstanceIsReplacedAndTheEndIsInOrder,
+	"a gang restarts in place":       gangRestartsInPlace,
 }
 
 func TestOnTheEmbeddedCluster(t *testing.T) {

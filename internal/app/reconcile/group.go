@@ -358,8 +358,9 @@ func (r *Reconciler) retire(in *instance, to state) {
 	if in.state == pending {
 		r.withdraw(in)
 	}
-	if c := in.container; c != nil && (in.group.tasks != nil || c.stopsGracefully()) {
-		// A release is reported before the processes have ended, so a worker's task would run twice at once.
+	if c := in.container; c != nil && (in.group.tasks != nil || in.group.Remove || c.stopsGracefully()) {
+		// A release is reported before the processes have ended. A worker's task would then run twice at
+		// once, and a service that is removed would outlive those that it depends on.
 		r.stop(c)
 	} else if c != nil {
 		r.release(c)

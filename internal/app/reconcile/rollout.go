@@ -57,7 +57,10 @@ func (r *Reconciler) Update(wanted *spec.Spec, update api.Update, limit records.
 
 // Rollback begins to roll out the spec that the last update replaced, or turns back a rollout that is under way.
 func (r *Reconciler) Rollback(now time.Time) (api.Plan, error) {
-	if r.isRollingOut() && slices.ContainsFunc(r.services, func(g *group) bool { return g.fallback != nil || r.latestRollout().State == api.RollingBack }) {
+	if r.isRollingOut() {
+		if r.latestRollout().State == api.Rolling && !slices.ContainsFunc(r.services, func(g *group) bool { return g.fallback != nil }) {
+			return api.Plan{}, records.Refusal(records.ErrInvalid, "the rollout that is under way has begun to remove services; roll back once it has ended")
+		}
 		r.failTrial("it was told to roll back", now)
 		return api.Plan{Changes: []api.ServiceChange{}, Rollout: new(r.latestRollout())}, nil
 	}

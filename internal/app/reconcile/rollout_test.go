@@ -181,7 +181,7 @@ func TestServicesAreAddedFirstAndRemovedLast(t *testing.T) {
 	w := started(t, database, web)
 	w.update("cache: ready: {port: 1}")
 	w.run(time.Minute)
-	assert.Equal(t, []string{"request 1 cache", "launch cache_0 on a", "exit web_0", "exit web_1", "exit web_2", "release db_0"}, w.log)
+	assert.Equal(t, []string{"request 1 cache", "launch cache_0 on a", "exit web_0", "exit web_1", "exit web_2", "stop db_0"}, w.log)
 	w.restart()
 	assert.Len(t, w.Status().Services, 1)
 	assert.NotContains(t, w.saved, groupPrefix+"web")
