@@ -39,8 +39,9 @@ services:
     logs: {max_size: 10 MiB, keep: 2}
 `
 
-// BenchmarkAgentMemory measures the agent of a busy service under `bobbin run`, and keeps the worst of
-// many samples.
+// BenchmarkAgentMemory measures the agent of a busy service under `bobbin run`. Private and anonymous
+// memory are the worst of many samples. Resident memory is the last, and includes the pages of the program's
+// file that the agent shares with the master.
 func BenchmarkAgentMemory(b *testing.B) {
 	const target = 8 << 20
 	home := b.TempDir()
@@ -97,7 +98,7 @@ func TestServerBelowAnAgent(t *testing.T) {
 	for samples := time.Tick(100 * time.Millisecond); served.Load() < checksServed; <-samples {
 		memory, err := agent.ProcSMapsRollup()
 		require.NoError(t, err)
-		private, anonymous, resident = max(private, memory.PrivateClean+memory.PrivateDirty), max(anonymous, memory.Anonymous), max(resident, memory.Rss)
+		private, anonymous, resident = max(private, memory.PrivateClean+memory.PrivateDirty), max(anonymous, memory.Anonymous), memory.Rss
 	}
 	require.NoError(t, os.WriteFile(measured, fmt.Appendln(nil, private, anonymous, resident), 0o600))
 }

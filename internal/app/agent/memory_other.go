@@ -1,0 +1,6 @@
+//go:build !linux
+
+package agent
+
+// unmapProgram does nothing, because only Linux limits a container's memory.
+func unmapProgram() {}
