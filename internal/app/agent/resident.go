@@ -70,8 +70,10 @@ func (a *resident) live(ctx context.Context, connect func() (*client.Client, err
 		return exit, err
 	}
 	go a.handleSignals(signals)
-	if ctx.Err() != nil {
+	select {
+	case <-ctx.Done():
 		return stoppedExit, nil
+	default:
 	}
 	a.master = newChannel(os.Getenv("CONTAINER_ID"), connect, a.log)
 	var orders <-chan api.Orders
