@@ -1112,7 +1112,13 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/idempotencyKey"}
       requestBody:
-        content: {application/json: {schema: {$ref: "#/components/schemas/Scale"}}}
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                instances: {type: integer, description: "If absent, as many as remove leaves."}
+                remove: {type: array, items: {type: string}, description: "Instances, such as web_3, that are to be among those that go."}
       responses:
         "200":
           description: The service.
@@ -2190,11 +2196,6 @@ components:
       properties:
         containers: {type: array, items: {type: string}, description: "Ids, names such as web_0, or a service's name for all its containers."}
         replace: {type: boolean, description: "Keep the service's scale, so that the instance starts again."}
-    Scale:
-      type: object
-      properties:
-        instances: {type: integer, description: "If absent, as many as remove leaves."}
-        remove: {type: array, items: {type: string}, description: "Instances, such as web_3, that are to be among those that go."}
     EndpointList:
       type: object
       required: [endpoints, missing, version]

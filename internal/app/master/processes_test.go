@@ -48,7 +48,7 @@ var scenarios = map[string]func(*testing.T, *rmclient.Client){
 	"secrets stay where they belong": secretsStayWhereTheyBelong,
 	"a failure is final":             failureIsFinal,
 	"an update fails no request":     updateFailsNoRequest,
-	"a hung instance, and the end":   hungInstanceIsReplacedAndTheEndIsInOrder,
+	"a hung instance and the end":    hungInstanceIsReplacedAndTheEndIsInOrder,
 	"a gang restarts in place":       gangRestartsInPlace,
 }
 

@@ -3,6 +3,8 @@ package reconcile
 import (
 	"fmt"
 	"hash/fnv"
+	"net"
+	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/records"
@@ -34,6 +36,16 @@ func (r *Reconciler) Endpoints(service string) (api.EndpointList, error) {
 	return list, nil
 }
 
+// reachableHost is the name by which others reach the container. That is the host of its node's web
+// service, since the embedded cluster's nodes have names that no machine has.
+func (c *container) reachableHost() string {
+	address, _, _ := strings.Cut(c.nodeAddress, "/")
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		return host
+	}
+	return c.node.Host()
+}
+
 func (g *group) hasPorts() bool { return len(g.spec.Ports) > 0 }
 
 // listEndpoints keeps its answer until the group changes, since every follower asks after every step.
@@ -53,7 +65,7 @@ func (g *group) listEndpoints() *api.EndpointList {
 		for i, port := range c.agent.Ports {
 			list.Endpoints = append(list.Endpoints, api.Endpoint{
 				Instance: in.name(), Service: g.key, Index: in.index, Container: c.id.String(),
-				Name: c.spec.Ports[i], Host: c.node.Host(), Port: port,
+				Name: c.spec.Ports[i], Host: c.reachableHost(), Port: port,
 			})
 		}
 		fmt.Fprintln(digest, c.id, c.agent.Ports)

@@ -301,7 +301,7 @@ func (r *Reconciler) clearMembers(g *group, now time.Time) {
 		peers := make([]string, max(members[len(members)-1].index+1, min(len(generation.Peers), generation.Size)))
 		copy(peers, generation.Peers)
 		for _, in := range members {
-			peers[in.index] = net.JoinHostPort(in.container.node.Host(), strconv.Itoa(cmp.Or(in.container.agent.Ports...)))
+			peers[in.index] = net.JoinHostPort(in.container.reachableHost(), strconv.Itoa(cmp.Or(in.container.agent.Ports...)))
 		}
 		generation.Peers = peers
 	}
