@@ -205,11 +205,13 @@ linters:
             - "!$test"
           allow:
             - bufio$
+            - bytes
             - cmp
             - container/
             - encoding/json
             - errors
             - fmt
+            - hash/fnv
             - io$
             - io/fs
             - iter

@@ -67,8 +67,8 @@ func (c *Container) launch(launch records.Launch) error {
 
 // withCredentials returns a copy, since the caller may change its slices and maps before it is sent.
 func (m *Master) withCredentials(launch records.Launch) records.Launch {
-	if len(launch.Credentials) == 0 && m.hooks.credentials != nil {
-		launch.Credentials = m.hooks.credentials()
+	if len(launch.Credentials) == 0 {
+		launch.Credentials = m.ContainerTokens()
 	}
 	return launch.Clone()
 }

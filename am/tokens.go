@@ -27,6 +27,15 @@ func (w workerTokens) file() []byte {
 	return nil
 }
 
+// ContainerTokens returns the token file that a container launched now would get, or nil if it would
+// get none. A master with a keytab can pass it to containers that have outlived their own.
+func (m *Master) ContainerTokens() []byte {
+	if m.hooks.credentials == nil {
+		return nil
+	}
+	return m.hooks.credentials()
+}
+
 // keepTokens starts from the master's own token file. If that has a keytab, it keeps the tokens
 // fresh until stop is called. Otherwise every container gets the first ones.
 func keepTokens(ctx context.Context, cfg site.Config, manifest *staging.Manifest, folder *staging.Folder, attempt records.AttemptID, own tokens.Credentials) (workerTokens, error) {

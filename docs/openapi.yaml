@@ -1029,6 +1029,18 @@ paths:
           description: The orders.
           content: {application/json: {schema: {$ref: "#/components/schemas/Orders"}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/containers/{container}/tokens:
+    parameters: [{$ref: "#/components/parameters/container"}]
+    get:
+      operationId: getTokens
+      tags: [control]
+      summary: Fetch the token file that a container launched now would get
+      security: [{applicationSecret: []}]
+      responses:
+        "200":
+          description: Hadoop's token file. It is empty on a cluster without Kerberos.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/requests:
     get:
       operationId: getRequests

@@ -106,7 +106,9 @@ func describeFailure(container api.Container) string {
 		verb = "was lost"
 	}
 	text := fmt.Sprintf("%s (%s) %s on %s", container.Name, container.ID, verb, container.Node)
-	if container.ExitStatus != nil {
+	if container.Diagnostics != "" && !strings.HasPrefix(container.Diagnostics, "ended with ") {
+		text += ": " + oneLine(container.Diagnostics) // The master stopped it, so its exit status says nothing.
+	} else if container.ExitStatus != nil {
 		text += ": " + records.ExitStatus(*container.ExitStatus).String()
 	}
 	return text

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -94,7 +92,7 @@ func (c *cli) printNextEndpoints(list api.EndpointList) error {
 func endpointLines(list api.EndpointList) string {
 	var lines strings.Builder
 	for _, e := range list.Endpoints {
-		fmt.Fprintln(&lines, e.Instance, e.Name, net.JoinHostPort(e.Host, strconv.Itoa(e.Port)))
+		fmt.Fprintln(&lines, e.Instance, e.Name, e.Address())
 	}
 	return printable(lines.String())
 }

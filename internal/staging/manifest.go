@@ -14,7 +14,6 @@ import (
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
-	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
@@ -118,7 +117,7 @@ func (m *Manifest) Site() site.Config {
 	// in its place.
 	maps.Copy(cfg.HadoopConf, m.HadoopConf)
 	if conf.Conf(m.HadoopConf).Kerberos() {
-		cfg.TokenFile = os.Getenv(tokens.FileVariable)
+		cfg.TokenFile = containersTokenFile()
 	} else {
 		cfg.User = m.User
 	}

@@ -76,6 +76,7 @@ func (a *resident) live(ctx context.Context, connect func() (*client.Client, err
 	default:
 	}
 	a.master = newChannel(os.Getenv("CONTAINER_ID"), connect, a.log)
+	go keepTokensFresh(context.WithoutCancel(ctx))
 	var orders <-chan api.Orders
 	if a.Stop != nil {
 		if orders, err = a.master.followOrders(); err != nil {

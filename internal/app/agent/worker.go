@@ -35,6 +35,7 @@ func RunWorker(ctx context.Context, command []string) error {
 		return err
 	}
 	defer master.Close()
+	go keepTokensFresh(ctx)
 	folder, stdout, stderr, err := openLogs()
 	if err != nil {
 		return err

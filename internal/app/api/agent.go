@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"fmt"
+	"strings"
+	"time"
+)
 
 // MaxFailureBytes bounds an AgentReport's Failure.
 const MaxFailureBytes = 500
@@ -67,6 +71,14 @@ type Endpoint struct {
 	Name string `json:"name"`
 	Host string `json:"host"`
 	Port int    `json:"port"`
+}
+
+// Address returns the host and port as a dialer takes them.
+func (e Endpoint) Address() string {
+	if strings.Contains(e.Host, ":") {
+		return fmt.Sprintf("[%s]:%d", e.Host, e.Port)
+	}
+	return fmt.Sprintf("%s:%d", e.Host, e.Port)
 }
 
 // EndpointList answers a listing of endpoints.

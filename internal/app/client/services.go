@@ -25,6 +25,11 @@ func (c *Client) NextOrders(ctx context.Context, container string, version int64
 	return fetch[api.Orders](ctx, c, http.MethodGet, containerPath(container)+"/agent?"+waitAfter(version).Encode(), nil)
 }
 
+// Tokens returns the token file that the master would give to a container that it launched now.
+func (c *Client) Tokens(ctx context.Context, container string) ([]byte, error) {
+	return fetch[[]byte](ctx, c, http.MethodGet, containerPath(container)+"/tokens", nil)
+}
+
 // NextEndpoints lists the endpoints of a service, or of all if it is empty, after waiting up to
 // LongPoll for their version to differ from the given one. No list has version 0.
 func (c *Client) NextEndpoints(ctx context.Context, service string, version int64) (api.EndpointList, error) {

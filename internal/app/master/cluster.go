@@ -39,6 +39,7 @@ type Cluster interface {
 	DefaultLabel(ctx context.Context) (string, error)
 	SucceededAnyway(ctx context.Context, container records.Container) (bool, error)
 	Explain(ctx context.Context) records.Explanation
+	ContainerTokens() []byte
 	SetProgress(fraction float64)
 	Finish(ctx context.Context, status records.FinalStatus, diagnostics string) error
 	Close() error

@@ -1,9 +1,9 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
-	"net"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/api"
@@ -40,10 +40,7 @@ func (r *Reconciler) Endpoints(service string) (api.EndpointList, error) {
 // service, since the embedded cluster's nodes have names that no machine has.
 func (c *container) reachableHost() string {
 	address, _, _ := strings.Cut(c.nodeAddress, "/")
-	if host, _, err := net.SplitHostPort(address); err == nil {
-		return host
-	}
-	return c.node.Host()
+	return cmp.Or(records.NodeID(address).Host(), c.node.Host())
 }
 
 func (g *group) hasPorts() bool { return len(g.spec.Ports) > 0 }

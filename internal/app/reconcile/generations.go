@@ -1,11 +1,8 @@
 package reconcile
 
 import (
-	"cmp"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
@@ -301,7 +298,7 @@ func (r *Reconciler) clearMembers(g *group, now time.Time) {
 		peers := make([]string, max(members[len(members)-1].index+1, min(len(generation.Peers), generation.Size)))
 		copy(peers, generation.Peers)
 		for _, in := range members {
-			peers[in.index] = net.JoinHostPort(in.container.reachableHost(), strconv.Itoa(cmp.Or(in.container.agent.Ports...)))
+			peers[in.index] = api.Endpoint{Host: in.container.reachableHost(), Port: in.container.agent.Ports[0]}.Address()
 		}
 		generation.Peers = peers
 	}

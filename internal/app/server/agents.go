@@ -68,6 +68,13 @@ func (s *Server) getOrders(w http.ResponseWriter, r *http.Request) error {
 	}
 }
 
+// getTokens gives a container no more than it would get if it were launched again.
+func (s *Server) getTokens(w http.ResponseWriter, _ *http.Request) error {
+	w.Header().Set("Content-Type", "application/octet-stream")
+	_, _ = w.Write(s.Cluster.ContainerTokens()) // The caller sees a broken reply, and calls again.
+	return nil
+}
+
 // putTurn takes the result of a worker's last task, and answers with its next.
 func (s *Server) putTurn(w http.ResponseWriter, r *http.Request) error {
 	id, err := web.PathID(r, "container", records.ParseContainerID)

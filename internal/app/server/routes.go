@@ -47,6 +47,7 @@ func (s *Server) Router() *mux.Router {
 	route(http.MethodPost, "/containers/{container}/ready", ownWork(s.postReady))
 	route(http.MethodPut, "/containers/{container}/agent", ownWork(s.putReport))
 	route(http.MethodGet, "/containers/{container}/agent", ownWork(s.getOrders))
+	route(http.MethodGet, "/containers/{container}/tokens", ownWork(s.getTokens))
 	route(http.MethodGet, "/containers/{container}/logs", needsControl(s.readsLogs(s.getLogFiles)))
 	route(http.MethodGet, "/containers/{container}/logs/{file:.+}", needsControl(s.readsLogs(s.getLog)))
 

@@ -32,6 +32,8 @@ type Cluster interface {
 	Maximum() records.Resource
 	// Explain says why requests are waiting.
 	Explain(ctx context.Context) records.Explanation
+	// ContainerTokens is the token file of a container that is launched now.
+	ContainerTokens() []byte
 }
 
 // Server answers for one attempt. Set its exported fields, and then call Serve.

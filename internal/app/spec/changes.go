@@ -3,7 +3,6 @@ package spec
 import (
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -59,13 +58,13 @@ func Compare(from, to *Spec) ([]api.ServiceChange, error) {
 
 // fixedKeys returns the keys that differ between two forms of a service, and may not. Either may be nil.
 func fixedKeys(was, is *Service) (keys []string) {
-	var tasks [2]*Tasks
+	var tasks [2]Tasks
 	for i, service := range []*Service{was, is} {
-		if service != nil {
-			tasks[i] = service.Tasks
+		if service != nil && service.Tasks != nil {
+			tasks[i] = *service.Tasks
 		}
 	}
-	if !reflect.DeepEqual(tasks[0], tasks[1]) {
+	if tasks[0] != tasks[1] {
 		keys = append(keys, "tasks")
 	}
 	if was != nil && is != nil && was.Gang != is.Gang {

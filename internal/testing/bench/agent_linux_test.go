@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -44,20 +43,16 @@ services:
 // file that the agent shares with the master.
 func BenchmarkAgentMemory(b *testing.B) {
 	const target = 8 << 20
-	home := b.TempDir()
-	binary, specFile, measured := filepath.Join(home, "bobbin"), filepath.Join(home, "app.yaml"), filepath.Join(home, "measured")
-	build := exec.CommandContext(b.Context(), "scripts/build.sh", "bench", binary)
-	build.Dir = "../../.."
-	output, err := build.CombinedOutput()
-	require.NoError(b, err, "%s", output)
+	c := build(b)
+	specFile, measured := filepath.Join(c.home, "app.yaml"), filepath.Join(c.home, "measured")
 	self, err := os.Executable()
 	require.NoError(b, err)
 	require.NoError(b, os.WriteFile(specFile, fmt.Appendf(nil, agentSpec, self, measured), 0o600))
 
 	for b.Loop() {
 		var stderr strings.Builder
-		run := exec.CommandContext(b.Context(), binary, "run", specFile)
-		run.Env, run.Stderr = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home}, &stderr
+		run := c.command("run", specFile)
+		run.Stderr = &stderr
 		// Output that is rotated away before `run` has read it fails the run, which is no matter here.
 		runErr := run.Run()
 		figures, err := os.ReadFile(measured)

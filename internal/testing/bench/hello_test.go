@@ -4,9 +4,6 @@ package bench
 
 import (
 	"bytes"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -17,20 +14,12 @@ import (
 // BenchmarkHello times `bobbin run examples/hello.yaml` from exec to exit, private cluster included.
 func BenchmarkHello(b *testing.B) {
 	const runs, target = 21, 300 * time.Millisecond
-	home := b.TempDir()
-	binary := filepath.Join(home, "bobbin")
-	build := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "../../../cmd/bobbin")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	output, err := build.CombinedOutput()
-	require.NoError(b, err, "%s", output)
-
+	c := build(b)
 	var times []time.Duration
 	for b.Loop() {
 		for range runs {
 			var stdout, stderr bytes.Buffer
-			run := exec.CommandContext(b.Context(), binary, "run", "../../../examples/hello.yaml")
-			// With a home of its own, the run cannot find a cluster that the user has running.
-			run.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home}
+			run := c.command("run", "../../../examples/hello.yaml")
 			run.Stdout, run.Stderr = &stdout, &stderr
 			began := time.Now()
 			err := run.Run()

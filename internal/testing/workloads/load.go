@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
-	"strconv"
 	"sync"
 	"time"
 
@@ -65,7 +63,7 @@ func (l *Load) call(caller *http.Client, turn int) (version string, err error) {
 		return "", errors.New("there is no endpoint")
 	}
 	endpoint := endpoints[turn%len(endpoints)]
-	response, err := caller.Get("http://" + net.JoinHostPort(endpoint.Host, strconv.Itoa(endpoint.Port)))
+	response, err := caller.Get("http://" + endpoint.Address())
 	if err != nil {
 		return "", err
 	}

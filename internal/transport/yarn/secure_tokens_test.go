@@ -46,6 +46,7 @@ func TestSecureTokensEnd(t *testing.T) {
 	byProxy := c.startService(t, "KRB5CCNAME=absent", "BOBBIN_KEYTAB="+c.Keytab("gateway"), "HADOOP_PROXY_USER=bob")
 	// Whatever the site sets, a node aggregates nothing if its first container comes with ended tokens.
 	withSiteHelp.run(t, "scale", withSiteHelp.id, "middle", "2")
+	withSiteHelp.run(t, "scale", withSiteHelp.id, "early", "1")
 
 	steps := []struct {
 		name string
@@ -121,6 +122,7 @@ func (c secureCluster) startService(t *testing.T, env ...string) *service {
     script: cp "$HADOOP_TOKEN_FILE_LOCATION" "$COPY.$$" && mv "$COPY.$$" "$COPY" && echo %[1]s has run && exec sleep 900
 `, name, filepath.Join(s.copies, name))
 	}
+	spec += `  early: {instances: 0, resources: {memory: 128 MiB}, script: exec sleep 900, stop: {script: echo early was stopped in good order}}`
 	specFile := filepath.Join(s.copies, "spec.yaml")
 	require.NoError(t, os.WriteFile(specFile, []byte(spec), 0o600))
 	var submitted struct {
@@ -258,10 +260,12 @@ func (s *service) restartLateAndFinish(t *testing.T) {
 	s.killMaster(t, 1)
 	s.awaitLog(t, 2, has("fetched new tokens"))
 	s.startInstance(t, "late")
-	assert.Contains(t, s.masterLog(t, 2), "adopted=2")
+	assert.Contains(t, s.masterLog(t, 2), "adopted=3")
 	s.run(t, "shutdown", s.id)
 	require.NoError(t, poll(bounded(t), func() (bool, error) { return len(s.onNodes(t, "logs/%s")) == 0, nil }))
-	assert.Contains(t, s.run(t, "logs", s.id), "late has run")
+	logs := s.run(t, "logs", s.id)
+	assert.Contains(t, logs, "late has run")
+	assert.Contains(t, logs, "early was stopped in good order", "an agent that outlived its tokens found the next attempt")
 }
 
 func (s *service) outliveOutage(t *testing.T) {
