@@ -144,6 +144,11 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 	if err := specfile.Check(j.spec); err != nil {
 		return nil, asFlagErrors(err)
 	}
+	if !j.fromFile {
+		if err := c.chosenSite().checkRuntimes(j.spec); err != nil {
+			return nil, asFlagErrors(err)
+		}
+	}
 	c.warnOfScripts(j.spec)
 	if err = c.checkTags(cmd.Context(), j.spec.Tags); len(f.tags) > 0 {
 		err = asFlagErrors(err)

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,11 +23,12 @@ func (c *cli) validateCommand() *cobra.Command {
 	var vars []string
 	cmd := &cobra.Command{
 		Use:               "validate SPEC",
-		Short:             "Check a spec, and print it with defaults and sizes resolved",
+		Short:             "Check a spec or a Yarnfile, and print the spec with defaults and sizes resolved",
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: completeSpec,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := c.loadSpec(args[0], vars)
+			cluster := c.chosenSite()
+			s, err := c.readSpec(args[0], vars, cluster)
 			if err == nil {
 				err = c.checkAsSubmitWould(cmd.Context(), s)
 			}
@@ -37,18 +40,34 @@ func (c *cli) validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if c.json {
-				return c.print(s, nil)
-			}
-			text, err := yaml.Dump(s, yaml.WithLineWidth(-1))
-			if err == nil {
-				_, err = c.stdout.Write(text)
-			}
-			return err
+			// The spec is sound, and may be meant for another cluster than the one at hand.
+			refused, _ := errors.AsType[yamlfile.Problems](cluster.checkRuntimes(s))
+			c.printWarnings(refused)
+			return c.printSpec(s)
 		},
 	}
 	cmd.Flags().StringArrayVar(&vars, "var", nil, varUsage)
 	return c.withJSON(cmd)
+}
+
+// printSpec writes a file that reads back as the same spec.
+func (c *cli) printSpec(s *spec.Spec) (err error) {
+	var text bytes.Buffer
+	if c.json {
+		encoder := json.NewEncoder(&text)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		err = encoder.Encode(s)
+	} else {
+		var dumped []byte
+		dumped, err = yaml.Dump(s, yaml.WithLineWidth(-1))
+		text.Write(dumped)
+	}
+	if err == nil {
+		// Every variable has been filled in, so what looks like one is text.
+		_, err = c.stdout.Write(bytes.ReplaceAll(text.Bytes(), []byte("${{"), []byte("$${{")))
+	}
+	return err
 }
 
 // checkAsSubmitWould makes the checks that need more than the spec: the cluster's limits on tags, and
@@ -70,8 +89,18 @@ func (c *cli) checkAsSubmitWould(ctx context.Context, s *spec.Spec) error {
 	return nil
 }
 
-// loadSpec reads the spec at path, or on standard input for "-", and prints its warnings.
+// loadSpec is readSpec for a spec that is to run, and so refuses one that the chosen cluster cannot run.
 func (c *cli) loadSpec(path string, varFlags []string) (*spec.Spec, error) {
+	cluster := c.chosenSite()
+	s, err := c.readSpec(path, varFlags, cluster)
+	if err != nil {
+		return nil, err
+	}
+	return s, cluster.checkRuntimes(s)
+}
+
+// readSpec reads the spec or Yarnfile at path, or on standard input for "-", and prints its warnings.
+func (c *cli) readSpec(path string, varFlags []string, cluster chosenSite) (*spec.Spec, error) {
 	vars, err := assignments("var", varFlags)
 	if err != nil {
 		return nil, err
@@ -79,15 +108,19 @@ func (c *cli) loadSpec(path string, varFlags []string) (*spec.Spec, error) {
 	var s *spec.Spec
 	var warnings []yamlfile.Problem
 	if path == "-" {
-		s, warnings, err = specfile.Parse(c.stdin, specfile.Options{Name: "stdin", Vars: vars})
+		s, warnings, err = specfile.Parse(c.stdin, specfile.Options{Name: "stdin", Vars: vars, Site: cluster})
 	} else {
-		s, warnings, err = specfile.Load(path, vars)
+		s, warnings, err = specfile.Load(path, specfile.Options{Vars: vars, Site: cluster})
 	}
-	for _, warning := range warnings {
-		fmt.Fprintln(c.stderr, "warning:", printable(warning.String()))
-	}
+	c.printWarnings(warnings)
 	if pathErr, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		return nil, usagef("cannot read the spec %s: %w", path, pathErr.Err)
 	}
 	return s, err
+}
+
+func (c *cli) printWarnings(warnings []yamlfile.Problem) {
+	for _, warning := range warnings {
+		fmt.Fprintln(c.stderr, "warning:", printable(warning.String()))
+	}
 }

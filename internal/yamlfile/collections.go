@@ -115,7 +115,7 @@ func (r *Reader) Object(v Value, known Fields) {
 }
 
 func (r *Reader) unknownKey(parent Value, e Entry, known Fields) {
-	if len(r.problems) > MaxProblems {
+	if len(r.problems) > MaxProblems || r.format.WarnOfUnknownKeys && len(r.warnings) > MaxProblems {
 		return
 	}
 	names := slices.Sorted(maps.Keys(known))
@@ -124,6 +124,10 @@ func (r *Reader) unknownKey(parent Value, e Entry, known Fields) {
 		likely = Closest(e.Name, names)
 	}
 	switch under := r.format.Parents[e.Name]; {
+	case r.format.WarnOfUnknownKeys && likely != "":
+		r.Warn(e.Value, "ignored: unknown key; did you mean %q?", likely)
+	case r.format.WarnOfUnknownKeys:
+		r.Warn(e.Value, "ignored: unknown key")
 	case likely != "":
 		r.MarkUnreadable(parent.Child(likely))
 		r.Fail(e.Value, "unknown key; did you mean %q?", likely)

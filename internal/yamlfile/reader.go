@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -39,6 +40,20 @@ func (v Value) target() *yaml.Node {
 // IsMapping reports whether v holds keys and values.
 func (v Value) IsMapping() bool { return v.target().Kind == yaml.MappingNode }
 
+// HasKey reports whether v is a mapping that has one of the keys. It notes no problem, so it can
+// tell one kind of file from another before either is read.
+func (v Value) HasKey(names ...string) bool {
+	if !v.IsMapping() {
+		return false
+	}
+	for pair := range slices.Chunk(v.target().Content, 2) {
+		if slices.Contains(names, pair[0].Value) {
+			return true
+		}
+	}
+	return false
+}
+
 // IsScalar reports whether v is a single value, not a mapping or a list.
 func (v Value) IsScalar() bool { return v.target().Kind == yaml.ScalarNode }
 
@@ -67,6 +82,9 @@ type Reader struct {
 	unreadable map[string]bool     // the keys that a reported problem already explains
 	budget     int                 // the bytes that are left of MaxExpandedBytes
 }
+
+// UseFormat reads the rest of the file in another format, once its content has shown which it has.
+func (r *Reader) UseFormat(format Format) { r.format = format }
 
 // Spend counts bytes against MaxExpandedBytes, and reports whether reading may go on.
 func (r *Reader) Spend(bytes int) bool {
@@ -104,7 +122,13 @@ func (r *Reader) failAt(at position, key, message string) {
 
 // Warn notes something about v that the user should know, but that is no mistake.
 func (r *Reader) Warn(v Value, format string, args ...any) {
-	r.warnings = append(r.warnings, Problem{File: r.name, Line: r.locate(v).line, Key: v.Key, Message: fmt.Sprintf(format, args...)})
+	message := fmt.Sprintf(format, args...)
+	if len(r.warnings) > MaxProblems {
+		return
+	} else if len(r.warnings) == MaxProblems {
+		message = "too many warnings; the rest are not listed"
+	}
+	r.warnings = append(r.warnings, Problem{File: r.name, Line: r.locate(v).line, Key: v.Key, Message: message})
 }
 
 // locate returns where v was written. For a key that the file lacks, that is

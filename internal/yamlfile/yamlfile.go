@@ -1,5 +1,5 @@
-// Package yamlfile reads the YAML or JSON files that users write: specs and the
-// embedded cluster's config. It reports every mistake in one pass, each with its
+// Package yamlfile reads the YAML or JSON files that users write: specs, Yarnfiles and
+// the embedded cluster's config. It reports every mistake in one pass, each with its
 // file, line and key, and a quotation of the line.
 //
 // The caller describes its keys as a table of functions that store each value:
@@ -39,6 +39,8 @@ type Format struct {
 	SkipBlank bool
 	// IgnoredPrefix, if set, starts the top-level keys that are not read. Users keep YAML anchors there.
 	IgnoredPrefix string
+	// WarnOfUnknownKeys is for a format whose own reader passes over the keys that it does not know.
+	WarnOfUnknownKeys bool
 	// Synonyms maps a word that users may write by mistake to the key that they mean.
 	Synonyms map[string]string
 	// Parents maps a key that users may write one level too high to the key that it belongs under.
@@ -63,7 +65,7 @@ func Read(source io.Reader, name string, format Format, walk func(r *Reader, roo
 	}
 	if r.Exhausted() {
 		return nil, Problems{{File: name, Message: fmt.Sprintf(
-			"with its aliases and variables expanded, the %s is over the limit of %d MiB", format.Noun, MaxExpandedBytes>>20)}}
+			"with its aliases and variables expanded, the %s is over the limit of %d MiB", r.format.Noun, MaxExpandedBytes>>20)}}
 	}
 	byLine := func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) }
 	slices.SortStableFunc(r.warnings, byLine)

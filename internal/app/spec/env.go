@@ -27,6 +27,9 @@ func CanReferTo(name string) bool {
 	return slices.Contains(settableVariables, name) || slices.Contains(fixedVariables, name)
 }
 
+// RuntimePrefix starts the names of the variables by which a YARN node runs a container in an image.
+const RuntimePrefix = "YARN_CONTAINER_RUNTIME_"
+
 // LiteralEnv returns the Env that gives each variable just the text that it has here.
 func LiteralEnv(texts map[string]string) Env {
 	env := maps.Clone(texts)
@@ -62,11 +65,11 @@ func ParseValue(written string) Value {
 		value = append(value, Part{Text: written[end:at[0]] + strings.Repeat("$", dollars/2)}, last)
 		end = at[1]
 	}
-	return append(value, Part{Text: written[end:]}).joined()
+	return append(value, Part{Text: written[end:]}).Joined()
 }
 
-// joined returns the same value with no empty text, and no two texts in a row.
-func (v Value) joined() Value {
+// Joined returns the same value with no empty text, and no two texts in a row.
+func (v Value) Joined() Value {
 	var joined Value
 	var text strings.Builder
 	flush := func() {
@@ -92,7 +95,7 @@ var startsWithWord = regexp.MustCompile(`^\w`)
 // String writes the value so that ParseValue gives the same text and references.
 func (v Value) String() string {
 	var written strings.Builder
-	v = v.joined()
+	v = v.Joined()
 	for i, part := range v {
 		isLast := i == len(v)-1
 		switch {

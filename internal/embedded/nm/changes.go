@@ -125,7 +125,7 @@ func (c *container) beginReplacement(made *change, launch records.Launch) {
 
 // Upgrade fetches a launch's files while the old command runs on, and then runs that launch.
 func (call Change) Upgrade(ctx context.Context, launch records.Launch) error {
-	if err := launch.Validate(); err != nil {
+	if err := CheckLaunch(launch); err != nil {
 		return err
 	}
 	n := call.node

@@ -100,7 +100,7 @@ func New(config Config) *Node {
 // Start accepts a container and returns at once. As on YARN, a file that
 // cannot be fetched or a command that cannot run shows later, as an exit.
 func (n *Node) Start(request StartRequest) error {
-	if err := request.Launch.Validate(); err != nil {
+	if err := CheckLaunch(request.Launch); err != nil {
 		return err
 	}
 	id := request.Container.ID

@@ -111,7 +111,7 @@ func (s NodeSession) Start(batch []wire.Start) []error {
 // start runs under the lock, so that the container cannot be released after the resource
 // manager has recorded its start and before the node has.
 func (s NodeSession) start(c *Core, start wire.Start) error {
-	if err := start.Launch.Validate(); err != nil {
+	if err := nm.CheckLaunch(start.Launch); err != nil {
 		return err
 	}
 	granted, user, err := c.StartContainer(s.caller, s.id, start.Container)

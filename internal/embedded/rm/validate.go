@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/embedded/nm"
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/records"
 )
@@ -88,7 +89,7 @@ func (c *Core) checkSubmission(s records.Submission) (records.Submission, error)
 	if s.MaxAttempts <= 0 {
 		s.MaxAttempts = defaultMaxAttempts
 	}
-	err := s.Launch.Validate()
+	err := nm.CheckLaunch(s.Launch)
 	if err == nil {
 		_, err = credentialsOf(s.Launch)
 	}

@@ -41,6 +41,9 @@ type Capabilities struct {
 	// SetsTagLimits means that a site can change how many tags an application may have, and how
 	// long each may be. Without that, YARN's defaults hold.
 	SetsTagLimits bool
+	// RunsImages means that nodes can be configured to run a container in the Docker or runC image
+	// that its YARN_CONTAINER_RUNTIME_ variables name.
+	RunsImages bool
 }
 
 // Capabilities returns those of the transport that c.Cluster selects. It makes no network call, and
@@ -49,7 +52,7 @@ func (c Config) Capabilities() Capabilities {
 	if c.Cluster == YARN {
 		return Capabilities{
 			DelaysExits: true, AbortsUnreportedContainers: true, AggregatesLogs: true, HidesLogSubfolders: true, RemoteNodes: true,
-			NeedsHadoopLogin: true, ChecksVirtualMemory: true, LimitsAttempts: true, SetsTagLimits: true,
+			NeedsHadoopLogin: true, ChecksVirtualMemory: true, LimitsAttempts: true, SetsTagLimits: true, RunsImages: true,
 		}
 	}
 	return Capabilities{PushesNews: true, CountsNodeFailures: true, ChangesNodes: true, ProvidesStaging: true}

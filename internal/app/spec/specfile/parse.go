@@ -1,5 +1,6 @@
 // Package specfile reads and checks the spec that a user wrote, in YAML or JSON.
 // The format is a superset of that of Skein, a Python tool for running jobs on YARN.
+// A file that turns out to be a Yarnfile goes to package yarnfile, and its translation gets the same checks.
 //
 // keys.go says which keys exist, check.go which values are allowed, paths.go
 // how the files that a spec names are found, and code.go where a variable may not stand. operating.go, env.go,
@@ -14,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/spec/yarnfile"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
@@ -25,27 +27,35 @@ type Options struct {
 	Dir string
 	// Vars are the values for ${{ name }}.
 	Vars map[string]string
+	// Site is the cluster that a Yarnfile is read for. Without one, it can name only this machine's files.
+	Site yarnfile.Site
 }
 
-// Load reads the spec file at path, as Parse does.
-func Load(path string, vars map[string]string) (*spec.Spec, []yamlfile.Problem, error) {
+// Load reads the spec file at path, as Parse does. The path gives the options their Name and Dir.
+func Load(path string, opts Options) (*spec.Spec, []yamlfile.Problem, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer file.Close()
-	return Parse(file, Options{Name: path, Dir: filepath.Dir(path), Vars: vars})
+	opts.Name, opts.Dir = path, filepath.Dir(path)
+	return Parse(file, opts)
 }
 
-// Parse reads a spec in YAML or JSON, and returns it with any warnings. For a
-// bad spec the error is a yamlfile.Problems.
+// Parse reads a spec or a Yarnfile, in YAML or JSON, and returns the spec with any warnings. For a
+// bad file the error is a yamlfile.Problems.
 func Parse(source io.Reader, opts Options) (*spec.Spec, []yamlfile.Problem, error) {
 	var s *spec.Spec
 	warnings, err := yamlfile.Read(source, opts.Name, format, func(file *yamlfile.Reader, root yamlfile.Value) {
 		r := &reader{Reader: file, opts: opts, usedVars: map[string]bool{}}
-		r.Expand = r.fillVariables
-		if s = r.spec(root); !r.Exhausted() {
-			r.AddChecks(check(s))
+		if yarnfile.Is(root) {
+			resolve := func(f spec.File) spec.File { return ResolveFile(f, opts.Dir) }
+			s = yarnfile.Read(file, root, yarnfile.Options{Site: opts.Site, ResolveFile: resolve, Check: check})
+		} else {
+			r.Expand = r.fillVariables
+			if s = r.spec(root); !r.Exhausted() {
+				r.AddChecks(check(s))
+			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(opts.Vars)) {
 			if !r.usedVars[name] {

@@ -329,7 +329,7 @@ func TestPathsStartAtTheSpec(t *testing.T) {
 	text := withService(fmt.Sprintf("files: {a: data.txt, b: ~/data.txt, c: 'file://%s'}\n    tasks: data.txt", data))
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 
-	s, _, err := Load(path, nil)
+	s, _, err := Load(path, Options{})
 	require.NoError(t, err)
 	for _, name := range []string{"a", "b", "c"} {
 		assert.Equal(t, data, s.Services["a"].Files[name].Source)
