@@ -56,6 +56,11 @@ func (r *Reader) mergedEntries(v Value, depth int) []Entry {
 		if !ok {
 			continue
 		}
+		// YAML takes one of JavaScript's comments for the start of the next key, which would then be lost.
+		if pair[0].Style == 0 && (strings.HasPrefix(name, "//") || strings.HasPrefix(name, "/*")) {
+			r.Fail(Value{v.Child(name).Key, pair[0]}, `JSON has no comments, and YAML's start with "#"`)
+			continue
+		}
 		e := Entry{name, Value{v.Child(name).Key, pair[1]}}
 		r.spendOnChildKey(v)
 		r.positions[e.Key] = positionOf(pair[0])

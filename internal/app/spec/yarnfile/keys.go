@@ -278,10 +278,17 @@ func (t *translator) unlessEmpty(note func(yamlfile.Value, string, ...any), mess
 func (t *translator) isEmpty(v yamlfile.Value) bool {
 	switch {
 	case v.IsMapping():
-		return !slices.ContainsFunc(t.Entries(v), func(e yamlfile.Entry) bool { return !e.IsBlank() })
+		return !slices.ContainsFunc(t.Entries(v), func(e yamlfile.Entry) bool { return !t.isNoText(e.Value) })
 	case v.IsScalar():
-		text, _ := t.Text(v)
-		return text == ""
+		return t.isNoText(v)
 	}
 	return len(t.Items(v)) == 0
+}
+
+func (t *translator) isNoText(v yamlfile.Value) bool {
+	if !v.IsScalar() {
+		return false
+	}
+	text, _ := t.Text(v)
+	return text == "" || v.IsBlank()
 }

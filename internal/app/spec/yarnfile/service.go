@@ -35,7 +35,9 @@ func (t *translator) application(root yamlfile.Value) *spec.Spec {
 	}
 	for _, d := range drafts {
 		d.peers = drafts
-		d.translate()
+		if d.translate(); t.Exhausted() {
+			return s
+		}
 	}
 	// A component's script is known only now, since those that depend on it may have asked for its address.
 	for _, d := range drafts {
@@ -124,9 +126,8 @@ func (d *draft) translate() {
 
 // inherit puts the service's keys under the component's.
 func (d *draft) inherit(from inherited) {
-	if !d.Spend(len(from.env) + len(from.files)) {
-		from = inherited{} // The file is refused, and what is left need not be copied.
-	}
+	// Each component's copy counts towards the size of the file, at about what it adds to the spec.
+	d.Spend(16*len(from.env) + 64*len(from.files))
 	d.artifact, d.resource, d.env = cmp.Or(d.artifact, from.artifact), cmp.Or(d.resource, from.resource), merged(from.env, d.env)
 	own := map[string]int{}
 	for i, f := range d.files {

@@ -103,13 +103,13 @@ func TestTranslations(t *testing.T) {
 
 func TestAYarnfileIsToldByItsContent(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"name": "a", "version": "1"}`:           "components: required",
-		`{"components": []}`:                      "name: required",
-		`{"version": "3", "services": {}}`:        "version: unknown key",
-		`{"components": [], "master": {}}`:        "components: unknown key",
-		`{"name": "a"}`:                           "there is nothing to run",
-		"{\n// a comment\n\"components\": []\n}":  "components",
-		`{"name": "a", "components": {"web": 1}}`: "components.name: required",
+		`{"name": "a", "version": "1"}`:              "components: required",
+		`{"components": []}`:                         "name: required",
+		`{"version": "3", "services": {}}`:           "version: unknown key",
+		`{"components": [], "master": {}}`:           "components: unknown key",
+		`{"name": "a"}`:                              "there is nothing to run",
+		`{"components": [], /* old */ "queue": "q"}`: "JSON has no comments",
+		`{"name": "a", "components": {"web": 1}}`:    "components.name: required",
 	} {
 		_, err := parse(text, specfile.Options{})
 		assert.ErrorContains(t, err, want, text)
@@ -179,6 +179,14 @@ func TestAMasterScriptIsAddedOnlyWhereASpecWouldEndOtherwise(t *testing.T) {
 		assert.Equal(t, c.script, s.Master.Script != "", text)
 		assert.Equal(t, c.allowsFailures, s.Services["a"].AllowFailures, text)
 	}
+}
+
+func TestKeysWithNothingInThemAreNotNamed(t *testing.T) {
+	text := strings.Replace(withComponents(`"number_of_containers": 1, "quicklinks": [], "artifact": null`), "{",
+		`{"kerberos_principal": {"principal_name": "", "keytab": null}, "quicklinks": {}, "state": "STABLE", `, 1)
+	_, warnings, err := specfile.Parse(strings.NewReader(text), specfile.Options{})
+	require.NoError(t, err)
+	assert.Empty(t, warnings)
 }
 
 func TestTheSiteGivesDefaults(t *testing.T) {
