@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -97,16 +96,8 @@ func Application(s *spec.Spec) (am.Application, error) {
 		app.View = records.ACL{Users: s.ACLs.ViewUsers, Groups: s.ACLs.ViewGroups}
 		app.Modify = records.ACL{Users: s.ACLs.ModifyUsers, Groups: s.ACLs.ModifyGroups}
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Master.Files)) {
-		app.Files = append(app.Files, shipped(name, s.Master.Files[name]))
-	}
-	for _, service := range s.ServiceNames() {
-		files := s.Services[service].Files
-		for _, name := range slices.Sorted(maps.Keys(files)) {
-			staged := shipped(stagedName(service, name), files[name])
-			staged.WorkersOnly = true
-			app.Files = append(app.Files, staged)
-		}
+	for _, file := range filesOf(s) {
+		app.Files = append(app.Files, am.File(file))
 	}
 	taskInputs, err := taskFiles(s)
 	app.Files = append(app.Files, taskInputs...)
@@ -116,28 +107,30 @@ func Application(s *spec.Spec) (am.Application, error) {
 // withoutCredentials returns the spec that the master gets, and shows. The files are downloaded by
 // then, so it needs none of the passwords and query strings in their URLs.
 func withoutCredentials(s *spec.Spec) *spec.Spec {
-	clean := func(files map[string]spec.File) map[string]spec.File {
-		files = maps.Clone(files)
-		for name, file := range files {
-			file.Source = staging.WithoutCredentials(file.Source)
-			files[name] = file
-		}
-		return files
-	}
-	result := *s
-	result.Master.Files, result.Services = clean(s.Master.Files), maps.Clone(s.Services)
-	for name, service := range s.Services {
-		result.Services[name] = new(*service)
-		result.Services[name].Files = clean(service.Files)
-	}
-	return &result
+	return withFiles(s, func(_ string, file spec.File) spec.File {
+		file.Source = staging.WithoutCredentials(file.Source)
+		return file
+	})
 }
 
-// stagedName is the manifest's name for a service's file.
-func stagedName(service, name string) string { return path.Join("services", service, name) }
+// filesOf returns the master's files and the services', under the names by which they are shipped.
+func filesOf(s *spec.Spec) (all []staging.File) {
+	for _, name := range slices.Sorted(maps.Keys(s.Master.Files)) {
+		all = append(all, shipped(name, s.Master.Files[name]))
+	}
+	for _, service := range s.ServiceNames() {
+		files := s.Services[service].Files
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			staged := shipped(stagedName(service, name), files[name])
+			staged.WorkersOnly = true
+			all = append(all, staged)
+		}
+	}
+	return all
+}
 
-func shipped(name string, file spec.File) am.File {
-	result := am.File{
+func shipped(name string, file spec.File) staging.File {
+	result := staging.File{
 		Name: name, Source: file.Source, Archive: file.Type == spec.TypeArchive, Size: file.Size,
 		Visibility: records.Visibility(strings.ToUpper(string(file.Visibility))),
 	}
