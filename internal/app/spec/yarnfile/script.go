@@ -87,9 +87,14 @@ func (d *draft) launchCommand() {
 	}
 }
 
+// commonExports sets what Hadoop sets in every container. LC_ALL is left out on a node that lacks the
+// locale, where all it would do is to make every shell complain.
+const commonExports = `export LOG_DIR="${LOG_DIRS%%,*}" LANG=` + locale + " LANGUAGE=" + locale + `
+[[ $({ LC_ALL=$LANG; } 2>&1) ]] || export LC_ALL=$LANG`
+
 func (d *draft) finishScript() {
 	s := &d.script
-	lines := []string{fmt.Sprintf(`{ export LOG_DIR="${LOG_DIRS%%%%,*}" LANG=%[1]s LC_ALL=%[1]s LANGUAGE=%[1]s; } 2>/dev/null`, locale)}
+	lines := []string{commonExports}
 	publish := func(kind, value string) {
 		key := slices.Concat(literal(d.storePrefix()), reference("BOBBIN_INDEX"), literal("_"+kind))
 		lines = append(lines, fmt.Sprintf(`bobbin kv put current %s "%s" || exit`, word(key), value))
