@@ -157,7 +157,7 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 }
 
 func (c *cli) warnOfScripts(s *spec.Spec) {
-	for _, warning := range specfile.ScriptWarnings(s) {
+	for _, warning := range slices.Concat(specfile.ScriptWarnings(s), specfile.EnvWarnings(s)) {
 		fmt.Fprintln(c.stderr, "warning:", printable(warning))
 	}
 }

@@ -225,7 +225,7 @@ func (r *crashRun) play(ctx context.Context, c amtest.Container) (exit records.E
 	case "work":
 		r.work(ctx, c)
 	case "steady", "crashes", "train":
-		exit = playAgent(ctx, r.client, c, func(generation int) (time.Duration, int) { return commandOf(script, index, generation) })
+		exit = playAgent(r.ctx, ctx, r.client, c, func(generation int) (time.Duration, int) { return commandOf(script, index, generation) })
 	case "serve":
 		<-ctx.Done() // It then exits with 0, as a process that catches TERM may.
 	case "succeed":

@@ -32,7 +32,7 @@ const (
 // after a hundredth of each. Its live heap, and the largest that its journal has been, may differ by a fifth.
 func BenchmarkLongLife(b *testing.B) {
 	for b.Loop() {
-		young, old := liveFor(b, 10), liveFor(b, 100)
+		young, old := liveFor(b, 10), liveFor(b, 1000)
 		b.ReportMetric(float64(young.heap)/(1<<20), "young-heap-MiB")
 		b.ReportMetric(float64(old.heap)/(1<<20), "old-heap-MiB")
 		b.ReportMetric(float64(young.journal)/(1<<20), "young-journal-MiB")
@@ -57,7 +57,7 @@ func liveFor(b *testing.B, updates int) (size footprint) {
 
 // live measures the master's heap as what its end frees, since the mock cluster is in the same process.
 func live(t *testing.T, updates int) footprint {
-	var h *harness
+	clients := map[string]*client.Client{}
 	var crashing atomic.Pointer[context.Context]
 	calm := func() context.CancelFunc {
 		crash, cause := context.WithCancel(t.Context())
@@ -65,12 +65,15 @@ func live(t *testing.T, updates int) footprint {
 		return cause
 	}
 	crashAll := calm()
-	h = newHarness(t, fmt.Sprintf(longLifeSpec, 0), amtest.Options{Run: func(ctx context.Context, c amtest.Container) records.ExitStatus {
+	h := newHarness(t, fmt.Sprintf(longLifeSpec, 0), amtest.Options{Run: func(ctx context.Context, c amtest.Container) records.ExitStatus {
 		ctx, crash := context.WithCancel(ctx)
 		defer context.AfterFunc(*crashing.Load(), crash)()
 		defer crash()
-		return playAgent(ctx, h.client, c, func(int) (time.Duration, int) { return forEver, 0 })
+		return playAgent(t.Context(), ctx, clients[c.Launch.Name], c, func(int) (time.Duration, int) { return forEver, 0 })
 	}})
+	for index := range longLifeInstances {
+		clients[fmt.Sprint("web_", index)] = h.newClient(client.Options{Dial: h.dial})
+	}
 	disk := &measuredFolder{Folder: h.config.Folder}
 	h.config.JournalFolder, h.config.Logger = disk, hclog.NewNullLogger()
 	h.startAttempt()

@@ -2,7 +2,6 @@ package master
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/bobbin/bobbin/am/amtest"
@@ -14,16 +13,15 @@ import (
 const forEver = 1000 * time.Hour
 
 // playAgent is the agent of a service with a stop, on virtual time. Its command is a timer. Only the
-// service db has no port.
-func playAgent(ctx context.Context, master *client.Client, c amtest.Container, command func(generation int) (lasts time.Duration, code int)) records.ExitStatus {
-	var polling sync.WaitGroup
-	defer polling.Wait()
+// service db has no port. The test lasts for life, and the container for ctx.
+func playAgent(life, ctx context.Context, master *client.Client, c amtest.Container, command func(generation int) (lasts time.Duration, code int)) records.ExitStatus {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	id, next := c.ID.String(), make(chan api.Orders)
-	polling.Go(func() {
+	go func() {
+		// The master answers the last call when the container has ended. Cutting it off would cost a new connection.
 		for version := int64(0); ctx.Err() == nil; {
-			if orders, err := master.NextOrders(ctx, id, version); err != nil {
+			if orders, err := master.NextOrders(life, id, version); err != nil {
 				pause(ctx, time.Second)
 			} else if orders.Version != version {
 				version = orders.Version
@@ -33,7 +31,7 @@ func playAgent(ctx context.Context, master *client.Client, c amtest.Container, c
 				}
 			}
 		}
-	})
+	}()
 	report, code := api.AgentReport{}, 143
 	if c.Launch.Env["BOBBIN_SERVICE"] != "db" {
 		report.Ports = []int{7000}
@@ -59,7 +57,7 @@ func playAgent(ctx context.Context, master *client.Client, c amtest.Container, c
 				exited, exitTime, report.Ready = time.After(lasts), time.Now().Add(lasts), new(true)
 			}
 		}
-		for master.Report(ctx, id, report) != nil && pause(ctx, time.Second) {
+		for master.Report(life, id, report) != nil && pause(ctx, time.Second) {
 			continue
 		}
 	}
