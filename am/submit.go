@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/logs/rotation"
 	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -47,6 +48,15 @@ type Application struct {
 	Resource records.Resource
 	// MaxAttempts is how many masters may fail. Zero leaves it to the cluster.
 	MaxAttempts int
+	// AttemptWindow, if set, is how long a master's failure counts towards MaxAttempts, so that rare
+	// failures never use them up. The attempts' numbers then have no limit.
+	AttemptWindow time.Duration
+	// Lifetime, if set, is how long after its submission the cluster kills the application, in whole
+	// seconds, rounded up. Time spent in the queue counts.
+	Lifetime time.Duration
+	// RollingAggregation asks YARN's nodes to upload logs while the application runs, if the site lets
+	// them: those of containers that have ended, and the full files of a spec's rotated output.
+	RollingAggregation bool
 	// KeepContainers hands a failed master's running containers to the next, which must go through
 	// Master.Adopted. Each launch then waits until the container is recorded in the staging folder.
 	KeepContainers bool
@@ -190,7 +200,25 @@ func (app Application) check() error {
 		records.Request{Resource: app.Resource}.Validate(),
 		records.Launch{Command: append([]string{app.Program}, app.Args...), Env: app.Env}.Validate(),
 		app.shipment().Check(),
+		app.checkTimes(),
 	)
+}
+
+func (app Application) checkTimes() error {
+	if app.AttemptWindow < 0 || app.Lifetime < 0 {
+		return fmt.Errorf("%w: AttemptWindow and Lifetime cannot be negative", records.ErrInvalid)
+	}
+	return nil
+}
+
+// inWhole rounds up, so that a short time does not become zero, which means no limit.
+func inWhole(d, unit time.Duration) int64 { return int64(d/unit + min(d%unit, 1)) }
+
+func (app Application) rolledLogs() string {
+	if app.RollingAggregation {
+		return rotation.FullFiles
+	}
+	return ""
 }
 
 func (app Application) shipment() staging.Shipment {
@@ -221,6 +249,8 @@ func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *st
 			ID: id, Name: app.Name, Type: app.Type, Queue: app.Queue, Tags: app.Tags, Label: app.Label, Priority: app.Priority,
 			Resource: app.Resource, Launch: launch, MaxAttempts: app.MaxAttempts,
 			KeepContainers: app.KeepContainers, View: app.View, Modify: app.Modify,
+			AttemptWindowMillis: inWhole(app.AttemptWindow, time.Millisecond), LifetimeSeconds: inWhole(app.Lifetime, time.Second),
+			RolledLogs: app.rolledLogs(),
 		})
 	}
 	if err != nil {

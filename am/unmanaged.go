@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -17,7 +18,7 @@ import (
 // if one is named, are shipped for the containers. The fields that describe a master's container
 // and its attempts are not used. Close the master before the client.
 func Unmanaged(ctx context.Context, rm *rmclient.Client, app Application, options Options) (*Master, error) {
-	if err := app.shipment().Check(); err != nil {
+	if err := errors.Join(app.shipment().Check(), app.checkTimes()); err != nil {
 		return nil, err
 	}
 	id, _, err := rm.NewApplication(ctx)
@@ -31,6 +32,7 @@ func Unmanaged(ctx context.Context, rm *rmclient.Client, app Application, option
 	m, err := startUnmanaged(ctx, rm, records.Submission{
 		ID: id, Name: app.Name, Type: cmp.Or(app.Type, defaultApplicationType), Queue: app.Queue, Tags: app.Tags, Label: app.Label, Priority: app.Priority,
 		View: app.View, Modify: app.Modify, Unmanaged: true, Launch: records.Launch{Credentials: credentials},
+		LifetimeSeconds: inWhole(app.Lifetime, time.Second), RolledLogs: app.rolledLogs(),
 	}, options, hooks)
 	if err != nil && hooks.closed != nil {
 		err = errors.Join(err, hooks.closed())

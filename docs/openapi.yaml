@@ -1520,6 +1520,7 @@ components:
         priority: {oneOf: [{type: integer}, {type: string}]}
         unmanaged-AM: {oneOf: [{type: boolean}, {type: string}]}
         max-app-attempts: {oneOf: [{type: integer}, {type: string}]}
+        attempt-failures-validity-interval: {oneOf: [{type: integer}, {type: string}], description: The attempt window in milliseconds.}
         keep-containers-across-application-attempts: {oneOf: [{type: boolean}, {type: string}]}
         app-node-label-expression: {type: string}
         am-container-node-label-expression: {type: string, description: "If given, must equal the one above."}
@@ -1609,6 +1610,8 @@ components:
         launch: {$ref: "#/components/schemas/Launch"}
         unmanaged: {type: boolean, description: "The submitter is the master, and none is launched."}
         maxAttempts: {type: integer}
+        attemptWindowMillis: {type: integer, format: int64, description: How long a master's failure counts towards maxAttempts. The default is for ever.}
+        rolledLogs: {type: string, description: "Kept for YARN's sake; the embedded cluster does not aggregate logs."}
         keepContainers: {type: boolean}
         priority: {type: integer, format: int32, description: "Within a pool, the highest is served first."}
         lifetimeSeconds: {type: integer, format: int64, description: How long after its submission the application is killed. The default is never.}

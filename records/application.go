@@ -20,6 +20,8 @@ type Submission struct {
 	Unmanaged bool `json:"unmanaged,omitempty"`
 	// MaxAttempts is how many masters may fail. Zero leaves it to the cluster.
 	MaxAttempts int `json:"maxAttempts,omitempty"`
+	// AttemptWindowMillis is how long a master's failure counts towards MaxAttempts. Zero means for ever.
+	AttemptWindowMillis int64 `json:"attemptWindowMillis,omitempty"`
 	// KeepContainers hands a failed master's running containers to the next.
 	KeepContainers bool `json:"keepContainers,omitempty"`
 	// Priority ranks the application within its queue, highest first. YARN cuts it to the site's
@@ -28,6 +30,9 @@ type Submission struct {
 	// LifetimeSeconds is how long after its submission the cluster kills the application. Zero
 	// leaves it to the cluster, which by default sets no limit.
 	LifetimeSeconds int64 `json:"lifetimeSeconds,omitempty"`
+	// RolledLogs, if set, asks for rolling log aggregation, on a cluster that has it. It is a Java regular
+	// expression for the names of the files that nodes may upload, and delete, while their container runs.
+	RolledLogs string `json:"rolledLogs,omitempty"`
 	// View and Modify admit others beside the owner, where the cluster has ACLs on.
 	View   ACL `json:"view,omitzero"`
 	Modify ACL `json:"modify,omitzero"`

@@ -36,6 +36,8 @@ type catalog struct {
 	// exits holds the ends of containers that no list has named so far. A master hears of the ends
 	// of earlier attempts' containers, but not of their nodes, nor of whether they were launched.
 	exits map[records.ContainerID]containerlist.Entry
+	// firstAttempt is the oldest that the resource manager remembered when it was first asked.
+	firstAttempt int32
 	// unlisted says why ended containers cannot be known, if they cannot.
 	unlisted error
 }
@@ -116,6 +118,10 @@ func (c *catalog) gaps() (errs []error) {
 			errs = append(errs, fmt.Errorf("%w: the list kept by %s cannot be read: %w", ErrIncomplete, file.master, file.err))
 		}
 	}
+	// With an attempt window, a cluster forgets old attempts, and with them where their lists are.
+	if c.firstAttempt > 1 {
+		errs = append(errs, fmt.Errorf("%w: the cluster has forgotten the attempts before number %d", ErrIncomplete, c.firstAttempt))
+	}
 	if c.unlisted != nil && len(errs) == 0 {
 		errs = append(errs, fmt.Errorf("%w: %w", ErrIncomplete, c.unlisted))
 	}
@@ -154,6 +160,7 @@ func (c *catalog) addMasters(ctx context.Context, report records.ApplicationRepo
 		return err
 	}
 	for i, attempt := range attempts {
+		c.firstAttempt = cmp.Or(c.firstAttempt, attempt.ID.Number)
 		if attempt.Master.ID.IsZero() {
 			continue
 		}

@@ -88,6 +88,7 @@ func Application(s *spec.Spec) (am.Application, error) {
 		Env:   map[string]string{},
 		Files: []am.File{{Name: api.SpecFile, Content: encoded}},
 	}
+	setLongRunning(&app, s)
 	if language, set := os.LookupEnv("LANG"); set {
 		app.Env["LANG"] = language
 	}

@@ -15,9 +15,9 @@ import (
 type application struct {
 	report     records.ApplicationReport
 	submission records.Submission
-	earlier    []records.Attempt
-	attempt    *attempt // the current one, or the last
-	failures   int      // attempts that count against the limit
+	earlier    []records.Attempt // with an attempt window, only the last keptAttempts
+	attempt    *attempt          // the current one, or the last
+	failures   []time.Time       // when the attempts that count against the limit ended
 	containers map[records.ContainerID]*container
 	inbox      inbox
 	// opportunistic holds the asks that bypass the scheduler, in order of service.
@@ -94,10 +94,13 @@ func (c *Core) Submit(submission records.Submission, user string) error {
 }
 
 func (c *Core) beginAttempt(app *application) {
+	id := records.AttemptID{Application: app.id(), Number: 1}
 	if app.attempt != nil {
-		app.earlier = append(app.earlier, app.attempt.Attempt)
+		app.earlier, id.Number = append(app.earlier, app.attempt.Attempt), app.attempt.ID.Number+1
 	}
-	id := records.AttemptID{Application: app.id(), Number: int32(len(app.earlier) + 1)}
+	if app.submission.AttemptWindowMillis > 0 && len(app.earlier) > keptAttempts {
+		app.earlier = slices.Delete(app.earlier, 0, 1)
+	}
 	app.attempt = &attempt{
 		Attempt:    records.Attempt{ID: id, Started: c.now},
 		generation: c.generation(),
@@ -221,15 +224,21 @@ func usesAttempt(exit records.ExitStatus) bool {
 }
 
 // failAttempt ends the current attempt and begins the next, or fails the application if it has
-// no attempts left. The failure uses one up only if counts is set.
+// no attempts left. The failure uses one up only if counts is set, and only for as long as
+// the attempt window lasts.
 func (c *Core) failAttempt(app *application, counts bool, reason string) {
 	c.hideChanges(app)
 	if counts {
-		app.failures++
+		app.failures = append(app.failures, c.now)
+	}
+	within := ""
+	if window := time.Duration(app.submission.AttemptWindowMillis) * time.Millisecond; window > 0 {
+		app.failures = slices.DeleteFunc(app.failures, func(ended time.Time) bool { return c.now.Sub(ended) > window })
+		within = fmt.Sprintf(" within %s", window)
 	}
 	app.attempt.Diagnostics = reason
-	if limit := app.submission.MaxAttempts; app.failures >= limit {
-		c.abort(app, records.ApplicationFailed, records.Failed, fmt.Sprintf("attempt %d of %d failed: %s", app.failures, limit, reason))
+	if limit := app.submission.MaxAttempts; len(app.failures) >= limit {
+		c.abort(app, records.ApplicationFailed, records.Failed, fmt.Sprintf("attempt %d of %d%s failed: %s", len(app.failures), limit, within, reason))
 		return
 	}
 	app.attempt.Finished = c.now

@@ -63,6 +63,7 @@ func TestBadSubmissionsAreRefused(t *testing.T) {
 		"nowhere":           func(s *records.Submission) { s.Queue = "nowhere" },
 		`label "ssd"`:       func(s *records.Submission) { s.Label = "ssd" },
 		"10 tags":           func(s *records.Submission) { s.Tags = strings.Split("abcdefghijk", "") },
+		"an attempt window": func(s *records.Submission) { s.AttemptWindowMillis = -1 },
 		"a lifetime":        func(s *records.Submission) { s.LifetimeSeconds = 1 << 40 },
 		"printable ASCII":   func(s *records.Submission) { s.Tags = []string{"a\tb"} },
 		"100 characters":    func(s *records.Submission) { s.Tags = []string{strings.Repeat("x", 101)} },
@@ -96,6 +97,28 @@ func TestOnlyTheMastersOwnFailuresUseAttempts(t *testing.T) {
 	attempts, err := w.Attempts(id)
 	require.NoError(t, err)
 	assert.Len(t, attempts, 5)
+}
+
+func TestFailuresCountOnlyWithinTheAttemptWindow(t *testing.T) {
+	w := newTestCluster(t, Config{}, 1)
+	id := w.submit(records.Submission{MaxAttempts: 2, AttemptWindowMillis: 1000})
+	failAfter := func(d time.Duration) {
+		m := w.launched()
+		w.pass(d)
+		w.exit(m.own, 1)
+	}
+	for range keptAttempts + 20 {
+		failAfter(time.Second + time.Millisecond)
+	}
+	assert.EqualValues(t, keptAttempts+21, w.report(id).Attempt.Number)
+	attempts, err := w.Attempts(id)
+	require.NoError(t, err)
+	require.Len(t, attempts, keptAttempts+1)
+	assert.EqualValues(t, 21, attempts[0].ID.Number)
+
+	failAfter(time.Second)
+	assert.Equal(t, records.ApplicationFailed, w.report(id).State)
+	assert.Contains(t, w.report(id).Diagnostics, "attempt 2 of 2 within 1s failed")
 }
 
 func TestTheNextAttemptInheritsOnlyWithKeepContainers(t *testing.T) {

@@ -27,8 +27,15 @@ const (
 	maxDiagnosticsBytes = 64 << 10
 )
 
-// maxLifetimeSeconds is the most that a time.Duration can hold.
-const maxLifetimeSeconds = math.MaxInt64 / int64(time.Second)
+// These are the most that a time.Duration can hold.
+const (
+	maxLifetimeSeconds = math.MaxInt64 / int64(time.Second)
+	maxWindowMillis    = math.MaxInt64 / int64(time.Millisecond)
+)
+
+// keptAttempts is how many earlier attempts are remembered of an application whose attempt window lets
+// it have any number. All are stored again with each change.
+const keptAttempts = 100
 
 // Config is a resource manager's settings. The zero value works.
 type Config struct {

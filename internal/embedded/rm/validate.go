@@ -77,6 +77,8 @@ func (c *Core) checkSubmission(s records.Submission) (records.Submission, error)
 		return s, records.Refusal(records.ErrInvalid, "the cluster already has its limit of %d unfinished applications", maxLiveApplications)
 	case s.LifetimeSeconds < 0 || s.LifetimeSeconds > maxLifetimeSeconds:
 		return s, records.Refusal(records.ErrInvalid, "a lifetime must be from 1 to %d seconds, not %d", maxLifetimeSeconds, s.LifetimeSeconds)
+	case s.AttemptWindowMillis < 0 || s.AttemptWindowMillis > maxWindowMillis:
+		return s, records.Refusal(records.ErrInvalid, "an attempt window must be from 1 to %d ms, not %d", maxWindowMillis, s.AttemptWindowMillis)
 	}
 	if err := cmp.Or(checkTags(s.Tags), c.checkLabel(s.Label)); err != nil {
 		return s, err

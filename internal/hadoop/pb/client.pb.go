@@ -519,6 +519,8 @@ type ApplicationSubmissionContext struct {
 	ApplicationType                         *string                  `protobuf:"bytes,10,opt,name=application_type,json=applicationType" json:"application_type,omitempty"`
 	KeepContainersAcrossApplicationAttempts *bool                    `protobuf:"varint,11,opt,name=keep_containers_across_application_attempts,json=keepContainersAcrossApplicationAttempts" json:"keep_containers_across_application_attempts,omitempty"`
 	ApplicationTags                         []string                 `protobuf:"bytes,12,rep,name=application_tags,json=applicationTags" json:"application_tags,omitempty"`
+	AttemptFailuresValidityInterval         *int64                   `protobuf:"varint,13,opt,name=attempt_failures_validity_interval,json=attemptFailuresValidityInterval,def=-1" json:"attempt_failures_validity_interval,omitempty"`
+	LogAggregationContext                   *LogAggregationContext   `protobuf:"bytes,14,opt,name=log_aggregation_context,json=logAggregationContext" json:"log_aggregation_context,omitempty"`
 	NodeLabelExpression                     *string                  `protobuf:"bytes,16,opt,name=node_label_expression,json=nodeLabelExpression" json:"node_label_expression,omitempty"`
 	ApplicationTimeouts                     []*ApplicationTimeoutMap `protobuf:"bytes,18,rep,name=application_timeouts,json=applicationTimeouts" json:"application_timeouts,omitempty"`
 	unknownFields                           protoimpl.UnknownFields
@@ -527,7 +529,8 @@ type ApplicationSubmissionContext struct {
 
 // Default values for ApplicationSubmissionContext fields.
 const (
-	Default_ApplicationSubmissionContext_CancelTokensWhenComplete = bool(true)
+	Default_ApplicationSubmissionContext_CancelTokensWhenComplete        = bool(true)
+	Default_ApplicationSubmissionContext_AttemptFailuresValidityInterval = int64(-1)
 )
 
 func (x *ApplicationSubmissionContext) Reset() {
@@ -644,6 +647,20 @@ func (x *ApplicationSubmissionContext) GetApplicationTags() []string {
 	return nil
 }
 
+func (x *ApplicationSubmissionContext) GetAttemptFailuresValidityInterval() int64 {
+	if x != nil && x.AttemptFailuresValidityInterval != nil {
+		return *x.AttemptFailuresValidityInterval
+	}
+	return Default_ApplicationSubmissionContext_AttemptFailuresValidityInterval
+}
+
+func (x *ApplicationSubmissionContext) GetLogAggregationContext() *LogAggregationContext {
+	if x != nil {
+		return x.LogAggregationContext
+	}
+	return nil
+}
+
 func (x *ApplicationSubmissionContext) GetNodeLabelExpression() string {
 	if x != nil && x.NodeLabelExpression != nil {
 		return *x.NodeLabelExpression
@@ -658,6 +675,64 @@ func (x *ApplicationSubmissionContext) GetApplicationTimeouts() []*ApplicationTi
 	return nil
 }
 
+type LogAggregationContext struct {
+	state                    protoimpl.MessageState `protogen:"open.v1"`
+	ExcludePattern           *string                `protobuf:"bytes,2,opt,name=exclude_pattern,json=excludePattern,def=" json:"exclude_pattern,omitempty"`
+	RolledLogsIncludePattern *string                `protobuf:"bytes,3,opt,name=rolled_logs_include_pattern,json=rolledLogsIncludePattern,def=" json:"rolled_logs_include_pattern,omitempty"`
+	unknownFields            protoimpl.UnknownFields
+	sizeCache                protoimpl.SizeCache
+}
+
+// Default values for LogAggregationContext fields.
+const (
+	Default_LogAggregationContext_ExcludePattern           = string("")
+	Default_LogAggregationContext_RolledLogsIncludePattern = string("")
+)
+
+func (x *LogAggregationContext) Reset() {
+	*x = LogAggregationContext{}
+	mi := &file_bobbin_client_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogAggregationContext) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogAggregationContext) ProtoMessage() {}
+
+func (x *LogAggregationContext) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogAggregationContext.ProtoReflect.Descriptor instead.
+func (*LogAggregationContext) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LogAggregationContext) GetExcludePattern() string {
+	if x != nil && x.ExcludePattern != nil {
+		return *x.ExcludePattern
+	}
+	return Default_LogAggregationContext_ExcludePattern
+}
+
+func (x *LogAggregationContext) GetRolledLogsIncludePattern() string {
+	if x != nil && x.RolledLogsIncludePattern != nil {
+		return *x.RolledLogsIncludePattern
+	}
+	return Default_LogAggregationContext_RolledLogsIncludePattern
+}
+
 type ApplicationTimeoutMap struct {
 	state                  protoimpl.MessageState  `protogen:"open.v1"`
 	ApplicationTimeoutType *ApplicationTimeoutType `protobuf:"varint,1,opt,name=application_timeout_type,json=applicationTimeoutType,enum=bobbin.hadoop.ApplicationTimeoutType" json:"application_timeout_type,omitempty"`
@@ -668,7 +743,7 @@ type ApplicationTimeoutMap struct {
 
 func (x *ApplicationTimeoutMap) Reset() {
 	*x = ApplicationTimeoutMap{}
-	mi := &file_bobbin_client_proto_msgTypes[3]
+	mi := &file_bobbin_client_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +755,7 @@ func (x *ApplicationTimeoutMap) String() string {
 func (*ApplicationTimeoutMap) ProtoMessage() {}
 
 func (x *ApplicationTimeoutMap) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[3]
+	mi := &file_bobbin_client_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +768,7 @@ func (x *ApplicationTimeoutMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationTimeoutMap.ProtoReflect.Descriptor instead.
 func (*ApplicationTimeoutMap) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ApplicationTimeoutMap) GetApplicationTimeoutType() ApplicationTimeoutType {
@@ -719,7 +794,7 @@ type SubmitApplicationRequest struct {
 
 func (x *SubmitApplicationRequest) Reset() {
 	*x = SubmitApplicationRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[4]
+	mi := &file_bobbin_client_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +806,7 @@ func (x *SubmitApplicationRequest) String() string {
 func (*SubmitApplicationRequest) ProtoMessage() {}
 
 func (x *SubmitApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[4]
+	mi := &file_bobbin_client_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +819,7 @@ func (x *SubmitApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitApplicationRequest.ProtoReflect.Descriptor instead.
 func (*SubmitApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SubmitApplicationRequest) GetApplicationSubmissionContext() *ApplicationSubmissionContext {
@@ -762,7 +837,7 @@ type SubmitApplicationResponse struct {
 
 func (x *SubmitApplicationResponse) Reset() {
 	*x = SubmitApplicationResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[5]
+	mi := &file_bobbin_client_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +849,7 @@ func (x *SubmitApplicationResponse) String() string {
 func (*SubmitApplicationResponse) ProtoMessage() {}
 
 func (x *SubmitApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[5]
+	mi := &file_bobbin_client_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +862,7 @@ func (x *SubmitApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitApplicationResponse.ProtoReflect.Descriptor instead.
 func (*SubmitApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{6}
 }
 
 type ApplicationResourceUsageReport struct {
@@ -800,7 +875,7 @@ type ApplicationResourceUsageReport struct {
 
 func (x *ApplicationResourceUsageReport) Reset() {
 	*x = ApplicationResourceUsageReport{}
-	mi := &file_bobbin_client_proto_msgTypes[6]
+	mi := &file_bobbin_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +887,7 @@ func (x *ApplicationResourceUsageReport) String() string {
 func (*ApplicationResourceUsageReport) ProtoMessage() {}
 
 func (x *ApplicationResourceUsageReport) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[6]
+	mi := &file_bobbin_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +900,7 @@ func (x *ApplicationResourceUsageReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationResourceUsageReport.ProtoReflect.Descriptor instead.
 func (*ApplicationResourceUsageReport) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ApplicationResourceUsageReport) GetNumUsedContainers() int32 {
@@ -872,7 +947,7 @@ type ApplicationReport struct {
 
 func (x *ApplicationReport) Reset() {
 	*x = ApplicationReport{}
-	mi := &file_bobbin_client_proto_msgTypes[7]
+	mi := &file_bobbin_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -884,7 +959,7 @@ func (x *ApplicationReport) String() string {
 func (*ApplicationReport) ProtoMessage() {}
 
 func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[7]
+	mi := &file_bobbin_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -897,7 +972,7 @@ func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationReport.ProtoReflect.Descriptor instead.
 func (*ApplicationReport) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ApplicationReport) GetApplicationId() *ApplicationId {
@@ -1063,7 +1138,7 @@ type GetApplicationReportRequest struct {
 
 func (x *GetApplicationReportRequest) Reset() {
 	*x = GetApplicationReportRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[8]
+	mi := &file_bobbin_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1150,7 @@ func (x *GetApplicationReportRequest) String() string {
 func (*GetApplicationReportRequest) ProtoMessage() {}
 
 func (x *GetApplicationReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[8]
+	mi := &file_bobbin_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1163,7 @@ func (x *GetApplicationReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationReportRequest.ProtoReflect.Descriptor instead.
 func (*GetApplicationReportRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetApplicationReportRequest) GetApplicationId() *ApplicationId {
@@ -1107,7 +1182,7 @@ type GetApplicationReportResponse struct {
 
 func (x *GetApplicationReportResponse) Reset() {
 	*x = GetApplicationReportResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[9]
+	mi := &file_bobbin_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1194,7 @@ func (x *GetApplicationReportResponse) String() string {
 func (*GetApplicationReportResponse) ProtoMessage() {}
 
 func (x *GetApplicationReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[9]
+	mi := &file_bobbin_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +1207,7 @@ func (x *GetApplicationReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationReportResponse.ProtoReflect.Descriptor instead.
 func (*GetApplicationReportResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetApplicationReportResponse) GetApplicationReport() *ApplicationReport {
@@ -1155,7 +1230,7 @@ type GetApplicationsRequest struct {
 
 func (x *GetApplicationsRequest) Reset() {
 	*x = GetApplicationsRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[10]
+	mi := &file_bobbin_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1242,7 @@ func (x *GetApplicationsRequest) String() string {
 func (*GetApplicationsRequest) ProtoMessage() {}
 
 func (x *GetApplicationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[10]
+	mi := &file_bobbin_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1255,7 @@ func (x *GetApplicationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationsRequest.ProtoReflect.Descriptor instead.
 func (*GetApplicationsRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetApplicationsRequest) GetApplicationTypes() []string {
@@ -1227,7 +1302,7 @@ type GetApplicationsResponse struct {
 
 func (x *GetApplicationsResponse) Reset() {
 	*x = GetApplicationsResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[11]
+	mi := &file_bobbin_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1314,7 @@ func (x *GetApplicationsResponse) String() string {
 func (*GetApplicationsResponse) ProtoMessage() {}
 
 func (x *GetApplicationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[11]
+	mi := &file_bobbin_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1327,7 @@ func (x *GetApplicationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationsResponse.ProtoReflect.Descriptor instead.
 func (*GetApplicationsResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{11}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetApplicationsResponse) GetApplications() []*ApplicationReport {
@@ -1276,7 +1351,7 @@ type ApplicationAttemptReport struct {
 
 func (x *ApplicationAttemptReport) Reset() {
 	*x = ApplicationAttemptReport{}
-	mi := &file_bobbin_client_proto_msgTypes[12]
+	mi := &file_bobbin_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1363,7 @@ func (x *ApplicationAttemptReport) String() string {
 func (*ApplicationAttemptReport) ProtoMessage() {}
 
 func (x *ApplicationAttemptReport) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[12]
+	mi := &file_bobbin_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1376,7 @@ func (x *ApplicationAttemptReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationAttemptReport.ProtoReflect.Descriptor instead.
 func (*ApplicationAttemptReport) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{12}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ApplicationAttemptReport) GetApplicationAttemptId() *ApplicationAttemptId {
@@ -1355,7 +1430,7 @@ type GetApplicationAttemptsRequest struct {
 
 func (x *GetApplicationAttemptsRequest) Reset() {
 	*x = GetApplicationAttemptsRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[13]
+	mi := &file_bobbin_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1367,7 +1442,7 @@ func (x *GetApplicationAttemptsRequest) String() string {
 func (*GetApplicationAttemptsRequest) ProtoMessage() {}
 
 func (x *GetApplicationAttemptsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[13]
+	mi := &file_bobbin_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1380,7 +1455,7 @@ func (x *GetApplicationAttemptsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationAttemptsRequest.ProtoReflect.Descriptor instead.
 func (*GetApplicationAttemptsRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{13}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetApplicationAttemptsRequest) GetApplicationId() *ApplicationId {
@@ -1399,7 +1474,7 @@ type GetApplicationAttemptsResponse struct {
 
 func (x *GetApplicationAttemptsResponse) Reset() {
 	*x = GetApplicationAttemptsResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[14]
+	mi := &file_bobbin_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1411,7 +1486,7 @@ func (x *GetApplicationAttemptsResponse) String() string {
 func (*GetApplicationAttemptsResponse) ProtoMessage() {}
 
 func (x *GetApplicationAttemptsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[14]
+	mi := &file_bobbin_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1424,7 +1499,7 @@ func (x *GetApplicationAttemptsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationAttemptsResponse.ProtoReflect.Descriptor instead.
 func (*GetApplicationAttemptsResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{14}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetApplicationAttemptsResponse) GetApplicationAttempts() []*ApplicationAttemptReport {
@@ -1453,7 +1528,7 @@ type ContainerReport struct {
 
 func (x *ContainerReport) Reset() {
 	*x = ContainerReport{}
-	mi := &file_bobbin_client_proto_msgTypes[15]
+	mi := &file_bobbin_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1465,7 +1540,7 @@ func (x *ContainerReport) String() string {
 func (*ContainerReport) ProtoMessage() {}
 
 func (x *ContainerReport) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[15]
+	mi := &file_bobbin_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1478,7 +1553,7 @@ func (x *ContainerReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerReport.ProtoReflect.Descriptor instead.
 func (*ContainerReport) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{15}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ContainerReport) GetContainerId() *ContainerId {
@@ -1567,7 +1642,7 @@ type GetContainerReportRequest struct {
 
 func (x *GetContainerReportRequest) Reset() {
 	*x = GetContainerReportRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[16]
+	mi := &file_bobbin_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +1654,7 @@ func (x *GetContainerReportRequest) String() string {
 func (*GetContainerReportRequest) ProtoMessage() {}
 
 func (x *GetContainerReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[16]
+	mi := &file_bobbin_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1592,7 +1667,7 @@ func (x *GetContainerReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainerReportRequest.ProtoReflect.Descriptor instead.
 func (*GetContainerReportRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{16}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetContainerReportRequest) GetContainerId() *ContainerId {
@@ -1611,7 +1686,7 @@ type GetContainerReportResponse struct {
 
 func (x *GetContainerReportResponse) Reset() {
 	*x = GetContainerReportResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[17]
+	mi := &file_bobbin_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1623,7 +1698,7 @@ func (x *GetContainerReportResponse) String() string {
 func (*GetContainerReportResponse) ProtoMessage() {}
 
 func (x *GetContainerReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[17]
+	mi := &file_bobbin_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1636,7 +1711,7 @@ func (x *GetContainerReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainerReportResponse.ProtoReflect.Descriptor instead.
 func (*GetContainerReportResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{17}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetContainerReportResponse) GetContainerReport() *ContainerReport {
@@ -1655,7 +1730,7 @@ type GetContainersRequest struct {
 
 func (x *GetContainersRequest) Reset() {
 	*x = GetContainersRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[18]
+	mi := &file_bobbin_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1667,7 +1742,7 @@ func (x *GetContainersRequest) String() string {
 func (*GetContainersRequest) ProtoMessage() {}
 
 func (x *GetContainersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[18]
+	mi := &file_bobbin_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1680,7 +1755,7 @@ func (x *GetContainersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainersRequest.ProtoReflect.Descriptor instead.
 func (*GetContainersRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{18}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetContainersRequest) GetApplicationAttemptId() *ApplicationAttemptId {
@@ -1699,7 +1774,7 @@ type GetContainersResponse struct {
 
 func (x *GetContainersResponse) Reset() {
 	*x = GetContainersResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[19]
+	mi := &file_bobbin_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1711,7 +1786,7 @@ func (x *GetContainersResponse) String() string {
 func (*GetContainersResponse) ProtoMessage() {}
 
 func (x *GetContainersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[19]
+	mi := &file_bobbin_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1724,7 +1799,7 @@ func (x *GetContainersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainersResponse.ProtoReflect.Descriptor instead.
 func (*GetContainersResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{19}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetContainersResponse) GetContainers() []*ContainerReport {
@@ -1744,7 +1819,7 @@ type KillApplicationRequest struct {
 
 func (x *KillApplicationRequest) Reset() {
 	*x = KillApplicationRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[20]
+	mi := &file_bobbin_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1756,7 +1831,7 @@ func (x *KillApplicationRequest) String() string {
 func (*KillApplicationRequest) ProtoMessage() {}
 
 func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[20]
+	mi := &file_bobbin_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1769,7 +1844,7 @@ func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationRequest.ProtoReflect.Descriptor instead.
 func (*KillApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{20}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *KillApplicationRequest) GetApplicationId() *ApplicationId {
@@ -1795,7 +1870,7 @@ type KillApplicationResponse struct {
 
 func (x *KillApplicationResponse) Reset() {
 	*x = KillApplicationResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[21]
+	mi := &file_bobbin_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1807,7 +1882,7 @@ func (x *KillApplicationResponse) String() string {
 func (*KillApplicationResponse) ProtoMessage() {}
 
 func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[21]
+	mi := &file_bobbin_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1820,7 +1895,7 @@ func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationResponse.ProtoReflect.Descriptor instead.
 func (*KillApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{21}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *KillApplicationResponse) GetIsKillCompleted() bool {
@@ -1838,7 +1913,7 @@ type GetClusterNodesRequest struct {
 
 func (x *GetClusterNodesRequest) Reset() {
 	*x = GetClusterNodesRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[22]
+	mi := &file_bobbin_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1850,7 +1925,7 @@ func (x *GetClusterNodesRequest) String() string {
 func (*GetClusterNodesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[22]
+	mi := &file_bobbin_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1863,7 +1938,7 @@ func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{22}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{23}
 }
 
 type GetClusterNodesResponse struct {
@@ -1875,7 +1950,7 @@ type GetClusterNodesResponse struct {
 
 func (x *GetClusterNodesResponse) Reset() {
 	*x = GetClusterNodesResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[23]
+	mi := &file_bobbin_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1887,7 +1962,7 @@ func (x *GetClusterNodesResponse) String() string {
 func (*GetClusterNodesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[23]
+	mi := &file_bobbin_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1900,7 +1975,7 @@ func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{23}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetClusterNodesResponse) GetNodeReports() []*NodeReport {
@@ -1925,7 +2000,7 @@ const (
 
 func (x *NodeLabel) Reset() {
 	*x = NodeLabel{}
-	mi := &file_bobbin_client_proto_msgTypes[24]
+	mi := &file_bobbin_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2012,7 @@ func (x *NodeLabel) String() string {
 func (*NodeLabel) ProtoMessage() {}
 
 func (x *NodeLabel) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[24]
+	mi := &file_bobbin_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2025,7 @@ func (x *NodeLabel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLabel.ProtoReflect.Descriptor instead.
 func (*NodeLabel) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{24}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *NodeLabel) GetName() string {
@@ -1975,7 +2050,7 @@ type GetClusterNodeLabelsRequest struct {
 
 func (x *GetClusterNodeLabelsRequest) Reset() {
 	*x = GetClusterNodeLabelsRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[25]
+	mi := &file_bobbin_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1987,7 +2062,7 @@ func (x *GetClusterNodeLabelsRequest) String() string {
 func (*GetClusterNodeLabelsRequest) ProtoMessage() {}
 
 func (x *GetClusterNodeLabelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[25]
+	mi := &file_bobbin_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2000,7 +2075,7 @@ func (x *GetClusterNodeLabelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeLabelsRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeLabelsRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{25}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{26}
 }
 
 type GetClusterNodeLabelsResponse struct {
@@ -2012,7 +2087,7 @@ type GetClusterNodeLabelsResponse struct {
 
 func (x *GetClusterNodeLabelsResponse) Reset() {
 	*x = GetClusterNodeLabelsResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[26]
+	mi := &file_bobbin_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2024,7 +2099,7 @@ func (x *GetClusterNodeLabelsResponse) String() string {
 func (*GetClusterNodeLabelsResponse) ProtoMessage() {}
 
 func (x *GetClusterNodeLabelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[26]
+	mi := &file_bobbin_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2037,7 +2112,7 @@ func (x *GetClusterNodeLabelsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeLabelsResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeLabelsResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{26}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetClusterNodeLabelsResponse) GetNodeLabels() []*NodeLabel {
@@ -2057,7 +2132,7 @@ type UpdateApplicationPriorityRequest struct {
 
 func (x *UpdateApplicationPriorityRequest) Reset() {
 	*x = UpdateApplicationPriorityRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[27]
+	mi := &file_bobbin_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2069,7 +2144,7 @@ func (x *UpdateApplicationPriorityRequest) String() string {
 func (*UpdateApplicationPriorityRequest) ProtoMessage() {}
 
 func (x *UpdateApplicationPriorityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[27]
+	mi := &file_bobbin_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2082,7 +2157,7 @@ func (x *UpdateApplicationPriorityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateApplicationPriorityRequest.ProtoReflect.Descriptor instead.
 func (*UpdateApplicationPriorityRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{27}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *UpdateApplicationPriorityRequest) GetApplicationId() *ApplicationId {
@@ -2108,7 +2183,7 @@ type UpdateApplicationPriorityResponse struct {
 
 func (x *UpdateApplicationPriorityResponse) Reset() {
 	*x = UpdateApplicationPriorityResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[28]
+	mi := &file_bobbin_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2195,7 @@ func (x *UpdateApplicationPriorityResponse) String() string {
 func (*UpdateApplicationPriorityResponse) ProtoMessage() {}
 
 func (x *UpdateApplicationPriorityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[28]
+	mi := &file_bobbin_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2208,7 @@ func (x *UpdateApplicationPriorityResponse) ProtoReflect() protoreflect.Message 
 
 // Deprecated: Use UpdateApplicationPriorityResponse.ProtoReflect.Descriptor instead.
 func (*UpdateApplicationPriorityResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{28}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *UpdateApplicationPriorityResponse) GetApplicationPriority() *Priority {
@@ -2151,7 +2226,7 @@ type GetAllResourceProfilesRequest struct {
 
 func (x *GetAllResourceProfilesRequest) Reset() {
 	*x = GetAllResourceProfilesRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[29]
+	mi := &file_bobbin_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2163,7 +2238,7 @@ func (x *GetAllResourceProfilesRequest) String() string {
 func (*GetAllResourceProfilesRequest) ProtoMessage() {}
 
 func (x *GetAllResourceProfilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[29]
+	mi := &file_bobbin_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2176,7 +2251,7 @@ func (x *GetAllResourceProfilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAllResourceProfilesRequest.ProtoReflect.Descriptor instead.
 func (*GetAllResourceProfilesRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{29}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
 }
 
 type ResourceProfiles struct {
@@ -2187,7 +2262,7 @@ type ResourceProfiles struct {
 
 func (x *ResourceProfiles) Reset() {
 	*x = ResourceProfiles{}
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2199,7 +2274,7 @@ func (x *ResourceProfiles) String() string {
 func (*ResourceProfiles) ProtoMessage() {}
 
 func (x *ResourceProfiles) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2212,7 +2287,7 @@ func (x *ResourceProfiles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceProfiles.ProtoReflect.Descriptor instead.
 func (*ResourceProfiles) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{31}
 }
 
 type GetAllResourceProfilesResponse struct {
@@ -2224,7 +2299,7 @@ type GetAllResourceProfilesResponse struct {
 
 func (x *GetAllResourceProfilesResponse) Reset() {
 	*x = GetAllResourceProfilesResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[31]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2236,7 +2311,7 @@ func (x *GetAllResourceProfilesResponse) String() string {
 func (*GetAllResourceProfilesResponse) ProtoMessage() {}
 
 func (x *GetAllResourceProfilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[31]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2249,7 +2324,7 @@ func (x *GetAllResourceProfilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAllResourceProfilesResponse.ProtoReflect.Descriptor instead.
 func (*GetAllResourceProfilesResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{31}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *GetAllResourceProfilesResponse) GetResourceProfiles() *ResourceProfiles {
@@ -2267,7 +2342,7 @@ type GetClusterNodeAttributesRequest struct {
 
 func (x *GetClusterNodeAttributesRequest) Reset() {
 	*x = GetClusterNodeAttributesRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[32]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2279,7 +2354,7 @@ func (x *GetClusterNodeAttributesRequest) String() string {
 func (*GetClusterNodeAttributesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodeAttributesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[32]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2292,7 +2367,7 @@ func (x *GetClusterNodeAttributesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeAttributesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeAttributesRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{32}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{33}
 }
 
 type GetClusterNodeAttributesResponse struct {
@@ -2303,7 +2378,7 @@ type GetClusterNodeAttributesResponse struct {
 
 func (x *GetClusterNodeAttributesResponse) Reset() {
 	*x = GetClusterNodeAttributesResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[33]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2315,7 +2390,7 @@ func (x *GetClusterNodeAttributesResponse) String() string {
 func (*GetClusterNodeAttributesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodeAttributesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[33]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2328,7 +2403,7 @@ func (x *GetClusterNodeAttributesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeAttributesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeAttributesResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{33}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{34}
 }
 
 type QueueUserACLInfo struct {
@@ -2341,7 +2416,7 @@ type QueueUserACLInfo struct {
 
 func (x *QueueUserACLInfo) Reset() {
 	*x = QueueUserACLInfo{}
-	mi := &file_bobbin_client_proto_msgTypes[34]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2353,7 +2428,7 @@ func (x *QueueUserACLInfo) String() string {
 func (*QueueUserACLInfo) ProtoMessage() {}
 
 func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[34]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2366,7 +2441,7 @@ func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueUserACLInfo.ProtoReflect.Descriptor instead.
 func (*QueueUserACLInfo) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{34}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *QueueUserACLInfo) GetQueueName() string {
@@ -2391,7 +2466,7 @@ type GetQueueUserAclsInfoRequest struct {
 
 func (x *GetQueueUserAclsInfoRequest) Reset() {
 	*x = GetQueueUserAclsInfoRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[35]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2403,7 +2478,7 @@ func (x *GetQueueUserAclsInfoRequest) String() string {
 func (*GetQueueUserAclsInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[35]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2416,7 +2491,7 @@ func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{35}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{36}
 }
 
 type GetQueueUserAclsInfoResponse struct {
@@ -2428,7 +2503,7 @@ type GetQueueUserAclsInfoResponse struct {
 
 func (x *GetQueueUserAclsInfoResponse) Reset() {
 	*x = GetQueueUserAclsInfoResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[36]
+	mi := &file_bobbin_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2440,7 +2515,7 @@ func (x *GetQueueUserAclsInfoResponse) String() string {
 func (*GetQueueUserAclsInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[36]
+	mi := &file_bobbin_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2453,7 +2528,7 @@ func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{36}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *GetQueueUserAclsInfoResponse) GetQueueUserAcls() []*QueueUserACLInfo {
@@ -2477,7 +2552,7 @@ type QueueStatistics struct {
 
 func (x *QueueStatistics) Reset() {
 	*x = QueueStatistics{}
-	mi := &file_bobbin_client_proto_msgTypes[37]
+	mi := &file_bobbin_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2489,7 +2564,7 @@ func (x *QueueStatistics) String() string {
 func (*QueueStatistics) ProtoMessage() {}
 
 func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[37]
+	mi := &file_bobbin_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2502,7 +2577,7 @@ func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatistics.ProtoReflect.Descriptor instead.
 func (*QueueStatistics) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{37}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *QueueStatistics) GetNumAppsRunning() int64 {
@@ -2567,7 +2642,7 @@ type QueueInfo struct {
 
 func (x *QueueInfo) Reset() {
 	*x = QueueInfo{}
-	mi := &file_bobbin_client_proto_msgTypes[38]
+	mi := &file_bobbin_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2579,7 +2654,7 @@ func (x *QueueInfo) String() string {
 func (*QueueInfo) ProtoMessage() {}
 
 func (x *QueueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[38]
+	mi := &file_bobbin_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2592,7 +2667,7 @@ func (x *QueueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueInfo.ProtoReflect.Descriptor instead.
 func (*QueueInfo) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{38}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *QueueInfo) GetQueueName() string {
@@ -2690,7 +2765,7 @@ type GetQueueInfoRequest struct {
 
 func (x *GetQueueInfoRequest) Reset() {
 	*x = GetQueueInfoRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[39]
+	mi := &file_bobbin_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2702,7 +2777,7 @@ func (x *GetQueueInfoRequest) String() string {
 func (*GetQueueInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[39]
+	mi := &file_bobbin_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2715,7 +2790,7 @@ func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{39}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *GetQueueInfoRequest) GetQueueName() string {
@@ -2748,7 +2823,7 @@ type GetQueueInfoResponse struct {
 
 func (x *GetQueueInfoResponse) Reset() {
 	*x = GetQueueInfoResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[40]
+	mi := &file_bobbin_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2760,7 +2835,7 @@ func (x *GetQueueInfoResponse) String() string {
 func (*GetQueueInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[40]
+	mi := &file_bobbin_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2773,7 +2848,7 @@ func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{40}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *GetQueueInfoResponse) GetQueueInfo() *QueueInfo {
@@ -2792,7 +2867,7 @@ type GetDelegationTokenRequest struct {
 
 func (x *GetDelegationTokenRequest) Reset() {
 	*x = GetDelegationTokenRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[41]
+	mi := &file_bobbin_client_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2804,7 +2879,7 @@ func (x *GetDelegationTokenRequest) String() string {
 func (*GetDelegationTokenRequest) ProtoMessage() {}
 
 func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[41]
+	mi := &file_bobbin_client_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2817,7 +2892,7 @@ func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenRequest.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{41}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *GetDelegationTokenRequest) GetRenewer() string {
@@ -2836,7 +2911,7 @@ type GetDelegationTokenResponse struct {
 
 func (x *GetDelegationTokenResponse) Reset() {
 	*x = GetDelegationTokenResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[42]
+	mi := &file_bobbin_client_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2848,7 +2923,7 @@ func (x *GetDelegationTokenResponse) String() string {
 func (*GetDelegationTokenResponse) ProtoMessage() {}
 
 func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[42]
+	mi := &file_bobbin_client_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2861,7 +2936,7 @@ func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenResponse.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{42}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *GetDelegationTokenResponse) GetToken() *Token {
@@ -2879,7 +2954,7 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x18GetNewApplicationRequest\"\xa8\x01\n" +
 	"\x19GetNewApplicationResponse\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12F\n" +
-	"\x12maximum_capability\x18\x02 \x01(\v2\x17.bobbin.hadoop.ResourceR\x11maximumCapability\"\xb4\x06\n" +
+	"\x12maximum_capability\x18\x02 \x01(\v2\x17.bobbin.hadoop.ResourceR\x11maximumCapability\"\xe3\a\n" +
 	"\x1cApplicationSubmissionContext\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12)\n" +
 	"\x10application_name\x18\x02 \x01(\tR\x0fapplicationName\x12\x14\n" +
@@ -2893,9 +2968,14 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x10application_type\x18\n" +
 	" \x01(\tR\x0fapplicationType\x12\\\n" +
 	"+keep_containers_across_application_attempts\x18\v \x01(\bR'keepContainersAcrossApplicationAttempts\x12)\n" +
-	"\x10application_tags\x18\f \x03(\tR\x0fapplicationTags\x122\n" +
+	"\x10application_tags\x18\f \x03(\tR\x0fapplicationTags\x12O\n" +
+	"\"attempt_failures_validity_interval\x18\r \x01(\x03:\x02-1R\x1fattemptFailuresValidityInterval\x12\\\n" +
+	"\x17log_aggregation_context\x18\x0e \x01(\v2$.bobbin.hadoop.LogAggregationContextR\x15logAggregationContext\x122\n" +
 	"\x15node_label_expression\x18\x10 \x01(\tR\x13nodeLabelExpression\x12W\n" +
-	"\x14application_timeouts\x18\x12 \x03(\v2$.bobbin.hadoop.ApplicationTimeoutMapR\x13applicationTimeouts\"\x92\x01\n" +
+	"\x14application_timeouts\x18\x12 \x03(\v2$.bobbin.hadoop.ApplicationTimeoutMapR\x13applicationTimeouts\"\x83\x01\n" +
+	"\x15LogAggregationContext\x12)\n" +
+	"\x0fexclude_pattern\x18\x02 \x01(\t:\x00R\x0eexcludePattern\x12?\n" +
+	"\x1brolled_logs_include_pattern\x18\x03 \x01(\t:\x00R\x18rolledLogsIncludePattern\"\x92\x01\n" +
 	"\x15ApplicationTimeoutMap\x12_\n" +
 	"\x18application_timeout_type\x18\x01 \x01(\x0e2%.bobbin.hadoop.ApplicationTimeoutTypeR\x16applicationTimeoutType\x12\x18\n" +
 	"\atimeout\x18\x02 \x01(\x03R\atimeout\"\x8d\x01\n" +
@@ -3109,7 +3189,7 @@ func file_bobbin_client_proto_rawDescGZIP() []byte {
 }
 
 var file_bobbin_client_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_bobbin_client_proto_goTypes = []any{
 	(ApplicationTimeoutType)(0),               // 0: bobbin.hadoop.ApplicationTimeoutType
 	(YarnApplicationState)(0),                 // 1: bobbin.hadoop.YarnApplicationState
@@ -3120,116 +3200,118 @@ var file_bobbin_client_proto_goTypes = []any{
 	(*GetNewApplicationRequest)(nil),          // 6: bobbin.hadoop.GetNewApplicationRequest
 	(*GetNewApplicationResponse)(nil),         // 7: bobbin.hadoop.GetNewApplicationResponse
 	(*ApplicationSubmissionContext)(nil),      // 8: bobbin.hadoop.ApplicationSubmissionContext
-	(*ApplicationTimeoutMap)(nil),             // 9: bobbin.hadoop.ApplicationTimeoutMap
-	(*SubmitApplicationRequest)(nil),          // 10: bobbin.hadoop.SubmitApplicationRequest
-	(*SubmitApplicationResponse)(nil),         // 11: bobbin.hadoop.SubmitApplicationResponse
-	(*ApplicationResourceUsageReport)(nil),    // 12: bobbin.hadoop.ApplicationResourceUsageReport
-	(*ApplicationReport)(nil),                 // 13: bobbin.hadoop.ApplicationReport
-	(*GetApplicationReportRequest)(nil),       // 14: bobbin.hadoop.GetApplicationReportRequest
-	(*GetApplicationReportResponse)(nil),      // 15: bobbin.hadoop.GetApplicationReportResponse
-	(*GetApplicationsRequest)(nil),            // 16: bobbin.hadoop.GetApplicationsRequest
-	(*GetApplicationsResponse)(nil),           // 17: bobbin.hadoop.GetApplicationsResponse
-	(*ApplicationAttemptReport)(nil),          // 18: bobbin.hadoop.ApplicationAttemptReport
-	(*GetApplicationAttemptsRequest)(nil),     // 19: bobbin.hadoop.GetApplicationAttemptsRequest
-	(*GetApplicationAttemptsResponse)(nil),    // 20: bobbin.hadoop.GetApplicationAttemptsResponse
-	(*ContainerReport)(nil),                   // 21: bobbin.hadoop.ContainerReport
-	(*GetContainerReportRequest)(nil),         // 22: bobbin.hadoop.GetContainerReportRequest
-	(*GetContainerReportResponse)(nil),        // 23: bobbin.hadoop.GetContainerReportResponse
-	(*GetContainersRequest)(nil),              // 24: bobbin.hadoop.GetContainersRequest
-	(*GetContainersResponse)(nil),             // 25: bobbin.hadoop.GetContainersResponse
-	(*KillApplicationRequest)(nil),            // 26: bobbin.hadoop.KillApplicationRequest
-	(*KillApplicationResponse)(nil),           // 27: bobbin.hadoop.KillApplicationResponse
-	(*GetClusterNodesRequest)(nil),            // 28: bobbin.hadoop.GetClusterNodesRequest
-	(*GetClusterNodesResponse)(nil),           // 29: bobbin.hadoop.GetClusterNodesResponse
-	(*NodeLabel)(nil),                         // 30: bobbin.hadoop.NodeLabel
-	(*GetClusterNodeLabelsRequest)(nil),       // 31: bobbin.hadoop.GetClusterNodeLabelsRequest
-	(*GetClusterNodeLabelsResponse)(nil),      // 32: bobbin.hadoop.GetClusterNodeLabelsResponse
-	(*UpdateApplicationPriorityRequest)(nil),  // 33: bobbin.hadoop.UpdateApplicationPriorityRequest
-	(*UpdateApplicationPriorityResponse)(nil), // 34: bobbin.hadoop.UpdateApplicationPriorityResponse
-	(*GetAllResourceProfilesRequest)(nil),     // 35: bobbin.hadoop.GetAllResourceProfilesRequest
-	(*ResourceProfiles)(nil),                  // 36: bobbin.hadoop.ResourceProfiles
-	(*GetAllResourceProfilesResponse)(nil),    // 37: bobbin.hadoop.GetAllResourceProfilesResponse
-	(*GetClusterNodeAttributesRequest)(nil),   // 38: bobbin.hadoop.GetClusterNodeAttributesRequest
-	(*GetClusterNodeAttributesResponse)(nil),  // 39: bobbin.hadoop.GetClusterNodeAttributesResponse
-	(*QueueUserACLInfo)(nil),                  // 40: bobbin.hadoop.QueueUserACLInfo
-	(*GetQueueUserAclsInfoRequest)(nil),       // 41: bobbin.hadoop.GetQueueUserAclsInfoRequest
-	(*GetQueueUserAclsInfoResponse)(nil),      // 42: bobbin.hadoop.GetQueueUserAclsInfoResponse
-	(*QueueStatistics)(nil),                   // 43: bobbin.hadoop.QueueStatistics
-	(*QueueInfo)(nil),                         // 44: bobbin.hadoop.QueueInfo
-	(*GetQueueInfoRequest)(nil),               // 45: bobbin.hadoop.GetQueueInfoRequest
-	(*GetQueueInfoResponse)(nil),              // 46: bobbin.hadoop.GetQueueInfoResponse
-	(*GetDelegationTokenRequest)(nil),         // 47: bobbin.hadoop.GetDelegationTokenRequest
-	(*GetDelegationTokenResponse)(nil),        // 48: bobbin.hadoop.GetDelegationTokenResponse
-	(*ApplicationId)(nil),                     // 49: bobbin.hadoop.ApplicationId
-	(*Resource)(nil),                          // 50: bobbin.hadoop.Resource
-	(*Priority)(nil),                          // 51: bobbin.hadoop.Priority
-	(*ContainerLaunchContext)(nil),            // 52: bobbin.hadoop.ContainerLaunchContext
-	(FinalApplicationStatus)(0),               // 53: bobbin.hadoop.FinalApplicationStatus
-	(*ApplicationAttemptId)(nil),              // 54: bobbin.hadoop.ApplicationAttemptId
-	(*Token)(nil),                             // 55: bobbin.hadoop.Token
-	(*ContainerId)(nil),                       // 56: bobbin.hadoop.ContainerId
-	(*NodeId)(nil),                            // 57: bobbin.hadoop.NodeId
-	(ContainerState)(0),                       // 58: bobbin.hadoop.ContainerState
-	(ExecutionType)(0),                        // 59: bobbin.hadoop.ExecutionType
-	(*NodeReport)(nil),                        // 60: bobbin.hadoop.NodeReport
+	(*LogAggregationContext)(nil),             // 9: bobbin.hadoop.LogAggregationContext
+	(*ApplicationTimeoutMap)(nil),             // 10: bobbin.hadoop.ApplicationTimeoutMap
+	(*SubmitApplicationRequest)(nil),          // 11: bobbin.hadoop.SubmitApplicationRequest
+	(*SubmitApplicationResponse)(nil),         // 12: bobbin.hadoop.SubmitApplicationResponse
+	(*ApplicationResourceUsageReport)(nil),    // 13: bobbin.hadoop.ApplicationResourceUsageReport
+	(*ApplicationReport)(nil),                 // 14: bobbin.hadoop.ApplicationReport
+	(*GetApplicationReportRequest)(nil),       // 15: bobbin.hadoop.GetApplicationReportRequest
+	(*GetApplicationReportResponse)(nil),      // 16: bobbin.hadoop.GetApplicationReportResponse
+	(*GetApplicationsRequest)(nil),            // 17: bobbin.hadoop.GetApplicationsRequest
+	(*GetApplicationsResponse)(nil),           // 18: bobbin.hadoop.GetApplicationsResponse
+	(*ApplicationAttemptReport)(nil),          // 19: bobbin.hadoop.ApplicationAttemptReport
+	(*GetApplicationAttemptsRequest)(nil),     // 20: bobbin.hadoop.GetApplicationAttemptsRequest
+	(*GetApplicationAttemptsResponse)(nil),    // 21: bobbin.hadoop.GetApplicationAttemptsResponse
+	(*ContainerReport)(nil),                   // 22: bobbin.hadoop.ContainerReport
+	(*GetContainerReportRequest)(nil),         // 23: bobbin.hadoop.GetContainerReportRequest
+	(*GetContainerReportResponse)(nil),        // 24: bobbin.hadoop.GetContainerReportResponse
+	(*GetContainersRequest)(nil),              // 25: bobbin.hadoop.GetContainersRequest
+	(*GetContainersResponse)(nil),             // 26: bobbin.hadoop.GetContainersResponse
+	(*KillApplicationRequest)(nil),            // 27: bobbin.hadoop.KillApplicationRequest
+	(*KillApplicationResponse)(nil),           // 28: bobbin.hadoop.KillApplicationResponse
+	(*GetClusterNodesRequest)(nil),            // 29: bobbin.hadoop.GetClusterNodesRequest
+	(*GetClusterNodesResponse)(nil),           // 30: bobbin.hadoop.GetClusterNodesResponse
+	(*NodeLabel)(nil),                         // 31: bobbin.hadoop.NodeLabel
+	(*GetClusterNodeLabelsRequest)(nil),       // 32: bobbin.hadoop.GetClusterNodeLabelsRequest
+	(*GetClusterNodeLabelsResponse)(nil),      // 33: bobbin.hadoop.GetClusterNodeLabelsResponse
+	(*UpdateApplicationPriorityRequest)(nil),  // 34: bobbin.hadoop.UpdateApplicationPriorityRequest
+	(*UpdateApplicationPriorityResponse)(nil), // 35: bobbin.hadoop.UpdateApplicationPriorityResponse
+	(*GetAllResourceProfilesRequest)(nil),     // 36: bobbin.hadoop.GetAllResourceProfilesRequest
+	(*ResourceProfiles)(nil),                  // 37: bobbin.hadoop.ResourceProfiles
+	(*GetAllResourceProfilesResponse)(nil),    // 38: bobbin.hadoop.GetAllResourceProfilesResponse
+	(*GetClusterNodeAttributesRequest)(nil),   // 39: bobbin.hadoop.GetClusterNodeAttributesRequest
+	(*GetClusterNodeAttributesResponse)(nil),  // 40: bobbin.hadoop.GetClusterNodeAttributesResponse
+	(*QueueUserACLInfo)(nil),                  // 41: bobbin.hadoop.QueueUserACLInfo
+	(*GetQueueUserAclsInfoRequest)(nil),       // 42: bobbin.hadoop.GetQueueUserAclsInfoRequest
+	(*GetQueueUserAclsInfoResponse)(nil),      // 43: bobbin.hadoop.GetQueueUserAclsInfoResponse
+	(*QueueStatistics)(nil),                   // 44: bobbin.hadoop.QueueStatistics
+	(*QueueInfo)(nil),                         // 45: bobbin.hadoop.QueueInfo
+	(*GetQueueInfoRequest)(nil),               // 46: bobbin.hadoop.GetQueueInfoRequest
+	(*GetQueueInfoResponse)(nil),              // 47: bobbin.hadoop.GetQueueInfoResponse
+	(*GetDelegationTokenRequest)(nil),         // 48: bobbin.hadoop.GetDelegationTokenRequest
+	(*GetDelegationTokenResponse)(nil),        // 49: bobbin.hadoop.GetDelegationTokenResponse
+	(*ApplicationId)(nil),                     // 50: bobbin.hadoop.ApplicationId
+	(*Resource)(nil),                          // 51: bobbin.hadoop.Resource
+	(*Priority)(nil),                          // 52: bobbin.hadoop.Priority
+	(*ContainerLaunchContext)(nil),            // 53: bobbin.hadoop.ContainerLaunchContext
+	(FinalApplicationStatus)(0),               // 54: bobbin.hadoop.FinalApplicationStatus
+	(*ApplicationAttemptId)(nil),              // 55: bobbin.hadoop.ApplicationAttemptId
+	(*Token)(nil),                             // 56: bobbin.hadoop.Token
+	(*ContainerId)(nil),                       // 57: bobbin.hadoop.ContainerId
+	(*NodeId)(nil),                            // 58: bobbin.hadoop.NodeId
+	(ContainerState)(0),                       // 59: bobbin.hadoop.ContainerState
+	(ExecutionType)(0),                        // 60: bobbin.hadoop.ExecutionType
+	(*NodeReport)(nil),                        // 61: bobbin.hadoop.NodeReport
 }
 var file_bobbin_client_proto_depIdxs = []int32{
-	49, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
-	50, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
-	49, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
-	51, // 3: bobbin.hadoop.ApplicationSubmissionContext.priority:type_name -> bobbin.hadoop.Priority
-	52, // 4: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
-	50, // 5: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
-	9,  // 6: bobbin.hadoop.ApplicationSubmissionContext.application_timeouts:type_name -> bobbin.hadoop.ApplicationTimeoutMap
-	0,  // 7: bobbin.hadoop.ApplicationTimeoutMap.application_timeout_type:type_name -> bobbin.hadoop.ApplicationTimeoutType
-	8,  // 8: bobbin.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> bobbin.hadoop.ApplicationSubmissionContext
-	50, // 9: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
-	49, // 10: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
-	1,  // 11: bobbin.hadoop.ApplicationReport.yarn_application_state:type_name -> bobbin.hadoop.YarnApplicationState
-	53, // 12: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
-	12, // 13: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
-	54, // 14: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	55, // 15: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
-	2,  // 16: bobbin.hadoop.ApplicationReport.log_aggregation_status:type_name -> bobbin.hadoop.LogAggregationStatus
-	51, // 17: bobbin.hadoop.ApplicationReport.priority:type_name -> bobbin.hadoop.Priority
-	49, // 18: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	13, // 19: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
-	1,  // 20: bobbin.hadoop.GetApplicationsRequest.application_states:type_name -> bobbin.hadoop.YarnApplicationState
-	13, // 21: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
-	54, // 22: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	3,  // 23: bobbin.hadoop.ApplicationAttemptReport.yarn_application_attempt_state:type_name -> bobbin.hadoop.YarnApplicationAttemptState
-	56, // 24: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
-	49, // 25: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	18, // 26: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
-	56, // 27: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
-	50, // 28: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
-	57, // 29: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
-	51, // 30: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
-	58, // 31: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
-	59, // 32: bobbin.hadoop.ContainerReport.execution_type:type_name -> bobbin.hadoop.ExecutionType
-	56, // 33: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
-	21, // 34: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
-	54, // 35: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	21, // 36: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
-	49, // 37: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	60, // 38: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
-	30, // 39: bobbin.hadoop.GetClusterNodeLabelsResponse.node_labels:type_name -> bobbin.hadoop.NodeLabel
-	49, // 40: bobbin.hadoop.UpdateApplicationPriorityRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	51, // 41: bobbin.hadoop.UpdateApplicationPriorityRequest.application_priority:type_name -> bobbin.hadoop.Priority
-	51, // 42: bobbin.hadoop.UpdateApplicationPriorityResponse.application_priority:type_name -> bobbin.hadoop.Priority
-	36, // 43: bobbin.hadoop.GetAllResourceProfilesResponse.resource_profiles:type_name -> bobbin.hadoop.ResourceProfiles
-	4,  // 44: bobbin.hadoop.QueueUserACLInfo.user_acls:type_name -> bobbin.hadoop.QueueACL
-	40, // 45: bobbin.hadoop.GetQueueUserAclsInfoResponse.queue_user_acls:type_name -> bobbin.hadoop.QueueUserACLInfo
-	5,  // 46: bobbin.hadoop.QueueInfo.state:type_name -> bobbin.hadoop.QueueState
-	44, // 47: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
-	43, // 48: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
-	44, // 49: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
-	55, // 50: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	50, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
+	51, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
+	50, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
+	52, // 3: bobbin.hadoop.ApplicationSubmissionContext.priority:type_name -> bobbin.hadoop.Priority
+	53, // 4: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
+	51, // 5: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
+	9,  // 6: bobbin.hadoop.ApplicationSubmissionContext.log_aggregation_context:type_name -> bobbin.hadoop.LogAggregationContext
+	10, // 7: bobbin.hadoop.ApplicationSubmissionContext.application_timeouts:type_name -> bobbin.hadoop.ApplicationTimeoutMap
+	0,  // 8: bobbin.hadoop.ApplicationTimeoutMap.application_timeout_type:type_name -> bobbin.hadoop.ApplicationTimeoutType
+	8,  // 9: bobbin.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> bobbin.hadoop.ApplicationSubmissionContext
+	51, // 10: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
+	50, // 11: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
+	1,  // 12: bobbin.hadoop.ApplicationReport.yarn_application_state:type_name -> bobbin.hadoop.YarnApplicationState
+	54, // 13: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	13, // 14: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
+	55, // 15: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	56, // 16: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
+	2,  // 17: bobbin.hadoop.ApplicationReport.log_aggregation_status:type_name -> bobbin.hadoop.LogAggregationStatus
+	52, // 18: bobbin.hadoop.ApplicationReport.priority:type_name -> bobbin.hadoop.Priority
+	50, // 19: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	14, // 20: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
+	1,  // 21: bobbin.hadoop.GetApplicationsRequest.application_states:type_name -> bobbin.hadoop.YarnApplicationState
+	14, // 22: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
+	55, // 23: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	3,  // 24: bobbin.hadoop.ApplicationAttemptReport.yarn_application_attempt_state:type_name -> bobbin.hadoop.YarnApplicationAttemptState
+	57, // 25: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
+	50, // 26: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	19, // 27: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
+	57, // 28: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
+	51, // 29: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
+	58, // 30: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
+	52, // 31: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
+	59, // 32: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
+	60, // 33: bobbin.hadoop.ContainerReport.execution_type:type_name -> bobbin.hadoop.ExecutionType
+	57, // 34: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	22, // 35: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
+	55, // 36: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	22, // 37: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
+	50, // 38: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	61, // 39: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
+	31, // 40: bobbin.hadoop.GetClusterNodeLabelsResponse.node_labels:type_name -> bobbin.hadoop.NodeLabel
+	50, // 41: bobbin.hadoop.UpdateApplicationPriorityRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	52, // 42: bobbin.hadoop.UpdateApplicationPriorityRequest.application_priority:type_name -> bobbin.hadoop.Priority
+	52, // 43: bobbin.hadoop.UpdateApplicationPriorityResponse.application_priority:type_name -> bobbin.hadoop.Priority
+	37, // 44: bobbin.hadoop.GetAllResourceProfilesResponse.resource_profiles:type_name -> bobbin.hadoop.ResourceProfiles
+	4,  // 45: bobbin.hadoop.QueueUserACLInfo.user_acls:type_name -> bobbin.hadoop.QueueACL
+	41, // 46: bobbin.hadoop.GetQueueUserAclsInfoResponse.queue_user_acls:type_name -> bobbin.hadoop.QueueUserACLInfo
+	5,  // 47: bobbin.hadoop.QueueInfo.state:type_name -> bobbin.hadoop.QueueState
+	45, // 48: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
+	44, // 49: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
+	45, // 50: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
+	56, // 51: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_client_proto_init() }
@@ -3244,7 +3326,7 @@ func file_bobbin_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_client_proto_rawDesc), len(file_bobbin_client_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   43,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3,10 +3,12 @@ package conformance
 import (
 	"os"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -44,11 +46,27 @@ func tags(s *testEnv) {
 }
 
 func lifetime(s *testEnv) {
-	id, _, err := s.rm.NewApplication(s.ctx)
-	require.NoError(s, err)
-	require.NoError(s, s.rm.Submit(s.ctx, records.Submission{ID: id, Name: s.Name(), Unmanaged: true, LifetimeSeconds: 1}))
-	s.killAtEnd(id)
+	id := s.submit(am.Application{Name: s.Name(), Program: s.write("master", "#!/bin/sh\nexec sleep 600\n"), Lifetime: time.Millisecond})
 	report := must(s.rm.Wait(s.ctx, id))(s)
 	assert.Equal(s, records.Killed, report.FinalStatus)
 	assert.Contains(s, report.Diagnostics, "lifetime")
+}
+
+func attemptWindow(s *testEnv) {
+	// Each master outlasts the short window, so that no two of its failures can lie within it.
+	app := am.Application{Name: s.Name(), Program: s.write("master", "#!/bin/sh\nsleep 0.2\nexit 1\n"), MaxAttempts: 2}
+	app.AttemptWindow = 100 * time.Millisecond
+	forgiven := s.submit(app)
+	app.AttemptWindow = time.Hour
+	counted := s.submit(app)
+
+	report := must(s.rm.Application(s.ctx, forgiven))(s)
+	for report.Attempt.Number < 3 {
+		require.False(s, report.State.Ended(), report.Diagnostics)
+		report = must(s.rm.AwaitChange(s.ctx, report))(s)
+	}
+	require.NoError(s, s.rm.Kill(s.ctx, forgiven, "it has outlived two failures"))
+	report = must(s.rm.Wait(s.ctx, counted))(s)
+	assert.Equal(s, records.ApplicationFailed, report.State)
+	assert.EqualValues(s, 2, report.Attempt.Number)
 }

@@ -65,6 +65,7 @@ var scenarios = []scenario{
 	{"a refused submit", refusedSubmit},
 	{"tags", tags},
 	{"lifetime", lifetime},
+	{"attempt window", attemptWindow},
 	{"a blacklist that carries over", blacklistCarriesOver},
 	{"a blacklist that is forgotten", blacklistIsForgotten},
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,6 +85,8 @@ func (r *rm) submitRequest(ctx context.Context, submission records.Submission) (
 		Priority:            encodeApplicationPriority(submission.Priority),
 		ApplicationTimeouts: encodeLifetime(submission.LifetimeSeconds),
 
+		AttemptFailuresValidityInterval:         encodeWindow(submission.AttemptWindowMillis),
+		LogAggregationContext:                   encodeRolledLogs(submission.RolledLogs),
 		KeepContainersAcrossApplicationAttempts: &submission.KeepContainers,
 		// Tokens that the caller already held are still the caller's when this application ends.
 		CancelTokensWhenComplete: new(len(held) == 0),
@@ -103,6 +106,22 @@ func encodeLifetime(seconds int64) []*pb.ApplicationTimeoutMap {
 		return nil
 	}
 	return []*pb.ApplicationTimeoutMap{{ApplicationTimeoutType: pb.ApplicationTimeoutType_APP_TIMEOUT_LIFETIME.Enum(), Timeout: &seconds}}
+}
+
+func encodeWindow(millis int64) *int64 {
+	if millis == 0 {
+		return nil
+	}
+	return &millis
+}
+
+// encodeRolledLogs keeps the log that notes a success on its node. A node that rolls would otherwise
+// take it soon after its container's end, perhaps before the next master has asked.
+func encodeRolledLogs(pattern string) *pb.LogAggregationContext {
+	if pattern == "" {
+		return nil
+	}
+	return &pb.LogAggregationContext{RolledLogsIncludePattern: &pattern, ExcludePattern: new("^" + regexp.QuoteMeta(successLog) + "$")}
 }
 
 func (r *rm) fitMaster(ctx context.Context, size records.Resource) (records.Resource, error) {

@@ -18,6 +18,7 @@ type submission struct {
 	Priority       scalar[int32]         `json:"priority"`
 	Unmanaged      scalar[bool]          `json:"unmanaged-AM"`
 	MaxAttempts    scalar[int]           `json:"max-app-attempts"`
+	AttemptWindow  scalar[int64]         `json:"attempt-failures-validity-interval"`
 	KeepContainers scalar[bool]          `json:"keep-containers-across-application-attempts"`
 	Label          string                `json:"app-node-label-expression"`
 	MasterLabel    string                `json:"am-container-node-label-expression"`
@@ -62,6 +63,7 @@ func ParseSubmission(body []byte) (records.Submission, error) {
 		ID: in.ID, Name: in.Name, Type: in.Type, Queue: in.Queue, Tags: in.Tags.Tag, Label: in.Label, Priority: in.Priority.value,
 		Resource:  records.Resource{MemoryMiB: in.Resource.Memory.value, VCores: in.Resource.VCores.value},
 		Unmanaged: in.Unmanaged.value, MaxAttempts: in.MaxAttempts.value, KeepContainers: in.KeepContainers.value,
+		AttemptWindowMillis: max(0, in.AttemptWindow.value), // YARN writes -1 for none.
 	}
 	if out.Unmanaged {
 		return out, nil
