@@ -21,7 +21,7 @@ linters:
             - pkg: github.com/bobbin/bobbin/internal/testing
             - pkg: github.com/bobbin/bobbin/internal/transport
             - pkg: github.com/bobbin/bobbin/am/amtest
-        # The embedded cluster shares only the wire format and the tokens with its clients.
+        # The embedded cluster shares only the wire format, the tokens and the names of rotated logs with its clients.
         embedded:
           list-mode: lax
           files:
@@ -31,6 +31,7 @@ linters:
             - github.com/bobbin/bobbin/records
             - github.com/bobbin/bobbin/internal/embedded
             - github.com/bobbin/bobbin/internal/hadoop/tokens
+            - github.com/bobbin/bobbin/internal/logs/rotation
             - github.com/bobbin/bobbin/internal/transport/rest/wire
             - github.com/bobbin/bobbin/internal/web
             - github.com/bobbin/bobbin/internal/archive

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/bobbin/bobbin/internal/filetree"
+	"github.com/bobbin/bobbin/internal/logs/rotation"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -65,4 +66,27 @@ func (m *Machine) OpenLog(id records.ContainerID, name string) (*os.File, error)
 // RemoveLogs deletes the logs of all the application's containers.
 func (m *Machine) RemoveLogs(app records.ApplicationID) error {
 	return filetree.Remove(m.LogDir(app))
+}
+
+// keptEnded is how many of the ended containers of one name keep their rotated output.
+const keptEnded = 5
+
+// noteEnded discards the rotated output of an instance's older containers. Otherwise a service that
+// restarts often would fill the disk, however small its files. Output that is not rotated has no limit
+// that its owner has agreed to, and stays.
+func (m *Machine) noteEnded(app *application, id records.ContainerID, name string) {
+	if name == "" || !rotation.Used(m.containerLogDir(id)) {
+		return
+	}
+	m.mu.Lock()
+	ended := append(app.rotated[name], id)
+	excess := max(0, len(ended)-keptEnded)
+	app.rotated[name] = ended[excess:]
+	m.mu.Unlock()
+	for _, old := range ended[:excess] {
+		folder := m.containerLogDir(old)
+		if err := errors.Join(rotation.Discard(folder, "stdout"), rotation.Discard(folder, "stderr")); err != nil {
+			m.logger.Warn("cannot discard an old container's output", "container", old, "error", err)
+		}
+	}
 }

@@ -48,9 +48,11 @@ type Machine struct {
 type application struct {
 	dir   string
 	files *fileCache
-	// users and finished are guarded by Machine.mu.
+	// The rest is guarded by Machine.mu.
 	users    int
 	finished bool
+	// rotated has, by name, the ended containers whose rotated output is kept, oldest first.
+	rotated map[string][]records.ContainerID
 }
 
 // NewMachine prepares the folders, and clears what a killed cluster left in them.
@@ -128,7 +130,7 @@ func (m *Machine) useApplication(id records.ApplicationID) (app *application, le
 	defer m.mu.Unlock()
 	if app = m.applications[id]; app == nil {
 		dir := filepath.Join(m.localDir, id.String())
-		app = &application{dir: dir, files: newFileCache(filepath.Join(dir, "filecache"))}
+		app = &application{dir: dir, files: newFileCache(filepath.Join(dir, "filecache")), rotated: map[string][]records.ContainerID{}}
 		m.applications[id] = app
 	}
 	app.users++

@@ -19,6 +19,8 @@ type place struct {
 	machine *Machine
 	dirs    folders
 	files   *fileCache
+	// name is that of the latest launch.
+	name string
 	// leave removes the container's files, but not its logs.
 	leave func()
 }
@@ -27,12 +29,15 @@ type place struct {
 func (m *Machine) enter(id records.ContainerID) *place {
 	app, leaveApplication := m.useApplication(id.Attempt.Application)
 	dirs := folders{local: m.localDir, application: app.dir, work: filepath.Join(app.dir, id.String()), logs: m.containerLogDir(id)}
-	return &place{machine: m, dirs: dirs, files: app.files, leave: func() {
+	p := &place{machine: m, dirs: dirs, files: app.files}
+	p.leave = func() {
 		m.remove(dirs.secrets())
 		m.remove(dirs.tokenFile())
 		m.remove(dirs.work)
+		m.noteEnded(app, id, p.name)
 		leaveApplication()
-	}}
+	}
+	return p
 }
 
 // fetch brings files into the application's cache.
@@ -51,6 +56,7 @@ func (p *place) run(
 	ctx context.Context, stop context.CancelCauseFunc, node Config, request StartRequest, memoryMiB *atomic.Int64, started func(*supervisor.Process),
 ) outcome {
 	result := outcome{exit: records.ExitUnknown} // YARN's status for a container that never ran
+	p.name = request.Launch.Name
 	if process, err := p.start(ctx, node, request); err != nil {
 		result.diagnostics = err.Error()
 	} else {

@@ -58,6 +58,22 @@ func Open(folder, name string, maxSize int64, keep int) (*Writer, error) {
 }
 
 func (w *Writer) open() error {
+	if err := w.findFiles(); err != nil {
+		return err
+	}
+	if len(w.earlier) > 0 {
+		return w.resume()
+	}
+	file, err := w.openCurrent(0)
+	if err != nil {
+		return err
+	}
+	w.file = file
+	return w.takeOver()
+}
+
+// findFiles takes all that the folder has of the stream for earlier files.
+func (w *Writer) findFiles() error {
 	own, err := os.Stat(filepath.Join(w.folder, w.stream))
 	if err != nil {
 		return err
@@ -73,18 +89,12 @@ func (w *Writer) open() error {
 			w.earlier = append(w.earlier, file)
 		}
 	}
-	if len(w.earlier) > 0 {
-		return w.resume()
-	}
-	if w.file, err = w.openCurrent(0); err != nil || own.Size() == 0 {
-		return err
-	}
-	return w.takeOver()
+	slices.SortFunc(w.earlier, func(a, b File) int { return cmp.Compare(a.Start, b.Start) })
+	return nil
 }
 
 // resume goes on from the files of an earlier process, which may have been killed as it rotated them.
 func (w *Writer) resume() error {
-	slices.SortFunc(w.earlier, func(a, b File) int { return cmp.Compare(a.Start, b.Start) })
 	last := w.earlier[len(w.earlier)-1]
 	info, err := os.Stat(w.path(last))
 	if err != nil {
@@ -107,7 +117,7 @@ func (w *Writer) takeOver() error {
 		return err
 	}
 	defer own.Close()
-	if _, err := io.Copy(w, own); err != nil {
+	if n, err := io.Copy(w, own); err != nil || n == 0 {
 		return err
 	}
 	return own.Truncate(0)

@@ -176,3 +176,14 @@ func TestOtherNamesAreNotTakenForRotatedFiles(t *testing.T) {
 		assert.False(t, ok, name)
 	}
 }
+
+func TestADiscardedStreamKeepsOnlyItsLength(t *testing.T) {
+	folder := logFolder(t, map[string]string{"stderr": "not rotated\n"})
+	assert.False(t, Used(folder))
+	write(t, open(t, folder, 4, 1), "one\ntwo\n")
+	assert.True(t, Used(folder))
+	for _, name := range []string{"stdout", "stdout", "stderr"} {
+		require.NoError(t, Discard(folder, name))
+	}
+	assert.Equal(t, map[string]string{"stdout": "", "stdout.000000000000008.current": "", "stderr": "not rotated\n"}, contents(t, folder))
+}
