@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/logs"
 )
 
 func (c *cli) catCommand() *cobra.Command {
@@ -45,7 +47,7 @@ the nodes cannot be reached, but only while the application runs.`,
 				err = checkLogFile(ctx, master, log)
 			}
 			if err == nil {
-				err = master.CopyLog(ctx, c.stdout, log, follow)
+				err = c.copyLog(ctx, master, log, follow)
 			}
 			if errors.Is(err, client.ErrEnded) {
 				return fmt.Errorf(`%w, so the file may have more; "bobbin logs" reads it all`, err)
@@ -59,6 +61,22 @@ the nodes cannot be reached, but only while the application runs.`,
 	cmd.MarkFlagsMutuallyExclusive("list", "follow")
 	cmd.MarkFlagsMutuallyExclusive("list", "offset")
 	return c.withJSON(cmd)
+}
+
+// copyLog prints a log, and names what has been rotated away. That is a failure unless it is the
+// start, and the user has asked for no offset.
+func (c *cli) copyLog(ctx context.Context, master *client.Client, log client.Log, follow bool) error {
+	var incomplete error
+	log.Skipped = func(from, to int64) {
+		if from == 0 {
+			fmt.Fprintf(c.stderr, "The first %d bytes of %s of %s have been rotated away.\n", to, log.File, log.Container)
+			return
+		}
+		incomplete = errMissing
+		fmt.Fprintf(c.stderr, "%s of %s is incomplete: %v\n", log.File, log.Container, &logs.Gap{From: from, To: to})
+	}
+	err := master.CopyLog(ctx, c.stdout, log, follow)
+	return cmp.Or(err, incomplete)
 }
 
 // checkLogFile catches a mistyped name, which the master takes for that of a file that is yet to be made.

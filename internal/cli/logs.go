@@ -73,6 +73,7 @@ standard error. --file, --tail and --json show the files as they were written.`,
 			}
 			wanted := newSelection(args[1:])
 			options.Select = wanted.matches
+			options.Rotated = func(note string) { out.screen.notef("%s", note) }
 			if err = out.print(cmd.Context(), source, options); err != nil && !errors.Is(err, errMissing) {
 				return err
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
+	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -47,6 +48,10 @@ type uploadedLogs struct {
 	files containerLogs
 	// added has yet to be put in files. That can take reading, so it waits until the container is wanted.
 	added []part
+	// rotated has the files of rotated logs, which are in neither of those.
+	rotated containerLogs
+	// hasList means that a container list is among the files, so that the container was a master of Bobbin's.
+	hasList bool
 }
 
 // containerLogs is a container's aggregated files by name. It is not changed once shared.
@@ -61,6 +66,8 @@ type query struct {
 	nodeErr error
 	// wait says to wait for an upload that is on its way.
 	wait bool
+	// sentOnce means that the container is Bobbin's, whose files all go in one upload unless they are rotated.
+	sentOnce bool
 }
 
 // A finding is the answer to a query.
@@ -163,17 +170,24 @@ func (g *aggregated) judge(report records.ApplicationReport, q query) (found fin
 		last := found.final || errors.Is(q.nodeErr, records.ErrNotFound) || (q.nodeErr != nil && !g.rolling.Load())
 		found.complete = g.progress.stage == uploadsSucceeded || uploads.single() || (last && uploads.endsAfter(report.Finished))
 	}
-	found.doubt = g.faults(q.container.Node, found.final)
+	logs := g.logs[q.container.ID]
+	whole := logs != nil && (logs.hasList || (q.sentOnce && len(logs.files)+len(logs.added) > 0))
+	found.doubt = g.faults(q.container.Node, found.final, !whole)
 	return found
 }
 
-// faults says what may be missing from a node's uploads.
-func (g *aggregated) faults(node records.NodeID, final bool) error {
+// faults says what may be missing from a node's uploads. Those that it may have deleted count only if
+// oldMatter is set.
+func (g *aggregated) faults(node records.NodeID, final, oldMatter bool) error {
 	uploads := g.uploads[node]
 	if len(uploads) == 0 {
 		uploads = g.uploads[""]
 	}
-	if err := cmp.Or(uploads.faults(final, g.conf.Int(keptUploadsKey, defaultKeptUploads)), g.folders.unreachable()); err != nil {
+	var kept int64
+	if oldMatter {
+		kept = g.conf.Int(keptUploadsKey, defaultKeptUploads)
+	}
+	if err := cmp.Or(uploads.faults(final, kept), g.folders.unreachable()); err != nil {
 		return g.withYARNCommand(err)
 	}
 	return nil
@@ -225,10 +239,10 @@ func (g *aggregated) containers(ctx context.Context, report records.ApplicationR
 	for id, logs := range g.logs {
 		grants = append(grants, records.Container{ID: id, Node: logs.node})
 	}
-	faults := g.faults("", true)
+	faults := g.faults("", true, true)
 	for _, node := range slices.Sorted(maps.Keys(g.uploads)) {
 		if node != "" {
-			faults = errors.Join(faults, g.faults(node, report.State.Ended()))
+			faults = errors.Join(faults, g.faults(node, report.State.Ended(), true))
 		}
 	}
 	switch {
@@ -293,6 +307,7 @@ func (g *aggregated) scan(ctx context.Context, report records.ApplicationReport,
 					return filesystemError(err, began)
 				}
 			}
+			g.forgetDeleted(folder, node)
 		}
 	}
 	return filesystemError(err, began)
@@ -309,7 +324,11 @@ func (g *aggregated) read(ctx context.Context, folder *remoteFolder, entry fs.Fi
 		if g.logs[next.container] == nil {
 			g.logs[next.container] = &uploadedLogs{node: node}
 		}
-		g.logs[next.container].added = append(g.logs[next.container].added, next)
+		if logs := g.logs[next.container]; isRotated(next.name) {
+			logs.addRotated(next)
+		} else {
+			logs.added, logs.hasList = append(logs.added, next), logs.hasList || next.name == containerlist.FileName
+		}
 	}
 	return err
 }

@@ -17,6 +17,8 @@ type follower struct {
 	container *Container
 	files     []*fileFollower
 	byName    map[string]*fileFollower
+	// old means that the container was there when the stream began.
+	old bool
 	// skipOld means that only the last lines of the existing output are wanted, and their start has
 	// yet to be found.
 	skipOld    bool
@@ -42,11 +44,16 @@ type fileFollower struct {
 	// uploaded is how many uploaded parts came before the node's file when it was last read.
 	uploaded int
 	wasRead  bool
-	lines    lineCutter
+	// rotated is nil unless the file is rotated, when offset counts from the start of the whole log.
+	rotated *rotatedPosition
+	lines   lineCutter
 }
 
 func (s *stream) newFollower(container *Container, first bool) *follower {
-	f := &follower{container: container, byName: make(map[string]*fileFollower), interval: s.pace.shortest, skipOld: first && s.options.TailLines > 0}
+	f := &follower{
+		container: container, byName: make(map[string]*fileFollower), interval: s.pace.shortest,
+		old: first, skipOld: first && s.options.TailLines > 0,
+	}
 	if !first {
 		s.schedule(f) // most short containers then need one poll in all
 	}
@@ -61,7 +68,7 @@ func (s *stream) schedule(f *follower) {
 		slowest = s.pace.longest
 	}
 	crowded := min(time.Duration(len(s.active))*s.pace.perContainer, slowest)
-	f.due = time.Now().Add(max(f.interval, crowded))
+	f.due = time.Now().Add(min(max(f.interval, crowded), s.longestPause(f)))
 }
 
 // poll asks a container's node for its files.
@@ -98,14 +105,19 @@ func (s *stream) deliver(ctx context.Context, f *follower) (grew bool, err error
 	if f.interval = min(2*f.interval, s.pace.longest); grew {
 		f.interval, f.hasWritten, f.outage = s.pace.shortest, true, outage{}
 	}
-	s.schedule(f)
+	f.err = failure
 	f.outage.note(failure)
-	if f.err = failure; !f.last {
+	if s.schedule(f); !f.last {
 		return grew, nil
 	}
 	if f.container.launch != notLaunched && !s.superseded(ctx, f.container, failure) && s.worthWaiting(f.outage, f.container, failure) {
 		f.due = time.Now().Add(s.retryPause(f.outage))
 		return grew, nil
+	}
+	if failure != nil && f.listing == nil {
+		if err := s.deliverUploaded(ctx, f); err != nil {
+			return false, err
+		}
 	}
 	return grew, s.finish(ctx, f)
 }
@@ -136,7 +148,12 @@ func (s *stream) wanted(listing []records.LogFile) []records.LogFile {
 }
 
 func (s *stream) deliverFile(ctx context.Context, f *follower, file records.LogFile) (advanced bool, err error) {
-	known, err := s.followFile(ctx, f, file)
+	if log := s.rotatedLog(f, file.Name); log != nil {
+		return s.deliverRotated(ctx, f, log)
+	}
+	known, err := s.followFile(f, file.Name, func() (int64, error) {
+		return s.app.tailOffset(ctx, s.report, f.container.Container, file, s.options.TailLines)
+	})
 	if err != nil {
 		return false, err
 	}
@@ -151,17 +168,24 @@ func (s *stream) deliverFile(ctx context.Context, f *follower, file records.LogF
 	before := known.offset
 	if file.Size > before {
 		known.lines.complete = f.last
-		err = s.copyNew(ctx, f.container, known)
+		err = s.copyPatiently(ctx, f.container, known, func() (int64, error) {
+			return s.app.copy(ctx, &known.lines, s.report, f.container.Container, file.Name, known.offset)
+		})
 	}
 	if err == nil && known.offset < file.Size {
 		err = fmt.Errorf("%s ends after %d of its %d bytes", file.Name, known.offset, file.Size)
 	}
-	if _, unwritable := errors.AsType[writeError](err); !unwritable && (known.lines.midLine || (err == nil && f.last)) {
-		if err := known.lines.flush(); err != nil {
-			return false, writeError{err}
+	return known.offset > before, s.endDelivery(f, known, err)
+}
+
+// endDelivery delivers what is held of a line that cannot wait, and otherwise returns the reading's error.
+func (s *stream) endDelivery(f *follower, file *fileFollower, err error) error {
+	if _, unwritable := errors.AsType[writeError](err); !unwritable && (file.lines.midLine || (err == nil && f.last)) {
+		if err := file.lines.flush(); err != nil {
+			return writeError{err}
 		}
 	}
-	return known.offset > before, err
+	return err
 }
 
 // passUploadedFile mends the position in a file that its node has uploaded and deleted. What the file
@@ -175,32 +199,33 @@ func (s *stream) passUploadedFile(f *follower, file *fileFollower) {
 	file.uploaded, file.wasRead = len(uploaded), true
 }
 
-// followFile returns the reading position in a file, which it sets up if the file is new.
-func (s *stream) followFile(ctx context.Context, f *follower, file records.LogFile) (known *fileFollower, err error) {
-	if known = f.byName[file.Name]; known != nil {
+// followFile returns the reading position in a file, which it sets up if the file is new. Tail finds
+// where its last lines start.
+func (s *stream) followFile(f *follower, name string, tail func() (int64, error)) (known *fileFollower, err error) {
+	if known = f.byName[name]; known != nil {
 		return known, nil
 	}
-	known = &fileFollower{name: file.Name, lines: lineCutter{held: s.budget.NewQueue(), emit: func(data []byte, more bool) error {
-		return s.options.Write(Chunk{Container: *f.container, File: file.Name, Data: data, More: more})
+	known = &fileFollower{name: name, lines: lineCutter{held: s.budget.NewQueue(), emit: func(data []byte, more bool) error {
+		return s.options.Write(Chunk{Container: *f.container, File: name, Data: data, More: more})
 	}}}
-	if f.skipOld && file.Size > 0 {
-		if known.offset, err = s.app.tailOffset(ctx, s.report, f.container.Container, file, s.options.TailLines); err != nil {
+	if f.skipOld {
+		if known.offset, err = tail(); err != nil {
 			return nil, err
 		}
 	}
-	f.files, f.byName[file.Name] = append(f.files, known), known
+	f.files, f.byName[name] = append(f.files, known), known
 	return known, nil
 }
 
-// copyNew reads a file to its present end. If the node goes away in the middle of a line whose start
-// has been delivered, every other file has to wait for it.
-func (s *stream) copyNew(ctx context.Context, container *Container, file *fileFollower) error {
+// copyPatiently moves a file's offset to where read gets. If the node goes away in the middle of a line
+// whose start has been delivered, every other file has to wait for it.
+func (s *stream) copyPatiently(ctx context.Context, container *Container, file *fileFollower, read func() (int64, error)) error {
 	return retry.Policy{
 		First: silentNodePause, Longest: silentNodePause, For: nodePatience,
 		While:  func(err error) bool { return file.lines.midLine && errors.Is(err, records.ErrUnavailable) },
 		Notify: func(err error) { s.announce(waitForNode(container, err)) },
 	}.Do(ctx, func() (err error) {
-		file.offset, err = s.app.copy(ctx, &file.lines, s.report, container.Container, file.name, file.offset)
+		file.offset, err = read()
 		return err
 	})
 }

@@ -114,7 +114,8 @@ func (a *Application) Containers(ctx context.Context) ([]Container, error) {
 	return containers, errors.Join(known.gaps()...)
 }
 
-// Files lists a container's log files. If they may be incomplete, it returns them with an error.
+// Files lists a container's log files. If they may be incomplete, it returns them with an error. Like
+// Copy, it is for containers whose logs are not rotated, such as masters and task workers.
 func (a *Application) Files(ctx context.Context, container Container) ([]records.LogFile, error) {
 	report, err := a.report(ctx)
 	if err != nil {

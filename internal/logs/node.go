@@ -40,7 +40,18 @@ func (a *Application) forgetSilence() {
 	clear(a.silent)
 }
 
-func (a *Application) listOnNode(ctx context.Context, container records.Container) ([]records.LogFile, error) {
+// listOnNode returns a container's files as its node stores them.
+func (a *Application) listOnNode(ctx context.Context, container records.Container) (files []records.LogFile, err error) {
+	// The tries are few, because a writer that was killed as it rotated leaves its files that way.
+	for range 3 {
+		if files, err = a.listOnce(ctx, container); err != nil || !caughtRotating(files) {
+			break
+		}
+	}
+	return files, err
+}
+
+func (a *Application) listOnce(ctx context.Context, container records.Container) ([]records.LogFile, error) {
 	a.mu.Lock()
 	last := a.silent[container.NodeAddress]
 	a.mu.Unlock()

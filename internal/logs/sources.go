@@ -29,8 +29,9 @@ func (e noneUploaded) Unwrap() []error { return []error{e.error, errNoneUploaded
 
 // A nodeListing is a node's answer when asked for a container's files.
 type nodeListing struct {
-	files []records.LogFile
-	err   error
+	// files leaves out those of rotated logs, which stored has too.
+	files, stored []records.LogFile
+	err           error
 	// after is how often the aggregated logs had been listed when the answer came.
 	after int64
 }
@@ -114,7 +115,7 @@ func (a *Application) askNode(ctx context.Context, report records.ApplicationRep
 		return nodeListing{} // The node has nothing more to give.
 	}
 	files, err := a.listOnNode(ctx, container)
-	return nodeListing{files: files, err: err, after: a.aggregated.folders.listings.Load()}
+	return nodeListing{files: withoutRotated(files), stored: files, err: err, after: a.aggregated.folders.listings.Load()}
 }
 
 // addUploads is the second half of list.
@@ -129,14 +130,16 @@ func (a *Application) addUploads(ctx context.Context, report records.Application
 	_, hasOut := sizeOf(node.files, Stdout)
 	_, hasErr := sizeOf(node.files, Stderr)
 	emptied := (container.Ended || report.State.Ended()) && (!hasOut || !hasErr)
-	if !emptied && !lost && len(before.uploaded) == 0 && !a.mayHaveRolled(ctx, report, container, node) {
+	_, hasList := sizeOf(node.files, containerlist.FileName)
+	ours := container.listed || hasList
+	if !emptied && !lost && len(before.uploaded) == 0 && !a.mayHaveRolled(ctx, report, node, ours, hasOut && hasErr) {
 		a.setView(container.ID, before.after(node))
 		return node.files, node.err
 	}
 	// An upload is waited for only if it is sure to come. A silent node may be dead, and a node
 	// uploads nothing for a container that never ran.
 	ran := container.exitedItself() || (container.Master && container.launch != notLaunched)
-	q := query{container: container.Container, nodeErr: node.err, wait: emptied && ran && !errors.Is(node.err, records.ErrUnavailable)}
+	q := query{container: container.Container, nodeErr: node.err, sentOnce: ours, wait: emptied && ran && !errors.Is(node.err, records.ErrUnavailable)}
 	if changed || !seen {
 		q.after = node.after
 	}
@@ -157,11 +160,13 @@ func (v view) after(node nodeListing) view {
 }
 
 // mayHaveRolled reports whether a node may have uploaded and deleted files that no listing has shown.
-// Bobbin never asks nodes to, so its own containers are spared the question.
-func (a *Application) mayHaveRolled(ctx context.Context, report records.ApplicationReport, container Container, node nodeListing) bool {
-	_, hasList := sizeOf(node.files, containerlist.FileName)
-	foreign := !container.listed && !hasList && len(node.files) > 0
-	return a.aggregated.rolling.Load() || (foreign && a.aggregated.started(ctx, report))
+// Rotated files aside, it takes those of Bobbin's containers only when they have ended, and then takes
+// them all. So one that still has its output is spared the question.
+func (a *Application) mayHaveRolled(ctx context.Context, report records.ApplicationReport, node nodeListing, ours, hasOutput bool) bool {
+	if ours {
+		return !hasOutput && !errors.Is(node.err, records.ErrUnavailable) && (a.aggregated.rolling.Load() || stageOf(report) > uploadsNotStarted)
+	}
+	return a.aggregated.rolling.Load() || (len(node.files) > 0 && a.aggregated.started(ctx, report))
 }
 
 // join makes a view from a node's listing and the result of a search among the uploads.

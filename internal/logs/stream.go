@@ -36,6 +36,9 @@ type Options struct {
 	// Missing is told of each container whose logs cannot be had in full, and of
 	// anything that may hide containers. It must be set.
 	Missing func(error)
+	// Rotated, if set, is told what had already been rotated away when Stream began. Otherwise that is
+	// missing, as is whatever goes later before it has been read.
+	Rotated func(note string)
 	// Superseded, if set, reports whether all that a container can have written has been had from
 	// others. Its logs are then neither waited for nor missing.
 	Superseded func(context.Context, Container) bool
@@ -93,8 +96,8 @@ const (
 	// closingInterval is the pause between rounds just after the application's end. It is short
 	// because a user is waiting for the command to return.
 	closingInterval = 20 * time.Millisecond
-	// rollingInterval is the pause between rounds while nodes upload logs as they go. A round may then
-	// have to list the aggregated logs.
+	// rollingInterval is the pause between rounds while nodes upload another framework's logs as they
+	// go. A round may then have to list the aggregated logs.
 	rollingInterval = 3 * time.Second
 )
 
@@ -184,15 +187,21 @@ func (s *stream) run(ctx context.Context) error {
 			interval = silentNodePause
 		case s.closing():
 			interval = min(max(closingInterval, time.Since(s.endSeen)/4), silentNodePause)
-		case s.app.aggregated.rolling.Load():
+		case s.app.aggregated.rolling.Load() && !s.catalog.keepsLists():
 			interval = rollingInterval
 		case news:
 			interval = s.pace.shortest
 		}
+		pause := interval
+		for _, f := range s.active {
+			if !s.closing() {
+				pause = min(pause, s.longestPause(f))
+			}
+		}
 		select {
 		case s.report = <-reports:
 			interval = s.pace.shortest / 2
-		case <-time.After(interval):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

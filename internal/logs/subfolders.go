@@ -67,10 +67,10 @@ func (s *stream) hiddenSubfolders(ctx context.Context, f *follower) error {
 		c, strings.Join(hidden, "/ and "), c.Node)
 }
 
-// withoutFiles returns the entries that are neither listed files nor folders with listed files in them.
+// withoutFiles returns the entries that are neither rotated or listed files, nor folders with listed files in them.
 func withoutFiles(entries []string, files []records.LogFile) []string {
 	return slices.DeleteFunc(entries, func(entry string) bool {
-		return slices.ContainsFunc(files, func(file records.LogFile) bool {
+		return isRotated(entry) || slices.ContainsFunc(files, func(file records.LogFile) bool {
 			return file.Name == entry || strings.HasPrefix(file.Name, entry+"/")
 		})
 	})

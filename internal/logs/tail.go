@@ -3,7 +3,9 @@ package logs
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 
 	"github.com/bobbin/bobbin/records"
 )
@@ -24,7 +26,8 @@ func (a *Application) Tail(ctx context.Context, id records.ContainerID, file str
 	if container == nil {
 		return nil, fmt.Errorf("%w: %s has no container %s", records.ErrNotFound, a.id, id)
 	}
-	files, err := a.list(ctx, report, *container)
+	node := a.askNode(ctx, report, container.Container)
+	files, err := a.addUploads(ctx, report, *container, node)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +36,12 @@ func (a *Application) Tail(ctx context.Context, id records.ContainerID, file str
 		return nil, fmt.Errorf("%w: %s has no log file %q", records.ErrNotFound, container, file)
 	}
 	var end bytes.Buffer
-	if _, err := a.copy(ctx, &end, report, container.Container, file, max(0, size-maxTail)); err != nil {
+	if log := a.openRotated(report, *container, node, file, container.Ended || report.State.Ended()); log.rotated {
+		err = log.copyPastGaps(ctx, &end, max(0, log.size-maxTail), func(*Gap) { end.Reset() })
+	} else {
+		_, err = a.copy(ctx, &end, report, container.Container, file, max(0, size-maxTail))
+	}
+	if err != nil {
 		return nil, err
 	}
 	starts := lineStarts{keep: lines, atStart: true}
@@ -43,6 +51,9 @@ func (a *Application) Tail(ctx context.Context, id records.ContainerID, file str
 
 // tailOffset finds where a file's last lines start, reading ever more of its end.
 func (a *Application) tailOffset(ctx context.Context, report records.ApplicationReport, container records.Container, file records.LogFile, lines int) (int64, error) {
+	if file.Size == 0 {
+		return 0, nil
+	}
 	for window := int64(firstTailWindow); ; window *= 8 {
 		from := max(0, file.Size-window)
 		starts := lineStarts{keep: lines, position: from, atStart: from == 0}
@@ -52,6 +63,37 @@ func (a *Application) tailOffset(ctx context.Context, report records.Application
 		if from == 0 || len(starts.offsets) == lines {
 			return starts.first(), nil
 		}
+	}
+}
+
+// tailOffset is the same for a rotated log. If that has too few lines left, it returns 0, so that the
+// reader learns what has gone.
+func (l *rotatedLog) tailOffset(ctx context.Context, lines int) (int64, error) {
+	for window := int64(firstTailWindow); ; window *= 8 {
+		from := max(0, l.size-window)
+		starts := lineStarts{keep: lines, position: from, atStart: from == 0}
+		if err := l.copyPastGaps(ctx, &starts, from, func(gap *Gap) { starts.position, starts.atStart = gap.To, true }); err != nil {
+			return 0, err
+		}
+		if len(starts.offsets) == lines {
+			return starts.first(), nil
+		}
+		if from == 0 || len(l.pieces) == 0 || from < l.pieces[0].start {
+			return 0, nil
+		}
+	}
+}
+
+// copyPastGaps writes what is left of the log from offset on, and tells passed of each gap.
+func (l *rotatedLog) copyPastGaps(ctx context.Context, w io.Writer, offset int64, passed func(*Gap)) error {
+	for until := l.size; ; {
+		_, err := l.copy(ctx, w, offset, until)
+		gap, is := errors.AsType[*Gap](err)
+		if !is {
+			return err
+		}
+		offset = gap.To
+		passed(gap)
 	}
 }
 

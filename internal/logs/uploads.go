@@ -30,6 +30,8 @@ type upload struct {
 	// listing and size are those of the listing after which the file was last read.
 	listing, size int64
 	isTFile       bool
+	// deleted means that a later listing has lacked the file.
+	deleted bool
 	// taken holds what has been found in an IFile, since each index lists the earlier logs again.
 	taken map[ifile.Log]bool
 	// first and last are when the node uploaded it. They are zero for a TFile with no time in its name.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,12 @@ type Log struct {
 	// Container is an id or a name.
 	Container, File string
 	Offset          int64
+	// Skipped, if set, is told of each stretch that has been rotated away, and the copy goes on after
+	// it. Otherwise such a stretch fails the copy.
+	Skipped func(from, to int64)
+
+	// firstSize is the size in the first reply, which is as far as a copy goes unless it follows.
+	firstSize int64
 }
 
 // CopyLog writes a log file to w, up to its present end or, with follow, until the container will
@@ -39,7 +46,8 @@ func (c *Client) CopyLog(ctx context.Context, w io.Writer, log Log, follow bool)
 		err = c.withMaster(ctx, func(conn *connection) error {
 			before := log.Offset
 			complete, err := conn.copyLog(ctx, w, &log, follow)
-			if done = err == nil && (complete || !follow); log.Offset > before && errors.Is(err, records.ErrUnavailable) {
+			done = err == nil && (complete || (!follow && log.Offset >= log.firstSize))
+			if log.Offset > before && errors.Is(err, records.ErrUnavailable) {
 				return nil // There has been progress, so the client's patience starts again.
 			}
 			return err
@@ -56,12 +64,23 @@ func (conn *connection) copyLog(ctx context.Context, w io.Writer, log *Log, wait
 	defer watchdog.Stop()
 	query := waitQuery(wait)
 	query.Set("offset", strconv.FormatInt(log.Offset, 10))
+	if log.Skipped != nil {
+		query.Set("skip", "true")
+	}
 	path := containerPath(log.Container) + "/logs/" + url.PathEscape(log.File) + "?" + query.Encode()
 	reply, err := conn.http.Stream(ctx, conn.addressed(httpapi.Call{Method: http.MethodGet}, path))
 	if err != nil {
 		return false, causeOr(ctx, err)
 	}
 	defer reply.Body.Close()
+	// An earlier release's master sends neither header, and rotates nothing.
+	start, _ := strconv.ParseInt(reply.Header.Get(api.LogOffsetHeader), 10, 64)
+	size, _ := strconv.ParseInt(reply.Header.Get(api.LogSizeHeader), 10, 64)
+	if start > log.Offset && log.Skipped != nil {
+		log.Skipped(log.Offset, start)
+		log.Offset = start
+	}
+	log.firstSize = cmp.Or(log.firstSize, size)
 	for buffer := make([]byte, 32<<10); ; watchdog.Reset(callTimeout) {
 		n, broke := reply.Body.Read(buffer)
 		watchdog.Stop() // The time that a slow reader of w takes does not count against the master.

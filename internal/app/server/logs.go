@@ -35,31 +35,42 @@ func (s *Server) readsLogs(next web.Handler) web.Handler {
 }
 
 func (s *Server) getLogFiles(w http.ResponseWriter, r *http.Request) error {
-	_, list, err := s.listLogs(r.Context(), mux.Vars(r)["container"])
-	return web.Reply(w, list, err)
+	found, err := s.listLogs(r.Context(), mux.Vars(r)["container"])
+	found.listing.Close()
+	return web.Reply(w, found.LogList, err)
+}
+
+// containerLogs is what a node has listed of one container.
+type containerLogs struct {
+	api.LogList
+	container logs.Container
+	// listing must be closed. It is nil for a container that has not been launched.
+	listing *logs.Listing
 }
 
 // listLogs finds a container, and asks its node for its files.
-func (s *Server) listLogs(ctx context.Context, name string) (logs.Container, api.LogList, error) {
-	list := api.LogList{Files: []records.LogFile{}}
+func (s *Server) listLogs(ctx context.Context, name string) (containerLogs, error) {
+	found := containerLogs{LogList: api.LogList{Files: []records.LogFile{}}}
 	view, err := s.container(ctx, name)
 	if err != nil {
-		return logs.Container{}, list, err
+		return found, err
 	}
 	id, err := records.ParseContainerID(view.ID)
-	container := logs.Container{
+	found.container = logs.Container{
 		Container: records.Container{ID: id, Node: records.NodeID(view.Node), NodeAddress: view.NodeAddress},
 		Name:      view.Name, Exit: records.ExitUnknown, Started: view.Started, Finished: view.Ended,
 	}
 	if err != nil || view.State == api.ContainerHeld {
-		return container, list, err
+		return found, err
 	}
 	if view.ExitStatus != nil {
-		container.Ended, container.Exit = true, records.ExitStatus(*view.ExitStatus)
+		found.container.Ended, found.container.Exit = true, records.ExitStatus(*view.ExitStatus)
 	}
-	files, complete, err := s.Logs.List(ctx, container)
-	list.Files, list.Complete = append(list.Files, files...), complete
-	return container, list, nodeRefusal(container, err)
+	if found.listing, err = s.Logs.List(ctx, found.container); err != nil {
+		return found, nodeRefusal(found.container, err)
+	}
+	found.Files, found.Complete = append(found.Files, found.listing.Files...), found.listing.Complete
+	return found, nil
 }
 
 // nodeRefusal keeps a node's error from being taken for the master's, which would have the caller
@@ -84,6 +95,10 @@ func (s *Server) getLog(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	skip := r.URL.Query().Get("skip")
+	if !slices.Contains([]string{"", "true", "false"}, skip) {
+		return records.Refusal(records.ErrInvalid, "skip must be true or false, not %.40q", skip)
+	}
 	waiting, cancel, err := s.waitLimit(r)
 	if err != nil {
 		return err
@@ -95,19 +110,22 @@ func (s *Server) getLog(w http.ResponseWriter, r *http.Request) error {
 		// A follower of a busy container would otherwise poll its node as fast as that can answer.
 		_ = clock.Sleep(waiting, pause)
 	}
-	for ; ; pause = min(2*pause, longest) {
-		container, list, err := s.listLogs(r.Context(), name)
+	for refused := false; ; pause = min(2*pause, longest) {
+		found, err := s.listLogs(r.Context(), name)
 		if err != nil {
 			return err
 		}
-		length, err := unread(container, list, file, offset)
-		if err != nil {
+		length, err := unread(found.container, found.LogList, file, offset)
+		if err == nil && (length > 0 || found.Complete || waiting.Err() != nil) {
+			defer found.listing.Close()
+			return s.sendLog(r.Context(), w, found, logPart{file, offset, offset + length, skip == "true"})
+		}
+		found.listing.Close()
+		// A listing that is made just as a log is rotated can lack its end, but the next has it.
+		if err != nil && (refused || found.Complete) {
 			return err
 		}
-		if length > 0 || list.Complete || waiting.Err() != nil {
-			return s.sendLog(r.Context(), w, logPart{container, file, offset, length, list.Complete})
-		}
-		name = container.ID.String() // Its name may pass to another container.
+		refused, name = err != nil, found.container.ID.String() // Its name may pass to another container.
 		_ = clock.Sleep(waiting, pause)
 	}
 }
@@ -131,36 +149,44 @@ func unread(container logs.Container, list api.LogList, file string, offset int6
 	return size - offset, nil
 }
 
-// A logPart is the bytes of a file that one reply carries.
+// A logPart is what a reply is to carry of a file.
 type logPart struct {
-	container      logs.Container
-	file           string
-	offset, length int64
-	complete       bool
+	file         string
+	offset, size int64
+	// skip means that the caller goes by the reply's offset, and so may be moved past what has been rotated away.
+	skip bool
 }
 
-func (s *Server) sendLog(ctx context.Context, w http.ResponseWriter, part logPart) error {
-	begun := false
-	send := func(content io.Reader) error {
+func (s *Server) sendLog(ctx context.Context, w http.ResponseWriter, found containerLogs, part logPart) error {
+	header, begun := w.Header(), false
+	begin := func(end int64) io.Writer {
 		begun = true
-		header := w.Header()
 		header.Set("Content-Type", "application/octet-stream")
 		header.Set("X-Content-Type-Options", "nosniff")
 		// With the length announced, a caller can tell a reply that broke off from a short log.
-		header.Set("Content-Length", strconv.FormatInt(part.length, 10))
-		header.Set(api.LogCompleteHeader, strconv.FormatBool(part.complete))
-		_, err := io.CopyN(w, content, part.length)
-		return err
+		header.Set("Content-Length", strconv.FormatInt(end-part.offset, 10))
+		header.Set(api.LogCompleteHeader, strconv.FormatBool(found.Complete && end == part.size))
+		header.Set(api.LogOffsetHeader, strconv.FormatInt(part.offset, 10))
+		header.Set(api.LogSizeHeader, strconv.FormatInt(part.size, 10))
+		return w
 	}
-	if part.length == 0 {
-		return send(http.NoBody)
+	for part.offset < part.size {
+		err := found.listing.Send(ctx, part.file, part.offset, begin)
+		gap, rotated := errors.AsType[*logs.Gap](err)
+		switch {
+		case begun:
+			if err != nil {
+				s.Logger.Debug("a log was not sent whole", "container", found.container.ID, "error", err)
+			}
+			return nil
+		case !rotated:
+			return nodeRefusal(found.container, err)
+		case !part.skip:
+			header.Set(api.LogOffsetHeader, strconv.FormatInt(gap.To, 10))
+			return httpapi.Errorf(http.StatusGone, api.LogRotated, "%s of %s goes on at offset %d: %v", part.file, found.container, gap.To, gap)
+		}
+		part.offset, part.size = gap.To, max(part.size, gap.To)
 	}
-	err := s.Logs.Read(ctx, part.container, part.file, part.offset, send)
-	if !begun {
-		return nodeRefusal(part.container, err)
-	}
-	if err != nil {
-		s.Logger.Debug("a log was not sent whole", "container", part.container.ID, "error", err)
-	}
+	begin(part.size)
 	return nil
 }

@@ -1,0 +1,74 @@
+package logs
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/bobbin/bobbin/records"
+)
+
+// This file keeps the uploads of rotated files. Their names say where they belong, so unlike other
+// parts they need no comparing, and can be forgotten without moving any offset.
+
+// addRotated notes an upload of a rotated file. A node that has been restarted may send one again, and
+// one that was deleted as it was sent can be cut short.
+func (u *uploadedLogs) addRotated(next part) {
+	if u.rotated == nil {
+		u.rotated = containerLogs{}
+	}
+	if next.size >= u.rotated[next.name].size() {
+		u.rotated[next.name] = parts{next}
+	}
+}
+
+// forgetDeleted drops the rotated files in those of a node's uploads that a folder no longer has.
+func (g *aggregated) forgetDeleted(folder *remoteFolder, node records.NodeID) {
+	for _, u := range g.uploads[node] {
+		listed := func(entry fs.FileInfo) bool { return entry.Name() == u.name }
+		if u.folder != folder || folder.err != nil || u.deleted || slices.ContainsFunc(folder.uploads[node], listed) {
+			continue
+		}
+		u.deleted, u.taken = true, nil
+		for _, logs := range g.logs {
+			maps.DeleteFunc(logs.rotated, func(_ string, uploaded parts) bool { return uploaded[0].upload == u })
+		}
+	}
+}
+
+// known returns what has so far been found of a container's files, the rotated ones included.
+func (g *aggregated) known(id records.ContainerID) containerLogs {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.logs[id].all()
+}
+
+func (u *uploadedLogs) all() containerLogs {
+	if u == nil {
+		return nil
+	}
+	all := containerLogs{}
+	maps.Copy(all, u.files)
+	maps.Copy(all, u.rotated)
+	return all
+}
+
+// findAfresh is known after a new listing of the container's node's uploads. It waits for none. With an
+// error that says why there may be more, it returns what there is.
+func (g *aggregated) findAfresh(ctx context.Context, report records.ApplicationReport, container records.Container) (containerLogs, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.note(report)
+	g.folders.expire()
+	if err := g.scan(ctx, report, container.Node); err != nil {
+		return nil, err
+	}
+	_, err := g.merged(ctx, container.ID)
+	// Where nodes have uploaded nothing, a folder that cannot be read hides nothing.
+	if g.progress.stage > uploadsNotStarted || len(g.uploads[container.Node]) > 0 {
+		err = cmp.Or(err, g.faults(container.Node, false, false))
+	}
+	return g.logs[container.ID].all(), err
+}
