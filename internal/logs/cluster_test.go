@@ -30,6 +30,9 @@ import (
 
 const floodSize = 50 << 20
 
+// roles has what else the test binary can be, by its first argument.
+var roles = map[string]func(context.Context) error{}
+
 // TestMain lets the test binary be the application's master.
 func TestMain(m *testing.M) {
 	if os.Getenv("LOGS_TEST_MASTER") == "" {
@@ -46,6 +49,9 @@ func flood() io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), floo
 // master runs a container that floods its output and exits at once, one that
 // drips, and one that fails.
 func master(ctx context.Context) error {
+	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
+		return roles[os.Args[1]](ctx)
+	}
 	if len(os.Args) > 1 && os.Args[1] == "flood" {
 		_, err := io.Copy(os.Stdout, flood())
 		return err

@@ -41,10 +41,15 @@ func (a *Application) forgetSilence() {
 }
 
 // listOnNode returns a container's files as its node stores them.
-func (a *Application) listOnNode(ctx context.Context, container records.Container) (files []records.LogFile, err error) {
-	// The tries are few, because a writer that was killed as it rotated leaves its files that way.
-	for range 3 {
-		if files, err = a.listOnce(ctx, container); err != nil || !caughtRotating(files) {
+func (a *Application) listOnNode(ctx context.Context, container records.Container) ([]records.LogFile, error) {
+	return a.listUntil(ctx, container, func(files []records.LogFile) bool { return !caughtRotating(files) })
+}
+
+// listUntil lists a container's files again if they seem to have been caught as they were rotated. The
+// tries are few, because a writer that was killed at that moment leaves its files that way.
+func (a *Application) listUntil(ctx context.Context, container records.Container, settled func([]records.LogFile) bool) (files []records.LogFile, err error) {
+	for range 4 {
+		if files, err = a.listOnce(ctx, container); err != nil || settled(files) {
 			break
 		}
 	}

@@ -148,7 +148,9 @@ func (l *rotatedLog) lookOnNode(ctx context.Context) error {
 		l.onNode = nil
 		return nil
 	}
-	files, err := l.app.listOnNode(ctx, l.container)
+	files, err := l.app.listUntil(ctx, l.container, func(files []records.LogFile) bool {
+		return !caughtRotating(files) && (!l.rotated || l.ended || len(piecesOnNode(files, l.name)) > 0)
+	})
 	if err != nil && !errors.Is(err, records.ErrNotFound) {
 		return err
 	}

@@ -55,6 +55,7 @@ func TestYARNWithAggregation(t *testing.T) {
 		assert.Equal(t, "IFile", found.Format)
 	})
 	t.Run("rolling", func(t *testing.T) { checkRolling(t, cluster) })
+	t.Run("rotation", func(t *testing.T) { checkRotation(t, cluster) })
 	t.Run("rejected", func(t *testing.T) {
 		w := connect(t, onYARN)
 		w.id = w.submitOverREST("nosuch", "true")
@@ -82,7 +83,7 @@ for i in 1 2 3; do
   until [ -e "$1/go$i" ]; do sleep 0.1; done
 done`
 
-// checkRolling runs an application on each node that asks for uploads while it runs, as Bobbin's never do.
+// checkRolling runs an application on each node that asks for uploads of files whose names come again.
 func checkRolling(t *testing.T, cluster *yarntest.Cluster) {
 	type running struct {
 		workload
