@@ -24,17 +24,20 @@ type NodeReader struct {
 	report records.ApplicationReport
 }
 
-// NewNodeReader makes no call until the result is used.
+// NewNodeReader makes no call until the result is used. The site need not be resolved.
 func NewNodeReader(config site.Config, nm NM, id records.ApplicationID) *NodeReader {
-	r := &NodeReader{app: Open(Cluster{Site: config, NM: nm}, id), pace: paceOf(config)}
-	r.report = records.ApplicationReport{ID: id, State: records.ApplicationRunning}
-	if r.app.aggregated.enabled(r.report) {
+	report := records.ApplicationReport{ID: id, State: records.ApplicationRunning}
+	if newAggregated(Cluster{Site: config}, id).enabled(report) {
 		var err error
-		if r.report.User, err = login.New(config.Login()).User(); err != nil {
-			r.report.LogAggregation = "DISABLED" // The folder cannot be named, and what is in it counts as gone.
+		if config, err = site.Resolve(config); err == nil {
+			report.User, err = login.New(config.Login()).User()
+		}
+		if err != nil {
+			config.Logger.Warn("logs that nodes have uploaded will be named as gone", "error", err)
+			report.LogAggregation = "DISABLED"
 		}
 	}
-	return r
+	return &NodeReader{app: Open(Cluster{Site: config, NM: nm}, id), pace: paceOf(config), report: report}
 }
 
 // Pauses returns the shortest and the longest pause between two calls of List that follow a container.

@@ -161,7 +161,8 @@ func (w workload) readRotated(follow bool) map[string]string {
 func (w workload) readAsMaster() map[string]string {
 	containers, err := w.open().Containers(w.ctx)
 	require.NoError(w, err)
-	text, reader := map[string]string{}, logs.NewNodeReader(site.Config(w.rm.Options()), w.nm, w.id)
+	// A master's site is as its manifest gives it, and not resolved.
+	text, reader := map[string]string{}, logs.NewNodeReader(site.Config{Cluster: site.YARN, HadoopConf: w.rm.Options().HadoopConf}, w.nm, w.id)
 	for _, container := range containers[1:] {
 		listing, err := reader.List(w.ctx, container)
 		require.NoError(w, err)
