@@ -52,7 +52,8 @@ func (s *stream) missing(f *follower, failure error) error {
 	}
 	commandWrote := slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(launchFiles, name) })
 	switch {
-	case len(names) == 0 && c.exitedItself():
+	// A node that rolls Bobbin's logs takes all of an ended container's files but that one.
+	case (len(names) == 0 || (c.listed && slices.Equal(names, []string{"prelaunch.out"}))) && c.exitedItself():
 		return fmt.Errorf("logs of %s are missing: %s no longer has them", c, c.Node)
 	case !commandWrote && c.Exit != records.ExitSuccess:
 		return nil

@@ -199,6 +199,16 @@ func TestALogThatHasLostItsLastFileIsNamed(t *testing.T) {
 	})
 }
 
+func TestLogsThatWereUploadedAndHaveExpiredAreNamed(t *testing.T) {
+	simulate(t, func(f *fake) {
+		f.aggregate()
+		c := f.launch(3, "w", "n1")
+		f.exit(c, 1)
+		f.files[c.ID], f.report.LogAggregation = map[string]string{"prelaunch.out": ""}, "RUNNING"
+		assert.Regexp(f, "logs of w .* are missing", f.stream(Options{Select: workers})().missing)
+	})
+}
+
 func TestAFollowerHurriesWhileFilesFillFast(t *testing.T) {
 	simulate(t, func(f *fake) {
 		n := f.rotating(100, 3)
