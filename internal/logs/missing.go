@@ -51,9 +51,10 @@ func (s *stream) missing(f *follower, failure error) error {
 		names = append(names, file.Name)
 	}
 	commandWrote := slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(launchFiles, name) })
+	// A node that rolls Bobbin's logs takes all of an ended container's files but this one.
+	taken := s.app.aggregated.rolling.Load() && slices.Equal(names, []string{"prelaunch.out"})
 	switch {
-	// A node that rolls Bobbin's logs takes all of an ended container's files but that one.
-	case (len(names) == 0 || (c.listed && slices.Equal(names, []string{"prelaunch.out"}))) && c.exitedItself():
+	case (len(names) == 0 || taken) && c.exitedItself():
 		return fmt.Errorf("logs of %s are missing: %s no longer has them", c, c.Node)
 	case !commandWrote && c.Exit != records.ExitSuccess:
 		return nil

@@ -98,9 +98,9 @@ func (s *stream) passGap(f *follower, file *fileFollower, gap *Gap) error {
 }
 
 func (s *stream) tellOfRotation(f *follower, file *fileFollower) {
-	switch at := file.rotated; {
-	case at.away == 0:
-	case at.away == at.awayEnd:
+	switch at := file.rotated; at.away {
+	case 0:
+	case at.awayEnd:
 		s.options.Rotated(fmt.Sprintf("The first %d bytes of %s of %s have been rotated away.", at.away, file.name, f.container))
 	default:
 		s.options.Rotated(fmt.Sprintf("%d of the first %d bytes of %s of %s have been rotated away.", at.away, at.awayEnd, file.name, f.container))
