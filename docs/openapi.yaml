@@ -978,12 +978,15 @@ paths:
       security: [{applicationSecret: []}]
       parameters:
         - {name: offset, in: query, schema: {type: integer, format: int64}, description: The first byte to send. One past the file's size is refused.}
+        - {name: skip, in: query, schema: {type: boolean}, description: "If the offset has been rotated away, start where the log goes on. Without it the answer is 410."}
         - {$ref: "#/components/parameters/wait"}
       responses:
         "200":
           description: The bytes up to the present end. A body that is shorter than its Content-Length broke off.
           headers:
             Bobbin-Log-Complete: {required: true, schema: {type: boolean}, description: Whether the file ends with these bytes for good.}
+            Bobbin-Log-Offset: {schema: {type: integer, format: int64}, description: The offset of the body's first byte.}
+            Bobbin-Log-Size: {schema: {type: integer, format: int64}, description: The size of the whole file.}
           content: {application/octet-stream: {schema: {type: string, format: binary}}}
         default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/containers/{container}/ready:

@@ -123,7 +123,18 @@ func Publish(ctx context.Context, folder *staging.Folder, attempt int, address s
 	if err != nil {
 		return err
 	}
-	return folder.WriteFile(ctx, fmt.Sprintf("%s%010d.json", addressPrefix, attempt), data)
+	own := fmt.Sprintf("%s%010d.json", addressPrefix, attempt)
+	if err := folder.WriteFile(ctx, own, data); err != nil || attempt == 1 {
+		return err
+	}
+	// With an attempt_window there is no end to the attempts. A file that stays does no harm, and goes with the next.
+	files, _ := folder.List(ctx)
+	for _, file := range files {
+		if strings.HasPrefix(file.Name(), addressPrefix) && file.Name() < own {
+			_ = folder.Remove(ctx, file.Name())
+		}
+	}
+	return nil
 }
 
 func published(ctx context.Context, manifest *staging.Manifest) (string, error) {
