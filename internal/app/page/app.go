@@ -10,6 +10,7 @@ import (
 	"embed"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -68,19 +69,23 @@ func newSnapshots(app Application) *layout.Cache[*appSnapshot] {
 	}}
 }
 
+// liveCheckOutput matches what an agent quotes of a check, which is as private as the logs are.
+var liveCheckOutput = regexp.MustCompile(`(the live check failed)[^\n]*`)
+
 type appView struct {
 	*appSnapshot
-	State      string
-	Rows       []serviceRow
-	Tasks      []taskRow
-	Waits      []api.Wait
-	WaitPaging layout.Paging
-	Failures   []api.Container
-	Filter     filter
-	States     []api.ContainerState
-	Timeline   timeline
-	Containers []api.Container
-	Paging     layout.Paging
+	State       string
+	Diagnostics string
+	Rows        []serviceRow
+	Tasks       []taskRow
+	Waits       []api.Wait
+	WaitPaging  layout.Paging
+	Failures    []api.Container
+	Filter      filter
+	States      []api.ContainerState
+	Timeline    timeline
+	Containers  []api.Container
+	Paging      layout.Paging
 	// Private is nil on the read-only page.
 	Private *privateView
 }
@@ -115,7 +120,7 @@ func newAppView(snapshot *appSnapshot, query url.Values) appView {
 		},
 	}
 	if snapshot.Outcome != nil {
-		view.State = string(snapshot.Outcome.Status)
+		view.State, view.Diagnostics = string(snapshot.Outcome.Status), liveCheckOutput.ReplaceAllString(snapshot.Outcome.Diagnostics, "$1")
 	}
 	slices.Reverse(view.Failures)
 	colours := map[string]int{}

@@ -26,3 +26,10 @@ func TestOnlyTheOwnerSeesWhyARolloutTurnedBack(t *testing.T) {
 	view.Private = &privateView{}
 	assert.Contains(t, render(), "the check said hunter2")
 }
+
+func TestThePageQuotesNoLiveCheck(t *testing.T) {
+	outcome := &api.Outcome{Status: api.Failed, Diagnostics: "Service web failed: web_0 the live check failed: exit 1; its output: hunter2"}
+	page := httptest.NewRecorder()
+	pages.Render(page, "app.html", newAppView(&appSnapshot{Status: api.Status{Outcome: outcome}}, nil))
+	assert.Contains(t, page.Body.String(), "<pre>Service web failed: web_0 the live check failed</pre>")
+}

@@ -13,10 +13,11 @@ import (
 // agentState is what a container's agent has reported, and what it has been allowed.
 type agentState struct {
 	Ports []int `json:"ports,omitempty"`
-	// Prepared is the gang's generation that it last reported, and Cleared the last in which it could
-	// run its command. Each is absent until there has been one.
+	// Prepared is the gang's generation that it last reported, Cleared the last in which it could run its
+	// command, and Exited the last in which that ended by itself. Each is absent until there has been one.
 	Prepared *int `json:"prepared,omitempty"`
 	Cleared  *int `json:"cleared,omitempty"`
+	Exited   *int `json:"exited,omitempty"`
 	// Succeeded means that its command has exited 0 in the generation that it was cleared for.
 	Succeeded bool `json:"succeeded,omitempty"`
 }

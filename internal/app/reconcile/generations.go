@@ -22,9 +22,9 @@ type generation struct {
 	Running bool     `json:"running,omitempty"`
 	Size    int      `json:"size,omitempty"`
 	Peers   []string `json:"peers,omitempty"`
-	// Cause is why the last generation ended, so far as is known. It is set until every member of that
-	// generation has been heard from or has gone, since the first to be heard is often not the first to fail.
-	Cause *cause `json:"cause,omitempty"`
+	// Causes are why the last generation may have ended. They gather until every member of that generation
+	// has been heard from or has gone, since the first to be heard is often not the first to fail.
+	Causes causes `json:"causes,omitempty"`
 
 	began, notBefore time.Time
 	// quickFailures counts the generations in a row that ended before stableAfter.
@@ -34,27 +34,14 @@ type generation struct {
 	lingering map[records.ContainerID]records.NodeID
 }
 
-type cause struct {
-	Fault  api.Fault `json:"fault"`
-	Reason string    `json:"reason"`
-	// Member is the container to blame, and Time when it failed.
-	Member *api.Container `json:"member,omitempty"`
-	Time   time.Time      `json:"time,omitzero"`
-}
-
-// outweighs reports whether c explains the end of a generation better than the cause found so far. What
-// the master ordered, or the cluster did, explains every failure, and otherwise the earliest explains the rest.
-func (c *cause) outweighs(found *cause) bool {
-	return found == nil || found.Fault == api.ApplicationFault && (c.Fault != api.ApplicationFault || c.Time.Before(found.Time))
-}
+// isEnding reports whether the last generation has yet to be judged.
+func (g generation) isEnding() bool { return len(g.Causes) > 0 }
 
 func (g *group) restartsTogether() bool { return g.spec.Gang == spec.GangRestartsTogether }
 
 // endGeneration has every member stop its command, and notes a cause.
 func (r *Reconciler) endGeneration(g *group, found cause, now time.Time) {
-	if found.outweighs(g.generation.Cause) {
-		g.generation.Cause = &found
-	}
+	g.generation.Causes = g.generation.Causes.with(found)
 	r.unsaved.group(g)
 	r.markForReview(g)
 	if !g.generation.Running {
@@ -87,16 +74,18 @@ func (r *Reconciler) awaitPrepared(c *container, now time.Time) {
 	})
 }
 
-// blameMember notes that a member failed at the given time.
-func (r *Reconciler) blameMember(c *container, exitStatus *int, diagnostics string, failed, now time.Time) {
+// blameMember notes that a member failed at the given time. The code is that of its command, if that has exited.
+func (r *Reconciler) blameMember(c *container, code int, diagnostics string, failed, now time.Time) {
 	view := c.view()
-	view.State, view.Ready, view.Ended, view.ExitStatus, view.Diagnostics = api.ContainerFailed, false, now, exitStatus, diagnostics
-	r.endGeneration(c.instance.group, cause{Fault: api.ApplicationFault, Reason: describe(view), Member: &view, Time: failed}, now)
+	if view.State, view.Ready, view.Ended, view.Diagnostics = api.ContainerFailed, false, now, diagnostics; code != 0 {
+		view.ExitStatus = &code
+	}
+	r.endGeneration(c.instance.group, cause{Fault: api.ApplicationFault, Reason: describe(view), Member: &view, Time: failed, Code: code}, now)
 }
 
 func (r *Reconciler) memberLost(view api.Container, diagnostics string, now time.Time) {
 	g := r.groups[view.Service]
-	if view.Diagnostics = diagnostics; g.generation.Running || g.generation.Cause != nil {
+	if view.Diagnostics = diagnostics; g.generation.Running || g.generation.isEnding() {
 		r.endGeneration(g, cause{Fault: api.ClusterFault, Reason: describe(view), Member: &view}, now)
 	}
 }
@@ -105,10 +94,11 @@ func (r *Reconciler) memberLost(view api.Container, diagnostics string, now time
 func (r *Reconciler) commandExited(c *container, exit api.CommandExit, now time.Time) {
 	g := c.instance.group
 	current := g.generation.Running && exit.Generation == g.generation.Number
-	switch {
-	case !current && (g.generation.Cause == nil || exit.Generation != g.generation.Number-1 || is(c.agent.Prepared, g.generation.Number)):
+	isNews := !is(c.agent.Exited, exit.Generation)
+	switch c.agent.Exited = &exit.Generation; {
+	case !isNews || !current && (!g.generation.isEnding() || exit.Generation != g.generation.Number-1):
 	case exit.Code != 0:
-		r.blameMember(c, &exit.Code, Exit{Status: records.ExitStatus(exit.Code)}.summary(), exit.Time, now)
+		r.blameMember(c, exit.Code, Exit{Status: records.ExitStatus(exit.Code)}.summary(), exit.Time, now)
 	case current && g.spec.Restart == spec.RestartAlways:
 		view := c.view()
 		view.Diagnostics = Exit{}.summary()
@@ -179,10 +169,10 @@ func (r *Reconciler) reviewGeneration(g *group, now time.Time) (mayGrow bool) {
 			}
 		}
 	}
-	if g.generation.Cause != nil && r.allPrepared(g) {
+	if g.generation.isEnding() && r.allPrepared(g) {
 		r.judgeGeneration(g, now)
 	}
-	return g.generation.Cause == nil && !now.Before(g.generation.notBefore)
+	return !g.generation.isEnding() && !now.Before(g.generation.notBefore)
 }
 
 // allPrepared reports whether no process of an earlier generation can be left.
@@ -202,8 +192,8 @@ func (r *Reconciler) allPrepared(g *group) bool {
 
 // judgeGeneration acts on the cause of the last generation's end, now that it is known.
 func (r *Reconciler) judgeGeneration(g *group, now time.Time) {
-	found := g.generation.Cause
-	g.generation.Cause = nil
+	found := g.generation.Causes.likeliest()
+	g.generation.Causes = nil
 	r.unsaved.group(g)
 	if found.Fault == api.ApplicationFault {
 		r.failures = keepLast(r.failures, *found.Member, keptFailures)
@@ -237,7 +227,7 @@ func (r *Reconciler) judgeGeneration(g *group, now time.Time) {
 }
 
 // backOffGang holds back the next generation. Whatever the restart_delay, one that keeps failing waits a second or more.
-func (r *Reconciler) backOffGang(g *group, found *cause, now time.Time) {
+func (r *Reconciler) backOffGang(g *group, found cause, now time.Time) {
 	generation := &g.generation
 	if !generation.began.IsZero() && now.Sub(generation.began) >= stableAfter {
 		generation.quickFailures = 0
@@ -264,7 +254,7 @@ func (r *Reconciler) moveFromFailingHost(g *group, member api.Container, now tim
 }
 
 // failGang ends a gang for good. Only the member to blame counts as failed.
-func (r *Reconciler) failGang(g *group, found *cause, why string) {
+func (r *Reconciler) failGang(g *group, found cause, why string) {
 	for _, in := range g.activeByIndex() {
 		if in.index != found.Member.Index {
 			r.retire(in, dismissed)

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -66,6 +67,24 @@ func TestTheEarliestFailureCountsOnceAndTheContainersAreReused(t *testing.T) {
 	assert.True(t, w.Finished())
 	assert.Equal(t, 1, w.service("ring").Failed)
 	assert.Len(t, w.Status().Failures, 2)
+}
+
+func TestACloseCallGoesAgainstACrashOrTheOddOneOut(t *testing.T) {
+	type exit struct{ code, milliseconds int }
+	for blamed, cases := range map[string][][3]exit{
+		"ring_0": {{{1, 0}, {1, 1}, {1, 2}}, {{7, 0}, {1, 1}, {1, 2}}, {{1, 0}, {1, 1}, {7, 500}}, {{1, 0}, {2, 1}, {2, 2}}, {{1, 0}, {2, 1}, {3, 2}}},
+		"ring_2": {{{1, 0}, {134, 1}, {137, 500}}, {{1, 0}, {1, 1}, {7, 20}}},
+	} {
+		for _, exits := range cases {
+			w := started(t, ring)
+			for index, e := range exits {
+				w.commandExits(fmt.Sprint("ring_", index), e.code, time.Duration(e.milliseconds)*time.Millisecond)
+				w.restart()
+			}
+			w.letAgentsAct()
+			assert.Equal(t, blamed, w.Status().Failures[0].Name, exits)
+		}
+	}
 }
 
 func TestAMemberWhoseContainerFailsIsBlamedBeforeThoseThatFollowedIt(t *testing.T) {

@@ -69,7 +69,7 @@ func (r *Reconciler) condemn(c *container, fault string, now time.Time) {
 	}
 	r.unsaved.instance(in)
 	if in.group.restartsTogether() {
-		r.blameMember(c, nil, fault, now, now)
+		r.blameMember(c, 0, fault, now, now)
 	}
 }
 

@@ -214,8 +214,8 @@ func (r *Reconciler) reason(in *instance, explanation records.Explanation, now t
 	case !g.dependenciesMet:
 		unmet := slices.DeleteFunc(slices.Clone(g.spec.Depends), func(name string) bool { return !r.unmet(name) })
 		return fmt.Sprintf("Depends on %s, which must be ready first.", strings.Join(unmet, " and "))
-	case g.generation.Cause != nil:
-		return fmt.Sprintf("The gang restarts once all its members have stopped: %s.", g.generation.Cause.Reason)
+	case g.generation.isEnding():
+		return fmt.Sprintf("The gang restarts once all its members have stopped: %s.", g.generation.Causes.likeliest().Reason)
 	case now.Before(g.generation.notBefore):
 		return fmt.Sprintf("The gang is backing off for %s more: %s.", until(g.generation.notBefore, now), g.lastFailure)
 	case in.state == backingOff && g.gang.rounds > 0:
