@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [yarn, yarnsecure, yarnmatrix, browser]
+  build-tags: [yarn, yarnsecure, yarnmatrix, browser, examples]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, nilerr, nolintlint, unconvert, usestdlibvars, wastedassign]

@@ -2,10 +2,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 SOAK ?= 10m
 HADOOP_VERSIONS ?= 2.10.2 3.1.4 3.2.4 3.3.6 3.4.2
-TAGS := yarn,yarnsecure,yarnmatrix,browser
+TAGS := yarn,yarnsecure,yarnmatrix,browser,examples
 CLUSTER := testdata/yarn/cluster.sh
 
-.PHONY: build test lint soak bench dist test-dist test-browser yarn-up yarn-down test-yarn test-yarn-secure test-yarn-matrix bench-yarn
+.PHONY: build test lint soak bench dist test-dist test-browser test-examples yarn-up yarn-down test-yarn test-yarn-secure test-yarn-matrix bench-yarn
 
 build:
 	scripts/build.sh "$(VERSION)" bin/bobbin
@@ -37,6 +37,10 @@ test-dist:
 
 test-browser:
 	go test -tags browser ./internal/testing/pages
+
+# Runs PyTorch and Dask on the embedded cluster and on that of yarn-up. The first run installs them.
+test-examples:
+	go test -tags examples -count 1 -timeout 40m -v ./internal/testing/examples
 
 yarn-up:
 	@$(CLUSTER) up

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,12 +25,22 @@ var exampleOutputs = map[string]string{
 	"wordcount.yaml":          `^license appears 35 times\n$`,
 }
 
+// exampleErrors is what the examples are known to print on standard error.
+var exampleErrors = map[string]string{
+	// The workers got their answers although the server was replaced.
+	"server-and-workers.yaml": `(?s)server_0\| listening on \S+:\d+\n.*server_0\| listening on \S+:\d+\n`,
+}
+
 // shell runs a script at the top of the repository, stopping at the first command that fails.
 func shell(t *testing.T, env []string, script string) string {
+	return shellWithStderr(t, env, script, t.Output())
+}
+
+func shellWithStderr(t *testing.T, env []string, script string, stderr io.Writer) string {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = repository, env, t.Output(), patience
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = repository, env, stderr, patience
 	out, err := cmd.Output()
 	require.NoError(t, err, "%s\n%s", script, out)
 	return string(out)
@@ -53,7 +64,11 @@ func runExamples(t *testing.T, env []string) {
 			if given := regexp.MustCompile(`(?m)^#\s+(` + regexp.QuoteMeta(command) + `.*)`).FindSubmatch(text); given != nil {
 				command = string(given[1])
 			}
-			out := shell(t, env, command)
+			var stderr strings.Builder
+			out := shellWithStderr(t, env, command, io.MultiWriter(t.Output(), &stderr))
+			if want, known := exampleErrors[name]; known {
+				assert.Regexp(t, want, stderr.String())
+			}
 			if want, known := exampleOutputs[name]; known {
 				assert.Regexp(t, want, out)
 			}
