@@ -978,12 +978,15 @@ paths:
       security: [{applicationSecret: []}]
       parameters:
         - {name: offset, in: query, schema: {type: integer, format: int64}, description: The first byte to send. One past the file's size is refused.}
+        - {name: skip, in: query, schema: {type: boolean}, description: "If the offset has been rotated away, start where the log goes on. Without it the answer is 410."}
         - {$ref: "#/components/parameters/wait"}
       responses:
         "200":
           description: The bytes up to the present end. A body that is shorter than its Content-Length broke off.
           headers:
             Bobbin-Log-Complete: {required: true, schema: {type: boolean}, description: Whether the file ends with these bytes for good.}
+            Bobbin-Log-Offset: {schema: {type: integer, format: int64}, description: The offset of the body's first byte.}
+            Bobbin-Log-Size: {schema: {type: integer, format: int64}, description: The size of the whole file.}
           content: {application/octet-stream: {schema: {type: string, format: binary}}}
         default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/containers/{container}/ready:
@@ -1028,6 +1031,18 @@ paths:
         "200":
           description: The orders.
           content: {application/json: {schema: {$ref: "#/components/schemas/Orders"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/containers/{container}/tokens:
+    parameters: [{$ref: "#/components/parameters/container"}]
+    get:
+      operationId: getTokens
+      tags: [control]
+      summary: Fetch the token file that a container launched now would get
+      security: [{applicationSecret: []}]
+      responses:
+        "200":
+          description: Hadoop's token file. It is empty on a cluster without Kerberos.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
         default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/requests:
     get:
@@ -1628,6 +1643,7 @@ components:
         priority: {oneOf: [{type: integer}, {type: string}]}
         unmanaged-AM: {oneOf: [{type: boolean}, {type: string}]}
         max-app-attempts: {oneOf: [{type: integer}, {type: string}]}
+        attempt-failures-validity-interval: {oneOf: [{type: integer}, {type: string}], description: The attempt window in milliseconds.}
         keep-containers-across-application-attempts: {oneOf: [{type: boolean}, {type: string}]}
         app-node-label-expression: {type: string}
         am-container-node-label-expression: {type: string, description: "If given, must equal the one above."}
@@ -1717,6 +1733,8 @@ components:
         launch: {$ref: "#/components/schemas/Launch"}
         unmanaged: {type: boolean, description: "The submitter is the master, and none is launched."}
         maxAttempts: {type: integer}
+        attemptWindowMillis: {type: integer, format: int64, description: How long a master's failure counts towards maxAttempts. The default is for ever.}
+        rolledLogs: {type: string, description: "Kept for YARN's sake; the embedded cluster does not aggregate logs."}
         keepContainers: {type: boolean}
         priority: {type: integer, format: int32, description: "Within a pool, the highest is served first."}
         lifetimeSeconds: {type: integer, format: int64, description: How long after its submission the application is killed. The default is never.}

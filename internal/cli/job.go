@@ -144,6 +144,11 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 	if err := specfile.Check(j.spec); err != nil {
 		return nil, asFlagErrors(err)
 	}
+	if !j.fromFile {
+		if err := c.chosenSite().checkRuntimes(j.spec); err != nil {
+			return nil, asFlagErrors(err)
+		}
+	}
 	c.warnOfScripts(j.spec)
 	if err = c.checkTags(cmd.Context(), j.spec.Tags); len(f.tags) > 0 {
 		err = asFlagErrors(err)
@@ -152,7 +157,7 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 }
 
 func (c *cli) warnOfScripts(s *spec.Spec) {
-	for _, warning := range specfile.ScriptWarnings(s) {
+	for _, warning := range slices.Concat(specfile.ScriptWarnings(s), specfile.EnvWarnings(s)) {
 		fmt.Fprintln(c.stderr, "warning:", printable(warning))
 	}
 }

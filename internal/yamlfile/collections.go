@@ -56,6 +56,11 @@ func (r *Reader) mergedEntries(v Value, depth int) []Entry {
 		if !ok {
 			continue
 		}
+		// YAML takes one of JavaScript's comments for the start of the next key, which would then be lost.
+		if pair[0].Style == 0 && (strings.HasPrefix(name, "//") || strings.HasPrefix(name, "/*")) {
+			r.Fail(Value{v.Child(name).Key, pair[0]}, `JSON has no comments, and YAML's start with "#"`)
+			continue
+		}
 		e := Entry{name, Value{v.Child(name).Key, pair[1]}}
 		r.spendOnChildKey(v)
 		r.positions[e.Key] = positionOf(pair[0])
@@ -115,7 +120,7 @@ func (r *Reader) Object(v Value, known Fields) {
 }
 
 func (r *Reader) unknownKey(parent Value, e Entry, known Fields) {
-	if len(r.problems) > MaxProblems {
+	if len(r.problems) > MaxProblems || r.format.WarnOfUnknownKeys && len(r.warnings) > MaxProblems {
 		return
 	}
 	names := slices.Sorted(maps.Keys(known))
@@ -124,6 +129,10 @@ func (r *Reader) unknownKey(parent Value, e Entry, known Fields) {
 		likely = Closest(e.Name, names)
 	}
 	switch under := r.format.Parents[e.Name]; {
+	case r.format.WarnOfUnknownKeys && likely != "":
+		r.Warn(e.Value, "ignored: unknown key; did you mean %q?", likely)
+	case r.format.WarnOfUnknownKeys:
+		r.Warn(e.Value, "ignored: unknown key")
 	case likely != "":
 		r.MarkUnreadable(parent.Child(likely))
 		r.Fail(e.Value, "unknown key; did you mean %q?", likely)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/embedded/nm"
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
 	"github.com/bobbin/bobbin/records"
 )
@@ -77,6 +78,8 @@ func (c *Core) checkSubmission(s records.Submission) (records.Submission, error)
 		return s, records.Refusal(records.ErrInvalid, "the cluster already has its limit of %d unfinished applications", maxLiveApplications)
 	case s.LifetimeSeconds < 0 || s.LifetimeSeconds > maxLifetimeSeconds:
 		return s, records.Refusal(records.ErrInvalid, "a lifetime must be from 1 to %d seconds, not %d", maxLifetimeSeconds, s.LifetimeSeconds)
+	case s.AttemptWindowMillis < 0 || s.AttemptWindowMillis > maxWindowMillis:
+		return s, records.Refusal(records.ErrInvalid, "an attempt window must be from 1 to %d ms, not %d", maxWindowMillis, s.AttemptWindowMillis)
 	}
 	if err := cmp.Or(checkTags(s.Tags), c.checkLabel(s.Label)); err != nil {
 		return s, err
@@ -88,7 +91,7 @@ func (c *Core) checkSubmission(s records.Submission) (records.Submission, error)
 	if s.MaxAttempts <= 0 {
 		s.MaxAttempts = defaultMaxAttempts
 	}
-	err := s.Launch.Validate()
+	err := nm.CheckLaunch(s.Launch)
 	if err == nil {
 		_, err = credentialsOf(s.Launch)
 	}
