@@ -7,7 +7,7 @@
 #   micromamba create -p ./env -c conda-forge distributed conda-pack
 #   env/bin/conda-pack -p ./env -o examples/dask/env.tar.gz
 #
-# Then add env.tar.gz to "files" under the name env, and pass --var python=env/bin/python.
+# Then add "env: ./env.tar.gz" to "files", and pass --var python=env/bin/python.
 #
 # For a cluster that stays up, leave out the client and use "bobbin submit". "bobbin endpoints APP
 # scheduler" then prints where to connect, and "bobbin scale APP worker 10" adds workers.

@@ -10,7 +10,7 @@
 #   micromamba create -p ./env -c conda-forge pytorch-cpu numpy conda-pack
 #   env/bin/conda-pack -p ./env -o examples/pytorch/env.tar.gz
 #
-# Then add env.tar.gz to "files" under the name env, and pass --var python=env/bin/python.
+# Then add "env: ./env.tar.gz" to "files", and pass --var python=env/bin/python.
 name: pytorch
 services:
   train:
