@@ -5,7 +5,7 @@ HADOOP_VERSIONS ?= 2.10.2 3.1.4 3.2.4 3.3.6 3.4.2
 TAGS := yarn,yarnsecure,yarnmatrix,browser,examples
 CLUSTER := testdata/yarn/cluster.sh
 
-.PHONY: build test lint soak bench dist test-dist test-browser test-examples yarn-up yarn-down test-yarn test-yarn-secure test-yarn-matrix bench-yarn
+.PHONY: build test lint soak bench dist test-dist test-browser test-examples yarn-up yarn-down test-yarn test-yarn-secure test-yarn-matrix bench-yarn bench-yarn-services
 
 build:
 	scripts/build.sh "$(VERSION)" bin/bobbin
@@ -27,7 +27,7 @@ soak:
 	go test -v -timeout 0 -run '^TestChaos$$' ./internal/cli -soak $(SOAK)
 
 bench:
-	go test -p 1 -run '^$$' -bench . -benchtime 1x ./...
+	go test -p 1 -timeout 30m -run '^$$' -bench . -benchtime 1x ./...
 
 dist:
 	scripts/dist.sh "$(VERSION)" dist $(PLATFORMS)
@@ -62,6 +62,10 @@ test-yarn-matrix:
 # BENCH passes flags, as in BENCH="-parts containers -repeats 1".
 bench-yarn: build
 	internal/testing/yarnbench/bench.sh bin/bobbin $(BENCH)
+
+# Uses the cluster of yarn-up.
+bench-yarn-services:
+	go test -tags yarn -run '^$$' -bench OnYARN -benchtime 1x ./internal/testing/bench
 
 # Rewrites testdata/release/surface.txt. VERSION must be the newest release in CHANGELOG.md.
 .PHONY: surface

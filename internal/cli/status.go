@@ -180,7 +180,11 @@ func printServices(w io.Writer, status *api.Status, instances []instanceRevision
 		notes = append(notes, "Blacklisted nodes: "+strings.Join(status.Blacklisted, ", "))
 	}
 	for _, failure := range status.Failures {
-		notes = append(notes, describeFailure(failure))
+		note := describeFailure(failure)
+		if !failure.Ended.IsZero() {
+			note += " (" + failure.Ended.Local().Format(time.DateTime) + ")"
+		}
+		notes = append(notes, note)
 	}
 	if len(notes) > 0 {
 		fmt.Fprintln(w)

@@ -181,7 +181,8 @@ func (v *progressView) status(ctx context.Context, report records.ApplicationRep
 func (v *progressView) noteFailures(failures []api.Container) {
 	latest := make(map[string]bool, len(failures))
 	for _, failure := range failures {
-		if latest[failure.ID] = true; !v.reported[failure.ID] {
+		key := fmt.Sprint(failure.ID, failure.Ended.UnixNano()) // A gang's member can fail more than once in one container.
+		if latest[key] = true; !v.reported[key] {
 			v.screen.notef("%s", describeFailure(failure))
 		}
 	}
