@@ -100,7 +100,7 @@ func live(t *testing.T, updates int) footprint {
 	time.Sleep(15 * time.Minute)
 	with := liveHeap()
 	h.stop()
-	<-h.ended
+	require.ErrorIs(t, <-h.ended, context.Canceled)
 	synctest.Wait()
 	return footprint{heap: with - liveHeap(), journal: disk.largest.Load()}
 }
