@@ -191,6 +191,7 @@ func TestAHungInstanceIsStoppedAndCountsAsAFailure(t *testing.T) {
 	w.restart()
 	w.run(firstBackoff)
 	w.expect("exit web_0", "request 1 web on a", "launch web_0 on a")
+	w.restart()
 	assert.Equal(t, 1, w.service("web").Restarts)
 	assert.Equal(t, "failed its live check: no answer", w.Status().Failures[0].Diagnostics)
 }

@@ -63,8 +63,8 @@ func (l *eventLog) save(now time.Time, limit int) (changes []journal.Change) {
 
 func (l *eventLog) firstKept() int64 { return l.saved - int64(len(l.kept)) + 1 }
 
-// restoreEvent takes the journal's events in order. The exits among them are all that a new attempt
-// knows of the containers that have ended.
+// restoreEvent takes the journal's events in order. They are all that a new attempt knows of the
+// containers that have ended or failed.
 func (r *Reconciler) restoreEvent(name string, data json.RawMessage) error {
 	var event api.Event
 	if err := json.Unmarshal(data, &event); err != nil {
@@ -78,6 +78,9 @@ func (r *Reconciler) restoreEvent(name string, data json.RawMessage) error {
 	l.ended = event.Type == api.EventEnded
 	if ended := event.Container; event.Type == api.EventExited && ended != nil && ended.ExitStatus != nil {
 		r.history = append(r.history, *ended)
+	}
+	if event.Fault == api.ApplicationFault && event.Container != nil && (event.Type == api.EventGangRestarted || !r.gangBlames(*event.Container)) {
+		r.failures = keepLast(r.failures, *event.Container, keptFailures)
 	}
 	return nil
 }
@@ -113,8 +116,7 @@ func (r *Reconciler) noteExit(view api.Container) {
 	switch view.State {
 	case api.ContainerFailed:
 		fault = api.ApplicationFault
-		// A gang lists only the failure that it blames.
-		if g := r.groups[view.Service]; g == nil || !g.restartsTogether() {
+		if !r.gangBlames(view) {
 			r.failures = keepLast(r.failures, view, keptFailures)
 		}
 	case api.ContainerLost:
@@ -122,6 +124,12 @@ func (r *Reconciler) noteExit(view api.Container) {
 	}
 	r.history = keepLast(r.history, view, r.remembered())
 	r.events.add(api.Event{Type: api.EventExited, Container: &view, Fault: fault})
+}
+
+// gangBlames reports whether a container belongs to a gang that lists only the failure that it blames.
+func (r *Reconciler) gangBlames(view api.Container) bool {
+	g := r.groups[view.Service]
+	return g != nil && g.restartsTogether()
 }
 
 // remembered is how many events are kept, and how many ended containers. That follows the services'

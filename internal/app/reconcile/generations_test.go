@@ -55,6 +55,7 @@ func TestTheEarliestFailureCountsOnceAndTheContainersAreReused(t *testing.T) {
 	w.letAgentsAct()
 	w.requireRunning(1, 3)
 	w.expect()
+	w.restart()
 	status := w.Status()
 	assert.Equal(t, 1, status.Services[0].Restarts)
 	require.Len(t, status.Failures, 1)
