@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
@@ -132,6 +133,21 @@ func (m *Manifest) SimpleAuthentication() bool {
 // BindHost returns the address on which node managers listen, given the host name of one of them.
 func (m *Manifest) BindHost(nodeHost string) string {
 	return conf.Conf(m.HadoopConf).Get("yarn.nodemanager.bind-host", nodeHost)
+}
+
+// ReportDelay returns how long after a launch a master's death may still abort the container. That is
+// until its node's next heartbeat has reached the resource manager.
+func (m *Manifest) ReportDelay() time.Duration {
+	const prefix, margin = "yarn.resourcemanager.nodemanagers.heartbeat-interval-", 500 * time.Millisecond
+	if !m.Site().Capabilities().AbortsUnreportedContainers {
+		return 0
+	}
+	settings := conf.Conf(m.HadoopConf)
+	interval := settings.Int(prefix+"ms", 1000)
+	if settings.Bool(prefix+"scaling-enable", false) {
+		interval = max(interval, settings.Int(prefix+"max-ms", 1000))
+	}
+	return time.Duration(interval)*time.Millisecond + margin
 }
 
 // rootURL returns the URL of the staging root, by removing what Area.Folder appended to it.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -56,4 +57,16 @@ func TestEachIdentityVouchesForItselfAlone(t *testing.T) {
 	}
 	assert.NoError(t, verify(one))
 	assert.Error(t, verify(other))
+}
+
+func TestReportDelayFollowsTheNodesHeartbeat(t *testing.T) {
+	const key = "yarn.resourcemanager.nodemanagers.heartbeat-interval-"
+	assert.Zero(t, (&Manifest{Cluster: "http://127.0.0.1:1"}).ReportDelay())
+	for want, settings := range map[time.Duration]map[string]string{
+		1500 * time.Millisecond: {key + "max-ms": "9000"},
+		3500 * time.Millisecond: {key + "ms": "3000"},
+		9500 * time.Millisecond: {key + "max-ms": "9000", key + "scaling-enable": "true"},
+	} {
+		assert.Equal(t, want, (&Manifest{Cluster: "yarn", HadoopConf: settings}).ReportDelay())
+	}
 }

@@ -93,6 +93,7 @@ func register(a *attempt) (*clusterDriver, error) {
 	d.logger.Info("registered", "attempt", a.Container.Attempt.Number, "address", address, "adopted", len(survivors))
 	blacklisted := d.Blacklisted()
 	d.state.Update(func(r *reconcile.Reconciler, now time.Time) {
+		r.SetReportDelay(a.Manifest.ReportDelay())
 		r.InheritBlacklist(blacklisted, now)
 		r.Registered(survivors, now)
 	})

@@ -56,6 +56,8 @@ func (r *Reconciler) Adopted(adopted records.Container, now time.Time) {
 		r.giveBack(c.id)
 	case in.state == starting:
 		r.effects.Probes = append(r.effects.Probes, c.id)
+	case c.agent.Passed:
+		r.list(c, now)
 	case in.state == running:
 		r.awaitReady(in, now)
 	}

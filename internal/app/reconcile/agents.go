@@ -18,6 +18,8 @@ type agentState struct {
 	Prepared *int `json:"prepared,omitempty"`
 	Cleared  *int `json:"cleared,omitempty"`
 	Exited   *int `json:"exited,omitempty"`
+	// Passed means that it is ready by its own word, and waits to be listed.
+	Passed bool `json:"passed,omitempty"`
 	// Succeeded means that its command has exited 0 in the generation that it was cleared for.
 	Succeeded bool `json:"succeeded,omitempty"`
 }
@@ -40,7 +42,7 @@ func (r *Reconciler) awaitReady(in *instance, now time.Time) {
 	if check := c.spec.Ready; check != nil && !check.Timeout.IsZero() && c.isCleared() {
 		generation := in.group.generation.Number
 		r.at(now.Add(check.Timeout.Duration), func(now time.Time) {
-			if in.container == c && in.state == running && !c.stopping && !c.agent.Succeeded && in.group.generation.Number == generation {
+			if in.container == c && in.state == running && !c.stopping && !c.agent.Passed && in.group.generation.Number == generation {
 				r.condemn(c, fmt.Sprintf("was not ready within %s", check.Timeout), now)
 			}
 		})
@@ -92,11 +94,32 @@ func (r *Reconciler) Report(id records.ContainerID, report api.AgentReport, now 
 	case report.Failure != "" && !r.ending():
 		r.condemn(c, report.Failure, now)
 	case report.Ready != nil && *report.Ready:
-		r.move(in, ready)
+		r.list(c, now)
 	case report.Ready != nil:
+		c.agent.Passed = false
 		r.move(in, unready)
 	}
 	return nil
+}
+
+// SetReportDelay takes how long after a launch the master's death can still abort a container. YARN keeps
+// for the next attempt only those that a node has reported, and tells nobody when that has happened.
+func (r *Reconciler) SetReportDelay(delay time.Duration) { r.reportDelay = delay }
+
+// list makes an instance ready. One with ports waits until it would outlive the master, since clients
+// could not be told of its end while there is none.
+func (r *Reconciler) list(c *container, now time.Time) {
+	in, safe := c.instance, c.started.Add(r.reportDelay)
+	r.unsaved.instance(in)
+	if c.agent.Passed = len(c.spec.Ports) > 0 && in.state != ready && (c.missing || now.Before(safe)); !c.agent.Passed {
+		r.move(in, ready)
+	} else if !c.missing {
+		r.at(safe, func(now time.Time) {
+			if r.holder(c.id) != nil && c.agent.Passed {
+				r.list(c, now)
+			}
+		})
+	}
 }
 
 // Orders says what a container's agent is to do.

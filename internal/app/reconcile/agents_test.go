@@ -178,6 +178,27 @@ func TestEndpointsFollowReadinessAndReplacements(t *testing.T) {
 	assert.Equal(t, []int{5, 6}, []int{list.Endpoints[0].Port, list.Endpoints[1].Port})
 }
 
+func TestAnInstanceIsNotListedWhileTheMastersDeathCouldAbortIt(t *testing.T) {
+	w := newWorld(t, "web: instances: 2, ports: [http], ready: {port: http, timeout: 500ms}")
+	w.SetReportDelay(time.Second)
+	w.grant("a")
+	w.letAgentsAct()
+	w.wait(999 * time.Millisecond)
+	assert.Empty(t, w.listed())
+	w.wait(time.Millisecond)
+	assert.Equal(t, "web_0", w.listed())
+
+	w.grant("b")
+	w.letAgentsAct()
+	late := w.id("web_1")
+	w.restart(late)
+	w.tell("web_1", func(*api.AgentReport) {})
+	assert.Equal(t, "web_0", w.listed(), "the cluster has not said that web_1 survives")
+	w.Adopted(w.live[late].Container, w.now)
+	w.settle()
+	assert.Equal(t, "web_0 web_1", w.listed())
+}
+
 func TestAReportMustHaveTheServicesPorts(t *testing.T) {
 	w := started(t, "web: ports: [http]")
 	for _, ports := range [][]int{nil, {0}, {70000}, {1, 2}} {

@@ -51,7 +51,7 @@ func (r *Reconciler) endGeneration(g *group, found cause, now time.Time) {
 	g.generation.Running, g.generation.Peers = false, nil
 	for _, in := range g.activeByIndex() {
 		if c := in.container; in.state >= running && !c.stopping {
-			c.agent.Succeeded = false
+			c.agent.Passed, c.agent.Succeeded = false, false
 			r.move(in, running)
 			r.unsaved.instance(in)
 			r.notifyAgent(c)
@@ -104,7 +104,7 @@ func (r *Reconciler) commandExited(c *container, exit api.CommandExit, now time.
 		view.Diagnostics = Exit{}.summary()
 		r.endGeneration(g, cause{Fault: api.NoFault, Reason: describe(view), Member: &view}, now)
 	case current:
-		c.agent.Succeeded = true
+		c.agent.Passed, c.agent.Succeeded = false, true
 		r.move(c.instance, unready)
 	}
 }

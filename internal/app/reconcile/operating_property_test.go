@@ -39,6 +39,7 @@ func TestAnyEventsLeaveServicesAsTheirSpecWants(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		o := operated{&chaos{world: started(t, sound...)}}
 		o.slowJournal, o.slowNodes = true, true
+		o.SetReportDelay(time.Second)
 		command := func(_ api.Plan, err error) {
 			if err != nil {
 				require.Regexp(t, "under way|no earlier spec", err.Error())

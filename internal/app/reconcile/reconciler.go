@@ -110,6 +110,7 @@ type Reconciler struct {
 	whenWritten []func(now time.Time)
 	// followersBack is by when those who follow the endpoints should have found this attempt.
 	followersBack time.Time
+	reportDelay   time.Duration
 	finished      bool
 
 	// active counts the instances of all groups that have not finished.

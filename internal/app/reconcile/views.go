@@ -240,6 +240,8 @@ func (r *Reconciler) reason(in *instance, explanation records.Explanation, now t
 		return "Its container is stopping."
 	case in.state == running && !in.container.isCleared():
 		return "Its command starts once all the gang's members have containers and know each other."
+	case in.state >= running && in.container.agent.Passed:
+		return "It is listed once its node has had time to report it to the resource manager."
 	case in.state == running:
 		return "Running, but the ready check has not passed."
 	case in.state == unready && in.container.agent.Succeeded:
