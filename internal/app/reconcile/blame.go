@@ -26,6 +26,8 @@ type cause struct {
 	Others int `json:"others,omitempty"`
 }
 
+var membersReplaced = cause{Fault: api.NoFault, Reason: "members were replaced"}
+
 // causes keeps only the earliest of each kind, so it does not grow with the gang.
 type causes []cause
 

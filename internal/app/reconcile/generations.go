@@ -160,7 +160,7 @@ func (r *Reconciler) reviewGeneration(g *group, now time.Time) (mayGrow bool) {
 		case len(members) != g.generation.Size:
 			r.endGeneration(g, cause{Fault: api.NoFault, Reason: fmt.Sprintf("it was scaled to %d", len(members))}, now)
 		case slices.ContainsFunc(members, func(in *instance) bool { return in.state < running || in.container.stopping }):
-			r.endGeneration(g, cause{Fault: api.NoFault, Reason: "members were replaced"}, now)
+			r.endGeneration(g, membersReplaced, now)
 		case !slices.ContainsFunc(members, func(in *instance) bool { return !in.container.agent.Succeeded }):
 			g.generation.Running, r.summary.Done = false, true
 			r.unsaved.group(g)

@@ -98,6 +98,9 @@ func (r *Reconciler) adoptRevision(g *group) {
 		}
 	}
 	g.generation.quickFailures, g.generation.notBefore = 0, time.Time{}
+	if g.generation.isEnding() { // The failure that it was about to judge is that of another revision.
+		g.generation.Causes = g.generation.Causes.with(membersReplaced)
+	}
 }
 
 func (g *group) countRevision(revision, delta int) {

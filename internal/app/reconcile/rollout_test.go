@@ -245,6 +245,18 @@ func TestAGangIsUpdatedWholeAndRollsBackWhole(t *testing.T) {
 	assert.Equal(t, api.RolledBack, w.Status().Rollout.State)
 }
 
+func TestANewGangsFailureUsesNoRestartIfTheUserRollsBackFirst(t *testing.T) {
+	w := started(t, ring)
+	w.update(ring + changed)
+	w.run(time.Second)
+	w.commandExits("ring_1", 1, 0)
+	_, err := w.Rollback(w.now)
+	w.do(err)
+	w.run(time.Minute)
+	require.Nil(t, w.Outcome())
+	w.requireRunning(2, 3)
+}
+
 func TestOnlyTheFilesOfThePresentAndPreviousRevisionsAreNeeded(t *testing.T) {
 	w := started(t, database)
 	for _, url := range []string{"second", "third", "fourth"} {
