@@ -40,6 +40,8 @@ type aggregated struct {
 	folders  remoteFolders
 	uploads  map[records.NodeID]nodeUploads
 	logs     map[records.ContainerID]*uploadedLogs
+	// awaited has the time at which each temporary upload was first waited for.
+	awaited map[string]time.Time
 }
 
 // uploadedLogs is what the uploads hold of one container.

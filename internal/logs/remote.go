@@ -40,7 +40,9 @@ type remoteFolder struct {
 	exists  bool
 	// uploads has the names of each node's files, oldest first.
 	uploads map[records.NodeID][]fs.FileInfo
-	err     error
+	// temporary has the name of the newest TFile that each node is writing, or has left unfinished.
+	temporary map[records.NodeID]string
+	err       error
 }
 
 func filesystemOptions(config site.Config) filesystem.Options {
@@ -109,6 +111,7 @@ func (r *remoteFolders) list(ctx context.Context, node records.NodeID) ([]*remot
 			return nil, fmt.Errorf("list the aggregated logs: %w", cmp.Or(ctx.Err(), err))
 		}
 		folder.listing, folder.exists, folder.uploads, folder.err = listing, err == nil, uploadsByNode(entries), err
+		folder.temporary = temporaryByNode(entries)
 		if errors.Is(err, fs.ErrNotExist) {
 			folder.err = nil
 		}
@@ -127,6 +130,16 @@ func uploadsByNode(entries []fs.FileInfo) map[records.NodeID][]fs.FileInfo {
 		}
 	}
 	return uploads
+}
+
+func temporaryByNode(entries []fs.FileInfo) map[records.NodeID]string {
+	names := map[records.NodeID]string{}
+	for _, entry := range entries {
+		if name, isTemporary := strings.CutSuffix(entry.Name(), ".tmp"); isTemporary {
+			names[nodeOf(name)] = max(names[nodeOf(name)], name)
+		}
+	}
+	return names
 }
 
 // existing returns the first folder that exists, or nil. A node makes the application's folder before it

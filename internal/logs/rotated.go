@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/logs/rotation"
 	"github.com/bobbin/bobbin/records"
 )
@@ -171,15 +172,31 @@ func (l *rotatedLog) lookInUploads(ctx context.Context) error {
 	return nil
 }
 
+// searchUploads arranges the pieces with those of the uploads. If what is wanted is not found, it waits
+// for an upload that is under way.
+func (l *rotatedLog) searchUploads(ctx context.Context, found func() bool) error {
+	for {
+		if err := l.lookInUploads(ctx); err != nil {
+			return err
+		}
+		if l.arrange(); found() || !l.uploads.enabled(l.report) || !l.uploads.isUploading(l.container.Node) {
+			return nil
+		}
+		if err := clock.Sleep(ctx, 250*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
 // findEnd fails if an ended container's log has lost its last file.
 func (l *rotatedLog) findEnd(ctx context.Context) error {
 	if l.hasEnd || !l.ended {
 		return nil
 	}
-	if err := l.lookInUploads(ctx); err != nil {
+	if err := l.searchUploads(ctx, func() bool { return l.hasEnd }); err != nil {
 		return err
 	}
-	if l.arrange(); !l.hasEnd {
+	if !l.hasEnd {
 		return l.cutShort(l.size)
 	}
 	return nil
@@ -206,11 +223,10 @@ func (l *rotatedLog) locate(ctx context.Context, offset int64) (int, error) {
 			return 0, err
 		}
 		if l.arrange(); l.holding(offset) < 0 {
-			if err := l.lookInUploads(ctx); err != nil {
+			if err := l.searchUploads(ctx, func() bool { return l.holding(offset) >= 0 }); err != nil {
 				return 0, err
 			}
 			l.searched = min(oldest, l.oldestOnNode())
-			l.arrange()
 		}
 		if i := l.holding(offset); i >= 0 {
 			return i, nil

@@ -187,6 +187,30 @@ func TestUploadsAndTheNodesFilesAreOneLog(t *testing.T) {
 	})
 }
 
+func TestAnUploadThatHasYetToGetItsNameIsWaitedForOnce(t *testing.T) {
+	for _, finishes := range []bool{true, false} {
+		simulate(t, func(f *fake) {
+			n, put := f.rotating(50, 5), f.aggregate()
+			var rename func()
+			n.put = func(name string, content []byte) {
+				put(name+".tmp", content)
+				rename = func() { put(name, content) }
+			}
+			n.print(11)
+			n.roll(rotation.FullFiles)
+			began, wait := time.Now(), n.read(Options{})
+			want := n.written.String()[100:]
+			if finishes {
+				f.after(time.Second, rename)
+				want = n.written.String()
+			}
+			got, _ := wait()
+			assert.Equal(f, want, got.text["w/stdout"])
+			assert.Less(f, time.Since(began), 2*uploadTime)
+		})
+	}
+}
+
 func TestALogThatHasLostItsLastFileIsNamed(t *testing.T) {
 	simulate(t, func(f *fake) {
 		n := f.rotating(50, 1)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/bobbin/bobbin/records"
 )
@@ -71,4 +72,25 @@ func (g *aggregated) findAfresh(ctx context.Context, report records.ApplicationR
 		err = cmp.Or(err, g.faults(container.Node, false, false))
 	}
 	return g.logs[container.ID].all(), err
+}
+
+// uploadTime is how long a reader waits for one upload to get its final name.
+const uploadTime = 10 * time.Second
+
+// isUploading reports whether the last listing showed an upload of the node's that is worth waiting for.
+// Hadoop 2 deletes a container's files before their upload has its final name.
+func (g *aggregated) isUploading(node records.NodeID) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.ContainsFunc(g.folders.all, func(folder *remoteFolder) bool {
+		name := folder.temporary[node]
+		if name == "" {
+			return false
+		}
+		if g.awaited == nil {
+			g.awaited = map[string]time.Time{}
+		}
+		g.awaited[name] = cmp.Or(g.awaited[name], time.Now())
+		return time.Since(g.awaited[name]) < uploadTime
+	})
 }
