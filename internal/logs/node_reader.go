@@ -82,7 +82,7 @@ func (l *Listing) fill(ctx context.Context, container Container) (err error) {
 	}
 	names := sizesOf(source.onNode)
 	if container.Ended && !hasOutput(names) && (!container.Started.IsZero() || container.exitedItself()) {
-		if err := source.lookInUploads(ctx); err != nil {
+		if err := source.searchUploads(ctx, func() bool { return source.uploaded[Stdout] != nil }); err != nil {
 			return err
 		}
 		for name := range source.uploaded {

@@ -182,7 +182,7 @@ func (l *rotatedLog) searchUploads(ctx context.Context, found func() bool) error
 		if l.arrange(); found() || !l.uploads.enabled(l.report) || !l.uploads.isUploading(l.container.Node) {
 			return nil
 		}
-		if err := clock.Sleep(ctx, 250*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, uploadPause); err != nil {
 			return err
 		}
 	}

@@ -188,7 +188,7 @@ func TestUploadsAndTheNodesFilesAreOneLog(t *testing.T) {
 }
 
 func TestAnUploadThatHasYetToGetItsNameIsWaitedForOnce(t *testing.T) {
-	for _, finishes := range []bool{true, false} {
+	for _, c := range []struct{ ended, finishes bool }{{false, true}, {true, true}, {false, false}} {
 		simulate(t, func(f *fake) {
 			n, put := f.rotating(50, 5), f.aggregate()
 			var rename func()
@@ -197,10 +197,15 @@ func TestAnUploadThatHasYetToGetItsNameIsWaitedForOnce(t *testing.T) {
 				rename = func() { put(name, content) }
 			}
 			n.print(11)
-			n.roll(rotation.FullFiles)
+			if c.ended {
+				f.exit(n.container, 0)
+				n.roll("")
+			} else {
+				n.roll(rotation.FullFiles)
+			}
 			began, wait := time.Now(), n.read(Options{})
 			want := n.written.String()[100:]
-			if finishes {
+			if c.finishes {
 				f.after(time.Second, rename)
 				want = n.written.String()
 			}

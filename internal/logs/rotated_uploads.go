@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -74,8 +75,19 @@ func (g *aggregated) findAfresh(ctx context.Context, report records.ApplicationR
 	return g.logs[container.ID].all(), err
 }
 
-// uploadTime is how long a reader waits for one upload to get its final name.
-const uploadTime = 10 * time.Second
+// uploadTime is how long a reader waits for one upload to get its final name, and uploadPause how often it looks.
+const uploadTime, uploadPause = 10 * time.Second, 250 * time.Millisecond
+
+// findFile is find, but if the query may wait and the named file is absent, it waits for an upload that is under way.
+func (g *aggregated) findFile(ctx context.Context, report records.ApplicationReport, q query, name string) (finding, error) {
+	for {
+		found, err := g.find(ctx, report, q)
+		if !q.wait || found.logs[name] != nil || !g.isUploading(q.container.Node) || clock.Sleep(ctx, uploadPause) != nil {
+			return found, err
+		}
+		q.after = g.folders.listings.Load()
+	}
+}
 
 // isUploading reports whether the last listing showed an upload of the node's that is worth waiting for.
 // Hadoop 2 deletes a container's files before their upload has its final name.

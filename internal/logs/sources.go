@@ -143,7 +143,7 @@ func (a *Application) addUploads(ctx context.Context, report records.Application
 	if changed || !seen {
 		q.after = node.after
 	}
-	found, err := a.aggregated.find(ctx, report, q)
+	found, err := a.aggregated.findFile(ctx, report, q, Stdout)
 	now, err := a.join(ctx, container.Container, before, node, found, err)
 	if a.setView(container.ID, now); err != nil {
 		return nil, err
@@ -254,7 +254,7 @@ func (a *Application) copy(ctx context.Context, w io.Writer, report records.Appl
 	} else {
 		q.nodeErr = nodeErr
 	}
-	found, err := a.aggregated.find(ctx, report, q)
+	found, err := a.aggregated.findFile(ctx, report, q, name)
 	if err == nil && found.logs[name] == nil {
 		err = fmt.Errorf("%w: %s has no aggregated log %q", records.ErrNotFound, container.ID, name)
 	}
