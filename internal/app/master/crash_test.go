@@ -58,6 +58,7 @@ func TestTheMasterCanCrashAtAnyWrite(t *testing.T) {
 type crashRun struct {
 	*harness
 	scenario crashScenario
+	began    time.Time
 	// ctx ends with the run.
 	ctx context.Context
 	// user is the scenario's client. It is cut off while userWaits is set.
@@ -76,7 +77,7 @@ func runWithCrash(t *testing.T, scenario crashScenario, fatalWrite int, partWay 
 	ctx, cancel := context.WithTimeout(t.Context(), hangTime)
 	defer cancel()
 	r := &crashRun{
-		scenario: scenario, ctx: ctx,
+		scenario: scenario, began: time.Now(), ctx: ctx,
 		launches: map[string]int{}, stopped: map[string]bool{}, taskRuns: make([]int, len(scenario.taskRuns)),
 	}
 	r.harness = newHarness(t, scenario.spec, amtest.Options{Run: r.play})
@@ -225,7 +226,7 @@ func (r *crashRun) play(ctx context.Context, c amtest.Container) (exit records.E
 	case "work":
 		r.work(ctx, c)
 	case "steady", "crashes", "train":
-		exit = playAgent(r.ctx, ctx, r.client, c, func(generation int) (time.Duration, int) { return commandOf(script, index, generation) })
+		exit = playAgent(r.ctx, ctx, r.client, c, func(generation int) (time.Duration, int) { return r.commandOf(script, index, generation) })
 	case "serve":
 		<-ctx.Done() // It then exits with 0, as a process that catches TERM may.
 	case "succeed":
@@ -243,8 +244,8 @@ func (r *crashRun) play(ctx context.Context, c amtest.Container) (exit records.E
 }
 
 // commandOf says how long a command below an agent runs, and with what code it then exits. In a gang's
-// first generation, member 1 crashes and the others follow it.
-func commandOf(script string, index, generation int) (lasts time.Duration, code int) {
+// first generation, member 1 crashes and the others follow it, however far apart a crash has made them start.
+func (r *crashRun) commandOf(script string, index, generation int) (lasts time.Duration, code int) {
 	switch {
 	case script == "steady":
 		return forEver, 0
@@ -253,9 +254,9 @@ func commandOf(script string, index, generation int) (lasts time.Duration, code 
 	case generation > 0:
 		return time.Duration(index+1) * time.Second, 0
 	case index == 1:
-		return time.Minute, 137
+		return time.Until(r.began.Add(time.Minute)), 137
 	}
-	return time.Minute + 500*time.Millisecond, 1
+	return time.Until(r.began.Add(time.Minute + 500*time.Millisecond)), 1
 }
 
 // failingTask fails every time it runs.
