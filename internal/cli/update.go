@@ -93,7 +93,7 @@ func (c *cli) update(ctx context.Context, name string, s *spec.Spec, dryRun bool
 	if err != nil {
 		return err
 	}
-	area, err := c.stagingOf(ctx, name)
+	area, err := c.openStaging(ctx)
 	if err != nil {
 		return err
 	}
@@ -118,11 +118,8 @@ func (c *cli) update(ctx context.Context, name string, s *spec.Spec, dryRun bool
 	return c.print(plan, func(w io.Writer) { printPlan(w, plan) })
 }
 
-// stagingOf opens the area in which the named application was staged.
-func (c *cli) stagingOf(ctx context.Context, name string) (*staging.Area, error) {
-	if _, err := c.applicationID(name); err != nil {
-		return nil, err
-	}
+// openStaging opens the area in which applications are staged on the chosen cluster.
+func (c *cli) openStaging(ctx context.Context) (*staging.Area, error) {
 	rm, err := c.connect()
 	if err != nil {
 		return nil, err

@@ -111,10 +111,15 @@ func (conn *connection) addressed(call httpapi.Call, path string) httpapi.Call {
 
 // withMaster repeats a call for as long as it finds no master, and the client has patience.
 func (c *Client) withMaster(ctx context.Context, call func(*connection) error) error {
-	policy := retry.Policy{First: minRetryWait, Longest: maxRetryWait, Jitter: 0.5, For: c.options.Patience, While: retry.Is(ErrNoMaster)}
+	return c.withMasterAtPace(ctx, retry.Policy{Longest: maxRetryWait, For: c.options.Patience}, call)
+}
+
+// withMasterAtPace is withMaster with the longest pause, the patience and the Notify of a given policy.
+func (c *Client) withMasterAtPace(ctx context.Context, policy retry.Policy, call func(*connection) error) error {
+	policy.First, policy.Jitter, policy.While = minRetryWait, 0.5, retry.Is(ErrNoMaster)
 	err := policy.Do(ctx, func() error { return c.try(ctx, call) })
 	if errors.Is(err, ErrNoMaster) && ctx.Err() == nil {
-		return fmt.Errorf("gave up after %s: %w", c.options.Patience, err)
+		return fmt.Errorf("gave up after %s: %w", policy.For, err)
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"net/http"
@@ -68,21 +67,14 @@ func (c *Client) AwaitRollout(ctx context.Context, rollout api.Rollout, progress
 // to replace a master whose node has gone. Such a master refuses no connection, so after a failure
 // a short probe comes first, and no call is left waiting there when the next master starts.
 func (c *Client) follow(ctx context.Context, path string, reply any) error {
-	policy := retry.Policy{First: minRetryWait, Longest: maxFollowerWait, Jitter: 0.5, For: retry.Outage, While: retry.Is(ErrNoMaster)}
 	failed := false
-	policy.Notify = func(error) { failed = true }
-	err := policy.Do(ctx, func() error {
-		return c.try(ctx, func(conn *connection) error {
-			if failed {
-				if err := conn.http.Do(ctx, conn.addressed(httpapi.Call{Method: http.MethodGet, Timeout: probeTimeout}, "/status")); err != nil {
-					return err
-				}
+	policy := retry.Policy{Longest: maxFollowerWait, For: retry.Outage, Notify: func(error) { failed = true }}
+	return c.withMasterAtPace(ctx, policy, func(conn *connection) error {
+		if failed {
+			if err := conn.http.Do(ctx, conn.addressed(httpapi.Call{Method: http.MethodGet, Timeout: probeTimeout}, "/status")); err != nil {
+				return err
 			}
-			return conn.http.Do(ctx, conn.addressed(httpapi.Call{Method: http.MethodGet, Out: reply, Timeout: callTimeout}, path))
-		})
+		}
+		return conn.http.Do(ctx, conn.addressed(httpapi.Call{Method: http.MethodGet, Out: reply, Timeout: callTimeout}, path))
 	})
-	if errors.Is(err, ErrNoMaster) && ctx.Err() == nil {
-		return fmt.Errorf("gave up after %s: %w", retry.Outage, err)
-	}
-	return err
 }

@@ -2,7 +2,6 @@ package master
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"path"
 
@@ -19,12 +18,6 @@ func withStagedFiles(s *spec.Spec, manifest *staging.Manifest) *spec.Spec {
 		file.Staged = &spec.Staged{File: staged, Digest: cmp.Or(manifest.Digests[name], staging.PlaceDigest(staged))}
 		return file
 	})
-}
-
-// removeUnneededFiles removes those of the services' files whose URLs are not needed, be they of
-// revision 1 or of an update. It spares the uploads of an update that may yet arrive.
-func removeUnneededFiles(ctx context.Context, folder *staging.Folder, manifest *staging.Manifest, needed map[string]bool, latestRollout int) error {
-	return folder.RemoveUnneeded(ctx, manifest, needed, latestRollout)
 }
 
 // withFiles returns a copy of a spec with each file replaced. Change is given the name under which the file is shipped.

@@ -45,7 +45,7 @@ func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
 		env["BOBBIN_SERVICE"], env["SKEIN_CONTAINER_ID"] = launch.Service, launch.Name
 	}
 	if launch.GangSize > 0 { // The agent of a gang that waits for its peers has the last word on these.
-		env["BOBBIN_WORLD_SIZE"], env["BOBBIN_GENERATION"] = strconv.Itoa(launch.GangSize), "0"
+		env[spec.WorldSizeVariable], env[spec.GenerationVariable] = strconv.Itoa(launch.GangSize), "0"
 	}
 	secrets := own.Secrets
 	maps.Copy(secrets, l.access(l.manifest.CredentialOf(launch.Container)))

@@ -223,7 +223,7 @@ func (a *attempt) removeFiles() {
 		case <-a.ctx.Done():
 			return
 		case needed := <-a.neededFiles:
-			if err := removeUnneededFiles(a.ctx, a.Folder, a.Manifest, needed.URLs, needed.LatestRollout); err != nil && a.ctx.Err() == nil {
+			if err := a.Folder.RemoveUnneeded(a.ctx, a.Manifest, needed.URLs, needed.LatestRollout); err != nil && a.ctx.Err() == nil {
 				a.Logger.Warn("cannot remove the files of earlier revisions", "error", err)
 			}
 		}

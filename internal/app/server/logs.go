@@ -95,9 +95,9 @@ func (s *Server) getLog(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	skip := r.URL.Query().Get("skip")
-	if !slices.Contains([]string{"", "true", "false"}, skip) {
-		return records.Refusal(records.ErrInvalid, "skip must be true or false, not %.40q", skip)
+	skip, err := boolInQuery(r, "skip")
+	if err != nil {
+		return err
 	}
 	waiting, cancel, err := s.waitLimit(r)
 	if err != nil {
@@ -118,7 +118,7 @@ func (s *Server) getLog(w http.ResponseWriter, r *http.Request) error {
 		length, err := unread(found.container, found.LogList, file, offset)
 		if err == nil && (length > 0 || found.Complete || waiting.Err() != nil) {
 			defer found.listing.Close()
-			return s.sendLog(r.Context(), w, found, logPart{file, offset, offset + length, skip == "true"})
+			return s.sendLog(r.Context(), w, found, logPart{file, offset, offset + length, skip})
 		}
 		found.listing.Close()
 		// A listing that is made just as a log is rotated can lack its end, but the next has it.

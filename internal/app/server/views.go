@@ -76,7 +76,7 @@ func (s *Server) getWhy(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) getContainers(w http.ResponseWriter, r *http.Request) error {
-	ended, err := endedInQuery(r)
+	ended, err := boolInQuery(r, "ended")
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (s *Server) container(ctx context.Context, name string) (api.Container, err
 }
 
 func (s *Server) getRequests(w http.ResponseWriter, r *http.Request) error {
-	ended, err := endedInQuery(r)
+	ended, err := boolInQuery(r, "ended")
 	if err != nil {
 		return err
 	}
@@ -111,12 +111,12 @@ func (s *Server) getRequests(w http.ResponseWriter, r *http.Request) error {
 	return web.Reply(w, list, err)
 }
 
-func endedInQuery(r *http.Request) (bool, error) {
-	ended := r.URL.Query().Get("ended")
-	if !slices.Contains([]string{"", "true", "false"}, ended) {
-		return false, records.Refusal(records.ErrInvalid, "ended must be true or false, not %.40q", ended)
+func boolInQuery(r *http.Request, name string) (bool, error) {
+	text := r.URL.Query().Get(name)
+	if !slices.Contains([]string{"", "true", "false"}, text) {
+		return false, records.Refusal(records.ErrInvalid, "%s must be true or false, not %.40q", name, text)
 	}
-	return ended == "true", nil
+	return text == "true", nil
 }
 
 func requestInPath(r *http.Request) int {
