@@ -89,6 +89,7 @@ linters:
           files:
             - "**/internal/journal/**"
             - "**/internal/logs/**"
+            - "**/internal/results/**"
             - "**/internal/staging/**"
             - "!$test"
           allow:
@@ -98,6 +99,7 @@ linters:
             - github.com/bobbin/bobbin/internal/hadoop
             - github.com/bobbin/bobbin/internal/journal
             - github.com/bobbin/bobbin/internal/logs
+            - github.com/bobbin/bobbin/internal/results
             - github.com/bobbin/bobbin/internal/staging
             - github.com/bobbin/bobbin/internal/transport/site
             - github.com/bobbin/bobbin/internal/archive
@@ -149,6 +151,7 @@ linters:
             - "!**/internal/hadoop/**"
             - "!**/internal/journal/**"
             - "!**/internal/logs/**"
+            - "!**/internal/results/**"
             - "!**/internal/staging/**"
             - "!**/internal/testing/**"
             - "!**/internal/transport/**"

@@ -31,6 +31,10 @@ type job struct {
 	keepContainers bool
 	// binary is the bobbin to ship in place of this one.
 	binary string
+	// once, if set, is the key under which the user is to have one application.
+	once string
+	// resume keeps what the results folder holds, and force does so even if the job has changed.
+	resume, force bool
 	// fromFile is set if the user wrote the spec, and unset if it was built from flags.
 	fromFile bool
 }
@@ -40,6 +44,7 @@ type jobFlags struct {
 	vars            []string
 	program, binary string
 	keepContainers  bool
+	batch           batchFlags
 
 	// These override the spec's own keys.
 	name, queue, nodeLabel string
@@ -49,11 +54,10 @@ type jobFlags struct {
 	masterPorts            spec.PortRange
 
 	// These describe a command.
-	instances, priority, maxRestarts, retries int
-	allowFailures, control                    bool
-	tasks                                     string
-	size                                      sizeFlags
-	env, files                                []string
+	instances, priority, maxRestarts int
+	allowFailures, control           bool
+	size                             sizeFlags
+	env, files                       []string
 }
 
 // sizeFlags give the size of a container or a node.
@@ -70,8 +74,9 @@ func (f *sizeFlags) register(flags *pflag.FlagSet, prefix, noun string) {
 }
 
 var (
-	containerFlags = []string{"instances", "memory", "vcores", "gpus", "resource", "priority", "max-restarts", "allow-failures", "control", "tasks", "retries"}
-	contentFlags   = []string{"env", "file"}
+	containerFlags = []string{"instances", "memory", "vcores", "gpus", "resource", "priority", "max-restarts", "allow-failures", "control",
+		"tasks", "table", "retries", "task-timeout", "speculate", "collect"}
+	contentFlags = []string{"env", "file"}
 )
 
 func (f *jobFlags) register(cmd *cobra.Command) {
@@ -88,8 +93,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.maxRestarts, "max-restarts", 0, "failed containers to replace; -1 is no limit")
 	flags.BoolVar(&f.allowFailures, "allow-failures", false, "go on when a container fails")
 	flags.BoolVar(&f.control, "control", false, "let the containers scale, stop and shut down the application")
-	flags.StringVar(&f.tasks, "tasks", "", "run the command once per task: a count, or a file with one input per line, or - for standard input (`N|FILE`)")
-	flags.IntVar(&f.retries, "retries", spec.DefaultTaskRetries, "times to run a failed task again")
+	f.batch.register(flags)
 
 	flags.StringVar(&f.program, "master", "", "run this `PROGRAM`, written on the am package, as the master")
 	flags.BoolVar(&f.keepContainers, "keep-containers", false, "if that master dies, hand its containers to the next")
@@ -139,6 +143,9 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 		return nil, err
 	}
 	f.override(cmd, j.spec)
+	if err := f.batch.override(cmd, j); err != nil {
+		return nil, err
+	}
 	j.spec.User = cmp.Or(c.options.User, j.spec.User)
 	c.options.User = j.spec.User
 	if err := specfile.Check(j.spec); err != nil {
@@ -170,7 +177,7 @@ func refuseFlags(cmd *cobra.Command, reason string, names []string) error {
 }
 
 func (f *jobFlags) useMaster(cmd *cobra.Command, j *job, args []string) (err error) {
-	if err := refuseFlags(cmd, "does not apply to your own master", append([]string{"master-ports", "binary"}, containerFlags...)); err != nil {
+	if err := refuseFlags(cmd, "does not apply to your own master", append([]string{"master-ports", "binary", "results", "resume", "force"}, containerFlags...)); err != nil {
 		return err
 	}
 	if !isFile(f.program) {
@@ -206,15 +213,8 @@ func (f *jobFlags) useCommand(cmd *cobra.Command, s *spec.Spec, argv []string) e
 	service.Command, service.Resources = argv, f.size.Resources
 	service.Instances, service.Priority = f.instances, f.priority
 	service.MaxRestarts, service.AllowFailures, service.Control = f.maxRestarts, f.allowFailures, f.control
-	switch {
-	case cmd.Flags().Changed("tasks"):
-		if f.tasks == "-" {
-			f.tasks = "/dev/stdin"
-		}
-		service.Tasks = specfile.ParseTasks(f.tasks, "")
-		service.Tasks.Retries = f.retries
-	case cmd.Flags().Changed("retries"):
-		return usagef("--retries applies only to --tasks; for containers, use --max-restarts")
+	if err := f.batch.describe(cmd, service); err != nil {
+		return err
 	}
 	if argv[0] != "" {
 		s.Name = filepath.Base(argv[0])
@@ -299,7 +299,7 @@ func (f *jobFlags) override(cmd *cobra.Command, s *spec.Spec) {
 var flagsByKey = [][2]string{
 	{"master.resources.memory", "--master-memory"}, {"master.env.", "--env "}, {"master.files.", "--file "},
 	{"resources.named.", "--resource "}, {"resources.", "--"}, {"env.", "--env "}, {"files.", "--file "},
-	{"tasks.retries", "--retries"}, {"max_", "--max-"}, {"tags", "--tag"}, {"command", "command"}, {"", "--"},
+	{"tasks.retries", "--retries"}, {"tasks.table", "--table"}, {"max_", "--max-"}, {"tags", "--tag"}, {"command", "command"}, {"", "--"},
 }
 
 // asFlagErrors rewords the problems of a spec that was built from flags, so that they name the

@@ -13,17 +13,17 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/bobbin/bobbin/internal/app/tasks/results"
+	"github.com/bobbin/bobbin/internal/app/tasks/listing"
 )
 
 // printTaskOutput keeps what a run that has not succeeded printed off standard output, where it would
 // pass for a result. The exception is a task that the user has named alone.
-func (c *cli) printTaskOutput(ctx context.Context, list *results.List, wanted results.Selection) error {
+func (c *cli) printTaskOutput(ctx context.Context, list *listing.List, wanted listing.Selection) error {
 	namedOne := len(wanted.Ranges) == 1 && wanted.Ranges[0].First == wanted.Ranges[0].Last
-	var lacking results.Names
-	err := list.EachOutput(ctx, func(t *results.Task, output *results.Output, count int) error {
+	var lacking listing.Names
+	err := list.EachOutput(ctx, func(t *listing.Task, output *listing.Output, count int) error {
 		stdout := c.stdout
-		if t.State != results.Succeeded && (!namedOne || count > 1 || t.Container == nil) {
+		if t.State != listing.Succeeded && (!namedOne || count > 1 || t.Container == nil) {
 			if stdout = c.stderr; !wanted.Failed {
 				lacking.Add(t)
 			}
@@ -53,11 +53,11 @@ func copyTaskOutput(w io.Writer, output *io.SectionReader, endLine bool) error {
 
 // printTasksJSON prints what c.print would for an array of the tasks, without holding the array, or
 // any one task's output, in memory.
-func (c *cli) printTasksJSON(ctx context.Context, list *results.List, withOutput bool) error {
+func (c *cli) printTasksJSON(ctx context.Context, list *listing.List, withOutput bool) error {
 	out := jsonStream{Writer: bufio.NewWriterSize(c.stdout, pieceBytes)}
 	out.put("[")
 	separator, end := "\n  ", "]\n"
-	printTask := func(t *results.Task, output *results.Output, _ int) (err error) {
+	printTask := func(t *listing.Task, output *listing.Output, _ int) (err error) {
 		out.put(separator)
 		separator, end = ",\n  ", "\n]\n"
 		out.put(strings.TrimSuffix(string(out.encode(newTaskRow(t))), "\n  }"))
@@ -71,7 +71,7 @@ func (c *cli) printTasksJSON(ctx context.Context, list *results.List, withOutput
 	if withOutput {
 		err = list.EachOutput(ctx, printTask)
 	} else {
-		err = list.Each(func(t *results.Task) error { return printTask(t, nil, 0) })
+		err = list.Each(func(t *listing.Task) error { return printTask(t, nil, 0) })
 	}
 	out.put(end)
 	return withWriteError(err, out.Flush())

@@ -13,12 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/app/tasks/results"
+	"github.com/bobbin/bobbin/internal/app/tasks/listing"
 	"github.com/bobbin/bobbin/records"
 )
 
 func (c *cli) tasksCommand() *cobra.Command {
-	var wanted results.Selection
+	var wanted listing.Selection
 	var output bool
 	cmd := &cobra.Command{
 		Use:   "tasks APP [TASK...]",
@@ -60,8 +60,8 @@ one task. What other runs printed goes to standard error.`,
 
 // parseTaskRanges reads task numbers and ranges. It accepts commas between them, so that a list
 // of failed tasks can be pasted from a run's summary.
-func parseTaskRanges(args []string) ([]results.Range, error) {
-	var ranges []results.Range
+func parseTaskRanges(args []string) ([]listing.Range, error) {
+	var ranges []listing.Range
 	for _, arg := range args {
 		for text := range strings.SplitSeq(strings.TrimSuffix(arg, ","), ",") {
 			from, to, isRange := strings.Cut(strings.TrimSpace(text), "-")
@@ -73,13 +73,13 @@ func parseTaskRanges(args []string) ([]results.Range, error) {
 			if firstErr != nil || lastErr != nil || last < first {
 				return nil, usagef("%q is not a task's number, or a range such as 10-19", text)
 			}
-			ranges = append(ranges, results.Range{First: first, Last: last})
+			ranges = append(ranges, listing.Range{First: first, Last: last})
 		}
 	}
 	return ranges, nil
 }
 
-func (c *cli) collectTasks(ctx context.Context, name string, wanted results.Selection) (*results.List, error) {
+func (c *cli) collectTasks(ctx context.Context, name string, wanted listing.Selection) (*listing.List, error) {
 	rm, app, err := c.loggedApplication(ctx, name)
 	if err != nil {
 		return nil, err
@@ -88,14 +88,14 @@ func (c *cli) collectTasks(ctx context.Context, name string, wanted results.Sele
 	if err != nil {
 		return nil, err
 	}
-	return results.Collect(ctx, source, wanted, app.State.Ended())
+	return listing.Collect(ctx, source, wanted, app.State.Ended())
 }
 
 type taskRow struct {
 	Service   string              `json:"service"`
 	Task      int                 `json:"task"`
 	Input     string              `json:"input,omitempty"`
-	State     results.State       `json:"state"`
+	State     listing.State       `json:"state"`
 	Exit      *int                `json:"exitStatus,omitempty"`
 	Runs      int                 `json:"runs"`
 	Container records.ContainerID `json:"container,omitzero"`
@@ -103,15 +103,15 @@ type taskRow struct {
 	Ended     time.Time           `json:"finished,omitzero"`
 }
 
-func newTaskRow(t *results.Task) taskRow {
+func newTaskRow(t *listing.Task) taskRow {
 	r := taskRow{Service: t.Service, Task: t.Task, Input: t.Input, State: t.State, Exit: t.Exit, Runs: t.Runs, Started: t.Started}
 	if t.Container != nil {
 		r.Container, r.Ended = t.Container.ID, cmp.Or(t.Ended, t.Container.Finished)
 	}
 	switch {
-	case t.State == results.Succeeded:
+	case t.State == listing.Succeeded:
 		r.Exit = new(0)
-	case t.State == results.Interrupted && t.Container.Exit != records.ExitUnknown:
+	case t.State == listing.Interrupted && t.Container.Exit != records.ExitUnknown:
 		r.Exit = new(int(t.Container.Exit))
 	}
 	return r
@@ -120,19 +120,19 @@ func newTaskRow(t *results.Task) taskRow {
 // tableBlock is about how many bytes of a table are lined up together, since they must be in memory for that.
 const tableBlock = 1 << 20
 
-func (c *cli) printTaskTable(ctx context.Context, list *results.List) error {
+func (c *cli) printTaskTable(ctx context.Context, list *listing.List) error {
 	const bytesBesideInput = 80
 	out := bufio.NewWriter(c.stdout)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row(table, "SERVICE", "TASK", "STATE", "EXIT", "RUNS", "TIME", "CONTAINER", "INPUT")
 	held := 0
-	err := list.Each(func(t *results.Task) error {
+	err := list.Each(func(t *listing.Task) error {
 		r := newTaskRow(t)
 		exit, took, container := "", "", ""
 		if r.Exit != nil {
 			exit = fmt.Sprint(*r.Exit)
 		}
-		if r.State == results.Running || !r.Ended.IsZero() {
+		if r.State == listing.Running || !r.Ended.IsZero() {
 			took = runTime(r.Started, r.Ended)
 		}
 		if !r.Container.IsZero() {

@@ -12,8 +12,49 @@ type TaskProgress struct {
 	Running   int `json:"running"`
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
+	// Resumed counts those of Succeeded that an earlier application ran.
+	Resumed int `json:"resumed,omitempty"`
+	// Open means that anyone may still add tasks.
+	Open bool `json:"open,omitempty"`
 	// Started is when the first task was handed to a worker.
 	Started time.Time `json:"started,omitzero"`
+}
+
+// Enqueue adds tasks to an open queue.
+type Enqueue struct {
+	// Inputs has a line for each task, without its newline.
+	Inputs []string `json:"inputs,omitempty"`
+	// Close closes the queue after them.
+	Close bool `json:"close,omitempty"`
+}
+
+// Enqueued answers Enqueue. The new tasks have the Count numbers from First on.
+type Enqueued struct {
+	First int `json:"first"`
+	Count int `json:"count"`
+}
+
+// TaskStates says where some of a service's tasks stand. Those that it does not list are waiting.
+type TaskStates struct {
+	Running   Ranges `json:"running,omitempty"`
+	Succeeded Ranges `json:"succeeded,omitempty"`
+	Failed    Ranges `json:"failed,omitempty"`
+	// Resumed are not among Succeeded. An earlier application ran them.
+	Resumed Ranges `json:"resumed,omitempty"`
+	// Unfinished counts those that are waiting or running.
+	Unfinished int `json:"unfinished"`
+}
+
+// Ranges is a set of tasks, as the first and last number of each range.
+type Ranges [][2]int
+
+// Add puts a task in the set. Tasks that are added in order share a range.
+func (r *Ranges) Add(task int) {
+	if last := len(*r) - 1; last >= 0 && (*r)[last][1] == task-1 {
+		(*r)[last][1] = task
+	} else {
+		*r = append(*r, [2]int{task, task})
+	}
 }
 
 // A Turn is a worker saying that it is free or, with Running, how far it has got.

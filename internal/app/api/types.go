@@ -67,7 +67,24 @@ type Status struct {
 type Outcome struct {
 	Status      FinalStatus `json:"status"`
 	Diagnostics string      `json:"diagnostics,omitempty"`
+	// Cause is set by the master, unless the application has succeeded. ExitStatus is that of the
+	// container or task that failed, if one did.
+	Cause      Cause `json:"cause,omitempty"`
+	ExitStatus *int  `json:"exitStatus,omitempty"`
 }
+
+// Cause says why an application did not succeed, in a word that programs can rely on.
+type Cause string
+
+// The causes.
+const (
+	CauseCommand      Cause = "command"       // The user's command failed, timed out or failed its checks.
+	CauseMemory       Cause = "memory"        // A container passed its memory limit.
+	CauseDeadline     Cause = "deadline"      // The cluster ended the application at its deadline.
+	CauseKilled       Cause = "killed"        // Someone ended it, or stopped part of it.
+	CauseNeverGranted Cause = "never_granted" // The cluster refused containers, or did not grant them in time.
+	CauseCluster      Cause = "cluster"       // Containers or masters were lost more often than the spec allows.
+)
 
 // FinalStatus is the result that the master reports to the resource manager.
 type FinalStatus string

@@ -265,7 +265,7 @@ func (r *Reconciler) linkServices() {
 }
 
 func (r *Reconciler) dependencies(g *group) (found []*group) {
-	for _, name := range g.spec.Depends {
+	for _, name := range g.spec.Awaited() {
 		if needed := r.groups[name]; needed != nil {
 			found = append(found, needed)
 		}

@@ -28,7 +28,7 @@ func (r *Reconciler) takeTurn(g *group) {
 	g.spec = r.revisions[next.Source].resolved.Services[g.key]
 	relaunch := next.Revision != g.Revision || g.outdated() > 0 && r.latestRollout().Kind != api.KindRestart
 	g.Source, g.Revision = next.Source, next.Revision
-	if !slices.Equal(was.Depends, g.spec.Depends) {
+	if !slices.Equal(was.Awaited(), g.spec.Awaited()) {
 		r.linkServices()
 	}
 	if relaunch || was.Priority != g.spec.Priority {

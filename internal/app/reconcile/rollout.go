@@ -139,7 +139,7 @@ func dependenciesFirst(s *spec.Spec) (names []string) {
 	visit = func(name string) {
 		if !seen[name] {
 			seen[name] = true
-			for _, needed := range s.Services[name].Depends {
+			for _, needed := range s.Services[name].Awaited() {
 				visit(needed)
 			}
 			names = append(names, name)
@@ -318,7 +318,7 @@ func (r *Reconciler) takeTurns(before map[string][]string) (through bool) {
 func dependenciesOf(s *spec.Spec) map[string][]string {
 	byName := map[string][]string{}
 	for name, service := range s.Services {
-		byName[name] = service.Depends
+		byName[name] = service.Awaited()
 	}
 	return byName
 }
@@ -327,7 +327,7 @@ func dependentsOf(s *spec.Spec) map[string][]string {
 	byName := map[string][]string{}
 	for _, name := range s.ServiceNames() {
 		byName[name] = slices.Clip(byName[name])
-		for _, needed := range s.Services[name].Depends {
+		for _, needed := range s.Services[name].Awaited() {
 			byName[needed] = append(byName[needed], name)
 		}
 	}

@@ -48,24 +48,12 @@ type inputsLine struct {
 // An Entry is something that has happened.
 type Entry struct {
 	// Succeeded and Failed are tasks of Service that will not run again.
-	Service   string `json:"service,omitempty"`
-	Succeeded Ranges `json:"succeeded,omitempty"`
-	Failed    Ranges `json:"failed,omitempty"`
+	Service   string     `json:"service,omitempty"`
+	Succeeded api.Ranges `json:"succeeded,omitempty"`
+	Failed    api.Ranges `json:"failed,omitempty"`
 	// Stopped are containers that the master is about to stop or release, which their exit codes will
 	// not show.
 	Stopped []records.ContainerID `json:"stopped,omitempty"`
 	// Container is as the master last showed it, when its attempt ended.
 	Container *api.Container `json:"container,omitempty"`
-}
-
-// Ranges is a set of tasks, as the first and last number of each range.
-type Ranges [][2]int
-
-// Add puts a task in the set. Tasks that are added in order share a range.
-func (r *Ranges) Add(task int) {
-	if last := len(*r) - 1; last >= 0 && (*r)[last][1] == task-1 {
-		(*r)[last][1] = task
-	} else {
-		*r = append(*r, [2]int{task, task})
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
 )
 
@@ -28,7 +29,7 @@ func TestAFullDiskCostsTheInputsAndNoResult(t *testing.T) {
 	w, err := Create(folder, Header{}, map[string]*inputs.File{"s": lines})
 	var flushErr error
 	if err == nil {
-		w.Add(Entry{Service: "s", Succeeded: Ranges{{0, 7}}})
+		w.Add(Entry{Service: "s", Succeeded: api.Ranges{{0, 7}}})
 		flushErr = w.Flush()
 	}
 	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &unlimited))

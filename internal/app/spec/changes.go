@@ -12,7 +12,7 @@ import (
 
 // These are the keys of a service that take effect with no restart. A change of any other needs new containers.
 var keysWithoutRestart = []string{
-	"instances", "priority", "depends", "restart", "max_restarts", "failure_window", "restart_delay", "allow_failures",
+	"instances", "priority", "depends", "after", "restart", "max_restarts", "failure_window", "restart_delay", "allow_failures",
 	"locality_wait", "allocation_timeout", "update",
 }
 

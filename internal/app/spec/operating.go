@@ -199,7 +199,9 @@ func NewLogs() *Logs { return &Logs{MaxSize: 100 << 20, Keep: 5} }
 
 // HasAgent reports whether the service's command runs under the agent that checks and stops it. A
 // service with tasks has a worker instead.
-func (s *Service) HasAgent() bool { return s.Ready != nil || s.Stop != nil || s.Logs != nil }
+func (s *Service) HasAgent() bool {
+	return s.Ready != nil || s.Stop != nil || s.Logs != nil || s.Results != nil && s.Tasks == nil
+}
 
 // AwaitsPeers reports whether an instance's agent holds its command back until the master says that
 // the whole gang may run.

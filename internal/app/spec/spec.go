@@ -47,7 +47,10 @@ type Spec struct {
 	// AttemptWindow, if set, is how long a master's failure counts towards MaxAttempts.
 	AttemptWindow Duration `json:"attempt_window,omitzero" yaml:"attempt_window,omitempty"`
 	// Deadline, if set, is how long after its submission the cluster ends the application.
-	Deadline Duration            `json:"deadline,omitzero" yaml:"deadline,omitempty"`
+	Deadline Duration `json:"deadline,omitzero" yaml:"deadline,omitempty"`
+	// Results, if set, is the folder for what the services produce: a URL, or an absolute path on the
+	// submitter's machine.
+	Results  string              `json:"results,omitempty" yaml:"results,omitempty"`
 	ACLs     ACLs                `json:"acls,omitzero" yaml:"acls,omitempty"`
 	Master   Master              `json:"master" yaml:"master"`
 	Services map[string]*Service `json:"services,omitempty" yaml:"services,omitempty"`
@@ -106,6 +109,8 @@ type Service struct {
 	// Files is keyed by the name in the container's working directory.
 	Files   map[string]File `json:"files,omitempty" yaml:"files,omitempty"`
 	Depends []string        `json:"depends,omitempty" yaml:"depends,omitempty"`
+	// After names the services that must have finished and succeeded before this one starts.
+	After []string `json:"after,omitempty" yaml:"after,omitempty"`
 	// Ports names the free ports that each instance gets on its node.
 	Ports []string `json:"ports,omitempty" yaml:"ports,omitempty"`
 	Ready *Check   `json:"ready,omitempty" yaml:"ready,omitempty"`
@@ -116,6 +121,10 @@ type Service struct {
 	Update *Update `json:"update,omitempty" yaml:"update,omitempty"`
 	Logs   *Logs   `json:"logs,omitempty" yaml:"logs,omitempty"`
 	Tasks  *Tasks  `json:"tasks,omitempty" yaml:"tasks,omitempty"`
+	// Collect has the patterns of the files that are saved from each successful task or instance.
+	Collect []string `json:"collect,omitempty" yaml:"collect,omitempty"`
+	// Results is set in the specs that a master has resolved, if the service's results are saved.
+	Results *ServiceResults `json:"-" yaml:"-"`
 	// Control lets the service's containers change the application and read its spec. Without
 	// it, their credential is good only for the store, their own work and read-only status.
 	Control bool `json:"control,omitempty" yaml:"control,omitempty"`
@@ -219,17 +228,4 @@ type Staged struct {
 	File records.LaunchFile `json:"file"`
 	// Digest is equal for two files that give a container the same content.
 	Digest string `json:"digest"`
-}
-
-// DefaultTaskRetries is how often a failed task runs again unless the spec says.
-const DefaultTaskRetries = 2
-
-// Tasks makes a service run its command once per task, reusing containers.
-// Either Count or File is set.
-type Tasks struct {
-	Count int `json:"count,omitempty" yaml:"count,omitempty"`
-	// File is an absolute path on the submitter's machine: one task's input per line.
-	File string `json:"file,omitempty" yaml:"file,omitempty"`
-	// Retries is how many more times a failed task is run.
-	Retries int `json:"retries" yaml:"retries"`
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/master"
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
-	"github.com/bobbin/bobbin/internal/app/tasks/results"
+	"github.com/bobbin/bobbin/internal/app/tasks/listing"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -80,17 +80,17 @@ func (r testbed) span(id records.ApplicationID, count int) time.Duration {
 	defer nm.Close()
 	source := logs.Open(logs.Cluster{Site: site.Config(r.rm.Options()), RM: r.rm, NM: nm}, id)
 	defer source.Close()
-	collected, err := results.Collect(r.Context(), source, results.Selection{}, true)
+	collected, err := listing.Collect(r.Context(), source, listing.Selection{}, true)
 	require.NoError(r, err)
 	defer collected.Close()
-	var list []*results.Task
-	require.NoError(r, collected.Each(func(t *results.Task) error {
+	var list []*listing.Task
+	require.NoError(r, collected.Each(func(t *listing.Task) error {
 		list = append(list, t)
 		return nil
 	}))
 	require.Len(r, list, count)
-	first := slices.MinFunc(list, func(a, b *results.Task) int { return a.Started.Compare(b.Started) })
-	last := slices.MaxFunc(list, func(a, b *results.Task) int { return a.Ended.Compare(b.Ended) })
+	first := slices.MinFunc(list, func(a, b *listing.Task) int { return a.Started.Compare(b.Started) })
+	last := slices.MaxFunc(list, func(a, b *listing.Task) int { return a.Ended.Compare(b.Ended) })
 	return last.Ended.Sub(first.Started)
 }
 

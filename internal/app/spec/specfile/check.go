@@ -196,9 +196,7 @@ func (c *checker) service(name string, s *spec.Service) {
 	}
 	c.operating(key, s)
 	c.update(key+".update", s.UpdatePolicy())
-	if s.Tasks != nil {
-		c.tasks(key+".tasks", s.Tasks)
-	}
+	c.batch(key, s)
 }
 
 func (c *checker) resources(key string, r spec.Resources) {
@@ -258,19 +256,7 @@ func (c *checker) localFile(key, path string, other fs.FileMode) {
 	}
 }
 
-func (c *checker) tasks(key string, t *spec.Tasks) {
-	switch {
-	case t.File != "" && t.Count != 0:
-		c.fail(key, "set only one of count and file")
-	case t.File != "":
-		c.localFile(key, t.File, fs.ModeNamedPipe)
-	default:
-		c.between(key, t.Count, 1, spec.MaxTasks)
-	}
-	c.between(key+".retries", t.Retries, 0, spec.MaxTaskRetries)
-}
-
-// dependencies checks each service's "depends" for names that do not exist and for
+// dependencies checks each service's "depends" and "after" for names that do not exist and for
 // cycles. It reports a cycle once, not once for each service in it.
 func (c *checker) dependencies(s *spec.Spec) {
 	names := s.ServiceNames()
@@ -281,9 +267,13 @@ func (c *checker) dependencies(s *spec.Spec) {
 		if finished[name] {
 			return
 		}
-		key := "services." + name + ".depends"
 		trail = append(trail, name)
-		for _, needed := range s.Services[name].Depends {
+		for i, needed := range s.Services[name].Awaited() {
+			key := "services." + name + ".depends"
+			if i >= len(s.Services[name].Depends) {
+				key = "services." + name + ".after"
+				c.stage(key, needed, s.Services[needed])
+			}
 			switch {
 			case len(c.problems) > yamlfile.MaxProblems || finished[needed]:
 			case s.Services[needed] == nil:

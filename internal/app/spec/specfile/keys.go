@@ -27,8 +27,12 @@ func (r *reader) spec(v yamlfile.Value) *spec.Spec {
 		},
 		"attempt_window": r.Unmarshaled(&s.AttemptWindow),
 		"deadline":       r.Unmarshaled(&s.Deadline),
-		"acls":           func(v yamlfile.Value) { r.acls(v, &s.ACLs) },
-		"master":         func(v yamlfile.Value) { r.master(v, &s.Master) },
+		"results": func(v yamlfile.Value) {
+			r.String(&s.Results)(v)
+			s.Results = ResolveResults(s.Results, r.opts.Dir)
+		},
+		"acls":   func(v yamlfile.Value) { r.acls(v, &s.ACLs) },
+		"master": func(v yamlfile.Value) { r.master(v, &s.Master) },
 		"services": func(v yamlfile.Value) {
 			for _, e := range r.Entries(v) {
 				s.Services[e.Name] = r.service(e.Value)
@@ -107,6 +111,8 @@ func (r *reader) service(v yamlfile.Value) *spec.Service {
 		"env":                r.env(&s.Env),
 		"files":              r.files(&s.Files),
 		"depends":            r.Strings(&s.Depends),
+		"after":              r.Strings(&s.After),
+		"collect":            r.Strings(&s.Collect),
 		"ports":              r.Strings(&s.Ports),
 		"ready":              func(v yamlfile.Value) { s.Ready = r.check(v, spec.NewReady()) },
 		"live":               func(v yamlfile.Value) { s.Live = r.live(v) },
@@ -237,21 +243,4 @@ func (r *reader) file(v yamlfile.Value) spec.File {
 		r.String(&written.Source)(v)
 	}
 	return ResolveFile(written, r.opts.Dir)
-}
-
-// tasks reads a count, a path, or a mapping that gives either with retries.
-func (r *reader) tasks(v yamlfile.Value) *spec.Tasks {
-	if !v.IsMapping() {
-		text, _ := r.Text(v)
-		return ParseTasks(text, r.opts.Dir)
-	}
-	tasks := &spec.Tasks{Retries: spec.DefaultTaskRetries}
-	r.Object(v, yamlfile.Fields{
-		"count":   yamlfile.Integer(r.Reader, &tasks.Count),
-		"file":    r.String(&tasks.File),
-		"retries": yamlfile.Integer(r.Reader, &tasks.Retries),
-	})
-	r.InheritUnreadable(v, v.Child("count"), v.Child("file"))
-	tasks.File = absolutePath(tasks.File, r.opts.Dir)
-	return tasks
 }

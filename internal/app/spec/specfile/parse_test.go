@@ -53,6 +53,11 @@ func everyKey() *spec.Spec {
 		Restart: spec.RestartAlways, MaxRestarts: spec.Unlimited, Gang: spec.GangRestartsTogether,
 		NodeLabel: "ssd", RelaxLocality: true, LocalityWait: second(5),
 	}
+	s.Results = "hdfs:///results/nightly"
+	crunch, serve := s.Services["crunch"], spec.NewService()
+	crunch.Collect, crunch.Tasks.Timeout, crunch.Tasks.Speculate = []string{"part-*.csv", "out"}, second(600), true
+	serve.Resources.Memory, serve.NodeLabel, serve.Command, serve.After = 256, "ssd", []string{"cat"}, []string{"crunch"}
+	serve.Tasks, s.Services["serve"] = &spec.Tasks{Retries: 2, Open: true, Idle: second(30)}, serve
 	return s
 }
 

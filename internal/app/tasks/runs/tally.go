@@ -5,10 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/servicelog"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
-	"github.com/bobbin/bobbin/internal/app/tasks/results"
+	"github.com/bobbin/bobbin/internal/app/tasks/listing"
 	"github.com/bobbin/bobbin/internal/logs"
 )
 
@@ -29,7 +30,7 @@ func (s *taskSet) add(task int) bool {
 	return true
 }
 
-func (s *taskSet) addRanges(ranges servicelog.Ranges) {
+func (s *taskSet) addRanges(ranges api.Ranges) {
 	for _, span := range ranges {
 		for task := max(span[0], 0); task <= min(span[1], spec.MaxTasks); task++ {
 			s.add(task)
@@ -105,12 +106,12 @@ func (t *tally) supersedes(ctx context.Context, container logs.Container) bool {
 // unshown names the tasks that have succeeded and have not been shown, if there are any.
 func (t *tally) unshown(ctx context.Context) error {
 	t.load(ctx)
-	var missing results.Names
+	var missing listing.Names
 	for _, name := range slices.Sorted(maps.Keys(t.services)) {
 		s := t.services[name]
 		for task := range s.count {
 			if s.succeeded.has(task) && !s.shown.has(task) {
-				missing.Add(&results.Task{Service: name, Run: index.Run{Task: task}})
+				missing.Add(&listing.Task{Service: name, Run: index.Run{Task: task}})
 			}
 		}
 	}

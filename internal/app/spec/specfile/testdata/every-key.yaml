@@ -22,6 +22,7 @@ master:
   env: {MODE: lead}
   log_level: DEBUG
   ports: 9000-9100
+results: hdfs:///results/nightly
 services:
   server:
     instances: 2
@@ -65,7 +66,13 @@ services:
   crunch:
     resources: {memory: 256}
     depends: [server]
-    tasks: {count: 1000, retries: 0}
+    tasks: {count: 1000, retries: 0, timeout: 10m, speculate: true}
+    collect: ["part-*.csv", out]
     script: |
       echo "$BOBBIN_TASK"
       echo done
+  serve:
+    resources: {memory: 256}
+    after: [crunch]
+    tasks: {open: true, idle: 30s}
+    command: [cat]

@@ -1,4 +1,4 @@
-package results
+package listing
 
 import (
 	"github.com/bobbin/bobbin/internal/app/tasks/index"

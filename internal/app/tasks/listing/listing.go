@@ -1,7 +1,7 @@
-// Package results reads tasks' exit codes and output back from an application's logs, so it works for
+// Package listing reads tasks' exit codes and output back from an application's logs, so it works for
 // as long as the logs last, with or without a master. The masters' logs say which tasks there are and
 // which have finished. The workers' logs have each run.
-package results
+package listing
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/servicelog"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
@@ -76,7 +77,7 @@ func (l *List) addResults(master *servicelog.Log, finished servicelog.Entry) {
 	if s == nil {
 		return
 	}
-	mark := func(ranges servicelog.Ranges, as result) {
+	mark := func(ranges api.Ranges, as result) {
 		for _, r := range ranges {
 			for task := max(r[0], 0); task <= min(r[1], len(s.tasks)-1); task++ {
 				s.tasks[task].result = as

@@ -1,4 +1,4 @@
-package results
+package listing
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/servicelog"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
@@ -85,7 +86,7 @@ func recorded(t *testing.T) *memory {
 	header := servicelog.Header{Tasks: map[string]servicelog.Tasks{"s": {Count: 6, FromFile: true}}}
 	w, err := servicelog.Create(folder, header, map[string]*inputs.File{"s": lines})
 	require.NoError(t, err)
-	w.Add(servicelog.Entry{Service: "s", Succeeded: servicelog.Ranges{{0, 1}}, Failed: servicelog.Ranges{{2, 2}}})
+	w.Add(servicelog.Entry{Service: "s", Succeeded: api.Ranges{{0, 1}}, Failed: api.Ranges{{2, 2}}})
 	require.NoError(t, w.Close())
 	content, err := os.ReadFile(filepath.Join(folder, servicelog.FileName))
 	require.NoError(t, err)
