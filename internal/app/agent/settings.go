@@ -26,6 +26,8 @@ type settings struct {
 	AwaitsPeers bool
 	// OutlivesCommand is set for a gang that restarts together.
 	OutlivesCommand bool
+	// Collect has the patterns of the files that are results.
+	Collect []string
 }
 
 // addSettings adds a service's settings to the secrets of its launch, with the scripts that they name.
@@ -39,7 +41,7 @@ func addSettings(secrets map[string][]byte, service *spec.Service, command []str
 		return check
 	}
 	s := settings{
-		Command: command, Assignments: assignments, Ports: service.Ports, Stop: service.Stop, Logs: service.Logs,
+		Command: command, Assignments: assignments, Ports: service.Ports, Stop: service.Stop, Logs: service.Logs, Collect: service.Collect,
 		Ready: withoutScript(service.Ready, readyScriptFile), Live: withoutScript(service.Live, liveScriptFile),
 		AwaitsPeers: service.AwaitsPeers(), OutlivesCommand: service.Gang == spec.GangRestartsTogether,
 	}
