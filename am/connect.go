@@ -65,6 +65,15 @@ func connect(ctx context.Context, cluster rmclient.Options, attempt records.Atte
 		return nil, errors.Join(err, folder.Close(), rm.Close())
 	}
 	hooks.folder, hooks.credentials = folder, forWorkers.file
+	if key := folder.KeyOf(hooks.shipped); key != nil {
+		hooks.succeeding = func(ctx context.Context) {
+			ctx, cancel := context.WithTimeout(ctx, tidyTime)
+			defer cancel()
+			if err := key.NoteSuccess(ctx, attempt.Application, time.Now()); err != nil {
+				rm.Options().Logger.Warn("could not note the success under the application's key, which may hold only while the cluster remembers it", "error", err)
+			}
+		}
+	}
 	hooks.finished = func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, tidyTime)
 		defer cancel()

@@ -81,6 +81,9 @@ func (m *Master) finish(ctx context.Context, result records.FinishRequest) error
 			result = records.FinishRequest{Status: records.Failed, Diagnostics: strings.TrimSpace(reason)}
 		}
 	}
+	if result.Status == records.Succeeded && m.hooks.succeeding != nil {
+		m.hooks.succeeding(limit)
+	}
 	m.closeJournal() // Recording the result removes the journal's folder.
 	return errors.Join(err, m.unregister(limit, result), m.disconnect())
 }

@@ -92,6 +92,8 @@ type hooks struct {
 	life context.Context
 	// credentials, if set, returns the token file for a launch that has none of its own.
 	credentials func() []byte
+	// succeeding, if set, runs before the resource manager is told of a success.
+	succeeding func(context.Context)
 	// finished runs once the resource manager has recorded the result.
 	finished func(context.Context)
 	// closed runs last, however the master ends. It does not run if start fails.

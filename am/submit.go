@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin/bobbin/internal/logs/rotation"
 	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/staging/once"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -267,6 +268,8 @@ func (app Application) stage(ctx context.Context, area *staging.Area, id records
 	policy.While = func(err error) bool {
 		return errors.Is(err, filesystem.ErrCutOff) && time.Since(began) < cfg.RetryOutageFor
 	}
+	shipment := app.shipment()
+	shipment.KeyName = once.ClaimIn(ctx).KeyName()
 	repeat := false
 	err = policy.Do(ctx, func() (err error) {
 		if repeat {
@@ -275,7 +278,7 @@ func (app Application) stage(ctx context.Context, area *staging.Area, id records
 			}
 		}
 		repeat = true
-		manifest, err = area.Stage(ctx, id, app.shipment())
+		manifest, err = area.Stage(ctx, id, shipment)
 		return err
 	})
 	return manifest, err
@@ -305,6 +308,9 @@ func (app Application) launch(ctx context.Context, area *staging.Area, manifest 
 // submitOrWithdraw starts an application. If the call ends without a clear answer, the application
 // may have started all the same. The caller would never learn its id, so it is killed.
 func submitOrWithdraw(ctx context.Context, rm *rmclient.Client, submission records.Submission) error {
+	if err := once.ClaimIn(ctx).Commit(ctx, submission); err != nil {
+		return err
+	}
 	err := rm.Submit(ctx, submission)
 	if err == nil || (ctx.Err() == nil && !errors.Is(err, records.ErrUnavailable)) {
 		return err

@@ -9,6 +9,8 @@
 //	ROOT/applications/ID/program            the program, on a cluster that has no use for the cache
 //	ROOT/applications/ID/...                whatever the master keeps there
 //	ROOT/programs/HASH/program              a cached program
+//	ROOT/keys/HASH/N/record.json            which application has a key; the highest N holds
+//	ROOT/keys/HASH/succeeded-ID.json        that an application with the key has succeeded
 package staging
 
 import (

@@ -56,6 +56,8 @@ type Manifest struct {
 	User       string            `json:"user,omitempty"`
 	// Folder is the URL of the staging folder.
 	Folder string `json:"folder"`
+	// KeyName, if set, names the KeyFolder in which the master notes its success.
+	KeyName string `json:"keyName,omitempty"`
 	// Tokens is set on a secure cluster. TokenFilesystems has the authority of each HDFS whose tokens
 	// a master with a keytab replaces.
 	Tokens           *TokenLife `json:"tokens,omitempty"`

@@ -15,7 +15,6 @@ import (
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
-	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -34,6 +33,8 @@ type Shipment struct {
 	// Program is the local path of the master's program. An unmanaged master may ship none.
 	Program string
 	Files   []File
+	// KeyName is as in the Manifest.
+	KeyName string
 }
 
 // Check reports every fault that needs no cluster to find. The error wraps
@@ -83,13 +84,13 @@ func (a *Area) newManifest(id records.ApplicationID, shipment Shipment) (*Manife
 	}
 	manifest := &Manifest{
 		Version: manifestVersion, Application: id, Name: shipment.Name, MaxAttempts: shipment.MaxAttempts, KeepContainers: shipment.KeepContainers,
-		Cluster: a.cfg.Cluster, Folder: a.Folder(id).URL(), Identity: identity,
+		Cluster: a.cfg.Cluster, Folder: a.Folder(id).URL(), KeyName: shipment.KeyName, Identity: identity,
 		Files: map[string]records.LaunchFile{}, Digests: map[string]string{},
 	}
 	if a.cfg.Capabilities().NeedsHadoopLogin {
 		// Without security, containers run as the node's user, yet must act as the submitter.
 		manifest.HadoopConf = conf.Conf(a.cfg.HadoopConf).Portable()
-		manifest.User, err = login.New(a.cfg.Login()).User()
+		manifest.User, err = User(a.cfg)
 	}
 	return manifest, err
 }
