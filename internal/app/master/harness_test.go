@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin/bobbin/am/amtest"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 	"github.com/bobbin/bobbin/internal/embedded/memnet"
@@ -188,7 +189,8 @@ func (h *harness) result() records.ApplicationReport {
 	reports, err := h.cluster.Client().Applications(h.t.Context(), records.ApplicationFilter{})
 	require.NoError(h.t, err)
 	require.Len(h.t, reports, 1)
-	return reports[0]
+	reports[0].Type = ending.TypeSpec // The harness submits the application in its own way.
+	return ending.Explain(reports[0]).ApplicationReport
 }
 
 // awaitStatus follows the status until it satisfies done.

@@ -20,6 +20,7 @@ import (
 	"github.com/bobbin/bobbin/am/amtest"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/master"
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 	"github.com/bobbin/bobbin/internal/cli"
@@ -257,7 +258,7 @@ services:
 	require.NoError(t, a.Put(a.ctx, "go", nil))
 	report := a.result()
 	assert.Equal(t, records.Killed, report.FinalStatus)
-	assert.Equal(t, "by worker_0", report.Diagnostics)
+	assert.Equal(t, "by worker_0", ending.Explain(report).Diagnostics)
 }
 
 func gangStartsWholeOrNot(t *testing.T, rm *rmclient.Client) {

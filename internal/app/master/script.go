@@ -8,10 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 
 	"github.com/bobbin/bobbin/internal/app/agent"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/proctree"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
@@ -30,6 +32,10 @@ func runScript(ctx context.Context, l launcher) (api.Outcome, error) {
 		outcome = api.Outcome{
 			Status:      api.Failed,
 			Diagnostics: fmt.Sprintf("The master's script (%s) failed: %v", os.Getenv("CONTAINER_ID"), err),
+			Cause:       api.CauseCluster, // Unless the script ran, the master could not prepare it on this node.
+		}
+		if exit, ran := errors.AsType[*exec.ExitError](err); ran {
+			outcome.Cause, outcome.ExitStatus = api.CauseCommand, new(proctree.ExitOf(exit.Sys().(syscall.WaitStatus)).Code)
 		}
 	}
 	return outcome, errors.Join(context.Cause(ctx), detector.Check())

@@ -275,19 +275,31 @@ func (c *Core) killMaster(app *application, reason string) {
 	}
 }
 
+// Clients tell from these starts of the diagnostics that the cluster ended an application. YARN's words
+// for the first are that it was "killed by ResourceManager". A user's reason must not pass for any of them.
+const (
+	lifetimeEnded = "killed because its lifetime ended"
+	clusterEnded  = "the cluster "
+)
+
 // Kill ends an application at once. Killing one that has ended does nothing.
 func (c *Core) Kill(id records.ApplicationID, diagnostics string) error {
 	app, err := c.application(id)
-	if err == nil && !app.ended() {
-		c.abort(app, records.ApplicationKilled, records.Killed, cmp.Or(diagnostics, "killed by user "+app.report.User))
+	if err != nil || app.ended() {
+		return err
 	}
-	return err
+	byUser := "killed by user " + app.report.User
+	if strings.HasPrefix(diagnostics, lifetimeEnded) || strings.HasPrefix(diagnostics, clusterEnded) || strings.Contains(diagnostics, "killed by ResourceManager") {
+		diagnostics = byUser + ": " + diagnostics
+	}
+	c.abort(app, records.ApplicationKilled, records.Killed, cmp.Or(diagnostics, byUser))
+	return nil
 }
 
 // Shutdown ends every application, because the cluster is stopping.
 func (c *Core) Shutdown() {
 	for _, app := range slices.Clone(c.live) {
-		c.abort(app, records.ApplicationKilled, records.Killed, "the cluster was shut down while the application was running")
+		c.abort(app, records.ApplicationKilled, records.Killed, clusterEnded+"was shut down while the application was running")
 	}
 }
 

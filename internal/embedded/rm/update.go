@@ -89,5 +89,5 @@ func (c *Core) applicationDeadline() time.Time {
 }
 
 func (c *Core) expireApplication(app *application) {
-	c.abort(app, records.ApplicationKilled, records.Killed, "killed because its lifetime ended at "+app.expiry.Format(time.RFC3339))
+	c.abort(app, records.ApplicationKilled, records.Killed, lifetimeEnded+" at "+app.expiry.Format(time.RFC3339))
 }

@@ -1,0 +1,137 @@
+// Package ending says why an application did not succeed, from nothing but the resource manager's
+// report. That outlives the master and its files, and needs no logs.
+//
+// A spec's master puts the cause on the last line of its diagnostics, since both clusters keep the end
+// of a text that is too long. For any other end, the cause is read from the cluster's own words.
+package ending
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/records"
+)
+
+// These application types tell a spec's master from a user's own program.
+const (
+	TypeSpec = "BOBBIN-SPEC"
+	// TypeScript is a spec with a master.script, whose output is the master's.
+	TypeScript = "BOBBIN-SCRIPT"
+)
+
+// Report is the resource manager's report, with the cause of a failure taken out of its diagnostics.
+type Report struct {
+	records.ApplicationReport
+	// Cause is empty while the application runs, and if it has succeeded.
+	Cause api.Cause `json:"cause,omitempty"`
+	// ExitStatus is that of the task, container or master that failed, if one did.
+	ExitStatus *int `json:"exitStatus,omitempty"`
+}
+
+// Diagnostics returns what a spec's master tells the resource manager. Every failure gets the last
+// line, so text that a user has supplied is never in its place.
+func Diagnostics(outcome api.Outcome) string {
+	if outcome.Status == api.Succeeded {
+		return outcome.Diagnostics
+	}
+	line := "Cause: " + string(cmp.Or(outcome.Cause, DefaultCause(outcome.Status)))
+	if outcome.ExitStatus != nil {
+		line += fmt.Sprintf(", exit status %d", *outcome.ExitStatus)
+	}
+	if outcome.Diagnostics == "" {
+		return line + "."
+	}
+	return outcome.Diagnostics + "\n" + line + "."
+}
+
+// DefaultCause is the cause of a result that the user's own code, or the user, has chosen.
+func DefaultCause(status api.FinalStatus) api.Cause {
+	switch status {
+	case api.Succeeded:
+		return ""
+	case api.Killed:
+		return api.CauseKilled
+	}
+	return api.CauseCommand
+}
+
+var (
+	causeLine = regexp.MustCompile(`\n?Cause: ([a-z_]+)(?:, exit status (-?\d+))?\.$`)
+
+	// In each of these, the first wording is YARN's and the second the embedded cluster's. Neither
+	// cluster lets the reason that a user gives for a kill stand at the start in these words.
+	lifetimeEnded = regexp.MustCompile(`^(Attempt recovered after RM restart)*(Application is killed by ResourceManager as it has exceeded the lifetime|killed because its lifetime ended)`)
+	masterFailed  = regexp.MustCompile(`^(Application \S+ failed \d+ times|Unmanaged application \S+ failed|attempt \d+ of \d+)`)
+	masterExit    = regexp.MustCompile(`(?:exited with +exitCode:|ended before it unregistered: exit) (-?\d+)`)
+
+	clusterStopped = regexp.MustCompile(`^the cluster (was shut down|stopped) while the application was running`)
+	// overMemory is how a YARN node explains its kill of a master that then exits with a code of its own.
+	overMemory = regexp.MustCompile(`Diagnostics: (\[[^\]]*\])?Container \[pid=[^\]]*\] is running .*?beyond (the '\w+' memory limit|\w+ memory limits)`)
+)
+
+// Explain adds the cause to a report.
+func Explain(app records.ApplicationReport) Report {
+	report := Report{ApplicationReport: app}
+	switch {
+	case !app.State.Ended():
+	case app.State == records.ApplicationFinished:
+		report.explainResult()
+	case clusterStopped.MatchString(app.Diagnostics):
+		report.Cause = api.CauseCluster
+	case app.State == records.ApplicationFailed:
+		report.explainFailure()
+	case lifetimeEnded.MatchString(app.Diagnostics):
+		report.Cause = api.CauseDeadline
+	default:
+		report.Cause = api.CauseKilled
+	}
+	return report
+}
+
+func (r *Report) runsSpec() bool { return r.Type == TypeSpec || r.Type == TypeScript }
+
+// explainResult handles an end that the master reported.
+func (r *Report) explainResult() {
+	r.Cause = DefaultCause(api.FinalStatus(strings.ToLower(string(r.FinalStatus))))
+	line := causeLine.FindStringSubmatch(r.Diagnostics)
+	if r.Cause == "" || line == nil || !r.runsSpec() {
+		return
+	}
+	r.Diagnostics, r.Cause = strings.TrimSuffix(r.Diagnostics, line[0]), api.Cause(line[1])
+	if code, err := strconv.Atoi(line[2]); err == nil {
+		r.ExitStatus = &code
+	}
+}
+
+// explainFailure handles an application that the cluster refused, or whose last master died.
+func (r *Report) explainFailure() {
+	exit := MasterExit(r.Diagnostics)
+	if exit != records.ExitUnknown {
+		r.ExitStatus = new(int(exit))
+	}
+	switch {
+	case exit == records.ExitUnknown && !masterFailed.MatchString(r.Diagnostics):
+		r.Cause = api.CauseNeverGranted
+	case exit == records.ExitPhysicalMemory || exit == records.ExitVirtualMemory || overMemory.MatchString(r.Diagnostics):
+		r.Cause = api.CauseMemory
+	case exit >= 0 && !r.runsSpec():
+		r.Cause = api.CauseCommand
+	default:
+		r.Cause = api.CauseCluster
+	}
+}
+
+// MasterExit finds the master's exit status in the diagnostics of an attempt, or of a failed
+// application. That is the only place where either cluster reports it.
+func MasterExit(diagnostics string) records.ExitStatus {
+	if match := masterExit.FindStringSubmatch(diagnostics); match != nil {
+		if code, err := strconv.Atoi(match[1]); err == nil {
+			return records.ExitStatus(code)
+		}
+	}
+	return records.ExitUnknown
+}
