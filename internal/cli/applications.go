@@ -14,18 +14,12 @@ import (
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
 
-var (
-	activeStates = []records.ApplicationState{
-		records.ApplicationNew, records.ApplicationNewSaving, records.ApplicationSubmitted,
-		records.ApplicationAccepted, records.ApplicationRunning,
-	}
-	allStates = append(slices.Clone(activeStates),
-		records.ApplicationFinished, records.ApplicationFailed, records.ApplicationKilled)
-)
+var allStates = append(slices.Clone(client.ActiveStates), records.ApplicationFinished, records.ApplicationFailed, records.ApplicationKilled)
 
 // stateOf describes an application in one word: its result if it has one, and otherwise its
 // state.
@@ -47,7 +41,11 @@ func outcome(app records.ApplicationReport) string {
 		verb = "was killed"
 	}
 	sentence := fmt.Sprintf("%s %s after %s", app.ID, verb, runTime(app.Started, app.Finished))
-	if diagnostics := briefDiagnostics(app); diagnostics != "" {
+	report := ending.Explain(app)
+	if report.Cause == api.CauseDeadline {
+		return sentence + ": it reached its deadline."
+	}
+	if diagnostics := briefDiagnostics(report); diagnostics != "" {
 		return sentence + ": " + diagnostics
 	}
 	return sentence + "."
@@ -59,7 +57,7 @@ func (c *cli) loggedApplication(ctx context.Context, name string) (*rmclient.Cli
 	rm, app, err := c.application(ctx, name)
 	if errors.Is(err, records.ErrNotFound) {
 		app.State = records.ApplicationFinished
-		app.ID, err = c.applicationID(name)
+		app.ID, err = c.resolve(ctx, name)
 	}
 	return rm, app, err
 }
@@ -121,7 +119,7 @@ func (c *cli) lsCommand() *cobra.Command {
 // killed.
 func statesToFetch(words []string, all bool) ([]records.ApplicationState, error) {
 	if len(words) == 0 && !all {
-		return activeStates, nil
+		return client.ActiveStates, nil
 	}
 	var states []records.ApplicationState
 	for _, word := range words {
@@ -131,7 +129,7 @@ func statesToFetch(words []string, all bool) ([]records.ApplicationState, error)
 			states = append(states, records.ApplicationFinished)
 		case state.Ended():
 			states = append(states, state, records.ApplicationFinished)
-		case slices.Contains(activeStates, state):
+		case slices.Contains(client.ActiveStates, state):
 			states = append(states, state)
 		default:
 			return nil, usagef("unknown state %q; the states are %s and succeeded", word, strings.ToLower(fmt.Sprint(allStates)))
@@ -157,7 +155,9 @@ func (c *cli) waitCommand() *cobra.Command {
 		Args:              argumentCount(1, 1),
 		ValidArgsFunction: c.completeApplication(nil),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			id, err := c.applicationID(args[0])
+			ctx, cancel := withTimeout(cmd.Context(), timeout)
+			defer cancel()
+			id, err := c.resolve(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -165,14 +165,12 @@ func (c *cli) waitCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			ctx, cancel := withTimeout(cmd.Context(), timeout)
-			defer cancel()
 			screen := c.newConsole()
 			ended, err := c.watch(ctx, rm, id, screen, false)
 			if err != nil {
 				return explainEnd(ctx, err, fmt.Sprintf("waiting for %s, which goes on", id))
 			}
-			return c.reportEnd(ctx, rm, ended, screen)
+			return c.conclude(ctx, rm, ended, screen, false)
 		},
 	}
 	timeoutFlag(cmd, &timeout, "stop waiting after this long")

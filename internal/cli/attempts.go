@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/servicelog"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/internal/logs"
@@ -65,25 +64,12 @@ func (c *cli) failedAttempts(ctx context.Context, rm *rmclient.Client, app recor
 	return failed
 }
 
-// masterExitPattern finds the master's exit status in an attempt's diagnostics, which is the only place
-// where either cluster reports it. The first wording is YARN's.
-var masterExitPattern = regexp.MustCompile(`(?:exited with +exitCode:|ended before it unregistered: exit) (-?\d+)`)
-
-func masterExit(diagnostics string) records.ExitStatus {
-	if match := masterExitPattern.FindStringSubmatch(diagnostics); match != nil {
-		if code, err := strconv.Atoi(match[1]); err == nil {
-			return records.ExitStatus(code)
-		}
-	}
-	return records.ExitUnknown
-}
-
 // signalNames are Linux's, whatever system this command runs on.
 var signalNames = map[records.ExitStatus]string{1: "HUP", 2: "INT", 3: "QUIT", 6: "ABRT", 9: "KILL", 11: "SEGV", 15: "TERM"}
 
 func (c *cli) whyAttemptEnded(ctx context.Context, rm *rmclient.Client, attempt records.Attempt) string {
 	const raise = "raise master.resources.memory, or --master-memory"
-	switch exit := masterExit(attempt.Diagnostics); {
+	switch exit := ending.MasterExit(attempt.Diagnostics); {
 	case exit == records.ExitUnknown && tokens.NodeWasRefused(attempt.Diagnostics):
 		return "the master did not start: " + tokens.NodeRefusal + "; submit it again"
 	case exit == records.ExitUnknown:
@@ -142,9 +128,9 @@ func (c *cli) scriptRunsOnce(ctx context.Context, rm *rmclient.Client, attempt r
 
 // briefDiagnostics leaves out the pages that YARN adds to the news of a master's death, from which
 // failedAttempts takes what matters.
-func briefDiagnostics(app records.ApplicationReport) string {
+func briefDiagnostics(app ending.Report) string {
 	diagnostics := strings.TrimSpace(app.Diagnostics)
-	if app.State == records.ApplicationFailed && masterExit(diagnostics) != records.ExitUnknown {
+	if app.State == records.ApplicationFailed && ending.MasterExit(diagnostics) != records.ExitUnknown {
 		diagnostics, _, _ = strings.Cut(diagnostics, "\n")
 	}
 	return diagnostics

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -39,7 +41,7 @@ func suggest(complete completer) cobra.CompletionFunc {
 	}
 }
 
-// completeApplication suggests the newest applications for the first argument,
+// completeApplication suggests the newest applications, by id and by name, for the first argument,
 // and leaves the others to rest, which may be nil.
 func (c *cli) completeApplication(rest completer) cobra.CompletionFunc {
 	return suggest(func(ctx context.Context, args []string) ([]cobra.Completion, error) {
@@ -69,7 +71,30 @@ func (c *cli) recentApplications(ctx context.Context) ([]cobra.Completion, error
 	for _, app := range apps[:min(most, len(apps))] {
 		suggestions = append(suggestions, cobra.CompletionWithDesc(app.ID.String(), oneLine(app.Name)+", "+stateOf(app)))
 	}
-	return suggestions, err
+	if err != nil {
+		return nil, err
+	}
+	user, err := staging.User(site.Config(c.rm.Options()))
+	return append(suggestions, usableNames(apps, user, most)...), err
+}
+
+// usableNames returns the first few names that would mean exactly one of a user's applications.
+func usableNames(apps []records.ApplicationReport, user string, most int) (suggestions []cobra.Completion) {
+	apps = slices.DeleteFunc(slices.Clone(apps), func(app records.ApplicationReport) bool { return user != "" && app.User != user })
+	running, all := map[string]int{}, map[string]int{}
+	for _, app := range apps {
+		if all[app.Name]++; !app.State.Ended() {
+			running[app.Name]++
+		}
+	}
+	for _, app := range apps {
+		meant := all[app.Name] == 1 || (running[app.Name] == 1 && !app.State.Ended())
+		// A shell's completion cannot carry a tab or a line break.
+		if meant && app.Name == oneLine(app.Name) && len(suggestions) < most {
+			suggestions = append(suggestions, cobra.CompletionWithDesc(app.Name, app.ID.String()+", "+stateOf(app)))
+		}
+	}
+	return suggestions
 }
 
 func (c *cli) completeServices(ctx context.Context, args []string) ([]cobra.Completion, error) {

@@ -26,6 +26,8 @@ type connection struct {
 	options  rmclient.Options
 	logLevel hclog.Level
 	rm       *rmclient.Client
+	// named has the id of the application that the command has found by its name.
+	named map[string]records.ApplicationID
 
 	mu      sync.Mutex
 	closers []func()
@@ -110,8 +112,8 @@ func currentManifest() (*staging.Manifest, error) {
 	return manifest, err
 }
 
-// applicationID reads an APP argument. For "current" it also points the
-// connection at the container's own cluster.
+// applicationID is the part of resolve that needs no cluster, and so takes no name. For "current" it
+// also points the connection at the container's own cluster.
 func (c *cli) applicationID(name string) (records.ApplicationID, error) {
 	if !isCurrent(name) {
 		id, err := records.ParseApplicationID(strings.TrimSpace(name))
@@ -129,7 +131,7 @@ func (c *cli) applicationID(name string) (records.ApplicationID, error) {
 }
 
 func (c *cli) application(ctx context.Context, name string) (*rmclient.Client, records.ApplicationReport, error) {
-	id, err := c.applicationID(name)
+	id, err := c.resolve(ctx, name)
 	if err != nil {
 		return nil, records.ApplicationReport{}, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin/bobbin/callbacks"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/servicelog"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
@@ -192,7 +193,7 @@ func (rows containerRows) addDeadMasters(app records.ApplicationReport, attempts
 			continue
 		}
 		r.State, r.Ended = api.ContainerFailed, cmp.Or(r.Ended, attempt.Finished, app.Finished)
-		if exit := masterExit(attempt.Diagnostics); exit != records.ExitUnknown {
+		if exit := ending.MasterExit(attempt.Diagnostics); exit != records.ExitUnknown {
 			if r.ExitStatus = new(int(exit)); callbacks.Classify(exit, false) == callbacks.ClusterFault {
 				r.State = api.ContainerLost
 			}

@@ -32,6 +32,9 @@ func (c *cli) runPrivately(ctx context.Context, j *job, flags *runFlags) error {
 	if os.Getenv("HADOOP_CONF_DIR") != "" && !flags.quiet {
 		fmt.Fprintln(c.stderr, "Running on this machine. For the cluster in HADOOP_CONF_DIR, use --cluster yarn.")
 	}
+	if j.once != "" {
+		return c.runPrivatelyOnce(ctx, j, flags)
+	}
 	folder, err := rundir.Create(os.TempDir())
 	if err != nil {
 		return err
@@ -115,9 +118,11 @@ func (c *cli) leavesUnshown(j *job, container, file string) bool {
 }
 
 func (c *cli) runIn(ctx context.Context, dir string, j *job, flags *runFlags) (err error) {
-	private, err := cluster.Start(cluster.Options{
-		Dir: dir, Nodes: nodesFor(j.spec), RM: rm.Config{Version: buildVersion().Version}, Logger: c.logger(hclog.Error),
-	})
+	options := cluster.Options{Dir: dir, Nodes: nodesFor(j.spec), RM: rm.Config{Version: buildVersion().Version}, Logger: c.logger(hclog.Error)}
+	if j.once != "" { // The next run with the key must find this one's application.
+		options.Served, options.RM.Retain = true, keptRunsOfKey
+	}
+	private, err := cluster.Start(options)
 	if err != nil {
 		return fmt.Errorf("start a private cluster: %w", err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -46,7 +47,7 @@ func (c *cli) tryMaster(ctx context.Context, rm *rmclient.Client, app records.Ap
 }
 
 type applicationStatus struct {
-	records.ApplicationReport
+	ending.Report
 	Master         *api.Status        `json:"master,omitempty"`
 	Instances      []instanceRevision `json:"instances,omitempty"`
 	FailedAttempts []failedAttempt    `json:"failedAttempts,omitempty"`
@@ -65,7 +66,7 @@ func (c *cli) statusCommand() *cobra.Command {
 				return err
 			}
 			return c.print(status, func(w io.Writer) {
-				printReport(w, status.ApplicationReport)
+				printReport(w, status.Report)
 				if status.Tokens != nil {
 					row(w, "Tokens:", status.Tokens.Advice)
 				}
@@ -95,7 +96,7 @@ func (c *cli) status(ctx context.Context, name string) (applicationStatus, error
 	}
 	if !isCurrent(name) {
 		rm, app, err := c.application(ctx, name)
-		if status.ApplicationReport = app; err == nil {
+		if status.Report = ending.Explain(app); err == nil {
 			status.FailedAttempts = c.failedAttempts(ctx, rm, app, 1)
 			c.tryMaster(ctx, rm, app, ask)
 			if !app.State.Ended() {
@@ -125,7 +126,8 @@ func (c *cli) status(ctx context.Context, name string) (applicationStatus, error
 	return status, err
 }
 
-func printReport(w io.Writer, app records.ApplicationReport) {
+func printReport(w io.Writer, report ending.Report) {
+	app := report.ApplicationReport
 	field := func(name, value string) {
 		if value != "" {
 			row(w, name+":", value)
@@ -134,6 +136,10 @@ func printReport(w io.Writer, app records.ApplicationReport) {
 	field("ID", app.ID.String())
 	field("Name", app.Name)
 	field("State", stateOf(app))
+	field("Cause", string(report.Cause))
+	if report.ExitStatus != nil {
+		field("Exit status", fmt.Sprint(*report.ExitStatus))
+	}
 	field("User", app.User)
 	field("Queue", app.Queue)
 	field("Tags", strings.Join(app.Tags, ", "))
@@ -148,7 +154,7 @@ func printReport(w io.Writer, app records.ApplicationReport) {
 		}
 		field("Tracking", app.TrackingURL)
 	}
-	field("Diagnostics", briefDiagnostics(app))
+	field("Diagnostics", briefDiagnostics(report))
 }
 
 func printServices(w io.Writer, status *api.Status, instances []instanceRevision) {

@@ -39,18 +39,23 @@ With nothing to run, start an empty master, which lives until it is shut down.`,
 			if err != nil {
 				return err
 			}
-			id, err := j.submit(cmd.Context(), rm)
+			started, err := c.start(cmd.Context(), rm, j)
 			if err != nil {
 				return err
+			}
+			id, existing := started.ID, started.Earlier != nil
+			if existing {
+				fmt.Fprintln(c.stderr, describeEarlier(started))
 			}
 			tokens := readTokenNote(cmd.Context(), rm, id)
 			if tokens != nil && !c.json {
 				fmt.Fprintln(c.stderr, tokens.Advice)
 			}
 			return c.print(struct {
-				ID     records.ApplicationID `json:"id"`
-				Tokens *tokenNote            `json:"tokens,omitempty"`
-			}{id, tokens}, func(w io.Writer) { row(w, id) })
+				ID       records.ApplicationID `json:"id"`
+				Existing bool                  `json:"existing,omitempty"`
+				Tokens   *tokenNote            `json:"tokens,omitempty"`
+			}{id, existing, tokens}, func(w io.Writer) { row(w, id) })
 		},
 	}
 	flags.register(cmd)
@@ -102,6 +107,7 @@ func (j *job) ownMaster() am.Application {
 	app := am.Application{
 		Name: s.Name, Queue: s.Queue, Tags: s.Tags, Label: s.NodeLabel, Resource: s.Master.Resources.Resource(),
 		MaxAttempts: s.MaxAttempts, KeepContainers: j.keepContainers, Program: j.program, Args: j.args, Env: s.Master.Env,
+		Lifetime: s.Deadline.Duration,
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Master.Files)) {
 		file := s.Master.Files[name]

@@ -63,7 +63,7 @@ new, and replace the instances that must be, a few at a time. Other services are
 			defer cancel()
 			cmd.SetContext(ctx)
 			// In a container, this also chooses the cluster, against which a Yarnfile is read.
-			if _, err := c.applicationID(args[0]); err != nil {
+			if _, err := c.resolve(ctx, args[0]); err != nil {
 				return err
 			}
 			j, err := c.job(cmd, &submitted, args[1:])
