@@ -51,6 +51,7 @@ func Launch(service *spec.Service) records.Launch {
 	// What the worker runs for each task is all of the above.
 	if service.Tasks != nil {
 		command = append([]string{program, "worker", "--"}, command...)
+		settings{Tasks: service.Tasks, Collect: service.Collect}.addTo(secrets)
 	}
 	return records.Launch{Command: command, Env: env, Secrets: secrets}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// settings is what the resident agent needs to know of its service. It carries no version, because
+// settings is what the resident agent or the worker needs to know of its service. It carries no version, because
 // the master that writes it and the agent are the same program.
 type settings struct {
 	Command []string
@@ -26,6 +26,8 @@ type settings struct {
 	AwaitsPeers bool
 	// OutlivesCommand is set for a gang that restarts together.
 	OutlivesCommand bool
+	// Tasks is set for a worker, which has no use for the fields above.
+	Tasks *spec.Tasks
 	// Collect has the patterns of the files that are results.
 	Collect []string
 }
@@ -49,6 +51,10 @@ func addSettings(secrets map[string][]byte, service *spec.Service, command []str
 		secrets[stopScriptFile], s.Stop = []byte(s.Stop.Script), new(*s.Stop)
 		s.Stop.Script, s.StopCommand = "", ScriptCommand(stopScriptFile)
 	}
+	s.addTo(secrets)
+}
+
+func (s settings) addTo(secrets map[string][]byte) {
 	secrets[settingsFile], _ = json.Marshal(s) // Strings and numbers always encode.
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
+	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
 	"github.com/bobbin/bobbin/internal/proctree"
 	"github.com/bobbin/bobbin/internal/scriptfile"
 	"github.com/bobbin/bobbin/records"
@@ -33,40 +35,72 @@ const (
 // filterLimit is how long the filters of a task's output have to finish. Only tests change it.
 var filterLimit = records.FilterLimit
 
-func (w *worker) runTask(ctx context.Context, assignment api.Assignment) (int, error) {
-	folder, err := w.folders.Next()
+// runTask gives the run's result to the next turn, unless the run was superseded.
+func (w *worker) runTask(ctx context.Context, task api.Task) error {
+	run, err := w.prepare(task)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	task := *assignment.Task
-	stdout, stderr := newTaskOutput(w.stdout), newTaskOutput(w.stderr)
-	start := index.Run{Task: task, Input: string(assignment.Input), Started: time.Now().UTC(), Stdout: stdout.Span, Stderr: stderr.Span}
+	stdout, stderr := run.stdout, run.stderr
+	start := index.Run{Task: task.Task, Input: string(task.Input), Started: time.Now().UTC(), Stdout: stdout.Span, Stderr: stderr.Span}
 	if err := errors.Join(stdout.err, stderr.err, w.index.Add(start)); err != nil {
-		return 0, err
+		return err
 	}
-	run := taskRun{folder: folder, input: assignment.Input, stdout: stdout, stderr: stderr}
-	run.env = append(slices.Clip(w.env), "BOBBIN_TASK="+strconv.Itoa(task), "BOBBIN_WORKER_DIR="+w.dir, "PWD="+folder)
+	exit, cut, err := w.execute(ctx, run)
+	end := index.Run{Task: task.Task, Ended: time.Now().UTC(), Exit: &exit, TimedOut: cut == cutTimedOut, Superseded: cut == cutSuperseded}
+	if err == nil {
+		err = w.explain(ctx, run, exit, cut)
+	}
+	if err := errors.Join(err, context.Cause(ctx), w.detector.Check()); err != nil {
+		return errors.Join(err, stdout.finish(ctx), stderr.finish(ctx))
+	}
+	//GATHER
+	end.Stdout.Length, end.Stderr.Length = stdout.Length, stderr.Length
+	if err := errors.Join(stdout.finish(ctx), stderr.finish(ctx)); err != nil {
+		return err
+	}
+	if err := w.index.Add(end); err != nil || end.Superseded {
+		return err
+	}
+	w.turns.add(api.Result{Task: task.Task, Exit: exit, Milliseconds: end.Ended.Sub(start.Started).Milliseconds()})
+	return nil
+}
+
+func (w *worker) prepare(task api.Task) (run taskRun, err error) {
+	run = taskRun{task: task.Task, input: task.Input, stdout: newTaskOutput(w.stdout), stderr: newTaskOutput(w.stderr)}
+	if run.folder, err = w.folders.Next(); err != nil {
+		return run, err
+	}
+	run.env = append(slices.Clip(w.env), "BOBBIN_TASK="+strconv.Itoa(task.Task), "BOBBIN_WORKER_DIR="+w.dir, "PWD="+run.folder)
 	if run.input != nil {
 		run.env = append(run.env, "BOBBIN_TASK_INPUT="+string(run.input))
 	}
-	exit, err := w.execute(ctx, run)
-	ended := time.Now().UTC()
-	if err == nil && exit != 0 {
-		if reason := scriptfile.Explain(folder, w.command); reason != "" {
-			err = stderr.note(ctx, "bobbin: "+reason)
-		}
+	if w.rules.Table != "" {
+		columns, err := inputs.Variables(run.input)
+		run.env = append(run.env, columns...)
+		return run, err
 	}
+	return run, nil
+}
 
-	if err := errors.Join(err, stdout.finish(ctx), stderr.finish(ctx), context.Cause(ctx), w.detector.Check()); err != nil {
-		return 0, err
+// explain adds to a run's stderr what its exit code does not tell.
+func (w *worker) explain(ctx context.Context, run taskRun, exit int, cut cutReason) error {
+	var reason string
+	switch {
+	case cut == cutTimedOut:
+		reason = fmt.Sprintf("task %d was stopped at its timeout of %v", run.task, w.rules.Timeout)
+	case cut == notCut && exit != 0:
+		reason = scriptfile.Explain(run.folder, w.command)
 	}
-	return exit, w.index.Add(index.Run{
-		Task: task, Ended: ended, Exit: &exit, Stdout: index.Span{Length: stdout.Length}, Stderr: index.Span{Length: stderr.Length},
-	})
+	if reason == "" {
+		return nil
+	}
+	return run.stderr.note(ctx, "bobbin: "+reason)
 }
 
 // A taskRun is the surroundings of one run of the command.
 type taskRun struct {
+	task           int
 	folder         string
 	env            []string
 	input          []byte
@@ -75,42 +109,47 @@ type taskRun struct {
 
 // execute returns the run's exit code once nothing of it is left running. An error is the worker's
 // fault, and not the task's.
-func (w *worker) execute(ctx context.Context, run taskRun) (exit int, err error) {
+func (w *worker) execute(ctx context.Context, run taskRun) (exit int, cut cutReason, err error) {
 	ending := proctree.Ending{Grace: leftoverWait, FilterLimit: filterLimit, KillDelay: leftoverWait}
 	var stdin io.Reader
 	if run.input != nil {
 		pipe, err := pipeOf(append(slices.Clip(run.input), '\n'))
 		if err != nil {
-			return 0, err
+			return 0, notCut, err
 		}
 		defer pipe.Close()
 		if ending.Input, err = pipe.Stat(); err != nil {
-			return 0, err
+			return 0, notCut, err
 		}
 		stdin = pipe
 	}
 	if ending.Output, err = proctree.NewOutput(ctx, run.stdout, run.stderr); err != nil {
-		return 0, err
+		return 0, notCut, err
 	}
 	cmd, err := w.start(ctx, run, stdin, ending.Output)
 	ending.Output.Started()
 	if err != nil {
-		return exitCannotRun, errors.Join(ending.Output.Finish(), run.stderr.note(ctx, "bobbin: "+err.Error()))
+		return exitCannotRun, notCut, errors.Join(ending.Output.Finish(), run.stderr.note(ctx, "bobbin: "+err.Error()))
 	}
-	if err := w.reaper.Wait(cmd); cmd.ProcessState == nil {
-		return 0, errors.Join(err, ending.Output.Finish())
-	}
-	exit = proctree.ExitOf(cmd.ProcessState.Sys().(syscall.WaitStatus)).Code
+	wasCut := w.cutWhenDue(run.task, cmd.Process)
+	waitErr := w.reaper.Wait(cmd)
 	// While the container stops, its processes keep their output for as long as the node lets them live.
 	stopped, cutShort := w.reaper.EndLeftovers(context.WithoutCancel(ctx), ending)
-	err = ending.Output.Finish()
+	cut, err = wasCut()
+	switch err = errors.Join(err, ending.Output.Finish()); {
+	case cut != notCut:
+		return int(cut), cut, err
+	case cmd.ProcessState == nil:
+		return 0, notCut, errors.Join(waitErr, err)
+	}
+	exit = proctree.ExitOf(cmd.ProcessState.Sys().(syscall.WaitStatus)).Code
 	if err == nil && len(stopped) > 0 {
 		err = run.stderr.note(ctx, "bobbin: stopped what the task left running: "+strings.Join(stopped, ", "))
 	}
 	if err == nil && cutShort != nil {
 		exit, err = cmp.Or(exit, proctree.ExitIncomplete), run.stderr.note(ctx, proctree.Incomplete(cutShort))
 	}
-	return exit, err
+	return exit, notCut, err
 }
 
 // start leaves the task in the container's process group, which is what YARN signals.

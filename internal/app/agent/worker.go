@@ -8,19 +8,28 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
-	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/proctree"
 )
 
-// slowTask is how long a task runs before its worker reports it.
-const slowTask = time.Second
+const (
+	// slowTask is how long a task runs before its worker reports it.
+	slowTask = time.Second
+
+	// A call to the master costs as much as a very short task, so a worker takes as many at once as it
+	// expects to run in batchTime. After batchLimit it gives back those that it has not started.
+	batchTime  = 30 * time.Millisecond
+	batchLimit = 100 * time.Millisecond
+
+	// lastWords is how long a worker that is being stopped tries to hand in its results. A node soon kills it.
+	lastWords = 200 * time.Millisecond
+)
 
 // ExitStopped is the exit code for a worker that was told to stop. YARN gives its
 // own reason for stopping a container only if the process seems to have died of
@@ -30,6 +39,10 @@ const ExitStopped = exitBySignal + int(syscall.SIGTERM)
 // RunWorker runs command once for each task that the master hands out, until there are no more. If
 // the container is being stopped, it returns ErrStopped, and the process should exit with ExitStopped.
 func RunWorker(ctx context.Context, command []string) error {
+	settings, err := readSettings()
+	if err != nil {
+		return err
+	}
 	master, err := client.Current()
 	if err != nil {
 		return err
@@ -46,11 +59,19 @@ func RunWorker(ctx context.Context, command []string) error {
 	}
 	service, container := os.Getenv("BOBBIN_SERVICE"), os.Getenv("CONTAINER_ID")
 	w := worker{
-		service: service, command: command, env: os.Environ(), stdout: stdout, stderr: stderr, indexFile: indexFile,
-		takeTurn: func(ctx context.Context, turn api.Turn) (api.Assignment, error) {
+		service: service, command: command, env: os.Environ(), rules: *settings.Tasks, collect: settings.Collect,
+		stdout: stdout, stderr: stderr, indexFile: indexFile,
+		turns: newTurns(func(ctx context.Context, turn api.Turn) (api.Assignment, error) {
 			return master.TakeTurn(ctx, service, container, turn)
-		},
+		}),
 	}
+	if w.rules.Speculate {
+		// A note would land in some task's output, and the next turn meets the same fault.
+		if w.orders, err = newChannel(container, client.Current, containerLog{stderr: io.Discard}).followOrders(); err != nil {
+			return err
+		}
+	}
+	//SAVER
 	err = errors.Join(w.run(ctx), indexFile.Close(), stdout.Close(), stderr.Close())
 	if err != nil && ctx.Err() != nil {
 		return ErrStopped
@@ -62,7 +83,11 @@ func RunWorker(ctx context.Context, command []string) error {
 type worker struct {
 	service      string
 	command, env []string
-	takeTurn     func(context.Context, api.Turn) (api.Assignment, error)
+	rules        spec.Tasks
+	collect      []string
+	turns        *turns
+	// orders is nil unless the service speculates.
+	orders <-chan api.Orders
 	// stdout and stderr are the container's log files.
 	stdout, stderr *os.File
 	indexFile      io.Writer
@@ -101,31 +126,79 @@ func (w *worker) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer w.folders.Close() // If this fails, the node removes the folder.
-	for turn := (api.Turn{Number: 1}); ; {
-		assignment, err := w.takeTurn(ctx, turn)
-		if err != nil || assignment.Task == nil {
+	return w.takeTasks(ctx)
+}
+
+func (w *worker) takeTasks(ctx context.Context) error {
+	for more := 0; ; {
+		assignment, err := w.turns.take(ctx, api.Turn{More: more})
+		if err != nil || assignment.Task == nil && !assignment.Wait {
 			return err
 		}
-		done := w.reportIfSlow(ctx, turn, *assignment.Task)
-		exit, err := w.runTask(ctx, assignment)
-		done()
+		began := time.Now()
+		ran, err := w.runBatch(ctx, assignment.Tasks())
 		if err != nil {
-			return fmt.Errorf("task %d: %w", *assignment.Task, err)
+			return err
 		}
-		turn = turn.Next(assignment, exit)
+		// Growing by steps keeps one short task among long ones from bringing a whole batch.
+		more = min(int(time.Duration(ran)*batchTime/max(time.Since(began), 1))-1, 2*ran-1)
+		more = max(more, 0)
 	}
 }
 
-// reportIfSlow tells the master which task the worker has, if that runs for long. A new master
-// would otherwise wait for the task's end before it handed out any other. Call done at that end.
-func (w *worker) reportIfSlow(ctx context.Context, turn api.Turn, task int) (done func()) {
+// runBatch returns how many of the tasks it has run. The next turn gives back the rest.
+func (w *worker) runBatch(ctx context.Context, batch []api.Task) (ran int, _ error) {
+	for began := time.Now(); ran < len(batch) && time.Since(began) < batchLimit || ran == 0 && len(batch) > 0; {
+		task, wait := batch[ran], slowTask
+		if len(batch) > 1 {
+			wait = batchLimit
+		}
+		done := w.reportIfSlow(ctx, task.Task, wait)
+		err := w.runTask(ctx, task)
+		reported := done()
+		if err != nil {
+			w.handInBeforeEnd(ctx, task.Task)
+			return ran, fmt.Errorf("task %d: %w", task.Task, err)
+		}
+		if ran++; reported {
+			break
+		}
+	}
+	return ran, nil
+}
+
+// reportIfSlow tells the master which task the worker is in, if that runs for long. The master would
+// otherwise lack the results before it, and a new one would hand out nothing until it had ended. Call done
+// at that end. It says whether there was a report, which has given back the worker's other tasks.
+func (w *worker) reportIfSlow(ctx context.Context, task int, wait time.Duration) (done func() bool) {
 	ctx, cancel := context.WithCancel(ctx)
-	turn.Running = &task
-	var reporter sync.WaitGroup
-	reporter.Go(func() {
-		if clock.Sleep(ctx, slowTask) == nil {
-			_, _ = w.takeTurn(ctx, turn) // The next turn meets any lasting fault, and reports it.
+	ended := make(chan struct{})
+	timer := time.AfterFunc(wait, func() {
+		defer close(ended)
+		for ctx.Err() == nil {
+			_, _ = w.turns.take(ctx, api.Turn{Running: &task}) // The next turn meets any lasting fault, and reports it.
+			select {
+			case <-w.turns.newlySaved:
+			case <-ctx.Done():
+			}
 		}
 	})
-	return func() { cancel(); reporter.Wait() }
+	return func() bool {
+		cancel()
+		if timer.Stop() {
+			return false
+		}
+		<-ended
+		return true
+	}
+}
+
+// handInBeforeEnd spares the tasks that have finished from running again, when the worker cannot go on.
+// It keeps the task that it is in, since that may be to blame.
+func (w *worker) handInBeforeEnd(ctx context.Context, task int) {
+	if unsent, _ := w.turns.pending(); unsent > 0 {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+		defer cancel()
+		_, _ = w.turns.take(ctx, api.Turn{Running: &task})
+	}
 }

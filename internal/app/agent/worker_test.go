@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
 )
@@ -31,7 +32,7 @@ type container struct {
 }
 
 func newContainer(t testing.TB, count int, command ...string) *container {
-	queue, err := tasks.NewQueue("crunch", count, 0, nil)
+	queue, err := tasks.NewQueue("crunch", spec.Tasks{Count: count}, nil, nil)
 	require.NoError(t, err)
 	c := &container{queue: queue, folder: t.TempDir()}
 	t.Chdir(t.TempDir())
@@ -43,11 +44,14 @@ func newContainer(t testing.TB, count int, command ...string) *container {
 	}
 	c.worker = worker{
 		service: "crunch", command: command, env: []string{"PATH=" + os.Getenv("PATH"), "DIR=" + c.folder},
-		takeTurn: func(_ context.Context, turn api.Turn) (api.Assignment, error) {
+		turns: newTurns(func(_ context.Context, turn api.Turn) (api.Assignment, error) {
 			answer, err := queue.TakeTurn("a", turn, time.Now())
 			answer.Input = c.input
+			for i := range answer.More {
+				answer.More[i].Input = c.input
+			}
 			return answer.Assignment, err
-		},
+		}),
 		stdout: create("stdout"), stderr: create("stderr"), indexFile: &c.written,
 	}
 	return c
@@ -127,7 +131,7 @@ func TestAStoppedWorkerReportsNothingOfItsTask(t *testing.T) {
 	}()
 	require.ErrorIs(t, c.run(ctx), context.Canceled)
 	assert.Nil(t, c.runs(t)[0].Exit)
-	c.queue.ContainerEnded("a", false)
+	c.queue.ContainerEnded("a", 0, time.Now())
 	assert.Equal(t, 1, c.queue.Progress().Waiting)
 }
 
@@ -136,8 +140,8 @@ func TestAStoppedWorkerReportsNothingOfItsTask(t *testing.T) {
 func TestATaskThatAnswersTERMBeforeItsWorkerIsNotReported(t *testing.T) {
 	for _, answer := range []string{"'exit 0'", "'exit 1'", "-"} {
 		c := newContainer(t, 1, "sh", "-c", `trap `+answer+` TERM; read detector; kill -TERM $detector $$; exit 9`)
-		takeTurn := c.takeTurn
-		c.takeTurn = func(ctx context.Context, turn api.Turn) (api.Assignment, error) {
+		takeTurn := c.turns.call
+		c.turns.call = func(ctx context.Context, turn api.Turn) (api.Assignment, error) {
 			c.input = strconv.AppendInt(nil, int64(c.detector.shell.Process.Pid), 10)
 			return takeTurn(ctx, turn)
 		}

@@ -46,11 +46,13 @@ const (
 	OrderRun Order = "run"
 	// OrderExit stops the command, if it runs, and ends the container with the command's exit code.
 	OrderExit Order = "exit"
+	// OrderAbandon stops a worker's run of a task, because another run of it has succeeded.
+	OrderAbandon Order = "abandon"
 )
 
 // Orders is what the master wants of a container's agent.
 type Orders struct {
-	// Version changes whenever Order or Generation does.
+	// Version changes whenever Order, Generation or Task does.
 	Version    int64 `json:"version"`
 	Order      Order `json:"order"`
 	Generation int   `json:"generation"`
@@ -58,6 +60,8 @@ type Orders struct {
 	// member, by index, and is empty if the service has no ports.
 	WorldSize int      `json:"worldSize,omitempty"`
 	Peers     []string `json:"peers,omitempty"`
+	// Task comes with OrderAbandon.
+	Task *int `json:"task,omitempty"`
 }
 
 // Endpoint is one port of one ready instance.

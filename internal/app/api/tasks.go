@@ -5,6 +5,13 @@ import (
 	"time"
 )
 
+// Limits on tasks.
+const (
+	MaxMoreTasks     = 63      // Assignment.More
+	MaxEnqueuedBytes = 2 << 30 // all the inputs that are added to one queue
+	KeptEnqueues     = 10_000  // idempotency keys of calls that add tasks
+)
+
 // TaskProgress counts a service's tasks by state.
 type TaskProgress struct {
 	Total     int `json:"total"`
@@ -57,42 +64,80 @@ func (r *Ranges) Add(task int) {
 	}
 }
 
-// A Turn is a worker saying that it is free or, with Running, how far it has got.
+// A Turn is a worker saying that it is free or, with Running, how far it has got. It gives back any
+// task that it has been handed and does not name.
 type Turn struct {
-	// Number counts the worker's turns, so that the master can tell a repeat.
+	// Number is one more than the number of results that the worker has had, so that the master can tell
+	// which are new.
 	Number int `json:"number"`
-	// Finished is the outcome of its last task; absent on the first turn.
+	// Call counts the worker's turns, if several can have one Number.
+	Call int `json:"call,omitempty"`
+	// Finished is its latest result; absent until it has one.
 	Finished *Result `json:"finished,omitempty"`
-	// Earlier holds the Finished of the turns just before this one, oldest first, as far back as the
-	// worker does not know them to be saved. A master that takes over may not have them.
+	// Earlier holds the results just before that, oldest first, as far back as the worker does not know
+	// them to be saved. A master that takes over may not have them.
 	Earlier []Result `json:"earlier,omitempty"`
-	// Running repeats a turn that was answered with this task, which is taking a while. The answer
-	// comes once the turn is saved, and has no task.
+	// Running is a task that is taking a while. The answer comes once the turn is saved, and has no task.
 	Running *int `json:"running,omitempty"`
+	// Saving are tasks that it has run, and will report once their files and output are durable.
+	Saving []int `json:"saving,omitempty"`
+	// More is how many tasks it would take beyond one, because they are short.
+	More int `json:"more,omitempty"`
+	// Leaving means that it cannot go on, and takes no task.
+	Leaving bool `json:"leaving,omitempty"`
 }
 
-// Next returns the turn to take after running the task that this one was answered with.
-func (t Turn) Next(answer Assignment, exit int) Turn {
-	sent := t.Earlier
-	if t.Finished != nil {
-		sent = append(slices.Clip(sent), *t.Finished)
+// Results returns all that the turn brings, oldest first.
+func (t Turn) Results() []Result {
+	if t.Finished == nil {
+		return t.Earlier
 	}
-	unsaved := min(max(t.Number-answer.Saved, 0), len(sent))
-	return Turn{Number: t.Number + 1, Finished: &Result{Task: *answer.Task, Exit: exit}, Earlier: sent[len(sent)-unsaved:]}
+	return append(slices.Clip(t.Earlier), *t.Finished)
+}
+
+// With returns a later turn, which adds results, and leaves out those of turns up to the saved one.
+func (t Turn) With(saved int, results ...Result) Turn {
+	sent := t.Results()
+	unsaved := slices.Concat(sent[len(sent)-min(max(t.Number-saved, 0), len(sent)):], results)
+	next := Turn{Number: t.Number + len(results), Call: t.Call + 1}
+	if last := len(unsaved) - 1; last >= 0 {
+		next.Earlier, next.Finished = unsaved[:last], &unsaved[last]
+	}
+	return next
 }
 
 // Result is how one run of a task ended.
 type Result struct {
 	Task int `json:"task"`
 	Exit int `json:"exit"`
+	// Milliseconds is how long it took.
+	Milliseconds int64 `json:"milliseconds,omitempty"`
 }
 
 // Assignment answers a Turn.
 type Assignment struct {
-	// Task is absent when none is left, and the worker should exit.
+	// Task is absent when none is left, and the worker should exit, unless Wait is set.
 	Task *int `json:"task,omitempty"`
 	// Input is the task's line, as bytes because file names need not be UTF-8.
 	Input []byte `json:"input,omitempty"`
+	// More are the tasks to run after it.
+	More []Task `json:"more,omitempty"`
+	// Wait means that there is no task yet, and the worker should take another turn.
+	Wait bool `json:"wait,omitempty"`
 	// Saved is the number of the worker's latest turn that is in the journal.
 	Saved int `json:"saved,omitempty"`
+}
+
+// A Task is one that a worker is handed.
+type Task struct {
+	Task  int    `json:"task"`
+	Input []byte `json:"input,omitempty"`
+}
+
+// Tasks returns all that a worker is handed, in order.
+func (a Assignment) Tasks() []Task {
+	if a.Task == nil {
+		return nil
+	}
+	return append([]Task{{*a.Task, a.Input}}, a.More...)
 }

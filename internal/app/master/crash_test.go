@@ -279,6 +279,6 @@ func (r *crashRun) work(ctx context.Context, c amtest.Container) {
 		if !pause(ctx, time.Duration(10+task%3*70)*time.Millisecond) {
 			return
 		}
-		turn = turn.Next(assignment, exit)
+		turn = turn.With(assignment.Saved, api.Result{Task: *assignment.Task, Exit: exit})
 	}
 }

@@ -128,6 +128,12 @@ func (r *Reconciler) Orders(id records.ContainerID) (api.Orders, error) {
 	if c == nil {
 		return api.Orders{}, notRunning(id)
 	}
+	if queue := c.instance.group.tasks; queue != nil {
+		if task, found := queue.Superseded(id.String()); found {
+			return api.Orders{Version: int64(2 + task), Order: api.OrderAbandon, Task: &task}, nil
+		}
+		return api.Orders{Version: 1, Order: api.OrderRun}, nil
+	}
 	generation := c.instance.group.generation
 	orders := api.Orders{Order: api.OrderPrepare, Generation: generation.Number}
 	switch {

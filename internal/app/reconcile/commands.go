@@ -185,7 +185,11 @@ func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
 				in.group.stopped = append(in.group.stopped, in.index)
 			}
 			r.retire(in, removed)
-			r.setWanted(in.group, len(in.group.instances))
+			if in.group.isElastic() { // It may have had fewer than were wanted.
+				r.setWanted(in.group, max(in.group.wanted-1, 0))
+			} else {
+				r.setWanted(in.group, len(in.group.instances))
+			}
 			r.noteEmptied(in.group)
 		}
 	}

@@ -110,7 +110,11 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 	// the service does not. After any other end the task runs again at no cost.
 	taskBlamed := false
 	if g.tasks != nil {
-		taskBlamed = g.tasks.ContainerEnded(id.String(), view.State == api.ContainerFailed && c.fault == "")
+		taskExit := 0
+		if view.State == api.ContainerFailed && c.fault == "" {
+			taskExit = *view.ExitStatus
+		}
+		taskBlamed = g.tasks.ContainerEnded(id.String(), taskExit, now)
 		r.markForReview(g)
 	}
 	gangDecides := g.restartsTogether() && !r.ending() && r.memberEnded(c, view, now)
@@ -123,7 +127,7 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 	in.container = nil
 	r.unsaved.instance(in)
 	if !c.started.IsZero() {
-		in.lastHost, in.relaxed = host, false
+		in.lastHost, in.relaxed = host, c.unfit
 		if now.Sub(c.started) >= stableAfter {
 			in.quickFailures = 0
 		}
@@ -137,6 +141,8 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 		r.failTrial(describe(view), now)
 	case view.State == api.ContainerSucceeded && always:
 		r.backOff(in, view, g.spec.RestartDelay.Duration, now)
+	case view.State == api.ContainerSucceeded && g.isElastic():
+		r.move(in, removed)
 	case view.State == api.ContainerSucceeded && !g.hasWaitingTasks():
 		r.finish(in, succeeded)
 	case r.ending() && g.request == nil && view.State == api.ContainerStopped:
@@ -148,10 +154,10 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 		if r.useRestart(g, now) {
 			r.backOff(in, view, g.spec.RestartDelay.Duration, now)
 		} else {
-			r.giveUpOn(in, describe(view)+g.restartsSpent())
+			r.giveUpOn(in, view, g.restartsSpent())
 		}
 	case view.State == api.ContainerLost && g.spec.Restart == spec.RestartNever && mayHaveRun && !g.restartsTogether():
-		r.giveUpOn(in, describe(view)+neverAgain)
+		r.giveUpOn(in, view, neverAgain)
 	case view.State == api.ContainerLost && (exit.Status == records.ExitDisksFailed || exit.Status == records.ExitAborted && launching):
 		// The node is up but cannot run containers, and may be offered again at once. Without a
 		// pause, the master would ask and fail in a tight loop.
@@ -178,6 +184,8 @@ func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Containe
 		view.State = api.ContainerSucceeded
 	case c.stage != notDraining && c.notice != noNotice:
 		view.State, view.Diagnostics = api.ContainerLost, "was stopped on a notice of preemption, and "+view.Diagnostics
+	case c.unfit:
+		view.State, view.Diagnostics = api.ContainerLost, unfitWorker+view.Diagnostics
 	case c.stopping && !c.isOrphan():
 		view.State = api.ContainerStopped
 	case exit.Status == records.ExitSuccess:
@@ -232,9 +240,9 @@ func (r *Reconciler) useRestart(g *group, now time.Time) bool {
 }
 
 // giveUpOn fails an instance for good, and the application with it unless its service allows failures.
-func (r *Reconciler) giveUpOn(in *instance, reason string) {
+func (r *Reconciler) giveUpOn(in *instance, view api.Container, why string) {
 	if r.finish(in, failed); !in.group.spec.AllowFailures {
-		r.fail("Service %s failed: %s", in.group.key, reason)
+		r.fail(failureOfContainer(view), "Service %s failed: %s%s", in.group.key, describe(view), why)
 	}
 }
 

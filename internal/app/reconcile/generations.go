@@ -266,7 +266,11 @@ func (r *Reconciler) failGang(g *group, found cause, why string) {
 		r.retire(in, failed)
 	}
 	if r.summary.Done = true; !g.spec.AllowFailures {
-		r.fail("Service %s failed: %s%s", g.key, found.Reason, why)
+		blamed := failureOfContainer(*found.Member)
+		if found.Code != 0 {
+			blamed = failureOf(found.Code)
+		}
+		r.fail(blamed, "Service %s failed: %s%s", g.key, found.Reason, why)
 	}
 }
 

@@ -113,6 +113,8 @@ type group struct {
 	tasks *tasks.Queue
 	// tasksNoted means that the end of the last task has been acted on.
 	tasksNoted bool
+	// workersDue is the last time for which reviewWorkers set a timer.
+	workersDue time.Time
 }
 
 type instance struct {
@@ -163,6 +165,8 @@ type container struct {
 	stage    stopStage
 	// fault, if set, is why the master stopped it as a failure.
 	fault string
+	// unfit means that it is a worker, and was stopped for failing tasks that others could run.
+	unfit bool
 	// unanswered means that its node has yet to answer its launch.
 	unanswered bool
 	// missing means that the journal names it, but the cluster has not mentioned it to this attempt.

@@ -300,6 +300,6 @@ func (r *Reconciler) abandon(g *group, instances []*instance, reason string, now
 			State: api.ContainerFailed, Diagnostics: reason,
 		}, keptFailures)
 	default:
-		r.fail("Service %s failed: %s", g.key, reason)
+		r.fail(failure{cause: api.CauseNeverGranted}, "Service %s failed: %s", g.key, reason)
 	}
 }

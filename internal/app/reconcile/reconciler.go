@@ -8,6 +8,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"container/heap"
 	"fmt"
 	"maps"
@@ -47,6 +48,8 @@ const (
 type Effects struct {
 	// Changes go to the journal, all in one batch.
 	Changes []journal.Change
+	// Enqueued are the new tasks, in order. Their inputs must be durable with Changes.
+	Enqueued []Enqueued
 	// Operations are requests, cancels and changes to the blacklist, for the resource manager, in
 	// order. They need not wait for the journal, since the cluster forgets them when the attempt ends.
 	Operations []operations.Operation
@@ -62,7 +65,8 @@ type Effects struct {
 	// Overdue are services past their allocation_timeout. The cluster's
 	// reasons for the wait go to GiveUp.
 	Overdue []string
-	// Notified are containers whose Orders have changed, or that have ended and so have none.
+	// Notified are containers whose Orders have changed, or that have ended and so have none, and
+	// workers whose deferred turns should be taken again.
 	Notified []records.ContainerID
 	// NeededFiles, if set, means that any other file that was staged for a service may be removed.
 	NeededFiles *NeededFiles
@@ -189,6 +193,9 @@ func New(submitted *spec.Spec, resolve Resolver, saved journal.Entries, seed uin
 		if !r.ending() {
 			r.grow(g, g.wanted-len(g.instances))
 		}
+		if saved[summaryKey] == nil && g.tasks == nil {
+			r.skipResumed(g)
+		}
 	}
 	return r, nil
 }
@@ -257,6 +264,12 @@ func (r *Reconciler) End(outcome api.Outcome) {
 	if r.ending() {
 		return
 	}
+	switch outcome.Status {
+	case api.Killed:
+		outcome.Cause = api.CauseKilled
+	case api.Failed:
+		outcome.Cause = cmp.Or(outcome.Cause, api.CauseCommand)
+	}
 	r.summary.Outcome = &outcome
 	r.dropTimers()
 	r.effects.Launches = nil
@@ -271,7 +284,7 @@ func (r *Reconciler) End(outcome api.Outcome) {
 // more than one attempt, the loss of one that had begun fails the application.
 func (r *Reconciler) BeginScript() bool {
 	if r.summary.ScriptBegun && r.spec.MaxAttempts <= 1 {
-		r.fail("The master was lost while master.script ran. The script is not run again unless the spec sets max_attempts above 1.")
+		r.fail(failure{cause: api.CauseCluster}, "The master was lost while master.script ran. The script is not run again unless the spec sets max_attempts above 1.")
 	}
 	r.summary.ScriptBegun = true
 	return !r.ending()
@@ -279,17 +292,14 @@ func (r *Reconciler) BeginScript() bool {
 
 func (r *Reconciler) ending() bool { return r.summary.Outcome != nil }
 
-func (r *Reconciler) fail(format string, args ...any) {
-	r.End(api.Outcome{Status: api.Failed, Diagnostics: fmt.Sprintf(format, args...)})
-}
-
 // review brings one group a step nearer to what is wanted of it.
 func (r *Reconciler) review(g *group, now time.Time) {
-	if !g.dependenciesMet && !slices.ContainsFunc(g.spec.Depends, r.unmet) {
+	if !g.dependenciesMet && r.mayStart(g) {
 		g.dependenciesMet = true
 		r.unsaved.group(g)
 	}
-	r.noteFinishedTasks(g)
+	r.noteFinishedTasks(g, now)
+	r.endIfStageCutShort(g)
 	// Either of these may turn a rollout back, after which the other has more to do.
 	mayGrow := true
 	for revision := -1; revision != g.Revision && !g.Remove && !r.ending(); {
@@ -302,7 +312,7 @@ func (r *Reconciler) review(g *group, now time.Time) {
 		r.removeService(g)
 	}
 	if g.dependenciesMet && mayGrow && !r.ending() {
-		r.trimWorkers(g)
+		r.reviewWorkers(g, now)
 		r.requestWaiting(g, now)
 		r.launchHeld(g, now)
 		if g.spec.AwaitsPeers() {
@@ -317,12 +327,6 @@ func (r *Reconciler) review(g *group, now time.Time) {
 	if g.request != nil && g.counts.active() == 0 {
 		r.retireRequest(g)
 	}
-}
-
-// unmet reports whether a service still holds back those that depend on it.
-func (r *Reconciler) unmet(service string) bool {
-	g := r.groups[service]
-	return g != nil && (!g.dependenciesMet || g.counts.active() > g.counts.sum(unready, ready))
 }
 
 // endIfDone ends the application once no service has anything left to do. That is a success, unless
@@ -344,9 +348,9 @@ func (r *Reconciler) endIfDone() {
 		}
 		if len(g.stopped) > 0 {
 			notes = append(notes, g.describeStopped())
-			if !g.spec.AllowFailures {
-				status = api.Killed
-			}
+		}
+		if g.wasCutShort() {
+			status = api.Killed
 		}
 	}
 	r.End(api.Outcome{Status: status, Diagnostics: strings.Join(notes, "\n")})

@@ -88,7 +88,7 @@ func TestOutcomeOutlivesTheMaster(t *testing.T) {
 	w.forgetLog()
 	w.restart()
 	w.expect()
-	assert.Equal(t, &api.Outcome{Status: api.Killed, Diagnostics: "enough"}, w.Outcome())
+	assert.Equal(t, &api.Outcome{Status: api.Killed, Cause: api.CauseKilled, Diagnostics: "enough"}, w.Outcome())
 }
 
 func TestReadsVersion1Entries(t *testing.T) {

@@ -38,6 +38,7 @@ func TestFatalFailureCancelsTheRestAndStartsNothing(t *testing.T) {
 	w.expect("cancel 1 job", "release unused on c")
 	assert.Equal(t, &api.Outcome{
 		Status: api.Failed, Diagnostics: "Service job failed: job_0 (container_1_0001_01_000002 on a:1) ended with exit 3",
+		Cause: api.CauseCommand, ExitStatus: new(3),
 	}, w.Outcome())
 	assert.ErrorIs(t, w.scaleTo("job", 9), records.ErrEnding)
 }

@@ -50,7 +50,8 @@ func (r *Reconciler) Progress() float64 {
 	done, total := 0, 0
 	for _, g := range r.services {
 		if g.tasks != nil {
-			done, total = done+g.spec.Tasks.Count-g.tasks.Unfinished(), total+g.spec.Tasks.Count
+			tasks := g.tasks.Progress()
+			done, total = done+tasks.Succeeded+tasks.Failed, total+tasks.Total
 		} else {
 			done, total = done+g.counts.sum(succeeded, failed), total+len(g.instances)
 		}
@@ -212,8 +213,7 @@ func (r *Reconciler) reason(in *instance, explanation records.Explanation, now t
 	g := in.group
 	switch {
 	case !g.dependenciesMet:
-		unmet := slices.DeleteFunc(slices.Clone(g.spec.Depends), func(name string) bool { return !r.unmet(name) })
-		return fmt.Sprintf("Depends on %s, which must be ready first.", strings.Join(unmet, " and "))
+		return r.describeDependencies(g)
 	case g.generation.isEnding():
 		return fmt.Sprintf("The gang restarts once all its members have stopped: %s.", g.generation.Causes.likeliest().Reason)
 	case now.Before(g.generation.notBefore):

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"context"
 	"net/http"
+	"time"
 
 	"github.com/gorilla/mux"
 
@@ -75,7 +77,10 @@ func (s *Server) getTokens(w http.ResponseWriter, _ *http.Request) error {
 	return nil
 }
 
-// putTurn takes the result of a worker's last task, and answers with its next.
+// turnWait is how long a worker's call is held while there is no task for it.
+const turnWait = 30 * time.Second
+
+// putTurn takes the results of a worker's last tasks, and answers with its next.
 func (s *Server) putTurn(w http.ResponseWriter, r *http.Request) error {
 	id, err := web.PathID(r, "container", records.ParseContainerID)
 	if err != nil {
@@ -86,9 +91,14 @@ func (s *Server) putTurn(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	service := mux.Vars(r)["service"]
-	assignment, err := s.State.TakeTurn(r.Context(), service, id, turn)
-	if lines := s.Inputs[service]; assignment.Task != nil && lines != nil {
+	patience, cancel := context.WithTimeout(r.Context(), turnWait)
+	defer cancel()
+	assignment, err := s.State.TakeTurn(r.Context(), patience, service, id, turn)
+	if lines := s.Inputs[service]; err == nil && assignment.Task != nil && lines != nil {
 		assignment.Input, err = lines.Line(*assignment.Task)
+		for i := 0; i < len(assignment.More) && err == nil; i++ {
+			assignment.More[i].Input, err = lines.Line(assignment.More[i].Task)
+		}
 	}
 	return web.Reply(w, assignment, err)
 }

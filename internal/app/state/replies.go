@@ -13,9 +13,10 @@ import (
 
 // Each prefix, then the idempotency key, is where the journal keeps a reply.
 const (
-	replyPrefix = "reply/"
-	planPrefix  = "plan/"
-	keptReplies = 4096
+	replyPrefix   = "reply/"
+	planPrefix    = "plan/"
+	enqueuePrefix = "enqueue/"
+	keptReplies   = 4096
 )
 
 // Replies remembers the answers to the latest commands, by idempotency key. Each goes to the journal

@@ -30,9 +30,10 @@ const resultDelay = 50 * time.Millisecond
 type Parts struct {
 	Reconciler *reconcile.Reconciler
 	Store      *kv.Store
-	// Plans has the replies to the commands that begin a rollout, and Replies those to the rest.
-	Replies, Plans *Replies
-	Now            time.Time
+	// Plans has the replies to the commands that begin a rollout, Enqueues those to the calls that add
+	// tasks, and Replies those to the rest.
+	Replies, Plans, Enqueues *Replies
+	Now                      time.Time
 }
 
 // State is safe for concurrent use.
@@ -51,7 +52,8 @@ type State struct {
 	status        *api.Status
 	statusChanged chan struct{}
 	revision      int64
-	// ordersChanged has a channel for each agent that has asked for its orders since they last changed.
+	// ordersChanged has a channel for each agent that has asked for its orders since they last changed, and
+	// for each worker that waits for a task.
 	ordersChanged map[records.ContainerID]chan struct{}
 }
 
@@ -73,10 +75,14 @@ func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, r
 	if err != nil {
 		return nil, err
 	}
+	enqueues, err := restoreReplies(saved, enqueuePrefix, api.KeptEnqueues)
+	if err != nil {
+		return nil, err
+	}
 	first := make(chan struct{})
 	return &State{
 		attempt: attempt, due: make(chan struct{}, 1), ended: ctx,
-		parts:    Parts{Reconciler: reconciler, Store: store, Replies: replies, Plans: plans},
+		parts:    Parts{Reconciler: reconciler, Store: store, Replies: replies, Plans: plans, Enqueues: enqueues},
 		covering: first, next: first, statusChanged: make(chan struct{}), ordersChanged: map[records.ContainerID]chan struct{}{},
 		revision: int64(attempt.Number) << 32, // This keeps any revision from coming again in a later attempt.
 	}, nil
@@ -118,9 +124,10 @@ func Read[T any](ctx context.Context, s *State, look func(Parts) (T, error)) (an
 	return answer, err
 }
 
-// TakeTurn records a worker's results, and answers with its next task, or with none if it is to exit.
-// It is the one answer that may be sent before it is durable; package tasks says when, and why that is safe.
-func (s *State) TakeTurn(ctx context.Context, service string, container records.ContainerID, turn api.Turn) (api.Assignment, error) {
+// TakeTurn records a worker's results, and answers with its next tasks, or with none if it is to exit. It
+// waits for one until patience ends. It is the one answer that may be sent before it is durable; package
+// tasks says when, and why that is safe.
+func (s *State) TakeTurn(ctx, patience context.Context, service string, container records.ContainerID, turn api.Turn) (api.Assignment, error) {
 	for s.ended.Err() == nil {
 		s.mu.Lock()
 		answer, err := s.parts.Reconciler.TakeTurn(service, container, turn, time.Now())
@@ -128,19 +135,25 @@ func (s *State) TakeTurn(ctx context.Context, service string, container records.
 			s.covering = s.next
 			time.AfterFunc(resultDelay, s.wake)
 		}
-		durable := s.covering
-		s.mu.Unlock()
-		if err != nil || answer.Early {
-			return answer.Assignment, err
+		durable, woken := s.covering, (<-chan struct{})(nil)
+		if answer.Deferred {
+			woken = s.notified(container)
 		}
-		if !answer.Deferred {
+		s.mu.Unlock()
+		switch {
+		case err != nil || answer.Early:
+			return answer.Assignment, err
+		case !answer.Deferred:
+			s.wake()
+			answer.Saved = turn.Number
+			return answer.Assignment, s.await(ctx, durable)
+		case answer.Urgent:
 			s.wake()
 		}
-		if err := s.await(ctx, durable); err != nil {
-			return api.Assignment{}, err
-		}
-		if !answer.Deferred {
-			answer.Saved = turn.Number
+		select {
+		case <-woken:
+		case <-s.ended.Done():
+		case <-patience.Done():
 			return answer.Assignment, nil
 		}
 	}
@@ -151,13 +164,20 @@ func (s *State) TakeTurn(ctx context.Context, service string, container records.
 func (s *State) Orders(ctx context.Context, container records.ContainerID) (orders api.Orders, changed <-chan struct{}, err error) {
 	orders, err = Read(ctx, s, func(parts Parts) (api.Orders, error) {
 		orders, err := parts.Reconciler.Orders(container)
-		if err == nil && s.ordersChanged[container] == nil {
-			s.ordersChanged[container] = make(chan struct{})
+		if err == nil {
+			changed = s.notified(container)
 		}
-		changed = s.ordersChanged[container]
 		return orders, err
 	})
 	return orders, changed, err
+}
+
+// notified returns a channel that is closed when a step has news for a container. The caller holds mu.
+func (s *State) notified(container records.ContainerID) <-chan struct{} {
+	if s.ordersChanged[container] == nil {
+		s.ordersChanged[container] = make(chan struct{})
+	}
+	return s.ordersChanged[container]
 }
 
 // MayRun is Reconciler.MayRun. It does not wait for the journal, since it shows a caller nothing.
@@ -252,7 +272,8 @@ func (s *State) BeginStep() *Step {
 	}
 	reconciler := s.parts.Reconciler
 	step := &Step{Effects: reconciler.Reconcile(time.Now()), committed: s.next}
-	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges(), s.parts.Plans.takeChanges())
+	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges(), s.parts.Plans.takeChanges(),
+		s.parts.Enqueues.takeChanges())
 	step.Finished = reconciler.Finished()
 	step.NextTimer, _ = reconciler.NextTimer()
 	s.revision++

@@ -73,7 +73,7 @@ func TestOnlyTheHandingOutOfATaskPassesTheJournal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, worker := started(t), records.NewContainerID(attempt, 0, 2)
 		turn := func(number int, finished *api.Result) *int {
-			answer, err := s.TakeTurn(t.Context(), "crunch", worker, api.Turn{Number: number, Finished: finished})
+			answer, err := s.TakeTurn(t.Context(), t.Context(), "crunch", worker, api.Turn{Number: number, Finished: finished})
 			assert.NoError(t, err)
 			return answer.Task
 		}
@@ -155,7 +155,7 @@ func TestTheReleasesJournalIsTakenUpWithItsContainersAndTasks(t *testing.T) {
 		number, finished, due int
 	}{{"crunch_0", 3, 4, 5}, {"crunch_1", 4, 3, 6}} {
 		go commitNext(s)
-		answer, err := s.TakeTurn(t.Context(), "crunch", ids[turn.worker], api.Turn{Number: turn.number, Finished: &api.Result{Task: turn.finished}})
+		answer, err := s.TakeTurn(t.Context(), t.Context(), "crunch", ids[turn.worker], api.Turn{Number: turn.number, Finished: &api.Result{Task: turn.finished}})
 		require.NoError(t, err)
 		assert.Equal(t, &turn.due, answer.Task)
 	}

@@ -160,7 +160,7 @@ func succeedAtAll(ctx context.Context, master *client.Client, container string) 
 		if err != nil || assignment.Task == nil {
 			return err
 		}
-		turn = turn.Next(assignment, 0)
+		turn = turn.With(assignment.Saved, api.Result{Task: *assignment.Task})
 	}
 }
 

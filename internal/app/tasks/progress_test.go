@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/journal"
 )
 
@@ -17,7 +18,9 @@ import (
 func drain(q *Queue, container string, exitOf func(task int) int) {
 	w := testWorker{name: container}
 	for task := w.next(q, 0); task != none; {
-		task = w.next(q, exitOf(task))
+		for task = w.next(q, exitOf(task)); task == deferred; task = w.repeat(q) {
+			w.elapsed += briefPause
+		}
 	}
 }
 
@@ -54,14 +57,14 @@ func TestStoredVersion1(t *testing.T) {
 
 func TestDamagedOrNewerEntriesAreRefused(t *testing.T) {
 	for key, test := range map[string]struct{ value, want string }{
-		"header":   {`{"version":2}`, "it has version 2, and this bobbin reads up to 1"},
+		"header":   {`{"version":3}`, "it has version 3, and this bobbin reads up to 2"},
 		"page/1":   {`"AAAA"`, "not a page of 6 tasks"},
 		"page/0":   {`"AAAA"`, "not a page of 6 tasks"},
-		"worker/x": {`{"task":6}`, "there is no task 6"},
+		"worker/x": {`{"task":6}`, "has no task 6"},
 	} {
 		saved := storedVersion1(t)
 		saved["tasks/crunch/"+key] = json.RawMessage(test.value)
-		_, err := NewQueue("crunch", 6, 0, saved)
+		_, err := NewQueue("crunch", spec.Tasks{Count: 6}, nil, saved)
 		assert.ErrorContains(t, err, test.want)
 	}
 }

@@ -12,10 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/journal"
 )
 
 const none = -1
+
+var start = time.Unix(1, 0)
 
 // deferred stands for the task of a worker that has had no answer yet.
 const deferred = -2
@@ -26,6 +29,8 @@ type testWorker struct {
 	turn   api.Turn
 	answer Answer
 	task   int
+	// elapsed is the time of its turns, from the start.
+	elapsed time.Duration
 }
 
 // next reports the worker's task as ended with exit, and returns its new one.
@@ -33,7 +38,7 @@ func (w *testWorker) next(q *Queue, exit int) int {
 	if w.turn.Number == 0 {
 		w.turn.Number = 1
 	} else {
-		w.turn = w.turn.Next(w.answer.Assignment, exit)
+		w.turn = w.turn.With(w.answer.Saved, api.Result{Task: w.task, Exit: exit, Milliseconds: 100})
 	}
 	return w.repeat(q)
 }
@@ -59,7 +64,7 @@ func (w *testWorker) reportRunning(q *Queue) {
 }
 
 func (w *testWorker) send(q *Queue, turn api.Turn) Answer {
-	answer, err := q.TakeTurn(w.name, turn, time.Unix(1, 0))
+	answer, err := q.TakeTurn(w.name, turn, start.Add(w.elapsed))
 	if err != nil {
 		panic(err)
 	}
@@ -74,13 +79,15 @@ func save(q *Queue, into journal.Entries) {
 }
 
 func newQueue(t *testing.T, count, retries int, saved journal.Entries) *Queue {
-	q, err := NewQueue("crunch", count, retries, saved)
+	q, err := NewQueue("crunch", spec.Tasks{Count: count, Retries: retries}, nil, saved)
 	require.NoError(t, err)
 	return q
 }
 
 func restored(t *testing.T, like *Queue, saved journal.Entries) *Queue {
-	return newQueue(t, len(like.states), like.retries, saved)
+	q, err := NewQueue("crunch", like.rules, nil, saved)
+	require.NoError(t, err)
+	return q
 }
 
 func TestTasksAreBoundAsWorkersComeFree(t *testing.T) {
@@ -122,17 +129,17 @@ func TestALostTaskRunsAgainAtNoCost(t *testing.T) {
 	for i := range 5 {
 		w := testWorker{name: fmt.Sprint(i)}
 		require.Equal(t, 0, w.next(q, 0))
-		require.False(t, q.ContainerEnded(w.name, false))
+		require.False(t, q.ContainerEnded(w.name, 0, start))
 		require.Equal(t, 1, q.Progress().Waiting)
 	}
 }
 
 func TestATaskThatKillsItsContainerPaysForIt(t *testing.T) {
 	q := newQueue(t, 1, 1, nil)
-	assert.False(t, q.ContainerEnded("had no task", true))
+	assert.False(t, q.ContainerEnded("had no task", 1, start))
 	for _, name := range []string{"a", "q"} {
 		require.Equal(t, 0, (&testWorker{name: name}).next(q, 0))
-		require.True(t, q.ContainerEnded(name, true))
+		require.True(t, q.ContainerEnded(name, 1, start))
 	}
 	assert.Equal(t, counts{failed: 1}, q.counts)
 }
@@ -167,7 +174,7 @@ func TestASilentWorkerHoldsBackTasksOnlyUntilItEndsOrIsGivenUpOn(t *testing.T) {
 	q, silent, saved := newQueue(t, 2, 0, nil), testWorker{name: "silent"}, journal.Entries{}
 	silent.next(q, 0)
 	save(q, saved)
-	for want, event := range []func(*Queue){func(q *Queue) { q.ContainerEnded("silent", true) }, (*Queue).StopWaiting} {
+	for want, event := range []func(*Queue){func(q *Queue) { q.ContainerEnded("silent", 1, start) }, (*Queue).StopWaiting} {
 		q, w := restored(t, q, saved), testWorker{name: "other"}
 		assert.Equal(t, deferred, w.next(q, 0))
 		event(q)
@@ -243,7 +250,7 @@ func TestRandomFaults(t *testing.T) {
 			w := &workers[r.IntN(len(workers))]
 			switch roll := r.IntN(40); {
 			case w.name == "" || w.task == none || roll == 0:
-				q.ContainerEnded(w.name, r.IntN(2) == 0)
+				q.ContainerEnded(w.name, r.IntN(2), start)
 				started++
 				*w = testWorker{name: fmt.Sprint(started)}
 				w.next(q, 0)
@@ -251,7 +258,7 @@ func TestRandomFaults(t *testing.T) {
 				q = restored(t, q, saved)
 				for name := range maps.Clone(q.workers) {
 					if !slices.ContainsFunc(workers, func(w testWorker) bool { return w.name == name }) {
-						q.ContainerEnded(name, false)
+						q.ContainerEnded(name, 0, start)
 					}
 				}
 			case roll < 6:

@@ -8,11 +8,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/spec"
 )
 
 func TestEachFinalResultIsReadOnceFromTheJournal(t *testing.T) {
 	const count = 2*pageSize + 3
-	q, err := NewQueue("s", count, 1, nil)
+	q, err := NewQueue("s", spec.Tasks{Count: count, Retries: 1}, nil, nil)
 	require.NoError(t, err)
 	var reader ResultReader
 	found, want := map[int][]bool{}, map[int][]bool{}

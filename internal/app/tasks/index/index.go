@@ -31,10 +31,13 @@ type Run struct {
 	Input   string    `json:"input,omitempty"`
 	Started time.Time `json:"started,omitzero"`
 	// Ended and Exit are absent while it runs, and if its container ended first.
-	Ended  time.Time `json:"ended,omitzero"`
-	Exit   *int      `json:"exit,omitempty"`
-	Stdout Span      `json:"stdout,omitzero"`
-	Stderr Span      `json:"stderr,omitzero"`
+	Ended time.Time `json:"ended,omitzero"`
+	Exit  *int      `json:"exit,omitempty"`
+	// TimedOut means that the worker ended it for its length, and Superseded because another run had succeeded.
+	TimedOut   bool `json:"timedOut,omitempty"`
+	Superseded bool `json:"superseded,omitempty"`
+	Stdout     Span `json:"stdout,omitzero"`
+	Stderr     Span `json:"stderr,omitzero"`
 }
 
 // A Span is a range of bytes in a log file. Until its run has an Exit, it has no Length,
