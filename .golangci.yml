@@ -104,6 +104,7 @@ linters:
             - github.com/bobbin/bobbin/internal/transport/site
             - github.com/bobbin/bobbin/internal/archive
             - github.com/bobbin/bobbin/internal/clock
+            - github.com/bobbin/bobbin/internal/filetree
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
             - github.com/bobbin/bobbin/internal/retry

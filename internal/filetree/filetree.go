@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -27,6 +28,7 @@ type Source struct {
 	path     string
 	mode     fs.FileMode
 	modified time.Time
+	size     int64
 	bytes    int64     // on disk, with all below it
 	children []*Source // sorted by name
 }
@@ -38,7 +40,7 @@ func Read(path string, except ...string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := &Source{path: path, mode: info.Mode(), modified: info.ModTime(), bytes: max(info.Size(), blockSize)}
+	source := &Source{path: path, mode: info.Mode(), modified: info.ModTime(), size: info.Size(), bytes: max(info.Size(), blockSize)}
 	if !info.IsDir() {
 		return source, nil
 	}
@@ -60,6 +62,28 @@ func Read(path string, except ...string) (*Source, error) {
 }
 
 func (s *Source) name() string { return filepath.Base(s.path) }
+
+// Child returns a folder's entry, or nil if it had none of that name. A nil Source has no entries.
+func (s *Source) Child(name string) *Source {
+	if s == nil {
+		return nil
+	}
+	i, found := slices.BinarySearchFunc(s.children, name, func(child *Source, name string) int { return strings.Compare(child.name(), name) })
+	if !found {
+		return nil
+	}
+	return s.children[i]
+}
+
+// Matches reports whether info describes the source, or what was made from it, with no sign of a
+// change. It does not look into a folder. Nothing matches a nil Source.
+func (s *Source) Matches(info fs.FileInfo) bool {
+	if s == nil || s.mode.Type() != info.Mode().Type() {
+		return false
+	}
+	// The copy of a link has the length of the original, but not its time.
+	return info.IsDir() || s.size == info.Size() && (s.mode.Type() == fs.ModeSymlink || s.modified.Equal(info.ModTime()))
+}
 
 func (s *Source) large() bool { return s.bytes > records.CopyLimit }
 

@@ -2,6 +2,7 @@ package master
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"os"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/results"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
@@ -27,6 +29,8 @@ type launcher struct {
 	workerManifest []byte
 	// address is that of this attempt's control API.
 	address string
+	// results is nil if the application saves none.
+	results *results.Place
 }
 
 func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
@@ -50,6 +54,9 @@ func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
 	secrets := own.Secrets
 	maps.Copy(secrets, l.access(l.manifest.CredentialOf(launch.Container)))
 	secrets[staging.WorkerManifestSecret] = l.workerManifest
+	if service.Results != nil && l.results != nil {
+		secrets[agent.ResultsFile], _ = json.Marshal(l.results) // Strings and numbers always encode.
+	}
 	return records.Launch{Name: launch.Name, Command: own.Command, Env: env, Path: []string{staging.Dir}, Files: files, Secrets: secrets}
 }
 
@@ -76,11 +83,15 @@ func (l launcher) inherited() map[string]string {
 // variables returns what both the master's script and the containers are told.
 func (l launcher) variables(size spec.Resources) map[string]string {
 	id := l.manifest.Application.String()
-	return map[string]string{
+	env := map[string]string{
 		"BOBBIN_APP_ID":         id,
 		api.AddressVariable:     l.address,
 		"SKEIN_APPLICATION_ID":  id,
 		"SKEIN_RESOURCE_MEMORY": strconv.FormatInt(int64(size.Memory), 10),
 		"SKEIN_RESOURCE_VCORES": strconv.Itoa(size.VCores),
 	}
+	if l.results != nil {
+		env[results.Variable] = l.results.ForContainers()
+	}
+	return env
 }

@@ -46,12 +46,16 @@ func withRoom(memory spec.Memory, copies int, cluster rmclient.Options) spec.Mem
 }
 
 // resolveSpec returns the spec as the reconciler needs it: with room for our program in the services
-// that run it, and with the number of tasks where they come from a file.
+// that run it, with the number of tasks where they come from a file, and with what has succeeded earlier.
 func resolveSpec(config Config, taskInputs map[string]*inputs.File) *spec.Spec {
 	resolved, cluster := *config.Spec, rmclient.Options(config.Manifest.Site())
 	resolved.Services = make(map[string]*spec.Service, len(config.Spec.Services))
+	shipped, _ := readShippedResults(config.Spec) // An attempt that cannot read them ends before it registers.
 	for _, name := range config.Spec.ServiceNames() {
 		service := *config.Spec.Services[name]
+		if savesResults(config.Spec, &service) {
+			service.Results = &spec.ServiceResults{Succeeded: shipped.Succeeded[name]}
+		}
 		written := service.Resources.Memory
 		if service.Resources.Memory = withRoom(written, copiesOf(&service), cluster); service.Resources.Memory != written {
 			config.Logger.Warn("asking for more memory, since these containers run bobbin and the nodes limit virtual memory",

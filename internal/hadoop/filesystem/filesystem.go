@@ -28,6 +28,8 @@ type FS interface {
 	List(ctx context.Context, name string) ([]fs.FileInfo, error)
 	// MkdirAll makes folders that only their owner can enter.
 	MkdirAll(ctx context.Context, name string) error
+	// Mkdir makes one folder, within one that exists. It is no error if the folder exists already.
+	Mkdir(ctx context.Context, name string, mode fs.FileMode) error
 	// Rename is atomic. It replaces a file, but never a folder that has entries.
 	Rename(ctx context.Context, from, to string) error
 	// RemoveAll succeeds if there is nothing to remove.

@@ -130,6 +130,17 @@ func (l Local) MkdirAll(_ context.Context, name string) error {
 	return markFull(os.MkdirAll(l.Path(name), 0o700))
 }
 
+// Mkdir implements FS.
+func (l Local) Mkdir(_ context.Context, name string, mode fs.FileMode) error {
+	err := os.Mkdir(l.Path(name), mode)
+	if errors.Is(err, fs.ErrExist) {
+		if info, statErr := os.Stat(l.Path(name)); statErr == nil && info.IsDir() {
+			return nil
+		}
+	}
+	return markFull(err)
+}
+
 // Rename implements FS.
 func (l Local) Rename(_ context.Context, from, to string) error {
 	return markFull(os.Rename(l.Path(from), l.Path(to)))

@@ -58,6 +58,11 @@ func (c *Client) MkdirAll(ctx context.Context, name string) error {
 	return c.ask(ctx, name, "mkdirs", &hdfspb.MkdirsRequest{Src: &name, Masked: permission(0o700), CreateParent: new(true)}, &hdfspb.MkdirsResponse{})
 }
 
+// Mkdir makes one folder, within one that exists. It is no error if the folder exists already.
+func (c *Client) Mkdir(ctx context.Context, name string, mode fs.FileMode) error {
+	return c.ask(ctx, name, "mkdirs", &hdfspb.MkdirsRequest{Src: &name, Masked: permission(mode), CreateParent: new(false)}, &hdfspb.MkdirsResponse{})
+}
+
 // Rename is atomic. It replaces a file, but never a folder that has entries.
 func (c *Client) Rename(ctx context.Context, from, to string) error {
 	wait := &counting{waiter: c.options.Server}
