@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ func logFolder() (folder string, err error) {
 // openLogs opens the container's log files. A worker's own stdout and stderr are pipes to them,
 // which cannot tell where in a file a task's output lies.
 func openLogs() (folder string, stdout, stderr *os.File, err error) {
-	const flags = os.O_WRONLY | os.O_APPEND
+	const flags = os.O_RDWR | os.O_APPEND
 	if folder, err = logFolder(); err == nil {
 		stdout, err = os.OpenFile(filepath.Join(folder, "stdout"), flags, 0)
 	}
@@ -62,6 +63,11 @@ func (s *taskOutput) Write(data []byte) (int, error) {
 		s.Length, s.midLine = s.Length+int64(n), data[n-1] != '\n'
 	}
 	return n, err
+}
+
+// written returns a reader of what the task wrote.
+func (s *taskOutput) written() *io.SectionReader {
+	return io.NewSectionReader(s.file, s.Offset, s.Length)
 }
 
 // note adds a line of the worker's own to the task's output.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/bobbin/bobbin/internal/filetree"
+	"github.com/bobbin/bobbin/internal/results"
 	"github.com/bobbin/bobbin/internal/staging"
 )
 
@@ -46,6 +47,13 @@ func (f *RunFolders) Next() (path string, err error) {
 		return "", fmt.Errorf("make a fresh folder: %w", err)
 	}
 	return path, nil
+}
+
+// Gather takes the files that match the patterns out of the current run's folder.
+func (f *RunFolders) Gather(patterns []string) (*results.Gathered, error) {
+	name := strconv.Itoa(f.runs)
+	// They must outlast the parent, which Next may replace.
+	return results.Gather(filepath.Join(f.parent, name), patterns, f.source, filepath.Join(filepath.Dir(f.parent), "collected", name))
 }
 
 // Close removes the last run's folder.

@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
 	"github.com/bobbin/bobbin/internal/proctree"
+	"github.com/bobbin/bobbin/internal/results"
 	"github.com/bobbin/bobbin/internal/scriptfile"
 	"github.com/bobbin/bobbin/records"
 )
@@ -54,16 +55,28 @@ func (w *worker) runTask(ctx context.Context, task api.Task) error {
 	if err := errors.Join(err, context.Cause(ctx), w.detector.Check()); err != nil {
 		return errors.Join(err, stdout.finish(ctx), stderr.finish(ctx))
 	}
-	//GATHER
+	var files *results.Gathered
+	if exit == 0 && len(w.collect) > 0 {
+		if files, err = w.folders.Gather(w.collect); err != nil {
+			exit, err = proctree.ExitIncomplete, stderr.note(ctx, "bobbin: "+err.Error())
+		}
+	}
 	end.Stdout.Length, end.Stderr.Length = stdout.Length, stderr.Length
-	if err := errors.Join(stdout.finish(ctx), stderr.finish(ctx)); err != nil {
+	if err := errors.Join(err, stdout.finish(ctx), stderr.finish(ctx)); err != nil {
 		return err
 	}
 	if err := w.index.Add(end); err != nil || end.Superseded {
 		return err
 	}
-	w.turns.add(api.Result{Task: task.Task, Exit: exit, Milliseconds: end.Ended.Sub(start.Started).Milliseconds()})
-	return nil
+	record := results.Record{
+		Service: w.service, Task: task.Task, Input: task.Input, Exit: exit, TimedOut: end.TimedOut,
+		Started: start.Started, Ended: end.Ended, Node: os.Getenv("NM_HOST"), Container: os.Getenv("CONTAINER_ID"),
+	}
+	if w.backlog == nil {
+		w.turns.add(resultOf(record))
+		return nil
+	}
+	return w.backlog.add(ctx, results.Run{Record: record, Files: files, Stdout: stdout.written(), Stderr: stderr.written()})
 }
 
 func (w *worker) prepare(task api.Task) (run taskRun, err error) {

@@ -61,9 +61,18 @@ func (t *turns) add(results ...api.Result) {
 	}
 }
 
-// pending counts the results that the master has not been sent, and the tasks that are being saved.
-func (t *turns) pending() (unsent, saving int) {
+func (t *turns) hasUnsent() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.unsent), len(t.saving)
+	return len(t.unsent) > 0
+}
+
+// awaitSaved returns when there is something new to tell, if the last turn named tasks that were being saved.
+func (t *turns) awaitSaved(ctx context.Context) {
+	for len(t.last.Saving) > 0 && !t.hasUnsent() && ctx.Err() == nil {
+		select {
+		case <-t.newlySaved:
+		case <-ctx.Done():
+		}
+	}
 }

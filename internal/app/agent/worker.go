@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/proctree"
+	"github.com/bobbin/bobbin/internal/results"
 )
 
 const (
@@ -71,7 +72,14 @@ func RunWorker(ctx context.Context, command []string) error {
 			return err
 		}
 	}
-	//SAVER
+	saver, err := openSaver(ctx)
+	if err != nil {
+		return err
+	}
+	if saver != nil {
+		defer saver.Close()
+		w.save = saver.Save
+	}
 	err = errors.Join(w.run(ctx), indexFile.Close(), stdout.Close(), stderr.Close())
 	if err != nil && ctx.Err() != nil {
 		return ErrStopped
@@ -86,6 +94,8 @@ type worker struct {
 	rules        spec.Tasks
 	collect      []string
 	turns        *turns
+	// save is nil unless the service's results are saved.
+	save func(context.Context, []results.Run) error
 	// orders is nil unless the service speculates.
 	orders <-chan api.Orders
 	// stdout and stderr are the container's log files.
@@ -100,6 +110,7 @@ type worker struct {
 	// dir is the container's working folder, which its tasks share.
 	dir     string
 	folders *RunFolders
+	backlog *backlog
 }
 
 // run returns nil when no task is left. If the container is being stopped, it reports nothing of
@@ -126,7 +137,18 @@ func (w *worker) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer w.folders.Close() // If this fails, the node removes the folder.
-	return w.takeTasks(ctx)
+	working, stop := context.WithCancelCause(ctx)
+	if w.save != nil {
+		w.backlog = startBacklog(working, w.save, w.turns, stop)
+		defer w.backlog.saver.Wait()
+	}
+	defer stop(nil)
+	if err = w.takeTasks(working); isUnsaved(context.Cause(working)) {
+		// With its tasks given back, the worker's failure is the service's.
+		_, _ = w.turns.take(ctx, api.Turn{Leaving: true})
+		return context.Cause(working)
+	}
+	return err
 }
 
 func (w *worker) takeTasks(ctx context.Context) error {
@@ -135,20 +157,24 @@ func (w *worker) takeTasks(ctx context.Context) error {
 		if err != nil || assignment.Task == nil && !assignment.Wait {
 			return err
 		}
+		if assignment.Wait {
+			w.turns.awaitSaved(ctx)
+			continue
+		}
 		began := time.Now()
 		ran, err := w.runBatch(ctx, assignment.Tasks())
 		if err != nil {
 			return err
 		}
 		// Growing by steps keeps one short task among long ones from bringing a whole batch.
-		more = min(int(time.Duration(ran)*batchTime/max(time.Since(began), 1))-1, 2*ran-1)
-		more = max(more, 0)
+		fitting := int(time.Duration(ran) * batchTime / max(time.Since(began), 1))
+		more = max(min(fitting, 2*ran)-1, 0)
 	}
 }
 
 // runBatch returns how many of the tasks it has run. The next turn gives back the rest.
 func (w *worker) runBatch(ctx context.Context, batch []api.Task) (ran int, _ error) {
-	for began := time.Now(); ran < len(batch) && time.Since(began) < batchLimit || ran == 0 && len(batch) > 0; {
+	for began := time.Now(); ran == 0 || ran < len(batch) && time.Since(began) < batchLimit; {
 		task, wait := batch[ran], slowTask
 		if len(batch) > 1 {
 			wait = batchLimit
@@ -196,7 +222,7 @@ func (w *worker) reportIfSlow(ctx context.Context, task int, wait time.Duration)
 // handInBeforeEnd spares the tasks that have finished from running again, when the worker cannot go on.
 // It keeps the task that it is in, since that may be to blame.
 func (w *worker) handInBeforeEnd(ctx context.Context, task int) {
-	if unsent, _ := w.turns.pending(); unsent > 0 {
+	if w.turns.hasUnsent() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
 		defer cancel()
 		_, _ = w.turns.take(ctx, api.Turn{Running: &task})

@@ -19,8 +19,8 @@ func TestAJobThatLostAnUnfinishedInstanceIsNoSuccess(t *testing.T) {
 		then func(*world)
 		want api.Outcome
 	}{
-		"stopped":         {"", func(*world) {}, api.Outcome{Status: api.Killed, Diagnostics: note}},
-		"the master died": {"", func(w *world) { w.restart() }, api.Outcome{Status: api.Killed, Diagnostics: note}},
+		"stopped":         {"", func(*world) {}, api.Outcome{Status: api.Killed, Cause: api.CauseKilled, Diagnostics: note}},
+		"the master died": {"", func(w *world) { w.restart() }, api.Outcome{Status: api.Killed, Cause: api.CauseKilled, Diagnostics: note}},
 		"allowed":         {", allow_failures: true", func(*world) {}, api.Outcome{Status: api.Succeeded, Diagnostics: note}},
 		"run again": {"", func(w *world) {
 			w.do(w.scaleTo("job", 2))

@@ -35,5 +35,5 @@ func TestEachFinalResultIsReadOnceFromTheJournal(t *testing.T) {
 	}
 	assert.Len(t, found, count)
 	assert.Equal(t, want, found)
-	assert.Empty(t, reader.open, "finished pages are forgotten")
+	assert.Len(t, reader.open, 1, "finished pages are forgotten, but for the last, which may grow")
 }
