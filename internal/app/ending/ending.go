@@ -38,7 +38,7 @@ func Diagnostics(outcome api.Outcome) string {
 	if outcome.Status == api.Succeeded {
 		return outcome.Diagnostics
 	}
-	line := "Cause: " + string(cmp.Or(outcome.Cause, DefaultCause(outcome.Status)))
+	line := "Cause: " + string(cmp.Or(outcome.Cause, defaultCause(outcome.Status)))
 	if outcome.ExitStatus != nil {
 		line += fmt.Sprintf(", exit status %d", *outcome.ExitStatus)
 	}
@@ -48,8 +48,8 @@ func Diagnostics(outcome api.Outcome) string {
 	return outcome.Diagnostics + "\n" + line + "."
 }
 
-// DefaultCause is the cause of a result that the user's own code, or the user, has chosen.
-func DefaultCause(status api.FinalStatus) api.Cause {
+// defaultCause is the cause of a result that the user's own code, or the user, has chosen.
+func defaultCause(status api.FinalStatus) api.Cause {
 	switch status {
 	case api.Succeeded:
 		return ""
@@ -96,7 +96,7 @@ func (r *Report) runsSpec() bool { return r.Type == TypeSpec || r.Type == TypeSc
 
 // explainResult handles an end that the master reported.
 func (r *Report) explainResult() {
-	r.Cause = DefaultCause(api.FinalStatus(strings.ToLower(string(r.FinalStatus))))
+	r.Cause = defaultCause(api.FinalStatus(strings.ToLower(string(r.FinalStatus))))
 	line := causeLine.FindStringSubmatch(r.Diagnostics)
 	if r.Cause == "" || line == nil || !r.runsSpec() {
 		return

@@ -11,7 +11,6 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/bobbin/bobbin/internal/app/api"
-	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/web"
@@ -75,8 +74,8 @@ func shutDown(app *reconcile.Reconciler, _ *http.Request, outcome api.Outcome) (
 	if len(outcome.Diagnostics) > maxDiagnostics {
 		return nil, records.Refusal(records.ErrTooLarge, "the diagnostics are over the limit of %d bytes", maxDiagnostics)
 	}
-	// The cause follows from the status alone, whatever the caller has sent.
-	outcome.Cause, outcome.ExitStatus = ending.DefaultCause(outcome.Status), nil
+	// End derives the cause from the status, whatever the caller has sent.
+	outcome.Cause, outcome.ExitStatus = "", nil
 	app.End(outcome)
 	return app.Outcome(), nil
 }
