@@ -31,29 +31,41 @@ func ShippedName(service string) string { return ".bobbin-tasks-" + service }
 // Read reads a user's file of inputs once, since it may be a pipe. It returns a temporary file, open
 // at its start, in the form that is shipped: one line for each task, each ending in a newline. Blank
 // lines make no task. Nothing else in a line is changed.
-func Read(path string) (_ *os.File, tasks int, _ error) {
+func Read(path string) (file *os.File, tasks int, err error) {
+	file, err = ship(path, func(to *bufio.Writer, from io.Reader) (err error) {
+		tasks, err = copyLines(to, from, path)
+		return err
+	})
+	return file, tasks, err
+}
+
+// ship returns a temporary file, open at its start, with what convert makes of the text at path.
+func ship(path string, convert func(to *bufio.Writer, from io.Reader) error) (*os.File, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	defer file.Close()
 	shipped, err := tempfile.New()
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	if tasks, err = copyLines(shipped, file, path); err == nil {
+	buffered := bufio.NewWriterSize(shipped, batchBytes)
+	if err = convert(buffered, transform.NewReader(file, unicode.BOMOverride(transform.Nop))); err == nil {
+		err = buffered.Flush()
+	}
+	if err == nil {
 		_, err = shipped.Seek(0, io.SeekStart)
 	}
 	if err != nil {
-		return nil, 0, errors.Join(err, shipped.Close())
+		return nil, errors.Join(err, shipped.Close())
 	}
-	return shipped, tasks, nil
+	return shipped, nil
 }
 
-func copyLines(to io.Writer, from io.Reader, path string) (int, error) {
-	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
+func copyLines(to *bufio.Writer, from io.Reader, path string) (int, error) {
+	lines := bufio.NewScanner(from)
 	lines.Buffer(nil, maxLineBytes+len("\r\n"))
-	shipped := bufio.NewWriterSize(to, batchBytes)
 	number, count, read := 1, 0, 0
 	for ; lines.Scan() && len(lines.Bytes()) <= maxLineBytes; number++ {
 		line := lines.Bytes()
@@ -70,8 +82,8 @@ func copyLines(to io.Writer, from io.Reader, path string) (int, error) {
 			return 0, fmt.Errorf("%s has more than %d tasks", path, spec.MaxTasks)
 		}
 		count++
-		_, _ = shipped.Write(line) // The next call returns the same error.
-		if err := shipped.WriteByte('\n'); err != nil {
+		_, _ = to.Write(line) // The next call returns the same error.
+		if err := to.WriteByte('\n'); err != nil {
 			return 0, err
 		}
 	}
@@ -83,5 +95,5 @@ func copyLines(to io.Writer, from io.Reader, path string) (int, error) {
 	case count == 0:
 		return 0, fmt.Errorf("%s has no tasks; it needs one input per line", path)
 	}
-	return count, shipped.Flush()
+	return count, nil
 }
