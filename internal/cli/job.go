@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -88,7 +87,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	f.size.Memory = 256
 	f.size.register(flags, "", "container")
 	flags.IntVar(&f.priority, "priority", 1, "priority of the containers; lower goes first")
-	flags.StringArrayVar(&f.files, "file", nil, "ship a file or archive, as `[NAME=]PATH` or a URL (repeatable)")
+	flags.StringArrayVar(&f.files, "file", nil, fileUsage)
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
 	flags.IntVar(&f.maxRestarts, "max-restarts", 0, "failed containers to replace; -1 is no limit")
 	flags.BoolVar(&f.allowFailures, "allow-failures", false, "go on when a container fails")
@@ -116,6 +115,8 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 	j := &job{spec: spec.New(), binary: f.binary, fromFile: len(own) == 1}
 	var err error
 	switch {
+	case len(own) > 0 && len(passed) > 0 && len(f.files) > 0:
+		return nil, unquotedGlob(own)
 	case len(own) > 1 || (len(own) == 1 && f.program != ""):
 		return nil, usagef("unexpected arguments %q; a command or a master's arguments go after \"--\"", strings.Join(own, " "))
 	case cmd.Flags().Changed("keep-containers") && f.program == "":
@@ -228,43 +229,14 @@ func (f *jobFlags) useCommand(cmd *cobra.Command, s *spec.Spec, argv []string) e
 	return shipProgram(argv[0], files)
 }
 
-// shipProgram adds a program named by a relative path, such as ./job.sh, to files. A container
-// starts in an empty folder, so it would not find the program otherwise.
-func shipProgram(program string, files map[string]spec.File) error {
-	if !strings.Contains(program, "/") || path.IsAbs(program) {
-		return nil
-	}
-	first, _, nested := strings.Cut(path.Clean(program), "/")
-	if _, shipped := files[first]; shipped {
-		return nil
-	}
-	if _, err := os.Stat(program); err != nil || nested {
-		return usagef("a container would not find %s, since it starts in an empty folder; ship what it needs with --file", program)
-	}
-	files[first] = specfile.ResolveFile(spec.File{Source: program}, "")
-	return nil
-}
-
 // contents reads --env and --file.
 func (f *jobFlags) contents() (map[string]string, map[string]spec.File, error) {
 	env, err := assignments("env", f.env)
 	if err != nil {
 		return nil, nil, err
 	}
-	files := map[string]spec.File{}
-	for _, text := range f.files {
-		name, source, named := strings.Cut(text, "=")
-		// A path may hold "=" too, as in data/day=1/part.
-		if _, err := os.Stat(text); err == nil || !named || strings.Contains(name, "/") {
-			// The resolved path gives "." and ".." their real names.
-			name, source = path.Base(filepath.ToSlash(specfile.ResolveFile(spec.File{Source: text}, "").Source)), text
-		}
-		if _, taken := files[name]; taken {
-			return nil, nil, usagef("two files are named %q; rename one with --file NAME=PATH", name)
-		}
-		files[name] = specfile.ResolveFile(spec.File{Source: source}, "")
-	}
-	return env, files, nil
+	files, err := filesOfFlags(f.files)
+	return env, files, err
 }
 
 func (f *jobFlags) override(cmd *cobra.Command, s *spec.Spec) {

@@ -13,15 +13,19 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/master"
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 )
 
 func (c *cli) requestCommand() *cobra.Command {
 	var (
-		request = api.Request{Priority: new(int), Count: new(int)}
-		size    sizeFlags
-		env     []string
-		wait    bool
-		timeout time.Duration
+		request        = api.Request{Priority: new(int), Count: new(int)}
+		size           sizeFlags
+		env, fileFlags []string
+		files          map[string]spec.File
+		wait           bool
+		timeout        time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "request APP --memory SIZE [-- CMD ARG...]",
@@ -34,6 +38,8 @@ Without a command they are held, for "bobbin launch", until released or taken ba
 			var own []string
 			own, request.Command = splitAtDash(cmd, args)
 			switch {
+			case len(own) > 1 && len(fileFlags) > 0:
+				return unquotedGlob(own[1:])
 			case *request.Count < 1:
 				return usagef("--count must be at least 1")
 			case size.VCores < 1:
@@ -42,11 +48,14 @@ Without a command they are held, for "bobbin launch", until released or taken ba
 				return usagef("--timeout applies only to --wait")
 			}
 			request.Env, err = assignments("env", env)
-			return errors.Join(argumentCount(1, 1)(cmd, own), err, checkArguments(request.Command), checkArguments(env))
+			if err = errors.Join(argumentCount(1, 1)(cmd, own), err, checkArguments(request.Command), checkArguments(env)); err == nil {
+				files, err = c.requestFiles(fileFlags, request.Command)
+			}
+			return err
 		},
 		RunE: c.onMaster(func(ctx context.Context, master *client.Client, _ []string) error {
 			request.Resources = size.Resource()
-			status, err := master.Request(ctx, request)
+			status, err := c.request(ctx, master, request, files)
 			if err != nil {
 				return err
 			}
@@ -65,6 +74,7 @@ Without a command they are held, for "bobbin launch", until released or taken ba
 	flags.Lookup("memory").DefValue = ""
 	flags.IntVar(request.Priority, "priority", 1, "lower goes first")
 	flags.IntVar(request.Count, "count", 1, "number of containers")
+	flags.StringArrayVar(&fileFlags, "file", nil, fileUsage)
 	flags.StringArrayVarP(&env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
 	flags.StringSliceVar(&request.Nodes, "node", nil, "run only on these `HOSTS`")
 	flags.StringSliceVar(&request.Racks, "rack", nil, "run only on these `RACKS`")
@@ -75,6 +85,34 @@ Without a command they are held, for "bobbin launch", until released or taken ba
 	timeoutFlag(cmd, &timeout, "stop waiting after this long")
 	cobra.CheckErr(cmd.MarkFlagRequired("memory"))
 	return c.withJSON(cmd)
+}
+
+// requestFiles returns what a request ships, checked as the files of "run" are.
+func (c *cli) requestFiles(flags, command []string) (map[string]spec.File, error) {
+	files, err := filesOfFlags(flags)
+	if err == nil && len(command) > 0 {
+		err = shipProgram(command[0], files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := specfile.CheckFiles(files); err != nil {
+		return nil, asFlagErrors(err)
+	}
+	c.warnOfScripts(&spec.Spec{Services: map[string]*spec.Service{commandService: {Command: command, Files: files}}})
+	return files, nil
+}
+
+func (c *cli) request(ctx context.Context, app *client.Client, request api.Request, files map[string]spec.File) (api.RequestStatus, error) {
+	if len(files) == 0 {
+		return app.Request(ctx, request)
+	}
+	area, err := c.openStaging(ctx)
+	if err != nil {
+		return api.RequestStatus{}, err
+	}
+	defer area.Close()
+	return master.RequestWithFiles(ctx, app, area, request, files)
 }
 
 func (c *cli) awaitRequest(ctx context.Context, master *client.Client, id int) error {

@@ -240,6 +240,9 @@ func (a *Area) describeRemote(ctx context.Context, file File) (records.LaunchFil
 		return given, checkUnreadArchive(file)
 	}
 	found, err := describe(ctx, files, name)
+	if errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(name, "*?[") {
+		err = fmt.Errorf("%w; a URL cannot be a glob, so name each file, or their folder", err)
+	}
 	found.Archive = file.Archive
 	return found, err
 }

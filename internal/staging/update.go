@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,7 @@ import (
 // there is a later number, a file that is not needed never will be.
 const updatePrefix = "update-"
 
-// Update is the files that one update adds to a running application.
+// Update is the files that one update, or one ad-hoc request, adds to a running application.
 type Update struct {
 	area   *Area
 	folder *Folder
@@ -68,12 +69,12 @@ func (u *Update) stageOnce(ctx context.Context, prefix string, files []File) ([]
 }
 
 // Discard removes what Stage uploaded, even if the context has ended. A failure is only logged,
-// since the master removes the files when the next rollout begins.
+// since the master removes the files in time.
 func (u *Update) Discard(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
 	defer cancel()
-	if err := u.folder.removeWhere(ctx, func(name string) bool { return strings.HasPrefix(name, u.prefix) }); err != nil {
-		u.area.cfg.Logger.Warn("could not remove the update's files; the master will", "folder", filesystem.Address(u.folder.URL()), "error", err)
+	if err := u.folder.removeWhere(ctx, func(entry fs.FileInfo) bool { return strings.HasPrefix(entry.Name(), u.prefix) }); err != nil {
+		u.area.cfg.Logger.Warn("could not remove the uploaded files; the master will", "folder", filesystem.Address(u.folder.URL()), "error", err)
 	}
 }
 
@@ -92,7 +93,8 @@ func (f *Folder) RemoveUnneeded(ctx context.Context, m *Manifest, needed map[str
 	for location, isNeeded := range needed {
 		kept[lastPart(location)] = kept[lastPart(location)] || isNeeded
 	}
-	return f.removeWhere(ctx, func(name string) bool {
+	return f.removeWhere(ctx, func(entry fs.FileInfo) bool {
+		name := entry.Name()
 		after, isUpdate := rolloutBefore(name)
 		return !kept[name] && (removable[name] || isUpdate && after < latestRollout)
 	})
@@ -108,10 +110,10 @@ func rolloutBefore(name string) (number int, isUpdate bool) {
 	return number, isUpdate && err == nil
 }
 
-func (f *Folder) removeWhere(ctx context.Context, unwanted func(name string) bool) error {
+func (f *Folder) removeWhere(ctx context.Context, unwanted func(fs.FileInfo) bool) error {
 	entries, err := f.List(ctx)
 	for _, entry := range entries {
-		if unwanted(entry.Name()) {
+		if unwanted(entry) {
 			err = errors.Join(err, f.Remove(ctx, entry.Name()))
 		}
 	}

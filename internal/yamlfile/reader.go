@@ -43,12 +43,17 @@ func (v Value) IsMapping() bool { return v.target().Kind == yaml.MappingNode }
 // HasKey reports whether v is a mapping that has one of the keys. It notes no problem, so it can
 // tell one kind of file from another before either is read.
 func (v Value) HasKey(names ...string) bool {
-	if !v.IsMapping() {
-		return false
+	return slices.ContainsFunc(names, func(name string) bool { return v.HasPath(name) })
+}
+
+// HasPath reports whether v has the first key, whose value has the second, and so on.
+func (v Value) HasPath(names ...string) bool {
+	if len(names) == 0 || !v.IsMapping() {
+		return len(names) == 0
 	}
 	for pair := range slices.Chunk(v.target().Content, 2) {
-		if slices.Contains(names, pair[0].Value) {
-			return true
+		if pair[0].Value == names[0] {
+			return Value{node: pair[1]}.HasPath(names[1:]...)
 		}
 	}
 	return false

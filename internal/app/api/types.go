@@ -11,13 +11,14 @@ import (
 
 // Limits of the API. The master refuses anything larger.
 const (
-	MaxBodyBytes  = 1 << 20  // a JSON request body
-	MaxKeyBytes   = 1024     // a key of the store
-	MaxValueBytes = 1 << 20  // a value of the store
-	MaxStoreBytes = 16 << 20 // all keys and values together
-	MaxKeys       = 100_000  // keys in the store
-	MaxContainers = 100_000  // containers wanted at once, services and requests together
-	MaxWait       = time.Minute
+	MaxBodyBytes    = 1 << 20  // a JSON request body
+	MaxRequestFiles = 2000     // the files of one ad-hoc request
+	MaxKeyBytes     = 1024     // a key of the store
+	MaxValueBytes   = 1 << 20  // a value of the store
+	MaxStoreBytes   = 16 << 20 // all keys and values together
+	MaxKeys         = 100_000  // keys in the store
+	MaxContainers   = 100_000  // containers wanted at once, services and requests together
+	MaxWait         = time.Minute
 )
 
 // Prefix starts the path of every route.
@@ -195,6 +196,11 @@ type Request struct {
 	NodeLabel     string            `json:"nodeLabel,omitempty"`
 	// Control lets the containers use every route, as a service's key of that name does.
 	Control bool `json:"control,omitempty"`
+	// Files are put in each container's working folder, also for one that is held and launched later.
+	Files []records.LaunchFile `json:"files,omitempty"`
+	// Upload, if set, is the ID in the names, request-ID-*, of the files in the application's staging
+	// folder that are for this request alone. The master removes them once the request is done.
+	Upload string `json:"upload,omitempty"`
 }
 
 // Launch says what to run in a container that is held.

@@ -1,12 +1,11 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -15,7 +14,6 @@ import (
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
-	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
@@ -94,9 +92,7 @@ func (u *Update) Begin(ctx context.Context) (api.Plan, error) {
 		u.staged[file.Name] = spec.Staged(uploaded[i])
 	}
 	plan, err := u.send(ctx, false)
-	// Without an answer the update may have begun, and would need the files.
-	refusal, answered := errors.AsType[*httpapi.Error](err)
-	if answered && refusal.Status < http.StatusInternalServerError || err == nil && plan.Rollout == nil {
+	if isRefusal(err) || err == nil && plan.Rollout == nil {
 		upload.Discard(ctx)
 	}
 	return plan, err
@@ -174,35 +170,35 @@ func (u *Update) digests(ctx context.Context, files []staging.File) ([]string, e
 func (u *Update) matchTasks(ctx context.Context, current *spec.Spec) error {
 	for _, name := range u.spec.ServiceNames() {
 		was, is := current.Services[name], u.spec.Services[name]
-		if was == nil || was.Tasks == nil || was.Tasks.File == "" || is.Tasks == nil || is.Tasks.File == "" {
+		if was == nil || !was.Tasks.IsShipped() || !is.Tasks.IsShipped() || (was.Tasks.Table == "") != (is.Tasks.Table == "") {
 			continue
 		}
-		switch same, err := u.hasInputs(ctx, name, is.Tasks.File); {
+		switch same, err := u.hasInputs(ctx, name, is); {
 		case err != nil:
-			return fmt.Errorf("services.%s.tasks: %w", name, err)
+			return err
 		case !same:
 			return records.Refusal(records.ErrInvalid, "services.%s.tasks cannot change while the application runs, "+
-				"and %s does not hold the inputs that were submitted", name, is.Tasks.File)
+				"and %s does not hold the inputs that were submitted", name, cmp.Or(is.Tasks.File, is.Tasks.Table))
 		}
 		is.Tasks = new(*is.Tasks)
-		is.Tasks.File = was.Tasks.File
+		is.Tasks.File, is.Tasks.Table = was.Tasks.File, was.Tasks.Table
 	}
 	return nil
 }
 
-// hasInputs reports whether a service's tasks were submitted with the inputs that are now at path.
-func (u *Update) hasInputs(ctx context.Context, service, path string) (bool, error) {
+// hasInputs reports whether a service's tasks were submitted with the inputs that its file or table has now.
+func (u *Update) hasInputs(ctx context.Context, name string, service *spec.Service) (bool, error) {
 	manifest, err := u.area.Folder(u.application).Manifest(ctx)
 	if err != nil {
 		return false, err
 	}
-	lines, _, err := inputs.Read(path)
+	lines, _, _, err := readServiceInputs(name, service)
 	if err != nil {
 		return false, err
 	}
 	defer lines.Close()
 	digest, err := u.area.Digest(ctx, staging.File{Reader: lines})
-	return digest == manifest.Digests[inputs.ShippedName(service)], err
+	return digest == manifest.Digests[inputs.ShippedName(name)], err
 }
 
 // keepUnset gives s the application's value of each key that a flag of submit can set, if s has only

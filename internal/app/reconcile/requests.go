@@ -2,8 +2,12 @@ package reconcile
 
 import (
 	"cmp"
+	"fmt"
+	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
@@ -42,12 +46,26 @@ func serviceOf(request api.Request) *spec.Service {
 		Resources:     spec.Resources{Memory: spec.Memory(size.MemoryMiB), VCores: size.VCores, Named: size.Named},
 		Command:       request.Command,
 		Env:           spec.LiteralEnv(request.Env),
+		Files:         filesOf(request),
 		Nodes:         request.Nodes,
 		Racks:         request.Racks,
 		RelaxLocality: request.RelaxLocality || len(request.Nodes)+len(request.Racks) == 0,
 		NodeLabel:     request.NodeLabel,
 		Control:       request.Control,
 	}
+}
+
+func filesOf(request api.Request) map[string]spec.File {
+	if len(request.Files) == 0 {
+		return nil
+	}
+	files := make(map[string]spec.File, len(request.Files))
+	for _, file := range request.Files {
+		name := file.Name
+		file.Name = ""
+		files[name] = spec.File{Staged: &spec.Staged{File: file}}
+	}
+	return files
 }
 
 // Request asks for containers outside any service, each no larger than limit,
@@ -75,6 +93,9 @@ func checkRequest(request api.Request, limit records.Resource) error {
 	if err == nil && len(request.Command) > 0 {
 		err = records.Launch{Command: request.Command, Env: request.Env}.Validate()
 	}
+	if err == nil {
+		err = checkFiles(request)
+	}
 	switch {
 	case err != nil:
 		return records.Refusal(records.ErrInvalid, "%v", err)
@@ -86,6 +107,32 @@ func checkRequest(request api.Request, limit records.Resource) error {
 		return records.Refusal(records.ErrInvalid, "cannot ask for %s: the cluster's limit for a container is %s", wanted.Resource, limit)
 	}
 	return nil
+}
+
+var uploadID = regexp.MustCompile(`^[A-Za-z0-9]{0,64}$`)
+
+func checkFiles(request api.Request) error {
+	if len(request.Files) > api.MaxRequestFiles {
+		return fmt.Errorf("%d files are over the limit of %d; ship their folder instead", len(request.Files), api.MaxRequestFiles)
+	}
+	if !uploadID.MatchString(request.Upload) {
+		return fmt.Errorf("upload takes up to 64 letters and digits, not %.80q", request.Upload)
+	}
+	visibilities := []records.Visibility{"", records.VisibilityApplication, records.VisibilityPrivate, records.VisibilityPublic}
+	for _, file := range request.Files {
+		switch location, err := url.Parse(file.URL); {
+		case strings.ContainsAny(file.Name, `/\`) || strings.HasPrefix(file.Name, ".bobbin"):
+			return fmt.Errorf(`%.80q cannot name a file, since it has a slash or starts with ".bobbin"`, file.Name)
+		case err != nil || location.Scheme == "":
+			return fmt.Errorf("the file %.80q needs a URL that nodes can read", file.Name)
+		case file.Size < 0 || file.Modified.IsZero():
+			return fmt.Errorf("the file %.80q needs its size and the time at which it was modified", file.Name)
+		case !slices.Contains(visibilities, file.Visibility):
+			return fmt.Errorf("the file %.80q has the unknown visibility %.40q", file.Name, file.Visibility)
+		}
+	}
+	// The command of a held container comes later, so any will do here.
+	return records.Launch{Command: []string{"true"}, Files: request.Files}.Validate()
 }
 
 func (r *Reconciler) addRequest(request *adHoc) *group {
@@ -177,6 +224,13 @@ func (r *Reconciler) retireRequest(g *group) {
 		return
 	}
 	g.request.retired = true
+	if request := &g.request.Request; len(request.Files) > 0 || request.Upload != "" {
+		// Nothing of the request can launch again. Its upload is remembered, so that the next attempt
+		// removes the files if this one dies first.
+		request.Files, g.spec.Files = nil, nil
+		r.unsaved.group(g)
+		r.revisionsChanged = true
+	}
 	r.doneRequests = append(r.doneRequests, g)
 	r.retiredInstances += len(g.instances)
 	for len(r.doneRequests) > keptRequests || r.retiredInstances > api.MaxContainers {

@@ -57,7 +57,7 @@ func readSpec(encoded json.RawMessage) (*spec.Spec, error) {
 		if service == nil {
 			continue
 		}
-		if files = append(files, service.Files); service.Tasks != nil && service.Tasks.File != "" {
+		if files = append(files, service.Files); service.Tasks.IsShipped() {
 			checked.Services[name] = new(*service)
 			checked.Services[name].Tasks = &spec.Tasks{Count: 1}
 		}

@@ -37,7 +37,21 @@ func Check(s *spec.Spec) error {
 	return nil
 }
 
+// CheckFiles is Check for files that belong to no spec.
+func CheckFiles(files map[string]spec.File) error {
+	var c checker
+	c.files("files", files)
+	return c.err()
+}
+
 type checker struct{ problems yamlfile.Problems }
+
+func (c *checker) err() error {
+	if len(c.problems) > 0 {
+		return c.problems
+	}
+	return nil
+}
 
 func (c *checker) fail(key, format string, args ...any) {
 	c.problems = append(c.problems, yamlfile.Problem{Key: key, Message: fmt.Sprintf(format, args...)})

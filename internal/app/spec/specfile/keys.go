@@ -1,8 +1,6 @@
 package specfile
 
 import (
-	"path"
-	"path/filepath"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
@@ -101,6 +99,8 @@ func (r *reader) service(v yamlfile.Value) *spec.Service {
 	s.RelaxLocality = false
 	var commands []string
 	later := dependentKeys{}
+	r.hasTable = v.HasPath("tasks", "table")
+	defer func() { r.hasTable = false }()
 	r.Object(v, yamlfile.Fields{
 		"instances":          yamlfile.Integer(r.Reader, &s.Instances),
 		"priority":           yamlfile.Integer(r.Reader, &s.Priority),
@@ -207,22 +207,42 @@ func (r *reader) files(into *map[string]spec.File) func(yamlfile.Value) {
 			// The checks know a file by its name, even if it was written in a list.
 			r.Relocate(v.Child(name), at)
 			r.InheritUnreadable(v.Child(name), at, at.Child("source"))
-			if _, taken := files[name]; taken {
-				r.Fail(at, "two files are named %q", name)
+			if err := AddFile(files, name, file); err != nil {
+				r.Fail(at, "%v", err)
 			}
-			files[name] = file
 		}
 		if !v.IsMapping() {
 			for _, item := range r.Items(v) {
-				file := r.file(item)
-				add(path.Base(filepath.ToSlash(file.Source)), file, item)
+				for _, file := range r.matches(item, false) {
+					add(BaseName(file), file, item)
+				}
 			}
 			return
 		}
 		for _, e := range r.Entries(v) {
-			add(strings.TrimPrefix(e.Name, "./"), r.file(e.Value), e.Value)
+			for _, file := range r.matches(e.Value, true) {
+				add(strings.TrimPrefix(e.Name, "./"), file, e.Value)
+			}
 		}
 	}
+}
+
+// matches reads an entry of "files", and returns each file that it stands for.
+func (r *reader) matches(v yamlfile.Value, named bool) []spec.File {
+	written := r.file(v)
+	if r.Exhausted() {
+		return nil
+	}
+	files, err := ExpandFile(written, named, r.opts.Dir)
+	if err != nil {
+		r.Fail(v, "%v", err)
+	}
+	if IsGlob(written.Source) {
+		for _, file := range files {
+			r.Spend(len(file.Source))
+		}
+	}
+	return files
 }
 
 func (r *reader) file(v yamlfile.Value) spec.File {
@@ -242,5 +262,5 @@ func (r *reader) file(v yamlfile.Value) spec.File {
 	} else {
 		r.String(&written.Source)(v)
 	}
-	return ResolveFile(written, r.opts.Dir)
+	return written
 }

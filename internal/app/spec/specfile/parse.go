@@ -4,7 +4,7 @@
 //
 // keys.go says which keys exist, check.go which values are allowed, paths.go
 // how the files that a spec names are found, and code.go where a variable may not stand. operating.go, env.go,
-// scripts.go and archives.go have what is particular to those.
+// scripts.go, archives.go, batch.go, columns.go and globs.go have what is particular to those.
 package specfile
 
 import (
@@ -76,6 +76,8 @@ type reader struct {
 	usedVars map[string]bool
 	// inCode is set while the text being read is one that a shell will run.
 	inCode bool
+	// hasTable is set while the service being read takes its tasks from a table.
+	hasTable bool
 }
 
 var format = yamlfile.Format{

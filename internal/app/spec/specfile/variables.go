@@ -24,7 +24,7 @@ func (r *reader) fillVariables(v yamlfile.Value, text string) (filled string, co
 		switch {
 		case !given:
 			complete = false
-			r.Fail(v, "the variable %q has no value; pass --var %s=VALUE", name, name)
+			r.Fail(v, "the variable %q has no value; pass --var %s=VALUE%s", name, name, r.ifColumn(name))
 		case r.inCode && !isPlain(replacement):
 			if complete = false; !refused[name] {
 				r.failAsCode(v, name)
@@ -38,4 +38,12 @@ func (r *reader) fillVariables(v yamlfile.Value, text string) (filled string, co
 		return replacement
 	})
 	return filled, complete
+}
+
+// ifColumn is advice for someone who may have meant a column of the service's table.
+func (r *reader) ifColumn(name string) string {
+	if !r.hasTable {
+		return ""
+	}
+	return ` or, for a column of the table, write "$` + name + `" in the script`
 }
