@@ -76,6 +76,8 @@ func (c *checker) tasks(key string, t *spec.Tasks) {
 		c.localFile(key, t.File, fs.ModeNamedPipe)
 	case t.Table != "":
 		c.localFile(key+".table", t.Table, fs.ModeNamedPipe)
+	case !t.Open && t.Count == 0:
+		c.fail(key, `needs a count, a file, a table or "open: true"; a count must be at least 1`)
 	case !t.Open:
 		c.between(key, t.Count, 1, spec.MaxTasks)
 	}

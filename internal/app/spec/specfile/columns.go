@@ -33,7 +33,7 @@ func CheckColumns(name string, s *spec.Service, columns []string) error {
 	c.misspeltColumns(key+".script", s.Script, s.Env, columns)
 	var line commandLine
 	for _, arg := range s.Command {
-		if line.codeIsNext && line.letters == codeOptions["sh"] && !strings.HasPrefix(arg, "-") {
+		if line.codeIsNext && !strings.HasPrefix(arg, "-") {
 			c.misspeltColumns(key+".command", arg, s.Env, columns)
 			break // What follows the code is its own to read.
 		}
@@ -68,7 +68,7 @@ func (c *checker) misspeltColumns(key, code string, env spec.Env, columns []stri
 		if _, inEnv := env[name]; at < 0 || inEnv || slices.Contains(columns, name) || spec.WhyReserved(name) != "" {
 			continue
 		}
-		if sets := regexp.MustCompile(`\b` + name + `:?=|\b(for|read)\b[^;\n$]*\b` + name + `\b`); !sets.MatchString(code) {
+		if sets := regexp.MustCompile(`\b` + name + ` *:?=|\b(for|read)\b[^;\n$]*\b` + name + `\b`); !sets.MatchString(code) {
 			c.fail(key, "$%s would be empty, since the table's column is %s; write both in the same case", name, columns[at])
 		}
 	}
