@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // This file looks for rows that fit a table but are probably not what their place makes them: data or a
@@ -30,7 +31,7 @@ func (l layout) checkHeader() error {
 	isPlainlyHeader := l.hasNumbersUnderNames()
 	for i, c := range l.header.cells {
 		name := c.trimmed()
-		if numberPattern.MatchString(name) || !isPlainlyHeader && l.resemblesValues(i) {
+		if numberPattern.MatchString(name) || !isPlainlyHeader && resemblesValues(l.header, l.below, i) {
 			return faultAt(l.header.line, "%.40q looks like a value, so the table seems to have no header; add a first row that names the columns%s",
 				name, l.ifOneColumn())
 		}
@@ -61,14 +62,14 @@ func (l layout) ifOneColumn() string {
 
 // resemblesValues reports whether a column's name is of a kind with its values, as run1 is with run2 and
 // a.txt with b.txt.
-func (l layout) resemblesValues(column int) bool {
-	name := l.header.at(column).trimmed()
+func resemblesValues(header row, below []row, column int) bool {
+	name := header.at(column).trimmed()
 	if name == "" {
 		return false
 	}
 	pattern, suffix := digits.ReplaceAllString(name, "0"), path.Ext(name)
 	folder, _, inFolder := strings.Cut(name, "/")
-	return slices.ContainsFunc(l.below, func(r row) bool {
+	return slices.ContainsFunc(below, func(r row) bool {
 		value := r.at(column).trimmed()
 		return digits.ReplaceAllString(value, "0") == pattern || len(suffix) > 1 && path.Ext(value) == suffix ||
 			inFolder && strings.HasPrefix(value, folder+"/")
@@ -137,9 +138,9 @@ func (l layout) hasSecondHeader() bool {
 		value := c.trimmed()
 		switch {
 		case value == "":
-		case isTyped(value) || insteadOfNumber.MatchString(value) || slices.ContainsFunc(rest, func(r row) bool { return r.at(i).trimmed() == value }):
+		case isTyped(value) || insteadOfNumber.MatchString(value) || resemblesValues(second, rest, i):
 			return false
-		case allMatch(rest, i, isTyped):
+		case allMatch(rest, i, isTyped) && !strings.ContainsFunc(value, unicode.IsDigit):
 			overNumbers++
 		default:
 			overText++

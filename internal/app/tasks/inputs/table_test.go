@@ -79,6 +79,8 @@ func TestValuesArriveAsWritten(t *testing.T) {
 		"sep=;\nname\nSmith, J\nDoe, J\n":                {"name=Smith, J", "name=Doe, J"},
 		"prompt\nhi, you\n\"so\" it is\na, b, c\n":       {"prompt=hi, you", `prompt="so" it is`, "prompt=a, b, c"},
 		"url\nhttp://a/?x=1,2\nhttp://b/\n":              {"url=http://a/?x=1,2", "url=http://b/"},
+		"size\n10k\n5\n6\n":                              {"size=10k", "size=5", "size=6"},
+		"id,n\nr1,bad\nr2,5\nr3,6\n":                     {"id=r1", "n=bad", "id=r2", "n=5", "id=r3", "n=6"},
 		"depth\nNone\n5\n10\n":                           {"depth=None", "depth=5", "depth=10"},
 		"op,n\nmean,1\nmax,2\nsum,4\n":                   {"n=1", "op=mean", "n=2", "op=max", "n=4", "op=sum"},
 		"n\n1\n2\n3\n":                                   {"n=1", "n=2", "n=3"},
