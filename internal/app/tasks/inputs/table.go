@@ -21,6 +21,9 @@ import (
 // variable to value. Its keys are sorted, so that it does not depend on how the file was saved. The
 // columns are those variables, in the file's order.
 func ReadTable(path string) (file *os.File, tasks int, columns []string, err error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxInputsBytes {
+		return nil, 0, nil, fmt.Errorf("%s is over the limit of %d MiB", path, maxInputsBytes>>20)
+	}
 	file, err = ship(path, func(to *bufio.Writer, from io.Reader) (err error) {
 		tasks, columns, err = copyRows(to, from)
 		if fault, is := errors.AsType[*tableFault](err); is {

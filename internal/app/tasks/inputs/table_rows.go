@@ -94,6 +94,15 @@ func (r *rowReader) next() (row, error) {
 		if len(window) == 0 || err != nil && !errors.Is(err, io.EOF) {
 			return row{}, err
 		}
+		if blank := len(window) - len(bytes.TrimLeft(window, "\r\n")); blank > 2 {
+			// A long run of line ends is passed at once, up to a place that is not within a CRLF.
+			if blank--; window[blank-1] == '\r' && window[blank] == '\n' {
+				blank--
+			}
+			r.lines, r.bytes = r.lines+strings.Count(withLineFeeds(window[:blank]), "\n"), r.bytes+blank
+			_, _ = r.text.Discard(blank) // These bytes are in the buffer.
+			continue
+		}
 		next, length := splitRow(window, r.separator)
 		next.line, next.afterGap = r.lines+1, afterGap
 		if length > maxLineBytes {

@@ -123,6 +123,7 @@ func TestBadTablesAreRefusedWithTheirCause(t *testing.T) {
 		"a.txt\nb.txt\n":                                `:1: "a.txt" looks like a value`,
 		"run1\nrun2\n":                                  `:1: "run1" looks like a value`,
 		"a,b,c\n1,2,3\n\n4,5\n":                         ":4: this row has 2 cells, but the header on line 1 has 3",
+		"a,b\r\n\r\n\r\n\n\r\r\n1\n":                    ":7: this row has 1 cell",
 		"a,b\nx,y\np,q,r\n":                             ":3: this row has 3 cells, but the header on line 1 has 2",
 		"a,b\nx|y,z\np|q\n":                             ":1: this may be a title",
 		"lr,b,c\n1,x,\n0,5,x,\n":                        ":3: this row has 4 cells, but line 2 has 3",
