@@ -10,7 +10,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// settings is what the resident agent needs to know of its service. It carries no version, because
+// settings is what the resident agent or the worker needs to know of its service. It carries no version, because
 // the master that writes it and the agent are the same program.
 type settings struct {
 	Command []string
@@ -26,6 +26,10 @@ type settings struct {
 	AwaitsPeers bool
 	// OutlivesCommand is set for a gang that restarts together.
 	OutlivesCommand bool
+	// Tasks is set for a worker, which has no use for the fields above.
+	Tasks *spec.Tasks
+	// Collect has the patterns of the files that are results.
+	Collect []string
 }
 
 // addSettings adds a service's settings to the secrets of its launch, with the scripts that they name.
@@ -39,7 +43,7 @@ func addSettings(secrets map[string][]byte, service *spec.Service, command []str
 		return check
 	}
 	s := settings{
-		Command: command, Assignments: assignments, Ports: service.Ports, Stop: service.Stop, Logs: service.Logs,
+		Command: command, Assignments: assignments, Ports: service.Ports, Stop: service.Stop, Logs: service.Logs, Collect: service.Collect,
 		Ready: withoutScript(service.Ready, readyScriptFile), Live: withoutScript(service.Live, liveScriptFile),
 		AwaitsPeers: service.AwaitsPeers(), OutlivesCommand: service.Gang == spec.GangRestartsTogether,
 	}
@@ -47,6 +51,10 @@ func addSettings(secrets map[string][]byte, service *spec.Service, command []str
 		secrets[stopScriptFile], s.Stop = []byte(s.Stop.Script), new(*s.Stop)
 		s.Stop.Script, s.StopCommand = "", ScriptCommand(stopScriptFile)
 	}
+	s.addTo(secrets)
+}
+
+func (s settings) addTo(secrets map[string][]byte) {
 	secrets[settingsFile], _ = json.Marshal(s) // Strings and numbers always encode.
 }
 
