@@ -74,6 +74,11 @@ type Application struct {
 	// FileSystems lists hdfs:// URLs that containers will use. On a secure cluster they get a token
 	// for each, as they do for the default filesystem and those that Files lie on.
 	FileSystems []string
+
+	// BeforeSubmit, if set, is told the application's id before the cluster is sent the application.
+	// A caller that stores the id there can find the application even if it dies within Submit. An
+	// error ends Submit. If Submit has to try again, it is called again, with another id.
+	BeforeSubmit func(context.Context, records.ApplicationID) error
 }
 
 // Submit ships a master and its files to a private staging folder, and starts the application. The
@@ -244,6 +249,9 @@ func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *st
 		return none, err
 	}
 	launch, err := app.launch(ctx, area, manifest)
+	if err == nil && app.BeforeSubmit != nil {
+		err = app.BeforeSubmit(ctx, id)
+	}
 	if err == nil {
 		err = submitOrWithdraw(ctx, rm, records.Submission{
 			ID: id, Name: app.Name, Type: app.Type, Queue: app.Queue, Tags: app.Tags, Label: app.Label, Priority: app.Priority,

@@ -20,7 +20,7 @@ type Job struct {
 	ReadsAll bool
 	// Resume keeps what has succeeded in the folder. Force does so even if the work has changed.
 	Resume, Force bool
-	// Notify is given sentences for the user.
+	// Notify, if set, is given sentences for the user.
 	Notify func(string)
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/staging"
-	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -42,10 +41,6 @@ func OpenSaver(_ context.Context, manifest *staging.Manifest, place Place, conta
 	return newSaver(place, container, func() (tree, error) {
 		cfg := manifest.Site()
 		cfg.RetryFor, cfg.RetryOutageFor = retry.Outage, retry.Outage
-		cfg, err := site.Resolve(cfg)
-		if err != nil {
-			return tree{}, err
-		}
 		return openTree(cfg, place.ForContainers())
 	})
 }

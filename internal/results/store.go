@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
@@ -28,9 +27,8 @@ func openShelf(ctx context.Context, cfg site.Config, cluster staging.Cluster) (t
 		return tree{}, err
 	}
 	defer area.Close()
-	files, root, err := filesystem.Open(filesystem.Options{Login: cfg.Login(), RetryFor: cfg.RetryFor}, area.Root().Address)
-	_, local := files.(filesystem.Local)
-	return tree{files: files, root: root, local: local}.sub("results"), err
+	root, err := openTree(cfg, area.Root().Address)
+	return root.sub("results"), err
 }
 
 // notedPlace is the content of a placeFile.

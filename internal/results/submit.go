@@ -44,6 +44,9 @@ type Claim struct {
 // NewClaim claims a folder for a job that is about to be submitted, and resumes if the job asks for that.
 // The error may be a Refusal, or match ErrInUse.
 func NewClaim(ctx context.Context, rm *rmclient.Client, job Job) (_ *Claim, err error) {
+	if job.Notify == nil {
+		job.Notify = func(string) {}
+	}
 	c := &Claim{rm: rm}
 	c.claimer = claimer{job: job, checkOver: c.checkOver, fetch: c.fetchEarlier}
 	if c.cfg, err = staging.SiteOf(ctx, rm); err != nil {
@@ -76,7 +79,7 @@ func NewClaim(ctx context.Context, rm *rmclient.Client, job Job) (_ *Claim, err 
 func (c *Claim) prepare(ctx context.Context) (err error) {
 	place := Place{Folder: c.folder.String(), ID: rand.Text()}
 	if !c.folder.local {
-		if place.Umask, err = umaskOf(withHadoopConf(c.cfg).HadoopConf); err != nil {
+		if place.Umask, err = umaskOf(forHDFS(c.cfg).HadoopConf); err != nil {
 			return err
 		}
 	} else if c.cfg.Capabilities().RemoteNodes {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -40,18 +41,27 @@ type tree struct {
 // openTree opens an address, or an absolute path on this machine. The caller closes its files.
 func openTree(cfg site.Config, location string) (tree, error) {
 	if filepath.IsAbs(location) {
-		location = filesystem.Address(filesystem.LocalURL(location))
+		root, err := url.Parse(filesystem.LocalURL(filepath.Clean(location)))
+		if err != nil {
+			return tree{}, err
+		}
+		return tree{files: filesystem.Local{}, root: root.Path, local: true}, nil
 	}
-	files, root, err := filesystem.Open(filesystem.Options{Login: withHadoopConf(cfg).Login(), RetryFor: cfg.RetryFor}, location)
+	files, root, err := filesystem.Open(filesystem.Options{Login: forHDFS(cfg).Login(), RetryFor: cfg.RetryFor}, location)
 	_, local := files.(filesystem.Local)
 	return tree{files: files, root: root, local: local}, err
 }
 
-// withHadoopConf adds this machine's Hadoop configuration for a cluster that has none of its own.
-func withHadoopConf(cfg site.Config) site.Config {
+// forHDFS completes a configuration. A cluster that has no Hadoop settings gets this machine's, if it
+// has any. An address with a host and a port needs none.
+func forHDFS(cfg site.Config) site.Config {
 	if len(cfg.HadoopConf) == 0 {
-		cfg.HadoopConf, _ = conf.Load(cfg.HadoopConfDir) // An address with a host and port needs none.
+		cfg.HadoopConf, _ = conf.Load(cfg.HadoopConfDir)
 	}
+	if cfg.Cluster = site.YARN; cfg.HadoopConf == nil {
+		cfg.HadoopConf = conf.Conf{}
+	}
+	cfg, _ = site.Resolve(cfg) // With the settings given, it only fills in defaults.
 	return cfg
 }
 

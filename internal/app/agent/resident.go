@@ -47,6 +47,8 @@ type resident struct {
 	master   *channel
 	// folders is nil unless the command may run more than once.
 	folders *RunFolders
+	// results is nil unless the service's results are saved.
+	results *instanceResults
 	// gotTERM is closed when this process has had TERM.
 	gotTERM chan struct{}
 
@@ -109,13 +111,17 @@ func (a *resident) setUp() (err error) {
 		return err
 	}
 	a.reaper.Watch()
-	if a.folder, err = os.Getwd(); err != nil || !a.OutlivesCommand {
+	if a.folder, err = os.Getwd(); err != nil {
 		return err
 	}
-	// Only with pipes of its own can the agent tell when one run's output has ended.
-	a.log.copied = true
-	a.folders, err = NewRunFolders(a.folder)
-	return err
+	if a.OutlivesCommand {
+		// Only with pipes of its own can the agent tell when one run's output has ended.
+		a.log.copied = true
+		if a.folders, err = NewRunFolders(a.folder); err != nil {
+			return err
+		}
+	}
+	return a.setUpResults()
 }
 
 // serve waits for the command's end and for orders, until one of them ends the container.
@@ -134,10 +140,7 @@ func (a *resident) serve(orders <-chan api.Orders) (exit proctree.Exit, err erro
 		case order = <-orders:
 		}
 		if running != nil && running.command.HasEnded() {
-			if a.OutlivesCommand && !a.isStopped() {
-				a.reportExit(running)
-			}
-			if a.lastExit, err = a.finish(running); err != nil || !a.OutlivesCommand {
+			if a.lastExit, err = a.conclude(running); err != nil || !a.OutlivesCommand {
 				return a.lastExit, err
 			}
 		}
@@ -185,9 +188,29 @@ func (a *resident) handleSignals(signals <-chan os.Signal) {
 	}
 }
 
-func (a *resident) reportExit(ended *run) {
+// conclude deals with a command that has ended by itself. A gang's master hears of a failure at once, so
+// that it can tell who was first, but of a success only when its result is saved.
+func (a *resident) conclude(ended *run) (exit proctree.Exit, err error) {
+	savesFirst := a.results != nil && ended.command.Exit.Code == 0
+	if !savesFirst {
+		a.reportExit(ended, ended.command.Exit)
+	}
+	if exit, err = a.finish(ended); err == nil && a.results != nil {
+		exit, err = a.saveResult(ended, exit)
+	}
+	if savesFirst && err == nil {
+		a.reportExit(ended, exit)
+	}
+	return exit, err
+}
+
+// reportExit is for a container that stays after its command. Any other tells by its own exit.
+func (a *resident) reportExit(ended *run, how proctree.Exit) {
+	if !a.OutlivesCommand || a.isStopped() {
+		return
+	}
 	ended.ceaseChecks()
-	exit := &api.CommandExit{Generation: a.generation, Code: ended.command.Exit.Code, Time: ended.command.EndedAt.UTC()}
+	exit := &api.CommandExit{Generation: a.generation, Code: how.Code, Time: ended.command.EndedAt.UTC()}
 	a.master.update(func(report *api.AgentReport) {
 		if report.Exit = exit; report.Ready != nil {
 			report.Ready = new(false)

@@ -50,6 +50,11 @@ func (a *resident) start(own map[string]string) (err error) {
 	if a.isStopped() {
 		return nil
 	}
+	if a.results != nil {
+		if err := a.results.begin(); err != nil {
+			return err
+		}
+	}
 	if r.output, err = a.log.newOutput(); err != nil {
 		return err
 	}

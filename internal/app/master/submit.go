@@ -19,15 +19,30 @@ import (
 	"github.com/bobbin/bobbin/rmclient"
 )
 
-// Submit starts a spec's application. Program is the path of the bobbin program
-// to ship; empty means the running one.
+// Submission says how a spec is submitted.
+type Submission struct {
+	// Program is the path of the bobbin program to ship. Empty means the running one.
+	Program string
+	// Resume keeps what has succeeded in the spec's results. Force does so even if its work has changed.
+	Resume, Force bool
+	// Notify, if set, is given sentences for the user.
+	Notify func(string)
+}
+
+// Submit is Submission.Submit, with nothing set but the Program.
 func Submit(ctx context.Context, rm *rmclient.Client, s *spec.Spec, program string) (records.ApplicationID, error) {
-	app, err := applicationWithin(ctx, s)
+	return Submission{Program: program}.Submit(ctx, rm, s)
+}
+
+// Submit starts a spec's application. If its folder of results cannot be used, the error is a
+// results.Refusal, or matches results.ErrInUse.
+func (how Submission) Submit(ctx context.Context, rm *rmclient.Client, s *spec.Spec) (records.ApplicationID, error) {
+	app, err := prepareWithin(ctx, s)
 	if err != nil {
 		return records.ApplicationID{}, err
 	}
 	defer closeFiles(app.Files)
-	app.Program = program
+	app.Program = how.Program
 	if callsProgram(s.Master.Script) {
 		cluster, err := staging.SiteOf(ctx, rm)
 		if err != nil {
@@ -36,19 +51,36 @@ func Submit(ctx context.Context, rm *rmclient.Client, s *spec.Spec, program stri
 		// The script's calls of bobbin run beside the master, so the container holds two copies.
 		app.Resource.MemoryMiB = int64(withRoom(s.Master.Resources.Memory, 2, rmclient.Options(cluster)))
 	}
-	return am.Submit(ctx, rm, app)
+	if s.Results != "" {
+		return how.submitWithResults(ctx, rm, s, app)
+	}
+	return am.Submit(ctx, rm, app.Application)
 }
 
-// applicationWithin is Application, but returns when ctx ends. Inputs may come from a pipe, and nothing
+// prepared is an application whose tasks' inputs have been read.
+type prepared struct {
+	am.Application
+	inputs map[string]shippedInputs
+}
+
+// shippedInputs is a service's file of inputs or its table, in the form that the master gets.
+type shippedInputs struct {
+	lines *os.File
+	tasks int
+	// columns is nil unless it is a table.
+	columns []string
+}
+
+// prepareWithin is prepare, but returns when ctx ends. Inputs may come from a pipe, and nothing
 // can interrupt the opening of one, so that is left to go on in the background.
-func applicationWithin(ctx context.Context, s *spec.Spec) (am.Application, error) {
+func prepareWithin(ctx context.Context, s *spec.Spec) (prepared, error) {
 	type result struct {
-		app am.Application
+		app prepared
 		err error
 	}
 	done := make(chan result)
 	go func() {
-		app, err := Application(s)
+		app, err := prepare(s)
 		select {
 		case done <- result{app, err}:
 		case <-ctx.Done():
@@ -59,7 +91,7 @@ func applicationWithin(ctx context.Context, s *spec.Spec) (am.Application, error
 	case r := <-done:
 		return r.app, r.err
 	case <-ctx.Done():
-		return am.Application{}, context.Cause(ctx)
+		return prepared{}, context.Cause(ctx)
 	}
 }
 
@@ -73,11 +105,17 @@ func closeFiles(files []am.File) {
 }
 
 // Application returns what am.Submit needs to run a spec, once. Its Program is the
-// running one, which must call Main when given the argument "master".
+// running one, which must call Main when given the argument "master". A spec with
+// results needs Submit, which claims their folder.
 func Application(s *spec.Spec) (am.Application, error) {
+	app, err := prepare(s)
+	return app.Application, err
+}
+
+func prepare(s *spec.Spec) (prepared, error) {
 	encoded, err := withoutCredentials(s).Encode()
 	if err != nil {
-		return am.Application{}, err
+		return prepared{}, err
 	}
 	app := am.Application{
 		Name: s.Name, Queue: s.Queue, Tags: s.Tags, Label: s.NodeLabel, FileSystems: s.FileSystems,
@@ -100,9 +138,10 @@ func Application(s *spec.Spec) (am.Application, error) {
 	for _, file := range filesOf(s) {
 		app.Files = append(app.Files, am.File(file))
 	}
-	taskInputs, err := taskFiles(s)
-	app.Files = append(app.Files, taskInputs...)
-	return app, err
+	taskInputs := map[string]shippedInputs{}
+	files, err := taskFiles(s, taskInputs)
+	app.Files = append(app.Files, files...)
+	return prepared{app, taskInputs}, err
 }
 
 // withoutCredentials returns the spec that the master gets, and shows. The files are downloaded by
@@ -145,21 +184,21 @@ func shipped(name string, file spec.File) staging.File {
 	return result
 }
 
-// taskFiles returns what the submitter ships for the services' tasks.
-func taskFiles(s *spec.Spec) ([]am.File, error) {
+// taskFiles returns what the submitter ships for the services' tasks, and describes it in byService.
+func taskFiles(s *spec.Spec, byService map[string]shippedInputs) ([]am.File, error) {
 	var files []am.File
 	total := 0
 	for _, name := range s.ServiceNames() {
-		if wanted := s.Services[name].Tasks; wanted != nil && wanted.File == "" {
+		if wanted := s.Services[name].Tasks; wanted != nil && !wanted.IsShipped() {
 			total += wanted.Count
 		} else if wanted != nil {
-			lines, count, err := inputs.Read(wanted.File)
+			read, err := readInputs(wanted)
 			if err != nil {
 				closeFiles(files)
 				return nil, yamlfile.Problems{{Key: "services." + name + ".tasks", Message: err.Error()}}
 			}
-			files = append(files, am.File{Name: inputs.ShippedName(name), Reader: lines})
-			total += count
+			files = append(files, am.File{Name: inputs.ShippedName(name), Reader: read.lines})
+			byService[name], total = read, total+read.tasks
 		}
 		if total > spec.MaxTasks {
 			closeFiles(files)
@@ -167,4 +206,13 @@ func taskFiles(s *spec.Spec) ([]am.File, error) {
 		}
 	}
 	return files, nil
+}
+
+func readInputs(wanted *spec.Tasks) (read shippedInputs, err error) {
+	if wanted.Table != "" {
+		read.lines, read.tasks, read.columns, err = inputs.ReadTable(wanted.Table)
+	} else {
+		read.lines, read.tasks, err = inputs.Read(wanted.File)
+	}
+	return read, err
 }
