@@ -184,13 +184,12 @@ func (t *resultsTally) missing() error {
 // fetchResults fills the local folder of an application that has ended, if its containers could not reach
 // that. It goes on after ctx has ended, since that may be why the application did. A second Ctrl-C ends
 // it with the process, which loses nothing.
-func (c *cli) fetchResults(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, screen *console) error {
-	cluster := site.Config(rm.Options())
+func (c *cli) fetchResults(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, screen *console, quiet bool) error {
 	if !slices.Contains(app.Tags, results.Tag) {
 		return nil
 	}
-	fetched, err := results.Fetch(context.WithoutCancel(ctx), cluster, rm, app.ID)
-	if fetched.Folder != "" {
+	fetched, err := results.Fetch(context.WithoutCancel(ctx), site.Config(rm.Options()), rm, app.ID)
+	if fetched.Folder != "" && !quiet {
 		screen.notef("Fetched %s into %s", counted(fetched.Successes, "result"), fetched.Folder)
 	}
 	switch {

@@ -201,18 +201,16 @@ func (p *plan) writeKept(file io.Writer) error {
 
 // describe says what the resume does with a service.
 func (p *plan) describe(name string, service Service) string {
-	unit := "task"
-	if service.Instances {
-		unit = "instance"
-	}
-	if len(p.source) != 1 {
-		unit += "s"
-	}
-	switch {
-	case p.staleAfter != "":
+	if p.staleAfter != "" {
 		return fmt.Sprintf("Resuming: all of %s runs again, since it comes after %s, whose results change.", name, p.staleAfter)
-	case p.incomplete > 0:
-		return fmt.Sprintf("Resuming: %d of %d %s of %s have succeeded, without %d whose files are no longer whole.", p.kept(), len(p.source), unit, name, p.incomplete)
 	}
-	return fmt.Sprintf("Resuming: %d of %d %s of %s have succeeded.", p.kept(), len(p.source), unit, name)
+	unit := "tasks"
+	if service.Instances {
+		unit = "instances"
+	}
+	sentence := fmt.Sprintf("Resuming: %d of %d %s of %s have succeeded", p.kept(), len(p.source), unit, name)
+	if p.incomplete > 0 {
+		sentence += fmt.Sprintf(", not counting %d with missing files", p.incomplete)
+	}
+	return sentence + "."
 }
