@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin/bobbin/internal/logs/rotation"
 	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/staging/once"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -74,6 +75,11 @@ type Application struct {
 	// FileSystems lists hdfs:// URLs that containers will use. On a secure cluster they get a token
 	// for each, as they do for the default filesystem and those that Files lie on.
 	FileSystems []string
+
+	// BeforeSubmit, if set, is told the application's id before the cluster is sent the application.
+	// A caller that stores the id there can find the application even if it dies within Submit. An
+	// error ends Submit. If Submit has to try again, it is called again, with another id.
+	BeforeSubmit func(context.Context, records.ApplicationID) error
 }
 
 // Submit ships a master and its files to a private staging folder, and starts the application. The
@@ -244,6 +250,9 @@ func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *st
 		return none, err
 	}
 	launch, err := app.launch(ctx, area, manifest)
+	if err == nil && app.BeforeSubmit != nil {
+		err = app.BeforeSubmit(ctx, id)
+	}
 	if err == nil {
 		err = submitOrWithdraw(ctx, rm, records.Submission{
 			ID: id, Name: app.Name, Type: app.Type, Queue: app.Queue, Tags: app.Tags, Label: app.Label, Priority: app.Priority,
@@ -267,6 +276,8 @@ func (app Application) stage(ctx context.Context, area *staging.Area, id records
 	policy.While = func(err error) bool {
 		return errors.Is(err, filesystem.ErrCutOff) && time.Since(began) < cfg.RetryOutageFor
 	}
+	shipment := app.shipment()
+	shipment.KeyName = once.ClaimIn(ctx).KeyName()
 	repeat := false
 	err = policy.Do(ctx, func() (err error) {
 		if repeat {
@@ -275,7 +286,7 @@ func (app Application) stage(ctx context.Context, area *staging.Area, id records
 			}
 		}
 		repeat = true
-		manifest, err = area.Stage(ctx, id, app.shipment())
+		manifest, err = area.Stage(ctx, id, shipment)
 		return err
 	})
 	return manifest, err
@@ -305,6 +316,9 @@ func (app Application) launch(ctx context.Context, area *staging.Area, manifest 
 // submitOrWithdraw starts an application. If the call ends without a clear answer, the application
 // may have started all the same. The caller would never learn its id, so it is killed.
 func submitOrWithdraw(ctx context.Context, rm *rmclient.Client, submission records.Submission) error {
+	if err := once.ClaimIn(ctx).Commit(ctx, submission); err != nil {
+		return err
+	}
 	err := rm.Submit(ctx, submission)
 	if err == nil || (ctx.Err() == nil && !errors.Is(err, records.ErrUnavailable)) {
 		return err
