@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v4"
@@ -74,7 +75,7 @@ func (c *cli) printSpec(s *spec.Spec) (err error) {
 // the content of scripts, archives and files of tasks.
 func (c *cli) checkAsSubmitWould(ctx context.Context, s *spec.Spec) error {
 	c.warnOfScripts(s)
-	_, tasksErr := master.Application(s)
+	_, tasksErr := master.Application(withoutPipedTables(s))
 	var all yamlfile.Problems
 	for _, err := range []error{c.checkTags(ctx, s.Tags), specfile.CheckArchives(ctx, s), tasksErr} {
 		problems, are := errors.AsType[yamlfile.Problems](err)
@@ -87,6 +88,19 @@ func (c *cli) checkAsSubmitWould(ctx context.Context, s *spec.Spec) error {
 		return all
 	}
 	return nil
+}
+
+// withoutPipedTables leaves out the tables that are pipes. Reading one would use up its rows, or wait for a writer.
+func withoutPipedTables(s *spec.Spec) *spec.Spec {
+	result := *s
+	result.Services = maps.Clone(s.Services)
+	for name, service := range s.Services {
+		if service.Tasks != nil && service.Tasks.Table != "" && !isFile(service.Tasks.Table) {
+			result.Services[name] = new(*service)
+			result.Services[name].Tasks = &spec.Tasks{Count: 1}
+		}
+	}
+	return &result
 }
 
 // loadSpec is readSpec for a spec that is to run, and so refuses one that the chosen cluster cannot run.

@@ -1,8 +1,6 @@
 package master
 
 import (
-	"os"
-
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
@@ -11,20 +9,20 @@ import (
 
 // readServiceInputs reads a service's file or table of tasks into the form that is shipped. What is wrong
 // with that, or with how the service uses the table's columns, is a yamlfile.Problems.
-func readServiceInputs(name string, service *spec.Service) (lines *os.File, tasks int, columns []string, err error) {
+func readServiceInputs(name string, service *spec.Service) (read shippedInputs, err error) {
 	key := "services." + name + ".tasks"
 	if service.Tasks.Table == "" {
-		lines, tasks, err = inputs.Read(service.Tasks.File)
+		read.lines, read.tasks, err = inputs.Read(service.Tasks.File)
 	} else {
 		key += ".table"
-		lines, tasks, columns, err = inputs.ReadTable(service.Tasks.Table)
+		read.lines, read.tasks, read.columns, err = inputs.ReadTable(service.Tasks.Table)
 	}
 	if err != nil {
-		return nil, 0, nil, yamlfile.Problems{{Key: key, Message: err.Error()}}
+		return shippedInputs{}, yamlfile.Problems{{Key: key, Message: err.Error()}}
 	}
-	if err := specfile.CheckColumns(name, service, columns); err != nil {
-		lines.Close()
-		return nil, 0, nil, err
+	if err := specfile.CheckColumns(name, service, read.columns); err != nil {
+		read.lines.Close()
+		return shippedInputs{}, err
 	}
-	return lines, tasks, columns, nil
+	return read, nil
 }

@@ -192,12 +192,12 @@ func (u *Update) hasInputs(ctx context.Context, name string, service *spec.Servi
 	if err != nil {
 		return false, err
 	}
-	lines, _, _, err := readServiceInputs(name, service)
+	read, err := readServiceInputs(name, service)
 	if err != nil {
 		return false, err
 	}
-	defer lines.Close()
-	digest, err := u.area.Digest(ctx, staging.File{Reader: lines})
+	defer read.lines.Close()
+	digest, err := u.area.Digest(ctx, staging.File{Reader: read.lines})
 	return digest == manifest.Digests[inputs.ShippedName(name)], err
 }
 
