@@ -953,7 +953,8 @@ paths:
       summary: List a container's log files
       description: >-
         The master asks the container's node. The answer is 502 with NodeUnavailableException if that does not
-        answer, and 403 with NodeDeniedException if it will not let the master read.
+        answer, and 403 with NodeDeniedException if it will not let the master read. A container without control may
+        list the files of task workers, and read their stdout, stderr and tasks.jsonl.
       security: [{applicationSecret: []}]
       responses:
         "200":
@@ -1155,6 +1156,62 @@ paths:
         "200":
           description: The next task.
           content: {application/json: {schema: {$ref: "#/components/schemas/Assignment"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/services/{service}/tasks:
+    parameters: [{$ref: "#/components/parameters/service"}]
+    post:
+      operationId: enqueue
+      tags: [control]
+      summary: Add tasks to an open queue, or close it
+      description: >-
+        Any of the application's containers may call it. One bad input refuses the whole call. After the close, only
+        the service's own workers may add tasks, and only while some are unfinished.
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Enqueue"}}}
+      responses:
+        "200":
+          description: The new tasks, which are durable.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Enqueued"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    get:
+      operationId: getTaskStates
+      tags: [control]
+      summary: Say where some tasks stand, or wait until they have finished
+      security: [{applicationSecret: []}]
+      parameters:
+        - {name: first, in: query, schema: {type: integer, default: 0}}
+        - {name: count, in: query, schema: {type: integer, default: 1}, description: A range that goes past the last task gets 404.}
+        - {$ref: "#/components/parameters/wait"}
+      responses:
+        "200":
+          description: Their states.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TaskStates"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/enqueues/{key}:
+    parameters: [{$ref: "#/components/parameters/key"}]
+    get:
+      operationId: getEnqueued
+      tags: [control]
+      summary: Repeat the reply to the call that added tasks with an idempotency key
+      security: [{applicationSecret: []}]
+      responses:
+        "200":
+          description: The tasks that it added.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Enqueued"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/tasks:
+    get:
+      operationId: readTaskRecord
+      tags: [control]
+      summary: Read this master's services.jsonl, as `bobbin tasks current` does
+      security: [{applicationSecret: []}]
+      responses:
+        "200":
+          description: The file, up to its present end. Its first line has its version.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
         default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/services/{service}/restart:
     parameters: [{$ref: "#/components/parameters/service"}]
@@ -2072,6 +2129,11 @@ components:
       properties:
         status: {type: string, enum: [succeeded, failed, killed]}
         diagnostics: {type: string}
+        cause:
+          type: string
+          enum: [command, memory, deadline, killed, never_granted, cluster]
+          description: Set by the master, unless the application has succeeded.
+        exitStatus: {type: integer, description: "That of the container or task that failed, if one did."}
     Counts:
       type: object
       required: [waiting, pending, held, starting, running, ready, succeeded, failed]
@@ -2115,7 +2177,37 @@ components:
         running: {type: integer}
         succeeded: {type: integer}
         failed: {type: integer}
+        resumed: {type: integer, description: How many of those that succeeded were run by an earlier application.}
+        open: {type: boolean, description: Anyone may still add tasks.}
         started: {type: string, format: date-time}
+    Enqueue:
+      type: object
+      properties:
+        inputs:
+          type: array
+          items: {type: string}
+          description: One for each task, of up to 64 KiB. None may be blank, or hold NUL, CR or LF.
+        close: {type: boolean, description: Close the queue after them. Closing it again is harmless.}
+    Enqueued:
+      type: object
+      required: [first, count]
+      properties:
+        first: {type: integer, description: The number of the first new task. The others follow it.}
+        count: {type: integer}
+    TaskStates:
+      type: object
+      required: [unfinished]
+      description: A task that is in no set is waiting.
+      properties:
+        running: {$ref: "#/components/schemas/TaskRanges"}
+        succeeded: {$ref: "#/components/schemas/TaskRanges"}
+        failed: {$ref: "#/components/schemas/TaskRanges"}
+        resumed: {$ref: "#/components/schemas/TaskRanges"}
+        unfinished: {type: integer, description: How many are waiting or running.}
+    TaskRanges:
+      type: array
+      description: A set of tasks, as the first and last number of each range.
+      items: {type: array, items: {type: integer}, minItems: 2, maxItems: 2}
     Instance:
       description: "A container, as its master knows it."
       type: object
@@ -2294,30 +2386,46 @@ components:
       required: [version, order, generation]
       properties:
         version: {type: integer, format: int64}
-        order: {type: string, enum: [prepare, run, exit]}
+        order: {type: string, enum: [prepare, run, exit, abandon]}
         generation: {type: integer}
         worldSize: {type: integer}
         peers: {type: array, items: {type: string}}
+        task: {type: integer, description: "With abandon, the task whose run is to stop because another has succeeded."}
     Turn:
       type: object
       required: [number]
       properties:
-        number: {type: integer, description: Counts the worker's turns.}
+        number: {type: integer, description: One more than the number of results that the worker has had.}
+        call: {type: integer, description: "Counts the worker's turns, since several can have one number."}
         finished: {$ref: "#/components/schemas/TaskResult"}
         earlier:
           type: array
           items: {$ref: "#/components/schemas/TaskResult"}
-          description: The results of the turns just before this one, oldest first, that are later than the last answer's `saved`.
-        running: {type: integer, description: "Repeats a turn that was answered with this task, which is taking a while. The answer has no task."}
+          description: The results just before `finished`, oldest first, that are later than the last answer's `saved`.
+        running: {type: integer, description: A task that is taking a while. The answer has no task.}
+        saving: {type: array, items: {type: integer}, description: "Tasks that it has run, and will report once their files and output are durable."}
+        more: {type: integer, description: "How many tasks it would take beyond one, up to 63."}
+        leaving: {type: boolean, description: "It cannot go on, and takes no task."}
     TaskResult:
       type: object
       required: [task, exit]
       properties:
         task: {type: integer}
         exit: {type: integer}
+        milliseconds: {type: integer, format: int64, description: How long the run took.}
     Assignment:
       type: object
       properties:
-        task: {type: integer, description: "Absent when none is left, and the worker should exit."}
+        task: {type: integer, description: "Absent when none is left, and the worker should exit, unless `wait` is set."}
         input: {type: string, format: byte, description: The task's line.}
+        more:
+          type: array
+          description: The tasks to run after it.
+          items:
+            type: object
+            required: [task]
+            properties:
+              task: {type: integer}
+              input: {type: string, format: byte}
+        wait: {type: boolean, description: "There is no task yet, and the worker should take another turn."}
         saved: {type: integer, description: The worker's latest turn that is in the journal.}

@@ -9,6 +9,9 @@ import (
 )
 
 // New returns an empty file in the folder for temporary files, open for reading and writing.
-func New() (*os.File, error) {
-	return create(filepath.Join(os.TempDir(), "bobbin-"+rand.Text()))
+func New() (*os.File, error) { return In(os.TempDir()) }
+
+// In is New for another folder.
+func In(folder string) (*os.File, error) {
+	return create(filepath.Join(folder, "bobbin-"+rand.Text()))
 }

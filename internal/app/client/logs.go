@@ -41,7 +41,14 @@ type Log struct {
 func (c *Client) CopyLog(ctx context.Context, w io.Writer, log Log, follow bool) error {
 	// A name can pass to another container between two calls.
 	container, err := c.Container(ctx, log.Container)
+	if err != nil {
+		return err
+	}
 	log.Container = container.ID
+	return c.copyLogByID(ctx, w, log, follow)
+}
+
+func (c *Client) copyLogByID(ctx context.Context, w io.Writer, log Log, follow bool) (err error) {
 	for done := false; err == nil && !done; {
 		err = c.withMaster(ctx, func(conn *connection) error {
 			before := log.Offset

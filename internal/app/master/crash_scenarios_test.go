@@ -24,6 +24,8 @@ type crashScenario struct {
 	// launches says how often some instances are launched, and taskRuns how often each task runs.
 	launches map[string]int
 	taskRuns []int
+	// inputOf, if set, says what input each task must be given.
+	inputOf func(task int) string
 }
 
 var crashScenarios = map[string]crashScenario{
@@ -61,6 +63,12 @@ services:
 		spec:   `services: {crunch: {instances: 2, tasks: {count: 12, retries: 1}, resources: {memory: 128}, script: work}}`,
 		status: records.Failed, diagnostics: "Service crunch failed: 1 of 12 tasks failed: 3",
 		taskRuns: []int{1, 1, 1, 2, 1, 1, 1, 1, 1, 1, 1, 1},
+	},
+	"an open queue": {
+		spec:  `services: {serve: {instances: 2, tasks: {open: true, retries: 0}, resources: {memory: 128}, script: work}}`,
+		drive: feedAQueue, inputOf: queuedInput,
+		status: records.Failed, diagnostics: "Service serve failed: 1 of 12 tasks failed: 3",
+		taskRuns: []int{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1},
 	},
 	"requests and the store": {
 		spec:  "",
@@ -134,6 +142,27 @@ func starveAGang(r *crashRun) {
 	r.must(r.user.Stop(r.ctx, api.Removal{Containers: []string{"ring_1"}, Replace: true}))
 	r.awaitCounts(api.Counts{Running: 3, Ready: 3})
 	r.shutDown(api.Outcome{}, "ring_0", "ring_1", "ring_2")
+}
+
+func queuedInput(task int) string { return fmt.Sprint("input ", task) }
+
+// feedAQueue makes enough calls for their inputs to move to files twice, and to leave some in the journal.
+func feedAQueue(r *crashRun) {
+	next := 0
+	for _, count := range []int{1, 2, 1, 3, 1, 1, 2, 1} {
+		var add api.Enqueue
+		for task := next; task < next+count; task++ {
+			add.Inputs = append(add.Inputs, queuedInput(task))
+		}
+		added, err := r.user.Enqueue(r.ctx, "serve", add, "")
+		r.must(err)
+		assert.Equal(r.t, api.Enqueued{First: next, Count: count}, added, "each call adds its tasks once")
+		next += count
+	}
+	states, err := r.user.AwaitTasks(r.ctx, "serve", api.Enqueued{Count: next})
+	r.must(err)
+	assert.Equal(r.t, api.TaskStates{Succeeded: api.Ranges{{0, 2}, {4, 11}}, Failed: api.Ranges{{3, 3}}}, states)
+	_, _ = r.user.Enqueue(r.ctx, "serve", api.Enqueue{Close: true}, "") // As in shutDown, there may be no answer.
 }
 
 func requestAndStore(r *crashRun) {

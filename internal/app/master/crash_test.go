@@ -84,7 +84,7 @@ func runWithCrash(t *testing.T, scenario crashScenario, fatalWrite int, partWay 
 	r.user = r.newClient(client.Options{Dial: r.dialAsUser})
 	keepContainers(r.harness)
 	disk := &crashingFolder{Folder: r.config.Folder, fatalWrite: fatalWrite, partWay: partWay, stuck: make(chan struct{})}
-	r.config.JournalFolder = disk
+	r.config.JournalFolder, r.config.MaxJournalledBatches = disk, 3
 	r.startAttempt()
 
 	var user sync.WaitGroup
@@ -266,10 +266,16 @@ const failingTask = 3
 func (r *crashRun) work(ctx context.Context, c amtest.Container) {
 	for turn := (api.Turn{Number: 1}); ; {
 		assignment, err := r.client.TakeTurn(ctx, c.Launch.Env["BOBBIN_SERVICE"], c.ID.String(), turn)
-		if err != nil || assignment.Task == nil {
+		if assignment.Wait {
+			turn = turn.With(assignment.Saved)
+			continue
+		} else if err != nil || assignment.Task == nil {
 			return
 		}
 		task, exit := *assignment.Task, 0
+		if r.scenario.inputOf != nil {
+			assert.Equal(r.t, r.scenario.inputOf(task), string(assignment.Input))
+		}
 		r.recorded.Lock()
 		r.taskRuns[task]++
 		r.recorded.Unlock()

@@ -10,6 +10,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"strings"
 	"sync"
@@ -24,6 +25,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/server"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/state"
+	"github.com/bobbin/bobbin/internal/app/tasks/enqueued"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
 	"github.com/bobbin/bobbin/internal/journal/journalfile"
 	"github.com/bobbin/bobbin/internal/logs"
@@ -50,6 +52,8 @@ type Config struct {
 	// Connect registers the attempt with the resource manager.
 	Connect func(context.Context, am.Options) (Cluster, error)
 	Logger  hclog.Logger
+	// MaxJournalledBatches is set only by tests. It has enqueued inputs move from the journal to a file sooner.
+	MaxJournalledBatches int
 }
 
 func (c Config) trackingURL() string {
@@ -62,9 +66,10 @@ func (c Config) trackingURL() string {
 // attempt is one run of the master.
 type attempt struct {
 	Config
-	journal *journalfile.Journal
-	state   *state.State
-	cluster *clusterDriver
+	journal  *journalfile.Journal
+	enqueued *enqueued.Store
+	state    *state.State
+	cluster  *clusterDriver
 	// services is what the attempt leaves among its logs for later commands.
 	services *serviceLog
 	// neededFiles takes the latest list of them from the loop to removeFiles.
@@ -84,7 +89,7 @@ func Run(ctx context.Context, config Config) error {
 	a := &attempt{Config: config, neededFiles: make(chan *reconcile.NeededFiles, 1)}
 	a.ctx, a.abort = context.WithCancelCause(ctx)
 	defer a.abort(nil)
-	taskInputs, err := a.openInputs()
+	shipped, err := a.openShipped()
 	if err != nil {
 		return err
 	}
@@ -94,14 +99,22 @@ func Run(ctx context.Context, config Config) error {
 	}
 	a.journal = journal
 	defer journal.Close()
+	var resolved *spec.Spec // Any revision will do for the service log, since no update changes the tasks.
 	resolve := func(written *spec.Spec) *spec.Spec {
 		config.Spec = written
-		return resolveSpec(config, taskInputs)
+		resolved = resolveSpec(config, shipped)
+		return resolved
 	}
 	if a.state, err = state.New(a.ctx, a.Container.Attempt, withStagedFiles(a.Spec, a.Manifest), resolve, saved); err != nil {
 		return err
 	}
-	if a.services, err = a.openServiceLog(taskInputs, saved); err != nil {
+	if a.enqueued, err = a.openEnqueued(shipped, saved); err != nil {
+		return err
+	}
+	defer a.enqueued.Close()
+	taskInputs := maps.Clone(shipped)
+	maps.Copy(taskInputs, a.enqueued.Inputs())
+	if a.services, err = a.openServiceLog(resolved, taskInputs, saved); err != nil {
 		return err
 	}
 	if a.cluster, err = register(a); err != nil {
@@ -128,7 +141,7 @@ func (a *attempt) loop() (*api.Outcome, error) {
 	for {
 		step := a.state.BeginStep()
 		a.cluster.sendOperations(step.Operations)
-		if err := a.journal.Write(a.ctx, step.Changes...); err != nil {
+		if err := a.save(step); err != nil {
 			return a.outcomeDespite(err)
 		}
 		a.services.noteStep(step)
@@ -170,27 +183,10 @@ func (a *attempt) outcomeDespite(failure error) (*api.Outcome, error) {
 	return outcome, nil
 }
 
-// openInputs opens, by service, the files of task inputs that were shipped with the master.
-func (a *attempt) openInputs() (map[string]*inputs.File, error) {
-	files := map[string]*inputs.File{}
-	for name, service := range a.Spec.Services {
-		if service.Tasks == nil || service.Tasks.File == "" {
-			continue
-		}
-		file, err := inputs.Open(inputs.ShippedName(name))
-		if err != nil {
-			return nil, fmt.Errorf("the tasks of service %s: %w", name, err)
-		}
-		context.AfterFunc(a.ctx, func() { file.Close() })
-		files[name] = file
-	}
-	return files, nil
-}
-
 // startBackground starts all that runs beside the loop until the attempt ends.
 func (a *attempt) startBackground(taskInputs map[string]*inputs.File) {
 	routes := &server.Server{
-		State: a.state, Spec: a.Spec, Inputs: taskInputs, Cluster: a.cluster, Logs: a.Logs,
+		State: a.state, Spec: a.Spec, Inputs: taskInputs, Cluster: a.cluster, Logs: a.Logs, ServiceLog: a.services.path(),
 		Manifest: a.Manifest, TrackingTLS: a.TrackingTLS, Container: a.Container, Logger: a.Logger,
 	}
 	a.background.Go(func() { a.abort(routes.Serve(a.ctx, a.Control, a.Tracking)) })

@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/server"
 	"github.com/bobbin/bobbin/internal/embedded/memnet"
+	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/testing/apitest"
 	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
@@ -29,6 +30,7 @@ services:
   web: {instances: 1, max_restarts: 1, resources: {memory: 128, vcores: 1}, script: serve, ready: {port: 8080}}
   after: {instances: 1, depends: [web], resources: {memory: 128, vcores: 1}, script: work}
   crunch: {instances: 1, tasks: 5, resources: {memory: 128, vcores: 1}, script: crunch}
+  serve: {tasks: {open: true}, resources: {memory: 128, vcores: 1}, script: serve}
 `
 
 // watchedClient reaches the master through a proxy that holds each exchange to the contract.
@@ -59,6 +61,7 @@ func watchedClient(t *testing.T, h *harness, contract *apitest.Contract) *client
 func TestTheControlAPIKeepsToTheOpenAPIFile(t *testing.T) {
 	contract := apitest.Load(t, "control")
 	contract.AssertRoutes(new(server.Server).Router())
+	t.Setenv("LOG_DIRS", t.TempDir())
 	inBubble(t, contractSpec, amtest.Options{}, func(t *testing.T, h *harness) {
 		master := watchedClient(t, h, contract)
 		exerciseServices(t, master)
@@ -66,6 +69,7 @@ func TestTheControlAPIKeepsToTheOpenAPIFile(t *testing.T) {
 		exerciseRequests(t, master)
 		exerciseStore(t, master)
 		exerciseDriving(t, h, master)
+		exerciseQueue(t, master)
 		require.NoError(t, master.Shutdown(t.Context(), api.Outcome{Status: api.Killed, Diagnostics: "done"}))
 	})
 	contract.AssertExercised()
@@ -105,6 +109,38 @@ func exerciseServices(t *testing.T, master *client.Client) {
 	_, err = master.Scale(ctx, "absent", 2)
 	assert.ErrorIs(t, err, records.ErrNotFound)
 	require.NoError(t, master.Stop(ctx, api.Removal{Containers: []string{"web_0"}, Replace: true}))
+}
+
+func exerciseQueue(t *testing.T, master *client.Client) {
+	ctx := t.Context()
+	added, err := master.Enqueue(ctx, "serve", api.Enqueue{Inputs: []string{"a", "b", "c"}, Close: true}, "key")
+	require.NoError(t, err)
+	remembered, err := master.Enqueued(ctx, "key")
+	require.NoError(t, err)
+	assert.Equal(t, added, remembered)
+	workers := awaitWorkers(t, master, "serve")
+	turn := api.Turn{Number: 1, Call: 1, More: 2}
+	for finished := 0; finished < added.Count; {
+		assignment, err := master.TakeTurn(ctx, "serve", workers[0].ID, turn)
+		require.NoError(t, err)
+		var results []api.Result
+		for _, task := range assignment.Tasks() {
+			results = append(results, api.Result{Task: task.Task, Milliseconds: 1})
+		}
+		turn, finished = turn.With(assignment.Saved, results...), finished+len(results)
+	}
+	turn.Leaving = true
+	_, err = master.TakeTurn(ctx, "serve", workers[0].ID, turn)
+	require.NoError(t, err)
+	states, err := master.AwaitTasks(ctx, "serve", added)
+	require.NoError(t, err)
+	assert.Equal(t, api.TaskStates{Succeeded: api.Ranges{{0, 2}}}, states)
+
+	source := master.TaskLogs()
+	defer source.Close()
+	files, err := source.Files(ctx, logs.Container{Master: true})
+	require.NoError(t, err)
+	assert.Positive(t, files[0].Size)
 }
 
 func exerciseRollouts(t *testing.T, master *client.Client) {

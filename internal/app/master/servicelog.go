@@ -10,6 +10,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/servicelog"
+	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/app/tasks"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
@@ -28,7 +29,7 @@ type serviceLog struct {
 
 // openServiceLog starts the file with the results of earlier attempts, whose own logs may be lost. It
 // returns nil outside a container, where there is no log folder.
-func (a *attempt) openServiceLog(taskInputs map[string]*inputs.File, saved journal.Entries) (*serviceLog, error) {
+func (a *attempt) openServiceLog(resolved *spec.Spec, taskInputs map[string]*inputs.File, saved journal.Entries) (*serviceLog, error) {
 	folder := containerlist.LogFolder()
 	if folder == "" {
 		return nil, nil
@@ -36,11 +37,9 @@ func (a *attempt) openServiceLog(taskInputs map[string]*inputs.File, saved journ
 	header := servicelog.Header{
 		Tasks: map[string]servicelog.Tasks{}, ScriptRunsOnce: a.Spec.Master.Script != "" && a.Spec.MaxAttempts == 1,
 	}
-	for name, service := range a.Spec.Services {
-		if file := taskInputs[name]; file != nil {
-			header.Tasks[name] = servicelog.Tasks{Count: file.Len(), FromFile: true}
-		} else if service.Tasks != nil {
-			header.Tasks[name] = servicelog.Tasks{Count: service.Tasks.Count}
+	for name, service := range resolved.Services {
+		if service.Tasks != nil {
+			header.Tasks[name] = describeTasks(service, taskInputs[name])
 		}
 	}
 	file, err := servicelog.Create(folder, header, taskInputs)
@@ -55,7 +54,26 @@ func (a *attempt) openServiceLog(taskInputs map[string]*inputs.File, saved journ
 	return l, nil
 }
 
-// noteStep takes a step whose changes are durable. It costs at most one write, with no sync.
+func describeTasks(service *spec.Service, lines *inputs.File) servicelog.Tasks {
+	described := servicelog.Tasks{Count: service.Tasks.Count, Open: service.Tasks.Open, Table: service.Tasks.Table != ""}
+	if lines != nil {
+		described.Count, described.FromFile = lines.Len(), true
+	}
+	if service.Results != nil {
+		described.Resumed = service.Results.Succeeded
+	}
+	return described
+}
+
+// path returns the file's path, or "" if there is none.
+func (l *serviceLog) path() string {
+	if l == nil {
+		return ""
+	}
+	return l.file.Path()
+}
+
+// noteStep takes a step whose changes are durable. It costs no sync.
 func (l *serviceLog) noteStep(step *state.Step) {
 	if l == nil {
 		return

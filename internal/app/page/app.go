@@ -158,9 +158,9 @@ func newTaskRow(service api.ServiceStatus, now time.Time) taskRow {
 		{State: "succeeded", Count: tasks.Succeeded}, {State: "failed", Count: tasks.Failed},
 		{State: "running", Count: tasks.Running}, {State: "waiting", Count: tasks.Waiting},
 	})
-	if row.Done > 0 && row.Done < tasks.Total && !tasks.Started.IsZero() && now.After(tasks.Started) {
+	if row.Done > tasks.Resumed && row.Done < tasks.Total && !tasks.Open && !tasks.Started.IsZero() && now.After(tasks.Started) {
 		row.InProgress = true
-		row.Rate = float64(row.Done) / now.Sub(tasks.Started).Seconds()
+		row.Rate = float64(row.Done-tasks.Resumed) / now.Sub(tasks.Started).Seconds()
 		row.Remaining = layout.Duration(time.Duration(float64(tasks.Total-row.Done) / row.Rate * float64(time.Second)))
 	}
 	return row

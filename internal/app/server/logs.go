@@ -11,6 +11,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/logs"
@@ -55,16 +56,8 @@ func (s *Server) listLogs(ctx context.Context, name string) (containerLogs, erro
 	if err != nil {
 		return found, err
 	}
-	id, err := records.ParseContainerID(view.ID)
-	found.container = logs.Container{
-		Container: records.Container{ID: id, Node: records.NodeID(view.Node), NodeAddress: view.NodeAddress},
-		Name:      view.Name, Exit: records.ExitUnknown, Started: view.Started, Finished: view.Ended,
-	}
-	if err != nil || view.State == api.ContainerHeld {
+	if found.container, err = client.LogsOf(view); err != nil || view.State == api.ContainerHeld {
 		return found, err
-	}
-	if view.ExitStatus != nil {
-		found.container.Ended, found.container.Exit = true, records.ExitStatus(*view.ExitStatus)
 	}
 	if found.listing, err = s.Logs.List(ctx, found.container); err != nil {
 		return found, nodeRefusal(found.container, err)

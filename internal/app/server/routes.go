@@ -28,6 +28,11 @@ func (s *Server) Router() *mux.Router {
 	route(http.MethodPost, "/services/{service}/restart", needsControl(rolloutCommand(s, restart)))
 	route(http.MethodPut, "/services/{service}/workers/{container}", ownWork(s.putTurn))
 
+	route(http.MethodPost, "/services/{service}/tasks", once(s, api.MaxBodyBytes, enqueue))
+	route(http.MethodGet, "/services/{service}/tasks", s.getTaskStates)
+	route(http.MethodGet, "/enqueues/{key:.+}", s.getEnqueued)
+	route(http.MethodGet, "/tasks", web.Costly(s.getServiceLog))
+
 	route(http.MethodGet, "/endpoints", s.getEndpoints)
 	route(http.MethodPost, "/update", needsControl(rolloutCommand(s, s.update)))
 	route(http.MethodPost, "/rollback", needsControl(rolloutCommand(s, rollBack)))
@@ -48,8 +53,8 @@ func (s *Server) Router() *mux.Router {
 	route(http.MethodPut, "/containers/{container}/agent", ownWork(s.putReport))
 	route(http.MethodGet, "/containers/{container}/agent", ownWork(s.getOrders))
 	route(http.MethodGet, "/containers/{container}/tokens", ownWork(s.getTokens))
-	route(http.MethodGet, "/containers/{container}/logs", needsControl(s.readsLogs(s.getLogFiles)))
-	route(http.MethodGet, "/containers/{container}/logs/{file:.+}", needsControl(s.readsLogs(s.getLog)))
+	route(http.MethodGet, "/containers/{container}/logs", s.tasksOrControl(s.readsLogs(s.getLogFiles)))
+	route(http.MethodGet, "/containers/{container}/logs/{file:.+}", s.tasksOrControl(s.readsLogs(s.getLog)))
 
 	route(http.MethodGet, "/kv", web.Costly(s.getKeys))
 	route(http.MethodGet, "/kv/{key:.+}", s.getValue)

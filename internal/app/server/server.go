@@ -41,11 +41,13 @@ type Server struct {
 	State *state.State
 	// Spec is the spec as it was submitted.
 	Spec *spec.Spec
-	// Inputs holds, by service, the inputs of tasks that come from a file.
-	Inputs   map[string]*inputs.File
-	Cluster  Cluster
-	Logs     *logs.NodeReader
-	Manifest *staging.Manifest
+	// Inputs holds, by service, the inputs of tasks that come from a file or are enqueued.
+	Inputs map[string]*inputs.File
+	// ServiceLog is the path of the attempt's services.jsonl, if it keeps one.
+	ServiceLog string
+	Cluster    Cluster
+	Logs       *logs.NodeReader
+	Manifest   *staging.Manifest
 	// TrackingTLS, if set, is what the page is served with. It must admit only YARN's web proxy.
 	TrackingTLS *tls.Config
 	// Container is the master's own, which callers may not stop.

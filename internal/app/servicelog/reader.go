@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/bobbin/bobbin/internal/jsonlines"
@@ -93,8 +94,12 @@ func (l *Log) entries(ctx context.Context, found func(*Log, Entry)) error {
 func (l *Log) Inputs(ctx context.Context, found func(service string, task int, input []byte)) error {
 	content := Stream(ctx, l.source, l.master, FileName, l.inputsAt)
 	defer content.Close()
-	lines := jsonlines.NewReader(io.LimitReader(content, l.entriesAt-l.inputsAt))
-	for line := (inputsLine{}); lines.Next(&line); line = (inputsLine{}) {
+	length := l.entriesAt - l.inputsAt
+	if l.isOpen() {
+		length = math.MaxInt64 // Those of enqueued tasks are among the entries.
+	}
+	lines := jsonlines.NewReader(io.LimitReader(content, length))
+	for line := (Entry{}); lines.Next(&line); line = (Entry{}) {
 		task := line.First
 		for input := range bytes.Lines(line.Inputs) {
 			found(line.Service, task, input[:len(input)-1])

@@ -19,9 +19,13 @@ type Writer struct {
 	file *os.File
 	// unwritten holds the lines that wait for Flush, and those that a full disk has refused.
 	unwritten bytes.Buffer
+	// inputs may grow. For each service, listed counts the tasks that the file tells of.
+	inputs map[string]*inputs.File
+	listed map[string]int
 }
 
 // Create starts the file in a log folder. If the disk has no room for the inputs, it leaves them out.
+// Each Flush adds the tasks by which taskInputs have grown.
 func Create(folder string, header Header, taskInputs map[string]*inputs.File) (*Writer, error) {
 	var size byteCount
 	if err := writeInputs(&size, taskInputs); err != nil {
@@ -31,12 +35,15 @@ func Create(folder string, header Header, taskInputs map[string]*inputs.File) (*
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{file: file}
-	if json.NewEncoder(file).Encode(firstLine{version, header, int64(size)}) != nil || writeInputs(file, taskInputs) != nil {
+	w := &Writer{file: file, inputs: taskInputs, listed: map[string]int{}}
+	for service, lines := range taskInputs {
+		w.listed[service] = lines.Len()
+	}
+	if json.NewEncoder(file).Encode(firstLine{header.version(), header, int64(size)}) != nil || writeInputs(file, taskInputs) != nil {
 		if err := file.Truncate(0); err != nil {
 			return nil, errors.Join(err, file.Close())
 		}
-		w.add(firstLine{version, header, 0})
+		w.add(firstLine{header.version(), header, 0})
 	}
 	return w, nil
 }
@@ -44,8 +51,8 @@ func Create(folder string, header Header, taskInputs map[string]*inputs.File) (*
 func writeInputs(w io.Writer, taskInputs map[string]*inputs.File) error {
 	lines := json.NewEncoder(w)
 	for _, service := range slices.Sorted(maps.Keys(taskInputs)) {
-		err := taskInputs[service].Batches(func(first int, batch []byte) error {
-			return lines.Encode(inputsLine{service, first, batch})
+		err := taskInputs[service].Batches(0, func(first int, batch []byte) error {
+			return lines.Encode(Entry{Service: service, First: first, Inputs: batch})
 		})
 		if err != nil {
 			return err
@@ -61,6 +68,9 @@ func (c *byteCount) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// Path says where the file is.
+func (w *Writer) Path() string { return w.file.Name() }
+
 // Add queues an entry for the next Flush.
 func (w *Writer) Add(entry Entry) { w.add(entry) }
 
@@ -70,6 +80,25 @@ func (w *Writer) add(line any) {
 
 // Flush writes what is queued. After a failure, the next call goes on from the same byte.
 func (w *Writer) Flush() error {
+	if err := w.writeQueued(); err != nil {
+		return err
+	}
+	// New inputs are taken a batch at a time, so a full disk leaves no more than one batch in memory.
+	for service, lines := range w.inputs {
+		err := lines.Batches(w.listed[service], func(first int, batch []byte) error {
+			entry := Entry{Service: service, First: first, Inputs: batch}
+			w.listed[service] = entry.Count()
+			w.add(entry)
+			return w.writeQueued()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Writer) writeQueued() error {
 	_, err := w.unwritten.WriteTo(w.file)
 	return err
 }

@@ -76,7 +76,7 @@ func TestBadInputsAreRefused(t *testing.T) {
 func TestBatchesHoldEveryLineOnce(t *testing.T) {
 	text := strings.Repeat("short\n", 30_000) + strings.Repeat(strings.Repeat("x", maxLineBytes)+"\n", 3) + "last\n"
 	var joined strings.Builder
-	require.NoError(t, inputsOf(t, text).Batches(func(first int, lines []byte) error {
+	require.NoError(t, inputsOf(t, text).Batches(0, func(first int, lines []byte) error {
 		assert.Equal(t, strings.Count(joined.String(), "\n"), first)
 		joined.Write(lines)
 		return nil

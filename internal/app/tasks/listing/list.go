@@ -10,6 +10,8 @@ import (
 	// With encoding/json, a list of a million tasks takes several seconds longer.
 	"github.com/segmentio/encoding/json"
 
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/logs"
 )
@@ -27,11 +29,36 @@ type List struct {
 	recorded bool
 	// unread names the logs that could not be read.
 	unread error
+	// mayLackTasks means that among them is the record of a master to which tasks could be added.
+	mayLackTasks bool
 }
 
 type service struct {
-	fromFile bool
-	tasks    []entry
+	fromFile, fromTable, open bool
+	// tasks starts with the task whose number is first.
+	tasks []entry
+	first int
+	// listed is how many tasks the masters' record has.
+	listed int
+}
+
+// grow makes room for the tasks before the given number.
+func (s *service) grow(end int) {
+	s.tasks = append(s.tasks, make([]entry, max(0, min(end, spec.MaxTasks)-s.first-len(s.tasks)))...)
+}
+
+// list takes a master's word that there are at least so many tasks.
+func (s *service) list(count int) {
+	s.grow(count)
+	s.listed = max(s.listed, count)
+}
+
+func (s *service) mark(ranges api.Ranges, as result) {
+	for _, r := range ranges {
+		for i := max(r[0]-s.first, 0); i <= min(r[1]-s.first, len(s.tasks)-1); i++ {
+			s.tasks[i].result = as
+		}
+	}
 }
 
 // An entry is what a List remembers of a task. Its spooledRun is at offset, unless length is zero.
@@ -106,7 +133,7 @@ func (t *Task) logsAreGone() bool {
 // gaps names the logs that could not be read, if they would have added to the answer. Without a
 // master's record that is always so, because whole tasks may be missing.
 func (l *List) gaps(matter bool) error {
-	if matter || !l.recorded {
+	if matter || !l.recorded || l.mayLackTasks {
 		return l.unread
 	}
 	return nil
@@ -114,15 +141,21 @@ func (l *List) gaps(matter bool) error {
 
 func (l *List) each(use func(*Task) error) error {
 	for _, name := range slices.Sorted(maps.Keys(l.services)) {
-		for number, e := range l.services[name].tasks {
-			if !l.selection.hasNumber(number) || !l.recorded && e.runs == 0 || l.selection.Failed && e.result == succeeded {
+		s := l.services[name]
+		for i, e := range s.tasks {
+			number := s.first + i
+			if !l.selection.hasNumber(number) || l.selection.Failed && e.result == succeeded {
+				continue
+			}
+			// A task that was enqueued while the logs were being read can be missing from all of them.
+			if e.runs == 0 && (!l.recorded || number >= s.listed && !l.ended) {
 				continue
 			}
 			run, err := l.load(e)
 			if err != nil {
 				return err
 			}
-			t := &Task{Run: index.Run{Task: number, Input: run.Input}, Service: name, Runs: int(e.runs)}
+			t := &Task{Run: index.Run{Task: number, Input: run.Input}, Service: name, Runs: int(e.runs), FromTable: s.fromTable}
 			// If the run that succeeded is not in the logs, no other may stand for it.
 			if run.Container != noContainer && (run.Succeeded() || e.result != succeeded) {
 				t.Run, t.Container = run.Run, &l.containers[run.Container]

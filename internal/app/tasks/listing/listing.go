@@ -11,7 +11,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/servicelog"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
@@ -43,9 +42,12 @@ func (l *List) collect(ctx context.Context) error {
 	if err != nil && !errors.Is(err, logs.ErrIncomplete) {
 		return err
 	}
-	masters, mastersErr := servicelog.Read(ctx, l.source, containers, l.addResults)
+	masters, mastersErr := servicelog.Read(ctx, l.source, containers, l.addEntry)
 	for _, master := range masters {
 		l.addServices(master)
+	}
+	for _, s := range l.services {
+		l.mayLackTasks = l.mayLackTasks || s.open && mastersErr != nil
 	}
 	if !l.ended {
 		if containers, err = l.source.Containers(ctx); err != nil && !errors.Is(err, logs.ErrIncomplete) {
@@ -63,29 +65,34 @@ func (l *List) collect(ctx context.Context) error {
 	return l.checkSelection()
 }
 
+// addServices takes a master's header. Those of later masters count the tasks that were enqueued before them.
 func (l *List) addServices(master *servicelog.Log) {
 	for name, tasks := range master.Tasks {
-		if l.services[name] == nil && l.selection.hasService(name) {
-			l.services[name] = &service{fromFile: tasks.FromFile, tasks: make([]entry, min(max(tasks.Count, 0), spec.MaxTasks))}
+		if !l.selection.hasService(name) {
+			continue
+		}
+		s, known := l.services[name]
+		if !known {
+			s = &service{fromFile: tasks.FromFile, fromTable: tasks.Table, open: tasks.Open}
+			l.services[name] = s
+		}
+		if s.list(tasks.Count); !known {
+			s.mark(tasks.Resumed, resumed)
 		}
 	}
 }
 
-func (l *List) addResults(master *servicelog.Log, finished servicelog.Entry) {
+func (l *List) addEntry(master *servicelog.Log, entry servicelog.Entry) {
 	l.addServices(master)
-	s := l.services[finished.Service]
+	s := l.services[entry.Service]
 	if s == nil {
 		return
 	}
-	mark := func(ranges api.Ranges, as result) {
-		for _, r := range ranges {
-			for task := max(r[0], 0); task <= min(r[1], len(s.tasks)-1); task++ {
-				s.tasks[task].result = as
-			}
-		}
+	if s.open {
+		s.list(entry.Count())
 	}
-	mark(finished.Succeeded, succeeded)
-	mark(finished.Failed, failed)
+	s.mark(entry.Succeeded, succeeded)
+	s.mark(entry.Failed, failed)
 }
 
 // entry returns nil for a task that is not selected. Without a master's record, it learns of services
@@ -101,8 +108,8 @@ func (l *List) entry(name string, task int) *entry {
 		return nil
 	}
 	s := l.services[name]
-	s.tasks = append(s.tasks, make([]entry, max(0, task+1-len(s.tasks)))...)
-	return &s.tasks[task]
+	s.grow(task + 1)
+	return &s.tasks[task-s.first]
 }
 
 func (l *List) addRuns(ctx context.Context) error {
@@ -130,6 +137,9 @@ func (l *List) mayBeWorker(container logs.Container) bool {
 }
 
 func (l *List) addRun(e *entry, run spooledRun) {
+	if run.Superseded {
+		e.result = succeeded // A run is stopped in that way only once the master has another's success.
+	}
 	// A spool that fails here fails again when the task is passed to the caller.
 	if known, _ := l.load(*e); e.runs == 0 || run.Supersedes(known.Run) {
 		l.store(e, run)
@@ -139,12 +149,21 @@ func (l *List) addRun(e *entry, run spooledRun) {
 	}
 }
 
-func readIndex(ctx context.Context, source Source, container logs.Container, found func(string, index.Run)) error {
+// indexSize returns zero for a container that has no index.
+func indexSize(ctx context.Context, source Source, container logs.Container) (int64, error) {
 	files, err := source.Files(ctx, container)
 	if errors.Is(err, records.ErrNotFound) && (!container.Ended || container.Started.IsZero()) {
-		return nil // It has not started, or never did.
+		return 0, nil // It has not started, or never did.
 	}
-	if err != nil || !slices.ContainsFunc(files, func(file records.LogFile) bool { return file.Name == index.FileName }) {
+	i := slices.IndexFunc(files, func(file records.LogFile) bool { return file.Name == index.FileName })
+	if err != nil || i < 0 {
+		return 0, err
+	}
+	return files[i].Size, nil
+}
+
+func readIndex(ctx context.Context, source Source, container logs.Container, found func(string, index.Run)) error {
+	if size, err := indexSize(ctx, source, container); size == 0 {
 		return err
 	}
 	content := servicelog.Stream(ctx, source, container, index.FileName, 0)
@@ -165,6 +184,9 @@ func (l *List) lacksInputs() bool {
 }
 
 func (l *List) addInput(service string, task int, input []byte) {
+	if s := l.services[service]; s == nil || task >= len(s.tasks) {
+		return // It was enqueued after the workers' logs were read.
+	}
 	if e := l.entry(service, task); e != nil && e.length == 0 {
 		l.store(e, spooledRun{index.Run{Task: task, Input: string(input)}, noContainer})
 	}

@@ -206,8 +206,8 @@ func TestAnEmptyListDoesNotPassForAnAnswer(t *testing.T) {
 		"no task 5":            {application(), Selection{Ranges: []Range{{5, 5}}}},
 		`a service "t"`:        {recorded(t), Selection{Service: "t"}},
 		"no master has listed": {&memory{}, Selection{Failed: true}},
-		"it has version 2": {&memory{files: map[string]map[string]string{
-			"master": {servicelog.FileName: `{"version":2}` + "\n"},
+		"it has version 3": {&memory{files: map[string]map[string]string{
+			"master": {servicelog.FileName: `{"version":3}` + "\n"},
 		}}, Selection{}},
 	} {
 		_, err := Collect(t.Context(), test.source, test.selection, true)

@@ -45,7 +45,7 @@ func (l *List) EachOutput(ctx context.Context, use func(task *Task, output *Outp
 		if output == nil && (t.Container != nil || t.logsAreGone()) {
 			missing.Add(t)
 		}
-		allFound = allFound && output != nil && t.State == Succeeded
+		allFound = allFound && (output != nil && t.State == Succeeded || t.State == Resumed)
 		return use(t, output, count)
 	})
 	if err != nil {

@@ -33,7 +33,7 @@ func (s Selection) hasNumber(task int) bool {
 }
 
 func (s Selection) hasState(state State) bool {
-	return !s.Failed || state != Succeeded && state != Running && state != Waiting
+	return !s.Failed || state != Succeeded && state != Resumed && state != Running && state != Waiting
 }
 
 // maxNamed is how many numbers or ranges one message names.

@@ -15,6 +15,8 @@ type Task struct {
 	Container *logs.Container
 	// Runs counts all the runs that the logs tell of.
 	Runs int
+	// FromTable means that its input is a JSON object of a row's columns.
+	FromTable bool
 }
 
 // State says how a task stands.
@@ -28,6 +30,7 @@ const (
 	Failed      State = "failed"
 	Interrupted State = "interrupted" // its container ended first
 	Unstarted   State = "unstarted"   // the application ended first
+	Resumed     State = "resumed"     // an earlier application ran it
 	// Unfinished is a task with no result and no run to show, which may have started in a container
 	// whose logs are gone.
 	Unfinished State = "unfinished"
@@ -40,11 +43,14 @@ const (
 	noResult result = iota
 	succeeded
 	failed
+	resumed
 )
 
 // stateOf goes by the task's run if it has one, and otherwise by what the master recorded.
 func (l *List) stateOf(t *Task, recorded result) State {
 	switch {
+	case recorded == resumed:
+		return Resumed
 	case t.Succeeded() || recorded == succeeded:
 		return Succeeded
 	case t.Exit != nil:

@@ -92,6 +92,10 @@ func (s *sorter) passEnded(w *worker) error {
 			return err
 		}
 		switch {
+		case run.Superseded:
+			err = s.setAside(w, run.Length, fmt.Sprintf("task %d, outrun by a copy", run.Task))
+		case run.TimedOut:
+			err = s.setAside(w, run.Length, fmt.Sprintf("task %d, timed out", run.Task))
 		case run.Exit != 0:
 			err = s.setAside(w, run.Length, fmt.Sprintf("task %d, failed", run.Task))
 		case !s.tally.show(w.index.Service, int(run.Task)):

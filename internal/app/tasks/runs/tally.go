@@ -42,9 +42,11 @@ func (s *taskSet) addRanges(ranges api.Ranges) {
 type service struct {
 	shown taskSet
 	// The rest is what the masters have recorded.
-	count             int
-	succeeded, failed taskSet
-	// settled is the first task that is not known to have been shown, or to have failed for good.
+	count       int
+	mayHaveMore bool
+	// noOutput has those that have failed for good, and those that an earlier application ran.
+	succeeded, noOutput taskSet
+	// settled is the first task that is not known to have been shown, or to have nothing to show.
 	settled int
 }
 
@@ -78,12 +80,18 @@ func (t *tally) load(ctx context.Context) {
 	}
 	containers, _ := t.source.Containers(ctx)
 	files, err := servicelog.Read(ctx, t.source, containers, func(_ *servicelog.Log, entry servicelog.Entry) {
-		t.service(entry.Service).succeeded.addRanges(entry.Succeeded)
-		t.service(entry.Service).failed.addRanges(entry.Failed)
+		s := t.service(entry.Service)
+		s.count = max(s.count, min(entry.Count(), spec.MaxTasks))
+		s.succeeded.addRanges(entry.Succeeded)
+		s.noOutput.addRanges(entry.Failed)
 	})
 	for _, file := range files {
 		for name, tasks := range file.Tasks {
-			t.service(name).count = tasks.Count
+			s := t.service(name)
+			s.count = max(s.count, tasks.Count)
+			s.noOutput.addRanges(tasks.Resumed)
+			// Without some master's record, nobody can say how far an open queue has grown.
+			s.mayHaveMore = tasks.Open && err != nil
 		}
 	}
 	t.loaded = len(files) > 0 || (err == nil && len(containers) > 0)
@@ -97,10 +105,10 @@ func (t *tally) supersedes(ctx context.Context, container logs.Container) bool {
 	}
 	t.load(ctx)
 	s := t.service(name)
-	for s.settled < s.count && (s.shown.has(s.settled) || s.failed.has(s.settled)) {
+	for s.settled < s.count && (s.shown.has(s.settled) || s.noOutput.has(s.settled)) {
 		s.settled++
 	}
-	return s.count > 0 && s.settled == s.count
+	return s.count > 0 && s.settled == s.count && !s.mayHaveMore
 }
 
 // unshown names the tasks that have succeeded and have not been shown, if there are any.

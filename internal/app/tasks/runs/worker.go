@@ -14,7 +14,10 @@ import (
 
 // An endedRun is what is kept of a run until its output has been read. It has a fixed size, since
 // millions may wait in a spool when the reader has fallen behind.
-type endedRun struct{ Task, Exit, Offset, Length int64 }
+type endedRun struct {
+	Task, Exit, Offset, Length int64
+	TimedOut, Superseded       bool
+}
 
 // A worker is what has been read of one container's index and stdout, and not yet passed on.
 type worker struct {
@@ -66,7 +69,7 @@ func (w *worker) addIndex(data []byte) error {
 		case run.Task < 0 || run.Task >= spec.MaxTasks:
 			w.damage = fmt.Errorf("%s names task %d", index.FileName, run.Task)
 		default:
-			ended := endedRun{int64(run.Task), int64(*run.Exit), run.Stdout.Offset, run.Stdout.Length}
+			ended := endedRun{int64(run.Task), int64(*run.Exit), run.Stdout.Offset, run.Stdout.Length, run.TimedOut, run.Superseded}
 			if err := binary.Write(w.ended, binary.NativeEndian, ended); err != nil {
 				return err
 			}

@@ -1,0 +1,6 @@
+package inputs
+
+import "os"
+
+// PipeID is empty on Windows, where no task runs.
+func PipeID(os.FileInfo) string { return "" }
