@@ -20,8 +20,12 @@ import (
 // pass for a result. The exception is a task that the user has named alone.
 func (c *cli) printTaskOutput(ctx context.Context, list *listing.List, wanted listing.Selection) error {
 	namedOne := len(wanted.Ranges) == 1 && wanted.Ranges[0].First == wanted.Ranges[0].Last
-	var lacking listing.Names
+	var lacking, resumed listing.Names
 	err := list.EachOutput(ctx, func(t *listing.Task, output *listing.Output, count int) error {
+		if t.State == listing.Resumed {
+			resumed.Add(t)
+			return nil
+		}
 		stdout := c.stdout
 		if t.State != listing.Succeeded && (!namedOne || count > 1 || t.Container == nil) {
 			if stdout = c.stderr; !wanted.Failed {
@@ -33,6 +37,9 @@ func (c *cli) printTaskOutput(ctx context.Context, list *listing.List, wanted li
 		}
 		return errors.Join(copyTaskOutput(stdout, output.Stdout, count > 1 || stdout == c.stderr), copyTaskOutput(c.stderr, output.Stderr, count > 1))
 	})
+	if note := resumed.Err("An earlier application ran these tasks, and their output is in the results"); note != nil {
+		fmt.Fprintln(c.stderr, note)
+	}
 	return errors.Join(lacking.Err("the output lacks these tasks, which have not succeeded"), err)
 }
 
@@ -55,17 +62,8 @@ func copyTaskOutput(w io.Writer, output *io.SectionReader, endLine bool) error {
 // any one task's output, in memory.
 func (c *cli) printTasksJSON(ctx context.Context, list *listing.List, withOutput bool) error {
 	out := jsonStream{Writer: bufio.NewWriterSize(c.stdout, pieceBytes)}
-	out.put("[")
-	separator, end := "\n  ", "]\n"
-	printTask := func(t *listing.Task, output *listing.Output, _ int) (err error) {
-		out.put(separator)
-		separator, end = ",\n  ", "\n]\n"
-		out.put(strings.TrimSuffix(string(out.encode(newTaskRow(t))), "\n  }"))
-		if output != nil {
-			err = cmp.Or(out.writeOutput("stdout", output.Stdout), out.writeOutput("stderr", output.Stderr))
-		}
-		_, writeErr := out.WriteString("\n  }")
-		return cmp.Or(err, writeErr, context.Cause(ctx))
+	printTask := func(t *listing.Task, output *listing.Output, _ int) error {
+		return cmp.Or(out.writeTask(t, output), context.Cause(ctx))
 	}
 	var err error
 	if withOutput {
@@ -73,7 +71,7 @@ func (c *cli) printTasksJSON(ctx context.Context, list *listing.List, withOutput
 	} else {
 		err = list.Each(func(t *listing.Task) error { return printTask(t, nil, 0) })
 	}
-	out.put(end)
+	out.end()
 	return withWriteError(err, out.Flush())
 }
 
@@ -81,6 +79,36 @@ func (c *cli) printTasksJSON(ctx context.Context, list *listing.List, withOutput
 type jsonStream struct {
 	*bufio.Writer
 	encoded bytes.Buffer
+	begun   bool
+}
+
+// nextElement writes what comes before an element.
+func (s *jsonStream) nextElement() {
+	if s.begun {
+		s.put(",\n  ")
+	} else {
+		s.put("[\n  ")
+	}
+	s.begun = true
+}
+
+func (s *jsonStream) end() {
+	if s.begun {
+		s.put("\n]\n")
+	} else {
+		s.put("[]\n")
+	}
+}
+
+// writeTask adds a task's row, with its output if there is any.
+func (s *jsonStream) writeTask(t *listing.Task, output *listing.Output) (err error) {
+	s.nextElement()
+	s.put(strings.TrimSuffix(string(s.encode(newTaskRow(t))), "\n  }"))
+	if output != nil {
+		err = cmp.Or(s.writeOutput("stdout", output.Stdout), s.writeOutput("stderr", output.Stderr))
+	}
+	_, writeErr := s.WriteString("\n  }")
+	return cmp.Or(err, writeErr)
 }
 
 // put needs no check, because the writer returns its first failure from every later call.

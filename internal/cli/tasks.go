@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/tasks/listing"
 	"github.com/bobbin/bobbin/records"
 )
@@ -45,11 +47,13 @@ one task. What other runs printed goes to standard error.`,
 			defer list.Close()
 			switch {
 			case c.json:
-				return c.printTasksJSON(cmd.Context(), list, output)
+				err = c.printTasksJSON(cmd.Context(), list, output)
 			case output:
-				return c.printTaskOutput(cmd.Context(), list, wanted)
+				err = c.printTaskOutput(cmd.Context(), list, wanted)
+			default:
+				err = c.printTaskTable(cmd.Context(), list)
 			}
-			return c.printTaskTable(cmd.Context(), list)
+			return explainDenied(err)
 		},
 	}
 	cmd.Flags().StringVar(&wanted.Service, "service", "", "only the tasks of this `SERVICE`")
@@ -80,23 +84,50 @@ func parseTaskRanges(args []string) ([]listing.Range, error) {
 }
 
 func (c *cli) collectTasks(ctx context.Context, name string, wanted listing.Selection) (*listing.List, error) {
+	source, ended, err := c.taskLogsOf(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return listing.Collect(ctx, source, wanted, ended)
+}
+
+// taskLogsOf returns the logs that tell of an application's tasks. Its own containers have no credential
+// for the cluster, so they read them through the master.
+func (c *cli) taskLogsOf(ctx context.Context, name string) (_ listing.Source, ended bool, _ error) {
+	if isCurrent(name) {
+		master, err := c.master(ctx, name)
+		if err != nil {
+			return nil, false, err
+		}
+		source := master.TaskLogs()
+		c.onExit(source.Close)
+		return source, false, nil
+	}
 	rm, app, err := c.loggedApplication(ctx, name)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	source, err := c.openLogs(rm, app.ID)
-	if err != nil {
-		return nil, err
+	return source, app.State.Ended(), err
+}
+
+// explainDenied says what a container cannot be shown under Kerberos, if an error comes from that.
+func explainDenied(err error) error {
+	if !errors.Is(err, client.ErrNodeDenied) {
+		return err
 	}
-	return listing.Collect(ctx, source, wanted, app.State.Ended())
+	return fmt.Errorf("%w\nUnder Kerberos, a container sees tasks' runs and output only if the application was submitted with --keytab. "+
+		"Without that it sees their inputs and final results, and a running task shows as waiting", err)
 }
 
 type taskRow struct {
 	Service   string              `json:"service"`
 	Task      int                 `json:"task"`
 	Input     string              `json:"input,omitempty"`
+	Columns   map[string]string   `json:"columns,omitempty"`
 	State     listing.State       `json:"state"`
 	Exit      *int                `json:"exitStatus,omitempty"`
+	TimedOut  bool                `json:"timedOut,omitempty"`
 	Runs      int                 `json:"runs"`
 	Container records.ContainerID `json:"container,omitzero"`
 	Started   time.Time           `json:"started,omitzero"`
@@ -104,7 +135,10 @@ type taskRow struct {
 }
 
 func newTaskRow(t *listing.Task) taskRow {
-	r := taskRow{Service: t.Service, Task: t.Task, Input: t.Input, State: t.State, Exit: t.Exit, Runs: t.Runs, Started: t.Started}
+	r := taskRow{Service: t.Service, Task: t.Task, Input: t.Input, State: t.State, Exit: t.Exit, TimedOut: t.TimedOut, Runs: t.Runs, Started: t.Started}
+	if t.FromTable {
+		_ = json.Unmarshal([]byte(t.Input), &r.Columns) // The list names an input that is missing.
+	}
 	if t.Container != nil {
 		r.Container, r.Ended = t.Container.ID, cmp.Or(t.Ended, t.Container.Finished)
 	}
@@ -134,6 +168,9 @@ func (c *cli) printTaskTable(ctx context.Context, list *listing.List) error {
 		}
 		if r.State == listing.Running || !r.Ended.IsZero() {
 			took = runTime(r.Started, r.Ended)
+		}
+		if r.TimedOut {
+			took += " (timed out)"
 		}
 		if !r.Container.IsZero() {
 			container = r.Container.String()

@@ -235,3 +235,63 @@ func TestNamesStayShort(t *testing.T) {
 	}
 	assert.Regexp(t, `^bad: s 0-1, 3-4, .*, 57-58 and 27 more$`, names.Err("bad"))
 }
+
+// queue has two masters' records of an open queue. It was shipped with the input "a", which an earlier
+// application had run, and then given "b" and "c" under the first master and "d" under the second.
+func queue() *memory {
+	return &memory{files: map[string]map[string]string{
+		"master": {servicelog.FileName: `{"version":2,"tasks":{"s":{"count":1,"open":true,"fromFile":true,"resumed":[[0,0]]}},"inputBytes":32}
+{"service":"s","inputs":"YQo="}
+{"service":"s","first":1,"inputs":"YgpjCg=="}
+`},
+		"master 2": {servicelog.FileName: `{"version":2,"tasks":{"s":{"count":3,"open":true,"fromFile":true,"resumed":[[0,0]]}},"inputBytes":36}
+{"service":"s","inputs":"YQpiCmMK"}
+{"service":"s","first":3,"inputs":"ZAo="}
+{"service":"s","succeeded":[[1,1]]}
+`},
+		"ended": {"stdout": "one\n", index.FileName: `{"version":1,"service":"s"}
+{"task":1,"input":"b","started":"2026-01-31T12:00:00Z"}
+{"task":1,"exit":0,"stdout":{"length":4}}
+`},
+	}}
+}
+
+func TestEnqueuedAndResumedTasksAreListed(t *testing.T) {
+	lines, err := states(collect(t, queue(), Selection{}, false))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"0 a resumed", "1 b succeeded", "2 c waiting", "3 d waiting"}, lines)
+
+	lines, err = states(collect(t, queue(), Selection{Failed: true}, true))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"2 c unstarted", "3 d unstarted"}, lines)
+
+	lines, err = outputs(t, collect(t, queue(), Selection{Ranges: []Range{{0, 1}}}, true))
+	require.NoError(t, err)
+	assert.Equal(t, []string{`1 succeeded x1 "one\n"`}, lines)
+}
+
+func TestAnOpenQueuesListIsInDoubtWithoutEveryMastersRecord(t *testing.T) {
+	source := queue()
+	source.files["master 2"] = nil
+	lines, err := states(collect(t, source, Selection{Failed: true}, false))
+	assert.Empty(t, lines)
+	assert.ErrorIs(t, err, records.ErrUnavailable)
+}
+
+func TestTasksThatArriveDuringTheListingAreNoGap(t *testing.T) {
+	source := queue()
+	source.files["ended"][index.FileName] += `{"task":5,"input":"f","started":"2026-01-31T12:00:01Z"}` + "\n"
+	lines, err := states(collect(t, source, Selection{Ranges: []Range{{3, 9}}}, false))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"3 d waiting", "5 f interrupted"}, lines)
+}
+
+func TestARunThatItsCopyOutranIsNoFailure(t *testing.T) {
+	source := queue()
+	source.files["ended"][index.FileName] += `{"task":2,"input":"c","started":"2026-01-31T12:00:01Z"}
+{"task":2,"exit":143,"superseded":true}
+`
+	lines, err := states(collect(t, source, Selection{Failed: true}, false))
+	require.NoError(t, err)
+	assert.Empty(t, lines)
+}

@@ -215,6 +215,34 @@ func TestALostWorkerMattersUntilEveryTaskIsAccountedFor(t *testing.T) {
 	}}))
 }
 
+func TestALostWorkerMayHaveRunTasksThatWereEnqueued(t *testing.T) {
+	// Task 0 was resumed, and tasks 2 and 3 were enqueued.
+	const services = `{"version":2,"tasks":{"main":{"count":2,"open":true,"resumed":[[0,0]]}}}
+{"service":"main","first":2,"inputs":"YgpjCg=="}
+{"service":"main","succeeded":[[1,3]]}
+`
+	assert.Empty(t, record(t, script{services, func(options logs.Options) {
+		w := startWorker(t, options, "main_0", 2)
+		for task := 1; task <= 3; task++ {
+			assert.False(t, options.Superseded(t.Context(), logs.Container{Name: "main_1"}))
+			w.run(task, "", 0)
+			w.sendIndex()
+		}
+		assert.True(t, options.Superseded(t.Context(), logs.Container{Name: "main_1"}))
+	}}))
+}
+
+func TestARunThatWasCutShortSaysWhy(t *testing.T) {
+	assert.Equal(t, []string{"task 0, timed out: a\n", "task 1, outrun by a copy: b\n"}, record(t, script{play: func(options logs.Options) {
+		w := startWorker(t, options, "main_0", 2)
+		w.begin(0, "a\n")
+		require.NoError(t, w.writer.Add(index.Run{Task: 0, Exit: new(124), TimedOut: true, Stdout: index.Span{Length: 2}}))
+		w.begin(1, "b\n")
+		require.NoError(t, w.writer.Add(index.Run{Task: 1, Exit: new(143), Superseded: true, Stdout: index.Span{Length: 2}}))
+		w.end()
+	}}))
+}
+
 // BenchmarkBacklog reads a whole index before any of the output, as after a pause of the reader. With
 // -benchtime 10000000x it shows the memory that the most tasks take.
 func BenchmarkBacklog(b *testing.B) {
