@@ -96,6 +96,9 @@ const (
 	// closingInterval is the pause between rounds just after the application's end. It is short
 	// because a user is waiting for the command to return.
 	closingInterval = 20 * time.Millisecond
+	// steadyInterval is what the pause grows to while every round has news. Nobody reads such a flow
+	// line by line, and the polls would take a tenth of a small machine from the containers.
+	steadyInterval = 125 * time.Millisecond
 	// rollingInterval is the pause between rounds while nodes upload another framework's logs as they
 	// go. A round may then have to list the aggregated logs.
 	rollingInterval = 3 * time.Second
@@ -173,7 +176,7 @@ func (s *stream) run(ctx context.Context) error {
 		watcher.Go(func() { s.watch(ctx, first, reports, cancel) })
 	}
 
-	interval := s.pace.shortest
+	interval, lastLull := s.pace.shortest, time.Now()
 	for first := true; ; first = false {
 		news, err := s.round(ctx, first)
 		if err != nil {
@@ -181,6 +184,9 @@ func (s *stream) run(ctx context.Context) error {
 		}
 		if !s.awaitsList() && s.closing() && len(s.active) == 0 {
 			return nil
+		}
+		if !news {
+			lastLull = time.Now()
 		}
 		switch interval = min(2*interval, s.pace.longest); {
 		case !s.options.Follow:
@@ -190,7 +196,7 @@ func (s *stream) run(ctx context.Context) error {
 		case s.app.aggregated.rolling.Load() && !s.catalog.keepsLists():
 			interval = rollingInterval
 		case news:
-			interval = s.pace.shortest
+			interval = max(s.pace.shortest, min(time.Since(lastLull)/4, steadyInterval))
 		}
 		pause := interval
 		for _, f := range s.active {

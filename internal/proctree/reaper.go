@@ -152,8 +152,7 @@ func childrenOf(pid int) (children []int) {
 	dir := "/proc/" + strconv.Itoa(pid) + "/task/"
 	threads, _ := os.ReadDir(dir) // A process that has ended has no children.
 	for _, thread := range threads {
-		list, _ := os.ReadFile(dir + thread.Name() + "/children")
-		for field := range strings.FieldsSeq(string(list)) {
+		for field := range strings.FieldsSeq(readSmallFile(dir + thread.Name() + "/children")) {
 			if child, err := strconv.Atoi(field); err == nil {
 				children = append(children, child)
 			}
