@@ -53,9 +53,10 @@ Without a command they are held, for "bobbin launch", until released or taken ba
 			}
 			return err
 		},
-		RunE: c.onMaster(func(ctx context.Context, master *client.Client, _ []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
 			request.Resources = size.Resource()
-			status, err := c.request(ctx, master, request, files)
+			master, status, err := c.request(ctx, args[0], request, files)
 			if err != nil {
 				return err
 			}
@@ -66,7 +67,7 @@ Without a command they are held, for "bobbin launch", until released or taken ba
 			}
 			fmt.Fprintf(c.stderr, "Asked for %s at priority %d, as request %d.\n", counted(status.Count, "container"), status.Priority, status.ID)
 			return c.print(status, func(io.Writer) {})
-		}),
+		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -103,16 +104,28 @@ func (c *cli) requestFiles(flags, command []string) (map[string]spec.File, error
 	return files, nil
 }
 
-func (c *cli) request(ctx context.Context, app *client.Client, request api.Request, files map[string]spec.File) (api.RequestStatus, error) {
+// request sends a request to the named application's master, which it returns too.
+func (c *cli) request(ctx context.Context, name string, request api.Request, files map[string]spec.File) (app *client.Client, status api.RequestStatus, err error) {
+	if app, err = c.master(ctx, name); err != nil {
+		return nil, status, err
+	}
 	if len(files) == 0 {
-		return app.Request(ctx, request)
+		status, err = app.Request(ctx, request)
+		return app, status, err
+	}
+	if isCurrent(name) {
+		// This chooses the container's own cluster, whose staging area takes the files.
+		if _, err := c.applicationID(name); err != nil {
+			return nil, status, err
+		}
 	}
 	area, err := c.openStaging(ctx)
 	if err != nil {
-		return api.RequestStatus{}, err
+		return nil, status, err
 	}
 	defer area.Close()
-	return master.RequestWithFiles(ctx, app, area, request, files)
+	status, err = master.RequestWithFiles(ctx, app, area, request, files)
+	return app, status, err
 }
 
 func (c *cli) awaitRequest(ctx context.Context, master *client.Client, id int) error {

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -109,7 +108,10 @@ func checkRequest(request api.Request, limit records.Resource) error {
 	return nil
 }
 
-var uploadID = regexp.MustCompile(`^[A-Za-z0-9]{0,64}$`)
+var (
+	uploadID  = regexp.MustCompile(`^[A-Za-z0-9]{0,64}$`)
+	hasScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:/`)
+)
 
 func checkFiles(request api.Request) error {
 	if len(request.Files) > api.MaxRequestFiles {
@@ -120,10 +122,10 @@ func checkFiles(request api.Request) error {
 	}
 	visibilities := []records.Visibility{"", records.VisibilityApplication, records.VisibilityPrivate, records.VisibilityPublic}
 	for _, file := range request.Files {
-		switch location, err := url.Parse(file.URL); {
+		switch {
 		case strings.ContainsAny(file.Name, `/\`) || strings.HasPrefix(file.Name, ".bobbin"):
 			return fmt.Errorf(`%.80q cannot name a file, since it has a slash or starts with ".bobbin"`, file.Name)
-		case err != nil || location.Scheme == "":
+		case !hasScheme.MatchString(file.URL):
 			return fmt.Errorf("the file %.80q needs a URL that nodes can read", file.Name)
 		case file.Size < 0 || file.Modified.IsZero():
 			return fmt.Errorf("the file %.80q needs its size and the time at which it was modified", file.Name)

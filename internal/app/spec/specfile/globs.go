@@ -64,10 +64,10 @@ func (g *globSearch) within(place string, parts []string) error {
 		return g.add(place)
 	}
 	switch info, err := os.Stat(place); {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return err
-	case err != nil || !info.IsDir():
+	case errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir():
 		return nil
+	case err != nil:
+		return err
 	case len(parts) == 0:
 		return g.add(place)
 	}
