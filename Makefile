@@ -5,7 +5,7 @@ HADOOP_VERSIONS ?= 2.10.2 3.1.4 3.2.4 3.3.6 3.4.2
 TAGS := yarn,yarnsecure,yarnmatrix,browser,examples
 CLUSTER := testdata/yarn/cluster.sh
 
-.PHONY: build test lint soak bench dist test-dist test-browser test-examples yarn-up yarn-down test-yarn test-yarn-secure test-yarn-matrix bench-yarn bench-yarn-services
+.PHONY: build test lint soak bench bench-hdfs dist test-dist test-browser test-examples yarn-up yarn-down test-yarn test-yarn-secure test-yarn-matrix bench-yarn bench-yarn-services
 
 build:
 	scripts/build.sh "$(VERSION)" bin/bobbin
@@ -26,8 +26,14 @@ soak:
 	go test -race -v -timeout 0 -parallel 2 -run '^(TestSimulation|TestChaos)$$' ./am -soak $(SOAK)
 	go test -v -timeout 0 -run '^TestChaos$$' ./internal/cli -soak $(SOAK)
 
+# Needs GNU parallel.
 bench:
 	go test -p 1 -timeout 30m -run '^$$' -bench . -benchtime 1x ./...
+	@if $(CLUSTER) env >/dev/null 2>&1; then $(MAKE) bench-hdfs; else echo "Not run: make bench-hdfs, which needs make yarn-up"; fi
+
+# Uses the cluster of yarn-up.
+bench-hdfs:
+	go test -tags yarn -timeout 30m -run '^$$' -bench OnHDFS -benchtime 1x ./internal/testing/bench
 
 dist:
 	scripts/dist.sh "$(VERSION)" dist $(PLATFORMS)

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// BenchmarkCollectOnYARN runs 10,000 tasks that each write a small file, with and without collecting it.
+// BenchmarkCollectOnHDFS runs 10,000 tasks that each write a small file, with and without collecting it.
 // Results pass through HDFS on their way to a local folder, or stay there.
-func BenchmarkCollectOnYARN(b *testing.B) {
+func BenchmarkCollectOnHDFS(b *testing.B) {
 	const count, mostTimes = 10_000, 2.0
 	c := onYARN(b)
 	run := func(flags ...string) float64 {
