@@ -13,15 +13,19 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/master"
+	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 )
 
 func (c *cli) requestCommand() *cobra.Command {
 	var (
-		request = api.Request{Priority: new(int), Count: new(int)}
-		size    sizeFlags
-		env     []string
-		wait    bool
-		timeout time.Duration
+		request        = api.Request{Priority: new(int), Count: new(int)}
+		size           sizeFlags
+		env, fileFlags []string
+		files          map[string]spec.File
+		wait           bool
+		timeout        time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "request APP --memory SIZE [-- CMD ARG...]",
@@ -34,6 +38,8 @@ Without a command they are held, for "bobbin launch", until released or taken ba
 			var own []string
 			own, request.Command = splitAtDash(cmd, args)
 			switch {
+			case len(own) > 1 && len(fileFlags) > 0:
+				return unquotedGlob(own[1:])
 			case *request.Count < 1:
 				return usagef("--count must be at least 1")
 			case size.VCores < 1:
@@ -42,11 +48,15 @@ Without a command they are held, for "bobbin launch", until released or taken ba
 				return usagef("--timeout applies only to --wait")
 			}
 			request.Env, err = assignments("env", env)
-			return errors.Join(argumentCount(1, 1)(cmd, own), err, checkArguments(request.Command), checkArguments(env))
+			if err = errors.Join(argumentCount(1, 1)(cmd, own), err, checkArguments(request.Command), checkArguments(env)); err == nil {
+				files, err = c.requestFiles(fileFlags, request.Command)
+			}
+			return err
 		},
-		RunE: c.onMaster(func(ctx context.Context, master *client.Client, _ []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
 			request.Resources = size.Resource()
-			status, err := master.Request(ctx, request)
+			master, status, err := c.request(ctx, args[0], request, files)
 			if err != nil {
 				return err
 			}
@@ -57,7 +67,7 @@ Without a command they are held, for "bobbin launch", until released or taken ba
 			}
 			fmt.Fprintf(c.stderr, "Asked for %s at priority %d, as request %d.\n", counted(status.Count, "container"), status.Priority, status.ID)
 			return c.print(status, func(io.Writer) {})
-		}),
+		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -65,6 +75,7 @@ Without a command they are held, for "bobbin launch", until released or taken ba
 	flags.Lookup("memory").DefValue = ""
 	flags.IntVar(request.Priority, "priority", 1, "lower goes first")
 	flags.IntVar(request.Count, "count", 1, "number of containers")
+	flags.StringArrayVar(&fileFlags, "file", nil, fileUsage)
 	flags.StringArrayVarP(&env, "env", "e", nil, "set a variable, as `NAME=VALUE` (repeatable)")
 	flags.StringSliceVar(&request.Nodes, "node", nil, "run only on these `HOSTS`")
 	flags.StringSliceVar(&request.Racks, "rack", nil, "run only on these `RACKS`")
@@ -75,6 +86,46 @@ Without a command they are held, for "bobbin launch", until released or taken ba
 	timeoutFlag(cmd, &timeout, "stop waiting after this long")
 	cobra.CheckErr(cmd.MarkFlagRequired("memory"))
 	return c.withJSON(cmd)
+}
+
+// requestFiles returns what a request ships, checked as the files of "run" are.
+func (c *cli) requestFiles(flags, command []string) (map[string]spec.File, error) {
+	files, err := filesOfFlags(flags)
+	if err == nil && len(command) > 0 {
+		err = shipProgram(command[0], files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := specfile.CheckFiles(files); err != nil {
+		return nil, asFlagErrors(err)
+	}
+	c.warnOfScripts(&spec.Spec{Services: map[string]*spec.Service{commandService: {Command: command, Files: files}}})
+	return files, nil
+}
+
+// request sends a request to the named application's master, which it returns too.
+func (c *cli) request(ctx context.Context, name string, request api.Request, files map[string]spec.File) (app *client.Client, status api.RequestStatus, err error) {
+	if app, err = c.master(ctx, name); err != nil {
+		return nil, status, err
+	}
+	if len(files) == 0 {
+		status, err = app.Request(ctx, request)
+		return app, status, err
+	}
+	if isCurrent(name) {
+		// This chooses the container's own cluster, whose staging area takes the files.
+		if _, err := c.applicationID(name); err != nil {
+			return nil, status, err
+		}
+	}
+	area, err := c.openStaging(ctx)
+	if err != nil {
+		return nil, status, err
+	}
+	defer area.Close()
+	status, err = master.RequestWithFiles(ctx, app, area, request, files)
+	return app, status, err
 }
 
 func (c *cli) awaitRequest(ctx context.Context, master *client.Client, id int) error {
