@@ -94,7 +94,9 @@ func bothWays(t *testing.T, test func(w *world)) {
 	t.Run("packed", func(t *testing.T) { test(newWorld(t, true)) })
 }
 
-func (w *world) tree(dir string) tree { return tree{files: faultyFS{fault: w.fault}, root: dir, local: true} }
+func (w *world) tree(dir string) tree {
+	return tree{files: faultyFS{fault: w.fault}, root: dir, local: true}
+}
 
 // linesJob is a job with one service, map, that has a task for each word.
 func linesJob(words string) Job {

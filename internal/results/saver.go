@@ -3,6 +3,7 @@ package results
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"path"
@@ -30,10 +31,9 @@ type Saver struct {
 	// prepared means that the service's folders have been made.
 	prepared bool
 
-	// file is nil until there is a record to write, and after a write has failed. Files counts those begun.
+	// file is nil until there is a record to write, and after a write has failed.
 	file    filesystem.Writer
 	records recordWriter
-	files   int
 }
 
 // OpenSaver prepares a container to save to a place. It makes no call until there is something to save.
@@ -154,9 +154,8 @@ func (s *Saver) placeAll(ctx context.Context, batch []pendingRun) error {
 }
 
 func (s *Saver) beginFile(ctx context.Context, service string) error {
-	s.files++
 	folder := s.claim.sub(recordsFolder, service)
-	file, err := folder.files.Create(ctx, folder.path(fmt.Sprintf("%s-%06d", s.container, s.files)), privateFile)
+	file, err := folder.files.Create(ctx, folder.path(s.container+"-"+rand.Text()), privateFile)
 	if err != nil {
 		return err
 	}
