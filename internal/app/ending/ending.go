@@ -70,7 +70,7 @@ var (
 
 	clusterStopped = regexp.MustCompile(`^the cluster (was shut down|stopped) while the application was running`)
 	// overMemory is how a YARN node explains its kill of a master that then exits with a code of its own.
-	overMemory = regexp.MustCompile(`Diagnostics: (\[[^\]]*\])?Container \[pid=[^\]]*\] is running .*?beyond (the '\w+' memory limit|\w+ memory limits)`)
+	overMemory = regexp.MustCompile(`Diagnostics: (?:\[[^\]]*\])?Container \[pid=[^\]]*\] is running .*?beyond (?:the ')?((?i)physical|virtual)'? memory limit`)
 )
 
 // Explain adds the cause to a report.
@@ -116,7 +116,7 @@ func (r *Report) explainFailure() {
 	switch {
 	case exit == records.ExitUnknown && !masterFailed.MatchString(r.Diagnostics):
 		r.Cause = api.CauseNeverGranted
-	case exit == records.ExitPhysicalMemory || exit == records.ExitVirtualMemory || overMemory.MatchString(r.Diagnostics):
+	case exit == records.ExitPhysicalMemory || exit == records.ExitVirtualMemory:
 		r.Cause = api.CauseMemory
 	case exit >= 0 && !r.runsSpec():
 		r.Cause = api.CauseCommand
@@ -128,6 +128,11 @@ func (r *Report) explainFailure() {
 // MasterExit finds the master's exit status in the diagnostics of an attempt, or of a failed
 // application. That is the only place where either cluster reports it.
 func MasterExit(diagnostics string) records.ExitStatus {
+	if match := overMemory.FindStringSubmatch(diagnostics); match != nil && strings.EqualFold(match[1], "virtual") {
+		return records.ExitVirtualMemory
+	} else if match != nil {
+		return records.ExitPhysicalMemory
+	}
 	if match := masterExit.FindStringSubmatch(diagnostics); match != nil {
 		if code, err := strconv.Atoi(match[1]); err == nil {
 			return records.ExitStatus(code)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/am/amtest"
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/proctree"
 	"github.com/bobbin/bobbin/records"
 )
@@ -53,7 +54,7 @@ func TestAProcessThatAnswersAStopHasNeitherSucceededNorFailed(t *testing.T) {
 			a.signalAllBut("parent")
 			report := a.result()
 			assert.Equal(t, records.Killed, report.FinalStatus)
-			assert.Equal(t, "ran again", report.Diagnostics)
+			assert.Equal(t, "ran again", ending.Explain(report).Diagnostics)
 		})
 	}
 }
