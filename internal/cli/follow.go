@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -118,15 +119,16 @@ func (f *follower) conclude(ctx context.Context, app records.ApplicationReport) 
 // conclude does all that follows an application's end, and returns an error unless it succeeded. It
 // goes on after ctx has ended, since that may be why the application did.
 func (c *cli) conclude(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, screen *console, quiet bool) error {
+	fetchErr := c.fetchResults(ctx, rm, app, screen, quiet)
 	ctx, cancel := withTimeout(context.WithoutCancel(ctx), optionalCallTimeout)
 	defer cancel()
 	if app.State != records.ApplicationFinished {
 		discardStaging(ctx, rm, app.ID)
 	}
 	if quiet && succeeded(app) && !c.json {
-		return nil
+		return fetchErr
 	}
-	return c.reportEnd(ctx, rm, app, screen)
+	return cmp.Or(fetchErr, c.reportEnd(ctx, rm, app, screen))
 }
 
 // reportEnd prints how an application ended, and returns an error unless it succeeded.

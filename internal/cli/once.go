@@ -20,15 +20,13 @@ const keptRunsOfKey = 3
 
 // start submits a job, unless --once finds that there is no need.
 func (c *cli) start(ctx context.Context, rm *rmclient.Client, j *job) (once.Result, error) {
-	submit := func(ctx context.Context) (records.ApplicationID, error) { return j.submit(ctx, rm) }
+	note := func(sentence string) { fmt.Fprintln(c.stderr, printable(sentence)) }
+	submit := func(ctx context.Context) (records.ApplicationID, error) { return j.submit(ctx, rm, note) }
 	if j.once == "" {
 		id, err := submit(ctx)
 		return once.Result{ID: id}, err
 	}
-	return once.Submit(ctx, rm, once.Request{
-		Key: j.once, Queue: j.spec.Queue, Submit: submit,
-		Note: func(sentence string) { fmt.Fprintln(c.stderr, printable(sentence)) },
-	})
+	return once.Submit(ctx, rm, once.Request{Key: j.once, Queue: j.spec.Queue, Submit: submit, Note: note})
 }
 
 // describeEarlier says that --once has found an application, and started none.

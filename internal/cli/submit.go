@@ -62,7 +62,7 @@ With nothing to run, start an empty master, which lives until it is shut down.`,
 	return c.withJSON(cmd)
 }
 
-func (j *job) submit(ctx context.Context, rm *rmclient.Client) (records.ApplicationID, error) {
+func (j *job) submit(ctx context.Context, rm *rmclient.Client, note func(string)) (records.ApplicationID, error) {
 	warnOfLogZone(ctx, site.Config(rm.Options()))
 	var check sync.WaitGroup
 	defer check.Wait()
@@ -70,14 +70,14 @@ func (j *job) submit(ctx context.Context, rm *rmclient.Client) (records.Applicat
 	if j.program != "" {
 		return am.Submit(ctx, rm, j.ownMaster())
 	}
-	id, err := master.Submit(ctx, rm, j.spec, j.binary)
+	id, err := master.Submission{Program: j.binary, Resume: j.resume, Force: j.force, Notify: note}.Submit(ctx, rm, j.spec)
 	if errors.Is(err, staging.ErrNotLinux) {
 		err = fmt.Errorf("%w; name a Linux build of bobbin with --binary", err)
 	}
 	if !j.fromFile {
 		err = asFlagErrors(err)
 	}
-	return id, err
+	return id, asResultsError(err)
 }
 
 // warnOfLogZone does not stop the submit, since the job itself will run.

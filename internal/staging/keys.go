@@ -55,10 +55,11 @@ type KeyClaim struct {
 	Made   time.Time `json:"made"`
 	// Cluster has the addresses of the resource managers.
 	Cluster []string `json:"cluster"`
-	// Application, with its Name and Type, is recorded before the resource manager is sent it.
+	// Application, with its Name, Type and Tags, is recorded before the resource manager is sent it.
 	Application records.ApplicationID `json:"application,omitzero"`
 	Name        string                `json:"name,omitempty"`
 	Type        string                `json:"type,omitempty"`
+	Tags        []string              `json:"tags,omitempty"`
 	// Accepted means that the resource manager took it. Abandoned means that the client gave up
 	// without learning whether it had.
 	Accepted  bool `json:"accepted,omitempty"`

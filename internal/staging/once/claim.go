@@ -54,7 +54,7 @@ func (c *Claim) Commit(ctx context.Context, submission records.Submission) error
 	if c == nil {
 		return nil
 	}
-	c.Application, c.Name, c.Type = submission.ID, submission.Name, submission.Type
+	c.Application, c.Name, c.Type, c.Tags = submission.ID, submission.Name, submission.Type, submission.Tags
 	return c.save(ctx)
 }
 

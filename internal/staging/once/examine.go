@@ -66,7 +66,7 @@ func (c *client) examineUnknown(ctx context.Context, claim staging.KeyClaim) (fi
 		return finding{}, err
 	case succeeded:
 		return finding{result: Result{ID: id, Forgotten: true, Earlier: &records.ApplicationReport{
-			ID: id, Name: claim.Name, Type: claim.Type, State: records.ApplicationFinished, FinalStatus: records.Succeeded,
+			ID: id, Name: claim.Name, Type: claim.Type, Tags: claim.Tags, State: records.ApplicationFinished, FinalStatus: records.Succeeded,
 			Progress: 1, Started: claim.Made, Finished: finished,
 		}}}, nil
 	case claim.Accepted:
