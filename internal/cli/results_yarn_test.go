@@ -27,7 +27,7 @@ func TestResultsInHDFS(t *testing.T) {
 	files, folder, err := filesystem.Open(filesystem.Options{Login: cfg.Login()}, address)
 	require.NoError(t, err)
 	defer files.Close()
-	defer files.RemoveAll(context.WithoutCancel(t.Context()), folder)
+	defer func() { assert.NoError(t, files.RemoveAll(context.WithoutCancel(t.Context()), folder)) }()
 
 	t.Run("script", func(t *testing.T) { runScripts(t, "hdfs", append(yarnEnv(t), "FOLDER="+address)) })
 	for name, want := range map[string]fs.FileMode{"": 0o755, ".bobbin": 0o700, "map": 0o755, "map/1/deep": 0o755, "reduce/0/merged": 0o644} {

@@ -85,7 +85,7 @@ func (a *resident) saveResult(ended *run, exit proctree.Exit) (proctree.Exit, er
 			exit.Code = proctree.ExitIncomplete
 		}
 	}
-	defer files.Remove()
+	defer func() { _ = files.Remove() }() // Failing that, the node removes them.
 	index, err := strconv.Atoi(os.Getenv("BOBBIN_INDEX"))
 	if err != nil {
 		return exit, fmt.Errorf("read BOBBIN_INDEX: %w", err)
