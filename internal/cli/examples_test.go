@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,6 +52,10 @@ func runExamples(t *testing.T, env []string) {
 	specs, err := filepath.Glob(filepath.Join(repository, "examples", "*.yaml"))
 	require.NoError(t, err)
 	require.GreaterOrEqual(t, len(specs), len(exampleOutputs))
+	t.Run("batch", func(t *testing.T) {
+		t.Parallel()
+		runBatchExample(t, env)
+	})
 	for _, path := range specs {
 		name := filepath.Base(path)
 		t.Run(name, func(t *testing.T) {
@@ -74,6 +79,25 @@ func runExamples(t *testing.T, env []string) {
 			}
 		})
 	}
+}
+
+// runBatchExample follows the example's comment, in a copy of its folder.
+func runBatchExample(t *testing.T, env []string) {
+	const report = "station\tmean\thighest\nHill top\t6.9\t9.8\nAirfield\t12.1\t16.4\nHarbour\t12.7\t14.1\n"
+	folder := t.TempDir()
+	require.NoError(t, os.CopyFS(folder, os.DirFS(filepath.Join(repository, "examples", "batch"))))
+	require.NoError(t, os.RemoveAll(filepath.Join(folder, "out")))
+	run := func(script string) string {
+		return shell(t, slices.Concat(env, []string{"FOLDER=" + folder}), `cd "$FOLDER"; `+script)
+	}
+	assert.Equal(t, report+report, run("bobbin run weather.yaml; cat out/merge/0/report.tsv"))
+	before := run("bobbin results out summarise --csv")
+
+	run("echo Quay,quay.txt >>stations.csv; echo 20 >readings/quay.txt; bobbin run weather.yaml --resume")
+	assert.Equal(t, report+"Quay\t20.0\t20.0\n", run("cat out/merge/0/report.tsv"))
+	added, kept := strings.CutPrefix(run("bobbin results out summarise --csv"), before)
+	assert.True(t, kept, "the first three rows have not run again")
+	assert.Contains(t, added, "Quay")
 }
 
 func TestExamples(t *testing.T) {
