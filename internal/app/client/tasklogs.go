@@ -59,15 +59,24 @@ func (l *TaskLogs) Containers(ctx context.Context) ([]logs.Container, error) {
 
 // Files lists a worker's log files. Of the master's, it has only services.jsonl.
 func (l *TaskLogs) Files(ctx context.Context, container logs.Container) ([]records.LogFile, error) {
-	if !container.Master {
-		list, err := l.client.LogFiles(ctx, container.ID.String())
-		if refusal, refused := errors.AsType[*httpapi.Error](err); refused && refusal.Exception == api.NodeDenied {
-			return nil, ErrNodeDenied
-		}
-		return list.Files, err
+	if container.Master {
+		size, err := l.fetchRecord(ctx)
+		return []records.LogFile{{Name: logs.ServicesFile, Size: size}}, err
 	}
-	size, err := l.fetchRecord(ctx)
-	return []records.LogFile{{Name: logs.ServicesFile, Size: size}}, err
+	var list api.LogList
+	call := httpapi.Call{Method: http.MethodGet, Out: &list, Timeout: callTimeout}
+	err := l.client.withMaster(ctx, func(conn *connection) error {
+		err := conn.http.Do(ctx, conn.addressed(call, containerPath(container.ID.String())+"/logs"))
+		switch refusal, refused := errors.AsType[*httpapi.Error](err); {
+		case refused && refusal.Exception == api.NodeDenied:
+			return ErrNodeDenied
+		case refused && refusal.Exception == api.NodeUnavailable:
+			// The node is not waited for, since it may be gone for good and the tasks may have run elsewhere.
+			return errors.New(refusal.Message)
+		}
+		return err
+	})
+	return list.Files, err
 }
 
 // Copy writes a file that Files has listed, from offset on.

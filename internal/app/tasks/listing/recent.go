@@ -163,10 +163,14 @@ func (l *List) asIndex(ctx context.Context, container logs.Container, end io.Rea
 		} else if err != nil {
 			return nil, err
 		}
-		// A line that is damaged is passed on too, for the index's reader to refuse.
-		var run index.Run
-		if !partial && (json.Unmarshal(line, &run) != nil || !run.Started.IsZero()) {
+		if !partial && !isEndOfRun(line) {
 			return io.MultiReader(bytes.NewReader(header), bytes.NewReader(line), lines), nil
 		}
 	}
+}
+
+// isEndOfRun is false for a line that is damaged, so that the index's reader gets to refuse it.
+func isEndOfRun(line []byte) bool {
+	var run index.Run
+	return json.Unmarshal(line, &run) == nil && run.Started.IsZero()
 }
