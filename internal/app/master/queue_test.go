@@ -163,5 +163,14 @@ func TestAnyContainerMayAddTasksAndReadOnlyTheirLogs(t *testing.T) {
 		assert.Equal(t, "output", output.String())
 		assert.ErrorContains(t, source.Copy(t.Context(), io.Discard, worker, "other.log", 0), "control: true")
 		assert.ErrorContains(t, source.Copy(t.Context(), io.Discard, web, logs.Stdout, 0), "control: true")
+
+		h.nodeLogs.change(func() { h.nodeLogs.refusal = records.ErrDenied })
+		_, err = source.Files(t.Context(), worker)
+		require.ErrorIs(t, err, client.ErrNodeDenied)
+		h.nodeLogs.change(func() { h.nodeLogs.refusal = records.ErrUnavailable })
+		began := time.Now()
+		_, err = source.Files(t.Context(), worker)
+		require.ErrorContains(t, err, "cannot read the logs of serve_0")
+		assert.Zero(t, time.Since(began), "a lost node is not waited for")
 	})
 }
