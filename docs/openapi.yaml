@@ -2281,6 +2281,14 @@ components:
         relaxLocality: {type: boolean}
         nodeLabel: {type: string}
         control: {type: boolean, description: Lets the containers use every route.}
+        files:
+          type: array
+          description: "For each container's working folder, also if it is launched later. A name has no slash, and the time of modification is required."
+          items: {$ref: "#/components/schemas/File"}
+        upload:
+          type: string
+          pattern: "^[A-Za-z0-9]{0,64}$"
+          description: Once the request is done, the master removes the files named request-UPLOAD-* from the application's staging folder.
     RequestStatus:
       type: object
       required: [id, priority, count, pending, granted, cancelled, containers]

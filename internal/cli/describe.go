@@ -85,15 +85,22 @@ func describeCounts(counts api.Counts) string {
 	return strings.Join(parts, ", ")
 }
 
-// describeTasks reads like "250/1000 tasks, 2 failed, 50.0/s, 15s left".
+// describeTasks reads like "250/1000 tasks, 2 failed, 50.0/s, 15s left". An open queue has no rate or time
+// left, since it has idle spells and no known end.
 func describeTasks(tasks api.TaskProgress, now time.Time) string {
 	done := tasks.Succeeded + tasks.Failed
 	text := fmt.Sprintf("%d/%d tasks", done, tasks.Total)
+	if tasks.Resumed > 0 {
+		text += fmt.Sprintf(", %d resumed", tasks.Resumed)
+	}
 	if tasks.Failed > 0 {
 		text += fmt.Sprintf(", %d failed", tasks.Failed)
 	}
-	if elapsed := now.Sub(tasks.Started); done > 0 && done < tasks.Total && !tasks.Started.IsZero() && elapsed > 0 {
-		rate := float64(done) / elapsed.Seconds()
+	if tasks.Open {
+		return text + ", open for more"
+	}
+	if elapsed := now.Sub(tasks.Started); done > tasks.Resumed && done < tasks.Total && !tasks.Started.IsZero() && elapsed > 0 {
+		rate := float64(done-tasks.Resumed) / elapsed.Seconds()
 		left := time.Duration(math.Ceil(float64(tasks.Total-done)/rate)) * time.Second
 		text += fmt.Sprintf(", %.1f/s, %s left", rate, left)
 	}

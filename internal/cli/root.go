@@ -114,8 +114,8 @@ Exit codes: 0 succeeded, 1 failed or killed, 2 bad usage or spec.`,
 	group("Start", c.runCommand(), c.submitCommand(), abandonable(c.validateCommand()))
 	group("Look", c.lsCommand(), c.statusCommand(), c.waitCommand(), c.logsCommand(), c.catCommand(), c.containersCommand(),
 		c.containerCommand(), c.endpointsCommand(), c.requestsCommand(), c.eventsCommand(), c.tasksCommand(), c.whyCommand(), c.uiCommand())
-	group("Control", c.updateCommand(), c.rollbackCommand(), c.restartCommand(), c.scaleCommand(), c.requestCommand(), c.launchCommand(),
-		c.cancelCommand(), c.releaseCommand(), c.stopCommand(), c.kvCommand(), c.accessCommand(), c.shutdownCommand(), c.killCommand())
+	group("Control", c.updateCommand(), c.rollbackCommand(), c.restartCommand(), c.scaleCommand(), c.enqueueCommand(), c.requestCommand(),
+		c.launchCommand(), c.cancelCommand(), c.releaseCommand(), c.stopCommand(), c.kvCommand(), c.accessCommand(), c.shutdownCommand(), c.killCommand())
 	group("Cluster", c.clusterCommand(), c.nodesCommand(), c.poolsCommand(), c.doctorCommand())
 	root.AddCommand(c.versionCommand())
 	root.AddCommand(c.containerCommands()...)

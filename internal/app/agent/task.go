@@ -134,7 +134,7 @@ func (w *worker) execute(ctx context.Context, run taskRun) (exit int, cut cutRea
 		if ending.Input, err = pipe.Stat(); err != nil {
 			return 0, notCut, err
 		}
-		stdin = pipe
+		stdin, run.env = pipe, append(run.env, inputs.StdinVariable+"="+inputs.PipeID(ending.Input))
 	}
 	if ending.Output, err = proctree.NewOutput(ctx, run.stdout, run.stderr); err != nil {
 		return 0, notCut, err

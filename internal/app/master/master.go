@@ -222,6 +222,9 @@ func (a *attempt) removeFiles() {
 			if err := a.Folder.RemoveUnneeded(a.ctx, a.Manifest, needed.URLs, needed.LatestRollout); err != nil && a.ctx.Err() == nil {
 				a.Logger.Warn("cannot remove the files of earlier revisions", "error", err)
 			}
+			if err := a.Folder.RemoveRequestUploads(a.ctx, needed.Uploads, time.Now()); err != nil && a.ctx.Err() == nil {
+				a.Logger.Warn("cannot remove the files of finished requests", "error", err)
+			}
 		}
 	}
 }

@@ -192,10 +192,10 @@ func taskFiles(s *spec.Spec, byService map[string]shippedInputs) ([]am.File, err
 		if wanted := s.Services[name].Tasks; wanted != nil && !wanted.IsShipped() {
 			total += wanted.Count
 		} else if wanted != nil {
-			read, err := readInputs(wanted)
+			read, err := readServiceInputs(name, s.Services[name])
 			if err != nil {
 				closeFiles(files)
-				return nil, yamlfile.Problems{{Key: "services." + name + ".tasks", Message: err.Error()}}
+				return nil, err
 			}
 			files = append(files, am.File{Name: inputs.ShippedName(name), Reader: read.lines})
 			byService[name], total = read, total+read.tasks
@@ -206,13 +206,4 @@ func taskFiles(s *spec.Spec, byService map[string]shippedInputs) ([]am.File, err
 		}
 	}
 	return files, nil
-}
-
-func readInputs(wanted *spec.Tasks) (read shippedInputs, err error) {
-	if wanted.Table != "" {
-		read.lines, read.tasks, read.columns, err = inputs.ReadTable(wanted.Table)
-	} else {
-		read.lines, read.tasks, err = inputs.Read(wanted.File)
-	}
-	return read, err
 }

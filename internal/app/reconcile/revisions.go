@@ -77,11 +77,31 @@ type NeededFiles struct {
 	// LatestRollout is the number of the latest rollout, or 0. Files that were uploaded before it began
 	// can no longer be part of an update.
 	LatestRollout int
+	// Uploads says, for each upload that an ad-hoc request has named, whether the request can still launch.
+	Uploads map[string]bool
+}
+
+// addRequests adds the files of ad-hoc requests.
+func (n *NeededFiles) addRequests(groups []*group) {
+	for _, g := range groups {
+		request := g.request.Request
+		for _, file := range request.Files {
+			n.URLs[file.URL] = true
+		}
+		if request.Upload == "" {
+			continue
+		}
+		if n.Uploads == nil {
+			n.Uploads = map[string]bool{}
+		}
+		n.Uploads[request.Upload] = n.Uploads[request.Upload] || !g.request.retired
+	}
 }
 
 // pruneRevisions forgets the revisions that neither a container, a service nor a rollback has a use for.
 func (r *Reconciler) pruneRevisions() *NeededFiles {
 	needed := &NeededFiles{URLs: map[string]bool{}, LatestRollout: r.latestRollout().Number}
+	needed.addRequests(r.requests())
 	kept := map[int]bool{submittedRevision: true}
 	need := func(number int, name string) {
 		kept[number] = true

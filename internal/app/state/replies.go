@@ -78,6 +78,9 @@ func (r *Replies) Once(key, digest string, apply func() (body json.RawMessage, c
 	return body, nil
 }
 
+// Kept returns the answer remembered for a key, or nil.
+func (r *Replies) Kept(key string) json.RawMessage { return r.byKey[key].Body }
+
 func (r *Replies) takeChanges() (changes []journal.Change) {
 	changes, r.unsaved = r.unsaved, nil
 	return changes
