@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,8 +34,8 @@ func (c *cli) openLogs(rm *rmclient.Client, id records.ApplicationID) (*logs.App
 
 // logsOf is openLogs for an APP argument. It does not check that the cluster knows the application,
 // because aggregated logs can still be read after YARN has forgotten it.
-func (c *cli) logsOf(name string) (*logs.Application, error) {
-	id, err := c.applicationID(name)
+func (c *cli) logsOf(ctx context.Context, name string) (*logs.Application, error) {
+	id, err := c.resolve(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +64,7 @@ standard error. --file, --tail and --json show the files as they were written.`,
 		Args:              argumentCount(1, anyNumber),
 		ValidArgsFunction: c.completeApplication(c.completeContainers),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			source, err := c.logsOf(args[0])
+			source, err := c.logsOf(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

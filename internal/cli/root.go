@@ -97,7 +97,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		Long: `Bobbin runs applications on Apache Hadoop YARN, or on a cluster of its own on
 this machine.
 
-APP is an application's id; inside a container it may be "current".
+APP is an application's id or name; inside a container it may be "current".
 Exit codes: 0 succeeded, 1 failed or killed, 2 bad usage or spec.`,
 		Example: `  bobbin run -n 3 -- echo hello
   bobbin run --cluster yarn app.yaml`,
@@ -111,9 +111,10 @@ Exit codes: 0 succeeded, 1 failed or killed, 2 bad usage or spec.`,
 			root.AddCommand(command)
 		}
 	}
-	group("Start", c.runCommand(), c.submitCommand(), abandonable(c.validateCommand()))
+	group("Start", c.runCommand(), c.submitCommand(), c.attachCommand(), abandonable(c.validateCommand()))
 	group("Look", c.lsCommand(), c.statusCommand(), c.waitCommand(), c.logsCommand(), c.catCommand(), c.containersCommand(),
-		c.containerCommand(), c.endpointsCommand(), c.requestsCommand(), c.eventsCommand(), c.tasksCommand(), c.whyCommand(), c.uiCommand())
+		c.containerCommand(), c.endpointsCommand(), c.requestsCommand(), c.eventsCommand(), c.tasksCommand(), c.resultsCommand(),
+		c.whyCommand(), c.uiCommand())
 	group("Control", c.updateCommand(), c.rollbackCommand(), c.restartCommand(), c.scaleCommand(), c.enqueueCommand(), c.requestCommand(),
 		c.launchCommand(), c.cancelCommand(), c.releaseCommand(), c.stopCommand(), c.kvCommand(), c.accessCommand(), c.shutdownCommand(), c.killCommand())
 	group("Cluster", c.clusterCommand(), c.nodesCommand(), c.poolsCommand(), c.doctorCommand())

@@ -21,6 +21,7 @@ import (
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/server"
 	"github.com/bobbin/bobbin/internal/app/spec"
@@ -132,7 +133,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	a.Logger.Info("finishing", "status", outcome.Status, "diagnostics", outcome.Diagnostics)
 	journal.Close() // Finish removes the folder.
-	return a.cluster.Finish(ctx, records.FinalStatus(strings.ToUpper(string(outcome.Status))), outcome.Diagnostics)
+	return a.cluster.Finish(ctx, records.FinalStatus(strings.ToUpper(string(outcome.Status))), ending.Diagnostics(*outcome))
 }
 
 // loop takes steps until the application has finished. It alone writes the journal, and the order
