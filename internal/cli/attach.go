@@ -6,7 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bobbin/bobbin/internal/app/ending"
+	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -36,7 +38,7 @@ Ctrl-C, --timeout and a closed pipe only detach, and the application goes on.`,
 			if !flags.quiet {
 				screen.notef("Attached to %s (%s).", app.ID, oneLine(app.Name))
 			}
-			return c.attach(ctx, c.followerOf(rm, app, flags, screen))
+			return c.attach(ctx, c.followerOf(ctx, rm, app, flags, screen))
 		},
 	}
 	flags.register(c, cmd, "detach after this long")
@@ -44,8 +46,20 @@ Ctrl-C, --timeout and a closed pipe only detach, and the application goes on.`,
 }
 
 // followerOf returns a follower of an application that this command did not submit.
-func (c *cli) followerOf(rm *rmclient.Client, app records.ApplicationReport, flags followFlags, screen *console) *follower {
-	return &follower{cli: c, rm: rm, id: app.ID, flags: flags, screen: screen, showMaster: app.Type != ending.TypeSpec}
+func (c *cli) followerOf(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, flags followFlags, screen *console) *follower {
+	f := &follower{cli: c, rm: rm, id: app.ID, flags: flags, screen: screen, showMaster: true}
+	if c.json {
+		return f // It shows no output.
+	}
+	area, err := staging.Open(ctx, site.Config(rm.Options()), rm)
+	if err != nil {
+		return f
+	}
+	defer area.Close()
+	if source, err := c.openLogs(rm, app.ID); err == nil {
+		f.showMaster = client.MasterRunsUsersCode(ctx, area.Folder(app.ID), source)
+	}
+	return f
 }
 
 // attach follows an application, and leaves it alone when ctx ends.

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/internal/app/agent"
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/master"
 )
 
@@ -18,7 +20,12 @@ func (c *cli) containerCommands() []*cobra.Command {
 			Use:    "master",
 			Hidden: true,
 			Args:   argumentCount(0, 0),
-			RunE:   func(cmd *cobra.Command, _ []string) error { return master.Main(cmd.Context()) },
+			Run: func(cmd *cobra.Command, _ []string) {
+				if err := master.Main(cmd.Context()); err != nil {
+					fmt.Fprintln(c.stderr, "bobbin:", printable(err.Error()))
+					os.Exit(ending.ExitCannotGoOn)
+				}
+			},
 		},
 		{
 			Use:    "agent",

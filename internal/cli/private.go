@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
 	"github.com/bobbin/bobbin/internal/embedded/rm"
@@ -111,7 +112,7 @@ func (c *cli) leavesUnshown(j *job, container, file string) bool {
 	switch file {
 	case stdoutFile, stderrFile:
 		return c.json && (!specMaster || j.spec.Master.Script != "")
-	case "master.log":
+	case api.MasterLogFile:
 		return !specMaster
 	}
 	return !logs.IsOwnFile(file)

@@ -76,7 +76,7 @@ func (c *cli) run(ctx context.Context, rm *rmclient.Client, j *job, flags *runFl
 		if !flags.quiet || started.Forgotten {
 			screen.notef("%s", describeEarlier(started))
 		}
-		f := c.followerOf(rm, *started.Earlier, flags.followFlags, screen)
+		f := c.followerOf(ctx, rm, *started.Earlier, flags.followFlags, screen)
 		if started.Forgotten {
 			f.forgotten = started.Earlier
 		}

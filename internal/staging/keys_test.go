@@ -28,7 +28,7 @@ func TestAKeyOfVersion1IsRead(t *testing.T) {
 	made := time.Date(2026, 1, 31, 2, 0, 0, 0, time.UTC)
 	assert.Equal(t, []KeyClaim{{
 		ID: "ABC", Client: "process 7 on edge1", Made: made, Cluster: []string{"rm:8032"},
-		Application: id, Name: "nightly", Type: "BOBBIN-SPEC", Accepted: true,
+		Application: id, Name: "nightly", Type: "BOBBIN", Accepted: true,
 	}}, readKey(t, key).Claims)
 	finished, noted, err := key.Success(t.Context(), id)
 	require.NoError(t, err)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/filetree"
 	"github.com/bobbin/bobbin/internal/proctree"
 	"github.com/bobbin/bobbin/internal/results"
@@ -92,7 +93,7 @@ func (a *resident) saveResult(ended *run, exit proctree.Exit) (proctree.Exit, er
 	}
 	record := results.Record{
 		Service: os.Getenv("BOBBIN_SERVICE"), Task: index, Exit: exit.Code, Started: a.results.started, Ended: ended.command.EndedAt.UTC(),
-		Node: os.Getenv("NM_HOST"), Container: os.Getenv("CONTAINER_ID"),
+		Node: os.Getenv(api.NodeVariable), Container: os.Getenv("CONTAINER_ID"),
 	}
 	if a.OutlivesCommand {
 		record.Generation = a.generation

@@ -70,7 +70,7 @@ func (w *worker) runTask(ctx context.Context, task api.Task) error {
 	}
 	record := results.Record{
 		Service: w.service, Task: task.Task, Input: task.Input, Exit: exit, TimedOut: end.TimedOut,
-		Started: start.Started, Ended: end.Ended, Node: os.Getenv("NM_HOST"), Container: os.Getenv("CONTAINER_ID"),
+		Started: start.Started, Ended: end.Ended, Node: os.Getenv(api.NodeVariable), Container: os.Getenv("CONTAINER_ID"),
 	}
 	if w.backlog == nil {
 		w.turns.add(resultOf(record))

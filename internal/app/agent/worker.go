@@ -81,7 +81,7 @@ func RunWorker(ctx context.Context, command []string) error {
 		w.save = saver.Save
 	}
 	err = errors.Join(w.run(ctx), indexFile.Close(), stdout.Close(), stderr.Close())
-	if err != nil && ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil || errors.Is(err, client.ErrEnded) {
 		return ErrStopped
 	}
 	return err

@@ -32,8 +32,12 @@ const (
 	// SpecFile is the shipped file that holds the spec. Only an application
 	// that has one has a master with this API.
 	SpecFile = ".bobbin-spec.json"
+	// MasterLogFile is where a master logs if a master.script has its stdout and stderr.
+	MasterLogFile = "master.log"
 	// AddressVariable tells a container where the master that launched it listens.
 	AddressVariable = "BOBBIN_MASTER_ADDRESS"
+	// NodeVariable names a container's node as listings do. On the embedded cluster NM_HOST does not.
+	NodeVariable = "BOBBIN_NODE"
 	// CredentialFile and CertificateFile are among a container's secrets: its own bearer
 	// credential, and the master's certificate in PEM.
 	CredentialFile  = "credential"

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,12 +17,12 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// These application types tell a spec's master from a user's own program.
-const (
-	TypeSpec = "BOBBIN-SPEC"
-	// TypeScript is a spec with a master.script, whose output is the master's.
-	TypeScript = "BOBBIN-SCRIPT"
-)
+// ExitCannotGoOn is the exit code of a spec's master that leaves the rest to the next attempt. It is
+// EX_TEMPFAIL of sysexits.h.
+const ExitCannotGoOn = 75
+
+// notItsOwnFault has the exit codes of a master that gave up on the cluster, or that KILL or TERM ended.
+var notItsOwnFault = []records.ExitStatus{ExitCannotGoOn, 137, 143}
 
 // Report is the resource manager's report, with the cause of a failure taken out of its diagnostics.
 type Report struct {
@@ -60,7 +61,7 @@ func defaultCause(status api.FinalStatus) api.Cause {
 }
 
 var (
-	causeLine = regexp.MustCompile(`\n?Cause: ([a-z_]+)(?:, exit status (-?\d+))?\.$`)
+	causeLine = regexp.MustCompile(`\n?Cause: (command|memory|killed|never_granted|cluster)(?:, exit status (-?\d+))?\.$`)
 
 	// In each of these, the first wording is YARN's and the second the embedded cluster's. Neither
 	// cluster lets the reason that a user gives for a kill stand at the start in these words.
@@ -92,13 +93,11 @@ func Explain(app records.ApplicationReport) Report {
 	return report
 }
 
-func (r *Report) runsSpec() bool { return r.Type == TypeSpec || r.Type == TypeScript }
-
 // explainResult handles an end that the master reported.
 func (r *Report) explainResult() {
 	r.Cause = defaultCause(api.FinalStatus(strings.ToLower(string(r.FinalStatus))))
 	line := causeLine.FindStringSubmatch(r.Diagnostics)
-	if r.Cause == "" || line == nil || !r.runsSpec() {
+	if r.Cause == "" || line == nil {
 		return
 	}
 	r.Diagnostics, r.Cause = strings.TrimSuffix(r.Diagnostics, line[0]), api.Cause(line[1])
@@ -118,7 +117,7 @@ func (r *Report) explainFailure() {
 		r.Cause = api.CauseNeverGranted
 	case exit == records.ExitPhysicalMemory || exit == records.ExitVirtualMemory:
 		r.Cause = api.CauseMemory
-	case exit >= 0 && !r.runsSpec():
+	case exit >= 0 && !slices.Contains(notItsOwnFault, exit):
 		r.Cause = api.CauseCommand
 	default:
 		r.Cause = api.CauseCluster

@@ -10,9 +10,9 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-func finished(kind string, status api.FinalStatus, diagnostics string) Report {
+func finished(status api.FinalStatus, diagnostics string) Report {
 	return Explain(records.ApplicationReport{
-		Type: kind, State: records.ApplicationFinished, FinalStatus: records.FinalStatus(strings.ToUpper(string(status))), Diagnostics: diagnostics,
+		State: records.ApplicationFinished, FinalStatus: records.FinalStatus(strings.ToUpper(string(status))), Diagnostics: diagnostics,
 	})
 }
 
@@ -25,13 +25,12 @@ func TestTheMastersCauseArrivesWhateverItsDiagnosticsSay(t *testing.T) {
 			{Status: api.Failed, Cause: api.CauseMemory, ExitStatus: new(-104)},
 		} {
 			outcome.Diagnostics = text
-			report := finished(TypeSpec, outcome.Status, Diagnostics(outcome))
+			report := finished(outcome.Status, Diagnostics(outcome))
 			assert.Equal(t, outcome, api.Outcome{Status: outcome.Status, Diagnostics: report.Diagnostics, Cause: report.Cause, ExitStatus: report.ExitStatus})
 		}
 	}
 	sent := Diagnostics(api.Outcome{Status: api.Failed, Diagnostics: strings.Repeat("long", 100), Cause: api.CauseCluster})
-	assert.Equal(t, api.CauseCluster, finished(TypeScript, api.Failed, "An earlier attempt..."+sent[300:]).Cause)
-	assert.Equal(t, api.CauseCommand, finished("BOBBIN", api.Failed, sent).Cause, "the user's own master only quotes it")
+	assert.Equal(t, api.CauseCluster, finished(api.Failed, "An earlier attempt..."+sent[300:]).Cause)
 }
 
 func TestTheClustersOwnEnds(t *testing.T) {
@@ -42,33 +41,33 @@ func TestTheClustersOwnEnds(t *testing.T) {
 		tooLarge = why + "Container [pid=7,containerID=c] is running 12B beyond the 'PHYSICAL' memory limit."
 		lifetime = "Application is killed by ResourceManager as it has exceeded the lifetime period."
 		embedded = "attempt 2 of 2 failed: the master of appattempt_1_0001_000002"
-		own      = "BOBBIN"
 	)
 	for _, c := range []struct {
-		state             records.ApplicationState
-		kind, diagnostics string
-		cause             api.Cause
-		exit              *int
+		state       records.ApplicationState
+		diagnostics string
+		cause       api.Cause
+		exit        *int
 	}{
-		{records.ApplicationRunning, TypeSpec, "Cause: memory.", "", nil},
-		{records.ApplicationKilled, TypeSpec, lifetime, api.CauseDeadline, nil},
-		{records.ApplicationKilled, own, "killed because its lifetime ended at 2026-01-02T03:04:05Z", api.CauseDeadline, nil},
-		{records.ApplicationKilled, TypeSpec, "Application application_1_0001 was killed by user u with diagnostic message: " + lifetime, api.CauseKilled, nil},
-		{records.ApplicationKilled, TypeSpec, "Cause: memory.", api.CauseKilled, nil},
-		{records.ApplicationKilled, TypeSpec, "the cluster was shut down while the application was running", api.CauseCluster, nil},
-		{records.ApplicationFailed, own, "the cluster stopped while the application was running, and has been restarted", api.CauseCluster, nil},
-		{records.ApplicationFailed, TypeSpec, "Application application_1_0001 submitted by user u to unknown queue: q", api.CauseNeverGranted, nil},
-		{records.ApplicationFailed, TypeSpec, exited + "-104" + tooLarge, api.CauseMemory, new(-104)},
-		{records.ApplicationFailed, own, exited + "1" + tooLarge, api.CauseMemory, new(-104)},
-		{records.ApplicationFailed, own, exited + "1" + strings.Replace(tooLarge, "the 'PHYSICAL'", "virtual", 1), api.CauseMemory, new(-103)},
-		{records.ApplicationFailed, TypeSpec, exited + "137" + why, api.CauseCluster, new(137)},
-		{records.ApplicationFailed, own, exited + "9" + why, api.CauseCommand, new(9)},
-		{records.ApplicationFailed, own, exited + "-1000" + why, api.CauseCluster, nil},
-		{records.ApplicationFailed, own, yarn + "ApplicationMaster for attempt appattempt_1_0001_000002 timed out.", api.CauseCluster, nil},
-		{records.ApplicationFailed, own, embedded + ", in c, ended before it unregistered: exit 0", api.CauseCommand, new(0)},
-		{records.ApplicationFailed, own, embedded + " timed out: it was silent for 10m0s", api.CauseCluster, nil},
+		{records.ApplicationRunning, "Cause: memory.", "", nil},
+		{records.ApplicationKilled, lifetime, api.CauseDeadline, nil},
+		{records.ApplicationKilled, "killed because its lifetime ended at 2026-01-02T03:04:05Z", api.CauseDeadline, nil},
+		{records.ApplicationKilled, "Application application_1_0001 was killed by user u with diagnostic message: " + lifetime, api.CauseKilled, nil},
+		{records.ApplicationKilled, "Cause: memory.", api.CauseKilled, nil},
+		{records.ApplicationKilled, "the cluster was shut down while the application was running", api.CauseCluster, nil},
+		{records.ApplicationFailed, "the cluster stopped while the application was running, and has been restarted", api.CauseCluster, nil},
+		{records.ApplicationFailed, "Application application_1_0001 submitted by user u to unknown queue: q", api.CauseNeverGranted, nil},
+		{records.ApplicationFailed, exited + "-104" + tooLarge, api.CauseMemory, new(-104)},
+		{records.ApplicationFailed, exited + "1" + tooLarge, api.CauseMemory, new(-104)},
+		{records.ApplicationFailed, exited + "1" + strings.Replace(tooLarge, "the 'PHYSICAL'", "virtual", 1), api.CauseMemory, new(-103)},
+		{records.ApplicationFailed, exited + "137" + why, api.CauseCluster, new(137)},
+		{records.ApplicationFailed, exited + "75" + why, api.CauseCluster, new(75)},
+		{records.ApplicationFailed, exited + "9" + why, api.CauseCommand, new(9)},
+		{records.ApplicationFailed, exited + "-1000" + why, api.CauseCluster, nil},
+		{records.ApplicationFailed, yarn + "ApplicationMaster for attempt appattempt_1_0001_000002 timed out.", api.CauseCluster, nil},
+		{records.ApplicationFailed, embedded + ", in c, ended before it unregistered: exit 0", api.CauseCommand, new(0)},
+		{records.ApplicationFailed, embedded + " timed out: it was silent for 10m0s", api.CauseCluster, nil},
 	} {
-		report := Explain(records.ApplicationReport{State: c.state, Type: c.kind, Diagnostics: c.diagnostics})
+		report := Explain(records.ApplicationReport{State: c.state, Diagnostics: c.diagnostics})
 		assert.Equal(t, c.cause, report.Cause, c.diagnostics)
 		assert.Equal(t, c.exit, report.ExitStatus, c.diagnostics)
 	}

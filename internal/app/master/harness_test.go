@@ -189,7 +189,6 @@ func (h *harness) result() records.ApplicationReport {
 	reports, err := h.cluster.Client().Applications(h.t.Context(), records.ApplicationFilter{})
 	require.NoError(h.t, err)
 	require.Len(h.t, reports, 1)
-	reports[0].Type = ending.TypeSpec // The harness submits the application in its own way.
 	return ending.Explain(reports[0]).ApplicationReport
 }
 

@@ -44,7 +44,7 @@ func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
 	own, env := agent.Launch(service), l.inherited()
 	maps.Copy(env, own.Env)
 	maps.Copy(env, l.variables(launch.Size))
-	env["BOBBIN_INDEX"] = strconv.Itoa(launch.Index)
+	env["BOBBIN_INDEX"], env[api.NodeVariable] = strconv.Itoa(launch.Index), launch.Node.Host()
 	if launch.Service != "" {
 		env["BOBBIN_SERVICE"], env["SKEIN_CONTAINER_ID"] = launch.Service, launch.Name
 	}

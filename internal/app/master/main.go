@@ -47,7 +47,7 @@ func Main(ctx context.Context) error {
 	saveMemory(s.Master.Resources.VCores)
 	log := os.Stderr
 	if s.Master.Script != "" {
-		if log, err = os.Create(filepath.Join(containerlist.LogFolder(), "master.log")); err != nil {
+		if log, err = os.Create(filepath.Join(containerlist.LogFolder(), api.MasterLogFile)); err != nil {
 			return err
 		}
 		defer log.Close()

@@ -46,7 +46,7 @@ func (r *Reconciler) launchOn(node records.NodeID) {
 func (r *Reconciler) launchOf(c *container) Launch {
 	in, g := c.instance, c.instance.group
 	launch := Launch{
-		Container: c.id, Name: cmp.Or(c.name, in.name()), Service: g.service(), Index: in.index,
+		Container: c.id, Node: c.node, Name: cmp.Or(c.name, in.name()), Service: g.service(), Index: in.index,
 		Spec: cmp.Or(c.launch, g.spec), Size: g.spec.Resources,
 	}
 	if g.request == nil {

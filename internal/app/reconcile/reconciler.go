@@ -75,6 +75,7 @@ type Effects struct {
 // Launch says what to start in a container.
 type Launch struct {
 	Container records.ContainerID
+	Node      records.NodeID
 	Name      string
 	// Service is empty for an ad-hoc request.
 	Service string
