@@ -15,5 +15,4 @@ const sigChild, sigStop, sigContinue syscall.Signal = 0, 0, 0
 func takeExit(int) (ended int, status syscall.WaitStatus) { return 0, status }
 func ownGroup() int                                       { return 0 }
 func kill(int, syscall.Signal)                            {}
-func readSmallFile(string) string                         { return "" }
 func withoutWaiting(pipe *os.File) io.Reader              { return pipe }

@@ -43,21 +43,3 @@ func (r emptyingReader) Read(buffer []byte) (n int, err error) {
 	}
 	return max(n, 0), readErr
 }
-
-// readSmallFile returns nothing if it fails. It takes a third of the system calls of os.ReadFile, which
-// shows in a worker that looks for leftovers after each of a thousand tasks a second.
-func readSmallFile(name string) string {
-	file, err := syscall.Open(name, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return ""
-	}
-	defer syscall.Close(file)
-	var content []byte
-	for buffer := make([]byte, 512); ; {
-		n, _ := syscall.Read(file, buffer)
-		if n <= 0 {
-			return string(content)
-		}
-		content = append(content, buffer[:n]...)
-	}
-}

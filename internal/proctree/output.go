@@ -37,10 +37,10 @@ type Output struct {
 // NewOutput starts copying, through Patient. The caller must call Finish.
 func NewOutput(ctx context.Context, stdout, stderr io.Writer) (o *Output, err error) {
 	o = &Output{closed: make(chan struct{})}
-	if o.readers[0], o.Stdout, err = os.Pipe(); err != nil {
+	if o.readers[0], o.Stdout, err = outputPipe(); err != nil {
 		return nil, err
 	}
-	if o.readers[1], o.Stderr, err = os.Pipe(); err != nil {
+	if o.readers[1], o.Stderr, err = outputPipe(); err != nil {
 		return nil, errors.Join(err, o.readers[0].Close(), o.Stdout.Close())
 	}
 	var copies sync.WaitGroup

@@ -8,8 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -35,7 +33,8 @@ const (
 type Reaper struct {
 	// mu keeps a child from being collected while it is being started, or while the processes are
 	// listed. Linux may leave others out of a list from which one goes.
-	mu sync.Mutex
+	mu  sync.Mutex
+	own childLists
 	// spared are the children that this process had before, which belong to no command.
 	spared []int
 	// started are those from Start that have yet to be collected.
@@ -45,7 +44,7 @@ type Reaper struct {
 // NewReaper must come before the first command. From then on, any new child of this process counts as
 // a command's.
 func NewReaper() (*Reaper, error) {
-	return &Reaper{spared: childrenOf(os.Getpid()), started: map[int]*Child{}}, adoptOrphans()
+	return &Reaper{own: childLists{pid: os.Getpid()}, spared: childrenOf(os.Getpid()), started: map[int]*Child{}}, adoptOrphans()
 }
 
 // Wait is command.Wait, but meanwhile lets go of the orphans that end. They would otherwise still seem
@@ -70,7 +69,7 @@ func (r *Reaper) Wait(command *exec.Cmd) error {
 }
 
 func (r *Reaper) children() []int {
-	return slices.DeleteFunc(childrenOf(os.Getpid()), func(pid int) bool { return slices.Contains(r.spared, pid) })
+	return slices.DeleteFunc(r.own.read(), func(pid int) bool { return slices.Contains(r.spared, pid) })
 }
 
 // An Ending says how to treat what a command has left running.
@@ -140,31 +139,6 @@ func withDescendants(pids []int) (left []Process) {
 	}
 	return left
 }
-
-func childrenOf(pid int) (children []int) {
-	if !kernelListsChildren() {
-		tree, _ := Read() // Without a process table, no child can be found.
-		for _, child := range tree.children[pid] {
-			children = append(children, child.PID)
-		}
-		return children
-	}
-	dir := "/proc/" + strconv.Itoa(pid) + "/task/"
-	threads, _ := os.ReadDir(dir) // A process that has ended has no children.
-	for _, thread := range threads {
-		for field := range strings.FieldsSeq(readSmallFile(dir + thread.Name() + "/children")) {
-			if child, err := strconv.Atoi(field); err == nil {
-				children = append(children, child)
-			}
-		}
-	}
-	return children
-}
-
-var kernelListsChildren = sync.OnceValue(func() bool {
-	_, err := os.Stat(fmt.Sprintf("/proc/%d/task/%[1]d/children", os.Getpid()))
-	return err == nil
-})
 
 // A sweep is the state of one call of EndLeftovers.
 type sweep struct {

@@ -28,6 +28,9 @@ const (
 	// open after it exits, and how long each has between TERM and KILL.
 	leftoverWait = 2 * time.Second
 
+	// pipeCapacity is what every system lets a pipe hold.
+	pipeCapacity = 512
+
 	// These are the exit codes that a shell uses.
 	exitCannotRun = 126
 	exitBySignal  = 128
@@ -190,13 +193,18 @@ func commandAt(ctx context.Context, program string, argv []string) *exec.Cmd {
 
 // pipeOf returns a pipe from which data can be read.
 func pipeOf(data []byte) (*os.File, error) {
-	reader, writer, err := os.Pipe()
+	reader, writer, err := proctree.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	go func() {
+	fill := func() {
 		defer writer.Close()
 		_, _ = writer.Write(data) // A task need not read its input.
-	}()
+	}
+	if len(data) <= pipeCapacity {
+		fill()
+	} else {
+		go fill()
+	}
 	return reader, nil
 }

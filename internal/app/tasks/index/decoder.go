@@ -1,8 +1,9 @@
 package index
 
 import (
-	"encoding/json"
 	"fmt"
+
+	"github.com/segmentio/encoding/json" // It is several times as fast, and this reads two lines for every task.
 
 	"github.com/bobbin/bobbin/internal/jsonlines"
 )
