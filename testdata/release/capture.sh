@@ -43,9 +43,9 @@ holds() { bobbin "${@:2}" --json | jq -e "$1"; }
 
 start_cluster cluster
 
-# Three applications end, one in each way.
+# Three applications end, one in each way. The first leaves results and a key.
 printf '%s\n' one 'two words' 'drei ü' >words.txt
-bobbin run -q --name words --tag nightly --tasks words.txt -n 1 -- \
+bobbin run -q --name words --tag nightly --tasks words.txt -n 1 --results results --once words -- \
 	sh -c 'echo "out $BOBBIN_TASK_INPUT"; echo "err $BOBBIN_TASK" >&2' >/dev/null 2>&1
 bobbin run -q --name broken -- sh -c 'echo "no such table" >&2; exit 3' 2>/dev/null || true
 killed=$(bobbin submit --name unwanted -- sh -c 'echo waiting; exec sleep 600')
@@ -111,7 +111,7 @@ staged=cluster/staging/applications/$app
 await sh -c "bobbin logs $app web | grep 'web 1'"
 bobbin scale "$app" web 3 >/dev/null
 await sh -c "bobbin logs $app web | grep 'web 2'"
-await sh -c "bobbin logs $app crunch | grep -c slow | grep 2"
+await sh -c "bobbin logs $app crunch 2>&1 | grep -c slow | grep 2"
 await holds '[.master.services[].ready] | add == 7' status "$app"
 
 # The first request is made with a known idempotency key, so that a test can repeat it.
@@ -145,6 +145,7 @@ cp app.yaml "$out/running/"
 mkdir -p "$out/cluster" "$out/registry"
 cp -R cluster/applications.db cluster/logs "$out/cluster/"
 cp -R "$staged" "$out/staging"
+cp -R results cluster/staging/keys "$out/"
 cp config/bobbin/clusters/*.json "$out/registry/"
 chmod -R u+w,go+rX "$out"
 find "$out/staging" -type f -size +1024k -delete

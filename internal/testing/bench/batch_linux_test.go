@@ -33,7 +33,9 @@ func timed(b *testing.B, cmd *exec.Cmd, lines string) time.Duration {
 	return time.Since(began)
 }
 
-func median(times []time.Duration) time.Duration { return slices.Sorted(slices.Values(times))[len(times)/2] }
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
 
 func numberLines(count int) string {
 	var lines strings.Builder
@@ -46,7 +48,7 @@ func numberLines(count int) string {
 // BenchmarkShortTasks runs `true` for each of 10,000 lines, on as many workers as there are cores. It
 // needs GNU parallel.
 func BenchmarkShortTasks(b *testing.B) {
-	const rounds, mostOfXargs, leastGain = 3, 1.3, 3.0
+	const rounds, mostOfXargs, leastGain = 5, 1.3, 3.0
 	c, lines, workers := build(b), numberLines(10_000), strconv.Itoa(runtime.NumCPU())
 	peer := func(args ...string) time.Duration {
 		cmd := exec.Command(args[0], args[1:]...)
@@ -65,8 +67,8 @@ func BenchmarkShortTasks(b *testing.B) {
 	b.ReportMetric(median(ours).Seconds(), "s-bobbin")
 	b.ReportMetric(median(xargs).Seconds(), "s-xargs")
 	b.ReportMetric(median(parallel).Seconds(), "s-parallel")
-	assert.LessOrEqual(b, median(ours).Seconds()/median(xargs).Seconds(), mostOfXargs, "times as long as xargs")
-	assert.GreaterOrEqual(b, median(parallel).Seconds()/median(ours).Seconds(), leastGain, "times as fast as parallel")
+	assert.LessOrEqual(b, median(ours).Seconds()/median(xargs).Seconds(), mostOfXargs, "%v against xargs's %v", ours, xargs)
+	assert.GreaterOrEqual(b, median(parallel).Seconds()/median(ours).Seconds(), leastGain, "%v against parallel's %v", ours, parallel)
 }
 
 // BenchmarkSpeculation runs 1,000 tasks of 100 ms on 8 workers, of which one takes ten times as long. The

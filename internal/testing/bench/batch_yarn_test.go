@@ -29,6 +29,7 @@ func BenchmarkCollectOnHDFS(b *testing.B) {
 		with := run("--collect", "part.txt", "--results", place[1])
 		require.Equal(b, count, strings.Count(c.run("results", place[1]), "succeeded"))
 		b.ReportMetric(with, "s-"+place[0])
-		assert.LessOrEqual(b, with/without, mostTimes, "%s: %.1f s against %.1f s", place[0], with, without)
+		b.Logf("%s: %.1f s against %.1f s", place[0], with, without) // A miss hides the metrics.
+		assert.LessOrEqual(b, with/without, mostTimes, place[0])
 	}
 }

@@ -22,12 +22,14 @@ var formats = map[string]string{
 	"container list":   "cluster/logs/*/*/containers.jsonl",
 	"task index":       "cluster/logs/*/*/tasks.jsonl",
 	"service log":      "cluster/logs/*/*/services.jsonl",
+	"results":          "results/.bobbin/claim-*/records/*/*",
+	"key record":       "keys/*/*/record.json",
 	"cluster store":    "cluster/applications.db",
 	"site registry":    "registry/*.json",
 }
 
 // laterFormats names, for a release, the formats that came after it.
-var laterFormats = map[string][]string{"e9e2765": {"service log"}}
+var laterFormats = map[string][]string{"e9e2765": {"service log", "results", "key record"}}
 
 // forEachRelease runs a test on the folder of each release in CHANGELOG.md.
 func forEachRelease(t *testing.T, test func(t *testing.T, folder string)) {
@@ -76,7 +78,7 @@ func TestEachReleaseKeepsEveryFormat(t *testing.T) {
 func TestAMissingOrEmptyFormatIsNoticed(t *testing.T) {
 	t.Parallel()
 	some := &fstest.MapFile{Data: []byte("{}")}
-	assert.Equal(t, []string{"cluster store", "journal", "service log", "task index"}, missingFormats(fstest.MapFS{
+	assert.Equal(t, []string{"cluster store", "journal", "key record", "results", "service log", "task index"}, missingFormats(fstest.MapFS{
 		"staging/journal-1-1.jsonl":         {},
 		"staging/file-0-.bobbin-spec.json":  some,
 		"staging/application.json":          some,
