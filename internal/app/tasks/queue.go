@@ -55,6 +55,8 @@ type Queue struct {
 	workers map[string]*worker // The key is the worker's container.
 	// busy counts the workers that have a task to run, and expected also those that are on their way.
 	busy, expected int
+	// workersChanged is when a worker last came or went, or one more was expected.
+	workersChanged time.Time
 	// waiters are the workers whose turns have no answer yet.
 	waiters map[*worker]bool
 	// awaited holds the workers that may have got further than an earlier attempt's journal says.

@@ -30,6 +30,9 @@ func (r *Review) dueBy(when time.Time) {
 // Review acts on all that has changed, and on the time. Expected is how many workers the service has,
 // with those that have yet to start.
 func (q *Queue) Review(expected int, now time.Time) Review {
+	if expected > q.expected {
+		q.workersChanged = now
+	}
 	review := q.news
 	if q.news, q.expected = (Review{}), expected; len(q.waiters) == 0 || len(q.awaited) > 0 {
 		return review

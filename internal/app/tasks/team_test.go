@@ -28,6 +28,8 @@ type team struct {
 	// more is how many tasks the members ask for beyond one, and saveTime how long a result takes to save.
 	more     int
 	saveTime time.Duration
+	// ungranted is how many more workers the service asks for in vain.
+	ungranted int
 
 	reviewDue time.Time
 	runs      map[int]int
@@ -106,7 +108,7 @@ func (tm *team) begin(m *member) {
 // review takes the master's steps until they wake nobody.
 func (tm *team) review() {
 	for {
-		review := tm.q.Review(len(tm.members), tm.now)
+		review := tm.q.Review(len(tm.members)+tm.ungranted, tm.now)
 		if tm.reviewDue = review.Next; len(review.Woken)+len(review.Unfit) == 0 {
 			return
 		}
@@ -331,6 +333,18 @@ func TestWorkersAreNotBlamedForBadTasks(t *testing.T) {
 		assert.Empty(t, tm.replaced, name)
 		assert.LessOrEqual(t, took, time.Duration(runs)*time.Second/4*11/10+2*time.Second, name)
 	}
+}
+
+func TestWorkersThatNeverComeAreWaitedForOnce(t *testing.T) {
+	runs := 0
+	tm := newTeam(t, spec.Tasks{Count: 200, Retries: 2}, 1, func(_ *member, task int) (time.Duration, int) {
+		runs++
+		return time.Millisecond, min(task%5, 1)
+	})
+	tm.ungranted = 7
+	took := tm.finish()
+	assert.InDelta(t, briefPause, took, float64(time.Duration(runs)*time.Millisecond))
+	assert.Equal(t, counts{succeeded: 40, failed: 160}, tm.q.counts)
 }
 
 func TestAnOpenQueueKeepsItsBusiestWorkerAndGivesBackTheRest(t *testing.T) {

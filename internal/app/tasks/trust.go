@@ -74,7 +74,8 @@ func (q *Queue) standsBackUntil(w *worker) (until time.Time) {
 		return until
 	}
 	if q.expected > len(q.workers) {
-		until = w.failingSince.Add(briefPause)
+		// On a full cluster the others may never come, and must not cost a pause at every run of failures.
+		until = slices.MinFunc([]time.Time{w.failingSince, q.workersChanged}, time.Time.Compare).Add(briefPause)
 	}
 	for _, other := range q.workers {
 		if other.isDoubted() {

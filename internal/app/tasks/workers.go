@@ -144,7 +144,7 @@ func (q *Queue) Report(container string, turn api.Turn, now time.Time) error {
 	w := q.workers[container]
 	if w == nil {
 		w = &worker{container: container}
-		q.workers[container] = w
+		q.workers[container], q.workersChanged = w, now
 	}
 	delete(q.awaited, w)
 	if w.hasOvertaken(turn) {
@@ -215,6 +215,7 @@ func (q *Queue) ContainerEnded(container string, exit int, now time.Time) (blame
 		results = []api.Result{{Task: w.Tasks[0], Exit: exit}}
 	}
 	q.settle(w, nil, nil, results, now)
+	q.workersChanged = now
 	delete(q.workers, container)
 	delete(q.awaited, w)
 	delete(q.waiters, w)
