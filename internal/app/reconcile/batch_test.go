@@ -168,3 +168,14 @@ func TestAStuckWorkerWhoseRunWasSupersededDoesNotHoldUpTheEnd(t *testing.T) {
 	w.wait(supersededWait)
 	assert.Equal(t, &api.Outcome{Status: api.Succeeded}, w.Outcome())
 }
+
+func TestAnUpdateDoesNotWaitForAStageThatHasYetToStart(t *testing.T) {
+	const first, later = "map: instances: 1", "reduce: after: [map]"
+	w := started(t, first, later)
+	w.update(first, later+changed)
+	assert.Equal(t, api.RolledOut, w.Status().Rollout.State)
+	w.wait(time.Hour)
+	w.exit("map_0", 0)
+	w.grant("a")
+	assert.Equal(t, []int{2}, w.revisionsOf("reduce"))
+}

@@ -132,6 +132,9 @@ func (r *Reconciler) roll(g *group, now time.Time) {
 			}
 			r.replace(in)
 		}
+		if in.state == waiting && r.awaitsStage(g) {
+			continue // The earlier stage may take hours, and this one starts with the new revision.
+		}
 		due, isUp := g.track(in, policy, now)
 		if !isUp {
 			down++

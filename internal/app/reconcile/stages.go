@@ -32,6 +32,11 @@ func (r *Reconciler) unfinished(service string) bool {
 	return g.tasks == nil && len(g.instances) == 0 // It has been scaled to nothing, and may be scaled up again.
 }
 
+// awaitsStage reports whether a service has yet to start, because one that it comes after has not finished.
+func (r *Reconciler) awaitsStage(g *group) bool {
+	return !g.dependenciesMet && slices.ContainsFunc(g.spec.After, r.unfinished)
+}
+
 // wasCutShort reports whether the user has stopped instances that the service cannot do without.
 func (g *group) wasCutShort() bool { return len(g.stopped) > 0 && !g.spec.AllowFailures }
 
