@@ -179,3 +179,12 @@ func TestAnUpdateDoesNotWaitForAStageThatHasYetToStart(t *testing.T) {
 	w.grant("a")
 	assert.Equal(t, []int{2}, w.revisionsOf("reduce"))
 }
+
+func TestRemovingAWorkerOfAnOpenQueueLowersItsLimitByOne(t *testing.T) {
+	w := newWorld(t, "crunch: instances: 3, tasks: {open: true}")
+	w.enqueue(1, false)
+	w.grant("a")
+	w.do(w.Scale("crunch", api.Scale{Remove: []string{"crunch_0"}}))
+	w.enqueue(9, false)
+	assert.Equal(t, 2, w.service("crunch").Pending)
+}

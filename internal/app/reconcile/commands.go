@@ -51,7 +51,11 @@ func (r *Reconciler) Scale(service string, scale api.Scale) error {
 	default:
 		r.shrink(g, left-instances, ready)
 	}
-	if r.setWanted(g, len(g.instances)); instances < left+len(named) {
+	wanted := len(g.instances)
+	if scale.Instances == nil && g.isElastic() { // It may have had fewer than were wanted.
+		wanted = max(g.wanted-len(named), 0)
+	}
+	if r.setWanted(g, wanted); instances < left+len(named) {
 		r.noteEmptied(g)
 	}
 	return nil
