@@ -289,6 +289,9 @@ func (e explanation) lines() []string {
 	for _, wait := range e.Waits {
 		line := fmt.Sprintf("%s (%s, priority %d) waiting: %s",
 			counted(wait.Count, "container"), wait.Resources, wait.Priority, wait.Reason)
+		if wait.Count == 0 {
+			line = wait.Reason
+		}
 		switch {
 		case wait.Service != "":
 			line = wait.Service + ": " + line

@@ -269,8 +269,9 @@ type Scale struct {
 
 // Wait explains why some instances have no container, or have not started.
 type Wait struct {
-	Service   string           `json:"service,omitempty"`
-	Request   int              `json:"request,omitempty"`
+	Service string `json:"service,omitempty"`
+	Request int    `json:"request,omitempty"`
+	// Count is 0 for a service whose tasks wait because it has no workers.
 	Count     int              `json:"count"`
 	Priority  int              `json:"priority"`
 	Resources records.Resource `json:"resource"`

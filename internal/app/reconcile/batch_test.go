@@ -188,3 +188,15 @@ func TestRemovingAWorkerOfAnOpenQueueLowersItsLimitByOne(t *testing.T) {
 	w.enqueue(9, false)
 	assert.Equal(t, 2, w.service("crunch").Pending)
 }
+
+func TestWhyNamesTasksThatHaveNoWorker(t *testing.T) {
+	for _, tasks := range []string{"1", "{open: true}"} {
+		w := newWorld(t, "crunch: tasks: "+tasks)
+		if tasks != "1" {
+			assert.Empty(t, w.why())
+			w.enqueue(1, false)
+		}
+		w.do(w.scaleTo("crunch", 0))
+		assert.Equal(t, []string{"0 crunch: Tasks are left, but it has no worker; scale it up to run them."}, w.why())
+	}
+}
