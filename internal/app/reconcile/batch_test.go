@@ -200,3 +200,10 @@ func TestWhyNamesTasksThatHaveNoWorker(t *testing.T) {
 		assert.Equal(t, []string{"0 crunch: Tasks are left, but it has no worker; scale it up to run them."}, w.why())
 	}
 }
+
+func TestTheOutcomeCountsTheTasksThatFailedWorkersLeft(t *testing.T) {
+	w := newWorld(t, "crunch: tasks: 5, allow_failures: true")
+	w.grant("a")
+	w.exit("crunch_0", 1)
+	assert.Contains(t, w.Outcome().Diagnostics, "Service crunch: 5 of 5 tasks did not finish")
+}

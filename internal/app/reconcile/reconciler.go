@@ -347,6 +347,9 @@ func (r *Reconciler) endIfDone() {
 			notes = append(notes, fmt.Sprintf("Service %s: %d of %d instances failed, which allow_failures permits",
 				g.key, g.counts[failed], len(g.instances)))
 		}
+		if g.tasks != nil && g.tasks.Unfinished() > 0 {
+			notes = append(notes, fmt.Sprintf("Service %s: %d of %d tasks did not finish", g.key, g.tasks.Unfinished(), g.tasks.Progress().Total))
+		}
 		if len(g.stopped) > 0 {
 			notes = append(notes, g.describeStopped())
 		}
