@@ -199,7 +199,8 @@ func (r *Reconciler) waitsOf(g *group, explanation records.Explanation, now time
 		}
 		waits[places[key]].Count++
 	}
-	if g.counts.active() == 0 && g.owesTasks() && g.hasWaitingTasks() {
+	willGrow := g.isElastic() && g.wanted > len(g.instances)
+	if g.counts.active() == 0 && g.owesTasks() && g.hasWaitingTasks() && !willGrow {
 		waits = append(waits, api.Wait{
 			Service: g.service(), Priority: g.spec.Priority, Resources: g.resource(), Since: r.summary.Started,
 			Reason: "Tasks are left, but it has no worker; scale it up to run them.",
