@@ -168,3 +168,42 @@ func TestAStuckWorkerWhoseRunWasSupersededDoesNotHoldUpTheEnd(t *testing.T) {
 	w.wait(supersededWait)
 	assert.Equal(t, &api.Outcome{Status: api.Succeeded}, w.Outcome())
 }
+
+func TestAnUpdateDoesNotWaitForAStageThatHasYetToStart(t *testing.T) {
+	const first, later = "map: instances: 1", "reduce: after: [map]"
+	w := started(t, first, later)
+	w.update(first, later+changed)
+	assert.Equal(t, api.RolledOut, w.Status().Rollout.State)
+	w.wait(time.Hour)
+	w.exit("map_0", 0)
+	w.grant("a")
+	assert.Equal(t, []int{2}, w.revisionsOf("reduce"))
+}
+
+func TestRemovingAWorkerOfAnOpenQueueLowersItsLimitByOne(t *testing.T) {
+	w := newWorld(t, "crunch: instances: 3, tasks: {open: true}")
+	w.enqueue(1, false)
+	w.grant("a")
+	w.do(w.Scale("crunch", api.Scale{Remove: []string{"crunch_0"}}))
+	w.enqueue(9, false)
+	assert.Equal(t, 2, w.service("crunch").Pending)
+}
+
+func TestWhyNamesTasksThatHaveNoWorker(t *testing.T) {
+	for _, tasks := range []string{"1", "{open: true}"} {
+		w := newWorld(t, "crunch: tasks: "+tasks)
+		if tasks != "1" {
+			assert.Empty(t, w.why())
+			w.enqueue(1, false)
+		}
+		w.do(w.scaleTo("crunch", 0))
+		assert.Equal(t, []string{"0 crunch: Tasks are left, but it has no worker; scale it up to run them."}, w.why())
+	}
+}
+
+func TestTheOutcomeCountsTheTasksThatFailedWorkersLeft(t *testing.T) {
+	w := newWorld(t, "crunch: tasks: 5, allow_failures: true")
+	w.grant("a")
+	w.exit("crunch_0", 1)
+	assert.Contains(t, w.Outcome().Diagnostics, "Service crunch: 5 of 5 tasks did not finish")
+}
