@@ -89,6 +89,15 @@ func TestAResumedApplicationRunsOnlyWhatIsLeft(t *testing.T) {
 	assert.Equal(t, &api.Outcome{Status: api.Succeeded}, w.Outcome())
 }
 
+func TestAResumeWithNothingLeftStartsNoServer(t *testing.T) {
+	w := newWorld(t, "db: restart: always", "crunch: tasks: 2, depends: [db]")
+	w.spec.Services["crunch"].Results = &spec.ServiceResults{Succeeded: api.Ranges{{0, 1}}}
+	w.saved = journal.Entries{}
+	w.restart()
+	assert.Empty(t, w.asked)
+	assert.Equal(t, &api.Outcome{Status: api.Succeeded}, w.Outcome())
+}
+
 func (w *world) enqueue(count int, closing bool) {
 	_, err := w.Enqueue("crunch", api.Enqueue{Inputs: make([]string, count), Close: closing}, records.ContainerID{})
 	w.do(err)
@@ -144,9 +153,29 @@ func TestAnUnfitWorkerIsReplacedAtNoCost(t *testing.T) {
 	w.expect("stop crunch_0", "request 1 crunch")
 	assert.Empty(t, w.asked[0].Hosts, "it does not hold out for the same node")
 	assert.Zero(t, w.service("crunch").Restarts)
-	ended, err := w.Containers("crunch", true)
-	require.NoError(t, err)
-	assert.Contains(t, ended[0].Diagnostics, "kept failing tasks")
+	assert.Contains(t, w.Status().Failures[0].Diagnostics, "kept failing tasks")
+}
+
+func TestAWorkerThatIsKilledOutsideARunUsesNoRestart(t *testing.T) {
+	for _, saving := range [][]int{nil, {0}} {
+		for exit, fails := range map[records.ExitStatus]bool{137: false, records.ExitPhysicalMemory: false, 1: true} {
+			w := newWorld(t, "crunch: tasks: {open: true}")
+			w.enqueue(1, false)
+			w.grant("a")
+			w.turn(w.id("crunch_0"), 1, nil)
+			turn := api.Turn{Number: 1, Call: 2, Saving: saving}
+			if saving == nil {
+				turn = turn.With(0, api.Result{Task: 0})
+			}
+			_, err := w.TakeTurn("crunch", w.id("crunch_0"), turn, w.now)
+			w.do(err)
+			w.exit("crunch_0", exit)
+			assert.Equal(t, fails, w.Outcome() != nil, "exit %d while saving %v", exit, saving)
+			if !fails {
+				assert.Len(t, w.asked, len(saving), "a run that was not saved needs a worker")
+			}
+		}
+	}
 }
 
 func TestAStuckWorkerWhoseRunWasSupersededDoesNotHoldUpTheEnd(t *testing.T) {

@@ -108,13 +108,13 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 	view := r.forget(c, exit, now)
 	// If a worker's container fails by itself, the task that it was running pays with a retry, and
 	// the service does not. After any other end the task runs again at no cost.
-	taskBlamed := false
+	excused := false
 	if g.tasks != nil {
 		taskExit := 0
 		if view.State == api.ContainerFailed && c.fault == "" {
 			taskExit = *view.ExitStatus
 		}
-		taskBlamed = g.tasks.ContainerEnded(id.String(), taskExit, now)
+		excused = g.tasks.ContainerEnded(id.String(), taskExit, now)
 		r.markForReview(g)
 	}
 	gangDecides := g.restartsTogether() && !r.ending() && r.memberEnded(c, view, now)
@@ -136,7 +136,7 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 	switch {
 	case gangDecides:
 		r.move(in, waiting)
-	case r.isOnTrial(c) && !r.ending() && (view.State == api.ContainerFailed && !taskBlamed || view.State == api.ContainerSucceeded && always):
+	case r.isOnTrial(c) && !r.ending() && (view.State == api.ContainerFailed && !excused || view.State == api.ContainerSucceeded && always):
 		r.backOff(in, view, g.spec.RestartDelay.Duration, now)
 		r.failTrial(describe(view), now)
 	case view.State == api.ContainerSucceeded && always:
@@ -149,7 +149,7 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 		r.move(in, dismissed)
 	case g.request != nil || r.ending():
 		r.finish(in, failed)
-	case view.State == api.ContainerFailed && !taskBlamed:
+	case view.State == api.ContainerFailed && !excused:
 		r.countHostFailure(g, host, now)
 		if r.useRestart(g, now) {
 			r.backOff(in, view, g.spec.RestartDelay.Duration, now)
@@ -195,7 +195,9 @@ func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Containe
 	default:
 		view.State = api.ContainerFailed
 	}
-	r.noteExit(view)
+	if r.noteExit(view); c.unfit {
+		r.failures = keepLast(r.failures, view, keptFailures)
+	}
 	delete(r.containers, c.id)
 	delete(r.named, c.name)
 	r.answered(c)

@@ -194,9 +194,9 @@ func New(submitted *spec.Spec, resolve Resolver, saved journal.Entries, seed uin
 		if !r.ending() {
 			r.grow(g, g.wanted-len(g.instances))
 		}
-		if saved[summaryKey] == nil && g.tasks == nil {
-			r.skipResumed(g)
-		}
+	}
+	if saved[summaryKey] == nil {
+		r.skipResumed()
 	}
 	return r, nil
 }

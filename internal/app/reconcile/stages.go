@@ -74,11 +74,24 @@ func (g *group) resumed() api.Ranges {
 	return g.spec.Results.Succeeded
 }
 
-// skipResumed finishes those of a new service's instances that an earlier application has done.
-func (r *Reconciler) skipResumed(g *group) {
-	for _, span := range g.resumed() {
-		for index := span[0]; index <= span[1] && g.instances[index] != nil; index++ {
-			r.finish(g.instances[index], succeeded)
+// skipResumed finishes the instances that an earlier application has done. If that leaves no work, a new
+// application is over at once. Its servers would otherwise start, and wait for ever for a stage to end them.
+func (r *Reconciler) skipResumed() {
+	resumes, workLeft := false, r.spec.Master.Script != ""
+	for _, g := range r.services {
+		resumes = resumes || len(g.resumed()) > 0
+		if g.tasks != nil {
+			workLeft = workLeft || !g.tasks.IsDrained()
+			continue
 		}
+		for _, span := range g.resumed() {
+			for index := span[0]; index <= span[1] && g.instances[index] != nil; index++ {
+				r.finish(g.instances[index], succeeded)
+			}
+		}
+		workLeft = workLeft || g.spec.Results != nil && g.counts.active() > 0
+	}
+	if resumes && !workLeft {
+		r.End(api.Outcome{Status: api.Succeeded})
 	}
 }

@@ -183,7 +183,7 @@ func (r *Reconciler) reviewWorkers(g *group, now time.Time) {
 }
 
 // unfitWorker follows the description of a worker that was replaced for its failures.
-const unfitWorker = "was replaced, since it kept failing tasks that then succeeded elsewhere, and "
+const unfitWorker = "kept failing tasks that then succeeded elsewhere, so it was replaced, and "
 
 // isElastic reports whether the service's workers come and go with its queue, up to the number that is wanted.
 func (g *group) isElastic() bool { return g.tasks != nil && g.spec.Tasks.Open }

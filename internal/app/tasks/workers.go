@@ -18,6 +18,9 @@ import (
 // maxUnsaved is how many results a worker may gather before it has to wait for the journal.
 const maxUnsaved = 256
 
+// exitBySignal, plus a signal's number, is the exit code of a process that the signal has ended.
+const exitBySignal = 128
+
 // A workerRecord is what the journal holds of a worker.
 type workerRecord struct {
 	// Turn is the number of its latest turn.
@@ -201,25 +204,30 @@ func (q *Queue) countHeld(w *worker, delta int) {
 
 // ContainerEnded takes back the tasks that a container had. If it has failed by itself, as when it passed
 // its memory limit, exit is not 0, and the run that it was in counts as a failure. The result says whether
-// it was in a run.
-func (q *Queue) ContainerEnded(container string, exit int, now time.Time) (blamed bool) {
+// that failure is dealt with, and so says nothing against the service. That also holds for a worker that
+// was killed while it was idle.
+func (q *Queue) ContainerEnded(container string, exit int, now time.Time) (excused bool) {
 	w := q.workers[container]
 	if w == nil {
 		return false
 	}
-	blamed = exit != 0 && len(w.Tasks) > 0
+	suspects, wasKilled := w.Tasks, exit < 0 || exit > exitBySignal
+	if len(suspects) == 0 && wasKilled {
+		suspects = w.Saving // Otherwise a result that is too much for every worker would be tried for ever.
+	}
+	excused = exit != 0 && (len(suspects) > 0 || wasKilled)
 	var results []api.Result
 	// Of several tasks, nobody knows which it was in. And if it ended between attempts, the journal may
 	// name a task that it had long finished.
-	if blamed && len(w.Tasks) == 1 && !q.awaited[w] {
-		results = []api.Result{{Task: w.Tasks[0], Exit: exit}}
+	if excused && len(suspects) == 1 && !q.awaited[w] {
+		results = []api.Result{{Task: suspects[0], Exit: exit}}
 	}
 	q.settle(w, nil, nil, results, now)
 	q.workersChanged = now
 	delete(q.workers, container)
 	delete(q.awaited, w)
 	delete(q.waiters, w)
-	return blamed
+	return excused
 }
 
 // StopWaiting hands out tasks again, even if some workers have not been heard from.
