@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/records"
 )
 
 func TestTheFirstSuccessCountsForEveryReader(t *testing.T) {
@@ -83,6 +84,30 @@ func TestAWriteThatIsCutOffGoesOnInANewFile(t *testing.T) {
 			assert.Equal(t, 5, time.Now().Minute(), "it returned only once the outage was over")
 		})
 		w.fault = nil
+		assert.Equal(w, "0=a 1=b", w.outputs("map"))
+	})
+}
+
+func TestASaverWhoseTokenHasEndedTakesTheNewest(t *testing.T) {
+	bothWays(t, func(w *world) {
+		w.mustSubmit(linesJob("a b"))
+		place := w.claim.Place
+		newest, ended := 1, 0 // These are tokens' numbers. A connection keeps the token that it began with.
+		saver, err := newSaver(place, "container", func() (tree, error) {
+			token, root := newest, w.tree(place.ForContainers())
+			root.files = faultyFS{fault: func(string, string) error {
+				if token <= ended {
+					return records.ErrDenied
+				}
+				return nil
+			}}
+			return root, nil
+		})
+		require.NoError(w, err)
+		defer saver.Close()
+		require.NoError(w, saver.Save(w.Context(), []Run{success("map", 0, "a")}))
+		newest, ended = 2, 1
+		require.NoError(w, saver.Save(w.Context(), []Run{success("map", 1, "b")}))
 		assert.Equal(w, "0=a 1=b", w.outputs("map"))
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/retry"
+	"github.com/bobbin/bobbin/records"
 )
 
 // remoteFS is HDFS. It adds to the client the user's login, and how long to wait.
@@ -73,10 +74,16 @@ func (r *remoteFS) Open(ctx context.Context, name string) (Reader, error) {
 
 func (r *remoteFS) Create(ctx context.Context, name string, mode fs.FileMode) (Writer, error) {
 	file, err := r.Client.Create(ctx, name, mode)
-	if errors.Is(err, hdfs.ErrEncrypted) {
-		return nil, fmt.Errorf("%w; have the site mend that, or set BOBBIN_STAGING to a folder outside the zone", err)
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, withZoneAdvice(err)
 	}
 	return file, nil
+}
+
+// withZoneAdvice says what to do about a zone that cannot be used. A refused login is not the zone's fault.
+func withZoneAdvice(err error) error {
+	if !errors.Is(err, hdfs.ErrEncrypted) || errors.Is(err, records.ErrDenied) {
+		return err
+	}
+	return fmt.Errorf("%w; have the site mend that, or choose another folder (if this is the staging folder, set BOBBIN_STAGING to a folder outside the zone)", err)
 }

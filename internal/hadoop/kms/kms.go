@@ -110,7 +110,7 @@ func (c Client) DelegationToken(ctx context.Context, renewer string) (tokens.Tok
 type answer struct {
 	Material        string
 	Token           struct{ URLString string }
-	RemoteException struct{ Message string }
+	RemoteException struct{ Exception, Message string }
 }
 
 func (c Client) call(ctx context.Context, method, resource string, body []byte) (answer, error) {
@@ -144,6 +144,9 @@ func (c Client) send(request *http.Request) (result answer, err error) {
 	err = json.NewDecoder(io.LimitReader(response.Body, limit)).Decode(&result)
 	reason := cmp.Or(result.RemoteException.Message, response.Status)
 	switch status := response.StatusCode; {
+	case result.RemoteException.Exception == "AuthenticationException":
+		// The login has failed, as with a token that has ended. Unlike a lack of rights, a newer token mends that.
+		return result, fmt.Errorf("%w by %s: %s", records.ErrDenied, server, reason)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return result, fmt.Errorf("%w by %s: %s", fs.ErrPermission, server, reason)
 	case status > http.StatusInternalServerError || status == http.StatusTooManyRequests:

@@ -1,6 +1,7 @@
 package kms
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"net/http"
@@ -62,6 +63,17 @@ func TestDecryptMovesOnFromAServerThatIsDown(t *testing.T) {
 	key, err := c.Decrypt(t.Context(), EncryptedKey{Name: "a key", Version: "a key@0", IV: []byte{1}, Material: []byte{2}})
 	require.NoError(t, err)
 	assert.Equal(t, []byte{0xfb, 0xff}, key)
+}
+
+func TestAnEndedTokenIsToldFromALackOfRights(t *testing.T) {
+	for exception, denied := range map[string]bool{"AuthenticationException": true, "AuthorizationException": false} {
+		_, err := client(t, func(*http.Request) (int, string) {
+			return http.StatusForbidden, `{"RemoteException": {"exception": "` + exception + `", "message": "its reason"}}`
+		}).Decrypt(t.Context(), EncryptedKey{})
+		assert.ErrorContains(t, err, "its reason")
+		assert.Equal(t, denied, errors.Is(err, records.ErrDenied), exception)
+		assert.Equal(t, !denied, errors.Is(err, fs.ErrPermission), exception)
+	}
 }
 
 func TestRefusalsHaveTheirKinds(t *testing.T) {
