@@ -40,6 +40,7 @@ func TestSecureTokensEnd(t *testing.T) {
 	})
 	cluster.Setenv(t)
 	c := secureCluster{Cluster: cluster, config: configFor(t, cluster), bobbin: bobbin}
+	packing, savingDirectly := c.startQueue(t, filepath.Join(t.TempDir(), "out")), c.startQueue(t, "hdfs:///user/bob/out")
 	withKeytab := c.startService(t, "KRB5CCNAME=absent", "BOBBIN_KEYTAB="+c.Keytab("bob"))
 	withSiteHelp := c.startService(t, "KRB5CCNAME=absent", "BOBBIN_KEYTAB="+c.Keytab("alice"))
 	withTicket := c.startService(t)
@@ -62,6 +63,8 @@ func TestSecureTokensEnd(t *testing.T) {
 		{"a master without a keytab says so too", withTicket.failLateMaster},
 		{"the site's setting lets a late attempt start, and logs be aggregated", withSiteHelp.restartLateAndFinish},
 		{"a master with a keytab waits out the KDC and the name node", withKeytab.outliveOutage},
+		{"a worker that has outlived its tokens packs its results", packing.saveLate},
+		{"another saves them straight to HDFS", savingDirectly.saveLate},
 		{"without the setting, a late attempt says why it cannot start", withKeytab.failLateAttempt},
 		{"a token file is enough for run to show aggregated output", c.tokenFileAlone},
 	}
