@@ -40,7 +40,6 @@ func TestSecureTokensEnd(t *testing.T) {
 	})
 	cluster.Setenv(t)
 	c := secureCluster{Cluster: cluster, config: configFor(t, cluster), bobbin: bobbin}
-	packing, savingDirectly := c.startQueue(t, filepath.Join(t.TempDir(), "out")), c.startQueue(t, "hdfs:///user/bob/out")
 	withKeytab := c.startService(t, "KRB5CCNAME=absent", "BOBBIN_KEYTAB="+c.Keytab("bob"))
 	withSiteHelp := c.startService(t, "KRB5CCNAME=absent", "BOBBIN_KEYTAB="+c.Keytab("alice"))
 	withTicket := c.startService(t)
@@ -48,6 +47,8 @@ func TestSecureTokensEnd(t *testing.T) {
 	// Whatever the site sets, a node aggregates nothing if its first container comes with ended tokens.
 	withSiteHelp.run(t, "scale", withSiteHelp.id, "middle", "2")
 	withSiteHelp.run(t, "scale", withSiteHelp.id, "early", "1")
+	// These start while the first step would only wait for new tokens.
+	packing, savingDirectly := c.startQueue(t, filepath.Join(t.TempDir(), "out")), c.startQueue(t, "hdfs:///user/bob/out")
 
 	steps := []struct {
 		name string
