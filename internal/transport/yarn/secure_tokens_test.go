@@ -47,6 +47,8 @@ func TestSecureTokensEnd(t *testing.T) {
 	// Whatever the site sets, a node aggregates nothing if its first container comes with ended tokens.
 	withSiteHelp.run(t, "scale", withSiteHelp.id, "middle", "2")
 	withSiteHelp.run(t, "scale", withSiteHelp.id, "early", "1")
+	// These start while the first step would only wait for new tokens.
+	packing, savingDirectly := c.startQueue(t, filepath.Join(t.TempDir(), "out")), c.startQueue(t, "hdfs:///user/bob/out")
 
 	steps := []struct {
 		name string
@@ -62,6 +64,8 @@ func TestSecureTokensEnd(t *testing.T) {
 		{"a master without a keytab says so too", withTicket.failLateMaster},
 		{"the site's setting lets a late attempt start, and logs be aggregated", withSiteHelp.restartLateAndFinish},
 		{"a master with a keytab waits out the KDC and the name node", withKeytab.outliveOutage},
+		{"a worker that has outlived its tokens packs its results", packing.saveLate},
+		{"another saves them straight to HDFS", savingDirectly.saveLate},
 		{"without the setting, a late attempt says why it cannot start", withKeytab.failLateAttempt},
 		{"a token file is enough for run to show aggregated output", c.tokenFileAlone},
 	}
