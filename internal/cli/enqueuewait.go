@@ -102,13 +102,13 @@ func (w *taskWaiter) print(ctx context.Context, ranges []listing.Range) error {
 	for i := 0; i < len(ranges) && w.gone == nil; i++ {
 		some, err := w.master.AwaitTasks(ctx, w.job.service, api.Enqueued{First: ranges[i].First, Count: ranges[i].Last - ranges[i].First + 1})
 		if errors.Is(err, client.ErrEnded) {
-			w.gone = err // The workers' logs still say how the tasks ended.
+			w.gone = err // The logs still say how the tasks ended.
 		} else if err != nil {
 			return err
 		}
 		states.Succeeded, states.Failed = append(states.Succeeded, some.Succeeded...), append(states.Failed, some.Failed...)
 	}
-	list, err := listing.Recent(ctx, w.source, w.job.service, ranges, states)
+	list, err := w.list(ctx, ranges, states)
 	if err != nil {
 		return err
 	}
@@ -123,6 +123,14 @@ func (w *taskWaiter) print(ctx context.Context, ranges []listing.Range) error {
 	}
 	w.missing = errors.Join(w.missing, missing)
 	return nil
+}
+
+// list reads all the logs only if there is no master to say which tasks have succeeded.
+func (w *taskWaiter) list(ctx context.Context, ranges []listing.Range, states api.TaskStates) (*listing.List, error) {
+	if w.gone != nil {
+		return listing.Collect(ctx, w.source, listing.Selection{Service: w.job.service, Ranges: ranges}, true)
+	}
+	return listing.Recent(ctx, w.source, w.job.service, ranges, states)
 }
 
 func (w *taskWaiter) printTask(t *listing.Task, output *listing.Output) error {

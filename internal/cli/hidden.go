@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/internal/app/agent"
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/master"
 )
@@ -22,8 +23,7 @@ func (c *cli) containerCommands() []*cobra.Command {
 			Args:   argumentCount(0, 0),
 			Run: func(cmd *cobra.Command, _ []string) {
 				if err := master.Main(cmd.Context()); err != nil {
-					fmt.Fprintln(c.stderr, "bobbin:", printable(err.Error()))
-					os.Exit(ending.ExitCannotGoOn)
+					c.exitWith(ending.ExitCannotGoOn, err)
 				}
 			},
 		},
@@ -33,11 +33,17 @@ func (c *cli) containerCommands() []*cobra.Command {
 			Args:   argumentCount(0, 0),
 			Run:    func(cmd *cobra.Command, _ []string) { agent.Main(cmd.Context()) },
 		},
-		workerCommand(),
+		c.workerCommand(),
 	}
 }
 
-func workerCommand() *cobra.Command {
+// exitWith is for the codes that tell a master or a cluster more than 1 does.
+func (c *cli) exitWith(code int, err error) {
+	fmt.Fprintln(c.stderr, "bobbin:", printable(err.Error()))
+	os.Exit(code)
+}
+
+func (c *cli) workerCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    "worker -- CMD ARG...",
 		Hidden: true,
@@ -48,6 +54,8 @@ func workerCommand() *cobra.Command {
 			err := agent.RunWorker(cmd.Context(), args)
 			if errors.Is(err, agent.ErrStopped) {
 				os.Exit(agent.ExitStopped)
+			} else if errors.Is(err, agent.ErrUnsaved) {
+				c.exitWith(api.ExitUnsaved, err)
 			}
 			return err
 		},

@@ -18,7 +18,7 @@ import (
 	"github.com/bobbin/bobbin/internal/transport/site"
 )
 
-func TestResultsInHDFS(t *testing.T) {
+func TestResultsInHDFSOnYARN(t *testing.T) {
 	hadoop, err := conf.Load(yarntest.Shared(t).ConfDir)
 	require.NoError(t, err)
 	cfg, err := site.Resolve(site.Config{Cluster: site.YARN, HadoopConf: hadoop})

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -33,7 +34,7 @@ func startBacklog(ctx context.Context, save func(context.Context, []results.Run)
 	b.saver.Go(func() {
 		for batch := b.next(ctx); batch != nil; batch = b.next(ctx) {
 			if err := save(ctx, batch); err != nil {
-				fail(unsavedError{err})
+				fail(fmt.Errorf("%w: %w", ErrUnsaved, err))
 				return
 			}
 			b.finish(batch)
@@ -42,15 +43,8 @@ func startBacklog(ctx context.Context, save func(context.Context, []results.Run)
 	return b
 }
 
-// An unsavedError is the fault of the results' folder, and of no task.
-type unsavedError struct{ error }
-
-func (e unsavedError) Unwrap() error { return e.error }
-
-func isUnsaved(err error) bool {
-	_, is := errors.AsType[unsavedError](err)
-	return is
-}
+// ErrUnsaved is the fault of the results' folder, and of no task. The process should exit with api.ExitUnsaved.
+var ErrUnsaved = errors.New("a result is not saved")
 
 func roomFor(run results.Run) int64 {
 	return min(max(run.Files.Size(), backlogBytes/backlogRuns), backlogBytes)

@@ -101,8 +101,10 @@ func (a *resident) saveResult(ended *run, exit proctree.Exit) (proctree.Exit, er
 	if err = a.results.save(results.Run{Record: record, Files: files}); err != nil && exit.Code != 0 {
 		a.log.note("%v", err) // The command's own failure says more.
 		return exit, nil
+	} else if err != nil {
+		return exit, fmt.Errorf("%w: %w", ErrUnsaved, err)
 	}
-	return exit, err
+	return exit, nil
 }
 
 func (a *resident) gather() (*results.Gathered, error) {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -32,7 +33,9 @@ func runResident(ctx context.Context, connect func() (*client.Client, error)) {
 	exit, err := a.live(ctx, connect)
 	if err != nil {
 		a.log.note("%v", err)
-		exit = proctree.Exit{Code: exitCannotRun}
+		if exit = (proctree.Exit{Code: exitCannotRun}); errors.Is(err, ErrUnsaved) {
+			exit.Code = api.ExitUnsaved
+		}
 	}
 	exitAs(exit)
 }

@@ -143,7 +143,7 @@ func (w *worker) run(ctx context.Context) (err error) {
 		defer w.backlog.saver.Wait()
 	}
 	defer stop(nil)
-	if err = w.takeTasks(working); isUnsaved(context.Cause(working)) {
+	if err = w.takeTasks(working); errors.Is(context.Cause(working), ErrUnsaved) {
 		// With its tasks given back, the worker's failure is the service's.
 		_, _ = w.turns.take(ctx, api.Turn{Leaving: true})
 		return context.Cause(working)

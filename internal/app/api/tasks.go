@@ -12,6 +12,9 @@ const (
 	KeptEnqueues     = 10_000  // idempotency keys of calls that add tasks
 )
 
+// ExitUnsaved is the exit code of a container that could not save its results. It is EX_TEMPFAIL of sysexits.h.
+const ExitUnsaved = 75
+
 // TaskProgress counts a service's tasks by state.
 type TaskProgress struct {
 	Total     int `json:"total"`

@@ -60,7 +60,7 @@ func describeTasks(service *spec.Service, lines *inputs.File) servicelog.Tasks {
 		described.Count, described.FromFile = lines.Len(), true
 	}
 	if service.Results != nil {
-		described.Resumed = service.Results.Succeeded
+		described.Saved, described.Resumed = true, service.Results.Succeeded
 	}
 	return described
 }

@@ -69,6 +69,16 @@ func TestTheOutcomeHasTheFailingTasksExitCode(t *testing.T) {
 	}, w.Outcome())
 }
 
+func TestAResultThatCannotBeSavedIsNotTheCommandsFault(t *testing.T) {
+	for results, want := range map[*spec.ServiceResults]api.Cause{nil: api.CauseCommand, {}: api.CauseCluster} {
+		w := newWorld(t, "job: instances: 1")
+		w.spec.Services["job"].Results = results
+		w.grant("a")
+		w.exit("job_0", api.ExitUnsaved)
+		assert.Equal(t, want, w.Outcome().Cause)
+	}
+}
+
 func TestAServiceThatGetsNoContainerSaysSo(t *testing.T) {
 	w := newWorld(t, "job: allocation_timeout: 1m")
 	w.wait(time.Minute)

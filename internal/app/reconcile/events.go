@@ -244,7 +244,7 @@ func (r *Reconciler) useRestart(g *group, now time.Time) bool {
 // giveUpOn fails an instance for good, and the application with it unless its service allows failures.
 func (r *Reconciler) giveUpOn(in *instance, view api.Container, why string) {
 	if r.finish(in, failed); !in.group.spec.AllowFailures {
-		r.fail(failureOfContainer(view), "Service %s failed: %s%s", in.group.key, describe(view), why)
+		r.fail(in.group.failureOf(view), "Service %s failed: %s%s", in.group.key, describe(view), why)
 	}
 }
 

@@ -25,9 +25,9 @@ func failureOf(exit int) failure {
 	return failure{api.CauseCommand, &exit}
 }
 
-func failureOfContainer(view api.Container) failure {
+func (g *group) failureOf(view api.Container) failure {
 	switch {
-	case view.State == api.ContainerLost:
+	case view.State == api.ContainerLost, g.spec.Results != nil && view.ExitStatus != nil && *view.ExitStatus == api.ExitUnsaved:
 		return failure{api.CauseCluster, view.ExitStatus}
 	case view.ExitStatus == nil || *view.ExitStatus == 0: // It failed a check, and was stopped.
 		return failure{cause: api.CauseCommand}

@@ -266,7 +266,7 @@ func (r *Reconciler) failGang(g *group, found cause, why string) {
 		r.retire(in, failed)
 	}
 	if r.summary.Done = true; !g.spec.AllowFailures {
-		blamed := failureOfContainer(*found.Member)
+		blamed := g.failureOf(*found.Member)
 		if found.Code != 0 {
 			blamed = failureOf(found.Code)
 		}

@@ -42,6 +42,8 @@ type Tasks struct {
 	// FromFile means that each has an input. With Table, that is a JSON object of the row's columns.
 	FromFile bool `json:"fromFile,omitempty"`
 	Table    bool `json:"table,omitempty"`
+	// Saved means that a run which exits with 0 counts only once its results are saved.
+	Saved bool `json:"saved,omitempty"`
 	// Resumed are those that an earlier application ran.
 	Resumed api.Ranges `json:"resumed,omitempty"`
 }

@@ -34,7 +34,7 @@ type List struct {
 }
 
 type service struct {
-	fromFile, fromTable, open bool
+	fromFile, fromTable, open, saved bool
 	// tasks starts with the task whose number is first.
 	tasks []entry
 	first int
@@ -160,7 +160,7 @@ func (l *List) each(use func(*Task) error) error {
 			if run.Container != noContainer && (run.Succeeded() || e.result != succeeded) {
 				t.Run, t.Container = run.Run, &l.containers[run.Container]
 			}
-			if t.State = l.stateOf(t, e.result); !l.selection.hasState(t.State) {
+			if t.State = l.stateOf(t, e.result, s.saved); !l.selection.hasState(t.State) {
 				continue
 			}
 			if err := use(t); err != nil {

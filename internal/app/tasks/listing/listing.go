@@ -73,7 +73,7 @@ func (l *List) addServices(master *servicelog.Log) {
 		}
 		s, known := l.services[name]
 		if !known {
-			s = &service{fromFile: tasks.FromFile, fromTable: tasks.Table, open: tasks.Open}
+			s = &service{fromFile: tasks.FromFile, fromTable: tasks.Table, open: tasks.Open, saved: tasks.Saved}
 			l.services[name] = s
 		}
 		if s.list(tasks.Count); !known {

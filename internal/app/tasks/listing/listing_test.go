@@ -166,6 +166,19 @@ func TestTasksThatNeverStartedAreListed(t *testing.T) {
 	assert.Equal(t, []string{"2 c failed", "3 d interrupted", "4 e interrupted", "5 f unstarted"}, lines)
 }
 
+func TestARunThatIsNotSavedIsNoSuccess(t *testing.T) {
+	source := application()
+	source.files["master"][servicelog.FileName] = `{"version":1,"tasks":{"s":{"count":2,"saved":true}}}` + "\n"
+	lines, err := states(collect(t, source, Selection{}, false))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"0 a interrupted", "1 b running"}, lines[:2])
+
+	source.files["master"][servicelog.FileName] += `{"service":"s","succeeded":[[0,1]]}` + "\n"
+	lines, err = states(collect(t, source, Selection{}, false))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"0 a succeeded", "1 b succeeded"}, lines[:2])
+}
+
 func TestALostWorkersTasksAreListedAndTheirOutputIsNamedAsMissing(t *testing.T) {
 	source := recorded(t)
 	source.files["live"] = nil

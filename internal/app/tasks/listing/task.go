@@ -46,14 +46,15 @@ const (
 	resumed
 )
 
-// stateOf goes by the task's run if it has one, and otherwise by what the master recorded.
-func (l *List) stateOf(t *Task, recorded result) State {
+// stateOf goes by the task's run if it has one, and otherwise by what the master recorded. But where
+// results are saved, only the master knows whether that of a run which exited with 0 has been.
+func (l *List) stateOf(t *Task, recorded result, saved bool) State {
 	switch {
 	case recorded == resumed:
 		return Resumed
-	case t.Succeeded() || recorded == succeeded:
+	case t.Succeeded() && !saved || recorded == succeeded:
 		return Succeeded
-	case t.Exit != nil:
+	case t.Exit != nil && !t.Succeeded():
 		return Failed
 	case t.Container != nil && (t.Container.Ended || l.ended):
 		return Interrupted
