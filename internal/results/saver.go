@@ -18,7 +18,7 @@ import (
 )
 
 // waitOut repeats a write that a passing fault has cut off.
-var waitOut = retry.Policy{First: 250 * time.Millisecond, Longest: 4 * time.Second, For: retry.Outage, While: retry.Is(records.ErrUnavailable)}
+var waitOut = retry.WaitOut(retry.Is(records.ErrUnavailable))
 
 // Saver saves the runs of one container, which are all of one service. It is not safe for concurrent use.
 type Saver struct {

@@ -64,3 +64,8 @@ func (p Policy) Do(ctx context.Context, try func() error) error {
 		}
 	}
 }
+
+// WaitOut returns the policy for reading or writing files through an outage. MayPass is its While.
+func WaitOut(mayPass func(error) bool) Policy {
+	return Policy{First: 250 * time.Millisecond, Longest: 4 * time.Second, For: Outage, While: mayPass}
+}

@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/retry"
@@ -51,7 +50,7 @@ func (f *Folder) Open(ctx context.Context, name string) (Reader, error) {
 
 // WriteFile replaces a file atomically and durably. It waits out a full disk or an absent data node.
 func (f *Folder) WriteFile(ctx context.Context, name string, data []byte) error {
-	policy := retry.Policy{First: 250 * time.Millisecond, Longest: 4 * time.Second, For: retry.Outage, While: retry.Is(filesystem.ErrCutOff)}
+	policy := retry.WaitOut(retry.Is(filesystem.ErrCutOff))
 	return policy.Do(ctx, func() error { return f.writeOnce(ctx, name, data) })
 }
 

@@ -69,13 +69,9 @@ type clusterDriver struct {
 // register connects an attempt to the resource manager, and tells the reconciler which containers
 // have survived from earlier attempts.
 func register(a *attempt) (*clusterDriver, error) {
-	shipped, err := readShippedResults(a.Spec)
-	if err != nil {
-		return nil, err
-	}
 	address := addressOf(a.Host, a.Control)
 	d := &clusterDriver{
-		launcher: launcher{spec: a.Spec, manifest: a.Manifest, workerManifest: a.Manifest.ForWorkers(), address: address, results: shipped.Place},
+		launcher: launcher{spec: a.Spec, manifest: a.Manifest, workerManifest: a.Manifest.ForWorkers(), address: address, results: a.results.Place},
 		state:    a.state, logger: a.Logger, ctx: a.ctx, background: &a.background,
 		connected: make(chan struct{}),
 	}

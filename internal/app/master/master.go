@@ -55,6 +55,9 @@ type Config struct {
 	Logger  hclog.Logger
 	// MaxJournalledBatches is set only by tests. It has enqueued inputs move from the journal to a file sooner.
 	MaxJournalledBatches int
+
+	// results is read by Run.
+	results shippedResults
 }
 
 func (c Config) trackingURL() string {
@@ -84,9 +87,12 @@ type attempt struct {
 
 // Run is one attempt of the master. It returns nil once the application has a
 // result, good or bad. After an error the containers stay, for the next attempt.
-func Run(ctx context.Context, config Config) error {
+func Run(ctx context.Context, config Config) (err error) {
 	defer config.Control.Close()
 	defer config.Tracking.Close()
+	if config.results, err = readShippedResults(config.Spec); err != nil {
+		return err
+	}
 	a := &attempt{Config: config, neededFiles: make(chan *reconcile.NeededFiles, 1)}
 	a.ctx, a.abort = context.WithCancelCause(ctx)
 	defer a.abort(nil)

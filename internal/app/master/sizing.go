@@ -50,11 +50,10 @@ func withRoom(memory spec.Memory, copies int, cluster rmclient.Options) spec.Mem
 func resolveSpec(config Config, taskInputs map[string]*inputs.File) *spec.Spec {
 	resolved, cluster := *config.Spec, rmclient.Options(config.Manifest.Site())
 	resolved.Services = make(map[string]*spec.Service, len(config.Spec.Services))
-	shipped, _ := readShippedResults(config.Spec) // An attempt that cannot read them ends before it registers.
 	for _, name := range config.Spec.ServiceNames() {
 		service := *config.Spec.Services[name]
 		if savesResults(config.Spec, &service) {
-			service.Results = &spec.ServiceResults{Succeeded: shipped.Succeeded[name]}
+			service.Results = &spec.ServiceResults{Succeeded: config.results.Succeeded[name]}
 		}
 		written := service.Resources.Memory
 		if service.Resources.Memory = withRoom(written, copiesOf(&service), cluster); service.Resources.Memory != written {

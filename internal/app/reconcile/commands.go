@@ -51,11 +51,12 @@ func (r *Reconciler) Scale(service string, scale api.Scale) error {
 	default:
 		r.shrink(g, left-instances, ready)
 	}
-	wanted := len(g.instances)
-	if scale.Instances == nil && g.isElastic() { // It may have had fewer than were wanted.
-		wanted = max(g.wanted-len(named), 0)
+	if scale.Instances == nil {
+		r.lowerWanted(g, len(named))
+	} else {
+		r.setWanted(g, len(g.instances))
 	}
-	if r.setWanted(g, wanted); instances < left+len(named) {
+	if instances < left+len(named) {
 		r.noteEmptied(g)
 	}
 	return nil
@@ -100,6 +101,15 @@ func (r *Reconciler) dropFinished(g *group) {
 func (r *Reconciler) setWanted(g *group, instances int) {
 	g.wanted = instances
 	r.unsaved.group(g)
+}
+
+// lowerWanted follows a user's removal of n instances.
+func (r *Reconciler) lowerWanted(g *group, n int) {
+	if g.isElastic() { // It may have had fewer than were wanted.
+		r.setWanted(g, max(g.wanted-n, 0))
+	} else {
+		r.setWanted(g, len(g.instances))
+	}
 }
 
 // shrink removes n instances, from among those that have got no further than limit.
@@ -189,11 +199,7 @@ func (r *Reconciler) remove(removal api.Removal, end func(*container)) error {
 				in.group.stopped = append(in.group.stopped, in.index)
 			}
 			r.retire(in, removed)
-			if in.group.isElastic() { // It may have had fewer than were wanted.
-				r.setWanted(in.group, max(in.group.wanted-1, 0))
-			} else {
-				r.setWanted(in.group, len(in.group.instances))
-			}
+			r.lowerWanted(in.group, 1)
 			r.noteEmptied(in.group)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -67,10 +66,9 @@ func Open(ctx context.Context, folder Folder, attempt int, logger hclog.Logger) 
 }
 
 func waitOut(logger hclog.Logger, warning string, mayPass func(error) bool) retry.Policy {
-	return retry.Policy{
-		First: 250 * time.Millisecond, Longest: 4 * time.Second, For: retry.Outage, While: mayPass,
-		Notify: func(err error) { logger.Warn(warning, "error", err) },
-	}
+	policy := retry.WaitOut(mayPass)
+	policy.Notify = func(err error) { logger.Warn(warning, "error", err) }
+	return policy
 }
 
 // Write returns once the changes are durable, and keeps trying for retry.Outage. After an error, a

@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -183,10 +182,9 @@ func (s *Store) appendLines(ctx context.Context, local *inputs.File, lines []byt
 }
 
 func (s *Store) waitOut(problem string, mayPass func(error) bool) retry.Policy {
-	return retry.Policy{
-		First: 250 * time.Millisecond, Longest: 4 * time.Second, For: retry.Outage, While: mayPass,
-		Notify: func(err error) { s.options.Logger.Warn(problem+"; trying again", "error", err) },
-	}
+	policy := retry.WaitOut(mayPass)
+	policy.Notify = func(err error) { s.options.Logger.Warn(problem+"; trying again", "error", err) }
+	return policy
 }
 
 // Close frees the local copies.
