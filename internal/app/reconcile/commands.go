@@ -12,8 +12,8 @@ import (
 )
 
 // Scale sets how many instances of a service are active, that is, have not finished. The instances that
-// it names go first. It then withdraws requests before it gives back containers, and gives back the newest
-// first. A gang that restarts together keeps the lowest numbers instead, since those are its members' ranks.
+// it names go first. It then withdraws requests before it gives back containers, and the service's rules
+// say which. A gang that restarts together keeps the lowest numbers instead, since those are its members' ranks.
 func (r *Reconciler) Scale(service string, scale api.Scale) error {
 	g, err := r.findService(service)
 	if err != nil {
@@ -116,7 +116,9 @@ func (r *Reconciler) lowerWanted(g *group, n int) {
 func (r *Reconciler) shrink(g *group, n int, limit state) {
 	victims := g.newestFirst(backingOff, limit)
 	// Running instances rank alike, ready or not, so that age alone decides among them.
-	slices.SortStableFunc(victims, func(a, b *instance) int { return cmp.Compare(min(a.state, assigned), min(b.state, assigned)) })
+	slices.SortFunc(victims, func(a, b *instance) int {
+		return cmp.Or(cmp.Compare(min(a.state, assigned), min(b.state, assigned)), g.spec.InstanceRules().CompareForRemoval(a.order, b.order))
+	})
 	for _, in := range victims[:n] {
 		r.retire(in, removed)
 	}

@@ -111,7 +111,8 @@ func (r *Reconciler) Events(after *int64) (events []json.RawMessage, cursor int6
 }
 
 // noteExit adds a container's last view to the history and the events.
-func (r *Reconciler) noteExit(view api.Container) {
+func (r *Reconciler) noteExit(id records.ContainerID, view api.Container) {
+	r.departures.Containers = append(r.departures.Containers, id)
 	fault := api.NoFault
 	switch view.State {
 	case api.ContainerFailed:

@@ -166,6 +166,11 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 	default:
 		r.move(in, waiting)
 	}
+	if phase := phaseAfter(view); mayHaveRun || in.state > ready || view.State == api.ContainerFailed || phase == Succeeded {
+		if r.noteDeparture(in, phase, view); in.state <= ready {
+			r.renumber(in, g.spec.InstanceRules().NextIndex(in.index, g.indexes))
+		}
+	}
 }
 
 // forget moves an ended container to the history, and decides how it ended. What the master ordered
@@ -195,7 +200,7 @@ func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Containe
 	default:
 		view.State = api.ContainerFailed
 	}
-	if r.noteExit(view); c.unfit {
+	if r.noteExit(c.id, view); c.unfit {
 		r.failures = keepLast(r.failures, view, keptFailures)
 	}
 	delete(r.containers, c.id)

@@ -125,6 +125,8 @@ type instance struct {
 	state     state
 	unsaved   bool
 	container *container
+	// env is set only by AddInstance.
+	env spec.Env
 	// grant is the one container that an instance of an ad-hoc request ever has.
 	grant records.ContainerID
 
@@ -291,16 +293,18 @@ func (r *Reconciler) nextOrder() int64 {
 	return r.summary.LastOrder
 }
 
-// grow adds n instances, at the lowest free indexes.
-func (r *Reconciler) grow(g *group, n int) {
-	for index := 0; n > 0; index++ {
+// grow adds n instances, at the lowest free indexes that the service's rules allow, and returns the last.
+func (r *Reconciler) grow(g *group, n int) (last *instance) {
+	for index := g.spec.InstanceRules().LowestNewIndex(g.indexes); n > 0; index++ {
 		if g.instances[index] == nil {
-			r.unsaved.instance(r.addInstance(g, index, r.nextOrder()))
+			last = r.addInstance(g, index, r.nextOrder())
+			r.unsaved.instance(last)
 			n--
 		}
 	}
 	g.stopped = slices.DeleteFunc(g.stopped, func(index int) bool { return g.instances[index] != nil })
 	r.unsaved.group(g)
+	return last
 }
 
 func (r *Reconciler) addInstance(g *group, index int, order int64) *instance {
@@ -359,6 +363,11 @@ func (r *Reconciler) delayRequest(in *instance, now, until time.Time) {
 
 // retire gives an instance a final state. Its request is withdrawn, or its container given back.
 func (r *Reconciler) retire(in *instance, to state) {
+	if to == failed {
+		r.noteDeparture(in, Failed, r.viewOf(in).Container)
+	} else if in.state <= ready {
+		r.noteDeparture(in, Stopped, r.viewOf(in).Container)
+	}
 	if in.state == pending {
 		r.withdraw(in)
 	}

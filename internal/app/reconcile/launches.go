@@ -47,7 +47,7 @@ func (r *Reconciler) launchOf(c *container) Launch {
 	in, g := c.instance, c.instance.group
 	launch := Launch{
 		Container: c.id, Node: c.node, Name: cmp.Or(c.name, in.name()), Service: g.service(), Index: in.index,
-		Spec: cmp.Or(c.launch, g.spec), Size: g.spec.Resources,
+		Spec: cmp.Or(c.launch, g.spec), Env: in.env, Size: g.spec.Resources,
 	}
 	if g.request == nil {
 		launch.Size = r.revisions[g.Source].written.Services[g.key].Resources

@@ -70,5 +70,5 @@ func (r *Reconciler) leftEarlierAttempt(id records.ContainerID, exit Exit, now t
 	view.Ended, view.ExitStatus, view.Preempting = now, new(int(exit.Status)), false
 	delete(r.leaving, id)
 	r.hasLeft(id)
-	r.noteExit(view)
+	r.noteExit(id, view)
 }

@@ -81,6 +81,8 @@ type Launch struct {
 	Service string
 	Index   int
 	Spec    *spec.Service
+	// Env holds the instance's own variables, which come before those of Spec.
+	Env spec.Env
 	// Size is what the user asked for. The container may be larger, but the extra memory is for our program.
 	Size spec.Resources
 	// GangSize is the number of the service's instances, if it is a gang.
@@ -132,6 +134,8 @@ type Reconciler struct {
 	dirty   []*group
 	unsaved unsaved
 	effects Effects
+
+	departures Departures
 }
 
 // summary is the journalled state that belongs to no one group.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/records"
 )
@@ -52,6 +53,7 @@ type instanceRecord struct {
 	Granted     time.Time           `json:"granted,omitzero"`
 	Started     time.Time           `json:"started,omitzero"`
 	LastHost    string              `json:"lastHost,omitempty"`
+	Env         spec.Env            `json:"env,omitempty"`
 	// Fault is why the master is stopping the container as a failure, if it is.
 	Fault string `json:"fault,omitempty"`
 	// Name is the one that a launch gave the container.
@@ -130,7 +132,7 @@ func (r *Reconciler) save() []journal.Change {
 }
 
 func (in *instance) record() instanceRecord {
-	record := instanceRecord{Order: in.order, State: savedStates[in.state], Container: in.grant, LastHost: in.lastHost}
+	record := instanceRecord{Order: in.order, State: savedStates[in.state], Container: in.grant, LastHost: in.lastHost, Env: in.env}
 	if c := in.container; c != nil {
 		record.Container, record.Node, record.Granted, record.Started, record.Fault = c.id, c.node, c.granted, c.started, c.fault
 		record.NodeAddress, record.Name, record.Preempting = c.nodeAddress, c.name, c.notice != noNotice
@@ -222,7 +224,7 @@ func (r *Reconciler) restoreInstance(name string, data json.RawMessage) error {
 		return fmt.Errorf("no instance %q in state %q is possible", name, record.State)
 	}
 	in := r.addInstance(g, index, record.Order)
-	in.lastHost = record.LastHost
+	in.lastHost, in.env = record.LastHost, record.Env
 	if g.request != nil {
 		in.grant = record.Container
 	}

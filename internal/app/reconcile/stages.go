@@ -16,7 +16,7 @@ func (r *Reconciler) mayStart(g *group) bool {
 // unready reports whether a service still holds back those that depend on it.
 func (r *Reconciler) unready(service string) bool {
 	g := r.groups[service]
-	return g != nil && (!g.dependenciesMet || g.counts.active() > g.counts.sum(unready, ready))
+	return g != nil && (!g.dependenciesMet || g.counts.active() > g.counts.sum(unready, ready) || g.spec.InstanceRules().HoldsBackDependents(g.indexes))
 }
 
 // unfinished reports whether a service still holds back those that come after it. Any failure that it

@@ -50,10 +50,14 @@ type Spec struct {
 	Deadline Duration `json:"deadline,omitzero" yaml:"deadline,omitempty"`
 	// Results, if set, is the folder for what the services produce: a URL, or an absolute path on the
 	// submitter's machine.
-	Results  string              `json:"results,omitempty" yaml:"results,omitempty"`
-	ACLs     ACLs                `json:"acls,omitzero" yaml:"acls,omitempty"`
-	Master   Master              `json:"master" yaml:"master"`
-	Services map[string]*Service `json:"services,omitempty" yaml:"services,omitempty"`
+	Results string `json:"results,omitempty" yaml:"results,omitempty"`
+	// Skein has the master serve Skein's protocol, and gives every container the key to it.
+	Skein bool `json:"skein,omitempty" yaml:"skein,omitempty"`
+	// SkeinRules marks an application that came through Skein's driver, and so behaves as it would under Skein.
+	SkeinRules bool                `json:"skein_rules,omitempty" yaml:"-"`
+	ACLs       ACLs                `json:"acls,omitzero" yaml:"acls,omitempty"`
+	Master     Master              `json:"master" yaml:"master"`
+	Services   map[string]*Service `json:"services,omitempty" yaml:"services,omitempty"`
 }
 
 // New returns the spec of an empty master, with every default set.
@@ -94,6 +98,18 @@ type Master struct {
 	LogLevel string `json:"log_level" yaml:"log_level"`
 	// Ports is where the master may listen. The zero value means any port.
 	Ports PortRange `json:"ports,omitzero" yaml:"ports,omitempty"`
+	// Security is read when the spec is submitted, and is never stored or shown.
+	Security Security `json:"-" yaml:"-"`
+}
+
+// Security is the certificate for Skein's protocol, and its key. The zero value means the submitter's.
+type Security struct{ Certificate, Key PEM }
+
+// PEM is text, or the file that holds it.
+type PEM struct {
+	Text string
+	// Source is as in a File.
+	Source string
 }
 
 // Service is a set of containers that run the same command.
@@ -125,6 +141,8 @@ type Service struct {
 	Collect []string `json:"collect,omitempty" yaml:"collect,omitempty"`
 	// Results is set in the specs that a master has resolved, if the service's results are saved.
 	Results *ServiceResults `json:"-" yaml:"-"`
+	// Rules is set, if at all, in the specs that a master has resolved.
+	Rules InstanceRules `json:"-" yaml:"-"`
 	// Control lets the service's containers change the application and read its spec. Without
 	// it, their credential is good only for the store, their own work and read-only status.
 	Control bool `json:"control,omitempty" yaml:"control,omitempty"`

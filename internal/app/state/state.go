@@ -93,8 +93,15 @@ func (s *State) Update(apply func(r *reconcile.Reconciler, now time.Time)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	apply(s.parts.Reconciler, time.Now())
+	s.passOnDepartures()
 	s.covering = s.next
 	s.wake()
+}
+
+// passOnDepartures lets the other parts follow a change of the reconciler's, before anyone can look at
+// them and within the same step. The caller holds mu.
+func (s *State) passOnDepartures() {
+	s.parts.Reconciler.TakeDepartures()
 }
 
 // Change calls apply under the lock, and returns its answer once its changes are durable.
@@ -112,7 +119,8 @@ func Read[T any](ctx context.Context, s *State, look func(Parts) (T, error)) (an
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.parts.Now = time.Now()
-		if answer, err = look(s.parts); s.covering == s.next {
+		answer, err = look(s.parts)
+		if s.passOnDepartures(); s.covering == s.next {
 			s.wake()
 		}
 		return s.covering
@@ -272,6 +280,7 @@ func (s *State) BeginStep() *Step {
 	}
 	reconciler := s.parts.Reconciler
 	step := &Step{Effects: reconciler.Reconcile(time.Now()), committed: s.next}
+	s.passOnDepartures()
 	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges(), s.parts.Plans.takeChanges(),
 		s.parts.Enqueues.takeChanges())
 	step.Finished = reconciler.Finished()
