@@ -13,9 +13,9 @@ import (
 const (
 	MaxBodyBytes    = 1 << 20  // a JSON request body
 	MaxRequestFiles = 2000     // the files of one ad-hoc request
-	MaxKeyBytes     = 1024     // a key of the store
-	MaxValueBytes   = 1 << 20  // a value of the store
-	MaxStoreBytes   = 16 << 20 // all keys and values together
+	MaxKeyBytes     = 1024     // a key that is put through this API
+	MaxValueBytes   = 1 << 20  // a value that is put through this API
+	MaxStoreBytes   = 32 << 20 // all keys and values together
 	MaxKeys         = 100_000  // keys in the store
 	MaxContainers   = 100_000  // containers wanted at once, services and requests together
 	MaxWait         = time.Minute
@@ -296,9 +296,4 @@ type RequestList struct {
 // WaitList answers "why".
 type WaitList struct {
 	Waits []Wait `json:"waits"`
-}
-
-// KeyList answers a listing of the store.
-type KeyList struct {
-	Keys []string `json:"keys"`
 }

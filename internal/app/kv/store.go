@@ -1,104 +1,131 @@
-// Package kv is an application's key-value store, through which its containers find each other.
+// Package kv is an application's key-value store, through which its containers find each other and
+// agree on things. It is a core: package state gives it a lock, and saves its changes.
+//
+// The store has a revision, which each transaction that changes anything raises by one. It keeps its
+// latest changes, from which watches are served.
 package kv
 
 import (
-	"encoding/json"
+	"maps"
 	"slices"
-	"strings"
+	"strconv"
 
-	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/google/btree"
+
 	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/records"
 )
 
-// keyPrefix, then the key, is where the journal keeps a value.
-const keyPrefix = "kv/"
+// An Owner takes its keys with it when it goes. If Container is set, the owner is that container, and
+// the other fields only describe it. Otherwise it is an instance of a service. The zero Owner is nobody.
+type Owner struct {
+	Service   string              `json:"service,omitempty"`
+	Index     int                 `json:"index,omitempty"`
+	Container records.ContainerID `json:"container,omitzero"`
+}
 
-// Store holds the values in memory. It is not safe for concurrent use.
+// String returns a container's id, an instance's name such as web_0, or "" for nobody.
+func (o Owner) String() string {
+	switch {
+	case !o.Container.IsZero():
+		return o.Container.String()
+	case o.Service != "":
+		return o.Service + "_" + strconv.Itoa(o.Index)
+	}
+	return ""
+}
+
+// identity leaves out the fields that only describe.
+func (o Owner) identity() Owner {
+	if !o.Container.IsZero() {
+		return Owner{Container: o.Container}
+	}
+	return o
+}
+
+// An Entry is a key as one change left it. It never changes, so it may be read without the lock.
+type Entry struct {
+	Key   string
+	Value []byte
+	Owner Owner
+	// Revision is that of the change.
+	Revision int64
+	// Deleted means that the change removed the key. Only watches see such an entry.
+	Deleted bool
+	// operation is the place in its transaction of the operation that made the change.
+	operation int
+	// number orders all the changes ever made, and names this one in the journal.
+	number int64
+}
+
+func (e *Entry) size() int { return len(e.Key) + len(e.Value) }
+
+// SameOperation reports whether one operation made both changes, as when it deletes a range.
+func (e *Entry) SameOperation(other *Entry) bool {
+	return e.Revision == other.Revision && e.operation == other.operation
+}
+
+// Store holds the entries in memory. It is not safe for concurrent use.
 type Store struct {
-	values map[string][]byte
+	entries *btree.BTreeG[*Entry]
 	// bytes is the size of all keys and values together.
 	bytes int
-	// unsaved holds the keys that have changed since TakeChanges.
-	unsaved map[string]bool
+	// owned holds the keys of each owner's identity.
+	owned   map[Owner]map[string]bool
+	history history
+	// obsolete lists the journal's entries that the next batch is to remove.
+	obsolete []journal.Change
 }
 
-// New returns the store that earlier attempts saved, which is empty on the first.
-func New(saved journal.Entries) (*Store, error) {
-	s := &Store{values: map[string][]byte{}, unsaved: map[string]bool{}}
-	err := saved.Restore(keyPrefix, func(key string, encoded json.RawMessage) error {
-		var value []byte
-		err := json.Unmarshal(encoded, &value)
-		s.values[key] = value
-		s.bytes += len(key) + len(value)
-		return err
-	})
-	if err != nil {
-		return nil, err
+func newStore() *Store {
+	const degree = 32
+	return &Store{
+		entries: btree.NewG(degree, func(a, b *Entry) bool { return a.Key < b.Key }),
+		owned:   map[Owner]map[string]bool{},
 	}
-	return s, nil
 }
 
-// size is what a key and its value take of the store's limit.
-func (s *Store) size(key string) int {
-	if value, found := s.values[key]; found {
-		return len(key) + len(value)
+// Revision is that of the latest change, which may not be durable yet. It is 0 before the first.
+func (s *Store) Revision() int64 { return s.history.latest }
+
+// Size returns the number of keys, and the bytes of all keys and values together.
+func (s *Store) Size() (keys, bytes int) { return s.entries.Len(), s.bytes }
+
+// Get returns a key's entry, or nil.
+func (s *Store) Get(key string) *Entry {
+	entry, _ := s.entries.Get(&Entry{Key: key})
+	return entry
+}
+
+// set makes a change to the keys alone, and returns the entry that it has displaced, or nil.
+func (s *Store) set(change *Entry) (previous *Entry) {
+	if change.Deleted {
+		previous, _ = s.entries.Delete(change)
+	} else {
+		previous, _ = s.entries.ReplaceOrInsert(change)
+		s.bytes += change.size()
 	}
-	return 0
-}
-
-// Get returns a key's value, which the caller must not change, or records.ErrNotFound.
-func (s *Store) Get(key string) ([]byte, error) {
-	value, found := s.values[key]
-	if !found {
-		return nil, records.Refusal(records.ErrNotFound, "the store has no key %q", key)
-	}
-	return value, nil
-}
-
-// Put stores a copy of a value, unless that would pass one of the store's limits.
-func (s *Store) Put(key string, value []byte) error {
-	before := s.size(key)
-	total := s.bytes - before + len(key) + len(value)
-	if total > api.MaxStoreBytes {
-		return records.Refusal(records.ErrTooLarge, "the store would hold %d bytes; the limit is %d", total, api.MaxStoreBytes)
-	}
-	if before == 0 && len(s.values) >= api.MaxKeys {
-		return records.Refusal(records.ErrTooLarge, "the store has reached its limit of %d keys", api.MaxKeys)
-	}
-	// The copy drops the request's spare capacity. It is never nil, which the journal would take for a deletion.
-	s.values[key], s.bytes, s.unsaved[key] = append([]byte{}, value...), total, true
-	return nil
-}
-
-// Delete removes a key, if it is there.
-func (s *Store) Delete(key string) {
-	s.bytes -= s.size(key)
-	delete(s.values, key)
-	s.unsaved[key] = true
-}
-
-// Keys lists, in order, the keys that start with prefix.
-func (s *Store) Keys(prefix string) []string {
-	keys := []string{}
-	for key := range s.values {
-		if strings.HasPrefix(key, prefix) {
-			keys = append(keys, key)
+	if previous != nil {
+		s.bytes -= previous.size()
+		owner := previous.Owner.identity()
+		if delete(s.owned[owner], previous.Key); len(s.owned[owner]) == 0 {
+			delete(s.owned, owner)
 		}
 	}
-	slices.Sort(keys)
-	return keys
+	if owner := change.Owner.identity(); owner != (Owner{}) {
+		if s.owned[owner] == nil {
+			s.owned[owner] = map[string]bool{}
+		}
+		s.owned[owner][change.Key] = true
+	}
+	return previous
 }
 
-// TakeChanges returns what has changed since its last call, for the journal.
-func (s *Store) TakeChanges() (changes []journal.Change) {
-	for key := range s.unsaved {
-		if value, found := s.values[key]; found {
-			changes = append(changes, journal.Set(keyPrefix+key, value))
-		} else {
-			changes = append(changes, journal.Delete(keyPrefix+key))
-		}
+// RemoveOwned deletes the keys of an owner that has gone, all in one revision.
+func (s *Store) RemoveOwned(owner Owner) {
+	d := draft{store: s}
+	for _, key := range slices.Sorted(maps.Keys(s.owned[owner.identity()])) {
+		d.change(&Entry{Key: key, Deleted: true})
 	}
-	clear(s.unsaved)
-	return changes
+	d.keep()
 }

@@ -43,9 +43,9 @@ func command[Body, Answer any](s *Server, apply func(*reconcile.Reconciler, *htt
 // once reads a POST, and calls apply with its idempotency key and a digest of the rest.
 func once[Body any](s *Server, limit int64, apply func(parts state.Parts, r *http.Request, body Body, key, digest string) (json.RawMessage, error)) web.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		key := r.Header.Get(api.IdempotencyHeader)
-		if len(key) > maxIdempotencyKey || !visibleASCII.MatchString(key) {
-			return records.Refusal(records.ErrInvalid, "%s takes up to %d ASCII characters, with no spaces", api.IdempotencyHeader, maxIdempotencyKey)
+		key, err := idempotencyKey(r)
+		if err != nil {
+			return err
 		}
 		var body Body
 		if err := web.ReadJSON(w, r, limit, &body); err != nil {
@@ -61,6 +61,14 @@ func once[Body any](s *Server, limit int64, apply func(parts state.Parts, r *htt
 		})
 		return web.Reply(w, reply, err)
 	}
+}
+
+func idempotencyKey(r *http.Request) (string, error) {
+	key := r.Header.Get(api.IdempotencyHeader)
+	if len(key) > maxIdempotencyKey || !visibleASCII.MatchString(key) {
+		return "", records.Refusal(records.ErrInvalid, "%s takes up to %d ASCII characters, with no spaces", api.IdempotencyHeader, maxIdempotencyKey)
+	}
+	return key, nil
 }
 
 func shutDown(app *reconcile.Reconciler, _ *http.Request, outcome api.Outcome) (*api.Outcome, error) {

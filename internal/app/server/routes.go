@@ -56,9 +56,12 @@ func (s *Server) Router() *mux.Router {
 	route(http.MethodGet, "/containers/{container}/logs", s.tasksOrControl(s.readsLogs(s.getLogFiles)))
 	route(http.MethodGet, "/containers/{container}/logs/{file:.+}", s.tasksOrControl(s.readsLogs(s.getLog)))
 
-	route(http.MethodGet, "/kv", web.Costly(s.getKeys))
+	route(http.MethodGet, "/kv", unconditional(web.Costly(s.getKeys)))
 	route(http.MethodGet, "/kv/{key:.+}", s.getValue)
 	route(http.MethodPut, "/kv/{key:.+}", s.putValue)
 	route(http.MethodDelete, "/kv/{key:.+}", s.deleteValue)
+	route(http.MethodGet, "/store", unconditional(s.getStore))
+	route(http.MethodPost, "/store/transactions", unconditional(s.postTransaction))
+	route(http.MethodGet, "/store/changes", unconditional(s.changesHandler()))
 	return router
 }

@@ -16,6 +16,7 @@ const (
 	replyPrefix   = "reply/"
 	planPrefix    = "plan/"
 	enqueuePrefix = "enqueue/"
+	storePrefix   = "storereply/"
 	keptReplies   = 4096
 )
 
@@ -25,7 +26,9 @@ const (
 type Replies struct {
 	prefix string
 	limit  int
-	byKey  map[string]reply
+	// bytes is the size of the kept bodies. If maxBytes is not 0, it is a second limit.
+	bytes, maxBytes int
+	byKey           map[string]reply
 	// order lists the keys, oldest first, and last is the newest reply's Sequence.
 	order   []string
 	last    int64
@@ -45,6 +48,7 @@ func restoreReplies(saved journal.Entries, prefix string, limit int) (*Replies, 
 		var kept reply
 		err := json.Unmarshal(encoded, &kept)
 		r.byKey[key], r.last = kept, max(r.last, kept.Sequence)
+		r.bytes += len(kept.Body)
 		return err
 	})
 	if err != nil {
@@ -70,7 +74,10 @@ func (r *Replies) Once(key, digest string, apply func() (body json.RawMessage, c
 	r.last++
 	r.byKey[key], r.order = reply{Sequence: r.last, Digest: digest, Body: body}, append(r.order, key)
 	r.unsaved = append(r.unsaved, journal.Set(r.prefix+key, r.byKey[key]))
-	if oldest := r.order[0]; len(r.order) > r.limit {
+	r.bytes += len(body)
+	for len(r.order) > r.limit || r.maxBytes > 0 && r.bytes > r.maxBytes && len(r.order) > 1 {
+		oldest := r.order[0]
+		r.bytes -= len(r.byKey[oldest].Body)
 		delete(r.byKey, oldest)
 		r.order = r.order[1:]
 		r.unsaved = append(r.unsaved, journal.Delete(r.prefix+oldest))
@@ -80,6 +87,12 @@ func (r *Replies) Once(key, digest string, apply func() (body json.RawMessage, c
 
 // Kept returns the answer remembered for a key, or nil.
 func (r *Replies) Kept(key string) json.RawMessage { return r.byKey[key].Body }
+
+// Count is how many answers have been remembered, through all attempts.
+func (r *Replies) Count() int64 { return r.last }
+
+// Forgotten is how many of those, from the first on, are no longer kept.
+func (r *Replies) Forgotten() int64 { return r.last - int64(len(r.order)) }
 
 func (r *Replies) takeChanges() (changes []journal.Change) {
 	changes, r.unsaved = r.unsaved, nil

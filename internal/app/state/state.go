@@ -30,6 +30,8 @@ const resultDelay = 50 * time.Millisecond
 type Parts struct {
 	Reconciler *reconcile.Reconciler
 	Store      *kv.Store
+	// StoreReplies are kept apart, so that a flood of puts displaces no reply to a command.
+	StoreReplies *Replies
 	// Plans has the replies to the commands that begin a rollout, Enqueues those to the calls that add
 	// tasks, and Replies those to the rest.
 	Replies, Plans, Enqueues *Replies
@@ -55,6 +57,9 @@ type State struct {
 	// ordersChanged has a channel for each agent that has asked for its orders since they last changed, and
 	// for each worker that waits for a task.
 	ordersChanged map[records.ContainerID]chan struct{}
+	watchers      watchers
+	// finished is that of the latest step to be committed.
+	finished bool
 }
 
 // New restores the state that earlier attempts saved. It serves until ctx ends.
@@ -79,12 +84,18 @@ func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, r
 	if err != nil {
 		return nil, err
 	}
+	storeReplies, err := restoreReplies(saved, storePrefix, api.KeptStoreReplies)
+	if err != nil {
+		return nil, err
+	}
+	storeReplies.maxBytes = api.KeptStoreReplyBytes
 	first := make(chan struct{})
 	return &State{
 		attempt: attempt, due: make(chan struct{}, 1), ended: ctx,
-		parts:    Parts{Reconciler: reconciler, Store: store, Replies: replies, Plans: plans, Enqueues: enqueues},
+		parts:    Parts{Reconciler: reconciler, Store: store, StoreReplies: storeReplies, Replies: replies, Plans: plans, Enqueues: enqueues},
 		covering: first, next: first, statusChanged: make(chan struct{}), ordersChanged: map[records.ContainerID]chan struct{}{},
 		revision: int64(attempt.Number) << 32, // This keeps any revision from coming again in a later attempt.
+		watchers: watchers{byKey: map[kv.Range]map[*Watcher]bool{}, byRange: map[kv.Range]map[*Watcher]bool{}},
 	}, nil
 }
 
@@ -101,7 +112,8 @@ func (s *State) Update(apply func(r *reconcile.Reconciler, now time.Time)) {
 // passOnDepartures lets the other parts follow a change of the reconciler's, before anyone can look at
 // them and within the same step. The caller holds mu.
 func (s *State) passOnDepartures() {
-	s.parts.Reconciler.TakeDepartures()
+	departures := s.parts.Reconciler.TakeDepartures()
+	s.removeOwnedKeys(departures)
 }
 
 // Change calls apply under the lock, and returns its answer once its changes are durable.
@@ -282,7 +294,7 @@ func (s *State) BeginStep() *Step {
 	step := &Step{Effects: reconciler.Reconcile(time.Now()), committed: s.next}
 	s.passOnDepartures()
 	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges(), s.parts.Plans.takeChanges(),
-		s.parts.Enqueues.takeChanges())
+		s.parts.Enqueues.takeChanges(), s.parts.StoreReplies.takeChanges())
 	step.Finished = reconciler.Finished()
 	step.NextTimer, _ = reconciler.NextTimer()
 	s.revision++
@@ -297,7 +309,8 @@ func (s *State) Commit(step *Step) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.parts.Reconciler.Committed()
-	s.status = new(step.Status)
+	s.watchers.tell(s.parts.Store.Committed())
+	s.status, s.finished = new(step.Status), step.Finished
 	close(step.committed)
 	close(s.statusChanged)
 	s.statusChanged = make(chan struct{})

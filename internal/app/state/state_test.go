@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/kv"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
@@ -42,7 +43,7 @@ func TestChangesDuringAWriteShareTheNextAndWaitForIt(t *testing.T) {
 		writing := s.BeginStep()
 		for i := range puts {
 			go func() {
-				_, err := Change(t.Context(), s, func(parts Parts) (int, error) { return i, parts.Store.Put(strconv.Itoa(i), nil) })
+				_, err := s.Transact(t.Context(), kv.Transaction{Then: []kv.Operation{kv.Put{Key: strconv.Itoa(i)}}})
 				answered <- err
 			}()
 		}
@@ -50,15 +51,16 @@ func TestChangesDuringAWriteShareTheNextAndWaitForIt(t *testing.T) {
 		s.Commit(writing)
 		next := s.BeginStep()
 		synctest.Wait()
-		assert.Len(t, next.Changes, puts)
+		assert.Len(t, next.Changes, puts+1, "each put has an entry, and so has the store")
 		assert.Empty(t, answered)
 
 		s.Commit(next)
 		for range puts {
 			require.NoError(t, <-answered)
 		}
-		_, err := Read(t.Context(), s, func(parts Parts) ([]byte, error) { return parts.Store.Get("7") })
+		read, err := s.Transact(t.Context(), kv.Transaction{Then: []kv.Operation{kv.Get{Range: kv.Only("7")}}})
 		require.NoError(t, err)
+		assert.Equal(t, 1, read.Found[0].Count)
 		assert.Empty(t, s.Due(), "a read of what is durable needs no step")
 	})
 }

@@ -18,5 +18,6 @@ type Service struct {
 // Calls returns the handler of all the calls.
 func (s *Service) Calls() http.Handler {
 	calls := http.NewServeMux()
+	s.addStoreCalls(calls)
 	return calls
 }
