@@ -62,7 +62,7 @@ func (p *logPrinter) write(chunk logs.Chunk, note string) (err error) {
 	switch {
 	case p.cli.json:
 		err = p.writeJSON(chunk)
-	case note != "" || (chunk.File != stdoutFile && !p.allData):
+	case note != "" || (chunk.File != stdoutFile && !chunk.Merged && !p.allData):
 		err = p.writeNamed(p.screen.stderr, chunk, note)
 	case p.prefix:
 		err = p.writeNamed(p.cli.stdout, chunk, "")
@@ -77,7 +77,7 @@ func (p *logPrinter) write(chunk logs.Chunk, note string) (err error) {
 
 func (p *logPrinter) writeNamed(w io.Writer, chunk logs.Chunk, note string) error {
 	label := cmp.Or(chunk.Container.Name, chunk.Container.ID.String())
-	if chunk.File != stdoutFile && chunk.File != stderrFile {
+	if chunk.File != stdoutFile && chunk.File != stderrFile && !chunk.Merged {
 		label += "/" + chunk.File
 	}
 	if note != "" {

@@ -44,6 +44,9 @@ func (c *cli) validateCommand() *cobra.Command {
 			// The spec is sound, and may be meant for another cluster than the one at hand.
 			refused, _ := errors.AsType[yamlfile.Problems](cluster.checkRuntimes(s))
 			c.printWarnings(refused)
+			if suggestion := specfile.SkeinSuggestion(s); suggestion != "" {
+				fmt.Fprintln(c.stderr, "note:", printable(suggestion))
+			}
 			return c.printSpec(s)
 		},
 	}

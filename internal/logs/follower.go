@@ -135,6 +135,9 @@ func (s *stream) wanted(listing []records.LogFile) []records.LogFile {
 		}
 		slices.Sort(order[2:])
 	}
+	if merged := mergedOutput(listing); merged != "" && slices.Contains(order, Stdout) && !slices.Contains(order, merged) {
+		order = append(slices.Clone(order), merged)
+	}
 	if s.options.TaskIndex {
 		order = append([]string{TaskIndexFile}, order...)
 	}
@@ -205,8 +208,9 @@ func (s *stream) followFile(f *follower, name string, tail func() (int64, error)
 	if known = f.byName[name]; known != nil {
 		return known, nil
 	}
+	merged := name == mergedOutput(f.listing)
 	known = &fileFollower{name: name, lines: lineCutter{held: s.budget.NewQueue(), emit: func(data []byte, more bool) error {
-		return s.options.Write(Chunk{Container: *f.container, File: name, Data: data, More: more})
+		return s.options.Write(Chunk{Container: *f.container, File: name, Merged: merged, Data: data, More: more})
 	}}}
 	if f.skipOld {
 		if known.offset, err = tail(); err != nil {

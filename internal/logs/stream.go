@@ -20,7 +20,8 @@ type Options struct {
 	Follow bool
 	// Select picks containers. Nil picks all, masters included.
 	Select func(Container) bool
-	// Files names the log files to read. Nil means all but Bobbin's own lists.
+	// Files names the log files to read. Nil means all but Bobbin's own lists. Stdout brings with it
+	// a file that has taken its place.
 	Files []string
 	// TailLines, if positive, skips all but that many lines of what each file
 	// holds when Stream begins.
@@ -52,6 +53,8 @@ type Options struct {
 type Chunk struct {
 	Container Container
 	File      string
+	// Merged means that the file takes both the container's stdout and its stderr.
+	Merged bool
 	// Data is valid until Write returns.
 	Data []byte
 	// More means that the very next chunk goes on from this one, as within a long line, and that

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,9 @@ func (a *Application) Tail(ctx context.Context, id records.ContainerID, file str
 	files, err := a.addUploads(ctx, report, *container, node)
 	if err != nil {
 		return nil, err
+	}
+	if size, _ := sizeOf(files, file); size == 0 && (file == Stdout || file == Stderr) {
+		file = cmp.Or(mergedOutput(files), file)
 	}
 	size, exists := sizeOf(files, file)
 	if !exists {

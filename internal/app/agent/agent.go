@@ -44,8 +44,8 @@ func Launch(service *spec.Service) records.Launch {
 		return records.Launch{Command: []string{program, "agent"}, Env: env, Secrets: secrets}
 	}
 	if len(assignments) > 0 {
-		code, texts := assignmentCode(assignments)
-		command, secrets[assignmentsFile] = withAssignments(command), []byte(code)
+		code, texts := AssignmentCode(assignments)
+		command, secrets[assignmentsFile] = AfterSecret(assignmentsFile, command), []byte(code)
 		maps.Copy(env, texts)
 	}
 	// What the worker runs for each task is all of the above.

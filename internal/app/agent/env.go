@@ -18,15 +18,15 @@ import (
 // assignmentsFile names the launch's secret with the code that sets the variables.
 const assignmentsFile = "assignments"
 
-// withAssignments returns a command that runs the code in assignmentsFile first. The path of bash is
-// given in full because the spec may have replaced PATH.
-func withAssignments(command []string) []string {
-	return append([]string{"/bin/bash", "-c", `. "$` + records.SecretsVariable + "/" + assignmentsFile + `"; exec -- "$@"`, "bash"}, command...)
+// AfterSecret returns a command that first runs the bash code in one of the launch's secrets. The path of
+// bash is given in full because the spec may have replaced PATH.
+func AfterSecret(name string, command []string) []string {
+	return append([]string{"/bin/bash", "-c", `. "$` + records.SecretsVariable + "/" + name + `"; exec -- "$@"`, "bash"}, command...)
 }
 
-// assignmentCode returns the bash code that makes the assignments. That holds only the names of
+// AssignmentCode returns the bash code that makes the assignments. That holds only the names of
 // variables. Each text between references travels in a variable of its own, which the code removes.
-func assignmentCode(assignments []spec.Assignment) (code string, texts map[string]string) {
+func AssignmentCode(assignments []spec.Assignment) (code string, texts map[string]string) {
 	texts = map[string]string{}
 	carry := func(text string) (reference string) {
 		name := fmt.Sprintf("BOBBIN_TEXT_%d", len(texts))

@@ -32,6 +32,10 @@ const (
 	// SpecFile is the shipped file that holds the spec. Only an application
 	// that has one has a master with this API.
 	SpecFile = ".bobbin-spec.json"
+	// SkeinCertificateFile and SkeinKeyFile are shipped to a master that serves Skein's protocol.
+	SkeinCertificateFile, SkeinKeyFile = ".bobbin-skein.crt", ".bobbin-skein.pem"
+	// MaxDiagnostics bounds a shutdown's message. YARN keeps 64 KiB by default.
+	MaxDiagnostics = 16 << 10
 	// MasterLogFile is where a master logs if a master.script has its stdout and stderr.
 	MasterLogFile = "master.log"
 	// AddressVariable tells a container where the master that launched it listens.

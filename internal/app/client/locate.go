@@ -65,7 +65,11 @@ func ForApplication(cluster Cluster, area *staging.Area, id records.ApplicationI
 				return Endpoint{}, fmt.Errorf("reading the secret of %s: %w", id, unreadable)
 			case manifest.Files[api.SpecFile].URL == "":
 				return Endpoint{}, fmt.Errorf("%s %w", id, ErrOwnMaster)
-			case report.State == records.ApplicationRunning && report.Port > 0:
+			case report.State != records.ApplicationRunning || report.Port <= 0:
+			case manifest.Files[api.SkeinKeyFile].URL != "": // The report has the port for Skein's protocol.
+				address, err := publishedIn(ctx, area.Folder(id), id)
+				return endpointOf(manifest, address), err
+			default:
 				return endpointOf(manifest, net.JoinHostPort(report.Host, strconv.Itoa(report.Port))), nil
 			}
 		}
@@ -143,9 +147,13 @@ func published(ctx context.Context, manifest *staging.Manifest) (string, error) 
 		return "", err
 	}
 	defer folder.Close()
+	return publishedIn(ctx, folder, manifest.Application)
+}
+
+func publishedIn(ctx context.Context, folder *staging.Folder, id records.ApplicationID) (string, error) {
 	files, err := folder.List(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("%s %w", manifest.Application, ErrEnded)
+		return "", fmt.Errorf("%s %w", id, ErrEnded)
 	} else if err != nil {
 		return "", records.Refusal(ErrNoMaster, "looking for the master: %v", err)
 	}
@@ -166,5 +174,5 @@ func published(ctx context.Context, manifest *staging.Manifest) (string, error) 
 		}
 		return content.Address, nil
 	}
-	return "", records.Refusal(ErrNoMaster, "no master of %s has published its address", manifest.Application)
+	return "", records.Refusal(ErrNoMaster, "no master of %s has published its address", id)
 }

@@ -75,9 +75,14 @@ func register(a *attempt) (*clusterDriver, error) {
 		state:    a.state, logger: a.Logger, ctx: a.ctx, background: &a.background,
 		connected: make(chan struct{}),
 	}
+	registered := a.Control
+	if a.skein != nil {
+		// Skein's client calls whatever port the resource manager reports.
+		registered, d.launcher.skein = a.skein.listener, &a.skein.Access
+	}
 	cluster, err := a.Connect(a.ctx, am.Options{
 		Callbacks: d.callbacks(a.abort), NoStore: true, SaveExits: a.state.Flush, Logger: a.Logger,
-		Host: a.Host, Port: portOf(a.Control), TrackingURL: a.trackingURL(),
+		Host: a.Host, Port: portOf(registered), TrackingURL: a.trackingURL(),
 	})
 	if err != nil {
 		a.abort(err)

@@ -7,14 +7,18 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/app/skein"
 	"github.com/bobbin/bobbin/internal/app/spec"
 )
+
+// masterEnv returns the variables that the master's process shares with its script.
+func masterEnv(s *spec.Spec) spec.Env { return skein.OrdinaryEnv(s, s.Master.Env) }
 
 // scriptEnv returns the environment of a master.script that runs in folder.
 func scriptEnv(l launcher, folder string, own map[string]string) []string {
 	env := currentEnv()
 	bobbinFolder, _, _ := strings.Cut(env["PATH"], string(filepath.ListSeparator))
-	texts, assignments := l.spec.Master.Env.Split()
+	texts, assignments := masterEnv(l.spec).Split()
 	delete(texts, "PATH") // The node has set it already, behind the folder with bobbin.
 	for _, layer := range []map[string]string{l.inherited(), texts, l.variables(l.spec.Master.Resources), own, {"PWD": folder}} {
 		maps.Copy(env, layer)

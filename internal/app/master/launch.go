@@ -11,15 +11,12 @@ import (
 	"github.com/bobbin/bobbin/internal/app/agent"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
+	"github.com/bobbin/bobbin/internal/app/skein"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/results"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
-
-// programNames are the commands that every container has on its PATH. All are
-// the one program, which looks at the name it was called by.
-var programNames = []string{"bobbin", "skein"}
 
 // launcher works out the command, files and environment of each container.
 type launcher struct {
@@ -31,11 +28,28 @@ type launcher struct {
 	address string
 	// results is nil if the application saves none.
 	results *results.Place
+	// skein is nil unless the application has Skein's protocol.
+	skein *skein.Access
+}
+
+// programNames returns the commands that every container has on its PATH. All are the one program, which
+// looks at the name it was called by. With Skein's protocol, a real skein command must not be hidden.
+func (l launcher) programNames() []string {
+	if l.skein != nil {
+		return []string{"bobbin"}
+	}
+	return []string{"bobbin", "skein"}
 }
 
 func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
-	service := launch.Spec
-	files := l.manifest.ProgramFiles(programNames...)
+	service := new(*launch.Spec)
+	written := spec.Env{}
+	maps.Copy(written, service.Env)
+	maps.Copy(written, launch.Env)
+	if service.Env = written; launch.Service != "" {
+		service.Env = skein.OrdinaryEnv(l.spec, written)
+	}
+	files := l.manifest.ProgramFiles(l.programNames()...)
 	for _, name := range slices.Sorted(maps.Keys(service.Files)) {
 		file := service.Files[name].Staged.File
 		file.Name = name
@@ -57,7 +71,11 @@ func (l launcher) launchOf(launch reconcile.Launch) records.Launch {
 	if service.Results != nil && l.results != nil {
 		secrets[agent.ResultsFile], _ = json.Marshal(l.results) // Strings and numbers always encode.
 	}
-	return records.Launch{Name: launch.Name, Command: own.Command, Env: env, Path: []string{staging.Dir}, Files: files, Secrets: secrets}
+	result := records.Launch{Name: launch.Name, Command: own.Command, Env: env, Path: []string{staging.Dir}, Files: files, Secrets: secrets}
+	if l.skein != nil && launch.Service != "" {
+		l.skein.AddTo(&result, l.spec, launch.Service, written)
+	}
+	return result
 }
 
 // access returns the secrets with which a process calls the control API.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/skein"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
@@ -41,7 +42,7 @@ func Main(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := setOwnEnv(s.Master.Env); err != nil {
+	if err := setOwnEnv(masterEnv(s)); err != nil {
 		return err
 	}
 	saveMemory(s.Master.Resources.VCores)
@@ -64,6 +65,11 @@ func Main(ctx context.Context) error {
 	}
 	if config.Logs, err = logReader(manifest, config.Logger); err != nil {
 		return err
+	}
+	if s.Skein {
+		if config.SkeinIdentity, err = skein.ShippedIdentity(); err != nil {
+			return err
+		}
 	}
 	if config.TrackingTLS, err = manifest.TrackingTLS(); err != nil {
 		config.Logger.Warn("the tracking page is served without TLS, so the web proxy may refuse it", "error", err)

@@ -24,6 +24,8 @@ import (
 	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/server"
+	"github.com/bobbin/bobbin/internal/app/skein"
+	"github.com/bobbin/bobbin/internal/app/skein/rpc"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/app/tasks/enqueued"
@@ -48,6 +50,8 @@ type Config struct {
 	Control, Tracking net.Listener
 	// TrackingTLS is set if the cluster's web proxy calls the tracking page over TLS.
 	TrackingTLS *tls.Config
+	// SkeinIdentity is set if the spec has Skein's protocol. Run opens the port for that.
+	SkeinIdentity rpc.Identity
 	// Logs reads containers' logs for callers of the control API.
 	Logs *logs.NodeReader
 	// Connect registers the attempt with the resource manager.
@@ -74,6 +78,8 @@ type attempt struct {
 	enqueued *enqueued.Store
 	state    *state.State
 	cluster  *clusterDriver
+	// skein is nil unless the spec has Skein's protocol.
+	skein *skeinPort
 	// services is what the attempt leaves among its logs for later commands.
 	services *serviceLog
 	// neededFiles takes the latest list of them from the loop to removeFiles.
@@ -106,6 +112,9 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	a.journal = journal
 	defer journal.Close()
+	if saved, err = a.startOverIfDue(saved); err != nil {
+		return err
+	}
 	var resolved *spec.Spec // Any revision will do for the service log, since no update changes the tasks.
 	resolve := func(written *spec.Spec) *spec.Spec {
 		config.Spec = written
@@ -124,6 +133,12 @@ func Run(ctx context.Context, config Config) (err error) {
 	if a.services, err = a.openServiceLog(resolved, taskInputs, saved); err != nil {
 		return err
 	}
+	if a.Spec.Skein {
+		if a.skein, err = a.openSkeinPort(); err != nil {
+			return err
+		}
+		defer a.skein.listener.Close()
+	}
 	if a.cluster, err = register(a); err != nil {
 		return err
 	}
@@ -136,6 +151,9 @@ func Run(ctx context.Context, config Config) (err error) {
 	a.background.Wait()
 	if err != nil {
 		return err
+	}
+	if skein.StartsOver(a.Spec, outcome, int(a.Container.Attempt.Number)+1) {
+		return fmt.Errorf("leaving the application to the next attempt, since this one has failed: %s", outcome.Diagnostics)
 	}
 	a.Logger.Info("finishing", "status", outcome.Status, "diagnostics", outcome.Diagnostics)
 	journal.Close() // Finish removes the folder.
@@ -197,6 +215,9 @@ func (a *attempt) startBackground(taskInputs map[string]*inputs.File) {
 		Manifest: a.Manifest, TrackingTLS: a.TrackingTLS, Container: a.Container, Logger: a.Logger,
 	}
 	a.background.Go(func() { a.abort(routes.Serve(a.ctx, a.Control, a.Tracking)) })
+	if a.skein != nil {
+		a.serveSkein()
+	}
 	a.background.Go(a.publishAddress)
 	a.background.Go(a.removeFiles)
 	a.background.Go(a.cluster.watchNodes)
@@ -237,11 +258,12 @@ func (a *attempt) removeFiles() {
 }
 
 // publishAddress leaves this attempt's address in the staging folder. Containers that an earlier
-// attempt launched have no other way to find it, so only the first attempt can do without.
+// attempt launched have no other way to find it. Nor has anyone, if the resource manager was given the port
+// for Skein's protocol. Otherwise the first attempt can do without.
 func (a *attempt) publishAddress() {
 	number := int(a.Container.Attempt.Number)
 	err := client.Publish(a.ctx, a.Folder, number, addressOf(a.Host, a.Control))
-	if err != nil && number > 1 {
+	if err != nil && (number > 1 || a.skein != nil) {
 		a.abort(fmt.Errorf("publishing the master's address: %w", err))
 	} else if err != nil && a.ctx.Err() == nil {
 		a.Logger.Warn("cannot publish the master's address", "error", err)

@@ -46,12 +46,18 @@ func execScript(ctx context.Context, l launcher) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range programNames {
+	for _, name := range l.programNames() {
 		if err := os.Symlink(self, filepath.Join(staging.Dir, name)); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
-	secrets, err := writeScriptSecrets(l)
+	// The script is the owner's own, so its credential is the owner's secret.
+	launch := records.Launch{Command: agent.ScriptCommand(agent.ScriptFile), Env: map[string]string{}, Secrets: l.access(l.manifest.Secret)}
+	launch.Secrets[agent.ScriptFile] = []byte(l.spec.Master.Script)
+	if l.skein != nil {
+		l.skein.AddTo(&launch, l.spec, "", l.spec.Master.Env)
+	}
+	launch.Env[records.SecretsVariable], err = writeScriptSecrets(launch.Secrets)
 	if err != nil {
 		return err
 	}
@@ -59,22 +65,18 @@ func execScript(ctx context.Context, l launcher) error {
 	if err != nil {
 		return err
 	}
-	argv := agent.ScriptCommand(agent.ScriptFile)
-	script := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	script := exec.CommandContext(ctx, launch.Command[0], launch.Command[1:]...)
 	script.Stdout, script.Stderr, script.Dir = os.Stdout, os.Stderr, folder
-	script.Env = scriptEnv(l, folder, map[string]string{records.SecretsVariable: secrets})
+	script.Env = scriptEnv(l, folder, launch.Env)
 	return script.Run()
 }
 
-// writeScriptSecrets gives the script the secrets that a node gives a container, and returns their
-// folder. The script is the owner's own, so its credential is the owner's secret.
-func writeScriptSecrets(l launcher) (string, error) {
+// writeScriptSecrets does for the script what a node does for a container, and returns the secrets' folder.
+func writeScriptSecrets(secrets map[string][]byte) (string, error) {
 	folder, err := filepath.Abs(filepath.Join(staging.Dir, "secrets"))
 	if err != nil {
 		return "", err
 	}
-	secrets := l.access(l.manifest.Secret)
-	secrets[agent.ScriptFile] = []byte(l.spec.Master.Script)
 	err = os.Mkdir(folder, 0o700)
 	for name, secret := range secrets {
 		err = errors.Join(err, os.WriteFile(filepath.Join(folder, name), secret, 0o600))

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/bobbin/bobbin/internal/app/skein"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -52,6 +53,7 @@ func resolveSpec(config Config, taskInputs map[string]*inputs.File) *spec.Spec {
 	resolved.Services = make(map[string]*spec.Service, len(config.Spec.Services))
 	for _, name := range config.Spec.ServiceNames() {
 		service := *config.Spec.Services[name]
+		skein.Resolve(config.Spec, &service)
 		if savesResults(config.Spec, &service) {
 			service.Results = &spec.ServiceResults{Succeeded: config.results.Succeeded[name]}
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/skein"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -129,7 +130,7 @@ func prepare(s *spec.Spec) (prepared, error) {
 	if language, set := os.LookupEnv("LANG"); set {
 		app.Env["LANG"] = language
 	}
-	texts, _ := s.Master.Env.Split() // The master sets the others, once it knows its container.
+	texts, _ := masterEnv(s).Split() // The master sets the others, once it knows its container.
 	maps.Copy(app.Env, texts)
 	if s.ACLs.Enable {
 		app.View = records.ACL{Users: s.ACLs.ViewUsers, Groups: s.ACLs.ViewGroups}
@@ -138,6 +139,11 @@ func prepare(s *spec.Spec) (prepared, error) {
 	for _, file := range filesOf(s) {
 		app.Files = append(app.Files, am.File(file))
 	}
+	identity, err := skein.IdentityFiles(s)
+	if err != nil {
+		return prepared{}, err
+	}
+	app.Files = append(app.Files, identity...)
 	taskInputs := map[string]shippedInputs{}
 	files, err := taskFiles(s, taskInputs)
 	app.Files = append(app.Files, files...)
@@ -145,12 +151,14 @@ func prepare(s *spec.Spec) (prepared, error) {
 }
 
 // withoutCredentials returns the spec that the master gets, and shows. The files are downloaded by
-// then, so it needs none of the passwords and query strings in their URLs.
+// then, so it needs none of the passwords and query strings in their URLs. It gets master.security as files.
 func withoutCredentials(s *spec.Spec) *spec.Spec {
-	return withFiles(s, func(_ string, file spec.File) spec.File {
+	result := withFiles(s, func(_ string, file spec.File) spec.File {
 		file.Source = staging.WithoutCredentials(file.Source)
 		return file
 	})
+	result.Master.Security = spec.Security{}
+	return result
 }
 
 // filesOf returns the master's files and the services', under the names by which they are shipped.

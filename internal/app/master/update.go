@@ -207,6 +207,9 @@ func keepUnset(s, current *spec.Spec) (kept []string) {
 	if s.User == "" || current.User == "" {
 		s.User = current.User // Whoever could read the application's secret acts as its owner.
 	}
+	if current.SkeinRules { // No spec file can ask for these rules, and Skein's own has no key for the protocol.
+		s.Skein, s.SkeinRules = true, true
+	}
 	defaults := spec.New()
 	if s.Master.Script != "" {
 		defaults.MaxAttempts = 1

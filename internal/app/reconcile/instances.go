@@ -87,6 +87,9 @@ func (r *Reconciler) Instances(service string) ([]Instance, error) {
 	return views, nil
 }
 
+// HasUnfinishedInstances reports whether any service has one.
+func (r *Reconciler) HasUnfinishedInstances() bool { return r.active > r.requestCounts.active() }
+
 // IsUnfinished reports whether a service has an unfinished instance with an index. It is an error if it
 // has never had one.
 func (r *Reconciler) IsUnfinished(service string, index int) (bool, error) {

@@ -156,8 +156,10 @@ type summary struct {
 	LastOrder     int64               `json:"lastOrder,omitempty"`
 	Newest        records.ContainerID `json:"newest,omitzero"`
 	// ScriptBegun is set before master.script first runs.
-	ScriptBegun bool         `json:"scriptBegun,omitempty"`
-	Outcome     *api.Outcome `json:"outcome,omitempty"`
+	ScriptBegun bool `json:"scriptBegun,omitempty"`
+	// Progress is set once the application has reported its own.
+	Progress *float64     `json:"progress,omitempty"`
+	Outcome  *api.Outcome `json:"outcome,omitempty"`
 }
 
 // New returns the reconciler of an application that was submitted with the given spec, and whose
@@ -337,7 +339,7 @@ func (r *Reconciler) review(g *group, now time.Time) {
 // endIfDone ends the application once no service has anything left to do. That is a success, unless
 // the user has stopped instances before they finished. With a master.script, it is the script that ends it.
 func (r *Reconciler) endIfDone() {
-	if !r.summary.Done || r.spec.Master.Script != "" || r.active > r.requestCounts.active() || r.isRollingOut() {
+	if !r.summary.Done || r.spec.Master.Script != "" || r.HasUnfinishedInstances() || r.isRollingOut() {
 		return
 	}
 	status, notes := api.Succeeded, []string{}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/records"
@@ -141,6 +142,13 @@ func (in *instance) record() instanceRecord {
 		}
 	}
 	return record
+}
+
+// SavedOutcome returns the outcome that a journal holds, or nil.
+func SavedOutcome(saved journal.Entries) (*api.Outcome, error) {
+	var read summary
+	err := saved.Restore(summaryKey, func(_ string, data json.RawMessage) error { return json.Unmarshal(data, &read) })
+	return read.Outcome, err
 }
 
 // restore rebuilds the state that an earlier attempt saved. Its containers are

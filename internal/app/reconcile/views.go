@@ -45,8 +45,20 @@ func (r *Reconciler) ServiceStatus(name string) (api.ServiceStatus, error) {
 	return g.view(), nil
 }
 
-// Progress is the share of the services' instances, or tasks, that have finished.
+// SetProgress takes the application's own word for its progress, which holds from then on.
+func (r *Reconciler) SetProgress(fraction float64) error {
+	if !(0 <= fraction && fraction <= 1) { // NaN fails this too.
+		return records.Refusal(records.ErrInvalid, "progress must be from 0 to 1, not %g", fraction)
+	}
+	r.summary.Progress = &fraction
+	return nil
+}
+
+// Progress is what was last set, or else the share of the services' instances, or tasks, that have finished.
 func (r *Reconciler) Progress() float64 {
+	if r.summary.Progress != nil {
+		return *r.summary.Progress
+	}
 	done, total := 0, 0
 	for _, g := range r.services {
 		if g.tasks != nil {

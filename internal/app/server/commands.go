@@ -17,11 +17,7 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-const (
-	maxIdempotencyKey = 128
-	// maxDiagnostics bounds a shutdown's message. YARN keeps 64 KiB by default.
-	maxDiagnostics = 16 << 10
-)
+const maxIdempotencyKey = 128
 
 var visibleASCII = regexp.MustCompile(`^[!-~]*$`)
 
@@ -71,8 +67,8 @@ func shutDown(app *reconcile.Reconciler, _ *http.Request, outcome api.Outcome) (
 	default:
 		return nil, records.Refusal(records.ErrInvalid, "status must be succeeded, failed or killed, not %.40q", outcome.Status)
 	}
-	if len(outcome.Diagnostics) > maxDiagnostics {
-		return nil, records.Refusal(records.ErrTooLarge, "the diagnostics are over the limit of %d bytes", maxDiagnostics)
+	if len(outcome.Diagnostics) > api.MaxDiagnostics {
+		return nil, records.Refusal(records.ErrTooLarge, "the diagnostics are over the limit of %d bytes", api.MaxDiagnostics)
 	}
 	// End derives the cause from the status, whatever the caller has sent.
 	outcome.Cause, outcome.ExitStatus = "", nil

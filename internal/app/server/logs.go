@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/skein"
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/logs"
@@ -107,6 +108,9 @@ func (s *Server) getLog(w http.ResponseWriter, r *http.Request) error {
 		found, err := s.listLogs(r.Context(), name)
 		if err != nil {
 			return err
+		}
+		if service := found.container.Service(); file == logs.Stdout && service != "" {
+			file = skein.OutputFile(s.Spec, service)
 		}
 		length, err := unread(found.container, found.LogList, file, offset)
 		if err == nil && (length > 0 || found.Complete || waiting.Err() != nil) {

@@ -8,7 +8,6 @@ import (
 	"net"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/bobbin/bobbin/internal/app/skein/rpc"
 	"github.com/bobbin/bobbin/internal/app/skein/skeinpb"
@@ -16,10 +15,6 @@ import (
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
 	"github.com/bobbin/bobbin/records"
 )
-
-// restartDelay is short, because Skein replaces a failed container at once. It still doubles, so that a
-// service that always fails does not keep the cluster busy.
-const restartDelay = 50 * time.Millisecond
 
 // logLevels has our logger's nearest level for each of Skein's.
 var logLevels = map[skeinpb.Master_LogLevel]string{
@@ -64,11 +59,6 @@ func serviceFrom(submitted *skeinpb.Service, applicationLabel string) *spec.Serv
 	s.NodeLabel, s.Nodes, s.Racks = cmp.Or(submitted.NodeLabel, applicationLabel), submitted.Nodes, submitted.Racks
 	s.RelaxLocality = submitted.RelaxLocality || len(s.Nodes)+len(s.Racks) == 0
 	s.MaxRestarts, s.AllowFailures = int(submitted.MaxRestarts), submitted.AllowFailures
-	s.RestartDelay, s.LocalityWait = spec.Duration{Duration: restartDelay}, spec.Duration{}
-	s.Control = true // Every container has the key, which allows as much.
-	if s.MaxRestarts == 0 {
-		s.Restart = spec.RestartNever // Skein would not run it again even if the cluster took its container.
-	}
 	return s
 }
 
@@ -108,10 +98,10 @@ func sourceFrom(source *skeinpb.URL) string {
 
 func securityFrom(security *skeinpb.Security, submitter rpc.Identity) spec.Security {
 	if security.GetCertificate() == nil && security.GetKey() == nil {
-		return spec.Security{Certificate: spec.PEM{Text: string(submitter.Certificate)}, Key: spec.PEM{Text: string(submitter.Key)}}
+		return securityOf(submitter)
 	}
 	return spec.Security{
-		Certificate: spec.PEM{Text: string(security.GetCertificateText()), Source: sourceFrom(security.GetCertificateFile().GetSource())},
-		Key:         spec.PEM{Text: string(security.GetKeyText()), Source: sourceFrom(security.GetKeyFile().GetSource())},
+		CertBytes: string(security.GetCertificateText()), CertFile: sourceFrom(security.GetCertificateFile().GetSource()),
+		KeyBytes: string(security.GetKeyText()), KeyFile: sourceFrom(security.GetKeyFile().GetSource()),
 	}
 }

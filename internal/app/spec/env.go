@@ -53,8 +53,11 @@ func (s *Service) Lacks(name string) bool {
 
 // CanReferTo reports whether $name is a reference in an Env.
 func CanReferTo(name string) bool {
-	return slices.Contains(settableVariables, name) || slices.Contains(fixedVariables, name) || IsOptional(name)
+	return slices.Contains(settableVariables, name) || IsFixed(name) || IsOptional(name)
 }
+
+// IsFixed reports whether the node or the master has the last word on a variable.
+func IsFixed(name string) bool { return slices.Contains(fixedVariables, name) }
 
 // RuntimePrefix starts the names of the variables by which a YARN node runs a container in an image.
 const RuntimePrefix = "YARN_CONTAINER_RUNTIME_"
@@ -191,7 +194,7 @@ func (e Env) Split() (texts map[string]string, assignments []Assignment) {
 		case !set:
 		case value.IsText():
 			texts[name] = value.Expand(nil)
-		case !slices.Contains(fixedVariables, name): // The node or the master has the last word on those.
+		case !IsFixed(name):
 			assignments = append(assignments, Assignment{name, value})
 		}
 	}

@@ -98,18 +98,17 @@ type Master struct {
 	LogLevel string `json:"log_level" yaml:"log_level"`
 	// Ports is where the master may listen. The zero value means any port.
 	Ports PortRange `json:"ports,omitzero" yaml:"ports,omitempty"`
-	// Security is read when the spec is submitted, and is never stored or shown.
-	Security Security `json:"-" yaml:"-"`
+	// Security is taken out when the spec is submitted, so that no master stores or shows it.
+	Security Security `json:"security,omitzero" yaml:"security,omitempty"`
 }
 
-// Security is the certificate for Skein's protocol, and its key. The zero value means the submitter's.
-type Security struct{ Certificate, Key PEM }
-
-// PEM is text, or the file that holds it.
-type PEM struct {
-	Text string
-	// Source is as in a File.
-	Source string
+// Security is the certificate for Skein's protocol and its key, each as PEM text or as the Source of a File.
+// The zero value means the submitter's.
+type Security struct {
+	CertFile  string `json:"cert_file,omitempty" yaml:"cert_file,omitempty"`
+	CertBytes string `json:"cert_bytes,omitempty" yaml:"cert_bytes,omitempty"`
+	KeyFile   string `json:"key_file,omitempty" yaml:"key_file,omitempty"`
+	KeyBytes  string `json:"key_bytes,omitempty" yaml:"key_bytes,omitempty"`
 }
 
 // Service is a set of containers that run the same command.

@@ -7,9 +7,9 @@ import (
 	"fmt"
 )
 
-// storedVersion 4 has the keys for batch work, and version 3 those of operating.go, which an older
+// storedVersion 5 has the keys for Skein's protocol, 4 those for batch work, and version 3 those of operating.go, which an older
 // reader would drop. Version 2 lets an env refer to variables. In version 1, every value is text.
-const storedVersion = 4
+const storedVersion = 5
 
 // stored is the form in which a resolved spec travels to the master.
 type stored struct {

@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/kv"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
+	skeinsaved "github.com/bobbin/bobbin/internal/app/skein/saved"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/records"
@@ -30,6 +31,7 @@ const resultDelay = 50 * time.Millisecond
 type Parts struct {
 	Reconciler *reconcile.Reconciler
 	Store      *kv.Store
+	Skein      *skeinsaved.State
 	// Plans has the replies to the commands that begin a rollout, Enqueues those to the calls that add
 	// tasks, and Replies those to the rest.
 	Replies, Plans, Enqueues *Replies
@@ -79,10 +81,18 @@ func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, r
 	if err != nil {
 		return nil, err
 	}
+	keptInstances := 0
+	if submitted.Skein {
+		keptInstances = skeinsaved.KeptInstances
+	}
+	forSkein, err := skeinsaved.New(saved, keptInstances)
+	if err != nil {
+		return nil, err
+	}
 	first := make(chan struct{})
 	return &State{
 		attempt: attempt, due: make(chan struct{}, 1), ended: ctx,
-		parts:    Parts{Reconciler: reconciler, Store: store, Replies: replies, Plans: plans, Enqueues: enqueues},
+		parts:    Parts{Reconciler: reconciler, Store: store, Skein: forSkein, Replies: replies, Plans: plans, Enqueues: enqueues},
 		covering: first, next: first, statusChanged: make(chan struct{}), ordersChanged: map[records.ContainerID]chan struct{}{},
 		revision: int64(attempt.Number) << 32, // This keeps any revision from coming again in a later attempt.
 	}, nil
@@ -90,9 +100,15 @@ func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, r
 
 // Update applies an event that has no answer, and returns at once.
 func (s *State) Update(apply func(r *reconcile.Reconciler, now time.Time)) {
+	s.UpdateParts(func(parts Parts) { apply(parts.Reconciler, parts.Now) })
+}
+
+// UpdateParts is Update for an event that concerns more than the reconciler.
+func (s *State) UpdateParts(apply func(Parts)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	apply(s.parts.Reconciler, time.Now())
+	s.parts.Now = time.Now()
+	apply(s.parts)
 	s.passOnDepartures()
 	s.covering = s.next
 	s.wake()
@@ -101,7 +117,8 @@ func (s *State) Update(apply func(r *reconcile.Reconciler, now time.Time)) {
 // passOnDepartures lets the other parts follow a change of the reconciler's, before anyone can look at
 // them and within the same step. The caller holds mu.
 func (s *State) passOnDepartures() {
-	s.parts.Reconciler.TakeDepartures()
+	departures := s.parts.Reconciler.TakeDepartures()
+	s.parts.Skein.NoteEnded(departures.Instances, time.Now())
 }
 
 // Change calls apply under the lock, and returns its answer once its changes are durable.
@@ -282,7 +299,7 @@ func (s *State) BeginStep() *Step {
 	step := &Step{Effects: reconciler.Reconcile(time.Now()), committed: s.next}
 	s.passOnDepartures()
 	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges(), s.parts.Plans.takeChanges(),
-		s.parts.Enqueues.takeChanges())
+		s.parts.Enqueues.takeChanges(), s.parts.Skein.TakeChanges())
 	step.Finished = reconciler.Finished()
 	step.NextTimer, _ = reconciler.NextTimer()
 	s.revision++

@@ -44,6 +44,13 @@ func CheckFiles(files map[string]spec.File) error {
 	return c.err()
 }
 
+// CheckEnv is Check for variables that belong to no spec.
+func CheckEnv(env spec.Env) error {
+	var c checker
+	c.env("env", env)
+	return c.err()
+}
+
 type checker struct{ problems yamlfile.Problems }
 
 func (c *checker) err() error {
@@ -72,6 +79,7 @@ func check(s *spec.Spec) yamlfile.Problems {
 	c.argument("master.script", s.Master.Script)
 	c.env("master.env", s.Master.Env)
 	c.files("master.files", s.Master.Files)
+	c.security(s.Master.Security)
 	if len(s.Services) > spec.MaxServices {
 		c.fail("services", "there are %d, over the limit of %d", len(s.Services), spec.MaxServices)
 		return c.problems

@@ -29,6 +29,7 @@ func (r *reader) spec(v yamlfile.Value) *spec.Spec {
 			r.String(&s.Results)(v)
 			s.Results = ResolveResults(s.Results, r.opts.Dir)
 		},
+		"skein":  r.Bool(&s.Skein),
 		"acls":   func(v yamlfile.Value) { r.acls(v, &s.ACLs) },
 		"master": func(v yamlfile.Value) { r.master(v, &s.Master) },
 		"services": func(v yamlfile.Value) {
@@ -37,6 +38,9 @@ func (r *reader) spec(v yamlfile.Value) *spec.Spec {
 			}
 		},
 	})
+	if s.Master.Security != (spec.Security{}) && !s.Skein {
+		r.Warn(v.Child("master").Child("security"), "ignored without \"skein: true\": it is the certificate for Skein's protocol")
+	}
 	if s.Master.Script != "" && !attemptsGiven {
 		// Another attempt would run the script again from the top, which only its author can allow.
 		s.MaxAttempts = 1
@@ -81,9 +85,7 @@ func (r *reader) master(v yamlfile.Value, m *spec.Master) {
 		"log_config": func(v yamlfile.Value) {
 			r.Warn(v, "ignored: the master does not use log4j; set log_level instead")
 		},
-		"security": func(v yamlfile.Value) {
-			r.Warn(v, "ignored: each application gets a fresh certificate and secret")
-		},
+		"security": func(v yamlfile.Value) { r.security(v, &m.Security) },
 	})
 	// Skein takes log4j's levels, two of which our logger lacks.
 	switch m.LogLevel {

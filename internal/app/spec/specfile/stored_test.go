@@ -38,8 +38,8 @@ func TestVersion1HasNoReferencesInEnv(t *testing.T) {
 }
 
 func TestDecodeRefusesOtherVersions(t *testing.T) {
-	_, err := spec.Decode([]byte(`{"version": 5, "spec": []}`))
-	assert.ErrorContains(t, err, "has version 5")
+	_, err := spec.Decode([]byte(`{"version": 6, "spec": []}`))
+	assert.ErrorContains(t, err, "has version 6")
 	_, err = spec.Decode([]byte(`{"name": "x"}`))
 	assert.ErrorContains(t, err, "no version")
 }
