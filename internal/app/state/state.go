@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/kv"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
+	skeinsaved "github.com/bobbin/bobbin/internal/app/skein/saved"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/records"
@@ -30,6 +31,7 @@ const resultDelay = 50 * time.Millisecond
 type Parts struct {
 	Reconciler *reconcile.Reconciler
 	Store      *kv.Store
+	Skein      *skeinsaved.State
 	// StoreReplies are kept apart, so that a flood of puts displaces no reply to a command.
 	StoreReplies *Replies
 	// Plans has the replies to the commands that begin a rollout, Enqueues those to the calls that add
@@ -89,10 +91,18 @@ func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, r
 		return nil, err
 	}
 	storeReplies.maxBytes = api.KeptStoreReplyBytes
+	keptInstances := 0
+	if submitted.Skein {
+		keptInstances = skeinsaved.KeptInstances
+	}
+	forSkein, err := skeinsaved.New(saved, keptInstances)
+	if err != nil {
+		return nil, err
+	}
 	first := make(chan struct{})
 	return &State{
 		attempt: attempt, due: make(chan struct{}, 1), ended: ctx,
-		parts:    Parts{Reconciler: reconciler, Store: store, StoreReplies: storeReplies, Replies: replies, Plans: plans, Enqueues: enqueues},
+		parts:    Parts{Reconciler: reconciler, Store: store, Skein: forSkein, StoreReplies: storeReplies, Replies: replies, Plans: plans, Enqueues: enqueues},
 		covering: first, next: first, statusChanged: make(chan struct{}), ordersChanged: map[records.ContainerID]chan struct{}{},
 		revision: int64(attempt.Number) << 32, // This keeps any revision from coming again in a later attempt.
 		watchers: watchers{byKey: map[kv.Range]map[*Watcher]bool{}, byRange: map[kv.Range]map[*Watcher]bool{}},
@@ -101,9 +111,15 @@ func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, r
 
 // Update applies an event that has no answer, and returns at once.
 func (s *State) Update(apply func(r *reconcile.Reconciler, now time.Time)) {
+	s.UpdateParts(func(parts Parts) { apply(parts.Reconciler, parts.Now) })
+}
+
+// UpdateParts is Update for an event that concerns more than the reconciler.
+func (s *State) UpdateParts(apply func(Parts)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	apply(s.parts.Reconciler, time.Now())
+	s.parts.Now = time.Now()
+	apply(s.parts)
 	s.passOnDepartures()
 	s.covering = s.next
 	s.wake()
@@ -113,6 +129,7 @@ func (s *State) Update(apply func(r *reconcile.Reconciler, now time.Time)) {
 // them and within the same step. The caller holds mu.
 func (s *State) passOnDepartures() {
 	departures := s.parts.Reconciler.TakeDepartures()
+	s.parts.Skein.NoteEnded(departures.Instances, time.Now())
 	s.removeOwnedKeys(departures)
 }
 
@@ -294,7 +311,7 @@ func (s *State) BeginStep() *Step {
 	step := &Step{Effects: reconciler.Reconcile(time.Now()), committed: s.next}
 	s.passOnDepartures()
 	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges(), s.parts.Plans.takeChanges(),
-		s.parts.Enqueues.takeChanges(), s.parts.StoreReplies.takeChanges())
+		s.parts.Enqueues.takeChanges(), s.parts.StoreReplies.takeChanges(), s.parts.Skein.TakeChanges())
 	step.Finished = reconciler.Finished()
 	step.NextTimer, _ = reconciler.NextTimer()
 	s.revision++
