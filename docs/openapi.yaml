@@ -1308,11 +1308,16 @@ paths:
       summary: List keys
       security: [{applicationSecret: []}]
       parameters:
-        - {name: prefix, in: query, schema: {type: string}, description: Only keys that start with this.}
+        - {$ref: "#/components/parameters/onlyKey"}
+        - {$ref: "#/components/parameters/keyPrefix"}
+        - {$ref: "#/components/parameters/keyStart"}
+        - {$ref: "#/components/parameters/keyEnd"}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1}, description: At most this many keys.}
+        - {name: values, in: query, schema: {type: boolean}, description: "Add the entries, up to 8 MiB."}
       responses:
         "200":
           description: "The keys, in order."
-          content: {application/json: {schema: {type: object, properties: {keys: {type: array, items: {type: string}}}}}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/KeyList"}}}
         default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/kv/{key}:
     parameters: [{$ref: "#/components/parameters/key"}]
@@ -1323,32 +1328,99 @@ paths:
       security: [{applicationSecret: []}]
       parameters:
         - {$ref: "#/components/parameters/wait"}
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
       responses:
         "200":
           description: The value.
+          headers: {ETag: {schema: {type: string}, description: "The revision of the key's last put, in double quotes."}}
           content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        "304":
+          description: If-None-Match does not hold.
         default: {$ref: "#/components/responses/Refusal"}
     put:
       operationId: putValue
       tags: [control]
       summary: Store a value
+      description: If a conditional header does not hold, the answer is 412 with PreconditionFailedException.
       security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
+        - {$ref: "#/components/parameters/idempotencyKey"}
+        - {$ref: "#/components/parameters/idempotencyAfter"}
+        - {name: owned, in: query, schema: {type: boolean}, description: Remove the key when the calling container ends.}
       requestBody:
         content: {application/octet-stream: {schema: {type: string, format: binary}}}
       responses:
         "200":
           description: The value is durable.
+          headers: {ETag: {schema: {type: string}, description: "The revision of the key's last put, in double quotes."}}
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Refusal"}
     delete:
       operationId: deleteValue
       tags: [control]
       summary: Remove a key
+      description: If a conditional header does not hold, the answer is 412 with PreconditionFailedException.
       security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/ifMatch"}
+        - {$ref: "#/components/parameters/ifNoneMatch"}
+        - {$ref: "#/components/parameters/idempotencyKey"}
+        - {$ref: "#/components/parameters/idempotencyAfter"}
       responses:
         "200":
           description: The key is absent.
           content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/store:
+    get:
+      operationId: getStore
+      tags: [control]
+      summary: Sum up the store
+      security: [{applicationSecret: []}]
+      responses:
+        "200":
+          description: Its revision and size.
+          content: {application/json: {schema: {$ref: "#/components/schemas/StoreSummary"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/store/transactions:
+    post:
+      operationId: transact
+      tags: [control]
+      summary: Test, read and change several keys at once
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/idempotencyKey"}
+        - {$ref: "#/components/parameters/idempotencyAfter"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Transaction"}}}
+      responses:
+        "200":
+          description: One branch has been performed whole, and is durable.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TransactionResult"}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/app/store/changes:
+    get:
+      operationId: watchStore
+      tags: [control]
+      summary: Wait for changes to keys
+      description: >-
+        A reply has whole revisions, in order, and may have none. If the changes after the given revision are no longer
+        kept, the answer is 410 with ChangesDroppedException; list the keys afresh.
+      security: [{applicationSecret: []}]
+      parameters:
+        - {$ref: "#/components/parameters/onlyKey"}
+        - {$ref: "#/components/parameters/keyPrefix"}
+        - {$ref: "#/components/parameters/keyStart"}
+        - {$ref: "#/components/parameters/keyEnd"}
+        - {$ref: "#/components/parameters/wait"}
+        - {name: after, in: query, schema: {type: integer, format: int64}, description: "The revision of the last reply, or of a listing; by default the present one."}
+      responses:
+        "200":
+          description: The next changes.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ChangeList"}}}
         default: {$ref: "#/components/responses/Refusal"}
 
   /:
@@ -1439,6 +1511,13 @@ components:
     limit: {name: limit, in: query, schema: {type: integer}, description: "Keep only this many, the newest."}
     wait: {name: wait, in: query, schema: {type: string}, description: "How long to wait for news, such as 30s; a minute at most."}
     userName: {name: user.name, in: query, schema: {type: string}, description: The owner to record. The default is the cluster's user.}
+    onlyKey: {name: key, in: query, schema: {type: string}, description: "Only this key. It goes with none of prefix, start and end."}
+    keyPrefix: {name: prefix, in: query, allowEmptyValue: true, schema: {type: string}, description: Only keys that start with this.}
+    keyStart: {name: start, in: query, schema: {type: string}, description: Only keys from this one on.}
+    keyEnd: {name: end, in: query, schema: {type: string}, description: Only keys before this one.}
+    ifMatch: {name: If-Match, in: header, schema: {type: string}, description: "Only if the key has one of these ETags or, with *, any."}
+    ifNoneMatch: {name: If-None-Match, in: header, schema: {type: string}, description: "Only if the key has none of these ETags or, with *, is absent."}
+    idempotencyAfter: {name: Idempotency-After, in: header, schema: {type: integer, format: int64}, description: "The store's count of replies before the first try. A repeat whose reply may have been forgotten then gets 409 with ReplyForgottenException."}
     idempotencyKey: {name: Idempotency-Key, in: header, schema: {type: string}, description: "The master applies a call once for each key, and answers repeats with the first reply."}
 
   schemas:
@@ -1954,6 +2033,92 @@ components:
         count: {type: integer}
         tag: {type: string}
         reasons: {type: array, items: {type: string}}
+    StoreSummary:
+      type: object
+      required: [revision, keys, bytes, replies]
+      properties:
+        revision: {type: integer, format: int64}
+        keys: {type: integer}
+        bytes: {type: integer}
+        replies: {type: integer, format: int64, description: For Idempotency-After.}
+    StoreEntry:
+      type: object
+      required: [key, revision]
+      properties:
+        key: {type: string}
+        value: {type: string}
+        base64: {type: string, format: byte, description: "In place of value, for bytes that are not UTF-8."}
+        revision: {type: integer, format: int64}
+        owner: {type: string, description: "A container's id, or an instance such as web_0."}
+        deleted: {type: boolean, description: Only in a watch.}
+    KeyList:
+      type: object
+      required: [keys]
+      properties:
+        keys: {type: array, items: {type: string}}
+        entries: {type: array, items: {$ref: "#/components/schemas/StoreEntry"}}
+        more: {type: boolean, description: The limit has left keys out.}
+        revision: {type: integer, format: int64}
+    KeyRange:
+      type: object
+      description: Either a key, or any of prefix, start and end.
+      properties:
+        key: {type: string}
+        prefix: {type: string}
+        start: {type: string}
+        end: {type: string, description: It is not in the range.}
+    StoreCondition:
+      type: object
+      description: A key, and exactly one of the other fields.
+      required: [key]
+      properties:
+        key: {type: string}
+        exists: {type: boolean}
+        value: {type: string}
+        base64: {type: string, format: byte, description: "In place of value, for bytes that are not UTF-8."}
+        revision: {type: integer, format: int64, description: A key that is absent has 0.}
+    StorePut:
+      type: object
+      required: [key]
+      properties:
+        key: {type: string}
+        value: {type: string}
+        base64: {type: string, format: byte, description: "In place of value, for bytes that are not UTF-8."}
+        owned: {type: boolean, description: Remove the key when the calling container ends.}
+        keepOwner: {type: boolean, description: Leave the key with the owner that it has.}
+    StoreOperation:
+      type: object
+      description: Exactly one of the fields.
+      properties:
+        get: {$ref: "#/components/schemas/KeyRange"}
+        put: {$ref: "#/components/schemas/StorePut"}
+        delete: {$ref: "#/components/schemas/KeyRange"}
+    Transaction:
+      type: object
+      properties:
+        if: {type: array, items: {$ref: "#/components/schemas/StoreCondition"}}
+        then: {type: array, items: {$ref: "#/components/schemas/StoreOperation"}}
+        else: {type: array, items: {$ref: "#/components/schemas/StoreOperation"}}
+    StoreOperationResult:
+      type: object
+      required: [count]
+      properties:
+        count: {type: integer, description: "The keys that it found, replaced or deleted."}
+        entries: {type: array, items: {$ref: "#/components/schemas/StoreEntry"}, description: What a get found.}
+    TransactionResult:
+      type: object
+      required: [succeeded, revision, results]
+      properties:
+        succeeded: {type: boolean, description: The conditions held.}
+        revision: {type: integer, format: int64}
+        results: {type: array, items: {$ref: "#/components/schemas/StoreOperationResult"}}
+    ChangeList:
+      type: object
+      required: [changes, revision]
+      properties:
+        changes: {type: array, items: {$ref: "#/components/schemas/StoreEntry"}}
+        revision: {type: integer, format: int64, description: Pass it as after in the next call.}
+        ended: {type: boolean, description: "The application has ended, and no change will follow."}
     RegisterRequest:
       type: object
       properties:

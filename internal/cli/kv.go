@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +15,7 @@ import (
 
 func (c *cli) kvCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "kv", Short: "Use an application's key-value store"}
-	cmd.AddCommand(c.kvGetCommand(), c.kvPutCommand(), c.kvDelCommand(), c.kvLsCommand())
+	cmd.AddCommand(c.kvGetCommand(), c.kvPutCommand(), c.kvDelCommand(), c.kvLsCommand(), c.kvWatchCommand(), c.kvTxnCommand())
 	return cmd
 }
 
@@ -30,12 +30,12 @@ func (c *cli) kvGetCommand() *cobra.Command {
 		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
 			ctx, cancel := withTimeout(ctx, timeout)
 			defer cancel()
-			value, err := getValue(ctx, master, args[0], wait)
+			value, revision, err := master.Read(ctx, args[0], wait)
 			switch {
 			case err != nil:
 				return explainEnd(ctx, err, fmt.Sprintf("waiting for the key %q", args[0]))
 			case c.json:
-				return c.print(newKeyValue(args[0], value), nil)
+				return c.print(api.Entry{Key: args[0], Value: api.ValueOf(value), Revision: revision}, nil)
 			case !raw:
 				value = append(value, '\n')
 			}
@@ -49,53 +49,106 @@ func (c *cli) kvGetCommand() *cobra.Command {
 	return c.withJSON(cmd)
 }
 
-func getValue(ctx context.Context, master *client.Client, key string, wait bool) ([]byte, error) {
-	if wait {
-		return master.Await(ctx, key)
-	}
-	return master.Get(ctx, key)
+// conditionFlags are the flags that make a change to a key depend on what it holds.
+type conditionFlags struct {
+	absent   bool
+	value    *string
+	revision *int64
 }
 
-// keyValue holds a value as text or, if JSON would garble it, as base64.
-type keyValue struct {
-	Key    string  `json:"key"`
-	Value  *string `json:"value,omitempty"`
-	Base64 []byte  `json:"base64,omitempty"`
+func (f *conditionFlags) add(cmd *cobra.Command) {
+	cmd.Flags().Func("if-value", "only if the key has the value `V`; otherwise exit 1", func(text string) error {
+		f.value = &text
+		return nil
+	})
+	revisionFlag(cmd, &f.revision, "if-revision", "only if the key was last put in revision `N`; otherwise exit 1")
 }
 
-func newKeyValue(key string, value []byte) keyValue {
-	if utf8.Valid(value) {
-		return keyValue{Key: key, Value: new(string(value))}
+func revisionFlag(cmd *cobra.Command, into **int64, name, usage string) {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		n, err := parseCount(text)
+		*into = new(int64(n))
+		return err
+	})
+}
+
+func (f *conditionFlags) on(key string) (conditions []api.Condition) {
+	if f.absent {
+		conditions = append(conditions, api.Condition{Key: key, Exists: new(false)})
 	}
-	return keyValue{Key: key, Base64: value}
+	if f.value != nil {
+		conditions = append(conditions, api.Condition{Key: key, Value: api.ValueOf([]byte(*f.value))})
+	}
+	if f.revision != nil {
+		conditions = append(conditions, api.Condition{Key: key, Revision: f.revision})
+	}
+	return conditions
+}
+
+// change performs an operation if the conditions hold for a key, and returns the store's revision after it.
+func (f *conditionFlags) change(ctx context.Context, master *client.Client, key string, operation api.Operation) (int64, error) {
+	result, err := master.Transact(ctx, api.Transaction{If: f.on(key), Then: []api.Operation{operation}})
+	if err != nil || result.Succeeded {
+		return result.Revision, err
+	}
+	if f.absent {
+		return 0, fmt.Errorf("the key %q is there already, so nothing was changed", key)
+	}
+	var wanted []string
+	if f.value != nil {
+		wanted = append(wanted, fmt.Sprintf("the value %.60q", *f.value))
+	}
+	if f.revision != nil {
+		wanted = append(wanted, fmt.Sprint("revision ", *f.revision))
+	}
+	return 0, fmt.Errorf("the key %q does not have %s, so nothing was changed", key, strings.Join(wanted, " and "))
 }
 
 func (c *cli) kvPutCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "put APP KEY [VALUE]",
-		Short:             "Store a value, or else standard input",
-		Example:           "  bobbin kv put current offset -- -5",
+	var conditions conditionFlags
+	var owned bool
+	cmd := &cobra.Command{
+		Use:   "put APP KEY [VALUE]",
+		Short: "Store a value, or else standard input",
+		Example: `  bobbin kv put current offset -- -5
+  bobbin kv put current leader $BOBBIN_INDEX --if-absent --owned`,
 		Args:              argumentCount(2, 3),
 		ValidArgsFunction: c.completeApplication(c.completeKeys),
-		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
-			if len(args) == 2 {
-				return master.Put(ctx, args[0], []byte(args[1]))
+		PreRunE: func(*cobra.Command, []string) error {
+			if conditions.absent && (conditions.value != nil || conditions.revision != nil) {
+				return usagef("a key that is absent has no value or revision, so --if-absent goes with no other condition")
 			}
-			return c.putStdin(ctx, master, args[0])
+			return nil
+		},
+		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) (err error) {
+			key, value := args[0], []byte(args[len(args)-1])
+			if len(args) == 1 {
+				if value, err = c.valueFromStdin(ctx); err != nil {
+					return err
+				}
+			}
+			if conditions == (conditionFlags{}) && !owned && !c.json {
+				return master.Put(ctx, key, value)
+			}
+			revision, err := conditions.change(ctx, master, key, api.Operation{Put: &api.Put{Key: key, Value: api.ValueOf(value), Owned: owned}})
+			if err != nil || !c.json {
+				return err
+			}
+			return c.print(api.Entry{Key: key, Revision: revision}, nil)
 		}),
 	}
+	conditions.add(cmd)
+	cmd.Flags().BoolVar(&conditions.absent, "if-absent", false, "only if the key is not there; otherwise exit 1")
+	cmd.Flags().BoolVar(&owned, "owned", false, "remove the key when the container that runs this command ends")
+	return c.withJSON(cmd)
 }
 
-func (c *cli) putStdin(ctx context.Context, master *client.Client, key string) error {
+func (c *cli) valueFromStdin(ctx context.Context) ([]byte, error) {
 	if isTerminal(c.stdin) {
 		fmt.Fprintln(c.stderr, "Type the value, then Ctrl-D.")
 	}
-	// One byte over the limit is enough for Put to refuse it.
-	value, err := io.ReadAll(io.LimitReader(interruptibleReader(ctx, c.stdin), api.MaxValueBytes+1))
-	if err != nil {
-		return err
-	}
-	return master.Put(ctx, key, value)
+	// One byte over the limit is enough for the client to refuse it.
+	return io.ReadAll(io.LimitReader(interruptibleReader(ctx, c.stdin), api.MaxValueBytes+1))
 }
 
 // interruptibleReader lets Ctrl-C end a wait for input.
@@ -110,37 +163,34 @@ func interruptibleReader(ctx context.Context, source io.Reader) io.Reader {
 }
 
 func (c *cli) kvDelCommand() *cobra.Command {
-	return &cobra.Command{
+	var conditions conditionFlags
+	var prefix bool
+	cmd := &cobra.Command{
 		Use:               "del APP KEY",
 		Short:             "Remove a key, if it is there",
 		Args:              argumentCount(2, 2),
 		ValidArgsFunction: c.completeApplication(c.completeKeys),
+		PreRunE: func(_ *cobra.Command, args []string) error {
+			switch {
+			case prefix && conditions != conditionFlags{}:
+				return usagef(`a condition is for one key; to remove many on a condition, use "bobbin kv txn"`)
+			case prefix && args[1] == "": // It is likely a variable that was never set.
+				return usagef(`the prefix is empty; to remove every key, give "bobbin kv txn" {"then": [{"delete": {"prefix": ""}}]}`)
+			}
+			return nil
+		},
 		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
-			return master.Delete(ctx, args[0])
+			keys := api.KeyRange{Key: &args[0]}
+			if prefix {
+				keys = api.KeyRange{Prefix: &args[0]}
+			} else if conditions == (conditionFlags{}) {
+				return master.Delete(ctx, args[0])
+			}
+			_, err := conditions.change(ctx, master, args[0], api.Operation{Delete: &keys})
+			return err
 		}),
 	}
-}
-
-func (c *cli) kvLsCommand() *cobra.Command {
-	return c.withJSON(&cobra.Command{
-		Use:               "ls APP [PREFIX]",
-		Short:             "List the keys, in order",
-		Args:              argumentCount(1, 2),
-		ValidArgsFunction: c.completeApplication(nil),
-		RunE: c.onMaster(func(ctx context.Context, master *client.Client, args []string) error {
-			return c.printKeys(ctx, master, append(args, "")[0])
-		}),
-	})
-}
-
-func (c *cli) printKeys(ctx context.Context, master *client.Client, prefix string) error {
-	keys, err := master.Keys(ctx, prefix)
-	if err != nil {
-		return err
-	}
-	return c.print(orEmpty(keys), func(w io.Writer) {
-		for _, key := range keys {
-			fmt.Fprintln(w, key)
-		}
-	})
+	conditions.add(cmd)
+	cmd.Flags().BoolVar(&prefix, "prefix", false, "remove every key that starts with KEY, all at once")
+	return cmd
 }

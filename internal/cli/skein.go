@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
 )
 
@@ -17,24 +18,29 @@ func (c *cli) skeinCommand() *cobra.Command {
 		return &cobra.Command{Use: use + " APP", Short: short, Args: argumentCount(1, 1), RunE: c.onMaster(run)}
 	}
 	get := command("get", "Print a key's value and a newline", func(ctx context.Context, master *client.Client, _ []string) error {
-		value, err := getValue(ctx, master, key, wait)
+		value, _, err := master.Read(ctx, key, wait)
 		if err == nil {
 			_, err = c.stdout.Write(append(value, '\n'))
 		}
 		return err
 	})
 	var put *cobra.Command
-	put = command("put", "Store a value", func(ctx context.Context, master *client.Client, _ []string) error {
-		if put.Flags().Changed("value") {
-			return master.Put(ctx, key, []byte(value))
+	put = command("put", "Store a value", func(ctx context.Context, master *client.Client, _ []string) (err error) {
+		data := []byte(value)
+		if !put.Flags().Changed("value") {
+			if data, err = c.valueFromStdin(ctx); err != nil {
+				return err
+			}
 		}
-		return c.putStdin(ctx, master, key)
+		// Skein's put leaves a key with its owner.
+		_, err = master.Transact(ctx, api.Transaction{Then: []api.Operation{{Put: &api.Put{Key: key, Value: api.ValueOf(data), KeepOwner: true}}}})
+		return err
 	})
 	del := command("del", "Remove a key", func(ctx context.Context, master *client.Client, _ []string) error {
 		return master.Delete(ctx, key)
 	})
 	ls := command("ls", "List the keys", func(ctx context.Context, master *client.Client, _ []string) error {
-		return c.printKeys(ctx, master, "")
+		return c.printKeys(ctx, master, client.Listing{})
 	})
 	for _, cmd := range []*cobra.Command{get, put, del} {
 		cmd.Flags().StringVar(&key, "key", "", "the key")

@@ -98,6 +98,8 @@ type Call struct {
 	// In is sent as JSON, or as it is if a []byte. Out receives the reply in the same way, from a
 	// pointer. Either may be nil.
 	In, Out any
+	// OutHeader, if set, receives the header of a successful reply.
+	OutHeader *http.Header
 	// MaxBody, if set, is the server's limit on JSON. A longer body is refused here, because a
 	// server that stops reading may reset the connection before its own refusal arrives.
 	MaxBody int64
@@ -134,6 +136,9 @@ func (c *Client) Do(ctx context.Context, call Call) error {
 		return err
 	}
 	resp.Body.Close()
+	if call.OutHeader != nil {
+		*call.OutHeader = resp.Header
+	}
 	if len(body) > maxReply {
 		return fmt.Errorf("the reply to %s %s is over %d bytes", call.Method, req.URL.Path, maxReply)
 	}

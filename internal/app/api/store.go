@@ -19,7 +19,7 @@ const (
 
 // The limits on one call to the store.
 const (
-	MaxTransactionBytes = 4 << 20 // a transaction, as JSON
+	MaxTransactionBytes = 7 << 20 // a transaction, as JSON, which can take six bytes to write one
 	MaxFoundBytes       = 2 << 20 // the keys and values that a transaction returns
 	MaxListedBytes      = 8 << 20 // the keys and values of a listing that has values
 )

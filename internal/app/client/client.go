@@ -5,13 +5,11 @@ package client
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
 
 	"github.com/bobbin/bobbin/internal/app/api"
-	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
 // Status sums up the application.
@@ -119,53 +117,6 @@ func (c *Client) Rescale(ctx context.Context, service string, scale api.Scale) (
 func (c *Client) Shutdown(ctx context.Context, outcome api.Outcome) error {
 	return c.Call(ctx, http.MethodPost, "/shutdown", outcome, nil)
 }
-
-// Get returns the value of a key, or records.ErrNotFound.
-func (c *Client) Get(ctx context.Context, key string) ([]byte, error) {
-	if err := api.CheckKey(key); err != nil {
-		return nil, err
-	}
-	return fetch[[]byte](ctx, c, http.MethodGet, keyPath(key), nil)
-}
-
-// Await returns the value of a key, waiting until it has one.
-func (c *Client) Await(ctx context.Context, key string) ([]byte, error) {
-	if err := api.CheckKey(key); err != nil {
-		return nil, err
-	}
-	for {
-		value, err := fetch[[]byte](ctx, c, http.MethodGet, keyPath(key)+"?wait="+LongPoll.String(), nil)
-		// Only the master's own "not found" means that the key has no value yet. The resource
-		// manager's means that there is no such application.
-		if refusal, refused := errors.AsType[*httpapi.Error](err); !refused || refusal.Status != http.StatusNotFound {
-			return value, err
-		}
-	}
-}
-
-// Put stores a value. When it returns, the value outlives the master.
-func (c *Client) Put(ctx context.Context, key string, value []byte) error {
-	if err := errors.Join(api.CheckKey(key), api.CheckValue(value)); err != nil {
-		return err
-	}
-	return c.Call(ctx, http.MethodPut, keyPath(key), value, nil)
-}
-
-// Delete removes a key, if it is there.
-func (c *Client) Delete(ctx context.Context, key string) error {
-	if err := api.CheckKey(key); err != nil {
-		return err
-	}
-	return c.Call(ctx, http.MethodDelete, keyPath(key), nil, nil)
-}
-
-// Keys lists, in order, the keys that start with prefix.
-func (c *Client) Keys(ctx context.Context, prefix string) ([]string, error) {
-	list, err := fetch[api.KeyList](ctx, c, http.MethodGet, "/kv?"+url.Values{"prefix": {prefix}}.Encode(), nil)
-	return list.Keys, err
-}
-
-func keyPath(key string) string { return "/kv/" + url.PathEscape(key) }
 
 func fetch[Reply any](ctx context.Context, c *Client, method, path string, body any) (Reply, error) {
 	var reply Reply

@@ -226,4 +226,22 @@ func exerciseStore(t *testing.T, master *client.Client) {
 	keys, err := master.Keys(ctx, "a")
 	require.NoError(t, err)
 	assert.Empty(t, keys)
+
+	_, err = master.Transact(ctx, api.Transaction{
+		If: []api.Condition{{Key: "a", Exists: new(false)}, {Key: "a", Revision: new(int64(0))}},
+		Then: []api.Operation{
+			{Put: &api.Put{Key: "a", Value: api.ValueOf(value), KeepOwner: true}}, {Put: &api.Put{Key: "b", Value: api.ValueOf(nil)}},
+			{Get: &api.KeyRange{Prefix: new(""), Start: "a", End: "z"}},
+		},
+		Else: []api.Operation{{Delete: &api.KeyRange{Key: new("a")}}},
+	})
+	require.NoError(t, err)
+	list, err := master.List(ctx, client.Listing{Start: "a", End: "z", Limit: 1, Values: true})
+	require.NoError(t, err)
+	assert.True(t, list.More)
+	for change, err := range master.Watch(ctx, "a", 0) {
+		if require.NoError(t, err); change.Deleted {
+			break
+		}
+	}
 }

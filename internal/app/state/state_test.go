@@ -151,6 +151,13 @@ func TestTheReleasesJournalIsTakenUpWithItsContainersAndTasks(t *testing.T) {
 	assert.Empty(t, step.Launches)
 	assert.Empty(t, step.Stops)
 	assert.Empty(t, step.Releases)
+	all, err := s.Transact(t.Context(), kv.Transaction{Then: []kv.Operation{kv.Get{Detail: kv.WithValues}}, MaxFoundBytes: 100})
+	require.NoError(t, err)
+	values := map[string]string{}
+	for _, entry := range all.Found[0].Entries {
+		values[entry.Key] = string(entry.Value)
+	}
+	assert.Equal(t, map[string]string{"failed-once": "yes", "db": "host1:5432", "bytes/raw": "\x00\xff\n", "empty": ""}, values)
 
 	for _, turn := range []struct {
 		worker                string
