@@ -15,7 +15,8 @@ import (
 
 // A crashScenario is an application, what its user does, and how it must end however the master dies.
 type crashScenario struct {
-	spec string
+	spec       string
+	skeinRules bool
 	// drive, if set, is the user. It runs beside the test, so it must not call require.
 	drive func(*crashRun)
 
@@ -45,6 +46,11 @@ services:
 		spec:  `services: {web: {instances: 2, resources: {memory: 128}, script: serve}}`,
 		drive: scaleAndReplace, status: records.Succeeded,
 		launches: map[string]int{"web_0": 2, "web_1": 1, "web_2": 1},
+	},
+	"Skein's rules": {
+		spec:       `services: {flaky: {max_restarts: 3, allow_failures: true, resources: {memory: 128}, script: fail}}`,
+		skeinRules: true, status: records.Succeeded, diagnostics: "Service flaky: 1 of 1 instances failed, which allow_failures permits",
+		launches: map[string]int{"flaky_0": 1, "flaky_1": 1, "flaky_2": 1, "flaky_3": 1, "flaky_4": 0},
 	},
 	"gangs": {
 		spec:  `services: {ring: {instances: 0, gang: true, resources: {memory: 128}, script: serve}}`,

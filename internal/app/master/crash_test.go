@@ -83,6 +83,7 @@ func runWithCrash(t *testing.T, scenario crashScenario, fatalWrite int, partWay 
 	r.harness = newHarness(t, scenario.spec, amtest.Options{Run: r.play})
 	r.user = r.newClient(client.Options{Dial: r.dialAsUser})
 	keepContainers(r.harness)
+	r.config.Spec.SkeinRules = scenario.skeinRules
 	disk := &crashingFolder{Folder: r.config.Folder, fatalWrite: fatalWrite, partWay: partWay, stuck: make(chan struct{})}
 	r.config.JournalFolder, r.config.MaxJournalledBatches = disk, 3
 	r.startAttempt()

@@ -20,7 +20,17 @@ func listen(host string, ports spec.PortRange) (listener net.Listener, err error
 			return listener, err
 		}
 	}
-	return nil, fmt.Errorf("the master needs two free ports in %s on %s: %w", ports, host, err)
+	return nil, fmt.Errorf("the master needs two free ports in %s on %s, or three with Skein's protocol: %w", ports, host, err)
+}
+
+// listenAgain is listen, but first tries a port that was used before, unless that is 0.
+func listenAgain(host string, port int, ports spec.PortRange) (net.Listener, error) {
+	if port != 0 {
+		if listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port))); err == nil {
+			return listener, nil
+		}
+	}
+	return listen(host, ports)
 }
 
 func portOf(listener net.Listener) int { return listener.Addr().(*net.TCPAddr).Port }

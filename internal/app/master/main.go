@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -101,6 +102,7 @@ func (c *Config) openPorts() (err error) {
 		return errors.New("NM_HOST is not set, so the master cannot tell where to listen")
 	}
 	bind := c.Manifest.BindHost(c.Host)
+	c.ListenForSkein = func(wanted int) (net.Listener, error) { return listenAgain(bind, wanted, c.Spec.Master.Ports) }
 	if c.Control, err = listen(bind, c.Spec.Master.Ports); err != nil {
 		return err
 	}

@@ -50,8 +50,10 @@ type Config struct {
 	Control, Tracking net.Listener
 	// TrackingTLS is set if the cluster's web proxy calls the tracking page over TLS.
 	TrackingTLS *tls.Config
-	// SkeinIdentity is set if the spec has Skein's protocol. Run opens the port for that.
-	SkeinIdentity rpc.Identity
+	// These two are used if the spec has Skein's protocol. The listener is to have the wanted port if that
+	// is free and not 0.
+	SkeinIdentity  rpc.Identity
+	ListenForSkein func(wantedPort int) (net.Listener, error)
 	// Logs reads containers' logs for callers of the control API.
 	Logs *logs.NodeReader
 	// Connect registers the attempt with the resource manager.

@@ -3,6 +3,7 @@ package master
 import (
 	"fmt"
 	"net"
+	"strconv"
 
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/skein"
@@ -25,17 +26,11 @@ type skeinPort struct {
 func (a *attempt) openSkeinPort() (*skeinPort, error) {
 	var last string
 	a.state.UpdateParts(func(parts state.Parts) { last = parts.Skein.Address() })
-	bind := a.Manifest.BindHost(a.Host)
-	_, lastPort, _ := net.SplitHostPort(last) // The first attempt has none.
-	var listener net.Listener
-	var err error
-	if lastPort != "" {
-		listener, err = net.Listen("tcp", net.JoinHostPort(bind, lastPort))
-	}
-	if lastPort == "" || err != nil {
-		if listener, err = listen(bind, a.Spec.Master.Ports); err != nil {
-			return nil, fmt.Errorf("opening the port for Skein's protocol: %w", err)
-		}
+	_, port, _ := net.SplitHostPort(last)
+	wanted, _ := strconv.Atoi(port) // It is 0 in the first attempt.
+	listener, err := a.ListenForSkein(wanted)
+	if err != nil {
+		return nil, fmt.Errorf("opening the port for Skein's protocol: %w", err)
 	}
 	address := addressOf(a.Host, listener)
 	return &skeinPort{skein.Access{Address: address, Identity: a.SkeinIdentity}, listener, last != "" && last != address}, nil

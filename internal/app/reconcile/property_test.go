@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"flag"
 	"maps"
 	"os"
@@ -29,16 +30,41 @@ type chaos struct {
 	inFlight []records.Container
 	// scale is what each service should have, finished instances aside.
 	scale map[string]int
+	// departed holds the names that the service with risingIndexes has used up.
+	departed map[string]bool
+}
+
+type risingIndexes struct{}
+
+func (risingIndexes) LowestNewIndex(used int) int      { return used }
+func (risingIndexes) NextIndex(_, used int) int        { return used }
+func (risingIndexes) CompareForRemoval(a, b int64) int { return cmp.Compare(a, b) }
+func (risingIndexes) HoldsBackDependents(int) bool     { return false }
+
+// checkIndexes finds each index that has been used either among the instances or, once, among the departures.
+func (c *chaos) checkIndexes(t *rapid.T) {
+	for _, in := range c.TakeDepartures().Instances {
+		if in.Service == "rising" {
+			require.False(t, c.departed[in.Name], "%s has gone twice", in.Name)
+			c.departed[in.Name] = true
+		}
+	}
+	g := c.groups["rising"]
+	for _, in := range g.instances {
+		require.False(t, c.departed[in.name()], "%s has come back", in.name())
+	}
+	require.Equal(t, g.indexes, len(g.instances)+len(c.departed))
 }
 
 func TestAnyEventsLeaveWantedEqualToActual(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		c := &chaos{scale: map[string]int{"gang": 2, "plain": 3, "spread": 2}, world: newWorld(t,
+		c := &chaos{scale: map[string]int{"gang": 2, "plain": 3, "rising": 2, "spread": 2}, departed: map[string]bool{}, world: newWorld(t,
 			"gang: instances: 2, gang: true, max_restarts: -1",
 			"plain: instances: 3, max_restarts: -1",
+			"rising: instances: 2, max_restarts: -1",
 			"spread: instances: 2, anti_affinity: true, max_restarts: -1",
 		)}
-		c.slowJournal, c.slowNodes = true, true
+		c.slowJournal, c.slowNodes, c.spec.Services["rising"].Rules = true, true, risingIndexes{}
 		t.Repeat(map[string]func(*rapid.T){
 			"allocate": c.allocateSome, "deliver": c.deliver, "answer": c.answer, "fail": c.failOne,
 			"scale": c.rescale, "remove": c.removeOne, "crash": c.crash,
@@ -123,6 +149,7 @@ func (c *chaos) crash(*rapid.T) {
 
 func (c *chaos) check(t *rapid.T) {
 	require.Nil(t, c.Outcome())
+	c.checkIndexes(t)
 	names, spread := map[string]bool{}, map[records.NodeID]bool{}
 	for _, live := range c.live {
 		if live.name == "" || live.leaving {

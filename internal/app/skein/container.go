@@ -36,7 +36,8 @@ const (
 	keyBesideWork = `copy_secrets "${LOCAL_DIRS%%,*}/$CONTAINER_ID" skein.crt skein.pem || exit 126
 `
 	// keyInWork puts the files where Skein does, and gives the library a way there.
-	keyInWork = `copy_secrets . skein.crt skein.pem skein.sh && mkdir -p "$PWD-link" && ln -sfn "$PWD" "$PWD-link/$CONTAINER_ID" || exit 126
+	keyInWork = `copy_secrets . skein.crt skein.pem skein.sh && command -p mkdir -p "$PWD-link" &&
+  command -p ln -sfn "$PWD" "$PWD-link/$CONTAINER_ID" || exit 126
 LOCAL_DIRS+=,$PWD-link
 BOBBIN_LOG_FOLDER=${LOG_DIRS%%,*}
 `
@@ -45,7 +46,7 @@ BOBBIN_LOG_FOLDER=${LOG_DIRS%%,*}
 unset -v BOBBIN_LOG_FOLDER BOBBIN_OUTPUT_FILE
 `
 	// standIn gives the name skein to our program, which is first on the PATH, unless the real one is there.
-	standIn = `type -P skein >/dev/null || ln -sf bobbin "${PATH%%:*}/skein"
+	standIn = `type -P skein >/dev/null || command -p ln -sf bobbin "${PATH%%:*}/skein"
 `
 )
 

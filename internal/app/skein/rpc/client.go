@@ -1,6 +1,8 @@
 package rpc
 
 import (
+	"context"
+	"net"
 	"net/http"
 
 	"connectrpc.com/connect"
@@ -14,8 +16,14 @@ type Connection struct {
 
 // Dial returns a connection to host:port, which is made at its first call.
 func Dial(address string, identity Identity) (*Connection, error) {
+	return DialWith(address, identity, nil)
+}
+
+// DialWith is Dial on another network, for tests.
+func DialWith(address string, identity Identity, dial func(ctx context.Context, network, address string) (net.Conn, error)) (*Connection, error) {
 	config, err := identity.TLS()
-	return &Connection{address, &http.Client{Transport: &http.Transport{TLSClientConfig: config, ForceAttemptHTTP2: true}}}, err
+	transport := &http.Transport{TLSClientConfig: config, ForceAttemptHTTP2: true, DialContext: dial}
+	return &Connection{address, &http.Client{Transport: transport}}, err
 }
 
 // Close ends the connection once its calls have returned.

@@ -74,7 +74,8 @@ func Serve(ctx context.Context, listener net.Listener, identity Identity, calls 
 	}
 	server := &http.Server{
 		Handler: calls, ReadHeaderTimeout: handshakeTime, HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter},
-		ErrorLog: logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
+		ConnState: newStrangers().follow,
+		ErrorLog:  logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(tls.NewListener(listener, config)) }()

@@ -79,7 +79,9 @@ func check(s *spec.Spec) yamlfile.Problems {
 	c.argument("master.script", s.Master.Script)
 	c.env("master.env", s.Master.Env)
 	c.files("master.files", s.Master.Files)
-	c.security(s.Master.Security)
+	if s.Skein {
+		c.security(s.Master.Security)
+	}
 	if len(s.Services) > spec.MaxServices {
 		c.fail("services", "there are %d, over the limit of %d", len(s.Services), spec.MaxServices)
 		return c.problems

@@ -53,6 +53,7 @@ func everyKey() *spec.Spec {
 		Restart: spec.RestartAlways, MaxRestarts: spec.Unlimited, Gang: spec.GangRestartsTogether,
 		NodeLabel: "ssd", RelaxLocality: true, LocalityWait: second(5),
 	}
+	s.Skein, s.Master.Security = true, spec.Security{CertFile: "hdfs:///keys/skein.crt", KeyBytes: "PEM"}
 	s.Results = "hdfs:///results/nightly"
 	crunch, serve := s.Services["crunch"], spec.NewService()
 	crunch.Collect, crunch.Tasks.Timeout, crunch.Tasks.Speculate = []string{"part-*.csv", "out"}, second(600), true

@@ -8,6 +8,7 @@ file_systems: ["hdfs://other:8020"]
 max_attempts: 3
 attempt_window: 1h
 deadline: 2h
+skein: true
 acls:
   enable: true
   view_users: ["*"]
@@ -22,6 +23,7 @@ master:
   env: {MODE: lead}
   log_level: DEBUG
   ports: 9000-9100
+  security: {cert_file: "hdfs:///keys/skein.crt", key_bytes: PEM}
 results: hdfs:///results/nightly
 services:
   server:
