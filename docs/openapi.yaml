@@ -1317,7 +1317,15 @@ paths:
       responses:
         "200":
           description: "The keys, in order."
-          content: {application/json: {schema: {$ref: "#/components/schemas/KeyList"}}}
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  keys: {type: array, items: {type: string}}
+                  entries: {type: array, items: {$ref: "#/components/schemas/StoreEntry"}}
+                  more: {type: boolean, description: The limit has left keys out.}
+                  revision: {type: integer, format: int64}
         default: {$ref: "#/components/responses/Refusal"}
   /bobbin/v1/app/kv/{key}:
     parameters: [{$ref: "#/components/parameters/key"}]
@@ -2051,14 +2059,6 @@ components:
         revision: {type: integer, format: int64}
         owner: {type: string, description: "A container's id, or an instance such as web_0."}
         deleted: {type: boolean, description: Only in a watch.}
-    KeyList:
-      type: object
-      required: [keys]
-      properties:
-        keys: {type: array, items: {type: string}}
-        entries: {type: array, items: {$ref: "#/components/schemas/StoreEntry"}}
-        more: {type: boolean, description: The limit has left keys out.}
-        revision: {type: integer, format: int64}
     KeyRange:
       type: object
       description: Either a key, or any of prefix, start and end.

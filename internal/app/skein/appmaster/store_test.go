@@ -219,7 +219,7 @@ func TestWatchesGetTheirChangesInOrder(t *testing.T) {
 func TestAWatchThatIsNotReadIsDroppedWithoutAGap(t *testing.T) {
 	s := serveStore(t)
 	stream, value := s.watch(&skeinpb.BeginWatch{}), make([]byte, 2<<20)
-	_, _ = rand.Read(value) // It never fails. A value that compresses would fit in the buffers.
+	_, _ = rand.Read(value)                          // It never fails. A value that compresses would fit in the buffers.
 	const puts = 2 * api.KeptChangeBytes / (2 << 20) // The connection's buffers take less than half of these.
 	for i := range puts {
 		value[0] = byte(i)
