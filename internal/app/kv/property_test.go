@@ -2,6 +2,7 @@ package kv
 
 import (
 	"errors"
+	"flag"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,12 @@ import (
 
 	"github.com/bobbin/bobbin/internal/journal"
 )
+
+// TestMain gives every run the same cases. Pass -rapid.seed for others.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // Importing rapid defines the flag.
+	m.Run()
+}
 
 // A fact is what callers can see of an entry.
 type fact struct {
