@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks that the committed tree works outside this checkout: from an archive,
-# from a clone, and as a library of another module.
+# from a wheel, from a clone, and as a library of another module.
 set -euo pipefail
 module=github.com/bobbin/bobbin
 work=$(mktemp -d)
@@ -32,6 +32,13 @@ grep -F v0.0.0-check <<<"$(./bobbin version)"
 grep -F CGO_ENABLED=0 <<<"$(go version -m ./bobbin)"
 says_hello ./bobbin
 bobbin=$PWD/bobbin
+
+echo "from a wheel"
+go test -C "$work/clone/tools" ./wheel
+python3 -m venv "$work/venv"
+"$work/venv/bin/pip" install --quiet --no-index --disable-pip-version-check "$work"/dist/*.whl
+cmp "$bobbin" "$work/venv/bin/bobbin"
+PATH=$work/venv/bin:/usr/bin:/bin says_hello bobbin
 
 echo "from another module"
 cp -R "$work/clone/examples/master" "$work/user"

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/rmclient"
 )
 
 func (e *examination) staging(ctx context.Context) finding {
@@ -79,7 +81,7 @@ func (e *examination) logRetention() time.Duration {
 }
 
 func (e *examination) binary(context.Context) finding {
-	path := e.Binary
+	path := cmp.Or(e.Binary, staging.LinuxBuild(rmclient.Options(e.site)))
 	if path == "" {
 		var err error
 		if path, err = os.Executable(); err != nil {
