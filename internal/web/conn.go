@@ -44,6 +44,8 @@ type conn struct {
 	net.Conn
 	// resting is the connection's place while no handler runs for it.
 	resting *place
+	// hijacked means that a handler has taken the connection from package http, and will close it.
+	hijacked bool
 
 	// These follow a request's header as it arrives. Package http goes on reading from another
 	// goroutine while a handler runs.

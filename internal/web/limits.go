@@ -43,6 +43,11 @@ const (
 	maxTurns  = 2
 	turnQueue = 256
 
+	// maxRelays is how many calls a [Relay] passes on at once. Each has a second connection, and
+	// buffers for both directions.
+	maxRelays  = 128
+	relayQueue = 256
+
 	// queueTime is how long a call waits for room before it is told to come back. It is less than
 	// the time that our clients wait for an answer.
 	queueTime = 20 * time.Second

@@ -22,7 +22,7 @@ type Server struct {
 
 	strangers, idle          *room
 	reads, detached, changes *room
-	bodies, replies          *room
+	bodies, replies, relays  *room
 
 	// closed ends with Close, and ends the detached calls, which package http has lost sight of.
 	closed context.Context
@@ -46,6 +46,7 @@ func NewServer(handler http.Handler, logger hclog.Logger) *Server {
 		changes:   newRoom(maxChanges, 0, transferGrace),
 		bodies:    newRoom(maxBodyBytes, bodyQueue, transferGrace),
 		replies:   newRoom(maxReplyBytes, replyQueue, transferGrace),
+		relays:    newRoom(maxRelays, relayQueue, transferGrace),
 	}
 	s.strangers.spared = sparedStrangers
 	s.closed, s.close = context.WithCancel(context.Background())
@@ -68,6 +69,8 @@ func NewServer(handler http.Handler, logger hclog.Logger) *Server {
 				c.(*conn).headerEnded.Store(true)
 			case http.StateIdle:
 				c.(*conn).expectHeader()
+			case http.StateHijacked:
+				c.(*conn).hijacked = true
 			case http.StateClosed:
 				c.(*conn).resting.leave()
 			}
@@ -109,6 +112,9 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) {
 	}
 	defer func() {
 		x.leave()
+		if c.hijacked {
+			return
+		}
 		// Package http has yet to send the reply's end and skip the body's, at the caller's pace.
 		if r.Close || w.Header().Get("Connection") == "close" {
 			_ = c.SetDeadline(time.Now().Add(headerTime)) // This fails only if it is closed already.

@@ -64,7 +64,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 		require.NoError(t, g.server.Close())
 		time.Sleep(time.Minute)
 		s := g.server
-		for _, r := range []*room{s.strangers, s.idle, s.reads, s.detached, s.changes, s.bodies, s.replies} {
+		for _, r := range []*room{s.strangers, s.idle, s.reads, s.detached, s.changes, s.bodies, s.replies, s.relays} {
 			r.mu.Lock()
 			assert.Zero(t, r.used, "places were not given back")
 			r.mu.Unlock()

@@ -1,7 +1,8 @@
 // Package page shows one application to people, as a live status page, and to Prometheus, as
 // metrics. The page has two forms. [Tracking] is the read-only one, which the master serves
 // at the URL that it registers with YARN. [Listen] serves the full one for `bobbin ui`,
-// which adds logs, the spec and stored values, and needs a password.
+// which adds logs, the spec and stored values, and needs a password. [WithAdded] serves an
+// application's own pages beside the read-only one, and never beside the full one.
 package page
 
 import (
@@ -16,13 +17,14 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/skein/pages"
 	"github.com/bobbin/bobbin/internal/web/layout"
 )
 
 //go:embed assets/*.html
 var templateFiles embed.FS
 
-var pages = layout.NewPages(templateFiles)
+var templates = layout.NewPages(templateFiles)
 
 // Application is what the page reads of a master. A [client.Client] is one.
 type Application interface {
@@ -35,7 +37,7 @@ type Application interface {
 // containers' diagnostics, because node managers quote a container's stderr in those. For the same
 // reason it does not say why a rollout turned back.
 func readOnly(app Application) http.Handler {
-	return layout.Handler(pages, "app.html", newSnapshots(app), newAppView)
+	return layout.Handler(templates, "app.html", newSnapshots(app), newAppView)
 }
 
 // appSnapshot is the state that the page shows. Requests share it, so it must not be changed.
@@ -43,6 +45,7 @@ type appSnapshot struct {
 	api.Status
 	Now        time.Time
 	Waits      []api.Wait
+	Linked     []pages.Page
 	containers []api.Container
 }
 
@@ -60,12 +63,16 @@ func newSnapshots(app Application) *layout.Cache[*appSnapshot] {
 		if err != nil {
 			return nil, err
 		}
+		linked, err := linkedPages(ctx, app)
+		if err != nil {
+			return nil, err
+		}
 		containers = slices.Clone(containers)
 		slices.SortFunc(containers, func(a, b api.Container) int {
 			return cmp.Or(strings.Compare(a.Service, b.Service), cmp.Compare(a.Request, b.Request),
 				cmp.Compare(a.Index, b.Index), b.Granted.Compare(a.Granted))
 		})
-		return &appSnapshot{status, time.Now(), waits, containers}, nil
+		return &appSnapshot{status, time.Now(), waits, linked, containers}, nil
 	}}
 }
 

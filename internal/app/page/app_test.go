@@ -17,7 +17,7 @@ func TestOnlyTheOwnerSeesWhyARolloutTurnedBack(t *testing.T) {
 	}}, nil)
 	render := func() string {
 		page := httptest.NewRecorder()
-		pages.Render(page, "app.html", view)
+		templates.Render(page, "app.html", view)
 		return page.Body.String()
 	}
 	assert.Contains(t, render(), "Rollout 3 (update, revision 4 to 5) is rolling back.")
@@ -30,6 +30,6 @@ func TestOnlyTheOwnerSeesWhyARolloutTurnedBack(t *testing.T) {
 func TestThePageQuotesNoLiveCheck(t *testing.T) {
 	outcome := &api.Outcome{Status: api.Failed, Diagnostics: "Service web failed: web_0 the live check failed: exit 1; its output: hunter2"}
 	page := httptest.NewRecorder()
-	pages.Render(page, "app.html", newAppView(&appSnapshot{Status: api.Status{Outcome: outcome}}, nil))
+	templates.Render(page, "app.html", newAppView(&appSnapshot{Status: api.Status{Outcome: outcome}}, nil))
 	assert.Contains(t, page.Body.String(), "<pre>Service web failed: web_0 the live check failed</pre>")
 }

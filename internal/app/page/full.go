@@ -136,7 +136,7 @@ func (p *fullPage) showStatus(w http.ResponseWriter, r *http.Request) error {
 	view := newAppView(snapshot, r.URL.Query())
 	view.Private = &privateView{}
 	view.Private.Keys, view.Private.Paging = layout.Paginate(keys, r.URL.Query(), "store")
-	pages.Render(w, "app.html", view)
+	templates.Render(w, "app.html", view)
 	return nil
 }
 
@@ -149,7 +149,7 @@ func (p *fullPage) showSpec(w http.ResponseWriter, r *http.Request) error {
 	if err := json.Indent(&indented, spec, "", "  "); err != nil {
 		return err
 	}
-	pages.Render(w, "text.html", textView{Title: "Spec", Text: indented.String()})
+	templates.Render(w, "text.html", textView{Title: "Spec", Text: indented.String()})
 	return nil
 }
 
@@ -158,7 +158,7 @@ func (p *fullPage) showValue(w http.ResponseWriter, r *http.Request, key string)
 	if err != nil {
 		return err
 	}
-	pages.Render(w, "text.html", textView{Title: key, Note: layout.Count(len(value)) + " bytes", Text: string(value)})
+	templates.Render(w, "text.html", textView{Title: key, Note: layout.Count(len(value)) + " bytes", Text: string(value)})
 	return nil
 }
 
@@ -171,6 +171,6 @@ func (p *fullPage) showLog(w http.ResponseWriter, r *http.Request, container, fi
 	if log.Len() >= logTail {
 		view.Note = "The last " + view.Note + "; bobbin logs prints it all."
 	}
-	pages.Render(w, "text.html", view)
+	templates.Render(w, "text.html", view)
 	return nil
 }

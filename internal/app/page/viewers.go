@@ -22,32 +22,34 @@ const (
 	groupsTimeout = 10 * time.Second
 )
 
-// Viewers says who may see the tracking page and the metrics.
+// Each of these takes the reason why a caller is refused.
+const (
+	trackingRefusal = "This page is shown only to the application's owner and to those whom its acls name, and %v.\n" +
+		"The owner can see it with: bobbin ui APP"
+	addedRefusal = "An application's own pages are shown only to its owner and to those whom its acls admit, and %v."
+)
+
+// Viewers says who may see some of what the tracking port serves.
 type Viewers struct {
 	records.ACL
 	// Proxy is the only caller that is believed about who the user is, since anyone can send the cookie.
 	Proxy Proxy
 }
 
+// AdmitsEveryone reports whether an ACL has the name that stands for all users.
+func AdmitsEveryone(acl records.ACL) bool {
+	return slices.Contains(acl.Users, "*") || slices.Contains(acl.Groups, "*")
+}
+
 // Restrict returns a handler that passes on to tracking only the viewers' requests, and health checks.
 func (v Viewers) Restrict(tracking http.Handler) http.Handler {
-	isProxy := v.Proxy.recognizer()
+	if AdmitsEveryone(v.ACL) {
+		return tracking
+	}
+	admit := v.gate(trackingRefusal)
 	restricted := web.Public(func(w http.ResponseWriter, r *http.Request) {
-		fromProxy, err := isProxy(r)
-		switch {
-		case err != nil:
-			layout.Unavailable(w, err)
-		case fromProxy:
-			if err := v.check(r); err != nil {
-				refuse(w, http.StatusForbidden, err)
-			} else {
-				tracking.ServeHTTP(w, r)
-			}
-		case len(v.Proxy.URLs) == 0:
-			refuse(w, http.StatusForbidden, errors.New("this cluster has no web proxy to say who you are"))
-		default:
-			w.Header().Set("Location", v.Proxy.redirect(r))
-			refuse(w, http.StatusFound, errors.New("only YARN's web proxy can say who you are: open the tracking URL that bobbin status prints"))
+		if admit(w, r) {
+			tracking.ServeHTTP(w, r)
 		}
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -59,9 +61,30 @@ func (v Viewers) Restrict(tracking http.Handler) http.Handler {
 	})
 }
 
-func refuse(w http.ResponseWriter, status int, reason error) {
-	http.Error(w, fmt.Sprintf("This page is shown only to the application's owner and to those whom its acls name, and %v.\n"+
-		"The owner can see it with: bobbin ui APP", reason), status)
+// gate returns a function that reports whether a request is a viewer's, and answers it if it is not.
+func (v Viewers) gate(refusal string) func(http.ResponseWriter, *http.Request) bool {
+	isProxy := v.Proxy.recognizer()
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		fromProxy, err := isProxy(r)
+		status := http.StatusForbidden
+		switch {
+		case err != nil:
+			layout.Unavailable(w, err)
+			return false
+		case AdmitsEveryone(v.ACL) && (fromProxy || len(v.Proxy.URLs) == 0):
+		case fromProxy:
+			err = v.check(r)
+		case len(v.Proxy.URLs) == 0:
+			err = errors.New("this cluster has no web proxy to say who you are")
+		default:
+			w.Header().Set("Location", v.Proxy.redirect(r))
+			status, err = http.StatusFound, errors.New("only YARN's web proxy can say who you are: open the tracking URL that bobbin status prints")
+		}
+		if err != nil {
+			http.Error(w, fmt.Sprintf(refusal, err), status)
+		}
+		return err == nil
+	}
 }
 
 // check returns why a request of the proxy's is not a viewer's.

@@ -4,23 +4,34 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/bobbin/bobbin/internal/app/page"
 	"github.com/bobbin/bobbin/records"
 )
 
-// trackingPage returns the page, restricted as the spec and the cluster say. If the master cannot
-// tell where the web proxy runs, a restricted page is closed and the application goes on.
+// trackingPage returns the page and those that the application adds, restricted as the spec and the
+// cluster say. If the master cannot tell where the web proxy runs, all that needs it is closed and the
+// application goes on.
 func (s *Server) trackingPage() http.Handler {
-	acl := s.viewACL()
-	if admitsEveryone(acl) {
-		return page.Tracking(s)
-	}
 	proxies, _, err := s.Manifest.WebProxies()
-	if err != nil {
-		s.Logger.Warn("the tracking page is closed to everyone", "error", err)
-	}
 	proxy := page.Proxy{URLs: proxies, Application: s.Container.Attempt.Application, Authenticated: s.TrackingTLS != nil}
-	return page.Viewers{ACL: acl, Proxy: proxy}.Restrict(page.Tracking(s))
+	tracking := page.Viewers{ACL: s.viewACL(), Proxy: proxy}.Restrict(page.Tracking(s))
+	if err != nil {
+		s.Logger.Warn("added pages are closed to everyone, and so is the tracking page if it has ACLs", "error", err)
+		return tracking
+	}
+	errorLog := s.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug})
+	return page.WithAdded(tracking, s, page.Viewers{ACL: s.addedPagesACL(), Proxy: proxy}, errorLog)
+}
+
+// addedPagesACL returns who may use the application's own pages. Those may do more than show it, as a
+// notebook does, so the spec's view lists give no right to them.
+func (s *Server) addedPagesACL() records.ACL {
+	if !s.Spec.ACLs.Enable {
+		return s.viewACL()
+	}
+	return records.ACL{Users: append([]string{s.Manifest.User}, s.Spec.ACLs.UIUsers...)}
 }
 
 // viewACL returns who may see the page. The view ACL that YARN returns at registration is the one
@@ -35,15 +46,11 @@ func (s *Server) viewACL() records.ACL {
 		return records.ACL{Users: append(administrators.Users, s.Manifest.User), Groups: administrators.Groups}
 	}
 	// By default everyone is an administrator, which would undo what the spec asks for.
-	if admitsEveryone(administrators) {
+	if page.AdmitsEveryone(administrators) {
 		administrators = records.ACL{}
 	}
 	return records.ACL{
 		Users:  slices.Concat([]string{s.Manifest.User}, acls.UIUsers, acls.ViewUsers, administrators.Users),
 		Groups: slices.Concat(acls.ViewGroups, administrators.Groups),
 	}
-}
-
-func admitsEveryone(acl records.ACL) bool {
-	return slices.Contains(acl.Users, "*") || slices.Contains(acl.Groups, "*")
 }
