@@ -52,7 +52,7 @@ func (a *attempt) serveSkein() {
 			a.abort(err)
 		}
 	})
-	service := &appmaster.Service{State: a.state, Logger: a.Logger}
+	service := &appmaster.Service{State: a.state, Logger: a.Logger, Manifest: a.Manifest, TrackingURL: a.trackingURL()}
 	a.background.Go(func() { a.abort(rpc.Serve(a.ctx, a.skein.listener, a.skein.Identity, service.Calls(), a.Logger)) })
 }
 

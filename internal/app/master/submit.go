@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -22,7 +23,7 @@ import (
 
 // Submission says how a spec is submitted.
 type Submission struct {
-	// Program is the path of the bobbin program to ship. Empty means the running one.
+	// Program is the path of the bobbin program to ship. Empty means the running one, or its staging.LinuxBuild.
 	Program string
 	// Resume keeps what has succeeded in the spec's results. Force does so even if its work has changed.
 	Resume, Force bool
@@ -43,7 +44,7 @@ func (how Submission) Submit(ctx context.Context, rm *rmclient.Client, s *spec.S
 		return records.ApplicationID{}, err
 	}
 	defer closeFiles(app.Files)
-	app.Program = how.Program
+	app.Program = cmp.Or(how.Program, staging.LinuxBuild(rm.Options()))
 	if callsProgram(s.Master.Script) {
 		cluster, err := staging.SiteOf(ctx, rm)
 		if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/kv"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
+	"github.com/bobbin/bobbin/internal/app/skein/pages"
 	skeinsaved "github.com/bobbin/bobbin/internal/app/skein/saved"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/journal"
@@ -32,6 +33,7 @@ type Parts struct {
 	Reconciler *reconcile.Reconciler
 	Store      *kv.Store
 	Skein      *skeinsaved.State
+	Pages      *pages.Table
 	// Plans has the replies to the commands that begin a rollout, Enqueues those to the calls that add
 	// tasks, and Replies those to the rest.
 	Replies, Plans, Enqueues *Replies
@@ -89,10 +91,14 @@ func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, r
 	if err != nil {
 		return nil, err
 	}
+	added, err := pages.New(saved)
+	if err != nil {
+		return nil, err
+	}
 	first := make(chan struct{})
 	return &State{
 		attempt: attempt, due: make(chan struct{}, 1), ended: ctx,
-		parts:    Parts{Reconciler: reconciler, Store: store, Skein: forSkein, Replies: replies, Plans: plans, Enqueues: enqueues},
+		parts:    Parts{Reconciler: reconciler, Store: store, Skein: forSkein, Pages: added, Replies: replies, Plans: plans, Enqueues: enqueues},
 		covering: first, next: first, statusChanged: make(chan struct{}), ordersChanged: map[records.ContainerID]chan struct{}{},
 		revision: int64(attempt.Number) << 32, // This keeps any revision from coming again in a later attempt.
 	}, nil
@@ -299,7 +305,7 @@ func (s *State) BeginStep() *Step {
 	step := &Step{Effects: reconciler.Reconcile(time.Now()), committed: s.next}
 	s.passOnDepartures()
 	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges(), s.parts.Plans.takeChanges(),
-		s.parts.Enqueues.takeChanges(), s.parts.Skein.TakeChanges())
+		s.parts.Enqueues.takeChanges(), s.parts.Skein.TakeChanges(), s.parts.Pages.TakeChanges())
 	step.Finished = reconciler.Finished()
 	step.NextTimer, _ = reconciler.NextTimer()
 	s.revision++

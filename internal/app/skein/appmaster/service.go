@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/skein/rpc"
 	"github.com/bobbin/bobbin/internal/app/skein/skeinpb"
 	"github.com/bobbin/bobbin/internal/app/state"
+	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -22,6 +23,9 @@ import (
 type Service struct {
 	State  *state.State
 	Logger hclog.Logger
+	// Manifest says where the cluster's web proxy runs, and TrackingURL is the address that it calls.
+	Manifest    *staging.Manifest
+	TrackingURL string
 }
 
 // Calls returns the handler of all the calls.
@@ -34,6 +38,7 @@ func (s *Service) Calls() http.Handler {
 	rpc.Unary(calls, rpc.MasterService+"killContainer", s.removeInstance)
 	rpc.Unary(calls, rpc.MasterService+"scale", s.scale)
 	rpc.Unary(calls, rpc.MasterService+"addContainer", s.addInstance)
+	s.addPageCalls(calls)
 	return calls
 }
 
