@@ -54,6 +54,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 		router.Handle("/hold", Handler(answer))
 		router.Handle("/hold-costly", Costly(answer))
 		router.Handle("/page", Public(Handler(answer).ServeHTTP))
+		router.Handle("/relay", relayOf(http.HandlerFunc(takeOver)))
 		router.Handle("/denied", Handler(func(http.ResponseWriter, *http.Request) error { return records.ErrDenied }))
 		router.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) { Send(w, http.StatusOK, "text/plain", []byte(largeValue)) })
 		router.HandleFunc("/panic", func(http.ResponseWriter, *http.Request) { panic("on purpose") })

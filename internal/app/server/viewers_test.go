@@ -7,6 +7,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/records"
 )
 
 func TestWhoMaySeeThePage(t *testing.T) {
@@ -29,4 +30,14 @@ func TestWhoMaySeeThePage(t *testing.T) {
 		assert.ElementsMatch(t, test.users, acl.Users, name)
 		assert.ElementsMatch(t, test.groups, acl.Groups, name)
 	}
+}
+
+func TestOnlyUIUsersMayUseAddedPages(t *testing.T) {
+	server := &Server{
+		Spec:     &spec.Spec{ACLs: spec.ACLs{Enable: true, UIUsers: []string{"ui"}, ViewUsers: []string{"*"}, ViewGroups: []string{"team"}}},
+		Manifest: &staging.Manifest{User: "owner", HadoopConf: map[string]string{"yarn.acl.enable": "true", "yarn.admin.acl": "admin"}},
+	}
+	assert.Equal(t, records.ACL{Users: []string{"owner", "ui"}}, server.addedPagesACL())
+	server.Spec.ACLs.Enable = false
+	assert.Equal(t, records.ACL{Users: []string{"admin", "owner"}}, server.addedPagesACL())
 }
