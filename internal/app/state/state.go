@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/kv"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
+	"github.com/bobbin/bobbin/internal/app/skein/pages"
 	skeinsaved "github.com/bobbin/bobbin/internal/app/skein/saved"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/journal"
@@ -32,6 +33,7 @@ type Parts struct {
 	Reconciler *reconcile.Reconciler
 	Store      *kv.Store
 	Skein      *skeinsaved.State
+	Pages      *pages.Table
 	// StoreReplies are kept apart, so that a flood of puts displaces no reply to a command.
 	StoreReplies *Replies
 	// Plans has the replies to the commands that begin a rollout, Enqueues those to the calls that add
@@ -99,10 +101,17 @@ func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, r
 	if err != nil {
 		return nil, err
 	}
+	added, err := pages.New(saved)
+	if err != nil {
+		return nil, err
+	}
 	first := make(chan struct{})
 	return &State{
 		attempt: attempt, due: make(chan struct{}, 1), ended: ctx,
-		parts:    Parts{Reconciler: reconciler, Store: store, Skein: forSkein, StoreReplies: storeReplies, Replies: replies, Plans: plans, Enqueues: enqueues},
+		parts: Parts{
+			Reconciler: reconciler, Store: store, StoreReplies: storeReplies, Skein: forSkein, Pages: added,
+			Replies: replies, Plans: plans, Enqueues: enqueues,
+		},
 		covering: first, next: first, statusChanged: make(chan struct{}), ordersChanged: map[records.ContainerID]chan struct{}{},
 		revision: int64(attempt.Number) << 32, // This keeps any revision from coming again in a later attempt.
 		watchers: watchers{byKey: map[kv.Range]map[*Watcher]bool{}, byRange: map[kv.Range]map[*Watcher]bool{}},
@@ -311,7 +320,7 @@ func (s *State) BeginStep() *Step {
 	step := &Step{Effects: reconciler.Reconcile(time.Now()), committed: s.next}
 	s.passOnDepartures()
 	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges(), s.parts.Plans.takeChanges(),
-		s.parts.Enqueues.takeChanges(), s.parts.StoreReplies.takeChanges(), s.parts.Skein.TakeChanges())
+		s.parts.Enqueues.takeChanges(), s.parts.StoreReplies.takeChanges(), s.parts.Skein.TakeChanges(), s.parts.Pages.TakeChanges())
 	step.Finished = reconciler.Finished()
 	step.NextTimer, _ = reconciler.NextTimer()
 	s.revision++
