@@ -229,6 +229,7 @@ linters:
             - sync$
             - time
             - unicode
+            - github.com/google/btree
             - github.com/bobbin/bobbin/operations
             - github.com/bobbin/bobbin/records
             - github.com/bobbin/bobbin/internal/app/api$

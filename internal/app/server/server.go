@@ -55,8 +55,7 @@ type Server struct {
 	Logger    hclog.Logger
 
 	// ended ends with the attempt, and cuts long polls short.
-	ended   context.Context
-	watches keyWatches
+	ended context.Context
 	// logReaders counts the calls for logs that are being served.
 	logReaders atomic.Int32
 	// followerDue is by when the follower of events that was last answered should have called again.
@@ -75,7 +74,6 @@ func (s *Server) Serve(ctx context.Context, control, tracking net.Listener) erro
 		tracking = tls.NewListener(tracking, s.TrackingTLS)
 	}
 	controlServer, pageServer := web.NewServer(s.authorized(web.Trusted(s.Router())), s.Logger), web.NewServer(s.trackingPage(), s.Logger)
-	s.watches.byKey = map[string]map[chan struct{}]bool{}
 	var serving *errgroup.Group
 	serving, s.ended = errgroup.WithContext(ctx)
 	serving.Go(func() error { return controlServer.Serve(secured) })

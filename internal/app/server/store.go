@@ -179,8 +179,3 @@ func (s *Server) changeKey(w http.ResponseWriter, r *http.Request, body []byte, 
 	}
 	return web.Reply(w, done{}, nil)
 }
-
-// keyWatches is named by Server, and has no other use.
-type keyWatches struct {
-	byKey map[string]map[chan struct{}]bool
-}

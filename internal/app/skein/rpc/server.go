@@ -32,19 +32,23 @@ const (
 	pingAfter = 5 * time.Minute
 )
 
+// callOptions turns compression off. The client offers to take it, but it costs more than a small call does,
+// and makes a large value that does not compress outgrow the client's limit.
+var callOptions = connect.WithHandlerOptions(connect.WithReadMaxBytes(MaxMessageBytes), connect.WithCompression("gzip", nil, nil))
+
 // Unary adds a call that takes one message and answers with one.
 func Unary[In, Out any](calls *http.ServeMux, path string, call func(context.Context, *In) (*Out, error)) {
-	calls.Handle(path, connect.NewUnaryHandlerSimple(path, func(ctx context.Context, in *In) (*Out, error) {
+	calls.Handle(path, inTurn(connect.NewUnaryHandlerSimple(path, func(ctx context.Context, in *In) (*Out, error) {
 		out, err := call(ctx, in)
 		return out, withCode(err)
-	}, connect.WithReadMaxBytes(MaxMessageBytes)))
+	}, callOptions)))
 }
 
 // Stream adds a call in which both sides send messages until one of them stops.
 func Stream[In, Out any](calls *http.ServeMux, path string, call func(context.Context, *connect.BidiStream[In, Out]) error) {
 	calls.Handle(path, connect.NewBidiStreamHandler(path, func(ctx context.Context, stream *connect.BidiStream[In, Out]) error {
 		return withCode(call(ctx, stream))
-	}, connect.WithReadMaxBytes(MaxMessageBytes)))
+	}, callOptions))
 }
 
 // withCode gives an error the status that its kind calls for, unless it has one. The client raises
@@ -73,7 +77,11 @@ func Serve(ctx context.Context, listener net.Listener, identity Identity, calls 
 		return err
 	}
 	server := &http.Server{
-		Handler: calls, ReadHeaderTimeout: handshakeTime, HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter},
+		Handler: calls, ReadHeaderTimeout: handshakeTime,
+		HTTP2: &http.HTTP2Config{
+			SendPingTimeout: pingAfter, MaxConcurrentStreams: maxStreams,
+			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,
+		},
 		ConnState: newStrangers().follow,
 		ErrorLog:  logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 	}

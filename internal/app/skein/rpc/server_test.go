@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -39,6 +40,12 @@ func serve(t *testing.T) (address string, identity Identity) {
 	Unary(calls, DriverService+"fail", func(_ context.Context, name *skeinpb.QueueName) (*skeinpb.Empty, error) {
 		return &skeinpb.Empty{}, failures[name.Name]
 	})
+	var held atomic.Int64
+	Unary(calls, MasterService+"hold", func(_ context.Context, put *skeinpb.Put) (*skeinpb.Empty, error) {
+		defer held.Add(-int64(len(put.Value)))
+		assert.LessOrEqual(t, held.Add(int64(len(put.Value))), int64(largeMessageRoom))
+		return &skeinpb.Empty{}, nil
+	})
 	ended := make(chan error)
 	go func() { ended <- Serve(t.Context(), listener, identity, calls, hclog.NewNullLogger()) }()
 	t.Cleanup(func() { assert.NoError(t, <-ended) })
@@ -62,6 +69,23 @@ func TestEachKindOfErrorHasItsCode(t *testing.T) {
 		assert.Equal(t, code, connect.CodeOf(call(name)), "%.20q", name)
 	}
 	assert.ErrorContains(t, call("invalid"), "100% wrong, café")
+}
+
+func TestLargeCallsOnOneConnectionDoNotBlockEachOther(t *testing.T) {
+	connection, err := Dial(serve(t))
+	require.NoError(t, err)
+	defer connection.Close()
+	hold, put := Caller[skeinpb.Put, skeinpb.Empty](connection, MasterService+"hold"), &skeinpb.Put{Value: make([]byte, 1<<20)}
+	_, err = hold.CallUnary(t.Context(), connect.NewRequest(put)) // The rest then share its connection.
+	require.NoError(t, err)
+	var callers sync.WaitGroup
+	for range 80 {
+		callers.Go(func() {
+			_, err := hold.CallUnary(t.Context(), connect.NewRequest(put))
+			assert.NoError(t, err)
+		})
+	}
+	callers.Wait()
 }
 
 func TestOnlyHoldersOfTheCertificateGetIn(t *testing.T) {
