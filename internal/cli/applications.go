@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/ending"
+	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -209,7 +210,7 @@ func (c *cli) kill(ctx context.Context, name, diagnostics string) error {
 	if err := rm.Kill(ctx, app.ID, diagnostics); err != nil {
 		return err
 	}
-	discardStaging(ctx, rm, app.ID)
+	staging.Discard(ctx, rm, app.ID)
 	fmt.Fprintf(c.stderr, "Killed %s.\n", app.ID)
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/skein/standin"
 	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -26,6 +27,10 @@ type connection struct {
 	options  rmclient.Options
 	logLevel hclog.Level
 	rm       *rmclient.Client
+	// standIns is set if the command runs under "skein exec".
+	standIns standin.Folder
+	// private means that the cluster ends with this command, or with the "skein exec" that it runs under.
+	private bool
 	// named has the id of the application that the command has found by its name.
 	named map[string]records.ApplicationID
 
@@ -62,6 +67,7 @@ func (c *cli) connect() (*rmclient.Client, error) {
 	if c.rm != nil {
 		return c.rm, nil
 	}
+	c.useEnclosingCluster()
 	options := c.options
 	options.Logger, options.RetryOutageFor = c.logger(hclog.Warn), retry.Outage
 	rm, err := rmclient.New(options)
@@ -203,16 +209,4 @@ func (c *cli) onMaster(run masterFunc) func(*cobra.Command, []string) error {
 		}
 		return run(cmd.Context(), master, args[1:])
 	}
-}
-
-// discardStaging removes the staging folder of an application whose master had no chance to. If
-// that fails, the user's next submit removes it.
-func discardStaging(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) {
-	area, err := staging.Open(ctx, site.Config(rm.Options()), rm)
-	if err != nil {
-		rm.Options().Logger.Debug("left the staging folder", "application", id, "error", err)
-		return
-	}
-	defer area.Close()
-	area.Discard(ctx, id)
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/logs"
+	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -123,7 +124,7 @@ func (c *cli) conclude(ctx context.Context, rm *rmclient.Client, app records.App
 	ctx, cancel := withTimeout(context.WithoutCancel(ctx), optionalCallTimeout)
 	defer cancel()
 	if app.State != records.ApplicationFinished {
-		discardStaging(ctx, rm, app.ID)
+		staging.Discard(ctx, rm, app.ID)
 	}
 	if quiet && succeeded(app) && !c.json {
 		return fetchErr

@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/internal/logs"
-	"github.com/bobbin/bobbin/internal/transport/site"
-	"github.com/bobbin/bobbin/nmclient"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -22,13 +20,8 @@ const (
 
 // openLogs returns a reader of an application's logs, which lasts until the command ends.
 func (c *cli) openLogs(rm *rmclient.Client, id records.ApplicationID) (*logs.Application, error) {
-	nm := nmclient.New(rm, nmclient.Options{})
-	config := site.Config(rm.Options())
-	source := logs.Open(logs.Cluster{Site: config, RM: rm, NM: nm, Subfolders: logs.NewSubfolderFinder(config)}, id)
-	c.onExit(func() {
-		source.Close()
-		nm.Close()
-	})
+	source := logs.OpenOn(rm, id)
+	c.onExit(func() { source.Close() })
 	return source, nil
 }
 

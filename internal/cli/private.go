@@ -22,20 +22,47 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
 )
 
 // privateHeadroom is the room that each private node has beyond what the spec needs. It is for
 // containers that a job requests while it runs, and for all those of a user's own master.
 var privateHeadroom = records.Resource{MemoryMiB: 64 << 10, VCores: 64}
 
+// privateNodes is how many nodes a private cluster has if no spec sizes it.
+const privateNodes = 3
+
 // runPrivately runs a job on a cluster that lasts as long as it does.
 func (c *cli) runPrivately(ctx context.Context, j *job, flags *runFlags) error {
-	if os.Getenv("HADOOP_CONF_DIR") != "" && !flags.quiet {
-		fmt.Fprintln(c.stderr, "Running on this machine. For the cluster in HADOOP_CONF_DIR, use --cluster yarn.")
+	if !flags.quiet {
+		c.mentionYARN()
 	}
 	if j.once != "" {
 		return c.runPrivatelyOnce(ctx, j, flags)
 	}
+	run := func(dir string) error { return c.runIn(ctx, dir, j, flags) }
+	return c.inRunFolder(run, func(logs string) string { return c.unshownOutput(logs, j) })
+}
+
+func (c *cli) mentionYARN() {
+	if os.Getenv("HADOOP_CONF_DIR") != "" {
+		fmt.Fprintln(c.stderr, "Running on this machine. For the cluster in HADOOP_CONF_DIR, use --cluster yarn.")
+	}
+}
+
+// onPrivateCluster connects to a cluster that lasts as long as work does, for applications whose sizes
+// are not known yet. Work may put files in the cluster's folder.
+func (c *cli) onPrivateCluster(work func(dir string) error) error {
+	c.mentionYARN()
+	return c.inRunFolder(func(dir string) error {
+		options := cluster.Options{Dir: dir, Nodes: cluster.Uniform(privateNodes, privateHeadroom)}
+		return c.onCluster(options, func(*rmclient.Client) error { return work(dir) })
+	}, func(string) string { return "" })
+}
+
+// inRunFolder gives work a folder for a private cluster. It keeps the logs there if work fails, or if
+// unshownOutput names one of them.
+func (c *cli) inRunFolder(work func(dir string) error, unshownOutput func(logs string) string) error {
 	folder, err := rundir.Create(os.TempDir())
 	if err != nil {
 		return err
@@ -45,13 +72,13 @@ func (c *cli) runPrivately(ctx context.Context, j *job, flags *runFlags) error {
 		err = folder.StagesIn(filepath.Join(root, "applications"))
 	}
 	if err == nil {
-		err = c.runIn(ctx, folder.Path, j, flags)
+		err = work(folder.Path)
 	}
 	if started, _ := os.ReadDir(folder.Logs()); len(started) == 0 {
 		return errors.Join(err, folder.Remove())
 	}
 	if err == nil {
-		unshown := c.unshownOutput(folder.Logs(), j)
+		unshown := unshownOutput(folder.Logs())
 		if unshown == "" {
 			return folder.Remove()
 		}
@@ -118,11 +145,17 @@ func (c *cli) leavesUnshown(j *job, container, file string) bool {
 	return !logs.IsOwnFile(file)
 }
 
-func (c *cli) runIn(ctx context.Context, dir string, j *job, flags *runFlags) (err error) {
-	options := cluster.Options{Dir: dir, Nodes: nodesFor(j.spec), RM: rm.Config{Version: buildVersion().Version}, Logger: c.logger(hclog.Error)}
+func (c *cli) runIn(ctx context.Context, dir string, j *job, flags *runFlags) error {
+	options := cluster.Options{Dir: dir, Nodes: nodesFor(j.spec)}
 	if j.once != "" { // The next run with the key must find this one's application.
 		options.Served, options.RM.Retain = true, keptRunsOfKey
 	}
+	return c.onCluster(options, func(rm *rmclient.Client) error { return c.run(ctx, rm, j, flags) })
+}
+
+// onCluster starts a private cluster, and ends it once work has returned.
+func (c *cli) onCluster(options cluster.Options, work func(*rmclient.Client) error) (err error) {
+	options.RM.Version, options.Logger = buildVersion().Version, c.logger(hclog.Error)
 	private, err := cluster.Start(options)
 	if err != nil {
 		return fmt.Errorf("start a private cluster: %w", err)
@@ -133,12 +166,12 @@ func (c *cli) runIn(ctx context.Context, dir string, j *job, flags *runFlags) (e
 			err = closeErr
 		}
 	}()
-	c.options.Cluster, c.options.Secret = private.URL, private.Secret
+	c.options.Cluster, c.options.Secret, c.private = private.URL, private.Secret, true
 	rmClient, err := c.connect()
 	if err != nil {
 		return err
 	}
-	return c.run(ctx, rmClient, j, flags)
+	return work(rmClient)
 }
 
 // nodesFor returns nodes on which the whole spec can run at once, with every

@@ -20,6 +20,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/internal/app/skein/standin"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
@@ -56,10 +57,15 @@ type cli struct {
 
 // Main runs a command line, program name included, and returns its exit code. If the program is
 // called "skein", it offers the commands that scripts written for Skein use in containers.
+// If it is called through a stand-in of "skein exec", it acts as that.
 func Main(args []string) int {
+	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	c.standIns = standin.Leave(args[0])
+	if call, is := c.standIns.CallOf(args); is {
+		return c.standIn(call, args)
+	}
 	ctx, stop := interruptible()
 	defer stop()
-	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	defer c.disconnect()
 	root := c.rootCommand()
 	if filepath.Base(args[0]) == "skein" {
@@ -118,7 +124,7 @@ Exit codes: 0 succeeded, 1 failed or killed, 2 bad usage or spec.`,
 	group("Control", c.updateCommand(), c.rollbackCommand(), c.restartCommand(), c.scaleCommand(), c.enqueueCommand(), c.requestCommand(),
 		c.launchCommand(), c.cancelCommand(), c.releaseCommand(), c.stopCommand(), c.kvCommand(), c.accessCommand(), c.shutdownCommand(), c.killCommand())
 	group("Cluster", c.clusterCommand(), c.nodesCommand(), c.poolsCommand(), c.doctorCommand())
-	root.AddCommand(c.versionCommand())
+	root.AddCommand(c.skeinProtocolCommand(), c.versionCommand())
 	root.AddCommand(c.containerCommands()...)
 	return root
 }
@@ -150,9 +156,12 @@ func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) i
 
 	_, badUsage := errors.AsType[usageError](err)
 	problems, badSpec := errors.AsType[yamlfile.Problems](err)
+	program, programEnded := errors.AsType[programEnd](err)
 	switch {
 	case err == nil:
 		return exitSucceeded
+	case programEnded:
+		return program.exitCode()
 	case errors.Is(err, errReported):
 		return exitFailed
 	case badSpec:
@@ -165,6 +174,9 @@ func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) i
 		err = errInterrupted
 	}
 	fmt.Fprintf(c.stderr, "%s: %s\n", root.Name(), printable(err.Error()))
+	if failure, is := errors.AsType[cannotRun](err); is {
+		return failure.exitCode()
+	}
 	return exitFailed
 }
 

@@ -17,7 +17,9 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/transport/site"
+	"github.com/bobbin/bobbin/nmclient"
 	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
 )
 
 // ErrIncomplete means that some containers may be missing from a listing.
@@ -80,6 +82,8 @@ type Application struct {
 	cluster    Cluster
 	id         records.ApplicationID
 	aggregated *aggregated
+	// ownNM is set if OpenOn made the client of the nodes.
+	ownNM *nmclient.Client
 
 	mu sync.Mutex
 	// silent holds the nodes that lately failed to answer, by address, so that
@@ -97,8 +101,21 @@ func Open(cluster Cluster, id records.ApplicationID) *Application {
 	}
 }
 
-// Close releases the filesystem that aggregated logs were read from.
-func (a *Application) Close() error { return a.aggregated.close() }
+// OpenOn is Open for a client's cluster, as that client's user.
+func OpenOn(rm *rmclient.Client, id records.ApplicationID) *Application {
+	config, nm := site.Config(rm.Options()), nmclient.New(rm, nmclient.Options{})
+	a := Open(Cluster{Site: config, RM: rm, NM: nm, Subfolders: NewSubfolderFinder(config)}, id)
+	a.ownNM = nm
+	return a
+}
+
+// Close releases the filesystem that aggregated logs were read from, and the connections that OpenOn made.
+func (a *Application) Close() error {
+	if a.ownNM != nil {
+		defer a.ownNM.Close()
+	}
+	return a.aggregated.close()
+}
 
 // Containers lists the application's containers, running and ended, oldest
 // first. With an error that wraps ErrIncomplete, it returns those it found.

@@ -15,7 +15,9 @@ import (
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
+	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
+	"github.com/bobbin/bobbin/rmclient"
 )
 
 const (
@@ -179,6 +181,17 @@ func commandName(program string) string {
 // ended. A failure is only logged, since a later Sweep will try again.
 func (a *Area) Discard(ctx context.Context, id records.ApplicationID) {
 	a.discard(ctx, a.Folder(id).path)
+}
+
+// Discard is Area.Discard for the client's user, once an application's master has had no chance to remove its folder.
+func Discard(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) {
+	area, err := Open(ctx, site.Config(rm.Options()), rm)
+	if err != nil {
+		rm.Options().Logger.Debug("left the staging folder", "application", id, "error", err)
+		return
+	}
+	defer area.Close()
+	area.Discard(ctx, id)
 }
 
 func (a *Area) discard(ctx context.Context, name string) {
