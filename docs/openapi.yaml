@@ -585,6 +585,17 @@ paths:
           description: The pools.
           content: {application/json: {schema: {type: object, properties: {pools: {type: array, items: {$ref: "#/components/schemas/Pool"}}}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /bobbin/v1/cluster/queues:
+    get:
+      operationId: getQueueTree
+      tags: [cluster]
+      summary: Describe the tree of pools, in the fractions that YARN gives for queues
+      security: [{clusterSecret: []}]
+      responses:
+        "200":
+          description: The root, with all the pools under it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}
+        default: {$ref: "#/components/responses/Refusal"}
 
   /bobbin/v1/cluster/attempts/{attempt}/register:
     parameters: [{$ref: "#/components/parameters/attempt"}]
@@ -1565,6 +1576,8 @@ components:
         allocatedMB: {type: integer, format: int64, description: This and the next two are -1 after the end.}
         allocatedVCores: {type: integer}
         runningContainers: {type: integer}
+        memorySeconds: {type: integer, format: int64}
+        vcoreSeconds: {type: integer, format: int64}
         logAggregationStatus: {type: string}
         unmanagedApplication: {type: boolean}
         amRPCAddress: {type: string, description: The host and port that the master registered.}
@@ -1857,6 +1870,8 @@ components:
         started: {type: string, format: date-time}
         finished: {type: string, format: date-time}
         logAggregation: {type: string}
+        memorySeconds: {type: integer, format: int64, description: "The MiB that it has held, times the seconds held."}
+        vcoreSeconds: {type: integer, format: int64, description: The same for vcores.}
         priority: {type: integer, description: Higher numbers go first within a pool.}
     Attempt:
       type: object
@@ -1939,6 +1954,16 @@ components:
         used: {$ref: "#/components/schemas/Resource"}
         demand: {$ref: "#/components/schemas/Resource"}
         applications: {type: integer}
+    Queue:
+      type: object
+      required: [name, capacity, maxCapacity, usedCapacity]
+      properties:
+        name: {type: string}
+        capacity: {type: number, description: "Its part of its parent's share, when every pool wants the whole cluster."}
+        maxCapacity: {type: number, description: The most that it may have of its parent's limit.}
+        usedCapacity: {type: number, description: The part of its share that is in use. It is over 1 while the pool borrows.}
+        labels: {type: array, items: {type: string}}
+        children: {type: array, items: {$ref: "#/components/schemas/Queue"}}
     Explanation:
       type: object
       properties:

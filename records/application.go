@@ -107,6 +107,14 @@ type ApplicationReport struct {
 	// LogAggregation is YARN's word for how far it has collected the logs, such
 	// as DISABLED, RUNNING or SUCCEEDED.
 	LogAggregation string `json:"logAggregation,omitempty"`
+	// QueueAsReported is Queue in YARN's own spelling, which may start with "root.". It is empty on
+	// the embedded cluster, and is no part of the JSON.
+	QueueAsReported string `json:"-"`
+	// Reserved is the room that YARN keeps on nodes for the application's waiting requests.
+	Reserved Resource `json:"reserved,omitzero"`
+	// MemorySeconds and VCoreSeconds add up the MiB and the vcores that it has held, times the seconds held.
+	MemorySeconds int64 `json:"memorySeconds,omitempty"`
+	VCoreSeconds  int64 `json:"vcoreSeconds,omitempty"`
 }
 
 // ApplicationFilter selects applications. Empty fields select all.

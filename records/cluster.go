@@ -83,3 +83,25 @@ type Pool struct {
 	// DefaultLabel is the node label of the requests that name none, nor have one from their application.
 	DefaultLabel string `json:"defaultLabel,omitempty"`
 }
+
+// RootQueue is the name of the queue that all others are under.
+const RootQueue = "root"
+
+// Queue is a queue or pool with all those under it, in the fractions that YARN gives.
+type Queue struct {
+	// Name is as the scheduler writes it. That is the last part of the path under YARN's Capacity
+	// scheduler, the whole path under Fair, and the pool's name on the embedded cluster.
+	Name string `json:"name"`
+	// Stopped means that it takes no new application.
+	Stopped bool `json:"stopped,omitempty"`
+	// Capacity is its part of its parent's share, or under Fair of the cluster. MaxCapacity is the most
+	// that it may have of its parent's limit. Both run from 0 to 1.
+	Capacity    float64 `json:"capacity"`
+	MaxCapacity float64 `json:"maxCapacity"`
+	// UsedCapacity is the part of its share that is in use. It is over 1 while the queue borrows.
+	UsedCapacity float64 `json:"usedCapacity"`
+	// Labels are the node labels that it may use, where "*" stands for all. DefaultLabel is as in Pool.
+	Labels       []string `json:"labels,omitempty"`
+	DefaultLabel string   `json:"defaultLabel,omitempty"`
+	Children     []Queue  `json:"children,omitempty"`
+}

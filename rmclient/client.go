@@ -64,6 +64,12 @@ func (c *Client) Nodes(ctx context.Context) ([]records.Node, error) { return c.r
 // Pools lists the cluster's pools or queues.
 func (c *Client) Pools(ctx context.Context) ([]records.Pool, error) { return c.rm.Pools(ctx) }
 
+// Queue describes a queue or pool and all those under it; records.RootQueue gives the whole tree. An
+// unknown name is records.ErrNotFound.
+func (c *Client) Queue(ctx context.Context, name string) (records.Queue, error) {
+	return c.rm.Queue(ctx, name)
+}
+
 // NewApplication reserves an id for Submit, and returns the largest container on offer.
 func (c *Client) NewApplication(ctx context.Context) (records.ApplicationID, records.Resource, error) {
 	return c.rm.NewApplication(ctx)
@@ -126,4 +132,11 @@ func (c *Client) Kill(ctx context.Context, id records.ApplicationID, diagnostics
 // is 0 by default. Under YARN's Fair scheduler it fails with errors.ErrUnsupported.
 func (c *Client) SetPriority(ctx context.Context, id records.ApplicationID, priority int32) (int32, error) {
 	return c.rm.SetPriority(ctx, id, priority)
+}
+
+// Move puts an application in another queue or pool, with its containers and requests. It fails with
+// records.ErrInvalid if the application has ended, or the queue cannot take it. YARN may instead answer
+// records.ErrDenied for a queue that does not exist.
+func (c *Client) Move(ctx context.Context, id records.ApplicationID, queue string) error {
+	return c.rm.Move(ctx, id, queue)
 }

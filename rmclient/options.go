@@ -43,6 +43,8 @@ type Options struct {
 	// am.Submit sends the principal's keys to the master, unless it acts for another user.
 	Principal string
 	Keytab    string
+	// WithholdKeytab keeps am.Submit from sending the keys. The master then has only the first tokens.
+	WithholdKeytab bool
 	// TokenFile is a Hadoop token file, or several with commas between them, to use in place of a
 	// login. Empty means $HADOOP_TOKEN_FILE_LOCATION, unless there is a keytab.
 	TokenFile string

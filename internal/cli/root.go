@@ -122,7 +122,8 @@ Exit codes: 0 succeeded, 1 failed or killed, 2 bad usage or spec.`,
 		c.containerCommand(), c.endpointsCommand(), c.requestsCommand(), c.eventsCommand(), c.tasksCommand(), c.resultsCommand(),
 		c.whyCommand(), c.uiCommand())
 	group("Control", c.updateCommand(), c.rollbackCommand(), c.restartCommand(), c.scaleCommand(), c.enqueueCommand(), c.requestCommand(),
-		c.launchCommand(), c.cancelCommand(), c.releaseCommand(), c.stopCommand(), c.kvCommand(), c.accessCommand(), c.shutdownCommand(), c.killCommand())
+		c.launchCommand(), c.cancelCommand(), c.releaseCommand(), c.stopCommand(), c.kvCommand(), c.accessCommand(),
+		c.moveCommand(), c.shutdownCommand(), c.killCommand())
 	group("Cluster", c.clusterCommand(), c.nodesCommand(), c.poolsCommand(), c.doctorCommand())
 	root.AddCommand(c.skeinProtocolCommand(), c.versionCommand())
 	root.AddCommand(c.containerCommands()...)

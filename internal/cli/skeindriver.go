@@ -6,13 +6,18 @@ import (
 	"errors"
 	"io"
 	"net"
+	"runtime/debug"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/internal/app/skein/driver"
+	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
+
+// driverGCPercent keeps the heap of a driver small. It makes little garbage, so that costs little.
+const driverGCPercent = 25
 
 // launchedDriver is the command that the stand-in for java becomes.
 const launchedDriver = "launched-driver"
@@ -99,10 +104,17 @@ var skeinLogLevels = map[string]hclog.Level{
 // serveDriver calls announce once clients can connect, and serves them until ctx ends.
 func (c *cli) serveDriver(ctx context.Context, d *driver.Driver, announce func(net.Listener) error) (err error) {
 	surviveClosedPipes()
+	debug.SetGCPercent(driverGCPercent)
+	c.options.WithholdKeytab = true // Under Skein it stays here, and a gateway's keytab can act for every user.
 	if d.RM, err = c.connect(); errors.Is(err, rmclient.ErrNoCluster) {
 		return c.onPrivateCluster(func(string) error { return c.serveDriver(ctx, d, announce) })
 	} else if err != nil {
 		return err
+	}
+	if c.options.Keytab != "" { // Skein's client expects a driver that cannot log in not to start.
+		if _, err := d.RM.Info(ctx); errors.Is(err, records.ErrDenied) {
+			return err
+		}
 	}
 	listener, err := driver.Listen()
 	if err != nil {

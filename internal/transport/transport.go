@@ -34,6 +34,10 @@ type RM interface {
 	Kill(ctx context.Context, id records.ApplicationID, diagnostics string) error
 	// SetPriority returns the priority in force, which the cluster may have cut to its maximum.
 	SetPriority(ctx context.Context, id records.ApplicationID, priority int32) (int32, error)
+	// Move is safe to repeat.
+	Move(ctx context.Context, id records.ApplicationID, queue string) error
+	// Queue returns a queue with all those under it, or ErrNotFound.
+	Queue(ctx context.Context, name string) (records.Queue, error)
 	// Nodes lists them in every state.
 	Nodes(ctx context.Context) ([]records.Node, error)
 	Pools(ctx context.Context) ([]records.Pool, error)

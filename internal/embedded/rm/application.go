@@ -22,6 +22,7 @@ type application struct {
 	inbox      inbox
 	// opportunistic holds the asks that bypass the scheduler, in order of service.
 	opportunistic []opportunisticAsk
+	charge        charge
 	priority      int32
 	expiry        time.Time // when it is killed, or zero for never
 	// shown is what callers see while a later change waits to be stored, and nil otherwise. It is
@@ -319,6 +320,7 @@ func (c *Core) end(app *application, state records.ApplicationState, result reco
 	report, a := &app.report, app.attempt
 	report.State, report.FinalStatus, report.Diagnostics = state, result, diagnostics
 	report.Finished, report.Progress = c.now, 1
+	report.MemorySeconds, report.VCoreSeconds = app.chargeAt(c.now).seconds()
 	a.Finished, a.Diagnostics = c.now, cmp.Or(a.Diagnostics, diagnostics)
 	c.totals.count(state, 1)
 	c.live = slices.DeleteFunc(c.live, func(other *application) bool { return other == app })

@@ -28,8 +28,9 @@ type container struct {
 
 // count adds a container to the totals of its application and node, or with -1 takes it out. As on
 // YARN, an opportunistic container is not counted as used.
-func (held *container) count(sign int) {
+func (held *container) count(sign int, now time.Time) {
 	size, app, n := held.Resource.Times(sign), held.app, held.node
+	app.charge = app.chargeAt(now)
 	if !held.Opportunistic {
 		app.report.Used, n.used = app.report.Used.Add(size), n.used.Add(size)
 	}
@@ -40,9 +41,9 @@ func (held *container) count(sign int) {
 
 // markStarted notes that the node runs the container, for which it may end opportunistic ones.
 func (c *Core) markStarted(held *container) {
-	held.count(-1)
+	held.count(-1, c.now)
 	held.started, held.onNode = true, onNodeOf(held.Container)
-	held.count(1)
+	held.count(1, c.now)
 	c.makeRoom(held.node)
 }
 
@@ -83,7 +84,7 @@ func (c *Core) newContainer(app *application, n *node, granted records.Container
 	granted.ID, granted.Node, granted.NodeAddress = records.NewContainerID(app.attempt.ID, c.epoch, app.attempt.lastSequence), n.id, n.address
 	held := &container{Container: granted, app: app, node: n, created: c.now}
 	app.containers[held.ID], n.containers[held.ID] = held, held
-	held.count(1)
+	held.count(1, c.now)
 	app.report.Containers++
 	c.totals.Granted++
 	return held
@@ -121,7 +122,7 @@ func (c *Core) freeContainer(held *container) {
 	c.stopExpiry(held)
 	delete(app.containers, held.ID)
 	delete(n.containers, held.ID)
-	held.count(-1)
+	held.count(-1, c.now)
 	app.report.Containers--
 	c.totals.Released++
 	if observe := c.config.Observer.End; observe != nil {

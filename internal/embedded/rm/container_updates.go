@@ -122,9 +122,9 @@ func (c *Core) takeBack(held *container, size records.Resource, opportunistic bo
 	default:
 		c.scheduler.Resize(held.grant, size)
 	}
-	held.count(-1)
+	held.count(-1, c.now)
 	held.Resource, held.Opportunistic = size, opportunistic
-	held.count(1)
+	held.count(1, c.now)
 	c.mustSchedule = true
 }
 
@@ -134,9 +134,9 @@ func (c *Core) grown(grant *scheduler.Grant) {
 	if held.Opportunistic {
 		how = records.Promote
 	}
-	held.count(-1)
+	held.count(-1, c.now)
 	held.grant, held.Resource, held.Opportunistic = grant, grant.Resource, false
-	held.count(1)
+	held.count(1, c.now)
 	c.announceUpdate(held, how)
 	if c.stopUpdateExpiry(held); how == records.Increase && held.started {
 		held.increased, held.increaseExpiry = c.now, c.unusedIncreases.PushBack(held)

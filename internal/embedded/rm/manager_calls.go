@@ -23,6 +23,7 @@ func call[A, T any](m *Manager, f func(*Core, A) (T, error), argument A) (result
 func (m *Manager) Info() records.ClusterInfo { return get(m, (*Core).Info) }
 func (m *Manager) Metrics() Metrics          { return get(m, (*Core).Metrics) }
 func (m *Manager) Pools() []records.Pool     { return get(m, (*Core).Pools) }
+func (m *Manager) Queues() records.Queue     { return get(m, (*Core).Queues) }
 func (m *Manager) Usage() Usage              { return get(m, (*Core).Usage) }
 func (m *Manager) Nodes() []records.Node     { return get(m, (*Core).Nodes) }
 

@@ -152,6 +152,9 @@ const waitingForStore = "Waiting for the cluster to store the application's next
 
 func (c *Core) applicationReport(app *application) records.ApplicationReport {
 	report := app.shownReport()
+	if !app.ended() {
+		report.MemorySeconds, report.VCoreSeconds = app.chargeAt(c.now).seconds()
+	}
 	if app.shown != nil {
 		report.Diagnostics = waitingForStore
 	} else if report.State == records.ApplicationAccepted {
@@ -275,6 +278,9 @@ func (c *Core) Explain(id records.ApplicationID) (records.Explanation, error) {
 
 // Pools reports each pool's share against its use and demand.
 func (c *Core) Pools() []records.Pool { return c.scheduler.Pools() }
+
+// Queues reports the tree of pools.
+func (c *Core) Queues() records.Queue { return c.scheduler.Queues() }
 
 // Usage is how the cluster is divided among its pools.
 type Usage struct {

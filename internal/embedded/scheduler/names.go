@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"iter"
 	"strings"
+
+	"github.com/bobbin/bobbin/records"
 )
 
 // DefaultPool is the pool of applications that name none. It always exists.
 const DefaultPool = "default"
 
 // RootQueue is what YARN calls the parent of all its queues.
-const RootQueue = "root"
+const RootQueue = records.RootQueue
 
 // Wildcard, as the last part of a name in Config.Pools, stands for the pools that are not listed.
 const Wildcard = "*"

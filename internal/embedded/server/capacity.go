@@ -13,12 +13,17 @@ import (
 func (s *server) routeCapacity() {
 	const nodes, node = wire.ClusterRoot + "/nodes", wire.ClusterRoot + "/nodes/{node}"
 	s.route(http.MethodGet, wire.ClusterRoot+"/pools", s.asUser(s.listPools))
+	s.route(http.MethodGet, wire.ClusterRoot+"/queues", s.asUser(web.Costly(s.queueTree)))
 	s.route(http.MethodGet, nodes, s.asUser(web.Costly(s.listNodes)))
 	s.route(http.MethodPost, nodes, s.asUser(s.addNode))
 	s.route(http.MethodDelete, node, s.changeNode(s.RM.RemoveNode))
 	s.route(http.MethodPost, node+"/drain", s.changeNode(s.RM.DrainNode))
 	s.route(http.MethodPost, node+"/exclude", s.changeNode(s.RM.ExcludeNode))
 	s.route(http.MethodPost, node+"/include", s.changeNode(s.RM.IncludeNode))
+}
+
+func (s *server) queueTree(w http.ResponseWriter, _ *http.Request) error {
+	return web.Reply(w, s.RM.Queues(), nil)
 }
 
 func (s *server) listPools(w http.ResponseWriter, _ *http.Request) error {

@@ -68,6 +68,9 @@ func mastersLife(t *testing.T, h *harness) {
 	pools, err := h.client.Pools(ctx)
 	require.NoError(t, err)
 	assert.Equal(t, small.Times(8), pools[0].Used)
+	queue, err := h.client.Queue(ctx, "root.default")
+	require.NoError(t, err)
+	assert.Equal(t, records.Queue{Name: "default", Capacity: 1, MaxCapacity: 1, UsedCapacity: 1, Labels: []string{"*"}}, queue)
 
 	finished, err := s.Finish(ctx, records.FinishRequest{Status: records.Failed, Diagnostics: "it <broke>"})
 	require.NoError(t, err)

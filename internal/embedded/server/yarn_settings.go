@@ -64,11 +64,11 @@ func (s *server) yarnKill(w http.ResponseWriter, r *http.Request, id records.App
 
 func (s *server) yarnQueue(w http.ResponseWriter, _ *http.Request, id records.ApplicationID) error {
 	report, err := s.RM.Application(id)
-	return web.Reply(w, yarnjson.AppQueue{Queue: report.Queue}, err)
+	return web.Reply(w, wire.AppQueue{Queue: report.Queue}, err)
 }
 
 func (s *server) yarnMove(w http.ResponseWriter, r *http.Request, id records.ApplicationID) error {
-	target, err := readYARN[yarnjson.AppQueue](w, r)
+	target, err := readYARN[wire.AppQueue](w, r)
 	if err != nil {
 		return err
 	}

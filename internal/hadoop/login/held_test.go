@@ -131,6 +131,7 @@ func TestAMasterGetsOnlyItsOwnUsersKeys(t *testing.T) {
 	for name, options := range map[string]Options{
 		"proxy":             {Keytab: keytab, User: "alice"},
 		"ticket":            {},
+		"withheld":          {Keytab: keytab, Principal: "alice", WithholdKeytab: true},
 		"a master's script": {TokenFile: masters},
 	} {
 		options.Conf = secure

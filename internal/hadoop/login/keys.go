@@ -34,7 +34,7 @@ func (Keys) String() string { return "a master's keys" }
 // only if the user named a keytab, and acts for nobody else: a gateway's keytab would let one user's
 // application act as every user whom the gateway serves.
 func (l *Login) KeysForMaster() (*Keys, error) {
-	if l.kerberos.Keytab == "" || len(l.held) > 0 {
+	if l.kerberos.Keytab == "" || len(l.held) > 0 || l.options.WithholdKeytab {
 		return nil, nil
 	}
 	if who, err := l.names(); err != nil || who.proxied != "" {

@@ -28,6 +28,8 @@ type Options struct {
 	// User is whom to act for. Principal and Keytab log in to Kerberos, and TokenFile holds tokens to
 	// use instead. Each that is empty is taken from the environment.
 	User, Principal, Keytab, TokenFile string
+	// WithholdKeytab makes KeysForMaster return none.
+	WithholdKeytab bool
 	// RenewsOwnTokens is for a master that fetches tokens with the keytab in its token file. It makes
 	// the login use no token, and name itself as the renewer of those that it fetches.
 	RenewsOwnTokens bool

@@ -869,6 +869,9 @@ type ApplicationResourceUsageReport struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	NumUsedContainers *int32                 `protobuf:"varint,1,opt,name=num_used_containers,json=numUsedContainers" json:"num_used_containers,omitempty"`
 	UsedResources     *Resource              `protobuf:"bytes,3,opt,name=used_resources,json=usedResources" json:"used_resources,omitempty"`
+	ReservedResources *Resource              `protobuf:"bytes,4,opt,name=reserved_resources,json=reservedResources" json:"reserved_resources,omitempty"`
+	MemorySeconds     *int64                 `protobuf:"varint,6,opt,name=memory_seconds,json=memorySeconds" json:"memory_seconds,omitempty"`
+	VcoreSeconds      *int64                 `protobuf:"varint,7,opt,name=vcore_seconds,json=vcoreSeconds" json:"vcore_seconds,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -915,6 +918,27 @@ func (x *ApplicationResourceUsageReport) GetUsedResources() *Resource {
 		return x.UsedResources
 	}
 	return nil
+}
+
+func (x *ApplicationResourceUsageReport) GetReservedResources() *Resource {
+	if x != nil {
+		return x.ReservedResources
+	}
+	return nil
+}
+
+func (x *ApplicationResourceUsageReport) GetMemorySeconds() int64 {
+	if x != nil && x.MemorySeconds != nil {
+		return *x.MemorySeconds
+	}
+	return 0
+}
+
+func (x *ApplicationResourceUsageReport) GetVcoreSeconds() int64 {
+	if x != nil && x.VcoreSeconds != nil {
+		return *x.VcoreSeconds
+	}
+	return 0
 }
 
 type ApplicationReport struct {
@@ -2218,6 +2242,94 @@ func (x *UpdateApplicationPriorityResponse) GetApplicationPriority() *Priority {
 	return nil
 }
 
+type MoveApplicationAcrossQueuesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationId *ApplicationId         `protobuf:"bytes,1,req,name=application_id,json=applicationId" json:"application_id,omitempty"`
+	TargetQueue   *string                `protobuf:"bytes,2,req,name=target_queue,json=targetQueue" json:"target_queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveApplicationAcrossQueuesRequest) Reset() {
+	*x = MoveApplicationAcrossQueuesRequest{}
+	mi := &file_bobbin_client_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveApplicationAcrossQueuesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveApplicationAcrossQueuesRequest) ProtoMessage() {}
+
+func (x *MoveApplicationAcrossQueuesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveApplicationAcrossQueuesRequest.ProtoReflect.Descriptor instead.
+func (*MoveApplicationAcrossQueuesRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *MoveApplicationAcrossQueuesRequest) GetApplicationId() *ApplicationId {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return nil
+}
+
+func (x *MoveApplicationAcrossQueuesRequest) GetTargetQueue() string {
+	if x != nil && x.TargetQueue != nil {
+		return *x.TargetQueue
+	}
+	return ""
+}
+
+type MoveApplicationAcrossQueuesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveApplicationAcrossQueuesResponse) Reset() {
+	*x = MoveApplicationAcrossQueuesResponse{}
+	mi := &file_bobbin_client_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveApplicationAcrossQueuesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveApplicationAcrossQueuesResponse) ProtoMessage() {}
+
+func (x *MoveApplicationAcrossQueuesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_client_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveApplicationAcrossQueuesResponse.ProtoReflect.Descriptor instead.
+func (*MoveApplicationAcrossQueuesResponse) Descriptor() ([]byte, []int) {
+	return file_bobbin_client_proto_rawDescGZIP(), []int{31}
+}
+
 type GetAllResourceProfilesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2226,7 +2338,7 @@ type GetAllResourceProfilesRequest struct {
 
 func (x *GetAllResourceProfilesRequest) Reset() {
 	*x = GetAllResourceProfilesRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2238,7 +2350,7 @@ func (x *GetAllResourceProfilesRequest) String() string {
 func (*GetAllResourceProfilesRequest) ProtoMessage() {}
 
 func (x *GetAllResourceProfilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[30]
+	mi := &file_bobbin_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2251,7 +2363,7 @@ func (x *GetAllResourceProfilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAllResourceProfilesRequest.ProtoReflect.Descriptor instead.
 func (*GetAllResourceProfilesRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{30}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{32}
 }
 
 type ResourceProfiles struct {
@@ -2262,7 +2374,7 @@ type ResourceProfiles struct {
 
 func (x *ResourceProfiles) Reset() {
 	*x = ResourceProfiles{}
-	mi := &file_bobbin_client_proto_msgTypes[31]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2274,7 +2386,7 @@ func (x *ResourceProfiles) String() string {
 func (*ResourceProfiles) ProtoMessage() {}
 
 func (x *ResourceProfiles) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[31]
+	mi := &file_bobbin_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2287,7 +2399,7 @@ func (x *ResourceProfiles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceProfiles.ProtoReflect.Descriptor instead.
 func (*ResourceProfiles) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{31}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{33}
 }
 
 type GetAllResourceProfilesResponse struct {
@@ -2299,7 +2411,7 @@ type GetAllResourceProfilesResponse struct {
 
 func (x *GetAllResourceProfilesResponse) Reset() {
 	*x = GetAllResourceProfilesResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[32]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2311,7 +2423,7 @@ func (x *GetAllResourceProfilesResponse) String() string {
 func (*GetAllResourceProfilesResponse) ProtoMessage() {}
 
 func (x *GetAllResourceProfilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[32]
+	mi := &file_bobbin_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2324,7 +2436,7 @@ func (x *GetAllResourceProfilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAllResourceProfilesResponse.ProtoReflect.Descriptor instead.
 func (*GetAllResourceProfilesResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{32}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GetAllResourceProfilesResponse) GetResourceProfiles() *ResourceProfiles {
@@ -2342,7 +2454,7 @@ type GetClusterNodeAttributesRequest struct {
 
 func (x *GetClusterNodeAttributesRequest) Reset() {
 	*x = GetClusterNodeAttributesRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[33]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2354,7 +2466,7 @@ func (x *GetClusterNodeAttributesRequest) String() string {
 func (*GetClusterNodeAttributesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodeAttributesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[33]
+	mi := &file_bobbin_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2367,7 +2479,7 @@ func (x *GetClusterNodeAttributesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeAttributesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeAttributesRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{33}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{35}
 }
 
 type GetClusterNodeAttributesResponse struct {
@@ -2378,7 +2490,7 @@ type GetClusterNodeAttributesResponse struct {
 
 func (x *GetClusterNodeAttributesResponse) Reset() {
 	*x = GetClusterNodeAttributesResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[34]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2390,7 +2502,7 @@ func (x *GetClusterNodeAttributesResponse) String() string {
 func (*GetClusterNodeAttributesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodeAttributesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[34]
+	mi := &file_bobbin_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2403,7 +2515,7 @@ func (x *GetClusterNodeAttributesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodeAttributesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodeAttributesResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{34}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{36}
 }
 
 type QueueUserACLInfo struct {
@@ -2416,7 +2528,7 @@ type QueueUserACLInfo struct {
 
 func (x *QueueUserACLInfo) Reset() {
 	*x = QueueUserACLInfo{}
-	mi := &file_bobbin_client_proto_msgTypes[35]
+	mi := &file_bobbin_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2428,7 +2540,7 @@ func (x *QueueUserACLInfo) String() string {
 func (*QueueUserACLInfo) ProtoMessage() {}
 
 func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[35]
+	mi := &file_bobbin_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2441,7 +2553,7 @@ func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueUserACLInfo.ProtoReflect.Descriptor instead.
 func (*QueueUserACLInfo) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{35}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *QueueUserACLInfo) GetQueueName() string {
@@ -2466,7 +2578,7 @@ type GetQueueUserAclsInfoRequest struct {
 
 func (x *GetQueueUserAclsInfoRequest) Reset() {
 	*x = GetQueueUserAclsInfoRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[36]
+	mi := &file_bobbin_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2478,7 +2590,7 @@ func (x *GetQueueUserAclsInfoRequest) String() string {
 func (*GetQueueUserAclsInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[36]
+	mi := &file_bobbin_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2491,7 +2603,7 @@ func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{36}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{38}
 }
 
 type GetQueueUserAclsInfoResponse struct {
@@ -2503,7 +2615,7 @@ type GetQueueUserAclsInfoResponse struct {
 
 func (x *GetQueueUserAclsInfoResponse) Reset() {
 	*x = GetQueueUserAclsInfoResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[37]
+	mi := &file_bobbin_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2515,7 +2627,7 @@ func (x *GetQueueUserAclsInfoResponse) String() string {
 func (*GetQueueUserAclsInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[37]
+	mi := &file_bobbin_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2528,7 +2640,7 @@ func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{37}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *GetQueueUserAclsInfoResponse) GetQueueUserAcls() []*QueueUserACLInfo {
@@ -2552,7 +2664,7 @@ type QueueStatistics struct {
 
 func (x *QueueStatistics) Reset() {
 	*x = QueueStatistics{}
-	mi := &file_bobbin_client_proto_msgTypes[38]
+	mi := &file_bobbin_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2564,7 +2676,7 @@ func (x *QueueStatistics) String() string {
 func (*QueueStatistics) ProtoMessage() {}
 
 func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[38]
+	mi := &file_bobbin_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2577,7 +2689,7 @@ func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatistics.ProtoReflect.Descriptor instead.
 func (*QueueStatistics) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{38}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *QueueStatistics) GetNumAppsRunning() int64 {
@@ -2627,8 +2739,10 @@ type QueueInfo struct {
 	QueueName                  *string                `protobuf:"bytes,1,opt,name=queue_name,json=queueName" json:"queue_name,omitempty"`
 	Capacity                   *float32               `protobuf:"fixed32,2,opt,name=capacity" json:"capacity,omitempty"`
 	MaximumCapacity            *float32               `protobuf:"fixed32,3,opt,name=maximum_capacity,json=maximumCapacity" json:"maximum_capacity,omitempty"`
+	CurrentCapacity            *float32               `protobuf:"fixed32,4,opt,name=current_capacity,json=currentCapacity" json:"current_capacity,omitempty"`
 	State                      *QueueState            `protobuf:"varint,5,opt,name=state,enum=bobbin.hadoop.QueueState" json:"state,omitempty"`
 	ChildQueues                []*QueueInfo           `protobuf:"bytes,6,rep,name=child_queues,json=childQueues" json:"child_queues,omitempty"`
+	AccessibleNodeLabels       []string               `protobuf:"bytes,8,rep,name=accessible_node_labels,json=accessibleNodeLabels" json:"accessible_node_labels,omitempty"`
 	DefaultNodeLabelExpression *string                `protobuf:"bytes,9,opt,name=default_node_label_expression,json=defaultNodeLabelExpression" json:"default_node_label_expression,omitempty"`
 	QueueStatistics            *QueueStatistics       `protobuf:"bytes,10,opt,name=queue_statistics,json=queueStatistics" json:"queue_statistics,omitempty"`
 	Weight                     *float32               `protobuf:"fixed32,14,opt,name=weight" json:"weight,omitempty"`
@@ -2642,7 +2756,7 @@ type QueueInfo struct {
 
 func (x *QueueInfo) Reset() {
 	*x = QueueInfo{}
-	mi := &file_bobbin_client_proto_msgTypes[39]
+	mi := &file_bobbin_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2654,7 +2768,7 @@ func (x *QueueInfo) String() string {
 func (*QueueInfo) ProtoMessage() {}
 
 func (x *QueueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[39]
+	mi := &file_bobbin_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2667,7 +2781,7 @@ func (x *QueueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueInfo.ProtoReflect.Descriptor instead.
 func (*QueueInfo) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{39}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *QueueInfo) GetQueueName() string {
@@ -2691,6 +2805,13 @@ func (x *QueueInfo) GetMaximumCapacity() float32 {
 	return 0
 }
 
+func (x *QueueInfo) GetCurrentCapacity() float32 {
+	if x != nil && x.CurrentCapacity != nil {
+		return *x.CurrentCapacity
+	}
+	return 0
+}
+
 func (x *QueueInfo) GetState() QueueState {
 	if x != nil && x.State != nil {
 		return *x.State
@@ -2701,6 +2822,13 @@ func (x *QueueInfo) GetState() QueueState {
 func (x *QueueInfo) GetChildQueues() []*QueueInfo {
 	if x != nil {
 		return x.ChildQueues
+	}
+	return nil
+}
+
+func (x *QueueInfo) GetAccessibleNodeLabels() []string {
+	if x != nil {
+		return x.AccessibleNodeLabels
 	}
 	return nil
 }
@@ -2765,7 +2893,7 @@ type GetQueueInfoRequest struct {
 
 func (x *GetQueueInfoRequest) Reset() {
 	*x = GetQueueInfoRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[40]
+	mi := &file_bobbin_client_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2777,7 +2905,7 @@ func (x *GetQueueInfoRequest) String() string {
 func (*GetQueueInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[40]
+	mi := &file_bobbin_client_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2790,7 +2918,7 @@ func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{40}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *GetQueueInfoRequest) GetQueueName() string {
@@ -2823,7 +2951,7 @@ type GetQueueInfoResponse struct {
 
 func (x *GetQueueInfoResponse) Reset() {
 	*x = GetQueueInfoResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[41]
+	mi := &file_bobbin_client_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2835,7 +2963,7 @@ func (x *GetQueueInfoResponse) String() string {
 func (*GetQueueInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[41]
+	mi := &file_bobbin_client_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2848,7 +2976,7 @@ func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{41}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *GetQueueInfoResponse) GetQueueInfo() *QueueInfo {
@@ -2867,7 +2995,7 @@ type GetDelegationTokenRequest struct {
 
 func (x *GetDelegationTokenRequest) Reset() {
 	*x = GetDelegationTokenRequest{}
-	mi := &file_bobbin_client_proto_msgTypes[42]
+	mi := &file_bobbin_client_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2879,7 +3007,7 @@ func (x *GetDelegationTokenRequest) String() string {
 func (*GetDelegationTokenRequest) ProtoMessage() {}
 
 func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[42]
+	mi := &file_bobbin_client_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2892,7 +3020,7 @@ func (x *GetDelegationTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenRequest.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{42}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *GetDelegationTokenRequest) GetRenewer() string {
@@ -2911,7 +3039,7 @@ type GetDelegationTokenResponse struct {
 
 func (x *GetDelegationTokenResponse) Reset() {
 	*x = GetDelegationTokenResponse{}
-	mi := &file_bobbin_client_proto_msgTypes[43]
+	mi := &file_bobbin_client_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2923,7 +3051,7 @@ func (x *GetDelegationTokenResponse) String() string {
 func (*GetDelegationTokenResponse) ProtoMessage() {}
 
 func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_client_proto_msgTypes[43]
+	mi := &file_bobbin_client_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2936,7 +3064,7 @@ func (x *GetDelegationTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDelegationTokenResponse.ProtoReflect.Descriptor instead.
 func (*GetDelegationTokenResponse) Descriptor() ([]byte, []int) {
-	return file_bobbin_client_proto_rawDescGZIP(), []int{43}
+	return file_bobbin_client_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *GetDelegationTokenResponse) GetToken() *Token {
@@ -2981,10 +3109,13 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\atimeout\x18\x02 \x01(\x03R\atimeout\"\x8d\x01\n" +
 	"\x18SubmitApplicationRequest\x12q\n" +
 	"\x1eapplication_submission_context\x18\x01 \x01(\v2+.bobbin.hadoop.ApplicationSubmissionContextR\x1capplicationSubmissionContext\"\x1b\n" +
-	"\x19SubmitApplicationResponse\"\x90\x01\n" +
+	"\x19SubmitApplicationResponse\"\xa4\x02\n" +
 	"\x1eApplicationResourceUsageReport\x12.\n" +
 	"\x13num_used_containers\x18\x01 \x01(\x05R\x11numUsedContainers\x12>\n" +
-	"\x0eused_resources\x18\x03 \x01(\v2\x17.bobbin.hadoop.ResourceR\rusedResources\"\xf5\b\n" +
+	"\x0eused_resources\x18\x03 \x01(\v2\x17.bobbin.hadoop.ResourceR\rusedResources\x12F\n" +
+	"\x12reserved_resources\x18\x04 \x01(\v2\x17.bobbin.hadoop.ResourceR\x11reservedResources\x12%\n" +
+	"\x0ememory_seconds\x18\x06 \x01(\x03R\rmemorySeconds\x12#\n" +
+	"\rvcore_seconds\x18\a \x01(\x03R\fvcoreSeconds\"\xf5\b\n" +
 	"\x11ApplicationReport\x12C\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
@@ -3081,7 +3212,11 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12J\n" +
 	"\x14application_priority\x18\x02 \x01(\v2\x17.bobbin.hadoop.PriorityR\x13applicationPriority\"o\n" +
 	"!UpdateApplicationPriorityResponse\x12J\n" +
-	"\x14application_priority\x18\x01 \x01(\v2\x17.bobbin.hadoop.PriorityR\x13applicationPriority\"\x1f\n" +
+	"\x14application_priority\x18\x01 \x01(\v2\x17.bobbin.hadoop.PriorityR\x13applicationPriority\"\x8c\x01\n" +
+	"\"MoveApplicationAcrossQueuesRequest\x12C\n" +
+	"\x0eapplication_id\x18\x01 \x02(\v2\x1c.bobbin.hadoop.ApplicationIdR\rapplicationId\x12!\n" +
+	"\ftarget_queue\x18\x02 \x02(\tR\vtargetQueue\"%\n" +
+	"#MoveApplicationAcrossQueuesResponse\"\x1f\n" +
 	"\x1dGetAllResourceProfilesRequest\"\x12\n" +
 	"\x10ResourceProfiles\"n\n" +
 	"\x1eGetAllResourceProfilesResponse\x12L\n" +
@@ -3102,14 +3237,16 @@ const file_bobbin_client_proto_rawDesc = "" +
 	"\x11pending_memory_mb\x18\n" +
 	" \x01(\x03R\x0fpendingMemoryMb\x12)\n" +
 	"\x10allocated_vcores\x18\r \x01(\x03R\x0fallocatedVcores\x12%\n" +
-	"\x0epending_vcores\x18\x0e \x01(\x03R\rpendingVcores\"\xc1\x04\n" +
+	"\x0epending_vcores\x18\x0e \x01(\x03R\rpendingVcores\"\xa2\x05\n" +
 	"\tQueueInfo\x12\x1d\n" +
 	"\n" +
 	"queue_name\x18\x01 \x01(\tR\tqueueName\x12\x1a\n" +
 	"\bcapacity\x18\x02 \x01(\x02R\bcapacity\x12)\n" +
-	"\x10maximum_capacity\x18\x03 \x01(\x02R\x0fmaximumCapacity\x12/\n" +
+	"\x10maximum_capacity\x18\x03 \x01(\x02R\x0fmaximumCapacity\x12)\n" +
+	"\x10current_capacity\x18\x04 \x01(\x02R\x0fcurrentCapacity\x12/\n" +
 	"\x05state\x18\x05 \x01(\x0e2\x19.bobbin.hadoop.QueueStateR\x05state\x12;\n" +
-	"\fchild_queues\x18\x06 \x03(\v2\x18.bobbin.hadoop.QueueInfoR\vchildQueues\x12A\n" +
+	"\fchild_queues\x18\x06 \x03(\v2\x18.bobbin.hadoop.QueueInfoR\vchildQueues\x124\n" +
+	"\x16accessible_node_labels\x18\b \x03(\tR\x14accessibleNodeLabels\x12A\n" +
 	"\x1ddefault_node_label_expression\x18\t \x01(\tR\x1adefaultNodeLabelExpression\x12I\n" +
 	"\x10queue_statistics\x18\n" +
 	" \x01(\v2\x1e.bobbin.hadoop.QueueStatisticsR\x0fqueueStatistics\x12\x16\n" +
@@ -3189,129 +3326,133 @@ func file_bobbin_client_proto_rawDescGZIP() []byte {
 }
 
 var file_bobbin_client_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
+var file_bobbin_client_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_bobbin_client_proto_goTypes = []any{
-	(ApplicationTimeoutType)(0),               // 0: bobbin.hadoop.ApplicationTimeoutType
-	(YarnApplicationState)(0),                 // 1: bobbin.hadoop.YarnApplicationState
-	(LogAggregationStatus)(0),                 // 2: bobbin.hadoop.LogAggregationStatus
-	(YarnApplicationAttemptState)(0),          // 3: bobbin.hadoop.YarnApplicationAttemptState
-	(QueueACL)(0),                             // 4: bobbin.hadoop.QueueACL
-	(QueueState)(0),                           // 5: bobbin.hadoop.QueueState
-	(*GetNewApplicationRequest)(nil),          // 6: bobbin.hadoop.GetNewApplicationRequest
-	(*GetNewApplicationResponse)(nil),         // 7: bobbin.hadoop.GetNewApplicationResponse
-	(*ApplicationSubmissionContext)(nil),      // 8: bobbin.hadoop.ApplicationSubmissionContext
-	(*LogAggregationContext)(nil),             // 9: bobbin.hadoop.LogAggregationContext
-	(*ApplicationTimeoutMap)(nil),             // 10: bobbin.hadoop.ApplicationTimeoutMap
-	(*SubmitApplicationRequest)(nil),          // 11: bobbin.hadoop.SubmitApplicationRequest
-	(*SubmitApplicationResponse)(nil),         // 12: bobbin.hadoop.SubmitApplicationResponse
-	(*ApplicationResourceUsageReport)(nil),    // 13: bobbin.hadoop.ApplicationResourceUsageReport
-	(*ApplicationReport)(nil),                 // 14: bobbin.hadoop.ApplicationReport
-	(*GetApplicationReportRequest)(nil),       // 15: bobbin.hadoop.GetApplicationReportRequest
-	(*GetApplicationReportResponse)(nil),      // 16: bobbin.hadoop.GetApplicationReportResponse
-	(*GetApplicationsRequest)(nil),            // 17: bobbin.hadoop.GetApplicationsRequest
-	(*GetApplicationsResponse)(nil),           // 18: bobbin.hadoop.GetApplicationsResponse
-	(*ApplicationAttemptReport)(nil),          // 19: bobbin.hadoop.ApplicationAttemptReport
-	(*GetApplicationAttemptsRequest)(nil),     // 20: bobbin.hadoop.GetApplicationAttemptsRequest
-	(*GetApplicationAttemptsResponse)(nil),    // 21: bobbin.hadoop.GetApplicationAttemptsResponse
-	(*ContainerReport)(nil),                   // 22: bobbin.hadoop.ContainerReport
-	(*GetContainerReportRequest)(nil),         // 23: bobbin.hadoop.GetContainerReportRequest
-	(*GetContainerReportResponse)(nil),        // 24: bobbin.hadoop.GetContainerReportResponse
-	(*GetContainersRequest)(nil),              // 25: bobbin.hadoop.GetContainersRequest
-	(*GetContainersResponse)(nil),             // 26: bobbin.hadoop.GetContainersResponse
-	(*KillApplicationRequest)(nil),            // 27: bobbin.hadoop.KillApplicationRequest
-	(*KillApplicationResponse)(nil),           // 28: bobbin.hadoop.KillApplicationResponse
-	(*GetClusterNodesRequest)(nil),            // 29: bobbin.hadoop.GetClusterNodesRequest
-	(*GetClusterNodesResponse)(nil),           // 30: bobbin.hadoop.GetClusterNodesResponse
-	(*NodeLabel)(nil),                         // 31: bobbin.hadoop.NodeLabel
-	(*GetClusterNodeLabelsRequest)(nil),       // 32: bobbin.hadoop.GetClusterNodeLabelsRequest
-	(*GetClusterNodeLabelsResponse)(nil),      // 33: bobbin.hadoop.GetClusterNodeLabelsResponse
-	(*UpdateApplicationPriorityRequest)(nil),  // 34: bobbin.hadoop.UpdateApplicationPriorityRequest
-	(*UpdateApplicationPriorityResponse)(nil), // 35: bobbin.hadoop.UpdateApplicationPriorityResponse
-	(*GetAllResourceProfilesRequest)(nil),     // 36: bobbin.hadoop.GetAllResourceProfilesRequest
-	(*ResourceProfiles)(nil),                  // 37: bobbin.hadoop.ResourceProfiles
-	(*GetAllResourceProfilesResponse)(nil),    // 38: bobbin.hadoop.GetAllResourceProfilesResponse
-	(*GetClusterNodeAttributesRequest)(nil),   // 39: bobbin.hadoop.GetClusterNodeAttributesRequest
-	(*GetClusterNodeAttributesResponse)(nil),  // 40: bobbin.hadoop.GetClusterNodeAttributesResponse
-	(*QueueUserACLInfo)(nil),                  // 41: bobbin.hadoop.QueueUserACLInfo
-	(*GetQueueUserAclsInfoRequest)(nil),       // 42: bobbin.hadoop.GetQueueUserAclsInfoRequest
-	(*GetQueueUserAclsInfoResponse)(nil),      // 43: bobbin.hadoop.GetQueueUserAclsInfoResponse
-	(*QueueStatistics)(nil),                   // 44: bobbin.hadoop.QueueStatistics
-	(*QueueInfo)(nil),                         // 45: bobbin.hadoop.QueueInfo
-	(*GetQueueInfoRequest)(nil),               // 46: bobbin.hadoop.GetQueueInfoRequest
-	(*GetQueueInfoResponse)(nil),              // 47: bobbin.hadoop.GetQueueInfoResponse
-	(*GetDelegationTokenRequest)(nil),         // 48: bobbin.hadoop.GetDelegationTokenRequest
-	(*GetDelegationTokenResponse)(nil),        // 49: bobbin.hadoop.GetDelegationTokenResponse
-	(*ApplicationId)(nil),                     // 50: bobbin.hadoop.ApplicationId
-	(*Resource)(nil),                          // 51: bobbin.hadoop.Resource
-	(*Priority)(nil),                          // 52: bobbin.hadoop.Priority
-	(*ContainerLaunchContext)(nil),            // 53: bobbin.hadoop.ContainerLaunchContext
-	(FinalApplicationStatus)(0),               // 54: bobbin.hadoop.FinalApplicationStatus
-	(*ApplicationAttemptId)(nil),              // 55: bobbin.hadoop.ApplicationAttemptId
-	(*Token)(nil),                             // 56: bobbin.hadoop.Token
-	(*ContainerId)(nil),                       // 57: bobbin.hadoop.ContainerId
-	(*NodeId)(nil),                            // 58: bobbin.hadoop.NodeId
-	(ContainerState)(0),                       // 59: bobbin.hadoop.ContainerState
-	(ExecutionType)(0),                        // 60: bobbin.hadoop.ExecutionType
-	(*NodeReport)(nil),                        // 61: bobbin.hadoop.NodeReport
+	(ApplicationTimeoutType)(0),                 // 0: bobbin.hadoop.ApplicationTimeoutType
+	(YarnApplicationState)(0),                   // 1: bobbin.hadoop.YarnApplicationState
+	(LogAggregationStatus)(0),                   // 2: bobbin.hadoop.LogAggregationStatus
+	(YarnApplicationAttemptState)(0),            // 3: bobbin.hadoop.YarnApplicationAttemptState
+	(QueueACL)(0),                               // 4: bobbin.hadoop.QueueACL
+	(QueueState)(0),                             // 5: bobbin.hadoop.QueueState
+	(*GetNewApplicationRequest)(nil),            // 6: bobbin.hadoop.GetNewApplicationRequest
+	(*GetNewApplicationResponse)(nil),           // 7: bobbin.hadoop.GetNewApplicationResponse
+	(*ApplicationSubmissionContext)(nil),        // 8: bobbin.hadoop.ApplicationSubmissionContext
+	(*LogAggregationContext)(nil),               // 9: bobbin.hadoop.LogAggregationContext
+	(*ApplicationTimeoutMap)(nil),               // 10: bobbin.hadoop.ApplicationTimeoutMap
+	(*SubmitApplicationRequest)(nil),            // 11: bobbin.hadoop.SubmitApplicationRequest
+	(*SubmitApplicationResponse)(nil),           // 12: bobbin.hadoop.SubmitApplicationResponse
+	(*ApplicationResourceUsageReport)(nil),      // 13: bobbin.hadoop.ApplicationResourceUsageReport
+	(*ApplicationReport)(nil),                   // 14: bobbin.hadoop.ApplicationReport
+	(*GetApplicationReportRequest)(nil),         // 15: bobbin.hadoop.GetApplicationReportRequest
+	(*GetApplicationReportResponse)(nil),        // 16: bobbin.hadoop.GetApplicationReportResponse
+	(*GetApplicationsRequest)(nil),              // 17: bobbin.hadoop.GetApplicationsRequest
+	(*GetApplicationsResponse)(nil),             // 18: bobbin.hadoop.GetApplicationsResponse
+	(*ApplicationAttemptReport)(nil),            // 19: bobbin.hadoop.ApplicationAttemptReport
+	(*GetApplicationAttemptsRequest)(nil),       // 20: bobbin.hadoop.GetApplicationAttemptsRequest
+	(*GetApplicationAttemptsResponse)(nil),      // 21: bobbin.hadoop.GetApplicationAttemptsResponse
+	(*ContainerReport)(nil),                     // 22: bobbin.hadoop.ContainerReport
+	(*GetContainerReportRequest)(nil),           // 23: bobbin.hadoop.GetContainerReportRequest
+	(*GetContainerReportResponse)(nil),          // 24: bobbin.hadoop.GetContainerReportResponse
+	(*GetContainersRequest)(nil),                // 25: bobbin.hadoop.GetContainersRequest
+	(*GetContainersResponse)(nil),               // 26: bobbin.hadoop.GetContainersResponse
+	(*KillApplicationRequest)(nil),              // 27: bobbin.hadoop.KillApplicationRequest
+	(*KillApplicationResponse)(nil),             // 28: bobbin.hadoop.KillApplicationResponse
+	(*GetClusterNodesRequest)(nil),              // 29: bobbin.hadoop.GetClusterNodesRequest
+	(*GetClusterNodesResponse)(nil),             // 30: bobbin.hadoop.GetClusterNodesResponse
+	(*NodeLabel)(nil),                           // 31: bobbin.hadoop.NodeLabel
+	(*GetClusterNodeLabelsRequest)(nil),         // 32: bobbin.hadoop.GetClusterNodeLabelsRequest
+	(*GetClusterNodeLabelsResponse)(nil),        // 33: bobbin.hadoop.GetClusterNodeLabelsResponse
+	(*UpdateApplicationPriorityRequest)(nil),    // 34: bobbin.hadoop.UpdateApplicationPriorityRequest
+	(*UpdateApplicationPriorityResponse)(nil),   // 35: bobbin.hadoop.UpdateApplicationPriorityResponse
+	(*MoveApplicationAcrossQueuesRequest)(nil),  // 36: bobbin.hadoop.MoveApplicationAcrossQueuesRequest
+	(*MoveApplicationAcrossQueuesResponse)(nil), // 37: bobbin.hadoop.MoveApplicationAcrossQueuesResponse
+	(*GetAllResourceProfilesRequest)(nil),       // 38: bobbin.hadoop.GetAllResourceProfilesRequest
+	(*ResourceProfiles)(nil),                    // 39: bobbin.hadoop.ResourceProfiles
+	(*GetAllResourceProfilesResponse)(nil),      // 40: bobbin.hadoop.GetAllResourceProfilesResponse
+	(*GetClusterNodeAttributesRequest)(nil),     // 41: bobbin.hadoop.GetClusterNodeAttributesRequest
+	(*GetClusterNodeAttributesResponse)(nil),    // 42: bobbin.hadoop.GetClusterNodeAttributesResponse
+	(*QueueUserACLInfo)(nil),                    // 43: bobbin.hadoop.QueueUserACLInfo
+	(*GetQueueUserAclsInfoRequest)(nil),         // 44: bobbin.hadoop.GetQueueUserAclsInfoRequest
+	(*GetQueueUserAclsInfoResponse)(nil),        // 45: bobbin.hadoop.GetQueueUserAclsInfoResponse
+	(*QueueStatistics)(nil),                     // 46: bobbin.hadoop.QueueStatistics
+	(*QueueInfo)(nil),                           // 47: bobbin.hadoop.QueueInfo
+	(*GetQueueInfoRequest)(nil),                 // 48: bobbin.hadoop.GetQueueInfoRequest
+	(*GetQueueInfoResponse)(nil),                // 49: bobbin.hadoop.GetQueueInfoResponse
+	(*GetDelegationTokenRequest)(nil),           // 50: bobbin.hadoop.GetDelegationTokenRequest
+	(*GetDelegationTokenResponse)(nil),          // 51: bobbin.hadoop.GetDelegationTokenResponse
+	(*ApplicationId)(nil),                       // 52: bobbin.hadoop.ApplicationId
+	(*Resource)(nil),                            // 53: bobbin.hadoop.Resource
+	(*Priority)(nil),                            // 54: bobbin.hadoop.Priority
+	(*ContainerLaunchContext)(nil),              // 55: bobbin.hadoop.ContainerLaunchContext
+	(FinalApplicationStatus)(0),                 // 56: bobbin.hadoop.FinalApplicationStatus
+	(*ApplicationAttemptId)(nil),                // 57: bobbin.hadoop.ApplicationAttemptId
+	(*Token)(nil),                               // 58: bobbin.hadoop.Token
+	(*ContainerId)(nil),                         // 59: bobbin.hadoop.ContainerId
+	(*NodeId)(nil),                              // 60: bobbin.hadoop.NodeId
+	(ContainerState)(0),                         // 61: bobbin.hadoop.ContainerState
+	(ExecutionType)(0),                          // 62: bobbin.hadoop.ExecutionType
+	(*NodeReport)(nil),                          // 63: bobbin.hadoop.NodeReport
 }
 var file_bobbin_client_proto_depIdxs = []int32{
-	50, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
-	51, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
-	50, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
-	52, // 3: bobbin.hadoop.ApplicationSubmissionContext.priority:type_name -> bobbin.hadoop.Priority
-	53, // 4: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
-	51, // 5: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
+	52, // 0: bobbin.hadoop.GetNewApplicationResponse.application_id:type_name -> bobbin.hadoop.ApplicationId
+	53, // 1: bobbin.hadoop.GetNewApplicationResponse.maximum_capability:type_name -> bobbin.hadoop.Resource
+	52, // 2: bobbin.hadoop.ApplicationSubmissionContext.application_id:type_name -> bobbin.hadoop.ApplicationId
+	54, // 3: bobbin.hadoop.ApplicationSubmissionContext.priority:type_name -> bobbin.hadoop.Priority
+	55, // 4: bobbin.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> bobbin.hadoop.ContainerLaunchContext
+	53, // 5: bobbin.hadoop.ApplicationSubmissionContext.resource:type_name -> bobbin.hadoop.Resource
 	9,  // 6: bobbin.hadoop.ApplicationSubmissionContext.log_aggregation_context:type_name -> bobbin.hadoop.LogAggregationContext
 	10, // 7: bobbin.hadoop.ApplicationSubmissionContext.application_timeouts:type_name -> bobbin.hadoop.ApplicationTimeoutMap
 	0,  // 8: bobbin.hadoop.ApplicationTimeoutMap.application_timeout_type:type_name -> bobbin.hadoop.ApplicationTimeoutType
 	8,  // 9: bobbin.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> bobbin.hadoop.ApplicationSubmissionContext
-	51, // 10: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
-	50, // 11: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
-	1,  // 12: bobbin.hadoop.ApplicationReport.yarn_application_state:type_name -> bobbin.hadoop.YarnApplicationState
-	54, // 13: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
-	13, // 14: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
-	55, // 15: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	56, // 16: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
-	2,  // 17: bobbin.hadoop.ApplicationReport.log_aggregation_status:type_name -> bobbin.hadoop.LogAggregationStatus
-	52, // 18: bobbin.hadoop.ApplicationReport.priority:type_name -> bobbin.hadoop.Priority
-	50, // 19: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	14, // 20: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
-	1,  // 21: bobbin.hadoop.GetApplicationsRequest.application_states:type_name -> bobbin.hadoop.YarnApplicationState
-	14, // 22: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
-	55, // 23: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	3,  // 24: bobbin.hadoop.ApplicationAttemptReport.yarn_application_attempt_state:type_name -> bobbin.hadoop.YarnApplicationAttemptState
-	57, // 25: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
-	50, // 26: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	19, // 27: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
-	57, // 28: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
-	51, // 29: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
-	58, // 30: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
-	52, // 31: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
-	59, // 32: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
-	60, // 33: bobbin.hadoop.ContainerReport.execution_type:type_name -> bobbin.hadoop.ExecutionType
-	57, // 34: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
-	22, // 35: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
-	55, // 36: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
-	22, // 37: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
-	50, // 38: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	61, // 39: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
-	31, // 40: bobbin.hadoop.GetClusterNodeLabelsResponse.node_labels:type_name -> bobbin.hadoop.NodeLabel
-	50, // 41: bobbin.hadoop.UpdateApplicationPriorityRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
-	52, // 42: bobbin.hadoop.UpdateApplicationPriorityRequest.application_priority:type_name -> bobbin.hadoop.Priority
-	52, // 43: bobbin.hadoop.UpdateApplicationPriorityResponse.application_priority:type_name -> bobbin.hadoop.Priority
-	37, // 44: bobbin.hadoop.GetAllResourceProfilesResponse.resource_profiles:type_name -> bobbin.hadoop.ResourceProfiles
-	4,  // 45: bobbin.hadoop.QueueUserACLInfo.user_acls:type_name -> bobbin.hadoop.QueueACL
-	41, // 46: bobbin.hadoop.GetQueueUserAclsInfoResponse.queue_user_acls:type_name -> bobbin.hadoop.QueueUserACLInfo
-	5,  // 47: bobbin.hadoop.QueueInfo.state:type_name -> bobbin.hadoop.QueueState
-	45, // 48: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
-	44, // 49: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
-	45, // 50: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
-	56, // 51: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	53, // 10: bobbin.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> bobbin.hadoop.Resource
+	53, // 11: bobbin.hadoop.ApplicationResourceUsageReport.reserved_resources:type_name -> bobbin.hadoop.Resource
+	52, // 12: bobbin.hadoop.ApplicationReport.application_id:type_name -> bobbin.hadoop.ApplicationId
+	1,  // 13: bobbin.hadoop.ApplicationReport.yarn_application_state:type_name -> bobbin.hadoop.YarnApplicationState
+	56, // 14: bobbin.hadoop.ApplicationReport.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	13, // 15: bobbin.hadoop.ApplicationReport.app_resource_usage:type_name -> bobbin.hadoop.ApplicationResourceUsageReport
+	57, // 16: bobbin.hadoop.ApplicationReport.current_application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	58, // 17: bobbin.hadoop.ApplicationReport.am_rm_token:type_name -> bobbin.hadoop.Token
+	2,  // 18: bobbin.hadoop.ApplicationReport.log_aggregation_status:type_name -> bobbin.hadoop.LogAggregationStatus
+	54, // 19: bobbin.hadoop.ApplicationReport.priority:type_name -> bobbin.hadoop.Priority
+	52, // 20: bobbin.hadoop.GetApplicationReportRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	14, // 21: bobbin.hadoop.GetApplicationReportResponse.application_report:type_name -> bobbin.hadoop.ApplicationReport
+	1,  // 22: bobbin.hadoop.GetApplicationsRequest.application_states:type_name -> bobbin.hadoop.YarnApplicationState
+	14, // 23: bobbin.hadoop.GetApplicationsResponse.applications:type_name -> bobbin.hadoop.ApplicationReport
+	57, // 24: bobbin.hadoop.ApplicationAttemptReport.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	3,  // 25: bobbin.hadoop.ApplicationAttemptReport.yarn_application_attempt_state:type_name -> bobbin.hadoop.YarnApplicationAttemptState
+	59, // 26: bobbin.hadoop.ApplicationAttemptReport.am_container_id:type_name -> bobbin.hadoop.ContainerId
+	52, // 27: bobbin.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	19, // 28: bobbin.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> bobbin.hadoop.ApplicationAttemptReport
+	59, // 29: bobbin.hadoop.ContainerReport.container_id:type_name -> bobbin.hadoop.ContainerId
+	53, // 30: bobbin.hadoop.ContainerReport.resource:type_name -> bobbin.hadoop.Resource
+	60, // 31: bobbin.hadoop.ContainerReport.node_id:type_name -> bobbin.hadoop.NodeId
+	54, // 32: bobbin.hadoop.ContainerReport.priority:type_name -> bobbin.hadoop.Priority
+	61, // 33: bobbin.hadoop.ContainerReport.container_state:type_name -> bobbin.hadoop.ContainerState
+	62, // 34: bobbin.hadoop.ContainerReport.execution_type:type_name -> bobbin.hadoop.ExecutionType
+	59, // 35: bobbin.hadoop.GetContainerReportRequest.container_id:type_name -> bobbin.hadoop.ContainerId
+	22, // 36: bobbin.hadoop.GetContainerReportResponse.container_report:type_name -> bobbin.hadoop.ContainerReport
+	57, // 37: bobbin.hadoop.GetContainersRequest.application_attempt_id:type_name -> bobbin.hadoop.ApplicationAttemptId
+	22, // 38: bobbin.hadoop.GetContainersResponse.containers:type_name -> bobbin.hadoop.ContainerReport
+	52, // 39: bobbin.hadoop.KillApplicationRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	63, // 40: bobbin.hadoop.GetClusterNodesResponse.node_reports:type_name -> bobbin.hadoop.NodeReport
+	31, // 41: bobbin.hadoop.GetClusterNodeLabelsResponse.node_labels:type_name -> bobbin.hadoop.NodeLabel
+	52, // 42: bobbin.hadoop.UpdateApplicationPriorityRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	54, // 43: bobbin.hadoop.UpdateApplicationPriorityRequest.application_priority:type_name -> bobbin.hadoop.Priority
+	54, // 44: bobbin.hadoop.UpdateApplicationPriorityResponse.application_priority:type_name -> bobbin.hadoop.Priority
+	52, // 45: bobbin.hadoop.MoveApplicationAcrossQueuesRequest.application_id:type_name -> bobbin.hadoop.ApplicationId
+	39, // 46: bobbin.hadoop.GetAllResourceProfilesResponse.resource_profiles:type_name -> bobbin.hadoop.ResourceProfiles
+	4,  // 47: bobbin.hadoop.QueueUserACLInfo.user_acls:type_name -> bobbin.hadoop.QueueACL
+	43, // 48: bobbin.hadoop.GetQueueUserAclsInfoResponse.queue_user_acls:type_name -> bobbin.hadoop.QueueUserACLInfo
+	5,  // 49: bobbin.hadoop.QueueInfo.state:type_name -> bobbin.hadoop.QueueState
+	47, // 50: bobbin.hadoop.QueueInfo.child_queues:type_name -> bobbin.hadoop.QueueInfo
+	46, // 51: bobbin.hadoop.QueueInfo.queue_statistics:type_name -> bobbin.hadoop.QueueStatistics
+	47, // 52: bobbin.hadoop.GetQueueInfoResponse.queue_info:type_name -> bobbin.hadoop.QueueInfo
+	58, // 53: bobbin.hadoop.GetDelegationTokenResponse.token:type_name -> bobbin.hadoop.Token
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_client_proto_init() }
@@ -3326,7 +3467,7 @@ func file_bobbin_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_client_proto_rawDesc), len(file_bobbin_client_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   44,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -55,6 +55,8 @@ var scenarios = []scenario{
 	{"logs", logs},
 	{"reports", reports},
 	{"kill", kill},
+	{"moving between queues", moving},
+	{"usage over time", usageOverTime},
 	{"heartbeat replay", heartbeatReplay},
 	{"a rejected heartbeat", rejectedHeartbeat},
 	{"node calls", nodeCalls},

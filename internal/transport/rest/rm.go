@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/transport"
@@ -101,6 +102,24 @@ func (c *RM) SetPriority(ctx context.Context, id records.ApplicationID, priority
 	var reply wire.AppPriority
 	err := c.call(ctx, http.MethodPut, appPath(id)+"/priority", wire.AppPriority{Priority: priority}, &reply)
 	return reply.Priority, err
+}
+
+func (c *RM) Move(ctx context.Context, id records.ApplicationID, queue string) error {
+	return c.do(ctx, secret(c.config), httpapi.Call{Method: http.MethodPut, URL: wire.YARNRoot + appPath(id) + "/queue", In: wire.AppQueue{Queue: queue}})
+}
+
+func (c *RM) Queue(ctx context.Context, name string) (records.Queue, error) {
+	root, err := get[records.Queue](ctx, c, "/queues")
+	if err != nil {
+		return root, err
+	}
+	pool := strings.TrimPrefix(name, records.RootQueue+".")
+	for left := []records.Queue{root}; len(left) > 0; left = append(left[1:], left[0].Children...) {
+		if left[0].Name == pool {
+			return left[0], nil
+		}
+	}
+	return records.Queue{}, records.Refusal(records.ErrNotFound, "the cluster has no pool %.100q", name)
 }
 
 func (c *RM) Nodes(ctx context.Context) ([]records.Node, error) {

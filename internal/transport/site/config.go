@@ -39,6 +39,7 @@ type Config struct {
 	User           string                                                               `json:"user,omitempty"`
 	Principal      string                                                               `json:"-"`
 	Keytab         string                                                               `json:"-"`
+	WithholdKeytab bool                                                                 `json:"-"`
 	TokenFile      string                                                               `json:"-"`
 	RetryFor       time.Duration                                                        `json:"-"`
 	RetryOutageFor time.Duration                                                        `json:"-"`
@@ -63,7 +64,7 @@ func (c Config) String() string {
 func (c Config) Login() login.Options {
 	return login.Options{
 		Conf: c.HadoopConf, User: c.User, Principal: c.Principal, Keytab: c.Keytab, TokenFile: c.TokenFile,
-		Logger: c.Logger, Dial: c.Dial, RetryOutageFor: c.RetryOutageFor,
+		WithholdKeytab: c.WithholdKeytab, Logger: c.Logger, Dial: c.Dial, RetryOutageFor: c.RetryOutageFor,
 	}
 }
 

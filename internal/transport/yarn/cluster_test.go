@@ -49,6 +49,7 @@ func TestYARNReportsAnApplicationFromStartToEnd(t *testing.T) {
 		Unmanaged: true, State: records.ApplicationRunning, FinalStatus: records.Undefined, Attempt: s.attempt,
 		Host: "localhost", Port: 4321, Used: small, Containers: 1, LogAggregation: "DISABLED",
 		User: report.User, Started: report.Started, TrackingURL: report.TrackingURL,
+		QueueAsReported: "root.batch", MemorySeconds: report.MemorySeconds, VCoreSeconds: report.VCoreSeconds,
 	}, report)
 
 	held, err := s.rm.Containers(s.ctx, report.ID)

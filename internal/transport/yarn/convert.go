@@ -278,6 +278,11 @@ func decodeApplication(report *pb.ApplicationReport) records.ApplicationReport {
 		Containers:  int(usage.GetNumUsedContainers()),
 		Started:     decodeTime(report.GetStartTime()),
 		Finished:    decodeTime(report.GetFinishTime()),
+
+		QueueAsReported: report.GetQueue(),
+		Reserved:        decodeResource(usage.GetReservedResources()),
+		MemorySeconds:   max(report.GetAppResourceUsage().GetMemorySeconds(), 0),
+		VCoreSeconds:    max(report.GetAppResourceUsage().GetVcoreSeconds(), 0),
 	}
 	if state == records.ApplicationFinished {
 		application.Diagnostics = staleDiagnostics.ReplaceAllString(application.Diagnostics, "")

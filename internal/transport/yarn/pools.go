@@ -21,10 +21,7 @@ func (r *rm) Pools(ctx context.Context) ([]records.Pool, error) {
 }
 
 func (r *rm) rootQueue(ctx context.Context) (*pb.QueueInfo, error) {
-	var response pb.GetQueueInfoResponse
-	request := &pb.GetQueueInfoRequest{QueueName: new("root"), IncludeChildQueues: new(true), Recursive: new(true)}
-	err := r.failover.call(ctx, "getQueueInfo", request, &response)
-	return response.QueueInfo, err
+	return r.queueInfo(ctx, records.RootQueue)
 }
 
 func (r *rm) pools(ctx context.Context, nodes []records.Node) ([]records.Pool, error) {

@@ -93,3 +93,16 @@ func (d *Driver) kill(ctx context.Context, request *skeinpb.ApplicationAsUser) (
 		return nil
 	})
 }
+
+// moveApplication takes an application of any type, as Skein does.
+func (d *Driver) moveApplication(ctx context.Context, request *skeinpb.Move) (*skeinpb.Empty, error) {
+	id, err := parseID(request.Id)
+	if err != nil {
+		return nil, err
+	}
+	err = d.RM.Move(ctx, id, request.Queue)
+	if _, refused := errors.AsType[*records.ServerError](err); refused && !errors.Is(err, records.ErrUnavailable) {
+		return nil, invalidf("%v", err)
+	}
+	return &skeinpb.Empty{}, err
+}

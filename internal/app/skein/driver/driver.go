@@ -11,7 +11,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"strings"
+	"sync"
+	"time"
 
 	"connectrpc.com/connect"
 
@@ -46,7 +49,31 @@ func (d *Driver) Serve(ctx context.Context, listener net.Listener) error {
 	add(calls, "getApplications", d.getApplications)
 	add(calls, "kill", d.kill)
 	add(calls, "getLogs", d.getLogs)
-	return rpc.Serve(ctx, listener, d.Identity, calls, d.RM.Options().Logger)
+	add(calls, "moveApplication", d.moveApplication)
+	add(calls, "getNodes", d.getNodes)
+	add(calls, "getQueue", d.getQueue)
+	add(calls, "getChildQueues", d.getChildQueues)
+	add(calls, "getAllQueues", d.getAllQueues)
+	// Once the cluster has answered, its silence is waited out. So ask now, since the first call may be days away.
+	var greeting sync.WaitGroup
+	defer greeting.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	greeting.Go(func() { _, _ = d.RM.Info(ctx) })
+	return rpc.Serve(ctx, listener, d.Identity, shrinkingWhenIdle(calls), d.RM.Options().Logger)
+}
+
+// idleAfter is long enough that a program which polls does not have memory collected after each call.
+const idleAfter = 2 * time.Second
+
+// shrinkingWhenIdle gives back the memory of a burst of calls, which Go would keep for minutes. A driver
+// is idle nearly all its life, and a machine may have one for each of its users.
+func shrinkingWhenIdle(calls http.Handler) http.Handler {
+	idle := time.AfterFunc(idleAfter, debug.FreeOSMemory)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer idle.Reset(idleAfter)
+		calls.ServeHTTP(w, r)
+	})
 }
 
 // add makes every error that has no status an internal one. Were the cluster's outage reported as

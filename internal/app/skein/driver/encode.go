@@ -3,6 +3,7 @@ package driver
 import (
 	"cmp"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/skein/skeinpb"
@@ -12,17 +13,22 @@ import (
 // notAvailable is what YARN reports for an address that it does not have.
 const notAvailable = "N/A"
 
+// These are YARN's names for the two resources that Skein has beside memory and vcores.
+const gpus, fpgas = "yarn.io/gpu", "yarn.io/fpga"
+
 func encodeApplication(report records.ApplicationReport) *skeinpb.Application {
 	return &skeinpb.Application{
-		Id: report.ID.String(), Name: validText(report.Name), User: report.User, Queue: report.Queue, Tags: report.Tags,
-		Host: cmp.Or(report.Host, notAvailable), Port: int32(cmp.Or(report.Port, -1)), TrackingUrl: cmp.Or(report.TrackingURL, notAvailable),
+		Id: report.ID.String(), Name: validText(report.Name), User: report.User, Tags: report.Tags,
+		Queue: cmp.Or(report.QueueAsReported, report.Queue),
+		Host:  cmp.Or(report.Host, notAvailable), Port: int32(cmp.Or(report.Port, -1)), TrackingUrl: cmp.Or(report.TrackingURL, notAvailable),
 		State:       skeinpb.Application_State(skeinpb.Application_State_value[string(report.State)]),
 		FinalStatus: skeinpb.FinalStatus(skeinpb.FinalStatus_value["FINAL_"+string(report.FinalStatus)]),
 		Progress:    float32(report.Progress), Diagnostics: validText(report.Diagnostics),
 		StartedMillis: millis(report.Started), FinishedMillis: millis(report.Finished),
 		Usage: &skeinpb.Usage{
-			Containers: int64(report.Containers), Used: encodeResource(report.Used),
-			Needed: encodeResource(report.Used), Reserved: encodeResource(records.Resource{}),
+			MemorySeconds: report.MemorySeconds, VcoreSeconds: report.VCoreSeconds, Containers: int64(report.Containers),
+			Used: encodeResource(report.Used), Reserved: encodeResource(report.Reserved),
+			Needed: encodeResource(report.Used.Add(report.Reserved)), // YARN leaves out what is only asked for.
 		},
 	}
 }
@@ -37,6 +43,30 @@ func millis(t time.Time) int64 {
 func encodeResource(r records.Resource) *skeinpb.Resources {
 	return &skeinpb.Resources{
 		MemoryMib: int32(min(max(r.MemoryMiB, 0), math.MaxInt32)), Vcores: int32(max(r.VCores, 0)),
-		Gpus: r.Named["yarn.io/gpu"], Fpgas: r.Named["yarn.io/fpga"],
+		Gpus: r.Named[gpus], Fpgas: r.Named[fpgas],
 	}
 }
+
+func encodeNode(node records.Node) *skeinpb.Node {
+	// The client takes the address for host:port, so it must have no path.
+	address, _, _ := strings.Cut(node.Address, "/")
+	return &skeinpb.Node{
+		Id: string(node.ID), HttpAddress: address, Rack: node.Rack, Labels: node.Labels,
+		State: skeinpb.Node_State(skeinpb.Node_State_value[string(node.State)]), HealthReport: validText(node.Health),
+		Total: encodeResource(node.Capacity), Used: encodeResource(node.Used),
+	}
+}
+
+func encodeQueue(queue records.Queue) *skeinpb.Queue {
+	encoded := &skeinpb.Queue{
+		Name: queue.Name, NodeLabels: queue.Labels, DefaultNodeLabel: queue.DefaultLabel,
+		Capacity: min(percent(queue.Capacity), 100), MaxCapacity: min(percent(queue.MaxCapacity), 100), PercentUsed: percent(queue.UsedCapacity),
+	}
+	if queue.Stopped {
+		encoded.State = skeinpb.Queue_STOPPED
+	}
+	return encoded
+}
+
+// percent multiplies in 32 bits, which turns YARN's 0.9 into exactly 90.
+func percent(fraction float64) float32 { return float32(fraction) * 100 }

@@ -37,6 +37,8 @@ type App struct {
 	AllocatedMemory int64                    `json:"allocatedMB"`
 	AllocatedVCores int                      `json:"allocatedVCores"`
 	Containers      int                      `json:"runningContainers"`
+	MemorySeconds   int64                    `json:"memorySeconds"`
+	VCoreSeconds    int64                    `json:"vcoreSeconds"`
 	LogAggregation  string                   `json:"logAggregationStatus,omitempty"`
 	Unmanaged       bool                     `json:"unmanagedApplication"`
 	Timeouts        Timeouts                 `json:"timeouts"`
@@ -56,6 +58,7 @@ func NewApp(details rm.Details, now time.Time) App {
 		Tags: strings.Join(report.Tags, ","), Started: millis(report.Started), Finished: millis(report.Finished),
 		MasterLogs: logsLink(master), MasterAddress: master.NodeAddress, MasterNode: master.Node,
 		AllocatedMemory: report.Used.MemoryMiB, AllocatedVCores: report.Used.VCores, Containers: report.Containers,
+		MemorySeconds: report.MemorySeconds, VCoreSeconds: report.VCoreSeconds,
 		LogAggregation: report.LogAggregation, Unmanaged: report.Unmanaged,
 		Priority: details.Priority, Timeouts: NewTimeouts(details, now),
 	}

@@ -10,11 +10,6 @@ import (
 
 // The types in this file are the settings of an application that a client can read and change.
 
-// AppQueue is YARN's type of that name.
-type AppQueue struct {
-	Queue string `json:"queue"`
-}
-
 // AppPriority is YARN's type of that name.
 type AppPriority struct {
 	Priority scalar[int32] `json:"priority"`

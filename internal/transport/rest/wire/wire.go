@@ -83,6 +83,11 @@ type AppState struct {
 	Diagnostics string                   `json:"diagnostics,omitempty"`
 }
 
+// AppQueue is YARN's body for moving an application, and the reply.
+type AppQueue struct {
+	Queue string `json:"queue"`
+}
+
 // AppPriority is the body for changing an application's priority, and the reply.
 type AppPriority struct {
 	Priority int32 `json:"priority"`
