@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/skein"
 	"github.com/bobbin/bobbin/internal/app/skein/skeinpb"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -25,14 +27,31 @@ func (d *Driver) submit(ctx context.Context, submitted *skeinpb.Spec) (*skeinpb.
 	}
 	var id records.ApplicationID
 	err = d.actingFor(ctx, s.User, func(rm *rmclient.Client) (err error) {
-		id, err = master.Submit(ctx, rm, s, d.Program)
-		return err
+		if id, err = master.Submit(ctx, rm, s, d.Program); err != nil {
+			return err
+		}
+		return awaitQueue(ctx, rm, id)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the application was not submitted: %w", err)
 	}
 	d.RM.Options().Logger.Info("submitted", "application", id, "name", s.Name)
 	return &skeinpb.ApplicationID{Id: id.String()}, nil
+}
+
+// awaitQueue fails if the scheduler refuses the application. YARN takes a submission to an unknown or
+// full queue, and only then fails it.
+func awaitQueue(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) error {
+	onItsWay := []records.ApplicationState{records.ApplicationNew, records.ApplicationNewSaving, records.ApplicationSubmitted}
+	report, err := rm.Application(ctx, id)
+	for err == nil && slices.Contains(onItsWay, report.State) {
+		report, err = rm.AwaitChange(ctx, report)
+	}
+	if err == nil && report.State == records.ApplicationFailed && report.Attempt.IsZero() {
+		staging.Discard(ctx, rm, id)
+		return errors.New(report.Diagnostics)
+	}
+	return nil // Even if it cannot be asked about, it may be running, so the caller needs its id.
 }
 
 // checkDevices refuses GPUs and FPGAs on a cluster that knows of none, as Skein does before it submits.
