@@ -62,7 +62,7 @@ func Main(args []string) int {
 	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	c.standIns = standin.Leave(args[0])
 	if call, is := c.standIns.CallOf(args); is {
-		return c.standIn(call, args)
+		return c.standIn(call)
 	}
 	ctx, stop := interruptible()
 	defer stop()

@@ -129,8 +129,9 @@ func (c *cli) runProgram(folder string, args []string) error {
 }
 
 // standIn does the work of bobbin when it is called as java or yarn. It returns only if it has no program to become.
-func (c *cli) standIn(call standin.Call, args []string) int {
+func (c *cli) standIn(call standin.Call) int {
 	path, err := call.Real()
+	args := append([]string{path}, call.Arguments()...)
 	if forJava, forDriver, is := call.DriverArguments(); is {
 		path, err = ownPath()
 		args = append([]string{path, "skein", launchedDriver, "--stand-ins", string(c.standIns)}, forDriver...)
@@ -141,8 +142,6 @@ func (c *cli) standIn(call standin.Call, args []string) int {
 		}
 	} else if call.AsksForClassPath() && errors.Is(err, fs.ErrNotExist) {
 		return exitSucceeded // With no Hadoop, the class path is empty.
-	} else {
-		args[0] = path // A launcher may look for its files beside it.
 	}
 	if err == nil {
 		err = become(path, args, os.Environ())

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -44,7 +45,7 @@ func (d *Driver) getLogs(ctx context.Context, request *skeinpb.ApplicationAsUser
 		return nil, fmt.Errorf(`the logs of %s cannot be sent: %w; "bobbin logs %[1]s" prints them`, report.ID, errTooLarge)
 	case err != nil:
 		return nil, fmt.Errorf("reading the logs of %s: %w", report.ID, err)
-	case errors.Is(missing, records.ErrDenied):
+	case errors.Is(missing, records.ErrDenied), errors.Is(missing, fs.ErrPermission):
 		return nil, fmt.Errorf("reading the logs of %s: %w", report.ID, missing)
 	case missing != nil: // Programs try again on a ValueError, which Skein raises until the logs are aggregated.
 		return nil, invalidf(`the logs of %s are not complete: %v; "bobbin logs %[1]s" prints the rest`, report.ID, missing)

@@ -24,15 +24,21 @@ type Call struct {
 
 // CallOf reports whether a command line is that of a stand-in. The folder is what Leave has returned.
 func (f Folder) CallOf(args []string) (Call, bool) {
+	if args[0] == f.path(interpreter) && f != "" && len(args) > 1 {
+		return Call{f, args[1:]}, true
+	}
 	name := filepath.Base(args[0])
 	isLink := holding(args[0]) != "" || name == java || name == yarn
 	if !isLink && f != "" && name == args[0] && name != "bobbin" { // The program may have put $JAVA_HOME/bin on its PATH.
-		isLink = isProgram(f.path("jdk", "bin", name))
+		isLink = isProgram(filepath.Join(f.mirror(homeMirror), "bin", name))
 	}
 	return Call{f, args}, isLink
 }
 
 func (c Call) name() string { return filepath.Base(c.args[0]) }
+
+// Arguments returns those after the stand-in's name.
+func (c Call) Arguments() []string { return c.args[1:] }
 
 // DriverArguments reports whether this is Skein's client starting its driver. If so, it returns the
 // options for Java, and those for the driver.
@@ -52,10 +58,13 @@ func (c Call) AsksForClassPath() bool {
 // Real returns the path of the program that the call would have reached with no stand-ins. If there is
 // none, the error matches fs.ErrNotExist.
 func (c Call) Real() (string, error) {
-	if filepath.Dir(filepath.Clean(c.args[0])) == c.folder.path("jdk", "bin") {
-		path := c.folder.realJDK() + "/bin/" + c.name()
-		_, err := os.Stat(path)
-		return path, err
+	calledIn, _ := os.Stat(filepath.Dir(c.args[0]))
+	for _, m := range []mirror{homeMirror, pathMirror} {
+		if bin, _ := os.Stat(filepath.Join(c.folder.mirror(m), "bin")); c.name() != c.args[0] && os.SameFile(bin, calledIn) {
+			path := c.folder.original(m) + "/bin/" + c.name()
+			_, err := os.Stat(path)
+			return path, err
+		}
 	}
 	own, err := os.Executable()
 	if err != nil {

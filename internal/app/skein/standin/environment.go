@@ -22,7 +22,7 @@ func (f Folder) Environ() []string {
 		return name == javaHome || name == searchPath || name == pythonPath
 	})
 	if _, set := os.LookupEnv(javaHome); set {
-		env = append(env, javaHome+"="+f.jdk())
+		env = append(env, javaHome+"="+f.mirror(homeMirror))
 	}
 	path, set := os.LookupEnv(searchPath)
 	if !set {
@@ -53,9 +53,10 @@ func Leave(calledAs string) Folder {
 		return ""
 	}
 	f := holding(places[first])
+	replacer := f.Replacer()
 	for _, name := range []string{javaHome, searchPath, pythonPath} {
 		value := os.Getenv(name)
-		switch restored := f.Replacer().Replace(value); {
+		switch restored := replacer.Replace(value); {
 		case restored == value:
 		case restored == "" && name == pythonPath:
 			_ = os.Unsetenv(name) // These fail only for a name or value that cannot be in the environment.
@@ -72,6 +73,7 @@ func (f Folder) Replacer() *strings.Replacer {
 	if f == "" {
 		return strings.NewReplacer()
 	}
-	return strings.NewReplacer(f.jdk(), f.realJDK(), f.bin()+"/", "", f.bin()+":", "", ":"+f.bin(), "", f.bin(), "",
+	return strings.NewReplacer(f.mirror(homeMirror), f.original(homeMirror), f.mirror(pathMirror), f.original(pathMirror),
+		f.bin()+"/", "", f.bin()+":", "", ":"+f.bin(), "", f.bin(), "",
 		f.python()+":", "", ":"+f.python(), "", f.python(), "")
 }

@@ -3,13 +3,13 @@
 // The client runs `yarn classpath --glob`, and then `$JAVA_HOME/bin/java`, or `java` if that variable
 // is not set. So a program is given a folder that stands before the real ones:
 //
-//	stand-ins/connection.json           the cluster, for the drivers that the program starts
-//	stand-ins/bin/java, yarn            links to bobbin, first on the PATH
-//	stand-ins/real-jdk                  a link to the real JAVA_HOME, if one is set
-//	stand-ins/jdk/                      JAVA_HOME: links to all in the real one, but in bin to bobbin
-//	stand-ins/python/sitecustomize.py   first on the PYTHONPATH; it says why
+//	connection.json           the cluster, for the drivers that the program starts
+//	bin/java, bin/yarn        the stand-ins that are first on the PATH
+//	jdk/                      JAVA_HOME, if one is set: a mirror of the real one, with stand-ins in its bin
+//	path-jdk/                 a mirror of the JDK whose java is on the PATH; bin/java is a link into it
+//	python/sitecustomize.py   first on the PYTHONPATH; it says why
 //
-// Bobbin, called through one of these links, restores the environment. It then becomes either the
+// Each stand-in runs Bobbin, which restores the environment. It then becomes either the
 // driver or the real program.
 package standin
 
@@ -20,7 +20,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -40,15 +39,8 @@ func (f Folder) path(names ...string) string {
 }
 
 func (f Folder) bin() string            { return f.path("bin") }
-func (f Folder) jdk() string            { return f.path("jdk") }
 func (f Folder) python() string         { return f.path("python") }
 func (f Folder) connectionFile() string { return f.path("connection.json") }
-
-// realJDK returns the value that JAVA_HOME had, or "".
-func (f Folder) realJDK() string {
-	home, _ := os.Readlink(f.path("real-jdk"))
-	return home
-}
 
 // Connection is the cluster that a program's drivers use. Its fields are those of rmclient.Options.
 type Connection struct {
@@ -84,44 +76,14 @@ func Create(parent string, connection Connection) (Folder, error) {
 	f := Folder(filepath.Join(parent, folderName))
 	err = errors.Join(
 		os.MkdirAll(f.bin(), 0o700), os.Mkdir(f.python(), 0o700),
-		os.Symlink(program, f.path("bin", java)), os.Symlink(program, f.path("bin", yarn)),
+		os.Symlink(program, f.path(interpreter)), os.Symlink(program, f.path("bin", yarn)),
 		os.WriteFile(f.path("python", "sitecustomize.py"), pythonHook, 0o600),
 		os.WriteFile(f.connectionFile(), encoded, 0o600),
 	)
-	if home, set := os.LookupEnv(javaHome); set && err == nil {
-		err = f.mirrorJDK(home, program)
+	if err == nil {
+		err = f.standInForJava()
 	}
 	return f, err
-}
-
-// mirrorJDK accepts a home that is empty or does not exist, since Skein's client uses any that is set.
-func (f Folder) mirrorJDK(home, program string) error {
-	err := errors.Join(os.MkdirAll(f.path("jdk", "bin"), 0o700), os.Symlink(program, f.path("jdk", "bin", java)))
-	if home == "" {
-		return err
-	}
-	absolute, absErr := filepath.Abs(home)
-	err = errors.Join(err, absErr, os.Symlink(home, f.path("real-jdk")))
-	entries, _ := os.ReadDir(home)
-	for _, entry := range entries {
-		if entry.Name() != "bin" {
-			err = errors.Join(err, os.Symlink(filepath.Join(absolute, entry.Name()), f.path("jdk", entry.Name())))
-		}
-	}
-	entries, _ = os.ReadDir(filepath.Join(home, "bin"))
-	for _, entry := range slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == java }) {
-		target := filepath.Join(absolute, "bin", entry.Name())
-		if isProgram(target) {
-			target = program
-		}
-		err = errors.Join(err, os.Symlink(target, f.path("jdk", "bin", entry.Name())))
-	}
-	return err
-}
-
-func isProgram(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
 // Connection returns what Create was given.
