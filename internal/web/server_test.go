@@ -54,6 +54,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 		router.Handle("/hold", Handler(answer))
 		router.Handle("/hold-costly", Costly(answer))
 		router.Handle("/page", Public(Handler(answer).ServeHTTP))
+		router.Handle("/relay", relayOf(http.HandlerFunc(takeOver)))
 		router.Handle("/denied", Handler(func(http.ResponseWriter, *http.Request) error { return records.ErrDenied }))
 		router.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) { Send(w, http.StatusOK, "text/plain", []byte(largeValue)) })
 		router.HandleFunc("/panic", func(http.ResponseWriter, *http.Request) { panic("on purpose") })
@@ -64,7 +65,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 		require.NoError(t, g.server.Close())
 		time.Sleep(time.Minute)
 		s := g.server
-		for _, r := range []*room{s.strangers, s.idle, s.reads, s.detached, s.changes, s.bodies, s.replies} {
+		for _, r := range []*room{s.strangers, s.idle, s.reads, s.detached, s.changes, s.bodies, s.replies, s.relays} {
 			r.mu.Lock()
 			assert.Zero(t, r.used, "places were not given back")
 			r.mu.Unlock()
