@@ -1870,6 +1870,7 @@ components:
         started: {type: string, format: date-time}
         finished: {type: string, format: date-time}
         logAggregation: {type: string}
+        reserved: {$ref: "#/components/schemas/Resource"}
         memorySeconds: {type: integer, format: int64, description: "The MiB that it has held, times the seconds held."}
         vcoreSeconds: {type: integer, format: int64, description: The same for vcores.}
         priority: {type: integer, description: Higher numbers go first within a pool.}
