@@ -128,6 +128,9 @@ func prepare(s *spec.Spec) (prepared, error) {
 		Files: []am.File{{Name: api.SpecFile, Content: encoded}},
 	}
 	setLongRunning(&app, s)
+	if s.Skein {
+		app.Type = skein.ApplicationType
+	}
 	if language, set := os.LookupEnv("LANG"); set {
 		app.Env["LANG"] = language
 	}

@@ -16,6 +16,10 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
+// ApplicationType is that of every application whose master speaks Skein's protocol. Skein's client sees no
+// others, through its own driver or through ours.
+const ApplicationType = "skein"
+
 // logLevels has our logger's nearest level for each of Skein's.
 var logLevels = map[skeinpb.Master_LogLevel]string{
 	skeinpb.Master_ALL: "trace", skeinpb.Master_TRACE: "trace", skeinpb.Master_DEBUG: "debug", skeinpb.Master_INFO: "info",

@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
+	"github.com/bobbin/bobbin/internal/app/skein"
 	"github.com/bobbin/bobbin/internal/app/skein/skeinpb"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
-
-// applicationTypes are those of the applications whose masters speak Skein's protocol.
-var applicationTypes = []string{"skein", "BOBBIN"}
 
 func parseID(text string) (records.ApplicationID, error) {
 	id, err := records.ParseApplicationID(text)
@@ -33,7 +30,7 @@ func (d *Driver) application(ctx context.Context, text string) (records.Applicat
 	switch {
 	case errors.Is(err, records.ErrNotFound):
 		return report, invalidf("the cluster does not know %s", id)
-	case err == nil && !slices.Contains(applicationTypes, report.Type):
+	case err == nil && report.Type != skein.ApplicationType:
 		return report, invalidf("%s is not a Skein application: its type is %s", id, report.Type)
 	}
 	return report, err
@@ -60,7 +57,9 @@ func (d *Driver) getApplications(ctx context.Context, filter *skeinpb.Applicatio
 			states = append(states, records.ApplicationState(state.String()))
 		}
 	}
-	reports, err := d.RM.Applications(ctx, records.ApplicationFilter{Types: applicationTypes, States: states, User: filter.User, Queue: filter.Queue})
+	reports, err := d.RM.Applications(ctx, records.ApplicationFilter{
+		Types: []string{skein.ApplicationType}, States: states, User: filter.User, Queue: filter.Queue,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("listing the applications: %w", err)
 	}

@@ -79,7 +79,7 @@ func TestARunningApplicationHasItsMastersAddressAndItsUsage(t *testing.T) {
 
 func TestABadIDIsAnInvalidArgument(t *testing.T) {
 	h := start(t, amtest.Options{}, "")
-	foreign := h.running(am.Application{Type: "SPARK"}).Attempt().Application.String()
+	foreign := h.running(am.Application{Type: "BOBBIN"}).Attempt().Application.String()
 	for id, words := range map[string]string{"oops": "not an application id", "application_1_0001": "does not know", foreign: "not a Skein application"} {
 		for _, name := range []string{"getStatus", "waitForStart", "kill", "getLogs"} {
 			refused(h, name, &skeinpb.ApplicationID{Id: id}, connect.CodeInvalidArgument, words)
