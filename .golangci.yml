@@ -201,6 +201,7 @@ linters:
             - "**/internal/journal/*.go"
             - "**/internal/app/kv/*.go"
             - "**/internal/app/reconcile/*.go"
+            - "**/internal/app/skein/saved/*.go"
             - "**/internal/app/spec/*.go"
             - "**/internal/app/tasks/*.go"
             - "**/internal/embedded/scheduler/*.go"
@@ -234,6 +235,7 @@ linters:
             - github.com/bobbin/bobbin/records
             - github.com/bobbin/bobbin/internal/app/api$
             - github.com/bobbin/bobbin/internal/journal$
+            - github.com/bobbin/bobbin/internal/app/reconcile$
             - github.com/bobbin/bobbin/internal/app/spec$
             - github.com/bobbin/bobbin/internal/app/tasks$
             - github.com/bobbin/bobbin/internal/jsonlines

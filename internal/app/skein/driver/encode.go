@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/skein/skeinpb"
 	"github.com/bobbin/bobbin/records"
 )
@@ -23,7 +24,7 @@ func encodeApplication(report records.ApplicationReport) *skeinpb.Application {
 		Host:  cmp.Or(report.Host, notAvailable), Port: int32(cmp.Or(report.Port, -1)), TrackingUrl: cmp.Or(report.TrackingURL, notAvailable),
 		State:       skeinpb.Application_State(skeinpb.Application_State_value[string(report.State)]),
 		FinalStatus: skeinpb.FinalStatus(skeinpb.FinalStatus_value["FINAL_"+string(report.FinalStatus)]),
-		Progress:    float32(report.Progress), Diagnostics: validText(report.Diagnostics),
+		Progress:    float32(report.Progress), Diagnostics: validText(ending.Explain(report).Diagnostics), // Programs expect just what they gave to shutdown.
 		StartedMillis: millis(report.Started), FinishedMillis: millis(report.Finished),
 		Usage: &skeinpb.Usage{
 			MemorySeconds: report.MemorySeconds, VcoreSeconds: report.VCoreSeconds, Containers: int64(report.Containers),
