@@ -35,8 +35,8 @@ const (
 	// keyBesideWork keeps the key out of the working folder, whose files a program might publish.
 	keyBesideWork = `copy_secrets "${LOCAL_DIRS%%,*}/$CONTAINER_ID" skein.crt skein.pem || exit 126
 `
-	// keyInWork puts the files where Skein does, and gives the library a way there.
-	keyInWork = `copy_secrets . skein.crt skein.pem skein.sh && command -p mkdir -p "$PWD-link" &&
+	// keyInWork puts the files where Skein does, beside the tmp that YARN would make, and gives the library a way there.
+	keyInWork = `copy_secrets . skein.crt skein.pem skein.sh && command -p mkdir -p "$PWD-link" tmp &&
   command -p ln -sfn "$PWD" "$PWD-link/$CONTAINER_ID" || exit 126
 LOCAL_DIRS+=,$PWD-link
 BOBBIN_LOG_FOLDER=${LOG_DIRS%%,*}

@@ -73,7 +73,7 @@ func TestSkeinsRulesExpandAnyVariableAndRunNoCode(t *testing.T) {
 		`printf '%s|' "$A" "$CODE" "$PLAIN" "$ESCAPED" "$LOG" "$PATH" "$LOOP1" "$CONTAINER_ID" *`)
 	assert.Equal(t, []string{
 		"<text>/node:morex/node:more//", code + "text", code, "$PWD", "ROOT/logs/gc.log", "ROOT/local/c1/work/.bobbin:/usr/bin:/bin:/extra",
-		"12", "c1", "*", "",
+		"12", "c1", "tmp", "",
 	}, strings.Split(merged, "|"))
 }
 

@@ -60,7 +60,9 @@ func (d *Driver) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	greeting.Go(func() { _, _ = d.RM.Info(ctx) })
-	return rpc.Serve(ctx, listener, d.Identity, shrinkingWhenIdle(calls), d.RM.Options().Logger)
+	logger := d.RM.Options().Logger
+	logger.Info("the driver is listening", "address", listener.Addr())
+	return rpc.Serve(ctx, listener, d.Identity, shrinkingWhenIdle(calls), logger)
 }
 
 // idleAfter is long enough that a program which polls does not have memory collected after each call.

@@ -76,8 +76,14 @@ func Serve(ctx context.Context, listener net.Listener, identity Identity, calls 
 	if err != nil {
 		return err
 	}
+	logged := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if logger.IsDebug() {
+			logger.Debug("answering", "call", r.URL.Path)
+		}
+		calls.ServeHTTP(w, r)
+	})
 	server := &http.Server{
-		Handler: calls, ReadHeaderTimeout: handshakeTime,
+		Handler: logged, ReadHeaderTimeout: handshakeTime,
 		HTTP2: &http.HTTP2Config{
 			SendPingTimeout: pingAfter, MaxConcurrentStreams: maxStreams,
 			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,
