@@ -2325,6 +2325,7 @@ components:
           enum: [command, memory, deadline, killed, never_granted, cluster]
           description: Set by the master, unless the application has succeeded.
         exitStatus: {type: integer, description: "That of the container or task that failed, if one did."}
+        requested: {type: boolean, description: Set by the master if a caller has shut the application down.}
     Counts:
       type: object
       required: [waiting, pending, held, starting, running, ready, succeeded, failed]

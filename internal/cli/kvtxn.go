@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -73,6 +75,10 @@ func (c *cli) readTransaction(ctx context.Context, name string) (transaction api
 		return transaction, errors.New("it is empty")
 	case !utf8.Valid(text):
 		return transaction, errors.New(`it is not UTF-8; give other bytes as "base64"`)
+	}
+	// Package json would keep only the last of two "if", and so drop conditions.
+	if _, err := jsontext.NewDecoder(bytes.NewReader(text)).ReadValue(); errors.Is(err, jsontext.ErrDuplicateName) {
+		return transaction, errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields() // A misspelt "if" would otherwise make the change unconditional.

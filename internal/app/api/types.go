@@ -80,6 +80,8 @@ type Outcome struct {
 	// container or task that failed, if one did.
 	Cause      Cause `json:"cause,omitempty"`
 	ExitStatus *int  `json:"exitStatus,omitempty"`
+	// Requested is set by the master if a caller has shut the application down.
+	Requested bool `json:"requested,omitempty"`
 }
 
 // Cause says why an application did not succeed, in a word that programs can rely on.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/internal/jsonlines"
@@ -35,6 +36,9 @@ type changeRecord struct {
 	Deleted   bool   `json:"deleted,omitempty"`
 	Operation int    `json:"operation,omitempty"`
 }
+
+// IsJournalKey reports whether one of a journal's entries is the store's.
+func IsJournalKey(key string) bool { return key == summaryKey || strings.HasPrefix(key, changePrefix) }
 
 func journalKey(change *Entry) string { return changePrefix + strconv.FormatInt(change.number, 10) }
 

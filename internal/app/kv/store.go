@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/btree"
 
@@ -128,4 +129,11 @@ func (s *Store) RemoveOwned(owner Owner) {
 		d.change(&Entry{Key: key, Deleted: true})
 	}
 	d.keep()
+}
+
+// RemoveAllOwned deletes every key that has an owner.
+func (s *Store) RemoveAllOwned() {
+	for _, owner := range slices.SortedFunc(maps.Keys(s.owned), func(a, b Owner) int { return strings.Compare(a.String(), b.String()) }) {
+		s.RemoveOwned(owner)
+	}
 }

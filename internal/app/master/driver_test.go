@@ -133,7 +133,7 @@ func TestAFollowerThatIsBetweenCallsHearsOfTheEnd(t *testing.T) {
 		synctest.Wait()
 		list, err = h.client.Events(t.Context(), &list.Cursor, true)
 		require.NoError(t, err)
-		assert.Equal(t, &api.Outcome{Status: api.Killed, Cause: api.CauseKilled}, list.Events[0].Outcome)
+		assert.Equal(t, &api.Outcome{Status: api.Killed, Cause: api.CauseKilled, Requested: true}, list.Events[0].Outcome)
 		assert.Equal(t, records.Killed, h.result().FinalStatus)
 	})
 }

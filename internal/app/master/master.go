@@ -114,8 +114,13 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	a.journal = journal
 	defer journal.Close()
-	if saved, err = a.startOverIfDue(saved); err != nil {
-		return err
+	if a.Spec.Skein {
+		if err = a.openSkeinPort(saved); a.skein != nil {
+			defer a.skein.listener.Close()
+		}
+		if err != nil {
+			return err
+		}
 	}
 	var resolved *spec.Spec // Any revision will do for the service log, since no update changes the tasks.
 	resolve := func(written *spec.Spec) *spec.Spec {
@@ -135,12 +140,6 @@ func Run(ctx context.Context, config Config) (err error) {
 	if a.services, err = a.openServiceLog(resolved, taskInputs, saved); err != nil {
 		return err
 	}
-	if a.Spec.Skein {
-		if a.skein, err = a.openSkeinPort(); err != nil {
-			return err
-		}
-		defer a.skein.listener.Close()
-	}
 	if a.cluster, err = register(a); err != nil {
 		return err
 	}
@@ -154,7 +153,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	if skein.StartsOver(a.Spec, outcome, int(a.Container.Attempt.Number)+1) {
+	if skein.InheritanceOf(a.Spec, int(a.Container.Attempt.Number)+1, outcome, false) == skein.Nothing {
 		return fmt.Errorf("leaving the application to the next attempt, since this one has failed: %s", outcome.Diagnostics)
 	}
 	a.Logger.Info("finishing", "status", outcome.Status, "diagnostics", outcome.Diagnostics)

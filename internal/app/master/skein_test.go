@@ -27,10 +27,11 @@ import (
 var skeinIdentity = sync.OnceValues(rpc.NewIdentity)
 
 // skeinHarness runs a master that serves Skein's protocol. Its containers run until they are stopped,
-// unless their script is "fail" or "succeed".
+// unless their script is "fail" or "needs the master".
 type skeinHarness struct {
 	*harness
-	// listener and launches are guarded by mu.
+	// These three are guarded by mu. died is closed at the latest attempt's crash.
+	died     chan struct{}
 	listener *memnet.Listener
 	launches map[string]records.Launch
 	// keepsPort says whether the next attempt can have the port of the last.
@@ -61,6 +62,7 @@ func withSkein(t *testing.T, text string, rules bool, test func(*testing.T, *ske
 func (h *skeinHarness) listen(wanted int) (net.Listener, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.died = make(chan struct{})
 	if h.listener = memnet.Listen(); wanted == 0 || !h.keepsPort {
 		wanted++
 	}
@@ -70,11 +72,17 @@ func (h *skeinHarness) listen(wanted int) (net.Listener, error) {
 func (h *skeinHarness) play(ctx context.Context, c amtest.Container) records.ExitStatus {
 	h.mu.Lock()
 	h.launches[c.Launch.Env["SKEIN_CONTAINER_ID"]] = c.Launch
+	died := h.died
 	h.mu.Unlock()
 	switch string(c.Launch.Secrets[agent.ScriptFile]) {
 	case "fail":
 		return 3
-	case "succeed":
+	case "needs the master":
+		select {
+		case <-died:
+			return 1
+		case <-ctx.Done():
+		}
 	default:
 		<-ctx.Done()
 	}
@@ -92,6 +100,7 @@ func (h *skeinHarness) env(instance, name string) string {
 func (h *skeinHarness) crash() {
 	h.stop()
 	require.Error(h.t, <-h.ended)
+	close(h.died)
 	h.startAttempt()
 	h.settle()
 }
@@ -150,6 +159,7 @@ func TestSkeinsRulesNeverReuseAnIndexAndDropTheOldest(t *testing.T) {
 		require.NoError(t, err)
 		_, err = callSkein[skeinpb.Instance](h, "addContainer", &skeinpb.NewInstance{Service: "flaky", Env: map[string]string{"A": "own"}})
 		require.NoError(t, err)
+		h.settle()
 		h.crash()
 		assert.Equal(t, []string{
 			"flaky_0 FAILED", "flaky_1 FAILED", "flaky_2 FAILED", "web_0 KILLED", "web_1 RUNNING", "web_2 KILLED", "web_3 RUNNING",
@@ -179,13 +189,43 @@ func TestTheProtocolAloneLeavesBobbinsRules(t *testing.T) {
 	})
 }
 
-func TestContainersThatKnowOnlyAnOldAddressAreReplaced(t *testing.T) {
+func (h *skeinHarness) keys() []string {
+	keys, err := h.client.Keys(h.t.Context(), "")
+	require.NoError(h.t, err)
+	return keys
+}
+
+func TestAMasterThatHasMovedKeepsOnlyTheStore(t *testing.T) {
 	withSkein(t, webAndFlaky, true, func(t *testing.T, h *skeinHarness) {
+		for key, owner := range map[string]*skeinpb.InstanceID{"plain": nil, "owned": {Service: "web"}} {
+			_, err := callSkein[skeinpb.PutResult](h, "PutKey", &skeinpb.Put{Key: key, Owner: owner})
+			require.NoError(t, err)
+		}
+		h.scale("web", 2, 0)
+		h.crash()
+		assert.Equal(t, []string{"owned", "plain"}, h.keys())
+		assert.Equal(t, "127.0.0.1:1", h.env("web_0", "SKEIN_APPMASTER_ADDRESS"))
+
 		h.keepsPort = false
 		h.crash()
-		assert.Equal(t, []string{"web_0 KILLED", "web_1 RUNNING"}, h.instances())
-		assert.Equal(t, "127.0.0.1:1", h.env("web_0", "SKEIN_APPMASTER_ADDRESS"))
-		assert.Equal(t, "127.0.0.1:2", h.env("web_1", "SKEIN_APPMASTER_ADDRESS"))
+		assert.Equal(t, []string{"web_0 RUNNING"}, h.instances())
+		assert.Equal(t, "127.0.0.1:2", h.env("web_0", "SKEIN_APPMASTER_ADDRESS"))
+		assert.Equal(t, []string{"plain"}, h.keys())
+	})
+}
+
+func TestAContainerThatFailsForWantOfItsMasterRunsAgain(t *testing.T) {
+	withSkein(t, `services: {web: {resources: {memory: 128}, script: "needs the master"}}`, true, func(t *testing.T, h *skeinHarness) {
+		h.crash()
+		assert.Equal(t, []string{"web_0 FAILED", "web_1 RUNNING"}, h.instances())
+	})
+}
+
+func TestAShutdownIsFinalEvenWithAttemptsLeft(t *testing.T) {
+	withSkein(t, "max_attempts: 2"+webAndFlaky, true, func(t *testing.T, h *skeinHarness) {
+		_, err := callSkein[skeinpb.Empty](h, "shutdown", &skeinpb.Shutdown{FinalStatus: skeinpb.FinalStatus_FINAL_FAILED, Diagnostics: "why"})
+		require.NoError(t, err)
+		assert.Equal(t, "why", h.result().Diagnostics)
 	})
 }
 
@@ -202,23 +242,17 @@ services:
 }
 
 func TestAFailedApplicationStartsOverWhileItHasAttempts(t *testing.T) {
-	withSkein(t, "max_attempts: 2"+webAndFlaky, true, func(t *testing.T, h *skeinHarness) {
-		fail := func(why string) {
-			h.scale("web", 2, 0)
-			_, err := callSkein[skeinpb.Empty](h, "shutdown", &skeinpb.Shutdown{FinalStatus: skeinpb.FinalStatus_FINAL_FAILED, Diagnostics: why})
-			require.NoError(t, err)
-		}
+	withSkein(t, "max_attempts: 2"+webAndFlaky+"\n  fatal: {instances: 0, resources: {memory: 128}, script: fail}", true, func(t *testing.T, h *skeinHarness) {
 		require.NoError(t, h.client.Put(t.Context(), "k", nil))
-		fail("first")
+		h.scale("web", 2, 0)
+		h.scale("fatal", 1, 0)
 		require.ErrorContains(t, <-h.ended, "leaving the application to the next attempt")
 		h.startAttempt()
 		h.settle()
 		assert.Equal(t, []string{"web_0 RUNNING"}, h.instances())
-		keys, err := h.client.Keys(t.Context(), "")
-		require.NoError(t, err)
-		assert.Empty(t, keys)
-		fail("second")
-		assert.Equal(t, "second", h.result().Diagnostics)
+		assert.Empty(t, h.keys())
+		h.scale("fatal", 1, 0)
+		assert.Contains(t, h.result().Diagnostics, "Service fatal failed")
 	})
 }
 

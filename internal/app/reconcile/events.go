@@ -149,6 +149,8 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 		r.move(in, dismissed)
 	case g.request != nil || r.ending():
 		r.finish(in, failed)
+	case c.survivor && g.spec.InstanceRules().ExcusesSurvivors():
+		r.move(in, waiting)
 	case view.State == api.ContainerFailed && !excused:
 		r.countHostFailure(g, host, now)
 		if r.useRestart(g, now) {

@@ -171,6 +171,8 @@ type container struct {
 	unfit bool
 	// unanswered means that its node has yet to answer its launch.
 	unanswered bool
+	// survivor means that an earlier attempt was granted it.
+	survivor bool
 	// missing means that the journal names it, but the cluster has not mentioned it to this attempt.
 	missing bool
 }

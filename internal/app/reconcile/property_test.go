@@ -40,6 +40,7 @@ func (risingIndexes) LowestNewIndex(used int) int      { return used }
 func (risingIndexes) NextIndex(_, used int) int        { return used }
 func (risingIndexes) CompareForRemoval(a, b int64) int { return cmp.Compare(a, b) }
 func (risingIndexes) HoldsBackDependents(int) bool     { return false }
+func (risingIndexes) ExcusesSurvivors() bool           { return true }
 
 // checkIndexes finds each index that has been used either among the instances or, once, among the departures.
 func (c *chaos) checkIndexes(t *rapid.T) {

@@ -180,7 +180,7 @@ func New(submitted *spec.Spec, resolve Resolver, saved journal.Entries, seed uin
 	}
 	r.keepRevision(submittedRevision, submitted)
 	r.want(submittedRevision)
-	if saved[summaryKey] != nil {
+	if IsSaved(saved) {
 		if err := r.restore(saved); err != nil {
 			return nil, err
 		}
@@ -201,7 +201,7 @@ func New(submitted *spec.Spec, resolve Resolver, saved journal.Entries, seed uin
 			r.grow(g, g.wanted-len(g.instances))
 		}
 	}
-	if saved[summaryKey] == nil {
+	if !IsSaved(saved) {
 		r.skipResumed()
 	}
 	return r, nil

@@ -144,6 +144,9 @@ func (in *instance) record() instanceRecord {
 	return record
 }
 
+// IsSaved reports whether a journal holds a reconciler's state.
+func IsSaved(saved journal.Entries) bool { return saved[summaryKey] != nil }
+
 // SavedOutcome returns the outcome that a journal holds, or nil.
 func SavedOutcome(saved journal.Entries) (*api.Outcome, error) {
 	var read summary
@@ -241,7 +244,7 @@ func (r *Reconciler) restoreInstance(name string, data json.RawMessage) error {
 		r.move(in, saved)
 	case saved >= held:
 		c := &container{id: record.Container, node: record.Node, nodeAddress: record.NodeAddress, resource: g.resource(),
-			name: record.Name, granted: record.Granted, started: record.Started, fault: record.Fault, missing: true,
+			name: record.Name, granted: record.Granted, started: record.Started, fault: record.Fault, missing: true, survivor: true,
 			spec: g.spec, agent: record.Agent}
 		if g.request == nil {
 			c.revision = cmp.Or(record.Revision, submittedRevision)

@@ -79,7 +79,7 @@ func shutDown(app *reconcile.Reconciler, _ *http.Request, outcome api.Outcome) (
 		return nil, records.Refusal(records.ErrTooLarge, "the diagnostics are over the limit of %d bytes", api.MaxDiagnostics)
 	}
 	// End derives the cause from the status, whatever the caller has sent.
-	outcome.Cause, outcome.ExitStatus = "", nil
+	outcome.Cause, outcome.ExitStatus, outcome.Requested = "", nil, true
 	app.End(outcome)
 	return app.Outcome(), nil
 }

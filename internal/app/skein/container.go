@@ -21,7 +21,7 @@ const (
 )
 
 // Skein's library takes the first folder $CONTAINER_ID under one of $LOCAL_DIRS that has the certificate
-// and the key, and tells programs that it is their working folder. Bobbin's working folder is elsewhere.
+// and the key, and tells programs that it is their working folder. Bobbin's is not always such a one.
 const (
 	// copySecrets defines a function that copies each secret $2… into the folder $1, with a dot before its name.
 	copySecrets = `copy_secrets() (
@@ -32,13 +32,16 @@ const (
   done
 )
 `
-	// keyBesideWork keeps the key out of the working folder, whose files a program might publish.
-	keyBesideWork = `copy_secrets "${LOCAL_DIRS%%,*}/$CONTAINER_ID" skein.crt skein.pem || exit 126
+	// ownLocalFolder adds one to $LOCAL_DIRS that goes with the container.
+	ownLocalFolder = `LOCAL_DIRS+=,$BOBBIN_SECRETS/local
 `
-	// keyInWork puts the files where Skein does, beside the tmp that YARN would make, and gives the library a way there.
-	keyInWork = `copy_secrets . skein.crt skein.pem skein.sh && command -p mkdir -p "$PWD-link" tmp &&
-  command -p ln -sfn "$PWD" "$PWD-link/$CONTAINER_ID" || exit 126
-LOCAL_DIRS+=,$PWD-link
+	// keyAmongSecrets keeps the key out of the working folder, whose files a program might publish.
+	keyAmongSecrets = `command -p mkdir -p "$BOBBIN_SECRETS/local/$CONTAINER_ID" &&
+  copy_secrets "$BOBBIN_SECRETS/local/$CONTAINER_ID" skein.crt skein.pem || exit 126
+`
+	// keyInWork puts the files where Skein does, beside the tmp that YARN would make.
+	keyInWork = `copy_secrets . skein.crt skein.pem skein.sh && command -p mkdir -p "$BOBBIN_SECRETS/local" tmp &&
+  command -p ln -sfn "$PWD" "$BOBBIN_SECRETS/local/$CONTAINER_ID" || exit 126
 BOBBIN_LOG_FOLDER=${LOG_DIRS%%,*}
 `
 	// mergeOutput writes the marker first, so that a reader of the logs never sees the file without it.
@@ -72,10 +75,10 @@ func OutputFile(s *spec.Spec, service string) string {
 func (a Access) AddTo(launch *records.Launch, s *spec.Spec, service string, env spec.Env) {
 	launch.Env[addressVariable] = a.Address
 	launch.Secrets[rpc.CertificateFile], launch.Secrets[rpc.KeyFile] = a.Identity.Certificate, a.Identity.Key
-	code := copySecrets + keyBesideWork
+	code := copySecrets + ownLocalFolder + keyAmongSecrets
 	if s.SkeinRules {
 		launch.Secrets["skein.sh"], launch.Env[outputVariable] = launch.Secrets[agent.ScriptFile], OutputFile(s, service)
-		code = copySecrets + keyInWork
+		code = copySecrets + ownLocalFolder + keyInWork
 		if _, assignments := split(env); len(assignments) > 0 {
 			assigning, texts := agent.AssignmentCode(assignments)
 			maps.Copy(launch.Env, texts)

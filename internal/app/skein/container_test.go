@@ -20,7 +20,7 @@ import (
 // runContainer plays a node, in a folder whose name needs quoting. It returns the script's two logs.
 func runContainer(t *testing.T, s *spec.Spec, env spec.Env, script string) (stdout, merged string) {
 	root := filepath.Join(t.TempDir(), "a $b")
-	work, secrets := root+"/local/c1/work", root+"/local/c1/secrets"
+	work, secrets := root+"/local/c1", root+"/local/c1.secrets"
 	for _, folder := range []string{work + "/.bobbin", secrets, root + "/logs"} {
 		require.NoError(t, os.MkdirAll(folder, 0o700))
 	}
@@ -50,7 +50,7 @@ const findKey = `IFS=,; for folder in $LOCAL_DIRS; do
   [[ -e $folder/$CONTAINER_ID/.skein.crt ]] && found=$folder/$CONTAINER_ID && break
 done
 cat "$found"/.skein.{crt,pem}; find "$found/" -name .skein.pem -perm 600 | wc -l | tr -d ' '
-[[ $found -ef . ]] && echo in the working folder; echo $SKEIN_APPMASTER_ADDRESS >&2; env | grep -c '^BOBBIN_[LOT]'; true`
+[[ $found -ef . || -e .skein.pem ]] && echo in the working folder; echo $SKEIN_APPMASTER_ADDRESS >&2; env | grep -c '^BOBBIN_[LOT]'; true`
 
 func TestTheLibraryFindsTheKey(t *testing.T) {
 	stdout, merged := runContainer(t, &spec.Spec{Skein: true}, nil, findKey)
@@ -72,7 +72,7 @@ func TestSkeinsRulesExpandAnyVariableAndRunNoCode(t *testing.T) {
 	_, merged := runContainer(t, &spec.Spec{Skein: true, SkeinRules: true}, env,
 		`printf '%s|' "$A" "$CODE" "$PLAIN" "$ESCAPED" "$LOG" "$PATH" "$LOOP1" "$CONTAINER_ID" *`)
 	assert.Equal(t, []string{
-		"<text>/node:morex/node:more//", code + "text", code, "$PWD", "ROOT/logs/gc.log", "ROOT/local/c1/work/.bobbin:/usr/bin:/bin:/extra",
+		"<text>/node:morex/node:more//", code + "text", code, "$PWD", "ROOT/logs/gc.log", "ROOT/local/c1/.bobbin:/usr/bin:/bin:/extra",
 		"12", "c1", "tmp", "",
 	}, strings.Split(merged, "|"))
 }
@@ -80,7 +80,7 @@ func TestSkeinsRulesExpandAnyVariableAndRunNoCode(t *testing.T) {
 func TestTheStandInDoesNotHideARealSkein(t *testing.T) {
 	s, real := &spec.Spec{Skein: true, SkeinRules: true}, t.TempDir()
 	_, merged := runContainer(t, s, spec.Env{"PATH": "${PWD}/none:/bin"}, "type -P skein")
-	assert.Equal(t, "ROOT/local/c1/work/.bobbin/skein\n", merged)
+	assert.Equal(t, "ROOT/local/c1/.bobbin/skein\n", merged)
 
 	require.NoError(t, os.WriteFile(real+"/skein", nil, 0o700))
 	_, merged = runContainer(t, s, spec.Env{"PATH": "$PATH:" + real}, "type -P skein")

@@ -7,6 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/bobbin/bobbin/am"
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/skein/rpc"
@@ -51,6 +54,9 @@ func identityFile(name, text, source string) (am.File, error) {
 		return am.File{Name: name, Source: source}, nil
 	}
 	content, err := os.ReadFile(source)
+	if err == nil {
+		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	}
 	return am.File{Name: name, Content: content}, err
 }
 

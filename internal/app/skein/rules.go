@@ -34,17 +34,20 @@ func Resolve(s *spec.Spec, service *spec.Service) {
 		service.Restart = spec.RestartNever // Skein would not run it again even if the cluster took its container.
 	}
 	if service.Gang == spec.NoGang { // A gang's indexes are its members' ranks.
-		service.Rules = risingIndexes{}
+		service.Rules = instanceRules{}
 	}
 }
 
-// risingIndexes never use an index twice, so that a name such as web_3 stands for one container.
-type risingIndexes struct{}
+// instanceRules never use an index twice, so that a name such as web_3 stands for one container.
+type instanceRules struct{}
 
-func (risingIndexes) LowestNewIndex(used int) int       { return used }
-func (risingIndexes) NextIndex(_, used int) int         { return used }
-func (risingIndexes) CompareForRemoval(a, b int64) int  { return cmp.Compare(a, b) }
-func (risingIndexes) HoldsBackDependents(used int) bool { return used == 0 }
+func (instanceRules) LowestNewIndex(used int) int       { return used }
+func (instanceRules) NextIndex(_, used int) int         { return used }
+func (instanceRules) CompareForRemoval(a, b int64) int  { return cmp.Compare(a, b) }
+func (instanceRules) HoldsBackDependents(used int) bool { return used == 0 }
+
+// Skein's library does not wait for a master that is away, so its death may be why a container has failed.
+func (instanceRules) ExcusesSurvivors() bool { return true }
 
 // AfterRemoval follows a program's removal of instances. If those were the last, and there is no
 // master.script, the application has succeeded.
@@ -54,27 +57,32 @@ func AfterRemoval(r *reconcile.Reconciler) {
 	}
 }
 
-// AfterMove follows the start of an attempt at another address than the last. Skein's library reads the
-// address only from a container's variables, so every container is replaced, as it would be under Skein.
-func AfterMove(r *reconcile.Reconciler) error {
-	if !r.Spec().SkeinRules || r.Outcome() != nil {
-		return nil
-	}
-	containers, err := r.Containers("", false)
-	replaced := api.Removal{Replace: true}
-	for _, container := range containers {
-		if container.Service != "" {
-			replaced.Containers = append(replaced.Containers, container.ID)
-		}
-	}
-	if err != nil || len(replaced.Containers) == 0 {
-		return err
-	}
-	return r.Stop(replaced)
-}
+// An Inheritance is how much an attempt takes over from the one before.
+type Inheritance int
 
-// StartsOver reports whether an outcome, which may be nil, is set aside so that the application can run
-// again from the beginning, in the attempt with the given number.
-func StartsOver(s *spec.Spec, outcome *api.Outcome, attempt int) bool {
-	return s.SkeinRules && outcome != nil && outcome.Status == api.Failed && attempt <= s.MaxAttempts
+// The inheritances.
+const (
+	Everything Inheritance = iota
+	OnlyTheStore
+	Nothing
+)
+
+// InheritanceOf takes an attempt's number, the outcome of the one before if it had any, and whether the
+// master's address has changed. Under Skein every attempt starts from nothing. Here the store outlives a
+// master, and so do containers wherever they can go on as if that had not died.
+func InheritanceOf(s *spec.Spec, attempt int, outcome *api.Outcome, moved bool) Inheritance {
+	switch {
+	case !s.SkeinRules:
+	case outcome != nil:
+		if outcome.Status == api.Failed && !outcome.Requested && attempt <= s.MaxAttempts {
+			return Nothing
+		}
+	case s.Master.Script != "":
+		if s.MaxAttempts > 1 { // The script runs again from the top, and would add its containers a second time.
+			return OnlyTheStore
+		}
+	case moved: // Skein's library reads the address only from a container's variables.
+		return OnlyTheStore
+	}
+	return Everything
 }

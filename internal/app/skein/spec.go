@@ -80,8 +80,11 @@ func filesFrom(submitted map[string]*skeinpb.File) map[string]spec.File {
 			Source: sourceFrom(file.Source), Size: file.Size, Timestamp: file.ModifiedMillis,
 			Type: spec.FileType(strings.ToLower(file.Type.String())), Visibility: spec.Visibility(strings.ToLower(file.Visibility.String())),
 		}
-		if file.Source.GetScheme() == "file" { // The client fills these in for no local file, and the upload decides them.
+		if file.Source.GetScheme() == "file" { // Nodes fetch a copy, from the private staging folder.
 			converted.Size, converted.Timestamp = 0, 0
+			if converted.Visibility == spec.VisibilityPublic {
+				converted.Visibility = spec.VisibilityApplication
+			}
 		}
 		files[strings.TrimPrefix(name, "./")] = converted
 	}

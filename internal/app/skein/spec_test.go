@@ -50,9 +50,9 @@ func TestABadSpecIsInvalid(t *testing.T) {
 	for text, want := range map[string]string{
 		``:                    "neither a service nor",
 		`services {key: "a"}`: "services.a",
-		`master {script: "x" security {key_text: "k"}}`:                                                         "exactly one of cert_file and cert_bytes",
-		`master {script: "x" files {key: "f"}}`:                                                                 "master.files.f",
-		`master {script: "x" files {key: "f" value {source {scheme: "file" path: "/no"} visibility: PRIVATE}}}`: "/no",
+		`master {script: "x" security {key_text: "k"}}`:                                     "exactly one of cert_file and cert_bytes",
+		`master {script: "x" files {key: "f"}}`:                                             "master.files.f",
+		`master {script: "x" files {key: "f" value {source {scheme: "file" path: "/no"}}}}`: "/no",
 	} {
 		_, err := SpecFrom(specMessage(t, text), rpc.Identity{})
 		assert.ErrorIs(t, err, records.ErrInvalid, text)
@@ -85,6 +85,11 @@ func TestTheIdentityIsTheSpecsOrTheUsersOrAFreshOne(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, users, found)
 	found, err = shipped(securityOf(fresh))
+	require.NoError(t, err)
+	assert.Equal(t, fresh, found)
+	marked := filepath.Join(config, "marked.pem")
+	require.NoError(t, os.WriteFile(marked, append([]byte("\ufeff"), fresh.Key...), 0o600))
+	found, err = shipped(spec.Security{CertBytes: string(fresh.Certificate), KeyFile: marked})
 	require.NoError(t, err)
 	assert.Equal(t, fresh, found)
 	_, err = shipped(spec.Security{CertBytes: string(fresh.Certificate), KeyFile: filepath.Join(config, rpc.KeyFile)})

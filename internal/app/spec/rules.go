@@ -15,6 +15,9 @@ type InstanceRules interface {
 	// HoldsBackDependents reports whether those that depend on the service wait, even though it has no
 	// instance that is not ready.
 	HoldsBackDependents(used int) bool
+	// ExcusesSurvivors reports whether a container that an earlier attempt launched is replaced at no cost
+	// to the service if it fails or is lost.
+	ExcusesSurvivors() bool
 }
 
 // InstanceRules returns the service's Rules, or else Bobbin's own.
@@ -29,3 +32,4 @@ func (steadyIndexes) LowestNewIndex(int) int           { return 0 }
 func (steadyIndexes) NextIndex(index, _ int) int       { return index }
 func (steadyIndexes) CompareForRemoval(a, b int64) int { return cmp.Compare(b, a) }
 func (steadyIndexes) HoldsBackDependents(int) bool     { return false }
+func (steadyIndexes) ExcusesSurvivors() bool           { return false }

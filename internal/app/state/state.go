@@ -76,6 +76,9 @@ func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, r
 	if err != nil {
 		return nil, err
 	}
+	if !reconcile.IsSaved(saved) { // An application that starts over may keep its store, but the owners have gone.
+		store.RemoveAllOwned()
+	}
 	replies, err := restoreReplies(saved, replyPrefix, keptReplies)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/kv"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
@@ -10,6 +11,11 @@ import (
 )
 
 var errBacklogged = errors.New("the store's changes are ahead of the journal")
+
+// IsStoreEntry reports whether one of a journal's entries belongs to the store, or to its replies.
+func IsStoreEntry(key string) bool {
+	return kv.IsJournalKey(key) || strings.HasPrefix(key, storePrefix)
+}
 
 // Transact performs a transaction on the store, and returns once all that it has done and seen is durable.
 func (s *State) Transact(ctx context.Context, t kv.Transaction) (kv.Result, error) {

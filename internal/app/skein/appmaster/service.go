@@ -63,7 +63,7 @@ func (s *Service) shutDown(ctx context.Context, wanted *skeinpb.Shutdown) (*skei
 		diagnostics = "(the start is left out) " + strings.ToValidUTF8(diagnostics[extra:], "")
 	}
 	return s.change(ctx, func(r *reconcile.Reconciler) error {
-		r.End(api.Outcome{Status: status, Diagnostics: diagnostics})
+		r.End(api.Outcome{Status: status, Diagnostics: diagnostics, Requested: true})
 		return nil
 	})
 }

@@ -59,6 +59,10 @@ type summary struct {
 	Forgotten map[string][]reconcile.Phase `json:"forgotten,omitempty"`
 }
 
+func (s *summary) restore(entries journal.Entries) error {
+	return entries.Restore(summaryKey, func(_ string, data json.RawMessage) error { return json.Unmarshal(data, s) })
+}
+
 // State belongs to one application.
 type State struct {
 	// limit is 0 if the application does not have Skein's protocol, and nothing is kept.
@@ -73,7 +77,7 @@ type State struct {
 func New(entries journal.Entries, limit int) (*State, error) {
 	s := &State{limit: limit, summary: summary{Forgotten: map[string][]reconcile.Phase{}}}
 	return s, cmp.Or(
-		entries.Restore(summaryKey, func(_ string, data json.RawMessage) error { return json.Unmarshal(data, &s.summary) }),
+		s.summary.restore(entries),
 		entries.Restore(endedPrefix, func(_ string, data json.RawMessage) error {
 			s.ended = append(s.ended, Instance{})
 			return json.Unmarshal(data, &s.ended[len(s.ended)-1])
@@ -81,10 +85,14 @@ func New(entries journal.Entries, limit int) (*State, error) {
 	)
 }
 
-// Address is the latest one that containers were given, or empty.
-func (s *State) Address() string { return s.summary.Address }
+// Address returns the latest address that a journal's containers were given, or nothing.
+func Address(entries journal.Entries) (string, error) {
+	var read summary
+	err := read.restore(entries)
+	return read.Address, err
+}
 
-// SetAddress changes Address.
+// SetAddress is for the next attempt's call of Address.
 func (s *State) SetAddress(address string) {
 	s.summary.Address = address
 	s.unsaved = append(s.unsaved, journal.Set(summaryKey, s.summary))

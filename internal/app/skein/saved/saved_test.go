@@ -49,13 +49,16 @@ func TestTheLatestInstancesAreKeptAndTheRestAreKnownToBeMissing(t *testing.T) {
 }
 
 func TestTheFirstStoredFormIsRead(t *testing.T) {
-	s, err := New(journal.Entries{
+	entries := journal.Entries{
 		"skein/summary": json.RawMessage(`{"address":"host:1","forgotten":{"web":["failed"]}}`),
 		"skein/ended/000000000007": json.RawMessage(`{"service":"web","index":9,"phase":"stopped","container":"c","nodeAddress":"n:2",` +
 			`"started":"2026-01-01T12:00:00Z","finished":"2026-01-01T12:01:00Z","diagnostics":"d","sequence":7}`),
-	}, 5)
+	}
+	s, err := New(entries, 5)
 	require.NoError(t, err)
-	assert.Equal(t, "host:1", s.Address())
+	address, err := Address(entries)
+	require.NoError(t, err)
+	assert.Equal(t, "host:1", address)
 	assert.Equal(t, []Instance{{"web", 9, reconcile.Stopped, "c", "n:2", noon, noon.Add(time.Minute), "d", 7}}, s.Ended())
 	assert.Error(t, s.CheckRemembered(func(string, reconcile.Phase) bool { return true }))
 }
