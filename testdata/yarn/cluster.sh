@@ -101,7 +101,7 @@ print_env() {
 
 case ${1:-} in
   up | down) "$1" ;;
-  jars) fetch_jars && echo "$lib" ;;
+  jars) fetch_jars && fetch_java8 && echo "$lib" ;;
   env | start | kill | activate | java)
     [[ -f $dir/settings ]] || die "no cluster in $dir; start one with: make yarn-up"
     case $1 in
