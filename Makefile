@@ -4,8 +4,10 @@ SOAK ?= 10m
 HADOOP_VERSIONS ?= 2.10.2 3.1.4 3.2.4 3.3.6 3.4.2
 TAGS := yarn,yarnsecure,yarnmatrix,browser,examples
 CLUSTER := testdata/yarn/cluster.sh
+SKEIN := internal/testing/skein
 
 .PHONY: build test lint soak bench bench-hdfs dist test-dist test-browser test-examples yarn-up yarn-down test-yarn test-yarn-secure test-yarn-matrix bench-yarn bench-yarn-services
+.PHONY: test-skein test-skein-yarn test-skein-java bench-skein
 
 build:
 	scripts/build.sh "$(VERSION)" bin/bobbin
@@ -48,6 +50,19 @@ test-browser:
 test-examples:
 	go test -tags examples -count 1 -timeout 40m -v ./internal/testing/examples
 
+# Runs Skein's Python client, and Dask Gateway, on an embedded cluster. The first run installs them.
+# PYTEST passes arguments, as in PYTEST="-k scaling".
+test-skein: build
+	$(SKEIN)/test.sh bin/bobbin embedded $(PYTEST)
+
+# The same on the cluster of yarn-up.
+test-skein-yarn: build
+	$(SKEIN)/test.sh bin/bobbin yarn $(PYTEST)
+
+# The same against Skein's own Java, to check the tests. It starts its own cluster.
+test-skein-java: build
+	$(SKEIN)/test.sh bin/bobbin java $(PYTEST)
+
 yarn-up:
 	@$(CLUSTER) up
 
@@ -68,6 +83,10 @@ test-yarn-matrix:
 # BENCH passes flags, as in BENCH="-parts containers -repeats 1".
 bench-yarn: build
 	internal/testing/yarnbench/bench.sh bin/bobbin $(BENCH)
+
+# BENCH passes flags, as in BENCH="--repeats 1". It starts its own cluster.
+bench-skein: build
+	python=$$($(SKEIN)/python.sh) && $(SKEIN)/with-java.sh "$$python/bin/python" $(SKEIN)/bench.py bin/bobbin $(BENCH)
 
 # Uses the cluster of yarn-up.
 bench-yarn-services:

@@ -9,7 +9,7 @@ bobbin=$(realpath "$1")
 against=$2
 shift 2
 python=$("$here/python.sh")
-pytest=("$python/bin/pytest" --against "$against" --bobbin "$bobbin" "$@")
+pytest=("$python/bin/pytest" "--against=$against" "--bobbin=$bobbin" "$@")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$here"
