@@ -34,7 +34,9 @@ case $against in
     ;;
   java)
     # Skein reads logs only once they are aggregated, and only in the folders that older releases of Hadoop use.
-    HADOOP_VERSION=${HADOOP_VERSION:-2.10.2} YARN_VARIANTS=aggregation ./with-java.sh "${pytest[@]}"
+    # Those also check virtual memory, of which Skein's master takes four times its grant.
+    export HADOOP_VERSION=${HADOOP_VERSION:-2.10.2} YARN_VARIANTS=aggregation YARN_SETTINGS=yarn.nodemanager.vmem-check-enabled=false
+    ./with-java.sh "${pytest[@]}"
     ;;
   *)
     echo "usage: test.sh BOBBIN {embedded | yarn | java} [PYTEST ARG...]" >&2
