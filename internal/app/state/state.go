@@ -32,6 +32,8 @@ type Parts struct {
 	Reconciler *reconcile.Reconciler
 	Store      *kv.Store
 	Skein      *skeinsaved.State
+	// StoreReplies are kept apart, so that a flood of puts displaces no reply to a command.
+	StoreReplies *Replies
 	// Plans has the replies to the commands that begin a rollout, Enqueues those to the calls that add
 	// tasks, and Replies those to the rest.
 	Replies, Plans, Enqueues *Replies
@@ -57,6 +59,9 @@ type State struct {
 	// ordersChanged has a channel for each agent that has asked for its orders since they last changed, and
 	// for each worker that waits for a task.
 	ordersChanged map[records.ContainerID]chan struct{}
+	watchers      watchers
+	// finished is that of the latest step to be committed.
+	finished bool
 }
 
 // New restores the state that earlier attempts saved. It serves until ctx ends.
@@ -81,6 +86,11 @@ func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, r
 	if err != nil {
 		return nil, err
 	}
+	storeReplies, err := restoreReplies(saved, storePrefix, api.KeptStoreReplies)
+	if err != nil {
+		return nil, err
+	}
+	storeReplies.maxBytes = api.KeptStoreReplyBytes
 	keptInstances := 0
 	if submitted.Skein {
 		keptInstances = skeinsaved.KeptInstances
@@ -92,9 +102,10 @@ func New(ctx context.Context, attempt records.AttemptID, submitted *spec.Spec, r
 	first := make(chan struct{})
 	return &State{
 		attempt: attempt, due: make(chan struct{}, 1), ended: ctx,
-		parts:    Parts{Reconciler: reconciler, Store: store, Skein: forSkein, Replies: replies, Plans: plans, Enqueues: enqueues},
+		parts:    Parts{Reconciler: reconciler, Store: store, Skein: forSkein, StoreReplies: storeReplies, Replies: replies, Plans: plans, Enqueues: enqueues},
 		covering: first, next: first, statusChanged: make(chan struct{}), ordersChanged: map[records.ContainerID]chan struct{}{},
 		revision: int64(attempt.Number) << 32, // This keeps any revision from coming again in a later attempt.
+		watchers: watchers{byKey: map[kv.Range]map[*Watcher]bool{}, byRange: map[kv.Range]map[*Watcher]bool{}},
 	}, nil
 }
 
@@ -119,6 +130,7 @@ func (s *State) UpdateParts(apply func(Parts)) {
 func (s *State) passOnDepartures() {
 	departures := s.parts.Reconciler.TakeDepartures()
 	s.parts.Skein.NoteEnded(departures.Instances, time.Now())
+	s.removeOwnedKeys(departures)
 }
 
 // Change calls apply under the lock, and returns its answer once its changes are durable.
@@ -299,7 +311,7 @@ func (s *State) BeginStep() *Step {
 	step := &Step{Effects: reconciler.Reconcile(time.Now()), committed: s.next}
 	s.passOnDepartures()
 	step.Changes = slices.Concat(step.Changes, s.parts.Store.TakeChanges(), s.parts.Replies.takeChanges(), s.parts.Plans.takeChanges(),
-		s.parts.Enqueues.takeChanges(), s.parts.Skein.TakeChanges())
+		s.parts.Enqueues.takeChanges(), s.parts.StoreReplies.takeChanges(), s.parts.Skein.TakeChanges())
 	step.Finished = reconciler.Finished()
 	step.NextTimer, _ = reconciler.NextTimer()
 	s.revision++
@@ -314,7 +326,8 @@ func (s *State) Commit(step *Step) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.parts.Reconciler.Committed()
-	s.status = new(step.Status)
+	s.watchers.tell(s.parts.Store.Committed())
+	s.status, s.finished = new(step.Status), step.Finished
 	close(step.committed)
 	close(s.statusChanged)
 	s.statusChanged = make(chan struct{})

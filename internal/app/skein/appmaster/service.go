@@ -34,6 +34,7 @@ func (s *Service) Calls() http.Handler {
 	rpc.Unary(calls, rpc.MasterService+"killContainer", s.removeInstance)
 	rpc.Unary(calls, rpc.MasterService+"scale", s.scale)
 	rpc.Unary(calls, rpc.MasterService+"addContainer", s.addInstance)
+	s.addStoreCalls(calls)
 	return calls
 }
 
