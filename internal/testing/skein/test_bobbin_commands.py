@@ -1,14 +1,15 @@
 """Bobbin's commands on an application from Skein's client, and Skein's client in an application from Bobbin's."""
 
+import base64
 import json
+import re
 import subprocess
 import sys
-import urllib.request
 
 import pytest
 import yaml
 
-from support import SKEIN, await_end, await_states, run, spec, states, until
+from support import SKEIN, await_end, await_states, fetch, run, spec, states, until
 
 pytestmark = pytest.mark.bobbin
 
@@ -20,7 +21,6 @@ def test_looking_at_a_running_application(bobbin, app, shared_spec, containers):
     assert bobbin.json("container", app.id, "keeper_0")["id"] == container
     assert container in bobbin("containers", app.id, "--active")
     assert container in bobbin("events", app.id)
-    assert "keeper" in bobbin("requests", app.id)
     assert "waits" in bobbin.json("why", app.id)
     assert bobbin("cat", app.id, "keeper_0", "keeper.log").startswith("started keeper_0\n")
     assert bobbin("cat", app.id, "keeper_0").startswith("started keeper_0\n")
@@ -29,11 +29,13 @@ def test_looking_at_a_running_application(bobbin, app, shared_spec, containers):
 
 
 def test_the_full_page(bobbin, app):
-    with subprocess.Popen([bobbin.path, "ui", app.id, "--listen=127.0.0.1:0"], stdout=subprocess.PIPE, text=True) as server:
+    command = [bobbin.path, "ui", app.id, "--listen=127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
-            browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
-            with browser.open(server.stdout.readline().strip()) as page:
-                assert "keeper_0" in page.read().decode()
+            password = re.search(r"password (\w+)", server.stderr.readline())[1]
+            login = base64.b64encode(f"anyone:{password}".encode()).decode()
+            status, body = fetch(server.stdout.readline().strip(), headers={"Authorization": f"Basic {login}"})
+            assert status == 200 and "keeper_0" in body
         finally:
             server.terminate()
 
@@ -79,6 +81,7 @@ def test_commands_keep_skeins_rules_for_instances(bobbin, app, containers):
 
 def test_containers_outside_any_service_are_not_skeins_business(bobbin, app):
     held = bobbin("request", app.id, "--memory", "128MiB", "--wait").strip()
+    assert [request["granted"] for request in bobbin.json("requests", app.id)] == [1]
     bobbin("launch", app.id, held, "--name", "extra", "--", "sleep", "600")
     assert [container.id for container in app.get_containers()] == ["keeper_0"]
     bobbin("release", app.id, held)

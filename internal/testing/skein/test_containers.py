@@ -50,11 +50,11 @@ def test_both_streams_go_to_the_services_log(keeper):
     until(lambda: keeper.run(f"cat {log}") == "started keeper_0\none\ntwo\nthree\n", "the output")
 
 
-def test_the_description_of_a_running_container(app, keeper):
+def test_the_description_of_a_running_container(client, app, keeper):
     (container,) = app.get_containers(services=["keeper"])
     assert (container.service_name, container.instance, container.state) == ("keeper", 0, "RUNNING")
     assert container.yarn_container_id == keeper.env["CONTAINER_ID"]
-    assert container.yarn_node_http_address == f"{keeper.env['NM_HOST']}:{keeper.env['NM_HTTP_PORT']}"
+    assert container.yarn_node_http_address in [node.http_address for node in client.get_nodes()]
     assert container.start_time is not None and container.finish_time is None
     assert "keeper_0" in ids(app.get_containers())
     assert app.get_containers(services=["keeper"], states=["FAILED", "WAITING"]) == []

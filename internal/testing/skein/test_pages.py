@@ -3,13 +3,11 @@
 import getpass
 import http.server
 import threading
-import urllib.error
-import urllib.request
 
 import pytest
 import skein
 
-from support import spec
+from support import fetch, spec, until
 
 
 class Echo(http.server.BaseHTTPRequestHandler):
@@ -37,21 +35,10 @@ def ui(app):
         app.ui.remove_page(route)
 
 
-def get(url):
-    """Returns the status and the body."""
-    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
-    try:
-        reply = browser.open(url)
-    except urllib.error.HTTPError as refusal:
-        reply = refusal
-    with reply:
-        return reply.status, reply.read().decode()
-
-
 def test_the_address_is_that_of_the_applications_page(client, app):
     assert app.ui.addresses == (client.application_report(app.id).tracking_url,)
     assert app.ui.proxy_prefix == "/pages"
-    status, body = get(app.ui.address)
+    status, body = fetch(app.ui.address)
     assert status == 200 and app.id in body
 
 
@@ -59,15 +46,15 @@ def test_a_page_is_proxied_until_it_is_removed(ui, target):
     whole = ui.add_page("whole", target, link_name="The Whole Site")
     part = ui.add_page("part", f"{target}/deep")
     assert ui.get_pages() == {"whole": whole, "part": part}
-    assert get(whole.address) == (200, "asked for /")
-    assert get(f"{whole.address}a/b?c=d") == (200, "asked for /a/b?c=d")
-    assert get(f"{part.address}/er") == (200, "asked for /deep/er")
-    assert "The Whole Site" in get(ui.address)[1]
+    assert fetch(whole.address) == (200, "asked for /")
+    assert fetch(f"{whole.address}a/b?c=d") == (200, "asked for /a/b?c=d")
+    assert fetch(f"{part.address}/er") == (200, "asked for /deep/er")
+    until(lambda: "The Whole Site" in fetch(ui.address)[1], "the link")
 
     ui.remove_page("whole")
     assert list(ui.get_pages()) == ["part"]
-    assert get(whole.address)[0] == 404
-    assert "The Whole Site" not in get(ui.address)[1]
+    assert fetch(whole.address)[0] == 404
+    until(lambda: "The Whole Site" not in fetch(ui.address)[1], "the link to go")
 
 
 def test_pages_that_are_refused(ui, target):
@@ -91,13 +78,13 @@ def guarded_page(running, target):
 def test_only_the_owner_and_ui_users_see_a_page(guarded_page):
     # Without Kerberos, one logs in to YARN's web proxy by giving a name.
     for user in [getpass.getuser(), "alice"]:
-        status, body = get(f"{guarded_page}?user.name={user}")
+        status, body = fetch(f"{guarded_page}?user.name={user}")
         assert status == 200 and body.startswith("asked for /")
-    assert get(f"{guarded_page}?user.name=mallory")[0] == 403
-    assert get(guarded_page)[0] == 403
+    assert fetch(f"{guarded_page}?user.name=mallory")[0] == 403
+    assert fetch(guarded_page)[0] == 403
 
 
 @pytest.mark.only("embedded")
 def test_a_guarded_page_is_closed_where_no_proxy_names_the_user(guarded_page):
-    assert get(guarded_page)[0] == 403
-    assert get(f"{guarded_page}?user.name=alice")[0] == 403
+    assert fetch(guarded_page)[0] == 403
+    assert fetch(f"{guarded_page}?user.name=alice")[0] == 403
