@@ -25,7 +25,7 @@ def test_looking_at_a_running_application(bobbin, app, shared_spec, containers):
     assert bobbin("cat", app.id, "keeper_0", "keeper.log").startswith("started keeper_0\n")
     assert bobbin("cat", app.id, "keeper_0").startswith("started keeper_0\n")
     assert bobbin("logs", app.id, "keeper").startswith("started keeper_0\n")
-    assert bobbin.json("access", app.id)["secret"]
+    assert bobbin.json("access", app.id)["credential"]
 
 
 def test_the_full_page(bobbin, app):

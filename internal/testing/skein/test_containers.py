@@ -200,8 +200,8 @@ def test_from_current_inside_a_container(kv, keeper):
 
 
 def test_the_real_skein_command_inside_a_container(app, kv, containers):
-    app.add_container("inside", env={"PATH": f"{SKEIN.parent}:$PATH"})
-    inside = containers.find(app, "inside_0")
+    inside = containers.find(app, app.add_container("inside").id)
+    inside.tell(f"source {SKEIN.with_name('activate')}")
     assert inside.run("command -v skein") == f"{SKEIN}\n"
     kv["question"] = b"why"
     inside.run("skein kv get current --key question --wait | skein kv put current --key answer")

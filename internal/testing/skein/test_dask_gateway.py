@@ -1,20 +1,19 @@
 """A Dask cluster from Dask Gateway's YARN backend, which submits through Skein as the user who asks for it."""
 
 import asyncio
-import getpass
 import os
 import socket
 import subprocess
 import sys
 from pathlib import Path
-from xml.etree import ElementTree
 
 import psutil
 import pytest
 from dask_gateway import BasicAuth, Gateway
 
-from support import await_end, fetch, until
+from support import await_end, fetch, run, until
 
+CLUSTER = Path(__file__).parents[3] / "testdata/yarn/cluster.sh"
 PROGRAMS = Path(sys.executable).parent
 CONFIG = """
 from dask_gateway_server.backends.yarn import YarnBackend
@@ -33,11 +32,8 @@ c.YarnClusterConfig.scheduler_memory = c.YarnClusterConfig.worker_memory = "512 
 
 def make_home(user):
     """Gives a user a folder in HDFS, as an administrator would."""
-    settings = ElementTree.parse(Path(os.environ["HADOOP_CONF_DIR"], "hdfs-site.xml"))
-    address = settings.findtext("property[name='dfs.namenode.http-address']/value")
-    for operation in ["MKDIRS", f"SETOWNER&owner={user}"]:
-        status, body = fetch(f"http://{address}/webhdfs/v1/user/{user}?user.name={getpass.getuser()}&op={operation}", method="PUT")
-        assert status == 200, body
+    for command in [["-mkdir", "-p"], ["-chown", user]]:
+        run(CLUSTER, "java", "org.apache.hadoop.fs.FsShell", *command, f"/user/{user}")
 
 
 @pytest.fixture
