@@ -1,14 +1,14 @@
 """The tests' options and markers, and the driver and applications that they share. test.sh starts them."""
 
 import contextlib
-import subprocess
+from pathlib import Path
 
 import pytest
 import skein
 
 pytest.register_assert_rewrite("support")
 
-from support import Bobbin, Containers, await_end, spec  # noqa: E402
+from support import Bobbin, Containers, await_end, run, spec  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -76,6 +76,15 @@ def answered():
 
 
 @pytest.fixture(scope="session")
+def bobs_home(against):
+    """Gives the user bob a folder in HDFS, as an administrator would."""
+    if against != "embedded":
+        cluster = Path(__file__).parents[3] / "testdata/yarn/cluster.sh"
+        for command in [["-mkdir", "-p"], ["-chown", "bob"]]:
+            run(cluster, "java", "org.apache.hadoop.fs.FsShell", *command, "/user/bob")
+
+
+@pytest.fixture(scope="session")
 def client():
     with skein.Client() as client:
         yield client
@@ -107,7 +116,7 @@ def shared_spec(containers, tmp_path_factory):
     """The spec of `app`. A test that starts containers has a service of its own, so that no other moves its numbers."""
     files = tmp_path_factory.mktemp("files")
     (files / "note.txt").write_text("a note\n")
-    subprocess.run(["tar", "czf", "bundle.tar.gz", "note.txt"], cwd=files, check=True)
+    run("tar", "czf", "bundle.tar.gz", "note.txt", cwd=files)
     services = {
         name: containers.service(instances=0)
         for name in ["scaled", "killed", "done", "owner", "gate", "inside", "commanded"]

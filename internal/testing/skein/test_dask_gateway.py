@@ -11,9 +11,8 @@ import psutil
 import pytest
 from dask_gateway import BasicAuth, Gateway
 
-from support import await_end, fetch, run, until
+from support import await_end, fetch, until
 
-CLUSTER = Path(__file__).parents[3] / "testdata/yarn/cluster.sh"
 PROGRAMS = Path(sys.executable).parent
 CONFIG = """
 from dask_gateway_server.backends.yarn import YarnBackend
@@ -30,17 +29,9 @@ c.YarnClusterConfig.scheduler_memory = c.YarnClusterConfig.worker_memory = "512 
 """
 
 
-def make_home(user):
-    """Gives a user a folder in HDFS, as an administrator would."""
-    for command in [["-mkdir", "-p"], ["-chown", user]]:
-        run(CLUSTER, "java", "org.apache.hadoop.fs.FsShell", *command, f"/user/{user}")
-
-
 @pytest.fixture
-def address(against, tmp_path):
+def address(bobs_home, tmp_path):
     """The address of a server that runs as "gateway", whom the test cluster lets act for bob."""
-    if against != "embedded":
-        make_home("bob")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     (tmp_path / "dask_gateway_config.py").write_text(CONFIG.format(port=port, programs=PROGRAMS))

@@ -182,9 +182,9 @@ def test_submitting_to_an_unknown_queue(client):
 
 
 @pytest.mark.only("yarn", "java")
-def test_acting_for_a_user_without_the_right_to(client, app):
-    with pytest.raises(skein.DriverError, match="impersonate"):
-        client.submit(spec("refused", services=IDLE, user="bob"))
-    with pytest.raises(skein.DriverError, match="impersonate"):
-        client.kill_application(app.id, user="bob")
-    assert client.application_report(app.id).state == "RUNNING"
+@pytest.mark.differs("even without Kerberos, Skein needs the right to act for the user")
+def test_acting_for_another_user(client, bobs_home):
+    app_id = client.submit(spec("for-bob", services=IDLE, user="bob"))
+    client.kill_application(app_id, user="bob")
+    report = await_end(client, app_id)
+    assert (report.user, report.state) == ("bob", "KILLED")

@@ -73,6 +73,12 @@ def test_other_uses_of_java_and_yarn_reach_the_real_ones(execute, tmp_path, line
     assert done.stdout.endswith(reached.format(tmp_path))
 
 
+def test_a_script_that_finds_javas_home(execute, tmp_path):
+    path = install(tmp_path / "jdk/bin", "java", "javac")
+    script = 'home=$(dirname "$(dirname "$(readlink -f "$(command -v java)")")"); echo input | "$home/bin/javac" Main.java'
+    assert execute("sh", "-c", script, status=7, PATH=f"{path}:/usr/bin:/bin").stdout.endswith("/bin/javac][Main.java][input]")
+
+
 @pytest.mark.parametrize("name", ["java", "yarn"])
 def test_other_uses_fail_where_there_is_no_real_one(execute, path_without_java, name):
     assert name in execute("sh", "-c", f"{name} -version", status=127, PATH=path_without_java).stderr
