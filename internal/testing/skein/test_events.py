@@ -25,10 +25,10 @@ def test_an_event_has_the_value_and_the_owner(kv):
 @pytest.mark.parametrize(
     ("wanted", "seen"),
     [
-        ({}, ["PUT a", "PUT b", "PUT bb", "PUT c", "DELETE a", "DELETE b", "DELETE bb", "DELETE c"]),
+        ({}, ["PUT a", "PUT b", "PUT bb", "PUT d", "DELETE a", "DELETE b", "DELETE bb", "DELETE d"]),
         ({"key": "b"}, ["PUT b", "DELETE b"]),
         ({"prefix": "b"}, ["PUT b", "PUT bb", "DELETE b", "DELETE bb"]),
-        ({"start": "b", "event_type": "put"}, ["PUT b", "PUT bb", "PUT c"]),
+        ({"start": "b", "event_type": "put"}, ["PUT b", "PUT bb", "PUT d"]),
         ({"end": "bb", "event_type": "delete"}, ["DELETE a", "DELETE b"]),
     ],
     ids=["all", "key", "prefix", "puts from", "deletes before"],
@@ -36,11 +36,20 @@ def test_an_event_has_the_value_and_the_owner(kv):
 def test_filters(kv, wanted, seen):
     with kv.events(**wanted) as events:
         for _ in range(2):
-            for key in ["a", "b", "bb", "c"]:
+            for key in ["a", "b", "bb", "d"]:
                 kv[key] = b"value"
             kv.clear()
             kv.discard("b")  # It is not there, so this is no change.
         assert take(events, 2 * len(seen)) == 2 * seen
+
+
+@pytest.mark.differs("Skein reports the key at a watch's end, if a deletion of several ends with it")
+def test_a_watch_never_reports_the_key_at_its_end(kv):
+    kv.update(a=b"1", b=b"2")
+    with kv.events(end="b") as events:
+        kv.clear()
+        kv["a"] = b"3"
+        assert take(events, 2) == ["DELETE a", "PUT a"]
 
 
 def test_subscriptions_come_and_go(kv):
