@@ -54,7 +54,8 @@ def test_the_description_of_a_running_container(client, app, keeper):
     (container,) = app.get_containers(services=["keeper"])
     assert (container.service_name, container.instance, container.state) == ("keeper", 0, "RUNNING")
     assert container.yarn_container_id == keeper.env["CONTAINER_ID"]
-    assert container.yarn_node_http_address in [node.http_address for node in client.get_nodes()]
+    # The embedded nodes share a port, and are told apart by a path.
+    assert container.yarn_node_http_address.split("/")[0] in [node.http_address for node in client.get_nodes()]
     assert container.start_time is not None and container.finish_time is None
     assert "keeper_0" in ids(app.get_containers())
     assert app.get_containers(services=["keeper"], states=["FAILED", "WAITING"]) == []
