@@ -201,6 +201,7 @@ linters:
             - "**/internal/journal/*.go"
             - "**/internal/app/kv/*.go"
             - "**/internal/app/reconcile/*.go"
+            - "**/internal/app/skein/saved/*.go"
             - "**/internal/app/spec/*.go"
             - "**/internal/app/tasks/*.go"
             - "**/internal/embedded/scheduler/*.go"
@@ -229,10 +230,12 @@ linters:
             - sync$
             - time
             - unicode
+            - github.com/google/btree
             - github.com/bobbin/bobbin/operations
             - github.com/bobbin/bobbin/records
             - github.com/bobbin/bobbin/internal/app/api$
             - github.com/bobbin/bobbin/internal/journal$
+            - github.com/bobbin/bobbin/internal/app/reconcile$
             - github.com/bobbin/bobbin/internal/app/spec$
             - github.com/bobbin/bobbin/internal/app/tasks$
             - github.com/bobbin/bobbin/internal/jsonlines
