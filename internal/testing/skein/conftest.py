@@ -80,8 +80,8 @@ def bobs_home(against):
     """Gives the user bob a folder in HDFS, as an administrator would."""
     if against != "embedded":
         cluster = Path(__file__).parents[3] / "testdata/yarn/cluster.sh"
-        for command in [["-mkdir", "-p"], ["-chown", "bob"]]:
-            run(cluster, "java", "org.apache.hadoop.fs.FsShell", *command, "/user/bob")
+        for command in ["-mkdir -p /user/bob", "-chown bob /user/bob", "-chmod 755 /user"]:
+            run(cluster, "java", "org.apache.hadoop.fs.FsShell", *command.split())
 
 
 @pytest.fixture(scope="session")

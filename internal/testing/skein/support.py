@@ -133,7 +133,9 @@ class Container:
 
     def tell(self, line):
         """Has the script run a line of bash, and does not wait for that."""
-        (self.folder / "commands").write_text(line + "\n")
+        # If the container has gone, this fails where a plain open would wait for ever.
+        with open(os.open(self.folder / "commands", os.O_WRONLY | os.O_NONBLOCK), "w") as commands:
+            print(line, file=commands)
 
     def run(self, command):
         """Runs a line of bash in the container, where it must succeed, and returns what it printed."""

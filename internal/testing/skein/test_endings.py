@@ -6,7 +6,7 @@ import sys
 import pytest
 import skein
 
-from support import PATIENCE, SKEIN, await_end, await_logs, kill_master, spec, until
+from support import PATIENCE, SKEIN, SMALL, await_end, await_logs, kill_master, spec, until
 
 
 def outcome(report):
@@ -76,6 +76,12 @@ def test_a_container_shuts_its_application_down(client, running, containers):
         containers.find(app, "main_0").tell(f"{SKEIN} application shutdown current --status FAILED --diagnostics inside")
         report = await_end(client, app.id)
         assert (report.final_status, report.diagnostics) == ("FAILED", "inside")
+
+
+def test_a_failed_application_starts_over_if_it_has_an_attempt_left(client):
+    only_second_attempt = skein.Service(resources=SMALL, script="[[ $CONTAINER_ID == *_02_* ]]")
+    app_id = client.submit(spec("retried", max_attempts=2, services={"main": only_second_attempt}))
+    assert outcome(await_end(client, app_id)) == ("FINISHED", "SUCCEEDED")
 
 
 def test_a_master_gets_one_attempt(client, running, containers):

@@ -1,17 +1,21 @@
-"""An application with two attempts, whose master is killed half-way."""
+"""An application with two attempts, whose master is killed half-way.
+
+YARN chooses the next master's node. On the same host the containers carry on. On another they are replaced, since
+they know only the old address. The embedded cluster has one host.
+"""
 
 from types import SimpleNamespace
 
 import pytest
 import skein
 
-from support import PATIENCE, SKEIN, await_end, kill_master, spec, states, until
+from support import PATIENCE, SKEIN, await_end, await_states, kill_master, spec, until
 
 pytestmark = pytest.mark.bobbin  # Skein's second attempt starts afresh, with new containers and an empty store.
 
 
 @pytest.fixture(scope="module")
-def crash(client, running, containers):
+def crash(client, running, containers, against):
     """Has the application as it is after the crash, and a queue of events from before it."""
     services = {"main": containers.service(instances=3, max_restarts=-1)}
     with running(spec("recovers", max_attempts=2, services=services)) as before:
@@ -19,7 +23,7 @@ def crash(client, running, containers):
             containers.find(before, name)
         before.kill_container("main_0")
         containers.find(before, before.add_container("main", env={"SHARD": "7"}).id)
-        before.kv.update(kept=b"\x00\xff", deleted=b"1")
+        before.kv.update(kept=b"1", deleted=b"1")
         before.kv.put("owned", b"2", owner="main_1")
         before.ui.add_page("notes", "http://127.0.0.1:1/", link_name="Notes")
         del before.kv["deleted"]
@@ -35,7 +39,12 @@ def crash(client, running, containers):
             return after
 
         with until(reconnect, "the second attempt") as after:
-            yield SimpleNamespace(app=after, events=events)
+            moved = after.address != before.address
+            assert not moved or against == "yarn"
+            names = [f"main_{number}" for number in ([4, 5, 6] if moved else [1, 2, 3])]
+            ended = {f"main_{number}": "KILLED" for number in range(4 if moved else 1)}
+            await_states(after, "main", **ended, **dict.fromkeys(names, "RUNNING"))
+            yield SimpleNamespace(app=after, events=events, moved=moved, names=names)
 
 
 def test_a_watcher_is_told(crash):
@@ -44,24 +53,28 @@ def test_a_watcher_is_told(crash):
 
 
 def test_the_store_survives(crash):
-    assert crash.app.kv.get_range(return_owner=True) == {"kept": (b"\x00\xff", None), "owned": (b"2", "main_1")}
+    owned = {} if crash.moved else {"owned": (b"2", "main_1")}
+    assert crash.app.kv.get_range(return_owner=True) == {"kept": (b"1", None), **owned}
 
 
 def test_pages_survive(crash):
     assert [(page.route, page.link_name) for page in crash.app.ui.get_pages().values()] == [("notes", "Notes")]
 
 
-def test_a_surviving_container_reaches_the_new_master(crash, containers):
-    assert containers.find(crash.app, "main_2").run(f"{SKEIN} kv get current --key owned") == "2\n"
+def test_a_container_reaches_the_new_master(crash, containers):
+    assert containers.find(crash.app, crash.names[0]).run(f"{SKEIN} kv get current --key kept") == "1\n"
 
 
 def test_the_application_goes_on_where_it_was(client, crash, containers):
     app = crash.app
-    assert states(app, "main") == {"main_0": "KILLED", "main_1": "RUNNING", "main_2": "RUNNING", "main_3": "RUNNING"}
-    containers.find(app, "main_3").exit(1)
-    assert containers.find(app, "main_4").env["SHARD"] == "7"
-    assert [container.id for container in app.scale("main", delta=-1)] == ["main_1"]
+    running = {name: containers.find(app, name) for name in crash.names}
+    (sharded,) = [name for name, container in running.items() if container.env.get("SHARD") == "7"]
+    running.pop(sharded).exit(1)
+    replacement = containers.find(app, "main_7" if crash.moved else "main_4")
+    assert replacement.env["SHARD"] == "7"
+    (oldest,) = app.scale("main", delta=-1)
+    del running[oldest.id]
     assert list(app.kv) == ["kept"]
-    for name in ["main_2", "main_4"]:
-        containers.find(app, name).exit(0)
+    for container in [replacement, *running.values()]:
+        container.exit(0)
     assert await_end(client, app.id).final_status == "SUCCEEDED"
