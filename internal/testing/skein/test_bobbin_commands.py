@@ -103,6 +103,12 @@ def test_update_rollback_and_shutdown(bobbin, client, running, containers, tmp_p
         assert (report.final_status, report.diagnostics) == ("FAILED", "enough")
 
 
+def test_move(bobbin, client, app):
+    for queue in ["batch", "default"]:
+        bobbin("move", app.id, queue)
+        until(lambda: client.application_report(app.id).queue.endswith(queue), f"the move to {queue}")
+
+
 def test_kill(bobbin, client, running, containers):
     with running(spec("killed", services={"main": containers.service()})) as app:
         main = containers.find(app, "main_0")
