@@ -4,6 +4,8 @@ YARN chooses the next master's node. On the same host the containers carry on. O
 they know only the old address. The embedded cluster has one host.
 """
 
+import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +14,14 @@ import skein
 from support import PATIENCE, SKEIN, await_end, await_states, kill_master, spec, until
 
 pytestmark = pytest.mark.bobbin  # Skein's second attempt starts afresh, with new containers and an empty store.
+
+
+def await_reports_from_nodes(app):
+    """YARN keeps only the containers that a node has reported as running. Nothing but its log says which those are."""
+    log = Path(os.environ["HADOOP_CONF_DIR"]).parent / "logs/rm1.log"
+    for container in app.get_containers():
+        line = f"{container.yarn_container_id} Container Transitioned from ACQUIRED to RUNNING".encode()
+        until(lambda: line in log.read_bytes(), f"the report of {container.id}")
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +38,8 @@ def crash(client, running, containers, against):
         before.ui.add_page("notes", "http://127.0.0.1:1/", link_name="Notes")
         del before.kv["deleted"]
         events = before.kv.events()
+        if against == "yarn":
+            await_reports_from_nodes(before)
         kill_master(client, before)
 
         def reconnect():
