@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/skein"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/footprint"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -118,4 +119,5 @@ func (c *Config) openPorts() (err error) {
 func saveMemory(vcores int) {
 	debug.SetGCPercent(25)
 	runtime.GOMAXPROCS(min(vcores, runtime.GOMAXPROCS(0)))
+	footprint.ShrinkAfterStartup()
 }

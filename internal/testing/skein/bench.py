@@ -9,13 +9,30 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
 import psutil
 
 PROGRAM = [sys.executable, str(Path(__file__).with_name("bench_program.py"))]
 PATIENCE = 120
+# A running application has been left alone for this many seconds when its resting memory is read.
+REST = 5
+
+# One run's figures, each by the name that its Row gives.
+Figures = dict[str, float]
+
+
+class Printed(TypedDict, total=False):
+    """One line of bench_program.py's."""
+
+    application: str
+    pid: int
+    driver: int
+    seconds: float
+    puts: float
 
 
 @dataclass
@@ -32,13 +49,14 @@ ROWS = [
     Row("seconds", "From `skein.Client()` to the result of three containers", "{:.2f} s", target=10),
     Row("command", "The whole command, with Python's start and the driver's end", "{:.2f} s"),
     Row("peak", "Driver and master: peak resident memory", "{:.1f} MiB", target=10),
+    Row("resting", f"Resident {REST} s later", "{:.1f} MiB"),
     Row("anonymous", "Resident, and not pages of program files", "{:.1f} MiB"),
     Row("peak after puts", "Peak resident memory after the puts", "{:.1f} MiB"),
     Row("puts", "Puts a second from 16 clients", "{:,.0f}", target=0.5, more_is_better=True),
 ]
 
 
-def in_containers(part_of_id=""):
+def in_containers(part_of_id: str = "") -> list[psutil.Process]:
     """Returns the processes of this network namespace's containers. Other clusters on the machine are in other ones."""
     here = Path("/proc/self/ns/net").readlink()
     found = []
@@ -52,7 +70,7 @@ def in_containers(part_of_id=""):
     return found
 
 
-def await_idle():
+def await_idle() -> None:
     """Waits until the last run's master has gone, so that it takes no processor from the next."""
     deadline = time.monotonic() + PATIENCE
     while left := in_containers():
@@ -61,13 +79,13 @@ def await_idle():
         time.sleep(0.1)
 
 
-def mebibytes(processes, field):
+def mebibytes(processes: Iterable[psutil.Process], field: str) -> float:
     """Sums a field of /proc/PID/status. The kernel keeps the peak itself, so none is missed."""
     lines = [line.split() for p in processes for line in Path(f"/proc/{p.pid}/status").read_text().splitlines()]
     return sum(int(line[1]) for line in lines if line[0] == f"{field}:") / 1024
 
 
-def driver_and_master(command, started):
+def driver_and_master(command: subprocess.Popen[str], started: Printed) -> set[psutil.Process]:
     """Returns the driver, whatever stands between the command and the program, and all in the master's container."""
     driver, program = psutil.Process(started["driver"]), psutil.Process(started["pid"])
     master = in_containers(started["application"].removeprefix("application") + "_01_000001")
@@ -79,24 +97,26 @@ def driver_and_master(command, started):
     return processes
 
 
-def results(output):
+def results(output: Iterable[str]) -> Iterator[Printed]:
     """Skein's driver may write to the program's output too."""
     return (json.loads(line) for line in output if line.startswith("{"))
 
 
-def measure_result(prefix):
+def measure_result(prefix: list[str]) -> Figures:
     await_idle()
     start = time.monotonic()
     done = subprocess.run([*prefix, *PROGRAM, "result"], stdout=subprocess.PIPE, text=True, check=True)
     return {"command": time.monotonic() - start} | next(results(done.stdout.splitlines()))
 
 
-def measure_memory_and_puts(prefix):
+def measure_memory_and_puts(prefix: list[str]) -> Figures:
     await_idle()
     with subprocess.Popen([*prefix, *PROGRAM, "puts"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as command:
         printed = results(command.stdout)
         processes = driver_and_master(command, next(printed))
         figures = {"peak": mebibytes(processes, "VmHWM"), "anonymous": mebibytes(processes, "RssAnon")}
+        time.sleep(REST)
+        figures["resting"] = mebibytes(processes, "VmRSS")
         print(file=command.stdin, flush=True)
         figures |= next(printed) | {"peak after puts": mebibytes(processes, "VmHWM")}
         command.communicate("\n")
@@ -105,7 +125,7 @@ def measure_memory_and_puts(prefix):
     return figures
 
 
-def print_table(runs):
+def print_table(runs: dict[str, list[Figures]]) -> list[str]:
     """Returns the titles of the rows that miss their target."""
     missed = []
     print(f"\n| Median of {len(runs['Bobbin'])} | Bobbin | Skein | Target |\n|---|---|---|---|")
@@ -121,7 +141,7 @@ def print_table(runs):
     return missed
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bobbin", help="the path of the program")
     parser.add_argument("--repeats", type=int, default=5, choices=range(1, 100), metavar="N")

@@ -9,7 +9,9 @@ import multiprocessing
 import os
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from threading import Barrier
 
 import skein
 
@@ -22,18 +24,18 @@ TIMED_PUTS = 1000
 PATIENCE = 300
 
 
-def three_containers(script):
+def three_containers(script: str) -> skein.ApplicationSpec:
     return skein.ApplicationSpec(
         master=skein.Master(resources=skein.Resources(memory=512, vcores=1)),
         services={"main": skein.Service(instances=3, resources=skein.Resources(memory=128, vcores=1), script=script)},
     )
 
 
-def report(**figures):
+def report(**figures: float | str) -> None:
     print(json.dumps(figures), flush=True)
 
 
-def poll(condition):
+def poll(condition: Callable[[], bool]) -> None:
     deadline = time.monotonic() + PATIENCE
     while not condition():
         if time.monotonic() > deadline:
@@ -41,7 +43,7 @@ def poll(condition):
         time.sleep(0.05)
 
 
-def time_a_result():
+def time_a_result() -> None:
     start = time.monotonic()
     with skein.Client() as client:
         app_id = client.submit(three_containers("true"))
@@ -52,11 +54,11 @@ def time_a_result():
     report(seconds=seconds)
 
 
-def item(client, put):
+def item(client: int, put: int) -> tuple[str, bytes]:
     return f"{client}/{put % KEYS}", b"%0*d" % (VALUE_BYTES, put)
 
 
-def put_values(number, address, app_id, all_ready):
+def put_values(number: int, address: str, app_id: str, all_ready: Barrier) -> tuple[float, float]:
     """Runs in a process of its own, and returns when its timed puts began and ended."""
     with skein.ApplicationClient(address, app_id) as app:
         for put in range(UNTIMED_PUTS):
@@ -68,7 +70,7 @@ def put_values(number, address, app_id, all_ready):
         return start, time.monotonic()
 
 
-def puts_a_second(app):
+def puts_a_second(app: skein.ApplicationClient) -> float:
     fresh = multiprocessing.get_context("spawn")  # gRPC does not survive a fork.
     with fresh.Manager() as manager, ProcessPoolExecutor(CLIENTS, mp_context=fresh) as pool:
         all_ready = manager.Barrier(CLIENTS)
@@ -79,7 +81,7 @@ def puts_a_second(app):
     return CLIENTS * TIMED_PUTS / (max(ends) - min(starts))
 
 
-def time_puts():
+def time_puts() -> None:
     with skein.Client() as client, client.submit_and_connect(three_containers("sleep 3600")) as app:
         try:
             poll(lambda: len(app.get_containers(states=["RUNNING"])) == 3)

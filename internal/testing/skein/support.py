@@ -162,7 +162,8 @@ class Containers:
     def script(self):
         # The pipe is open for writing too, so that it has no end between one command and the next.
         return f"""
-            mine={shlex.quote(str(self.folder))}/$SKEIN_APPLICATION_ID-${{SKEIN_CONTAINER_ID:-master}}
+            attempt=${{CONTAINER_ID%_*}}
+            mine={shlex.quote(str(self.folder))}/$SKEIN_APPLICATION_ID-${{attempt##*_}}-${{SKEIN_CONTAINER_ID:-master}}
             mkdir "$mine" && mkfifo "$mine/commands" && exec 7<>"$mine/commands" || exit
             echo "started ${{SKEIN_CONTAINER_ID:-master}}"
             SCRIPT_PID=$$ env -0 >"$mine/env.new" && mv "$mine/env.new" "$mine/env"
@@ -172,9 +173,9 @@ class Containers:
     def service(self, **settings):
         return skein.Service(resources=SMALL, script=self.script, **settings)
 
-    def find(self, app, name):
+    def find(self, app, name, attempt=1):
         """Waits until a container, or the script of "master", has started."""
-        folder = self.folder / f"{app.id}-{name}"
+        folder = self.folder / f"{app.id}-{attempt:02}-{name}"
         until((folder / "env").exists, f"the start of {name}")
         pairs = os.fsdecode((folder / "env").read_bytes()).split("\0")[:-1]
         return Container(folder, dict(pair.split("=", 1) for pair in pairs))

@@ -1,7 +1,7 @@
 """An application with two attempts, whose master is killed half-way.
 
-YARN chooses the next master's node. On the same host the containers carry on. On another they are replaced, since
-they know only the old address. The embedded cluster has one host.
+YARN chooses the next master's node. On the same host the containers carry on. On another the application starts
+over with only its store, since they know only the old address. The embedded cluster has one host.
 """
 
 import os
@@ -53,10 +53,10 @@ def crash(client, running, containers, against):
         with until(reconnect, "the second attempt") as after:
             moved = after.address != before.address
             assert not moved or against == "yarn"
-            names = [f"main_{number}" for number in ([4, 5, 6] if moved else [1, 2, 3])]
-            ended = {f"main_{number}": "KILLED" for number in range(4 if moved else 1)}
+            names = [f"main_{number}" for number in ([0, 1, 2] if moved else [1, 2, 3])]
+            ended = {} if moved else {"main_0": "KILLED"}
             await_states(after, "main", **ended, **dict.fromkeys(names, "RUNNING"))
-            yield SimpleNamespace(app=after, events=events, moved=moved, names=names)
+            yield SimpleNamespace(app=after, events=events, moved=moved, names=names, launched_by=2 if moved else 1)
 
 
 def test_a_watcher_is_told(crash):
@@ -69,21 +69,21 @@ def test_the_store_survives(crash):
     assert crash.app.kv.get_range(return_owner=True) == {"kept": (b"1", None), **owned}
 
 
-def test_pages_survive(crash):
-    assert [(page.route, page.link_name) for page in crash.app.ui.get_pages().values()] == [("notes", "Notes")]
+def test_pages_survive_with_the_containers(crash):
+    pages = [(page.route, page.link_name) for page in crash.app.ui.get_pages().values()]
+    assert pages == ([] if crash.moved else [("notes", "Notes")])
 
 
 def test_a_container_reaches_the_new_master(crash, containers):
-    assert containers.find(crash.app, crash.names[0]).run(f"{SKEIN} kv get current --key kept") == "1\n"
+    assert containers.find(crash.app, crash.names[0], crash.launched_by).run(f"{SKEIN} kv get current --key kept") == "1\n"
 
 
 def test_the_application_goes_on_where_it_was(client, crash, containers):
     app = crash.app
-    running = {name: containers.find(app, name) for name in crash.names}
-    (sharded,) = [name for name, container in running.items() if container.env.get("SHARD") == "7"]
-    running.pop(sharded).exit(1)
-    replacement = containers.find(app, "main_7" if crash.moved else "main_4")
-    assert replacement.env["SHARD"] == "7"
+    running = {name: containers.find(app, name, crash.launched_by) for name in crash.names}
+    running.pop(crash.names[-1]).exit(1)
+    replacement = containers.find(app, "main_3" if crash.moved else "main_4", attempt=2)
+    assert replacement.env.get("SHARD") == (None if crash.moved else "7")
     (oldest,) = app.scale("main", delta=-1)
     del running[oldest.id]
     assert list(app.kv) == ["kept"]

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/skein/rpc"
 	"github.com/bobbin/bobbin/internal/app/skein/skeinpb"
+	"github.com/bobbin/bobbin/internal/footprint"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -71,7 +71,7 @@ const idleAfter = 2 * time.Second
 // shrinkingWhenIdle gives back the memory of a burst of calls, which Go would keep for minutes. A driver
 // is idle nearly all its life, and a machine may have one for each of its users.
 func shrinkingWhenIdle(calls http.Handler) http.Handler {
-	idle := time.AfterFunc(idleAfter, debug.FreeOSMemory)
+	idle := time.AfterFunc(idleAfter, footprint.Shrink)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer idle.Reset(idleAfter)
 		calls.ServeHTTP(w, r)

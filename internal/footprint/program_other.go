@@ -1,6 +1,6 @@
 //go:build !linux
 
-package agent
+package footprint
 
 // unmapProgram does nothing, because only Linux limits a container's memory.
 func unmapProgram() {}
