@@ -42,10 +42,10 @@ func BenchmarkLongLife(b *testing.B) {
 	}
 }
 
-// footprint is in bytes.
-type footprint struct{ heap, journal int64 }
+// memoryUse is in bytes.
+type memoryUse struct{ heap, journal int64 }
 
-func liveFor(b *testing.B, updates int) (size footprint) {
+func liveFor(b *testing.B, updates int) (size memoryUse) {
 	// Only a test can have virtual time.
 	passed := testing.RunTests(func(_, _ string) (bool, error) { return true, nil }, []testing.InternalTest{{
 		Name: "LongLife",
@@ -56,7 +56,7 @@ func liveFor(b *testing.B, updates int) (size footprint) {
 }
 
 // live measures the master's heap as what its end frees, since the mock cluster is in the same process.
-func live(t *testing.T, updates int) footprint {
+func live(t *testing.T, updates int) memoryUse {
 	clients := map[string]*client.Client{}
 	var crashing atomic.Pointer[context.Context]
 	calm := func() context.CancelFunc {
@@ -102,7 +102,7 @@ func live(t *testing.T, updates int) footprint {
 	h.stop()
 	require.ErrorIs(t, <-h.ended, context.Canceled)
 	synctest.Wait()
-	return footprint{heap: with - liveHeap(), journal: disk.largest.Load()}
+	return memoryUse{heap: with - liveHeap(), journal: disk.largest.Load()}
 }
 
 func liveHeap() int64 {
