@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
@@ -32,7 +31,7 @@ const maxScale = 20_000
 func instanceMessage(in saved.Instance) *skeinpb.Instance {
 	message := &skeinpb.Instance{
 		Service: in.Service, Index: int32(in.Index), State: instanceStates[in.Phase], Container: in.Container, NodeHttpAddress: in.NodeAddress,
-		StartedMillis: millis(in.Started), FinishedMillis: millis(in.Finished),
+		StartedMillis: skeinpb.Millis(in.Started), FinishedMillis: skeinpb.Millis(in.Finished),
 	}
 	switch {
 	case in.Phase == reconcile.Stopped:
@@ -43,13 +42,6 @@ func instanceMessage(in saved.Instance) *skeinpb.Instance {
 		message.ExitMessage = "The cluster gave it no container."
 	}
 	return message
-}
-
-func millis(at time.Time) int64 {
-	if at.IsZero() {
-		return 0
-	}
-	return at.UnixMilli()
 }
 
 type instanceID struct {

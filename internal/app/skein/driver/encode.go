@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/skein/skeinpb"
@@ -25,20 +24,13 @@ func encodeApplication(report records.ApplicationReport) *skeinpb.Application {
 		State:       skeinpb.Application_State(skeinpb.Application_State_value[string(report.State)]),
 		FinalStatus: skeinpb.FinalStatus(skeinpb.FinalStatus_value["FINAL_"+string(report.FinalStatus)]),
 		Progress:    float32(report.Progress), Diagnostics: validText(ending.Explain(report).Diagnostics), // Programs expect just what they gave to shutdown.
-		StartedMillis: millis(report.Started), FinishedMillis: millis(report.Finished),
+		StartedMillis: skeinpb.Millis(report.Started), FinishedMillis: skeinpb.Millis(report.Finished),
 		Usage: &skeinpb.Usage{
 			MemorySeconds: report.MemorySeconds, VcoreSeconds: report.VCoreSeconds, Containers: int64(report.Containers),
 			Used: encodeResource(report.Used), Reserved: encodeResource(report.Reserved),
 			Needed: encodeResource(report.Used.Add(report.Reserved)), // YARN leaves out what is only asked for.
 		},
 	}
-}
-
-func millis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
 }
 
 func encodeResource(r records.Resource) *skeinpb.Resources {
