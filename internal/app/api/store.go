@@ -12,7 +12,7 @@ import (
 // later ones reach the limit in number or in bytes.
 const (
 	KeptChanges         = 20_000
-	KeptChangeBytes     = 16 << 20
+	KeptChangeBytes     = 8 << 20
 	KeptStoreReplies    = 16_384
 	KeptStoreReplyBytes = 8 << 20
 )
