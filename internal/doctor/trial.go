@@ -89,10 +89,7 @@ func unfinished(ctx context.Context, rm *rmclient.Client, id records.Application
 func discard(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTime)
 	defer cancel()
-	if area, err := staging.Open(ctx, site.Config(rm.Options()), rm); err == nil {
-		defer area.Close()
-		area.Discard(ctx, id)
-	}
+	staging.Discard(ctx, rm, id)
 }
 
 func readTrialOutput(ctx context.Context, rm *rmclient.Client, id records.ApplicationID) error {

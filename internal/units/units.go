@@ -62,10 +62,13 @@ func ParseDuration(text string) (time.Duration, error) {
 	return parsed, nil
 }
 
+// GPU and FPGA are YARN's names for those resources.
+const GPU, FPGA = "yarn.io/gpu", "yarn.io/fpga"
+
 // NamedResources returns others with the GPUs and FPGAs added under YARN's names
 // for them. It leaves out amounts of zero, and returns nil if nothing remains.
 func NamedResources(gpus, fpgas int, others map[string]int64) map[string]int64 {
-	all := map[string]int64{"yarn.io/gpu": int64(gpus), "yarn.io/fpga": int64(fpgas)}
+	all := map[string]int64{GPU: int64(gpus), FPGA: int64(fpgas)}
 	maps.Copy(all, others)
 	maps.DeleteFunc(all, func(_ string, n int64) bool { return n == 0 })
 	if len(all) == 0 {

@@ -9,8 +9,8 @@ import (
 	"github.com/bobbin/bobbin/internal/app/spec"
 )
 
-// This file has all the ways in which an application with SkeinRules is run differently. Each function
-// leaves any other application as it is.
+// This file has the decisions that differ for an application with SkeinRules, and container.go and env.go
+// what its processes get. Each function leaves any other application as it is.
 
 // restartDelay is short, because Skein replaces a failed container at once. It still doubles, so that a
 // service that always fails does not keep the cluster busy.

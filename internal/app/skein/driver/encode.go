@@ -7,14 +7,12 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/skein/skeinpb"
+	"github.com/bobbin/bobbin/internal/units"
 	"github.com/bobbin/bobbin/records"
 )
 
 // notAvailable is what YARN reports for an address that it does not have.
 const notAvailable = "N/A"
-
-// These are YARN's names for the two resources that Skein has beside memory and vcores.
-const gpus, fpgas = "yarn.io/gpu", "yarn.io/fpga"
 
 func encodeApplication(report records.ApplicationReport) *skeinpb.Application {
 	return &skeinpb.Application{
@@ -36,7 +34,7 @@ func encodeApplication(report records.ApplicationReport) *skeinpb.Application {
 func encodeResource(r records.Resource) *skeinpb.Resources {
 	return &skeinpb.Resources{
 		MemoryMib: int32(min(max(r.MemoryMiB, 0), math.MaxInt32)), Vcores: int32(max(r.VCores, 0)),
-		Gpus: r.Named[gpus], Fpgas: r.Named[fpgas],
+		Gpus: r.Named[units.GPU], Fpgas: r.Named[units.FPGA],
 	}
 }
 
