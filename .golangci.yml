@@ -125,6 +125,7 @@ linters:
             - github.com/bobbin/bobbin/internal/clock
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
+            - github.com/bobbin/bobbin/internal/plaintext
             - github.com/bobbin/bobbin/internal/retry
             - github.com/bobbin/bobbin/internal/units
             - github.com/bobbin/bobbin/internal/yamlfile

@@ -1459,8 +1459,8 @@ paths:
           description: As text, the ACLs do not let this caller in. As JSON, the call came from another site's page.
           content: {text/plain: {schema: {type: string}}, application/json: {schema: {type: object, required: [RemoteException]}}}
         "503":
-          description: Why the state cannot be read.
-          content: {text/plain: {schema: {type: string}}}
+          description: A page that says why the state cannot be read, and tries again.
+          content: {text/html: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Refusal"}
   /metrics:
     get:
@@ -2314,7 +2314,21 @@ components:
         services: {type: array, items: {$ref: "#/components/schemas/ServiceStatus"}}
         requests: {$ref: "#/components/schemas/Counts"}
         failures: {type: array, items: {$ref: "#/components/schemas/Instance"}, description: "The latest, oldest first."}
+        endedGenerations: {type: array, items: {$ref: "#/components/schemas/EndedGeneration"}, description: "The latest, oldest first."}
         blacklisted: {type: array, items: {type: string}}
+        results: {type: string, description: The spec's folder for results.}
+    EndedGeneration:
+      description: One run of a gang that was cut short.
+      type: object
+      required: [service, number, finished, fault, reason]
+      properties:
+        service: {type: string}
+        number: {type: integer}
+        finished: {type: string, format: date-time}
+        fault: {type: string, enum: [none, application, cluster]}
+        member: {type: string, description: "The member whose end was the cause, if one was."}
+        container: {$ref: "#/components/schemas/ContainerId"}
+        reason: {type: string}
     Outcome:
       type: object
       properties:
@@ -2360,6 +2374,10 @@ components:
         outdated: {type: integer, description: How many of its containers have another.}
         generation: {type: integer, description: That of a gang that restarts together.}
         tasks: {$ref: "#/components/schemas/TaskProgress"}
+        after: {type: array, items: {type: string}, description: The services that must finish first.}
+        hasReadyCheck: {type: boolean}
+        hasLiveCheck: {type: boolean}
+        savesResults: {type: boolean}
     TaskProgress:
       type: object
       required: [total, waiting, running, succeeded, failed]
@@ -2370,6 +2388,9 @@ components:
         succeeded: {type: integer}
         failed: {type: integer}
         resumed: {type: integer, description: How many of those that succeeded were run by an earlier application.}
+        firstFailed: {type: array, items: {type: integer}, description: "The lowest numbers of those that have failed, up to 20."}
+        copies: {type: integer, description: How many second runs stragglers have been given.}
+        copying: {type: integer, description: How many of those are of unfinished tasks.}
         open: {type: boolean, description: Anyone may still add tasks.}
         started: {type: string, format: date-time}
     Enqueue:
@@ -2422,6 +2443,7 @@ components:
         finished: {type: string, format: date-time}
         exitStatus: {type: integer}
         diagnostics: {type: string}
+        generation: {type: integer, description: "Among a status's failures, the one in which a gang's member failed."}
     HeldLaunch:
       type: object
       required: [command]

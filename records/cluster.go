@@ -2,6 +2,7 @@ package records
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -31,6 +32,18 @@ const (
 	NodeRebooted        NodeState = "REBOOTED"
 	NodeShutdown        NodeState = "SHUTDOWN"
 )
+
+// Word names the state as Bobbin's commands and pages do. DECOMMISSIONING and DECOMMISSIONED are
+// "draining" and "excluded", after the commands that lead to them, and the rest are in lower case.
+func (s NodeState) Word() string {
+	switch s {
+	case NodeDecommissioning:
+		return "draining"
+	case NodeDecommissioned:
+		return "excluded"
+	}
+	return strings.ToLower(string(s))
+}
 
 // Node is a resource manager's report on one node manager.
 type Node struct {

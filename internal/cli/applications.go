@@ -16,6 +16,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/staging"
+	"github.com/bobbin/bobbin/internal/units"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -46,7 +47,7 @@ func outcome(app records.ApplicationReport) string {
 	if report.Cause == api.CauseDeadline {
 		return sentence + ": it reached its deadline."
 	}
-	if diagnostics := briefDiagnostics(report); diagnostics != "" {
+	if diagnostics := report.BriefDiagnostics(); diagnostics != "" {
 		return sentence + ": " + diagnostics
 	}
 	return sentence + "."
@@ -99,7 +100,7 @@ func (c *cli) lsCommand() *cobra.Command {
 			return c.print(orEmpty(apps), func(w io.Writer) {
 				row(w, "ID", "NAME", "USER", "QUEUE", "STATE", "PROGRESS", "CONTAINERS", "TIME")
 				for _, app := range apps {
-					row(w, app.ID, app.Name, app.User, app.Queue, stateOf(app), percent(app.Progress),
+					row(w, app.ID, app.Name, app.User, app.Queue, stateOf(app), units.Percent(app.Progress),
 						max(app.Containers, 0), runTime(app.Started, app.Finished))
 				}
 			})
@@ -145,8 +146,6 @@ func inStates(app records.ApplicationReport, words []string) bool {
 		return strings.EqualFold(word, stateOf(app)) || strings.EqualFold(word, string(app.State))
 	})
 }
-
-func percent(fraction float64) string { return fmt.Sprintf("%d%%", int(fraction*100)) }
 
 func (c *cli) waitCommand() *cobra.Command {
 	var timeout time.Duration

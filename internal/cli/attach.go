@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
@@ -36,7 +37,7 @@ Ctrl-C, --timeout and a closed pipe only detach, and the application goes on.`,
 			}
 			screen := c.newConsole()
 			if !flags.quiet {
-				screen.notef("Attached to %s (%s).", app.ID, oneLine(app.Name))
+				screen.notef("Attached to %s (%s).", app.ID, plaintext.OneLine(app.Name))
 			}
 			return c.attach(ctx, c.followerOf(ctx, rm, app, flags, screen))
 		},
@@ -56,9 +57,7 @@ func (c *cli) followerOf(ctx context.Context, rm *rmclient.Client, app records.A
 		return f
 	}
 	defer area.Close()
-	if source, err := c.openLogs(rm, app.ID); err == nil {
-		f.showMaster = client.MasterRunsUsersCode(ctx, area.Folder(app.ID), source)
-	}
+	f.showMaster = client.MasterRunsUsersCode(ctx, area.Folder(app.ID), c.openLogs(rm, app.ID))
 	return f
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/embedded/cluster"
 	"github.com/bobbin/bobbin/internal/embedded/config"
@@ -25,7 +26,7 @@ import (
 var defaultNodeSize = spec.Resources{Memory: 8 << 10, VCores: 8}
 
 func (c *cli) clusterCommand() *cobra.Command {
-	options := cluster.Options{Served: true, RM: rm.Config{Version: buildVersion().Version}}
+	options := cluster.Options{Served: true, DescribeCause: ending.DescribeCause, RM: rm.Config{Version: buildVersion().Version}}
 	size := sizeFlags{defaultNodeSize}
 	var nodes int
 	cmd := &cobra.Command{

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
@@ -59,7 +60,7 @@ func (c *cli) completeNodes(ctx context.Context, _ []string) ([]cobra.Completion
 	nodes, err := c.listNodes(ctx)
 	var hosts []cobra.Completion
 	for _, node := range nodes {
-		hosts = append(hosts, cobra.CompletionWithDesc(node.ID.Host(), nodeState(node)))
+		hosts = append(hosts, cobra.CompletionWithDesc(node.ID.Host(), node.State.Word()))
 	}
 	return hosts, err
 }
@@ -69,7 +70,7 @@ func (c *cli) recentApplications(ctx context.Context) ([]cobra.Completion, error
 	apps, err := c.listApplications(ctx, records.ApplicationFilter{})
 	var suggestions []cobra.Completion
 	for _, app := range apps[:min(most, len(apps))] {
-		suggestions = append(suggestions, cobra.CompletionWithDesc(app.ID.String(), oneLine(app.Name)+", "+stateOf(app)))
+		suggestions = append(suggestions, cobra.CompletionWithDesc(app.ID.String(), plaintext.OneLine(app.Name)+", "+stateOf(app)))
 	}
 	if err != nil {
 		return nil, err
@@ -90,7 +91,7 @@ func usableNames(apps []records.ApplicationReport, user string, most int) (sugge
 	for _, app := range apps {
 		meant := all[app.Name] == 1 || (running[app.Name] == 1 && !app.State.Ended())
 		// A shell's completion cannot carry a tab or a line break.
-		if meant && app.Name == oneLine(app.Name) && len(suggestions) < most {
+		if meant && app.Name == plaintext.OneLine(app.Name) && len(suggestions) < most {
 			suggestions = append(suggestions, cobra.CompletionWithDesc(app.Name, app.ID.String()+", "+stateOf(app)))
 		}
 	}

@@ -180,11 +180,15 @@ func (c *cli) masterOf(ctx context.Context, rm *rmclient.Client, app records.App
 	if app.State.Ended() {
 		return nil, fmt.Errorf("the application %w: %s", client.ErrEnded, outcome(app))
 	}
+	return c.masterWith(ctx, rm, app.ID, client.Options{})
+}
+
+func (c *cli) masterWith(ctx context.Context, rm *rmclient.Client, id records.ApplicationID, options client.Options) (*client.Client, error) {
 	area, err := staging.Open(ctx, site.Config(rm.Options()), rm)
 	if err != nil {
 		return nil, err
 	}
-	master := client.ForApplication(rm, area, app.ID, client.Options{})
+	master := client.ForApplication(rm, area, id, options)
 	c.onExit(func() {
 		master.Close()
 		area.Close()

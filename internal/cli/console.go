@@ -13,6 +13,8 @@ import (
 
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
+
+	"github.com/bobbin/bobbin/internal/plaintext"
 )
 
 // console shares the screen between output, notes and progress. On a terminal
@@ -177,7 +179,7 @@ func (s *console) show(lines []string) {
 	}
 	var block strings.Builder
 	for _, line := range lines {
-		block.WriteString(runewidth.Truncate(printable(flatten.Replace(line)), columns-1, "…") + "\n")
+		block.WriteString(runewidth.Truncate(plaintext.Printable(flatten.Replace(line)), columns-1, "…") + "\n")
 	}
 	s.erase()
 	fmt.Fprint(s.stderr, block.String())
@@ -185,7 +187,7 @@ func (s *console) show(lines []string) {
 }
 
 func (s *console) printLine(text string) {
-	s.postponed = append(s.postponed, printable(text)+"\n"...)
+	s.postponed = append(s.postponed, plaintext.Printable(text)+"\n"...)
 	_ = s.printPostponed() // There is nowhere to report this.
 }
 

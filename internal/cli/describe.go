@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -114,7 +115,7 @@ func describeFailure(container api.Container) string {
 	}
 	text := fmt.Sprintf("%s (%s) %s on %s", container.Name, container.ID, verb, container.Node)
 	if container.Diagnostics != "" && !strings.HasPrefix(container.Diagnostics, "ended with ") {
-		text += ": " + oneLine(container.Diagnostics) // The master stopped it, so its exit status says nothing.
+		text += ": " + plaintext.OneLine(container.Diagnostics) // The master stopped it, so its exit status says nothing.
 	} else if container.ExitStatus != nil {
 		text += ": " + records.ExitStatus(*container.ExitStatus).String()
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/plaintext"
 )
 
 func (c *cli) endpointsCommand() *cobra.Command {
@@ -94,5 +95,5 @@ func endpointLines(list api.EndpointList) string {
 	for _, e := range list.Endpoints {
 		fmt.Fprintln(&lines, e.Instance, e.Name, e.Address())
 	}
-	return printable(lines.String())
+	return plaintext.Printable(lines.String())
 }

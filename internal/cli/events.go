@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/plaintext"
 )
 
 func (c *cli) eventsCommand() *cobra.Command {
@@ -68,7 +69,7 @@ func (c *cli) printEvent(event api.Event) error {
 	if c.json {
 		return json.NewEncoder(c.stdout).Encode(event)
 	}
-	_, err := fmt.Fprintln(c.stdout, event.Number, event.Time.Local().Format(time.TimeOnly), event.Type, oneLine(eventDetails(event)))
+	_, err := fmt.Fprintln(c.stdout, event.Number, event.Time.Local().Format(time.TimeOnly), event.Type, plaintext.OneLine(eventDetails(event)))
 	return err
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/logs"
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -93,10 +94,7 @@ func (f *follower) showOutput(ctx context.Context, out *logPrinter, waiting func
 	if f.cli.json {
 		return nil
 	}
-	source, err := f.cli.openLogs(f.rm, f.id)
-	if err != nil {
-		return err
-	}
+	source := f.cli.openLogs(f.rm, f.id)
 	return out.print(ctx, source, logs.Options{
 		Follow:  true,
 		Files:   []string{stdoutFile, stderrFile},
@@ -163,12 +161,8 @@ func (c *cli) showFailedStderr(ctx context.Context, rm *rmclient.Client, app rec
 		}
 		failed = attempts[len(attempts)-1].Master.ID
 	}
-	source, err := c.openLogs(rm, app.ID)
-	if err != nil {
-		return err
-	}
-	end, err := source.Tail(ctx, failed, stderrFile, stderrLines)
-	if text := strings.TrimRight(string(end), "\r\n"); text != "" {
+	end, err := c.openLogs(rm, app.ID).Tail(ctx, failed, stderrFile, stderrLines)
+	if text := strings.TrimRight(plaintext.WithoutEscapes(string(end)), "\r\n"); text != "" {
 		screen.notef("Last lines of stderr from %s:\n  %s", failed, strings.NewReplacer("\r\n", "\n  ", "\n", "\n  ").Replace(text))
 	}
 	return err

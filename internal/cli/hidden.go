@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/master"
+	"github.com/bobbin/bobbin/internal/plaintext"
 )
 
 // containerCommands are those that Bobbin itself runs in containers.
@@ -39,7 +40,7 @@ func (c *cli) containerCommands() []*cobra.Command {
 
 // exitWith is for the codes that tell a master or a cluster more than 1 does.
 func (c *cli) exitWith(code int, err error) {
-	fmt.Fprintln(c.stderr, "bobbin:", printable(err.Error()))
+	fmt.Fprintln(c.stderr, "bobbin:", plaintext.Printable(err.Error()))
 	os.Exit(code)
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
@@ -166,7 +167,7 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 
 func (c *cli) warnOfScripts(s *spec.Spec) {
 	for _, warning := range slices.Concat(specfile.ScriptWarnings(s), specfile.EnvWarnings(s)) {
-		fmt.Fprintln(c.stderr, "warning:", printable(warning))
+		fmt.Fprintln(c.stderr, "warning:", plaintext.Printable(warning))
 	}
 }
 

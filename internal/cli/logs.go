@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/internal/app/history"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
@@ -19,10 +20,14 @@ const (
 )
 
 // openLogs returns a reader of an application's logs, which lasts until the command ends.
-func (c *cli) openLogs(rm *rmclient.Client, id records.ApplicationID) (*logs.Application, error) {
+func (c *cli) openLogs(rm *rmclient.Client, id records.ApplicationID) *logs.Application {
 	source := logs.OpenOn(rm, id)
 	c.onExit(func() { source.Close() })
-	return source, nil
+	return source
+}
+
+func (c *cli) historyOf(rm *rmclient.Client, id records.ApplicationID) history.Application {
+	return history.Application{RM: rm, Logs: c.openLogs(rm, id)}
 }
 
 // logsOf is openLogs for an APP argument. It does not check that the cluster knows the application,
@@ -36,7 +41,7 @@ func (c *cli) logsOf(ctx context.Context, name string) (*logs.Application, error
 	if err != nil {
 		return nil, err
 	}
-	return c.openLogs(rm, id)
+	return c.openLogs(rm, id), nil
 }
 
 func (c *cli) logsCommand() *cobra.Command {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -20,7 +21,7 @@ func (c *cli) moveCommand() *cobra.Command {
 			if err := rm.Move(ctx, app.ID, args[0]); err != nil {
 				return err
 			}
-			fmt.Fprintf(c.stderr, "Moved %s to %s.\n", app.ID, printable(args[0]))
+			fmt.Fprintf(c.stderr, "Moved %s to %s.\n", app.ID, plaintext.Printable(args[0]))
 			return nil
 		}),
 	}

@@ -43,18 +43,6 @@ func countNodes(nodes []records.Node) (counts nodeCounts) {
 	return counts
 }
 
-// nodeState names a node's state for the user. YARN's DECOMMISSIONING and DECOMMISSIONED are named
-// after the commands that lead to them.
-func nodeState(node records.Node) string {
-	switch node.State {
-	case records.NodeDecommissioning:
-		return "draining"
-	case records.NodeDecommissioned:
-		return "excluded"
-	}
-	return strings.ToLower(string(node.State))
-}
-
 func (c *cli) nodesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "nodes",
@@ -72,7 +60,7 @@ func (c *cli) nodesCommand() *cobra.Command {
 			}{orEmpty(nodes), counts}, func(w io.Writer) {
 				row(w, "NODE", "STATE", "RACK", "CONTAINERS", "MEMORY", "VCORES", "NOTES")
 				for _, n := range nodes {
-					row(w, n.ID, nodeState(n), n.Rack, n.Containers, compactSize(n.Used.MemoryMiB)+"/"+compactSize(n.Capacity.MemoryMiB),
+					row(w, n.ID, n.State.Word(), n.Rack, n.Containers, compactSize(n.Used.MemoryMiB)+"/"+compactSize(n.Capacity.MemoryMiB),
 						fmt.Sprintf("%d/%d", n.Used.VCores, n.Capacity.VCores), nodeNotes(n))
 				}
 				fmt.Fprintf(w, "\n%d alive, %d dead, %d excluded, %d blacklisted\n", counts.Alive, counts.Dead, counts.Excluded, counts.Blacklisted)

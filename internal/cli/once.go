@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/bobbin/bobbin/internal/embedded/rundir"
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/staging/once"
 	"github.com/bobbin/bobbin/records"
@@ -20,7 +21,7 @@ const keptRunsOfKey = 3
 
 // start submits a job, unless --once finds that there is no need.
 func (c *cli) start(ctx context.Context, rm *rmclient.Client, j *job) (once.Result, error) {
-	note := func(sentence string) { fmt.Fprintln(c.stderr, printable(sentence)) }
+	note := func(sentence string) { fmt.Fprintln(c.stderr, plaintext.Printable(sentence)) }
 	submit := func(ctx context.Context) (records.ApplicationID, error) { return j.submit(ctx, rm, note) }
 	if j.once == "" {
 		id, err := submit(ctx)
@@ -39,7 +40,7 @@ func describeEarlier(found once.Result) string {
 	case app.State.Ended():
 		how = "has ended as " + stateOf(app)
 	}
-	return fmt.Sprintf("Nothing was submitted: %s (%s) has this key, and %s.", app.ID, oneLine(app.Name), how)
+	return fmt.Sprintf("Nothing was submitted: %s (%s) has this key, and %s.", app.ID, plaintext.OneLine(app.Name), how)
 }
 
 // runPrivatelyOnce runs a job on a private cluster whose folder belongs to the key, and is kept. So the

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/plaintext"
 )
 
 // withJSON gives a command that prints data its --json flag.
@@ -46,26 +46,11 @@ func orEmpty[T any](list []T) []T {
 func row(w io.Writer, cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		if texts[i] = oneLine(fmt.Sprint(cell)); texts[i] == "" {
+		if texts[i] = plaintext.OneLine(fmt.Sprint(cell)); texts[i] == "" {
 			texts[i] = "-"
 		}
 	}
 	fmt.Fprintln(w, strings.Join(texts, "\t"))
-}
-
-// printable replaces control characters. On a shared cluster, names and diagnostics are written
-// by other users, whose escape codes could control the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
-
-func oneLine(text string) string {
-	return printable(strings.Join(strings.Fields(text), " "))
 }
 
 // brief rounds a duration to what a person wants to read.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/tasks/runs"
 	"github.com/bobbin/bobbin/internal/logs"
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -83,7 +84,7 @@ func (p *logPrinter) writeNamed(w io.Writer, chunk logs.Chunk, note string) erro
 	if note != "" {
 		label += " (" + note + ")"
 	}
-	label = oneLine(label) + "| "
+	label = plaintext.OneLine(label) + "| "
 	var named bytes.Buffer
 	for line := range bytes.Lines(chunk.Data) {
 		if !p.midLine {

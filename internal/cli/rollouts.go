@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/plaintext"
 )
 
 // This file words plans and rollouts.
@@ -18,10 +19,10 @@ const valueWidth = 50
 
 func printPlan(w io.Writer, plan api.Plan) {
 	for _, change := range plan.Changes {
-		fmt.Fprintf(w, "%s: %s\n", oneLine(change.Service), describeAction(change))
+		fmt.Fprintf(w, "%s: %s\n", plaintext.OneLine(change.Service), describeAction(change))
 		for _, difference := range change.Differences {
 			if key, text := describeDifference(difference); text != "" {
-				fmt.Fprintf(w, "  %s: %s\n", oneLine(key), printable(text))
+				fmt.Fprintf(w, "  %s: %s\n", plaintext.OneLine(key), plaintext.Printable(text))
 			}
 		}
 	}

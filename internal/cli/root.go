@@ -21,6 +21,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/internal/app/skein/standin"
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
@@ -166,15 +167,15 @@ func (c *cli) execute(ctx context.Context, root *cobra.Command, args []string) i
 	case errors.Is(err, errReported):
 		return exitFailed
 	case badSpec:
-		fmt.Fprintln(c.stderr, printable(problems.Error()))
+		fmt.Fprintln(c.stderr, plaintext.Printable(problems.Error()))
 		return exitUsage
 	case badUsage || !started:
-		fmt.Fprintf(c.stderr, "%s: %s\nSee \"%s --help\".\n", root.Name(), printable(strings.TrimSpace(err.Error())), command.CommandPath())
+		fmt.Fprintf(c.stderr, "%s: %s\nSee \"%s --help\".\n", root.Name(), plaintext.Printable(strings.TrimSpace(err.Error())), command.CommandPath())
 		return exitUsage
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		err = errInterrupted
 	}
-	fmt.Fprintf(c.stderr, "%s: %s\n", root.Name(), printable(err.Error()))
+	fmt.Fprintf(c.stderr, "%s: %s\n", root.Name(), plaintext.Printable(err.Error()))
 	if failure, is := errors.AsType[cannotRun](err); is {
 		return failure.exitCode()
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/skein/standin"
 	"github.com/bobbin/bobbin/internal/embedded/rundir"
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/rmclient"
 )
 
@@ -146,7 +147,7 @@ func (c *cli) standIn(call standin.Call) int {
 	if err == nil {
 		err = become(path, args, os.Environ())
 	}
-	fmt.Fprintln(c.stderr, "bobbin:", printable(err.Error()))
+	fmt.Fprintln(c.stderr, "bobbin:", plaintext.Printable(err.Error()))
 	return cannotRun{err}.exitCode()
 }
 

@@ -13,6 +13,9 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/ending"
+	"github.com/bobbin/bobbin/internal/app/history"
+	"github.com/bobbin/bobbin/internal/plaintext"
+	"github.com/bobbin/bobbin/internal/units"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -42,16 +45,16 @@ func (c *cli) askRunningMaster(ctx context.Context, rm *rmclient.Client, app rec
 // cluster's own account is a whole answer to those, so a silent master gets only a warning.
 func (c *cli) tryMaster(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, ask func(context.Context, *client.Client) error) {
 	if err := c.askRunningMaster(ctx, rm, app, ask); err != nil {
-		fmt.Fprintln(c.stderr, "warning: showing only what the cluster knows:", printable(err.Error()))
+		fmt.Fprintln(c.stderr, "warning: showing only what the cluster knows:", plaintext.Printable(err.Error()))
 	}
 }
 
 type applicationStatus struct {
 	ending.Report
-	Master         *api.Status        `json:"master,omitempty"`
-	Instances      []instanceRevision `json:"instances,omitempty"`
-	FailedAttempts []failedAttempt    `json:"failedAttempts,omitempty"`
-	Tokens         *tokenNote         `json:"tokens,omitempty"`
+	Master         *api.Status             `json:"master,omitempty"`
+	Instances      []instanceRevision      `json:"instances,omitempty"`
+	FailedAttempts []history.FailedAttempt `json:"failedAttempts,omitempty"`
+	Tokens         *tokenNote              `json:"tokens,omitempty"`
 }
 
 func (c *cli) statusCommand() *cobra.Command {
@@ -97,7 +100,7 @@ func (c *cli) status(ctx context.Context, name string) (applicationStatus, error
 	if !isCurrent(name) {
 		rm, app, err := c.application(ctx, name)
 		if status.Report = ending.Explain(app); err == nil {
-			status.FailedAttempts = c.failedAttempts(ctx, rm, app, 1)
+			status.FailedAttempts = c.historyOf(rm, app.ID).FailedAttempts(ctx, app, 1)
 			c.tryMaster(ctx, rm, app, ask)
 			if !app.State.Ended() {
 				status.Tokens = readTokenNote(ctx, rm, app.ID)
@@ -148,13 +151,13 @@ func printReport(w io.Writer, report ending.Report) {
 	}
 	field("Time", runTime(app.Started, app.Finished))
 	if !app.State.Ended() {
-		field("Progress", percent(app.Progress))
+		field("Progress", units.Percent(app.Progress))
 		if app.Containers > 0 {
 			field("Holds", fmt.Sprintf("%s (%s)", counted(app.Containers, "container"), app.Used))
 		}
 		field("Tracking", app.TrackingURL)
 	}
-	field("Diagnostics", briefDiagnostics(report))
+	field("Diagnostics", report.BriefDiagnostics())
 }
 
 func printServices(w io.Writer, status *api.Status, instances []instanceRevision) {
@@ -203,9 +206,9 @@ func printServices(w io.Writer, status *api.Status, instances []instanceRevision
 // explanation is the answer of "why".
 type explanation struct {
 	// Reasons apply to the whole application.
-	Reasons        []string        `json:"reasons"`
-	Waits          []api.Wait      `json:"waits"`
-	FailedAttempts []failedAttempt `json:"failedAttempts,omitempty"`
+	Reasons        []string                `json:"reasons"`
+	Waits          []api.Wait              `json:"waits"`
+	FailedAttempts []history.FailedAttempt `json:"failedAttempts,omitempty"`
 }
 
 func (c *cli) whyCommand() *cobra.Command {
@@ -250,7 +253,7 @@ func (c *cli) why(ctx context.Context, name string) (explanation, error) {
 		return explanation{}, err
 	}
 	why, err := c.explainApplication(ctx, rm, app)
-	why.FailedAttempts = c.failedAttempts(ctx, rm, app, 1)
+	why.FailedAttempts = c.historyOf(rm, app.ID).FailedAttempts(ctx, app, 1)
 	return why, err
 }
 

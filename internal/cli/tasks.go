@@ -107,8 +107,7 @@ func (c *cli) taskLogsOf(ctx context.Context, name string) (_ listing.Source, en
 	if err != nil {
 		return nil, false, err
 	}
-	source, err := c.openLogs(rm, app.ID)
-	return source, app.State.Ended(), err
+	return c.openLogs(rm, app.ID), app.State.Ended(), nil
 }
 
 // explainDenied says what a container cannot be shown under Kerberos, if an error comes from that.

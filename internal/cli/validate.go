@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/master"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/spec/specfile"
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
@@ -45,7 +46,7 @@ func (c *cli) validateCommand() *cobra.Command {
 			refused, _ := errors.AsType[yamlfile.Problems](cluster.checkRuntimes(s))
 			c.printWarnings(refused)
 			if suggestion := specfile.SkeinSuggestion(s); suggestion != "" {
-				fmt.Fprintln(c.stderr, "note:", printable(suggestion))
+				fmt.Fprintln(c.stderr, "note:", plaintext.Printable(suggestion))
 			}
 			return c.printSpec(s)
 		},
@@ -138,6 +139,6 @@ func (c *cli) readSpec(path string, varFlags []string, cluster chosenSite) (*spe
 
 func (c *cli) printWarnings(warnings []yamlfile.Problem) {
 	for _, warning := range warnings {
-		fmt.Fprintln(c.stderr, "warning:", printable(warning.String()))
+		fmt.Fprintln(c.stderr, "warning:", plaintext.Printable(warning.String()))
 	}
 }

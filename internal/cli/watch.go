@@ -11,7 +11,9 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/retry"
+	"github.com/bobbin/bobbin/internal/units"
 	"github.com/bobbin/bobbin/records"
 	"github.com/bobbin/bobbin/rmclient"
 )
@@ -37,7 +39,7 @@ func outlast(ctx context.Context, screen *console, call func() (records.Applicat
 		},
 		Notify: func(err error) {
 			if !said {
-				screen.notef("Waiting up to %.0f minutes for the resource manager: %s", retry.Outage.Minutes(), oneLine(err.Error()))
+				screen.notef("Waiting up to %.0f minutes for the resource manager: %s", retry.Outage.Minutes(), plaintext.OneLine(err.Error()))
 			}
 			said = true
 		},
@@ -65,7 +67,7 @@ func (c *cli) watch(ctx context.Context, rm *rmclient.Client, id records.Applica
 	}
 	for unexplained := int32(1); ; {
 		if !quiet || report.State == records.ApplicationFailed {
-			for _, failed := range c.failedAttempts(ctx, rm, report, unexplained) {
+			for _, failed := range c.historyOf(rm, report.ID).FailedAttempts(ctx, report, unexplained) {
 				screen.notef("%s", failed.Reason)
 			}
 			if report.Attempt.Number > unexplained && !report.State.Ended() {
@@ -131,7 +133,7 @@ func (v *progressView) lines(ctx context.Context, report records.ApplicationRepo
 	if report.State != records.ApplicationRunning {
 		line := fmt.Sprintf("Waiting for the master (%s)", stateOf(report))
 		if reason := strings.TrimSpace(report.Diagnostics); reason != "" {
-			return []string{line + ":", "  " + oneLine(reason)}
+			return []string{line + ":", "  " + plaintext.OneLine(reason)}
 		}
 		return append([]string{line}, v.explain(true, atCluster)...)
 	}
@@ -146,7 +148,7 @@ func (v *progressView) lines(ctx context.Context, report records.ApplicationRepo
 			return explanation{Waits: waits}, err
 		})...)
 	}
-	line := fmt.Sprintf("%s: %s done, holding %s", report.Name, percent(report.Progress), counted(report.Containers, "container"))
+	line := fmt.Sprintf("%s: %s done, holding %s", report.Name, units.Percent(report.Progress), counted(report.Containers, "container"))
 	return append([]string{line}, v.explain(true, func() (explanation, error) {
 		if fresh, err := v.rm.Application(ctx, report.ID); err == nil {
 			v.mu.Lock()

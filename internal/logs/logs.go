@@ -134,7 +134,7 @@ func (a *Application) Containers(ctx context.Context) ([]Container, error) {
 // Files lists a container's log files. If they may be incomplete, it returns them with an error. Like
 // Copy, it is for containers whose logs are not rotated, such as masters and task workers.
 func (a *Application) Files(ctx context.Context, container Container) ([]records.LogFile, error) {
-	report, err := a.report(ctx)
+	report, err := a.Report(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +144,7 @@ func (a *Application) Files(ctx context.Context, container Container) ([]records
 
 // Copy writes one of a container's log files to w, from offset to its present end.
 func (a *Application) Copy(ctx context.Context, w io.Writer, container Container, file string, offset int64) error {
-	report, err := a.report(ctx)
+	report, err := a.Report(ctx)
 	if err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func (a *Application) Copy(ctx context.Context, w io.Writer, container Container
 }
 
 func (a *Application) loadCatalog(ctx context.Context) (*catalog, records.ApplicationReport, error) {
-	report, err := a.report(ctx)
+	report, err := a.Report(ctx)
 	if err != nil {
 		return nil, report, err
 	}
@@ -168,10 +168,10 @@ func (a *Application) loadCatalog(ctx context.Context) (*catalog, records.Applic
 	return known, report, err
 }
 
-// report returns the resource manager's report on the application. If the resource manager has
+// Report returns the resource manager's report on the application. If the resource manager has
 // forgotten one of the user's applications whose aggregated logs still exist, it makes a report up
 // from those.
-func (a *Application) report(ctx context.Context) (records.ApplicationReport, error) {
+func (a *Application) Report(ctx context.Context) (records.ApplicationReport, error) {
 	report, err := a.cluster.RM.Application(ctx, a.id)
 	if errors.Is(err, records.ErrNotFound) {
 		return a.aggregated.reportFromLogs(ctx, err)

@@ -112,7 +112,7 @@ const (
 func (a *Application) Stream(ctx context.Context, options Options) error {
 	s := &stream{app: a, options: options, pace: paceOf(a.cluster.Site), catalog: newCatalog(a), followed: make(map[records.ContainerID]*follower)}
 	err := s.askRM(ctx, func() (err error) {
-		s.report, err = a.report(ctx)
+		s.report, err = a.Report(ctx)
 		return err
 	})
 	if err == nil {

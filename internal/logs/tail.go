@@ -2,7 +2,6 @@ package logs
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,30 +26,21 @@ func (a *Application) Tail(ctx context.Context, id records.ContainerID, file str
 	if container == nil {
 		return nil, fmt.Errorf("%w: %s has no container %s", records.ErrNotFound, a.id, id)
 	}
-	node := a.askNode(ctx, report, container.Container)
-	files, err := a.addUploads(ctx, report, *container, node)
-	if err != nil {
+	files, err := a.openFiles(ctx, report, *container)
+	if len(files) == 0 && err != nil {
 		return nil, err
 	}
-	if size, _ := sizeOf(files, file); size == 0 && (file == Stdout || file == Stderr) {
-		file = cmp.Or(mergedOutput(files), file)
-	}
-	size, exists := sizeOf(files, file)
-	if !exists {
-		return nil, fmt.Errorf("%w: %s has no log file %q", records.ErrNotFound, container, file)
+	log, err := FindFile(files, file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", container, err)
 	}
 	var end bytes.Buffer
-	if log := a.openRotated(report, *container, node, file, container.Ended || report.State.Ended()); log.rotated {
-		err = log.copyPastGaps(ctx, &end, max(0, log.size-maxTail), func(*Gap) { end.Reset() })
-	} else {
-		_, err = a.copy(ctx, &end, report, container.Container, file, max(0, size-maxTail))
-	}
-	if err != nil {
+	if err := log.CopyRange(ctx, &end, max(0, log.Size-maxTail), log.Size, func(*Gap) error { end.Reset(); return nil }); err != nil {
 		return nil, err
 	}
 	starts := lineStarts{keep: lines, atStart: true}
 	_, _ = starts.Write(end.Bytes()) // it cannot fail
-	return end.Bytes()[max(starts.first(), int64(end.Len()-maxTail)):], nil
+	return end.Bytes()[starts.first():], nil
 }
 
 // tailOffset finds where a file's last lines start, reading ever more of its end.

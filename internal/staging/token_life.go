@@ -82,3 +82,13 @@ func (l TokenLife) Advice(now time.Time) string {
 	}
 	return "The application's HDFS tokens " + ends + ", and it may fail at any time after that. To run for longer, " + remedy + "."
 }
+
+// TokenTrouble finds, in the diagnostics of a master that has died, the two ways in which an application's
+// tokens can be the cause: its node's being refused them, and its own report that one has ended. Each is
+// in plain words, or empty.
+func TokenTrouble(diagnostics string) (refused, ended string) {
+	if tokens.NodeWasRefused(diagnostics) {
+		refused = tokens.NodeRefusal
+	}
+	return refused, tokens.FindEnded(diagnostics)
+}

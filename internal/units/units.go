@@ -1,5 +1,5 @@
 // Package units reads amounts as users write them in specs, in the cluster's
-// config file and in flags: sizes of memory, durations, and counts of devices.
+// config file and in flags: sizes of memory, durations, and counts of devices. It also writes percentages.
 package units
 
 import (

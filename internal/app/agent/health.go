@@ -89,7 +89,7 @@ func (h health) keepAlive(ctx context.Context) {
 		if err == nil || ctx.Err() != nil {
 			failures = 0
 		} else if failures++; failures == h.live.Failures {
-			what := "the live check failed"
+			what := api.LiveCheckFailed
 			if failures > 1 {
 				what += fmt.Sprintf(" %d times in a row", failures)
 			}
@@ -114,7 +114,7 @@ func (limit tooSlow) Error() string { return fmt.Sprintf("one try took over %s",
 
 // sentenceOf tells of a failed check in one line that fits a report. Of a command's output it keeps the end.
 func sentenceOf(what string, err error) string {
-	const ellipsis, before = "...", "; its output: "
+	const ellipsis, before = "...", api.BeforeCheckOutput
 	sentence, output := what+": "+oneLine(err.Error()), ""
 	if failure, ok := errors.AsType[commandFailure](err); ok {
 		output = oneLine(failure.output)

@@ -258,7 +258,7 @@ func (a *resident) runGeneration(order api.Orders) error {
 		own[spec.PeersVariable], own[spec.LeaderHostVariable], own[spec.LeaderPortVariable] = strings.Join(order.Peers, ","), host, port
 	}
 	if a.started = true; order.Generation > 0 {
-		a.log.note("generation %d starts", order.Generation)
+		a.log.note(api.GenerationStarts, order.Generation)
 	}
 	return a.start(own)
 }

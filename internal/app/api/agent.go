@@ -9,6 +9,17 @@ import (
 // MaxFailureBytes bounds an AgentReport's Failure.
 const MaxFailureBytes = 500
 
+// Words about an agent's container that the pages look for.
+const (
+	// LiveCheckFailed begins an AgentReport's Failure, and BeforeCheckOutput the part of it that the check printed.
+	LiveCheckFailed   = "the live check failed"
+	BeforeCheckOutput = "; its output: "
+	// NeverReady begins the diagnostics of a container that its ready check has timed out.
+	NeverReady = "was not ready within"
+	// GenerationStarts is the note in a member's stderr that comes before each generation but the first.
+	GenerationStarts = "generation %d starts"
+)
+
 // AgentReport is all that a container's agent has to tell. Each replaces the one before, so repeating
 // one is harmless.
 type AgentReport struct {

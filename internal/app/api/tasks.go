@@ -24,6 +24,11 @@ type TaskProgress struct {
 	Failed    int `json:"failed"`
 	// Resumed counts those of Succeeded that an earlier application ran.
 	Resumed int `json:"resumed,omitempty"`
+	// FirstFailed has the lowest numbers of those that have failed, up to KeptFailures of them.
+	FirstFailed []int `json:"firstFailed,omitempty"`
+	// Copies counts the second runs that stragglers have been given, and Copying those of tasks that are unfinished.
+	Copies  int `json:"copies,omitempty"`
+	Copying int `json:"copying,omitempty"`
 	// Open means that anyone may still add tasks.
 	Open bool `json:"open,omitempty"`
 	// Started is when the first task was handed to a worker.

@@ -21,6 +21,9 @@ const (
 	MaxWait         = time.Minute
 )
 
+// KeptFailures is how many of the latest failures a Status has, and how many ended generations.
+const KeptFailures = 20
+
 // Prefix starts the path of every route.
 const Prefix = "/bobbin/v1/app"
 
@@ -68,8 +71,24 @@ type Status struct {
 	// Requests counts the containers asked for outside any service.
 	Requests Counts `json:"requests"`
 	// Failures holds the latest containers that failed, oldest first.
-	Failures    []Container `json:"failures"`
-	Blacklisted []string    `json:"blacklisted"`
+	Failures []Container `json:"failures"`
+	// EndedGenerations holds the latest of all gangs that restart together, oldest first.
+	EndedGenerations []EndedGeneration `json:"endedGenerations,omitempty"`
+	Blacklisted      []string          `json:"blacklisted"`
+	// Results is the spec's folder for results, if it has one.
+	Results string `json:"results,omitempty"`
+}
+
+// EndedGeneration says why one run of a gang was cut short.
+type EndedGeneration struct {
+	Service string    `json:"service"`
+	Number  int       `json:"number"`
+	Ended   time.Time `json:"finished"`
+	Fault   Fault     `json:"fault"`
+	// Member and Container are the name and id of the member whose end was the cause, if one was.
+	Member    string `json:"member,omitempty"`
+	Container string `json:"container,omitempty"`
+	Reason    string `json:"reason"`
 }
 
 // Outcome is how an application ends.
@@ -138,6 +157,11 @@ type ServiceStatus struct {
 	// Generation is set for a gang that restarts together.
 	Generation *int          `json:"generation,omitempty"`
 	Tasks      *TaskProgress `json:"tasks,omitempty"`
+	// After names the services that must finish before this one starts.
+	After         []string `json:"after,omitempty"`
+	HasReadyCheck bool     `json:"hasReadyCheck,omitempty"`
+	HasLiveCheck  bool     `json:"hasLiveCheck,omitempty"`
+	SavesResults  bool     `json:"savesResults,omitempty"`
 }
 
 // Counts divides instances by state.
@@ -167,6 +191,11 @@ const (
 	ContainerStopped   ContainerState = "stopped" // or released, because the master asked
 )
 
+// Active reports whether a container in this state has yet to end.
+func (s ContainerState) Active() bool {
+	return s == ContainerHeld || s == ContainerStarting || s == ContainerRunning || s == ContainerStopping
+}
+
 // Container describes a container that the master holds or recently held.
 type Container struct {
 	ID string `json:"id"`
@@ -188,6 +217,9 @@ type Container struct {
 	Ended        time.Time        `json:"finished,omitzero"`
 	ExitStatus   *int             `json:"exitStatus,omitempty"`
 	Diagnostics  string           `json:"diagnostics,omitempty"`
+	// Generation is set among a Status's failures, for a member of a gang that restarts together. Its
+	// container may have run on.
+	Generation *int `json:"generation,omitempty"`
 }
 
 // Request asks for containers outside any service. They are never replaced.

@@ -5,11 +5,13 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/records"
 )
 
 // Status sums up the application.
@@ -43,6 +45,15 @@ func (c *Client) Containers(ctx context.Context, service string, ended bool) ([]
 func (c *Client) Why(ctx context.Context) ([]api.Wait, error) {
 	list, err := fetch[api.WaitList](ctx, c, http.MethodGet, "/why", nil)
 	return list.Waits, err
+}
+
+// Endpoints lists the ports of all ready instances.
+func (c *Client) Endpoints(ctx context.Context) ([]api.Endpoint, error) {
+	list, err := fetch[api.EndpointList](ctx, c, http.MethodGet, "/endpoints", nil)
+	if errors.Is(err, records.ErrNotFound) {
+		return nil, nil // An earlier release's master has no such route, and its services no ports.
+	}
+	return list.Endpoints, err
 }
 
 // Request asks for containers outside any service, and returns at once.

@@ -93,6 +93,29 @@ func Explain(app records.ApplicationReport) Report {
 	return report
 }
 
+// DescribeCause says why an application has not succeeded, and quotes none of its diagnostics.
+func DescribeCause(app records.ApplicationReport) string {
+	return Explain(app).Outcome().DescribeCause()
+}
+
+// Outcome returns the report of an application that has ended in the form of a master's own.
+func (r Report) Outcome() api.Outcome {
+	status := string(r.State)
+	if r.State == records.ApplicationFinished && r.FinalStatus != records.Undefined && r.FinalStatus != "" {
+		status = string(r.FinalStatus)
+	}
+	return api.Outcome{Status: api.FinalStatus(strings.ToLower(status)), Diagnostics: r.BriefDiagnostics(), Cause: r.Cause, ExitStatus: r.ExitStatus}
+}
+
+// BriefDiagnostics leaves out the pages that YARN adds to the news of a master's death.
+func (r Report) BriefDiagnostics() string {
+	diagnostics := strings.TrimSpace(r.Diagnostics)
+	if r.State == records.ApplicationFailed && MasterExit(diagnostics) != records.ExitUnknown {
+		diagnostics, _, _ = strings.Cut(diagnostics, "\n")
+	}
+	return diagnostics
+}
+
 // explainResult handles an end that the master reported.
 func (r *Report) explainResult() {
 	r.Cause = defaultCause(api.FinalStatus(strings.ToLower(string(r.FinalStatus))))

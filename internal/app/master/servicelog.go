@@ -23,6 +23,8 @@ import (
 type serviceLog struct {
 	file    *servicelog.Writer
 	results tasks.ResultReader
+	// status is that of the latest step.
+	status  *api.Status
 	logger  hclog.Logger
 	failing bool
 }
@@ -78,6 +80,7 @@ func (l *serviceLog) noteStep(step *state.Step) {
 	if l == nil {
 		return
 	}
+	l.status = new(step.Status)
 	for _, change := range step.Changes {
 		l.noteResults(change.Key, change.Value)
 	}
@@ -101,10 +104,13 @@ func (l *serviceLog) noteResults(key string, value json.RawMessage) {
 	}
 }
 
-// close adds the containers as the master shows them. Those that run are in the container list.
+// close adds the status, and the containers as the master shows them. Those that run are in the container list.
 func (l *serviceLog) close(s *state.State) {
 	if l == nil {
 		return
+	}
+	if l.status != nil {
+		l.file.Add(servicelog.Entry{Status: l.status})
 	}
 	var containers []api.Container
 	s.Update(func(r *reconcile.Reconciler, _ time.Time) {

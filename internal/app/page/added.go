@@ -15,7 +15,6 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/skein/pages"
 	"github.com/bobbin/bobbin/internal/web"
-	"github.com/bobbin/bobbin/internal/web/layout"
 )
 
 const (
@@ -35,7 +34,7 @@ var (
 	hostWideHeaders = []string{"Set-Cookie", "Service-Worker-Allowed", "Clear-Site-Data", "Strict-Transport-Security", "Alt-Svc"}
 )
 
-// AddedPages is the pages that an application has added to its tracking page. An [Application] that has
+// AddedPages is the pages that an application has added to its tracking page. A [Master] that has
 // these methods gets links to them.
 type AddedPages interface {
 	Pages(ctx context.Context) ([]pages.Page, error)
@@ -43,7 +42,7 @@ type AddedPages interface {
 }
 
 // linkedPages returns those of an application's pages that have a link name, in order of that.
-func linkedPages(ctx context.Context, app Application) ([]pages.Page, error) {
+func linkedPages(ctx context.Context, app Master) ([]pages.Page, error) {
 	added, has := app.(AddedPages)
 	if !has {
 		return nil, nil
@@ -101,7 +100,7 @@ func (y *relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusNotFound)
 		return
 	} else if err != nil {
-		layout.Unavailable(w, err)
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	(&httputil.ReverseProxy{

@@ -36,7 +36,9 @@ func (appWithPages) Why(context.Context) ([]api.Wait, error)    { return nil, ni
 func (appWithPages) Containers(context.Context, string, bool) ([]api.Container, error) {
 	return nil, nil
 }
-func (a appWithPages) Pages(context.Context) ([]pages.Page, error) { return a.All(), nil }
+func (appWithPages) Endpoints(context.Context) ([]api.Endpoint, error) { return nil, nil }
+func (appWithPages) HasEnded() bool                                    { return false }
+func (a appWithPages) Pages(context.Context) ([]pages.Page, error)     { return a.All(), nil }
 func (a appWithPages) Page(_ context.Context, route string) (pages.Page, error) {
 	return a.Get(route)
 }
@@ -50,7 +52,7 @@ func trackingPort(t *testing.T, viewers Viewers, added ...pages.Page) string {
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	server := web.NewServer(WithAdded(Tracking(appWithPages{table}), appWithPages{table}, viewers, nil), nil)
+	server := web.NewServer(WithAdded(NewTracking(appWithPages{table}, nil), appWithPages{table}, viewers, nil), nil)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Close() })
 	return "http://" + listener.Addr().String()

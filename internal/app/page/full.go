@@ -3,145 +3,158 @@ package page
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"net"
 	"net/http"
+	"time"
 
-	"github.com/bobbin/bobbin/internal/web"
+	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/web/layout"
 	"github.com/bobbin/bobbin/records"
 )
 
-// logTail is how much of a log's end the page shows.
-const logTail = 256 << 10
+const (
+	// pagePatience is how long a request waits for what it is about, which is less than live.js waits for it.
+	pagePatience = 10 * time.Second
+	// quotePatience is how long the application's page waits for the lines that it quotes.
+	quotePatience = 1500 * time.Millisecond
+	// quotedFailures is how many of the latest failures it quotes.
+	quotedFailures = 5
+	// settledAfter is how long after an application's end its nodes may still add to its logs.
+	settledAfter = time.Minute
+)
 
-// Owned is an application as its owner may read it. A [client.Client] is one.
-type Owned interface {
-	Application
-	Spec(ctx context.Context) (json.RawMessage, error)
-	Keys(ctx context.Context, prefix string) ([]string, error)
-	Get(ctx context.Context, key string) ([]byte, error)
-}
-
-// TailFunc writes the last bytes, at most limit, of a container's "stdout" or "stderr".
-type TailFunc func(ctx context.Context, w io.Writer, container, file string, limit int64) error
-
-// Server serves the full page on loopback, as `bobbin ui` does.
-type Server struct {
-	// URL is the page's address. It holds no secret.
-	URL string
-	// Password is what a browser must send, with any user name. Listening on loopback is not
-	// enough, because other users of a shared machine can reach loopback too.
-	Password string
-
-	listener net.Listener
-	page     http.Handler
-}
-
-// Listen binds address, which must be on loopback.
-func Listen(address string, app Owned, tail TailFunc) (*Server, error) {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, err
-	}
-	if !web.IsLoopback(host) {
-		return nil, fmt.Errorf("%q is not a loopback address: the page shows logs over plain HTTP, so reach it from elsewhere through an SSH tunnel", address)
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	server := &Server{URL: "http://" + listener.Addr().String() + "/", Password: rand.Text(), listener: listener}
-	router := web.NewRouter()
-	router.Handle("/", &fullPage{app, tail, newSnapshots(app)}).Methods(http.MethodGet)
-	server.page = web.LocalOnly(requirePassword(server.Password, router))
-	return server, nil
-}
-
-// Serve answers until ctx ends, and then returns nil.
-func (s *Server) Serve(ctx context.Context) error {
-	server := web.NewServer(s.page, nil)
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
-}
-
-// requirePassword uses basic authentication and not a cookie, because a browser would send a
-// cookie to every port of localhost.
-func requirePassword(password string, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, given, _ := r.BasicAuth(); subtle.ConstantTimeCompare([]byte(given), []byte(password)) != 1 {
-			w.Header().Set("WWW-Authenticate", `Basic realm="bobbin ui"`)
-			w.Header().Set("Connection", "close") // A caller without the password keeps no connection.
-			http.Error(w, "Give any user name, and the password that bobbin ui printed.", http.StatusUnauthorized)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
+// fullPage is the application's page as its owner sees it, and the pages that lead off that.
 type fullPage struct {
-	app       Owned
-	tail      TailFunc
-	snapshots *layout.Cache[*appSnapshot]
+	taker       *snapshotTaker
+	logs        *logs.Application
+	master      OwnedMaster
+	snapshots   slowReads[struct{}, *snapshot]
+	listed      slowReads[struct{}, containerList]
+	failures    slowReads[failureKey, quotes]
+	failedTasks slowReads[string, failedTasks]
+	taskLists   slowReads[taskListKey, taskList]
+	tasks       slowReads[string, taskDetails]
 }
 
-type privateView struct {
-	Keys   []string
-	Paging layout.Paging
+// newFullPage takes a context that ends the reads which outlast their requests.
+func newFullPage(ctx context.Context, app Owned) *fullPage {
+	p := &fullPage{taker: &snapshotTaker{Owned: app}, logs: app.Logs, master: app.Master}
+	p.snapshots.ctx, p.listed.ctx, p.failures.ctx, p.failedTasks.ctx, p.taskLists.ctx, p.tasks.ctx = ctx, ctx, ctx, ctx, ctx, ctx
+	p.snapshots.isFinal = func(s *snapshot) bool { return s.Ended && s.Missing == "" && s.Now.Sub(s.Finished) > settledAfter }
+	p.failures.isFinal = quotes.areFinal
+	p.failedTasks.isFinal = failedTasks.areFinal
+	return p
 }
 
-// textView is a page of its own for a log, a stored value or the spec.
-type textView struct {
-	Title, Note, Text string
+// A request is one for any of the pages. Its context ends when the browser should have an answer.
+type request struct {
+	*http.Request
+	w     http.ResponseWriter
+	ctx   context.Context
+	links links
 }
 
-func (p *fullPage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var err error
-	switch query := r.URL.Query(); {
-	case query.Has("spec"):
-		err = p.showSpec(w, r)
-	case query.Has("key"):
-		err = p.showValue(w, r, query.Get("key"))
-	case query.Has("stdout"):
-		err = p.showLog(w, r, query.Get("stdout"), "stdout")
-	case query.Has("stderr"):
-		err = p.showLog(w, r, query.Get("stderr"), "stderr")
-	default:
-		err = p.showStatus(w, r)
+func (r request) get(key string) string { return r.URL.Query().Get(key) }
+
+// subpage is what every page has but the application's own.
+type subpage struct {
+	Title string
+	Links links
+	// Missing says what the page may lack.
+	Missing string
+}
+
+func (p *fullPage) ServeHTTP(w http.ResponseWriter, plain *http.Request) {
+	ctx, cancel := context.WithTimeout(plain.Context(), pagePatience)
+	defer cancel()
+	query := plain.URL.Query()
+	r := request{plain, w, ctx, newLinks(query)}
+	show, waitingFor := p.showStatus, "the cluster"
+	switch {
+	case query.Has(specKey):
+		show, waitingFor = p.showSpec, "the master"
+	case query.Has(valueKey):
+		show, waitingFor = p.showValue, "the master"
+	case query.Has(logs.Stdout), query.Has(logs.Stderr), query.Has(logKey):
+		show, waitingFor = p.showLog, "the log"
+	case query.Has(containerKey):
+		show = p.showContainer
+	case query.Has(tasksKey):
+		show, waitingFor = p.showTasks, "the tasks"
+	case query.Has(taskKey):
+		show, waitingFor = p.showTask, "the task"
 	}
-	if errors.Is(err, records.ErrNotFound) {
-		http.Error(w, err.Error(), http.StatusNotFound)
-	} else if err != nil {
-		layout.Unavailable(w, err)
+	switch err := show(r); {
+	case errors.Is(err, records.ErrNotFound):
+		templates.Render(w, http.StatusNotFound, "text.html", textView{subpage: subpage{"Not found", r.links, err.Error()}})
+	case errors.Is(err, records.ErrInvalid):
+		templates.Render(w, http.StatusBadRequest, "text.html", textView{subpage: subpage{"Bad address", r.links, err.Error()}})
+	case err != nil:
+		templates.Unavailable(w, waitingFor, err)
 	}
 }
 
-func (p *fullPage) showStatus(w http.ResponseWriter, r *http.Request) error {
-	snapshot, err := p.snapshots.Get(r.Context())
+func (p *fullPage) snapshot(ctx context.Context) (*snapshot, error) {
+	taken, err := p.snapshots.get(ctx, struct{}{}, p.taker.take)
+	if errors.Is(err, errStillReading) || errors.Is(err, context.DeadlineExceeded) {
+		return nil, errors.New("its resource manager or its nodes are slow to answer")
+	}
+	return taken, err
+}
+
+func (p *fullPage) showStatus(r request) error {
+	taken, err := p.snapshot(r.ctx)
 	if err != nil {
 		return err
 	}
-	keys, err := p.app.Keys(r.Context(), "")
-	if err != nil {
-		return err
+	view := newAppView(taken, r.URL.Query(), true)
+	soon, cancel := context.WithTimeout(r.ctx, quotePatience)
+	defer cancel()
+	if taken.Live {
+		// A master that has gone since the snapshot is told of by the next.
+		if keys, err := p.master.Keys(soon, ""); err == nil {
+			view.Keys = new(paginate(keys, r.links.kept, "store"))
+		}
 	}
-	view := newAppView(snapshot, r.URL.Query())
-	view.Private = &privateView{}
-	view.Private.Keys, view.Private.Paging = layout.Paginate(keys, r.URL.Query(), "store")
-	templates.Render(w, "app.html", view)
+	for i := range view.Failures[:min(len(view.Failures), quotedFailures)] {
+		if failed := &view.Failures[i]; failed.ID != "" {
+			failed.Quotes = p.quoteFailure(soon, failed.Container, taken).brief(r.links)
+		}
+	}
+	for i := range view.Tasks {
+		p.addFailedTasks(soon, &view.Tasks[i], taken, r.links)
+	}
+	templates.Render(r.w, http.StatusOK, "app.html", view)
 	return nil
 }
 
-func (p *fullPage) showSpec(w http.ResponseWriter, r *http.Request) error {
-	spec, err := p.app.Spec(r.Context())
+// textView is a page of its own for a stored value, the spec or a refusal.
+type textView struct {
+	subpage
+	Note, Text string
+}
+
+// runningMaster returns the master for a page of something that only that has.
+func (p *fullPage) runningMaster(ctx context.Context, what string) (OwnedMaster, error) {
+	taken, err := p.snapshot(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case taken.Ended:
+		return nil, records.Refusal(records.ErrNotFound, "The application has ended, and its %s has gone with it.", what)
+	case taken.HasNoMaster:
+		return nil, errors.New("only that has the " + what)
+	}
+	return p.master, nil
+}
+
+func (p *fullPage) showSpec(r request) error {
+	master, err := p.runningMaster(r.ctx, "spec")
+	if err != nil {
+		return err
+	}
+	spec, err := master.Spec(r.ctx)
 	if err != nil {
 		return err
 	}
@@ -149,28 +162,20 @@ func (p *fullPage) showSpec(w http.ResponseWriter, r *http.Request) error {
 	if err := json.Indent(&indented, spec, "", "  "); err != nil {
 		return err
 	}
-	templates.Render(w, "text.html", textView{Title: "Spec", Text: indented.String()})
+	templates.Render(r.w, http.StatusOK, "text.html", textView{subpage: subpage{Title: "Spec", Links: r.links}, Text: indented.String()})
 	return nil
 }
 
-func (p *fullPage) showValue(w http.ResponseWriter, r *http.Request, key string) error {
-	value, err := p.app.Get(r.Context(), key)
+func (p *fullPage) showValue(r request) error {
+	master, err := p.runningMaster(r.ctx, "store")
 	if err != nil {
 		return err
 	}
-	templates.Render(w, "text.html", textView{Title: key, Note: layout.Count(len(value)) + " bytes", Text: string(value)})
-	return nil
-}
-
-func (p *fullPage) showLog(w http.ResponseWriter, r *http.Request, container, file string) error {
-	var log bytes.Buffer
-	if err := p.tail(r.Context(), &log, container, file, logTail); err != nil {
+	value, err := master.Get(r.ctx, r.get(valueKey))
+	if err != nil {
 		return err
 	}
-	view := textView{Title: file + " of " + container, Note: layout.Count(log.Len()) + " bytes", Text: log.String()}
-	if log.Len() >= logTail {
-		view.Note = "The last " + view.Note + "; bobbin logs prints it all."
-	}
-	templates.Render(w, "text.html", view)
+	view := textView{subpage{Title: r.get(valueKey), Links: r.links}, layout.Count(len(value)) + " bytes", string(value)}
+	templates.Render(r.w, http.StatusOK, "text.html", view)
 	return nil
 }

@@ -63,9 +63,10 @@ type area struct {
 	Path   string
 }
 
-func newTimeline(containers []api.Container, colours map[string]int, start, now time.Time) timeline {
+// newTimeline takes, for an application that has ended, the time of that as now.
+func newTimeline(containers []api.Container, colours map[string]int, start, now time.Time, ended bool) timeline {
 	for _, c := range containers {
-		if !c.Granted.IsZero() && c.Granted.Before(start) { // An earlier attempt of the master started it.
+		if !c.Granted.IsZero() && (start.IsZero() || c.Granted.Before(start)) { // An earlier attempt of the master started it.
 			start = c.Granted
 		}
 	}
@@ -73,10 +74,7 @@ func newTimeline(containers []api.Container, colours map[string]int, start, now 
 	if now.Sub(start) < time.Second {
 		t.start = now.Add(-time.Second)
 	}
-	for quarter := range time.Duration(4) {
-		t.Ticks = append(t.Ticks, layout.Duration(t.end.Sub(t.start)*(4-quarter)/4)+" ago")
-	}
-	t.Ticks = append(t.Ticks, "now")
+	t.Ticks = ticks(t.end.Sub(t.start), ended)
 	if t.Dense {
 		t.drawAreas()
 		return t
@@ -85,6 +83,21 @@ func newTimeline(containers []api.Container, colours map[string]int, start, now 
 		t.drawBars(&t.Rows[i])
 	}
 	return t
+}
+
+// ticks count back from the present or, once the application has ended, on from its start.
+func ticks(length time.Duration, ended bool) (labels []string) {
+	for quarter := range time.Duration(5) {
+		switch {
+		case ended:
+			labels = append(labels, layout.Duration(length*quarter/4))
+		case quarter == 4:
+			labels = append(labels, "now")
+		default:
+			labels = append(labels, layout.Duration(length*(4-quarter)/4)+" ago")
+		}
+	}
+	return labels
 }
 
 func wentWrong(c *api.Container) bool {
@@ -130,10 +143,12 @@ func (t *timeline) extent(c *api.Container) (from, to float64) {
 	place := func(at time.Time) float64 {
 		return min(max(float64(at.Sub(t.start))/float64(t.end.Sub(t.start)), 0), 1)
 	}
+	// The logs do not say when a container was granted if it never started.
+	from = place(cmp.Or(c.Granted, c.Ended))
 	if c.Ended.IsZero() {
-		return place(c.Granted), 1
+		return from, 1
 	}
-	return place(c.Granted), max(place(c.Granted), place(c.Ended))
+	return from, max(from, place(c.Ended))
 }
 
 // drawBars puts each container at the first height at which it overlaps no earlier one.
@@ -153,7 +168,7 @@ func (t *timeline) drawBars(row *timelineRow) {
 		if wentWrong(c) {
 			class = string(c.State)
 		}
-		title := fmt.Sprintf("%s: %s, %s", c.Name, c.State, layout.Elapsed(c.Granted, cmp.Or(c.Ended, t.end)))
+		title := fmt.Sprintf("%s: %s, %s", c.Name, c.State, layout.Elapsed(cmp.Or(c.Granted, c.Ended, t.end), cmp.Or(c.Ended, t.end)))
 		row.Bars = append(row.Bars, bar{X: x, Width: width, Y: 1 + level*barPitch, Class: class, Title: title})
 	}
 	row.Height = len(levelEnds) * barPitch

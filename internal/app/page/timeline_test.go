@@ -17,7 +17,7 @@ func TestTimelineBarsAndCounts(t *testing.T) {
 		{Node: "a", Granted: at(25)},
 		{Node: "a", Granted: at(50)},
 	}
-	chart := newTimeline(containers, nil, at(10), at(100)) // The first was adopted, and is older than the attempt.
+	chart := newTimeline(containers, nil, at(10), at(100), false) // The first was adopted, and is older than the attempt.
 	var places [][3]float64
 	for _, bar := range chart.Rows[0].Bars {
 		places = append(places, [3]float64{bar.X, bar.Width, float64(bar.Y / barPitch)})

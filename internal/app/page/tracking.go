@@ -2,25 +2,93 @@ package page
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/gorilla/mux"
 
 	"github.com/bobbin/bobbin/internal/web"
+	"github.com/bobbin/bobbin/internal/web/layout"
 	"github.com/bobbin/bobbin/internal/web/metrics"
 )
 
-const healthPath = "/healthz"
+const (
+	healthPath = "/healthz"
+	// viewerGrace is how long after a page the master expects a browser to ask for the next.
+	viewerGrace = layout.UpdateInterval + 500*time.Millisecond
+)
 
-// Tracking returns all that a master serves at its tracking URL: the read-only page, metrics and
-// health. It is open to anyone, unless [Viewers] restrict it.
-func Tracking(app Application) *mux.Router {
-	router := web.NewRouter()
-	router.Handle("/", readOnly(app)).Methods(http.MethodGet)
-	router.Handle("/metrics", metricsHandler(app.Status)).Methods(http.MethodGet)
-	router.Handle(healthPath, metrics.Health(func(ctx context.Context) error {
-		_, err := app.Status(ctx)
+// Tracked is a master as its own tracking page sees it.
+type Tracked interface {
+	Master
+	// HasEnded reports whether the application has its result, and the master nothing left to do.
+	HasEnded() bool
+}
+
+// Tracking is all that a master serves at its tracking URL: the read-only page, metrics and health. It is
+// open to anyone, unless [Viewers] restrict it. So the page has no logs, spec or stored values, and none of
+// the diagnostics and reasons that may quote them.
+type Tracking struct {
+	*mux.Router
+	master    Tracked
+	cluster   *url.URL
+	snapshots layout.Cache[*snapshot]
+	// viewerDue is by when the browser that was last shown a running application should have asked again.
+	viewerDue atomic.Pointer[time.Time]
+}
+
+// NewTracking takes the address of the cluster's own page if the cluster has no web proxy. An open page
+// goes there when its master has gone.
+func NewTracking(master Tracked, cluster *url.URL) *Tracking {
+	t := &Tracking{Router: web.NewRouter(), master: master, cluster: cluster}
+	t.snapshots.Read = t.takeSnapshot
+	t.Handle("/", web.Public(t.showStatus)).Methods(http.MethodGet)
+	t.Handle("/metrics", metricsHandler(master.Status)).Methods(http.MethodGet)
+	t.Handle(healthPath, metrics.Health(func(ctx context.Context) error {
+		_, err := master.Status(ctx)
 		return err
 	})).Methods(http.MethodGet)
-	return router
+	return t
+}
+
+func (t *Tracking) takeSnapshot(ctx context.Context) (*snapshot, error) {
+	ended := t.master.HasEnded()
+	taken, err := askMaster(ctx, t.master)
+	if err == nil && ended {
+		taken.end(taken.Now)
+	}
+	return taken, err
+}
+
+func (t *Tracking) showStatus(w http.ResponseWriter, r *http.Request) {
+	taken, err := t.snapshots.Get(r.Context())
+	if (err != nil || !taken.Ended) && strings.Contains(r.Header.Get("Accept"), "text/html") {
+		t.viewerDue.Store(new(time.Now().Add(viewerGrace)))
+	}
+	if err != nil {
+		templates.Unavailable(w, "the master", err)
+		return
+	}
+	view, pages := newAppView(taken, r.URL.Query(), false), templates
+	if t.cluster != nil {
+		origin := t.cluster.Scheme + "://" + t.cluster.Host
+		view.ClusterPage, pages = fmt.Sprintf("%s/?application=%s&after=%d", origin, taken.ID, taken.Attempt), pages.Reaching(origin)
+	}
+	pages.Render(w, http.StatusOK, "app.html", view)
+}
+
+// AwaitViewers lets the pages that are open show how the application has ended, before the master goes.
+// It returns at once if none is open, or if the application goes on.
+func (t *Tracking) AwaitViewers() {
+	if !t.master.HasEnded() {
+		return
+	}
+	t.snapshots.Expire()
+	if due := t.viewerDue.Load(); due != nil {
+		time.Sleep(time.Until(*due))
+	}
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/web"
-	"github.com/bobbin/bobbin/internal/web/layout"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -69,7 +68,7 @@ func (v Viewers) gate(refusal string) func(http.ResponseWriter, *http.Request) b
 		status := http.StatusForbidden
 		switch {
 		case err != nil:
-			layout.Unavailable(w, err)
+			templates.Unavailable(w, "the master", err)
 			return false
 		case AdmitsEveryone(v.ACL) && (fromProxy || len(v.Proxy.URLs) == 0):
 		case fromProxy:

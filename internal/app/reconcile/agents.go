@@ -43,7 +43,7 @@ func (r *Reconciler) awaitReady(in *instance, now time.Time) {
 		generation := in.group.generation.Number
 		r.at(now.Add(check.Timeout.Duration), func(now time.Time) {
 			if in.container == c && in.state == running && !c.stopping && !c.agent.Passed && in.group.generation.Number == generation {
-				r.condemn(c, fmt.Sprintf("was not ready within %s", check.Timeout), now)
+				r.condemn(c, fmt.Sprintf("%s %s", api.NeverReady, check.Timeout), now)
 			}
 		})
 	}

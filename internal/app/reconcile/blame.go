@@ -18,6 +18,8 @@ var crashCodes = []int{132, 135, 136, 137, 139}
 type cause struct {
 	Fault  api.Fault `json:"fault"`
 	Reason string    `json:"reason"`
+	// Generation is the number of the one that has ended.
+	Generation int `json:"generation,omitempty"`
 	// Member is the container to blame, and Time when it failed. Time is zero if it must have come first.
 	Member *api.Container `json:"member,omitempty"`
 	Time   time.Time      `json:"time,omitzero"`

@@ -64,7 +64,7 @@ func (l *eventLog) save(now time.Time, limit int) (changes []journal.Change) {
 func (l *eventLog) firstKept() int64 { return l.saved - int64(len(l.kept)) + 1 }
 
 // restoreEvent takes the journal's events in order. They are all that a new attempt knows of the
-// containers that have ended or failed.
+// containers that have ended.
 func (r *Reconciler) restoreEvent(name string, data json.RawMessage) error {
 	var event api.Event
 	if err := json.Unmarshal(data, &event); err != nil {
@@ -78,9 +78,6 @@ func (r *Reconciler) restoreEvent(name string, data json.RawMessage) error {
 	l.ended = event.Type == api.EventEnded
 	if ended := event.Container; event.Type == api.EventExited && ended != nil && ended.ExitStatus != nil {
 		r.history = append(r.history, *ended)
-	}
-	if event.Fault == api.ApplicationFault && event.Container != nil && (event.Type == api.EventGangRestarted || !r.gangBlames(*event.Container)) {
-		r.failures = keepLast(r.failures, *event.Container, keptFailures)
 	}
 	return nil
 }
@@ -118,7 +115,7 @@ func (r *Reconciler) noteExit(id records.ContainerID, view api.Container) {
 	case api.ContainerFailed:
 		fault = api.ApplicationFault
 		if !r.gangBlames(view) {
-			r.failures = keepLast(r.failures, view, keptFailures)
+			r.failures.add(view)
 		}
 	case api.ContainerLost:
 		fault = api.ClusterFault

@@ -138,7 +138,7 @@ func (r *Reconciler) Exited(id records.ContainerID, exit Exit, now time.Time) {
 		r.move(in, waiting)
 	case r.isOnTrial(c) && !r.ending() && (view.State == api.ContainerFailed && !excused || view.State == api.ContainerSucceeded && always):
 		r.backOff(in, view, g.spec.RestartDelay.Duration, now)
-		r.failTrial(describe(view), now)
+		r.failTrial(describeToOwner(view), now)
 	case view.State == api.ContainerSucceeded && always:
 		r.backOff(in, view, g.spec.RestartDelay.Duration, now)
 	case view.State == api.ContainerSucceeded && g.isElastic():
@@ -203,7 +203,7 @@ func (r *Reconciler) forget(c *container, exit Exit, now time.Time) api.Containe
 		view.State = api.ContainerFailed
 	}
 	if r.noteExit(c.id, view); c.unfit {
-		r.failures = keepLast(r.failures, view, keptFailures)
+		r.failures.add(view)
 	}
 	delete(r.containers, c.id)
 	delete(r.named, c.name)
@@ -278,7 +278,14 @@ func (e Exit) summary() string {
 	return text
 }
 
+// describe is for the application's diagnostics and the reasons for a wait, which anyone may read. So it
+// leaves out what a check has printed.
 func describe(view api.Container) string {
+	view.Diagnostics, _, _ = strings.Cut(view.Diagnostics, api.BeforeCheckOutput)
+	return describeToOwner(view)
+}
+
+func describeToOwner(view api.Container) string {
 	return fmt.Sprintf("%s (%s on %s) %s", view.Name, view.ID, view.Node, view.Diagnostics)
 }
 

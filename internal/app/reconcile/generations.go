@@ -41,6 +41,9 @@ func (g *group) restartsTogether() bool { return g.spec.Gang == spec.GangRestart
 
 // endGeneration has every member stop its command, and notes a cause.
 func (r *Reconciler) endGeneration(g *group, found cause, now time.Time) {
+	if found.Generation = g.generation.Number; g.generation.isEnding() {
+		found.Generation = g.generation.Causes[0].Generation
+	}
 	g.generation.Causes = g.generation.Causes.with(found)
 	r.unsaved.group(g)
 	r.markForReview(g)
@@ -195,8 +198,14 @@ func (r *Reconciler) judgeGeneration(g *group, now time.Time) {
 	found := g.generation.Causes.likeliest()
 	g.generation.Causes = nil
 	r.unsaved.group(g)
-	if found.Fault == api.ApplicationFault {
-		r.failures = keepLast(r.failures, *found.Member, keptFailures)
+	ended := api.EndedGeneration{Service: g.key, Number: found.Generation, Ended: now, Fault: found.Fault, Reason: found.Reason}
+	if found.Member != nil {
+		ended.Member, ended.Container = found.Member.Name, found.Member.ID
+	}
+	if r.endedGenerations.add(ended); found.Fault == api.ApplicationFault {
+		failure := *found.Member
+		failure.Generation = &found.Generation
+		r.failures.add(failure)
 	}
 	switch {
 	case found.Fault == api.ClusterFault && g.spec.Restart == spec.RestartNever:

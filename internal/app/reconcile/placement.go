@@ -295,10 +295,10 @@ func (r *Reconciler) abandon(g *group, instances []*instance, reason string, now
 		r.unsaved.group(g)
 	case g.spec.AllowFailures:
 		r.summary.Done = true
-		r.failures = keepLast(r.failures, api.Container{
+		r.failures.add(api.Container{
 			Name: instances[0].name(), Service: g.key, Index: instances[0].index,
 			State: api.ContainerFailed, Diagnostics: reason,
-		}, keptFailures)
+		})
 	default:
 		r.fail(failure{cause: api.CauseNeverGranted}, "Service %s failed: %s", g.key, reason)
 	}

@@ -40,7 +40,6 @@ const (
 	// nodeDelay is how long a node may take to end a container that the resource manager has taken back.
 	nodeDelay = 10 * time.Second
 
-	keptFailures = 20
 	keptRequests = 1000
 )
 
@@ -127,7 +126,8 @@ type Reconciler struct {
 	// retiredInstances counts the instances of doneRequests.
 	retiredInstances int
 	history          []api.Container
-	failures         []api.Container
+	failures         latest[api.Container]
+	endedGenerations latest[api.EndedGeneration]
 	events           eventLog
 
 	// dirty lists the groups that the next Reconcile must review.
@@ -178,6 +178,7 @@ func New(submitted *spec.Spec, resolve Resolver, saved journal.Entries, seed uin
 		nodes:      newNodeTable(),
 		summary:    summary{Started: now},
 	}
+	r.failures.key, r.endedGenerations.key = failuresKey, generationsKey
 	r.keepRevision(submittedRevision, submitted)
 	r.want(submittedRevision)
 	if IsSaved(saved) {

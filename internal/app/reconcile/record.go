@@ -19,6 +19,8 @@ import (
 const (
 	summaryKey     = "application"
 	rolloutsKey    = "rollouts"
+	failuresKey    = "failures"
+	generationsKey = "generations"
 	revisionPrefix = "revision/" // then the revision's number
 	groupPrefix    = "group/"    // then the group's key
 	instancePrefix = "instance/" // then the group's key, a slash and the index
@@ -96,7 +98,7 @@ func (u *unsaved) instance(in *instance) {
 
 // save returns the changes that bring the journal up to the present state.
 func (r *Reconciler) save() []journal.Change {
-	changes := r.unsaved.changes
+	changes := slices.Concat(r.unsaved.changes, r.failures.takeChanges(), r.endedGenerations.takeChanges())
 	for _, g := range r.unsaved.groups {
 		g.unsaved = false
 		key := groupPrefix + g.key
@@ -177,6 +179,7 @@ func (r *Reconciler) restore(saved journal.Entries) error {
 	if err := cmp.Or(
 		saved.Restore(groupPrefix, r.restoreGroup), saved.Restore(instancePrefix, r.restoreInstance),
 		saved.Restore(leavingPrefix, r.restoreLeaving), saved.Restore(eventPrefix, r.restoreEvent),
+		r.failures.restore(saved), r.endedGenerations.restore(saved),
 	); err != nil {
 		return err
 	}

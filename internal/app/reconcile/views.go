@@ -16,15 +16,17 @@ import (
 // services. The caller adds the id, attempt and revision.
 func (r *Reconciler) Status() api.Status {
 	status := api.Status{
-		Name:         r.spec.Name,
-		Started:      r.summary.Started,
-		Progress:     r.Progress(),
-		SpecRevision: r.summary.SpecRevision,
-		Outcome:      r.summary.Outcome,
-		Services:     make([]api.ServiceStatus, len(r.services)),
-		Requests:     r.requestCounts.view(),
-		Failures:     append([]api.Container{}, r.failures...),
-		Blacklisted:  slices.AppendSeq([]string{}, maps.Keys(r.nodes.blacklisted)),
+		Name:             r.spec.Name,
+		Started:          r.summary.Started,
+		Progress:         r.Progress(),
+		SpecRevision:     r.summary.SpecRevision,
+		Outcome:          r.summary.Outcome,
+		Services:         make([]api.ServiceStatus, len(r.services)),
+		Requests:         r.requestCounts.view(),
+		Failures:         r.failures.list(),
+		EndedGenerations: r.endedGenerations.list(),
+		Results:          r.spec.Results,
+		Blacklisted:      slices.AppendSeq([]string{}, maps.Keys(r.nodes.blacklisted)),
 	}
 	slices.Sort(status.Blacklisted)
 	if len(r.rollouts) > 0 {
@@ -75,6 +77,7 @@ func (g *group) view() api.ServiceStatus {
 	view := api.ServiceStatus{
 		Name: g.key, State: g.state(), Instances: len(g.instances), Resources: g.resource(),
 		Priority: g.spec.Priority, Counts: g.counts.view(), Restarts: g.restarts, SpecRevision: g.Revision, Outdated: g.outdated(),
+		After: g.spec.After, HasReadyCheck: g.spec.Ready != nil, HasLiveCheck: g.spec.Live != nil, SavesResults: g.spec.Results != nil,
 	}
 	if g.restartsTogether() {
 		view.Generation = new(g.generation.Number)

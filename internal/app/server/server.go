@@ -73,14 +73,19 @@ func (s *Server) Serve(ctx context.Context, control, tracking net.Listener) erro
 	if s.TrackingTLS != nil {
 		tracking = tls.NewListener(tracking, s.TrackingTLS)
 	}
-	controlServer, pageServer := web.NewServer(s.authorized(web.Trusted(s.Router())), s.Logger), web.NewServer(s.trackingPage(), s.Logger)
+	ownPage, allPages := s.trackingPage()
+	controlServer, pageServer := web.NewServer(s.authorized(web.Trusted(s.Router())), s.Logger), web.NewServer(allPages, s.Logger)
 	var serving *errgroup.Group
 	serving, s.ended = errgroup.WithContext(ctx)
 	serving.Go(func() error { return controlServer.Serve(secured) })
 	serving.Go(func() error { return pageServer.Serve(tracking) })
 
 	<-s.ended.Done()
-	_ = pageServer.Close() // Its readers poll, and have nothing to lose.
+	serving.Go(func() error {
+		ownPage.AwaitViewers()
+		_ = pageServer.Close() // Its readers poll, and have nothing to lose.
+		return nil
+	})
 	s.awaitFollowers()
 	draining, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()

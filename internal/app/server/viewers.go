@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/hashicorp/go-hclog"
@@ -10,19 +11,24 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// trackingPage returns the page and those that the application adds, restricted as the spec and the
+// trackingPage returns the page, and a handler of that and those that the application adds, restricted as the spec and the
 // cluster say. If the master cannot tell where the web proxy runs, all that needs it is closed and the
 // application goes on.
-func (s *Server) trackingPage() http.Handler {
+func (s *Server) trackingPage() (*page.Tracking, http.Handler) {
 	proxies, _, err := s.Manifest.WebProxies()
 	proxy := page.Proxy{URLs: proxies, Application: s.Container.Attempt.Application, Authenticated: s.TrackingTLS != nil}
-	tracking := page.Viewers{ACL: s.viewACL(), Proxy: proxy}.Restrict(page.Tracking(s))
+	var cluster *url.URL
+	if len(proxies) == 0 && err == nil {
+		cluster, _ = url.Parse(s.Manifest.Cluster) // Without it, an open page only says that its master has gone.
+	}
+	own := page.NewTracking(s, cluster)
+	tracking := page.Viewers{ACL: s.viewACL(), Proxy: proxy}.Restrict(own)
 	if err != nil {
 		s.Logger.Warn("added pages are closed to everyone, and so is the tracking page if it has ACLs", "error", err)
-		return tracking
+		return own, tracking
 	}
 	errorLog := s.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug})
-	return page.WithAdded(tracking, s, page.Viewers{ACL: s.addedPagesACL(), Proxy: proxy}, errorLog)
+	return own, page.WithAdded(tracking, s, page.Viewers{ACL: s.addedPagesACL(), Proxy: proxy}, errorLog)
 }
 
 // addedPagesACL returns who may use the application's own pages. Those may do more than show it, as a

@@ -16,34 +16,6 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// Status implements page.Application.
-func (s *Server) Status(ctx context.Context) (api.Status, error) {
-	status, _, err := s.State.Status(ctx)
-	return status, err
-}
-
-// Containers implements page.Application.
-func (s *Server) Containers(ctx context.Context, service string, ended bool) ([]api.Container, error) {
-	return state.Read(ctx, s.State, func(parts state.Parts) ([]api.Container, error) {
-		return parts.Reconciler.Containers(service, ended)
-	})
-}
-
-// Why implements page.Application. It asks the cluster only if something is pending there.
-func (s *Server) Why(ctx context.Context) ([]api.Wait, error) {
-	asking, err := state.Read(ctx, s.State, func(parts state.Parts) (bool, error) { return parts.Reconciler.Asking(), nil })
-	if err != nil {
-		return nil, err
-	}
-	var explanation records.Explanation
-	if asking {
-		explanation = s.Cluster.Explain(ctx)
-	}
-	return state.Read(ctx, s.State, func(parts state.Parts) ([]api.Wait, error) {
-		return parts.Reconciler.Why(explanation, parts.Now), nil
-	})
-}
-
 func (s *Server) getStatus(w http.ResponseWriter, r *http.Request) error {
 	after, err := web.QueryInt(r, "after", -1)
 	if err != nil {

@@ -1,6 +1,6 @@
 // Package servicelog writes and reads services.jsonl, in which the master of a spec notes what only
-// it knows: which tasks there are, which have finished, and how it judged each container's end. The
-// file lies among the master's logs, so commands can read it after the master has gone.
+// it knows: which tasks there are, which have finished, how it judged each container's end, and its last status.
+// The file lies among the master's logs, so commands can read it after the master has gone.
 //
 // The file is JSON lines, and is only appended to: a Header, then the tasks' inputs, then each Entry.
 // A task's result is in at most one entry, and a container in at most three.
@@ -82,6 +82,8 @@ type Entry struct {
 	Stopped []records.ContainerID `json:"stopped,omitempty"`
 	// Container is as the master last showed it, when its attempt ended.
 	Container *api.Container `json:"container,omitempty"`
+	// Status is the attempt's last. A master that is killed leaves none.
+	Status *api.Status `json:"status,omitempty"`
 }
 
 // Count returns the least number of tasks that Service has, going by this entry.

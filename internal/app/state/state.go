@@ -173,6 +173,17 @@ func Read[T any](ctx context.Context, s *State, look func(Parts) (T, error)) (an
 	return answer, err
 }
 
+// ReadToTheEnd is Read for a caller that needs an answer after the last step too. It then shows how things
+// stand, since no later attempt can undo what has been decided.
+func ReadToTheEnd[T any](ctx context.Context, s *State, look func(Parts) (T, error)) (T, error) {
+	if answer, err := Read(ctx, s, look); !s.Finished() {
+		return answer, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return look(s.parts)
+}
+
 // TakeTurn records a worker's results, and answers with its next tasks, or with none if it is to exit. It
 // waits for one until patience ends. It is the one answer that may be sent before it is durable; package
 // tasks says when, and why that is safe.

@@ -17,6 +17,7 @@ func (q *Queue) Progress() api.TaskProgress {
 	return api.TaskProgress{
 		Total: len(q.states), Waiting: q.Unfinished() - running, Running: running, Succeeded: q.counts.resumed + q.counts.succeeded,
 		Failed: q.counts.failed, Resumed: q.counts.resumed, Open: q.IsOpen(), Started: q.Started,
+		FirstFailed: q.firstFailed, Copies: q.Copies, Copying: len(q.copied),
 	}
 }
 

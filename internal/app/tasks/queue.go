@@ -37,6 +37,8 @@ type Queue struct {
 	header
 	states []state
 	counts counts
+	// firstFailed is shared with those who have asked for the progress, so it is replaced and never changed.
+	firstFailed []int
 	// durable is how many of the tasks the journal knows of. No other is handed out, since the next
 	// attempt could give its number to a different input.
 	durable int
@@ -156,6 +158,9 @@ func (q *Queue) record(w *worker, result api.Result, now time.Time) {
 		q.states[task] = failed
 		if q.counts.failed++; q.counts.failed == 1 {
 			q.FailedExit = result.Exit
+		}
+		if at, _ := slices.BinarySearch(q.firstFailed, task); at < api.KeptFailures {
+			q.firstFailed = slices.Concat(q.firstFailed[:at], []int{task}, q.firstFailed[at:min(len(q.firstFailed), api.KeptFailures-1)])
 		}
 		q.noteFailure(w, task, now)
 	}

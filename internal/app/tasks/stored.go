@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/journal"
 	"github.com/bobbin/bobbin/internal/jsonlines"
@@ -36,6 +37,8 @@ type header struct {
 	Closed        bool  `json:"closed,omitempty"`
 	// FailedExit is the exit status of the first task that failed for good.
 	FailedExit int `json:"failedExit,omitempty"`
+	// Copies counts the second runs that stragglers have been given.
+	Copies int `json:"copies,omitempty"`
 	// Typical is the median time of a successful run, if the service speculates.
 	Typical time.Duration `json:"typical,omitempty"`
 }
@@ -97,6 +100,11 @@ func (q *Queue) restore(saved journal.Entries) error {
 	q.counts = counts{
 		resumed: bytes.Count(q.states, []state{resumed}), succeeded: bytes.Count(q.states, []state{succeeded}),
 		failed: bytes.Count(q.states, []state{failed}),
+	}
+	for task := 0; len(q.firstFailed) < min(q.counts.failed, api.KeptFailures); task++ {
+		if q.states[task] == failed {
+			q.firstFailed = append(q.firstFailed, task)
+		}
 	}
 	return err
 }

@@ -116,6 +116,7 @@ func (q *Queue) handOut(w *worker, more int, now time.Time) {
 		}
 		task = stragglers[0]
 		q.copied[task] = true
+		q.Copies++
 	}
 	tasks := []int{task}
 	if fresh {

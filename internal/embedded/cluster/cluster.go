@@ -61,6 +61,8 @@ type Options struct {
 	Served bool
 	// NoAuth admits clients without the secret.
 	NoAuth bool
+	// DescribeCause is as in server.Config.
+	DescribeCause func(records.ApplicationReport) string
 	// NoProcesses makes containers run nothing, and last until they are ended.
 	NoProcesses bool
 	// RM has the resource manager's settings. Start fills in its addresses and user.
@@ -218,7 +220,7 @@ func (c *Cluster) clearStaging(root string) {
 }
 
 func (c *Cluster) serve(listener net.Listener, options Options) {
-	handler := server.New(server.Config{RM: c.RM, Secret: c.Secret, NoAuth: options.NoAuth, Logger: c.log})
+	handler := server.New(server.Config{RM: c.RM, Secret: c.Secret, NoAuth: options.NoAuth, DescribeCause: options.DescribeCause, Logger: c.log})
 	if options.Wrap != nil {
 		handler = options.Wrap(handler)
 	}

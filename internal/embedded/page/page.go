@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/internal/web/layout"
 	"github.com/bobbin/bobbin/records"
 )
@@ -21,12 +22,19 @@ var templateFiles embed.FS
 
 var pages = layout.NewPages(templateFiles)
 
-// Status serves the cluster's status page. It calls read at most once a second.
+// Status serves the cluster's status page, and one for each application. It calls read at most once a second.
 func Status(read func() State) http.Handler {
 	snapshots := &layout.Cache[*clusterSnapshot]{Read: func(context.Context) (*clusterSnapshot, error) {
 		return newClusterSnapshot(read(), time.Now()), nil
 	}}
-	return layout.Handler(pages, "cluster.html", snapshots, newClusterView)
+	return web.Public(func(w http.ResponseWriter, r *http.Request) {
+		snapshot, _ := snapshots.Get(r.Context()) // Reading cannot fail.
+		if query := r.URL.Query(); query.Has("application") {
+			showApplication(w, r, snapshot)
+		} else {
+			pages.Render(w, http.StatusOK, "cluster.html", newClusterView(snapshot, query))
+		}
+	})
 }
 
 // clusterSnapshot is the state that the page shows. Requests share it, so it must not be
@@ -42,7 +50,7 @@ func newClusterSnapshot(state State, now time.Time) *clusterSnapshot {
 	snapshot := &clusterSnapshot{State: state, Now: now}
 	snapshot.Capacity, snapshot.Used = state.totals()
 	for _, node := range state.Nodes {
-		class := lower(node.State)
+		class := node.State.Word()
 		at := slices.IndexFunc(snapshot.NodeCounts, func(c layout.StateCount) bool { return c.State == class })
 		if at < 0 {
 			at, snapshot.NodeCounts = len(snapshot.NodeCounts), append(snapshot.NodeCounts, layout.StateCount{State: class})
@@ -85,11 +93,6 @@ type nodeRow struct {
 	Meter layout.Meter
 }
 
-type appRow struct {
-	records.ApplicationReport
-	Word string
-}
-
 func newClusterView(snapshot *clusterSnapshot, query url.Values) clusterView {
 	view := clusterView{clusterSnapshot: snapshot}
 	pools, poolPaging := layout.Paginate(snapshot.Pools, query, "pools")
@@ -105,16 +108,12 @@ func newClusterView(snapshot *clusterSnapshot, query url.Values) clusterView {
 		view.PoolRows = append(view.PoolRows, row)
 	}
 	for _, node := range nodes {
-		row := nodeRow{Node: node, Word: lower(node.State)}
+		row := nodeRow{Node: node, Word: node.State.Word()}
 		row.Meter.Add("used", node.Used.String(), dominant(node.Used, node.Capacity), 1)
 		view.NodeRows = append(view.NodeRows, row)
 	}
 	for _, app := range apps {
-		row := appRow{ApplicationReport: app, Word: lower(app.State)}
-		if app.State.Ended() && app.FinalStatus != records.Undefined {
-			row.Word = lower(app.FinalStatus)
-		}
-		view.AppRows = append(view.AppRows, row)
+		view.AppRows = append(view.AppRows, newAppRow(app))
 	}
 	return view
 }

@@ -12,6 +12,8 @@ type State struct {
 	PendingContainers int
 	// Public is set if the applications' diagnostics were left out.
 	Public bool
+	// Cause, if set, says why an application has not succeeded, and quotes none of its diagnostics.
+	Cause func(records.ApplicationID) string
 }
 
 // totals sums the nodes' capacity and use. A node that takes no new containers adds to the

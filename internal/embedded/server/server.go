@@ -25,7 +25,9 @@ type Config struct {
 	Secret string
 	// NoAuth admits clients without the secret.
 	NoAuth bool
-	Logger hclog.Logger
+	// DescribeCause, if set, says why an application has not succeeded, for a page that anyone may see.
+	DescribeCause func(records.ApplicationReport) string
+	Logger        hclog.Logger
 }
 
 type server struct {
@@ -70,7 +72,16 @@ func (s *server) state() (state page.State) {
 			PendingContainers: core.Metrics().PendingContainers,
 		}
 	})
+	if s.DescribeCause != nil {
+		state.Cause = s.causeOf
+	}
 	return state
+}
+
+func (s *server) causeOf(id records.ApplicationID) string {
+	var report records.ApplicationReport
+	s.RM.Do(func(core *rm.Core) { report, _ = core.Application(id) }) // One that it has just forgotten has no cause.
+	return s.DescribeCause(report)
 }
 
 // publicState leaves out applications' diagnostics, which can quote commands, paths and whatever a

@@ -2,16 +2,10 @@ package pages
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"sync"
-	"testing"
 	"time"
-
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	apppage "github.com/bobbin/bobbin/internal/app/page"
 	clusterpage "github.com/bobbin/bobbin/internal/embedded/page"
@@ -29,6 +23,8 @@ type fakeApp struct {
 	status     api.Status
 	containers []api.Container
 	waits      []api.Wait
+	endpoints  []api.Endpoint
+	ended      bool
 	err        error
 	readings   int
 }
@@ -44,31 +40,21 @@ func (a *fakeApp) Status(context.Context) (status api.Status, err error) {
 	return status, err
 }
 
-func (a *fakeApp) Containers(context.Context, string, bool) ([]api.Container, error) {
-	return a.containers, nil
+func (a *fakeApp) Containers(context.Context, string, bool) (containers []api.Container, _ error) {
+	a.change(func() { containers = a.containers })
+	return containers, nil
 }
 
 func (a *fakeApp) Why(context.Context) ([]api.Wait, error) { return a.waits, nil }
 
-func (a *fakeApp) Spec(context.Context) (json.RawMessage, error) {
-	return json.Marshal(map[string]string{"script": "private-spec"})
+func (a *fakeApp) Endpoints(context.Context) ([]api.Endpoint, error) { return a.endpoints, nil }
+
+func (a *fakeApp) HasEnded() (ended bool) {
+	a.change(func() { ended = a.ended })
+	return ended
 }
 
-func (a *fakeApp) Keys(context.Context, string) ([]string, error) {
-	return []string{"private-key/a&b=c"}, nil
-}
-
-func (a *fakeApp) Get(_ context.Context, key string) ([]byte, error) {
-	if key != "private-key/a&b=c" {
-		return nil, records.Refusal(records.ErrNotFound, "no key %q", key)
-	}
-	return []byte("private-value" + markup), nil
-}
-
-func fakeTail(_ context.Context, w io.Writer, container, file string, _ int64) error {
-	_, err := fmt.Fprintf(w, "private-log %s %s %s", file, container, markup)
-	return err
-}
+func tracking(app *fakeApp) *apppage.Tracking { return apppage.NewTracking(app, nil) }
 
 // newFakeApp makes up a five-minute-old job with about count containers over the nodes.
 func newFakeApp(count, nodes int) *fakeApp {
@@ -108,7 +94,10 @@ func newFakeApp(count, nodes int) *fakeApp {
 	}
 	encode, render := &app.status.Services[1], &app.status.Services[2]
 	encode.State, encode.Pending = api.ServiceStarting, 2
-	render.Tasks = &api.TaskProgress{Total: 20000, Succeeded: 12400, Failed: 2, Running: render.Running, Waiting: 7598 - render.Running, Started: app.status.Started}
+	render.Tasks = &api.TaskProgress{Total: 20000, Succeeded: 12400, Failed: 2, Running: render.Running, Waiting: 7598 - render.Running, Started: app.status.Started, FirstFailed: []int{17, 4021}}
+	app.status.Results = "/private-results"
+	app.status.Services[0].HasReadyCheck, app.status.Services[0].HasLiveCheck = true, true
+	app.endpoints = []api.Endpoint{{Instance: "cache_0", Name: "http", Host: "node2", Port: 41833}}
 	app.waits = []api.Wait{{
 		Service: "encode", Count: 2, Priority: 1, Resources: encode.Resources, Since: now.Add(-95 * time.Second),
 		Reason: "The pool batch is at its maximum of 48 GiB.",
@@ -126,10 +115,14 @@ func newMarkupApp() *fakeApp {
 	return &fakeApp{
 		status: api.Status{
 			ID: markup, Name: markup, Started: time.Now(), Failures: []api.Container{c}, Blacklisted: []string{markup},
-			Outcome:  &api.Outcome{Status: api.Failed, Diagnostics: markup},
-			Services: []api.ServiceStatus{{Name: markup, Resources: size, Tasks: &api.TaskProgress{}}},
+			Outcome: &api.Outcome{Status: api.Failed, Diagnostics: markup},
+			Services: []api.ServiceStatus{
+				{Name: markup, State: api.ServiceRunning, Resources: size, Tasks: &api.TaskProgress{FirstFailed: []int{1}}, After: []string{"first"}}, {Name: "first"},
+			},
+			EndedGenerations: []api.EndedGeneration{{Service: markup, Member: markup, Reason: markup}},
 		},
 		containers: []api.Container{c},
+		endpoints:  []api.Endpoint{{Instance: markup, Name: markup, Host: markup}},
 		waits:      []api.Wait{{Service: markup, Reason: markup}},
 	}
 }
@@ -161,14 +154,4 @@ func fakeCluster(text string, nodes int) func() clusterpage.State {
 		state.Nodes[nodes-1].BlacklistedFor = []string{"yarn.io/gpu"}
 		return state
 	}
-}
-
-// serveFull runs the full page until the test ends.
-func serveFull(t *testing.T, app apppage.Owned) *apppage.Server {
-	server, err := apppage.Listen("127.0.0.1:0", app, fakeTail)
-	require.NoError(t, err)
-	var serving sync.WaitGroup
-	serving.Go(func() { assert.NoError(t, server.Serve(t.Context())) })
-	t.Cleanup(serving.Wait)
-	return server
 }

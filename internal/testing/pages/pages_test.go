@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/bobbin/bobbin/internal/app/api"
 	apppage "github.com/bobbin/bobbin/internal/app/page"
 	clusterpage "github.com/bobbin/bobbin/internal/embedded/page"
 
@@ -41,52 +43,49 @@ func password(text string) func(*http.Request) {
 	return func(r *http.Request) { r.SetBasicAuth("anyone", text) }
 }
 
-var privateTargets = map[string]string{
-	"/":      "private-stderr",
-	"/?spec": "private-spec",
-	"/?key=" + url.QueryEscape("private-key/a&b=c"): "private-value",
-	"/?stdout=c1": "private-log stdout c1",
-	"/?stderr=c1": "private-log stderr c1",
-}
+var privateTargets = []string{"/", "/?spec", "/?key=a", "/?stdout=c1", "/?stderr=c1&download", "/?log=c1", "/?container=c1", "/?tasks=render", "/?task=render/17"}
 
 func TestTheReadOnlyPageHasNothingPrivateAndOnlyRelativeLinks(t *testing.T) {
-	handler := apppage.Tracking(newFakeApp(24, 4))
-	for target := range privateTargets {
+	handler := tracking(newFakeApp(24, 4))
+	for _, target := range privateTargets {
 		body := fetch(handler, target).Body.String()
 		assert.NotContains(t, body, "private-", target)
-		for _, want := range []string{"render-farm", "at its maximum", "12,402 of 20,000", "-104 (over the memory limit)", "2 pending"} {
+		for _, want := range []string{"render-farm", "at its maximum", "12,402 of 20,000", "-104 (over the memory limit)", "2 pending", "17, 4021", "node2:41833", "bobbin ui application_1798230000000_0042"} {
 			assert.Contains(t, body, want)
 		}
 		links := regexp.MustCompile(`(?:href|src|action)="([^"]*)"`).FindAllStringSubmatch(body, -1)
 		require.NotEmpty(t, links)
 		for _, link := range links {
-			assert.Regexp(t, `^(\?|data:,$)`, link[1])
+			assert.Regexp(t, `^([?#]|data:,$)`, link[1])
 		}
 	}
 }
 
 func TestTheFullPageNeedsItsPasswordAndALoopbackHost(t *testing.T) {
-	server := serveFull(t, newFakeApp(24, 4))
+	server, err := apppage.Listen("127.0.0.1:0", apppage.Owned{})
+	require.NoError(t, err)
+	var serving sync.WaitGroup
+	serving.Go(func() { assert.NoError(t, server.Serve(t.Context())) })
+	t.Cleanup(serving.Wait)
 	assert.NotContains(t, server.URL, server.Password)
-	for target, want := range privateTargets {
-		assert.Contains(t, fetch(overHTTP(t, server), target, password(server.Password)).Body.String(), want)
+	for _, target := range privateTargets {
 		assert.Equal(t, http.StatusUnauthorized, fetch(overHTTP(t, server), target).Code)
 		assert.Equal(t, http.StatusUnauthorized, fetch(overHTTP(t, server), target, password("wrong")).Code)
 		assert.Equal(t, http.StatusForbidden, fetch(overHTTP(t, server), target, password(server.Password), func(r *http.Request) { r.Host = "site.example" }).Code)
 	}
-	assert.Equal(t, http.StatusNotFound, fetch(overHTTP(t, server), "/?key=absent", password(server.Password)).Code)
+	assert.Equal(t, http.StatusBadRequest, fetch(overHTTP(t, server), "/?stdout=c1&from=-1", password(server.Password)).Code)
 
-	_, err := apppage.Listen("site.example:0", nil, nil)
+	_, err = apppage.Listen("site.example:0", apppage.Owned{})
 	assert.ErrorContains(t, err, "not a loopback address")
 }
 
 func TestTextStaysText(t *testing.T) {
-	server := serveFull(t, newMarkupApp())
 	replies := []*httptest.ResponseRecorder{
-		fetch(apppage.Tracking(newMarkupApp()), "/?node="+url.QueryEscape(markup)),
+		fetch(tracking(newMarkupApp()), "/?node="+url.QueryEscape(markup)),
 		fetch(clusterpage.Status(fakeCluster(markup, 2)), "/"),
-		fetch(overHTTP(t, server), "/", password(server.Password)),
-		fetch(overHTTP(t, server), "/?stderr="+url.QueryEscape(markup), password(server.Password)),
+		fetch(clusterpage.Status(fakeCluster(markup, 2)), "/?application=application_1798230000000_0001"),
+		fetch(clusterpage.Status(fakeCluster(markup, 2)), "/?application=application_1798230000000_0002"),
+		fetch(clusterpage.Status(fakeCluster(markup, 2)), "/?application="+url.QueryEscape(markup)),
 	}
 	for _, reply := range replies {
 		assert.Contains(t, reply.Body.String(), "&lt;img src=x")
@@ -96,7 +95,7 @@ func TestTextStaysText(t *testing.T) {
 }
 
 func TestAPagesSizeDoesNotGrowWithTheApplication(t *testing.T) {
-	handler := apppage.Tracking(newFakeApp(10000, 500))
+	handler := tracking(newFakeApp(10000, 500))
 	body := fetch(handler, "/").Body.String()
 	assert.Less(t, len(body), 100<<10)
 	assert.Contains(t, body, "477 other nodes")
@@ -114,7 +113,7 @@ func TestAPagesSizeDoesNotGrowWithTheApplication(t *testing.T) {
 func TestViewersShareOneReadingASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		app := newFakeApp(24, 4)
-		handler := apppage.Tracking(app)
+		handler := tracking(app)
 		for range 20 {
 			fetch(handler, "/")
 			time.Sleep(100 * time.Millisecond)
@@ -123,10 +122,32 @@ func TestViewersShareOneReadingASecond(t *testing.T) {
 	})
 }
 
+func TestAMasterWaitsOnlyForBrowsersThatHaveYetToSeeTheEnd(t *testing.T) {
+	for accept, want := range map[string]time.Duration{"text/html": 2500 * time.Millisecond, "*/*": 0} {
+		synctest.Test(t, func(t *testing.T) {
+			app := newFakeApp(24, 4)
+			page, began := tracking(app), time.Now()
+			fetch(page, "/", func(r *http.Request) { r.Header.Set("Accept", accept) })
+			page.AwaitViewers()
+			assert.Zero(t, time.Since(began), "the next attempt has the last word")
+
+			app.ended, app.status.Outcome = true, &api.Outcome{Status: api.Failed, Cause: api.CauseMemory}
+			var waiting sync.WaitGroup
+			waiting.Go(page.AwaitViewers)
+			synctest.Wait()
+			last := fetch(page, "/").Body.String()
+			assert.Contains(t, last, "Cause: memory.")
+			assert.NotContains(t, last, `class="state running"`)
+			waiting.Wait()
+			assert.Equal(t, want, time.Since(began))
+		})
+	}
+}
+
 func TestTrackingRoutesKeepToTheOpenAPIFile(t *testing.T) {
 	contract, app := apitest.Load(t, "open"), newFakeApp(24, 4)
-	contract.AssertRoutes(apppage.Tracking(app))
-	routes := contract.Watch(apppage.Tracking(app))
+	contract.AssertRoutes(tracking(app).Router)
+	routes := contract.Watch(tracking(app))
 	assert.Equal(t, http.StatusOK, fetch(routes, "/").Code)
 	assert.JSONEq(t, `{"status":"ok"}`, fetch(routes, "/healthz").Body.String())
 	assert.Subset(t, strings.Split(fetch(routes, "/metrics").Body.String(), "\n"), []string{
@@ -139,7 +160,7 @@ func TestTrackingRoutesKeepToTheOpenAPIFile(t *testing.T) {
 
 	app.err = errors.New("the core is stuck")
 	for target, status := range map[string]int{"/": 503, "/healthz": 503, "/metrics": 500} {
-		reply := fetch(contract.Watch(apppage.Tracking(app)), target)
+		reply := fetch(contract.Watch(tracking(app)), target)
 		assert.Equal(t, status, reply.Code)
 		assert.Contains(t, reply.Body.String(), "the core is stuck")
 	}

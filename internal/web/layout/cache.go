@@ -36,3 +36,10 @@ func (c *Cache[T]) Get(ctx context.Context) (T, error) {
 	}
 	return c.value, c.err
 }
+
+// Expire makes the next Get take a new snapshot.
+func (c *Cache[T]) Expire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.taken = time.Time{}
+}

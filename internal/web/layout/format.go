@@ -7,14 +7,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker/go-units"
+	sizes "github.com/docker/go-units"
 
+	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/records"
 )
 
 // Count groups a number's digits in threes.
-func Count(n int) string {
-	digits := strconv.Itoa(n)
+func Count[Number int | int64](n Number) string {
+	digits := strconv.FormatInt(int64(n), 10)
 	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
 		digits = digits[:at] + "," + digits[at:]
 	}
@@ -22,7 +23,7 @@ func Count(n int) string {
 }
 
 func memory(mib int64) string {
-	return units.CustomSize("%.4g %s", float64(mib), 1024, []string{"MiB", "GiB", "TiB", "PiB"})
+	return sizes.CustomSize("%.4g %s", float64(mib), 1024, []string{"MiB", "GiB", "TiB", "PiB"})
 }
 
 // amount describes r with its memory rounded, since sums and fair shares are seldom round numbers.
@@ -57,11 +58,11 @@ func Duration(d time.Duration) string {
 	}
 }
 
-func percent(fraction float64) string { return fmt.Sprintf("%.0f%%", 100*fraction) }
-
-// clip shortens text that users or the cluster wrote, so that one long value cannot swamp a page.
+// clip shortens text that users or the cluster wrote, so that one long value cannot swamp a page. It also
+// removes colour codes, since such text may quote a log.
 func clip(text string) string {
 	const limit = 2000
+	text = plaintext.WithoutEscapes(text)
 	if short := fmt.Sprintf("%.*s", limit, text); len(short) < len(text) {
 		return short + "…"
 	}

@@ -15,11 +15,15 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"sync"
+	"time"
 
+	"github.com/bobbin/bobbin/internal/units"
 	"github.com/bobbin/bobbin/internal/web"
 )
+
+// UpdateInterval is how long an open page waits before it fetches itself again. live.js has the same.
+const UpdateInterval = 2 * time.Second
 
 var (
 	//go:embed assets/parts.html
@@ -31,20 +35,28 @@ var (
 )
 
 // Pages is one system's set of page templates.
-type Pages struct{ templates func() *template.Template }
+type Pages struct {
+	templates func() *template.Template
+	// reaches is an origin that the script may call besides the page's own.
+	reaches string
+}
+
+// Reaching returns the same pages, whose script may also call the given origin.
+func (p Pages) Reaching(origin string) Pages { return Pages{p.templates, origin} }
 
 // NewPages returns the pages in files' assets/*.html, which may use the templates in parts.html.
 // They are parsed on first use, because most runs of the binary show no page.
 func NewPages(files fs.FS) Pages {
-	return Pages{sync.OnceValue(func() *template.Template {
+	return Pages{templates: sync.OnceValue(func() *template.Template {
 		shared := template.Must(template.New("").Funcs(template.FuncMap{
 			"style":   func() template.CSS { return template.CSS(style) },
 			"script":  func() template.JS { return template.JS(script) },
-			"count":   Count,
+			"count":   Count[int],
+			"count64": Count[int64],
 			"amount":  amount,
 			"limit":   limit,
 			"elapsed": Elapsed,
-			"percent": percent,
+			"percent": units.Percent,
 			"clip":    clip,
 			"exit":    exit,
 		}).Parse(parts))
@@ -55,7 +67,7 @@ func NewPages(files fs.FS) Pages {
 // contentPolicy lets a browser run only our own style sheet and script, which it knows by their hashes.
 var contentPolicy = sync.OnceValue(func() string {
 	return "default-src 'none'; style-src " + hashSource(style) + "; script-src " + hashSource(script) +
-		"; img-src data:; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+		"; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; connect-src 'self' "
 })
 
 func hashSource(text string) string {
@@ -63,32 +75,21 @@ func hashSource(text string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-// Handler serves the named page, filled in from what view makes of the latest snapshot and the request's query.
-func Handler[Snapshot, View any](pages Pages, name string, snapshots *Cache[Snapshot], view func(Snapshot, url.Values) View) http.Handler {
-	return web.Public(func(w http.ResponseWriter, r *http.Request) {
-		snapshot, err := snapshots.Get(r.Context())
-		if err != nil {
-			Unavailable(w, err)
-			return
-		}
-		pages.Render(w, name, view(snapshot, r.URL.Query()))
-	})
-}
-
 // Render answers with the named page, filled in from view.
-func (p Pages) Render(w http.ResponseWriter, name string, view any) {
+func (p Pages) Render(w http.ResponseWriter, status int, name string, view any) {
 	var page bytes.Buffer
 	if err := p.templates().ExecuteTemplate(&page, name, view); err != nil {
 		http.Error(w, fmt.Sprintf("cannot render the page: %v", err), http.StatusInternalServerError)
 		return
 	}
 	header := w.Header()
-	header.Set("Content-Security-Policy", contentPolicy())
+	header.Set("Content-Security-Policy", contentPolicy()+p.reaches)
 	header.Set("Cache-Control", "no-store")
-	web.Send(w, http.StatusOK, "text/html; charset=utf-8", page.Bytes())
+	web.Send(w, status, "text/html; charset=utf-8", page.Bytes())
 }
 
-// Unavailable answers with err in plain text. An open page shows that text above its last good view.
-func Unavailable(w http.ResponseWriter, err error) {
-	http.Error(w, err.Error(), http.StatusServiceUnavailable)
+// Unavailable answers with a page that says what is waited for and why, and turns into the wanted one
+// once that can be had. A page that is already open shows the same words beside its last good view.
+func (p Pages) Unavailable(w http.ResponseWriter, waitingFor string, why error) {
+	p.Render(w, http.StatusServiceUnavailable, "unavailable", struct{ Title, Reason string }{"Waiting for " + waitingFor, why.Error()})
 }

@@ -33,6 +33,9 @@ type StateCount struct {
 	Count int
 }
 
+// leastShare is the part of a meter that even the smallest count gets, so that 3 failures in 2,000 can be seen.
+const leastShare = 0.01
+
 // Divide returns a meter that the counts fill between them, and its legend: the counts that are not zero.
 func Divide(counts []StateCount) (Meter, []StateCount) {
 	counts = slices.DeleteFunc(counts, func(c StateCount) bool { return c.Count <= 0 })
@@ -41,8 +44,9 @@ func Divide(counts []StateCount) (Meter, []StateCount) {
 		whole += c.Count
 	}
 	var m Meter
+	rest := 1 - leastShare*float64(len(counts))
 	for _, c := range counts {
-		m.Add(c.State, Count(c.Count)+" "+c.State, float64(c.Count), float64(whole))
+		m.Add(c.State, Count(c.Count)+" "+c.State, leastShare+rest*float64(c.Count)/float64(whole), 1)
 	}
 	return m, counts
 }

@@ -31,6 +31,18 @@ type List struct {
 	unread error
 	// mayLackTasks means that among them is the record of a master to which tasks could be added.
 	mayLackTasks bool
+	runs         []Run
+}
+
+// A Run is one run of a task, and where it was.
+type Run struct {
+	index.Run
+	Container *logs.Container
+}
+
+// Runs returns the runs of the selected tasks in the order of their starts, if the selection has EveryRun.
+func (l *List) Runs() []Run {
+	return slices.SortedStableFunc(slices.Values(l.runs), func(a, b Run) int { return a.Started.Compare(b.Started) })
 }
 
 type service struct {

@@ -137,6 +137,9 @@ func (l *List) mayBeWorker(container logs.Container) bool {
 }
 
 func (l *List) addRun(e *entry, run spooledRun) {
+	if l.selection.EveryRun {
+		l.runs = append(l.runs, Run{run.Run, &l.containers[run.Container]})
+	}
 	if run.Superseded {
 		e.result = succeeded // A run is stopped in that way only once the master has another's success.
 	}

@@ -14,6 +14,8 @@ type Selection struct {
 	// Failed selects those that failed or were interrupted and, once the application has ended, all
 	// others that did not succeed.
 	Failed bool
+	// EveryRun has the List keep all the runs of the selected tasks in memory, so it is for a few tasks.
+	EveryRun bool
 }
 
 // A Range is the tasks from First to Last, both included.

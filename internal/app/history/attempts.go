@@ -1,4 +1,4 @@
-package cli
+package history
 
 import (
 	"cmp"
@@ -6,18 +6,21 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/servicelog"
-	"github.com/bobbin/bobbin/internal/hadoop/tokens"
 	"github.com/bobbin/bobbin/internal/logs"
+	"github.com/bobbin/bobbin/internal/plaintext"
+	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/records"
-	"github.com/bobbin/bobbin/rmclient"
 )
 
 const (
 	// explainedAttempts is how many of the latest attempts that failed are explained at once.
 	explainedAttempts = 5
+	// explainTime limits the search for reasons, which a caller can do without.
+	explainTime = 10 * time.Second
 	// searchedLines is how far back in a master's stderr its error is looked for. A panic is
 	// followed by the stacks of goroutines.
 	searchedLines = 500
@@ -25,17 +28,19 @@ const (
 	exitBySignal = 128
 )
 
-// A failedAttempt is one whose master ended without reporting a result.
-type failedAttempt struct {
+// A FailedAttempt is one whose master ended without reporting a result.
+type FailedAttempt struct {
 	Attempt int `json:"attempt"`
 	// Reason is a whole sentence or two. It may quote the master's log, so it must not go into
 	// diagnostics, which anyone can read.
 	Reason string `json:"reason"`
+	// Master is its container, if it got one.
+	Master records.ContainerID `json:"-"`
 }
 
-// failedAttempts says why the masters of an application died, from the attempt with a given number
+// FailedAttempts says why the masters of an application died, from the attempt with a given number
 // onwards. It does its best, and says so where it cannot tell.
-func (c *cli) failedAttempts(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, from int32) []failedAttempt {
+func (a Application) FailedAttempts(ctx context.Context, app records.ApplicationReport, from int32) []FailedAttempt {
 	last := app.Attempt.Number
 	if app.State != records.ApplicationFailed {
 		last--
@@ -43,23 +48,23 @@ func (c *cli) failedAttempts(ctx context.Context, rm *rmclient.Client, app recor
 	if from > last || app.Unmanaged {
 		return nil
 	}
-	ctx, cancel := withTimeout(ctx, optionalCallTimeout)
+	ctx, cancel := context.WithTimeout(ctx, explainTime)
 	defer cancel()
-	attempts, err := rm.Attempts(ctx, app.ID)
+	attempts, err := a.RM.Attempts(ctx, app.ID)
 	if err != nil {
-		return []failedAttempt{{int(last), fmt.Sprintf("Attempt %d ended, and the cluster cannot say why: %v", last, err)}}
+		return []FailedAttempt{{Attempt: int(last), Reason: fmt.Sprintf("Attempt %d ended, and the cluster cannot say why: %v", last, err)}}
 	}
-	var failed []failedAttempt
+	var failed []FailedAttempt
 	for _, attempt := range attempts {
 		number := attempt.ID.Number
 		if number < max(from, last-explainedAttempts+1) || number > last {
 			continue
 		}
-		reason := fmt.Sprintf("Attempt %d ended: %s.", number, strings.TrimSuffix(c.whyAttemptEnded(ctx, rm, attempt), "."))
-		if number == app.Attempt.Number && c.scriptRunsOnce(ctx, rm, attempt) {
+		reason := fmt.Sprintf("Attempt %d ended: %s.", number, strings.TrimSuffix(a.whyAttemptEnded(ctx, attempt), "."))
+		if number == app.Attempt.Number && a.scriptRunsOnce(ctx, attempt) {
 			reason += " master.script is not run again unless the spec sets max_attempts above 1."
 		}
-		failed = append(failed, failedAttempt{int(number), reason})
+		failed = append(failed, FailedAttempt{int(number), reason, attempt.Master.ID})
 	}
 	return failed
 }
@@ -67,13 +72,14 @@ func (c *cli) failedAttempts(ctx context.Context, rm *rmclient.Client, app recor
 // signalNames are Linux's, whatever system this command runs on.
 var signalNames = map[records.ExitStatus]string{1: "HUP", 2: "INT", 3: "QUIT", 6: "ABRT", 9: "KILL", 11: "SEGV", 15: "TERM"}
 
-func (c *cli) whyAttemptEnded(ctx context.Context, rm *rmclient.Client, attempt records.Attempt) string {
+func (a Application) whyAttemptEnded(ctx context.Context, attempt records.Attempt) string {
 	const raise = "raise master.resources.memory, or --master-memory"
+	refused, endedToken := staging.TokenTrouble(attempt.Diagnostics)
 	switch exit := ending.MasterExit(attempt.Diagnostics); {
-	case exit == records.ExitUnknown && tokens.NodeWasRefused(attempt.Diagnostics):
-		return "the master did not start: " + tokens.NodeRefusal + "; submit it again"
+	case exit == records.ExitUnknown && refused != "":
+		return "the master did not start: " + refused + "; submit it again"
 	case exit == records.ExitUnknown:
-		return fmt.Sprintf("%.400s", cmp.Or(oneLine(attempt.Diagnostics), "the cluster gives no reason"))
+		return fmt.Sprintf("%.400s", cmp.Or(plaintext.OneLine(attempt.Diagnostics), "the cluster gives no reason"))
 	case exit == records.ExitPhysicalMemory:
 		return "the master was killed for passing its memory limit; " + raise
 	case exit == records.ExitVirtualMemory:
@@ -85,21 +91,17 @@ func (c *cli) whyAttemptEnded(ctx context.Context, rm *rmclient.Client, attempt 
 	case exit > exitBySignal && exit <= exitBySignal+64:
 		signal := exit - exitBySignal
 		return fmt.Sprintf("the master was killed by signal %s (%s)", cmp.Or(signalNames[signal], fmt.Sprint(int(signal))), exit)
-	case tokens.FindEnded(attempt.Diagnostics) != "":
-		return fmt.Sprintf("the master ended with %s, and %s; submit it again, with --keytab to outlive the tokens", exit, tokens.FindEnded(attempt.Diagnostics))
+	case endedToken != "":
+		return fmt.Sprintf("the master ended with %s, and %s; submit it again, with --keytab to outlive the tokens", exit, endedToken)
 	default:
-		return fmt.Sprintf("the master ended with %s%s", exit, c.lastError(ctx, rm, attempt))
+		return fmt.Sprintf("the master ended with %s%s", exit, a.lastError(ctx, attempt))
 	}
 }
 
 // lastError returns, after a colon, the error at the end of a master's stderr. A script may have
 // written there since, so a line in the form of Bobbin's or Go's own errors goes before the last one.
-func (c *cli) lastError(ctx context.Context, rm *rmclient.Client, attempt records.Attempt) string {
-	source, err := c.openLogs(rm, attempt.ID.Application)
-	var end []byte
-	if err == nil {
-		end, err = source.Tail(ctx, attempt.Master.ID, stderrFile, searchedLines)
-	}
+func (a Application) lastError(ctx context.Context, attempt records.Attempt) string {
+	end, err := a.Logs.Tail(ctx, attempt.Master.ID, logs.Stderr, searchedLines)
 	if err != nil {
 		return ", and its log cannot be read"
 	}
@@ -114,24 +116,13 @@ func (c *cli) lastError(ctx context.Context, rm *rmclient.Client, attempt record
 	if found == "" {
 		return ""
 	}
-	return fmt.Sprintf(": %.400s", oneLine(found))
+	return fmt.Sprintf(": %.400s", plaintext.OneLine(found))
 }
 
-func (c *cli) scriptRunsOnce(ctx context.Context, rm *rmclient.Client, attempt records.Attempt) bool {
-	source, err := c.openLogs(rm, attempt.ID.Application)
-	if err != nil || attempt.Master.ID.IsZero() {
+func (a Application) scriptRunsOnce(ctx context.Context, attempt records.Attempt) bool {
+	if attempt.Master.ID.IsZero() {
 		return false
 	}
-	log, _ := servicelog.Open(ctx, source, logs.Container{Container: attempt.Master, Ended: true}) // Without it, only the advice is lost.
+	log, _ := servicelog.Open(ctx, a.Logs, logs.Container{Container: attempt.Master, Ended: true}) // Without it, only the advice is lost.
 	return log != nil && log.ScriptRunsOnce
-}
-
-// briefDiagnostics leaves out the pages that YARN adds to the news of a master's death, from which
-// failedAttempts takes what matters.
-func briefDiagnostics(app ending.Report) string {
-	diagnostics := strings.TrimSpace(app.Diagnostics)
-	if app.State == records.ApplicationFailed && ending.MasterExit(diagnostics) != records.ExitUnknown {
-		diagnostics, _, _ = strings.Cut(diagnostics, "\n")
-	}
-	return diagnostics
 }

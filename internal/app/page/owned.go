@@ -1,0 +1,202 @@
+package page
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/ending"
+	"github.com/bobbin/bobbin/internal/app/history"
+	"github.com/bobbin/bobbin/records"
+)
+
+// answerTime is how long the master, or the resource manager, gets before the page does without it.
+const answerTime = 4 * time.Second
+
+// OwnedMaster is a master as its owner may read it. A [client.Client] is one.
+type OwnedMaster interface {
+	Master
+	Spec(ctx context.Context) (json.RawMessage, error)
+	Keys(ctx context.Context, prefix string) ([]string, error)
+	Get(ctx context.Context, key string) ([]byte, error)
+}
+
+// Owned is an application as its owner may read it, whether it has a master at present or not.
+type Owned struct {
+	history.Application
+	// Report is the latest that the resource manager has given.
+	Report records.ApplicationReport
+	// Master should give up on a call at once if no master answers. It may be nil if the application has ended.
+	Master OwnedMaster
+}
+
+// A snapshotTaker takes the full page's snapshots, one at a time.
+type snapshotTaker struct {
+	Owned
+	// attempts is kept while the report has the same attempt and state, since it takes several calls.
+	attempts struct {
+		of      records.AttemptID
+		in      records.ApplicationState
+		masters []api.Container
+		failed  []history.FailedAttempt
+	}
+}
+
+// take asks the master if there is one, and otherwise reads what the masters have left.
+func (t *snapshotTaker) take(ctx context.Context) (taken *snapshot, err error) {
+	unreported := t.refreshReport(ctx)
+	var silence error
+	if t.Report.State == records.ApplicationRunning {
+		soon, cancel := context.WithTimeout(ctx, answerTime)
+		taken, silence = askMaster(soon, t.Master)
+		cancel()
+	}
+	switch {
+	case taken != nil && unreported != nil:
+		taken.Missing = "The resource manager does not answer: " + unreported.Error()
+	case unreported != nil:
+		return nil, unreported
+	case taken == nil:
+		if taken, err = t.fromHistory(ctx, silence); err != nil {
+			return nil, err
+		}
+	}
+	if unreported == nil {
+		t.refreshAttempts(ctx)
+	}
+	taken.Attempts = t.attempts.failed
+	if len(taken.masters) == 0 {
+		taken.masters = t.attempts.masters
+	}
+	return taken, nil
+}
+
+func (t *snapshotTaker) refreshReport(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	report, err := t.Logs.Report(ctx)
+	switch {
+	case err != nil:
+		return err
+	case report.Started.IsZero() && t.Report.State.Ended(): // The cluster has forgotten what it has told us.
+		return nil
+	case !report.State.Ended() && report.FinalStatus != records.Undefined: // The master has reported, and has yet to exit.
+		report.State, report.Finished = records.ApplicationFinished, time.Now()
+	}
+	t.Report = report
+	return nil
+}
+
+func (t *snapshotTaker) refreshAttempts(ctx context.Context) {
+	known := &t.attempts
+	if known.of == t.Report.Attempt && known.in == t.Report.State {
+		return
+	}
+	attempts, err := t.RM.Attempts(ctx, t.Report.ID)
+	if err != nil {
+		return // The next snapshot asks again.
+	}
+	known.of, known.in, known.masters, known.failed = t.Report.Attempt, t.Report.State, nil, t.FailedAttempts(ctx, t.Report, 1)
+	for _, attempt := range attempts {
+		if !attempt.Master.ID.IsZero() {
+			known.masters = append(known.masters, api.Container{ID: attempt.Master.ID.String(), Name: history.MasterName, Started: attempt.Started})
+		}
+	}
+}
+
+// fromHistory takes why the master has not answered, if it was asked.
+func (t *snapshotTaker) fromHistory(ctx context.Context, silence error) (*snapshot, error) {
+	report := t.Report
+	account, err := t.Read(ctx, report)
+	if err != nil {
+		return nil, err
+	}
+	s := &snapshot{Now: time.Now()}
+	if account.Missing != nil {
+		s.Missing = "This page may be incomplete: " + account.Missing.Error()
+	}
+	for _, c := range account.Containers.Sorted() {
+		if c.Name == history.MasterName {
+			s.masters = append(s.masters, c)
+		} else {
+			s.containers = append(s.containers, c)
+		}
+	}
+	s.containers = byInstance(s.containers)
+	if last := account.Status; last != nil && (report.State.Ended() || last.Attempt == int(report.Attempt.Number)) {
+		s.Status = *last
+	} else {
+		s.Status = statusFrom(s.containers, account.Tasks)
+	}
+	s.ID, s.Name, s.Progress = report.ID.String(), cmp.Or(report.Name, s.Name, report.ID.String()), report.Progress
+	s.Attempt, s.Started = cmp.Or(int(report.Attempt.Number), s.Attempt), cmp.Or(report.Started, s.Started)
+	switch {
+	case report.State.Ended():
+		// Only the master's own word is left of an application that the cluster has forgotten.
+		if !report.Started.IsZero() || s.Outcome == nil {
+			s.Outcome = new(ending.Explain(report).Outcome())
+		}
+		s.end(report.Finished)
+	case s.Outcome == nil && !errors.Is(silence, client.ErrNoAPI):
+		s.HasNoMaster, s.Absence = true, t.explainAbsence(ctx)
+	}
+	return s, nil
+}
+
+// explainAbsence says in whole sentences why the application has no master that answers.
+func (t *snapshotTaker) explainAbsence(ctx context.Context) []string {
+	if t.Report.State == records.ApplicationRunning {
+		return []string{fmt.Sprintf("That of attempt %d does not answer.", t.Report.Attempt.Number)}
+	}
+	explanation, _ := t.RM.Explain(ctx, t.Report.ID) // The page says that it waits, even if it cannot say why.
+	return explanation.Reasons
+}
+
+// statusFrom stands in for the status of a master that has left none. It takes containers in the order of
+// byInstance, and counts each instance by its latest.
+func statusFrom(containers []api.Container, tasks map[string]*api.TaskProgress) (status api.Status) {
+	services := map[string]*api.ServiceStatus{"": {}}
+	for name, progress := range tasks {
+		services[name] = &api.ServiceStatus{Name: name, Tasks: progress}
+	}
+	for i, c := range containers {
+		if c.State == api.ContainerFailed {
+			status.Failures = append(status.Failures, c)
+		}
+		if services[c.Service] == nil {
+			services[c.Service] = &api.ServiceStatus{Name: c.Service}
+		}
+		if service := services[c.Service]; c.Service == "" || i == 0 || containers[i-1].Name != c.Name {
+			service.Resources = c.Resources
+			countInstance(&service.Counts, c.State)
+		}
+	}
+	status.Requests = services[""].Counts
+	for _, name := range slices.Sorted(maps.Keys(services))[1:] {
+		status.Services = append(status.Services, *services[name])
+	}
+	slices.SortFunc(status.Failures, func(a, b api.Container) int { return cmp.Or(a.Ended.Compare(b.Ended), strings.Compare(a.ID, b.ID)) })
+	status.Failures = status.Failures[max(0, len(status.Failures)-api.KeptFailures):]
+	return status
+}
+
+func countInstance(counts *api.Counts, state api.ContainerState) {
+	switch state {
+	case api.ContainerSucceeded:
+		counts.Succeeded++
+	case api.ContainerFailed:
+		counts.Failed++
+	case api.ContainerRunning:
+		counts.Running, counts.Ready = counts.Running+1, counts.Ready+1
+	default: // It was stopped or lost. That shows as stopped after the end, and as starting anew before.
+		counts.Starting++
+	}
+}

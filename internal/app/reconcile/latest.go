@@ -1,0 +1,42 @@
+package reconcile
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/journal"
+)
+
+// latest holds the last few things of one kind that the status tells of, oldest first. It has a journal
+// entry of its own, since the events that tell of the same things are displaced by others.
+type latest[T any] struct {
+	key     string
+	kept    []T
+	unsaved bool
+}
+
+func (l *latest[T]) add(item T) {
+	l.kept, l.unsaved = keepLast(l.kept, item, api.KeptFailures), true
+}
+
+// list returns a copy, which is never nil.
+func (l *latest[T]) list() []T { return append([]T{}, l.kept...) }
+
+// takeChanges returns what the journal has yet to be told.
+func (l *latest[T]) takeChanges() []journal.Change {
+	if !l.unsaved {
+		return nil
+	}
+	l.unsaved = false
+	return []journal.Change{journal.Set(l.key, l.kept)}
+}
+
+func (l *latest[T]) restore(saved journal.Entries) error {
+	if data := saved[l.key]; data != nil {
+		if err := json.Unmarshal(data, &l.kept); err != nil {
+			return fmt.Errorf("journal entry %s: %w", l.key, err)
+		}
+	}
+	return nil
+}
