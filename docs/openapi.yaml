@@ -1448,19 +1448,24 @@ paths:
       tags: [open]
       summary: Show the read-only status page
       security: []
+      parameters:
+        - {name: application, in: query, schema: {type: string}, description: "On the embedded cluster, the id of an application whose page is wanted."}
       responses:
         "200":
           description: The page.
           content: {text/html: {schema: {type: string}}}
+        "404":
+          description: The embedded cluster has no such application.
+          content: {text/html: {schema: {type: string}}}
         "302":
-          description: The caller must come through YARN's web proxy.
+          description: The caller must come through YARN's web proxy, or the embedded cluster sends it to the application's master.
           content: {text/plain: {schema: {type: string}}}
         "403":
           description: As text, the ACLs do not let this caller in. As JSON, the call came from another site's page.
           content: {text/plain: {schema: {type: string}}, application/json: {schema: {type: object, required: [RemoteException]}}}
         "503":
-          description: A page that says why the state cannot be read, and tries again.
-          content: {text/html: {schema: {type: string}}}
+          description: Why the state cannot be read. A browser gets a page that tries again.
+          content: {text/plain: {schema: {type: string}}, text/html: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Refusal"}
   /metrics:
     get:

@@ -23,13 +23,13 @@ type Application struct {
 // Account is what the cluster and the logs tell of an application.
 type Account struct {
 	Containers Containers
-	// Status is the one that the latest master left as it ended. It is nil if that master runs, was killed
-	// before it could leave one, or is not a spec's.
-	Status *api.Status
-	// Tasks counts, by service, those that have finished. It takes the rest to be waiting.
-	Tasks map[string]*api.TaskProgress
 	// Missing says what the account may lack.
 	Missing error
+
+	// status is the one that the latest master left, if it has.
+	status *api.Status
+	// tasks counts, by service, those that have finished. It takes the rest to be waiting.
+	tasks map[string]*api.TaskProgress
 }
 
 // Read returns the account of the application that a report is about.
@@ -51,6 +51,8 @@ func (a Application) Read(ctx context.Context, app records.ApplicationReport) (*
 	}
 	if app.State.Ended() {
 		account.Containers.endWith(app, account.Missing == nil)
+	} else if account.status != nil && account.status.Attempt < int(app.Attempt.Number) {
+		account.status = nil // The next master has yet to begin its file.
 	}
 	return account, nil
 }
@@ -61,14 +63,14 @@ func (a *Account) addServiceLogs(ctx context.Context, source *logs.Application, 
 	var current *servicelog.Log
 	turnTo := func(log *servicelog.Log) {
 		if log != current {
-			current, a.Status, a.Tasks = log, nil, tasksAtStart(log.Header)
+			current, a.status, a.tasks = log, nil, tasksAtStart(log.Header)
 		}
 	}
 	opened, err := servicelog.Read(ctx, source, containers, func(log *servicelog.Log, entry servicelog.Entry) {
 		turnTo(log)
 		a.Containers.addJudgements(entry)
-		a.Status = cmp.Or(entry.Status, a.Status)
-		if tasks := a.Tasks[entry.Service]; tasks != nil {
+		a.status = cmp.Or(entry.Status, a.status)
+		if tasks := a.tasks[entry.Service]; tasks != nil {
 			addResults(tasks, entry)
 		}
 	})

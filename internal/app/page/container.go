@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/history"
@@ -17,7 +16,6 @@ import (
 type containerView struct {
 	subpage
 	api.Container
-	Now       time.Time
 	MasterLog string
 	Quotes    quotes
 	Files     table[records.LogFile]
@@ -55,7 +53,7 @@ func (p *fullPage) showContainer(r request) error {
 	case unlisted == nil && shown.State == "": // The master has forgotten it, or it is a master's own.
 		shown = history.FromLogs(container)
 	}
-	view := containerView{subpage: subpage{Title: shown.Name, Links: r.links}, Container: shown, Now: taken.Now}
+	view := containerView{subpage: subpage{Title: shown.Name, Links: r.links}, Container: shown}
 	if master := taken.masterAt(shown.Ended); master != "" {
 		view.MasterLog = r.links.Log(master, "")
 	}

@@ -91,7 +91,7 @@ func (p *fullPage) ServeHTTP(w http.ResponseWriter, plain *http.Request) {
 	case errors.Is(err, records.ErrInvalid):
 		templates.Render(w, http.StatusBadRequest, "text.html", textView{subpage: subpage{"Bad address", r.links, err.Error()}})
 	case err != nil:
-		templates.Unavailable(w, waitingFor, err)
+		templates.Unavailable(w, plain, waitingFor, err)
 	}
 }
 

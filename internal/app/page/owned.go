@@ -6,9 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
@@ -119,7 +116,7 @@ func (t *snapshotTaker) fromHistory(ctx context.Context, silence error) (*snapsh
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{Now: time.Now()}
+	s := &snapshot{Status: account.Status(), Now: time.Now()}
 	if account.Missing != nil {
 		s.Missing = "This page may be incomplete: " + account.Missing.Error()
 	}
@@ -131,11 +128,6 @@ func (t *snapshotTaker) fromHistory(ctx context.Context, silence error) (*snapsh
 		}
 	}
 	s.containers = byInstance(s.containers)
-	if last := account.Status; last != nil && (report.State.Ended() || last.Attempt == int(report.Attempt.Number)) {
-		s.Status = *last
-	} else {
-		s.Status = statusFrom(s.containers, account.Tasks)
-	}
 	s.ID, s.Name, s.Progress = report.ID.String(), cmp.Or(report.Name, s.Name, report.ID.String()), report.Progress
 	s.Attempt, s.Started = cmp.Or(int(report.Attempt.Number), s.Attempt), cmp.Or(report.Started, s.Started)
 	switch {
@@ -158,45 +150,4 @@ func (t *snapshotTaker) explainAbsence(ctx context.Context) []string {
 	}
 	explanation, _ := t.RM.Explain(ctx, t.Report.ID) // The page says that it waits, even if it cannot say why.
 	return explanation.Reasons
-}
-
-// statusFrom stands in for the status of a master that has left none. It takes containers in the order of
-// byInstance, and counts each instance by its latest.
-func statusFrom(containers []api.Container, tasks map[string]*api.TaskProgress) (status api.Status) {
-	services := map[string]*api.ServiceStatus{"": {}}
-	for name, progress := range tasks {
-		services[name] = &api.ServiceStatus{Name: name, Tasks: progress}
-	}
-	for i, c := range containers {
-		if c.State == api.ContainerFailed {
-			status.Failures = append(status.Failures, c)
-		}
-		if services[c.Service] == nil {
-			services[c.Service] = &api.ServiceStatus{Name: c.Service}
-		}
-		if service := services[c.Service]; c.Service == "" || i == 0 || containers[i-1].Name != c.Name {
-			service.Resources = c.Resources
-			countInstance(&service.Counts, c.State)
-		}
-	}
-	status.Requests = services[""].Counts
-	for _, name := range slices.Sorted(maps.Keys(services))[1:] {
-		status.Services = append(status.Services, *services[name])
-	}
-	slices.SortFunc(status.Failures, func(a, b api.Container) int { return cmp.Or(a.Ended.Compare(b.Ended), strings.Compare(a.ID, b.ID)) })
-	status.Failures = status.Failures[max(0, len(status.Failures)-api.KeptFailures):]
-	return status
-}
-
-func countInstance(counts *api.Counts, state api.ContainerState) {
-	switch state {
-	case api.ContainerSucceeded:
-		counts.Succeeded++
-	case api.ContainerFailed:
-		counts.Failed++
-	case api.ContainerRunning:
-		counts.Running, counts.Ready = counts.Running+1, counts.Ready+1
-	default: // It was stopped or lost. That shows as stopped after the end, and as starting anew before.
-		counts.Starting++
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/history"
 	"github.com/bobbin/bobbin/internal/app/skein/pages"
+	"github.com/bobbin/bobbin/internal/web/layout"
 )
 
 // Master is what the page reads of a master. A [client.Client] is one.
@@ -110,4 +111,13 @@ func (s *snapshot) lastMoment() time.Time {
 		}
 	}
 	return last
+}
+
+// When says how long ago something was. After the application's end it gives the time itself, since the
+// page may then stay as it is.
+func (s *snapshot) When(happened time.Time) string {
+	if s.Ended {
+		return layout.Moment(happened)
+	}
+	return layout.Elapsed(happened, s.Now) + " ago"
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -66,11 +65,11 @@ func (t *Tracking) takeSnapshot(ctx context.Context) (*snapshot, error) {
 
 func (t *Tracking) showStatus(w http.ResponseWriter, r *http.Request) {
 	taken, err := t.snapshots.Get(r.Context())
-	if (err != nil || !taken.Ended) && strings.Contains(r.Header.Get("Accept"), "text/html") {
+	if (err != nil || !taken.Ended) && layout.FromBrowser(r) {
 		t.viewerDue.Store(new(time.Now().Add(viewerGrace)))
 	}
 	if err != nil {
-		templates.Unavailable(w, "the master", err)
+		templates.Unavailable(w, r, "the master", err)
 		return
 	}
 	view, pages := newAppView(taken, r.URL.Query(), false), templates

@@ -68,7 +68,7 @@ func (v Viewers) gate(refusal string) func(http.ResponseWriter, *http.Request) b
 		status := http.StatusForbidden
 		switch {
 		case err != nil:
-			templates.Unavailable(w, "the master", err)
+			templates.Unavailable(w, r, "the master", err)
 			return false
 		case AdmitsEveryone(v.ACL) && (fromProxy || len(v.Proxy.URLs) == 0):
 		case fromProxy:

@@ -38,6 +38,9 @@ func limit(r records.Resource) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return strings.HasPrefix(part, "0 ") }), ", ")
 }
 
+// Moment gives a time with the server's zone, which need not be the reader's.
+func Moment(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
+
 // Elapsed gives the time from start to end, as Duration does.
 func Elapsed(start, end time.Time) string { return Duration(end.Sub(start)) }
 

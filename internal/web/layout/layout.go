@@ -15,6 +15,7 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -56,6 +57,7 @@ func NewPages(files fs.FS) Pages {
 			"amount":  amount,
 			"limit":   limit,
 			"elapsed": Elapsed,
+			"moment":  Moment,
 			"percent": units.Percent,
 			"clip":    clip,
 			"exit":    exit,
@@ -90,6 +92,14 @@ func (p Pages) Render(w http.ResponseWriter, status int, name string, view any) 
 
 // Unavailable answers with a page that says what is waited for and why, and turns into the wanted one
 // once that can be had. A page that is already open shows the same words beside its last good view.
-func (p Pages) Unavailable(w http.ResponseWriter, waitingFor string, why error) {
+// A caller that is no browser gets the reason as plain text.
+func (p Pages) Unavailable(w http.ResponseWriter, r *http.Request, waitingFor string, why error) {
+	if !FromBrowser(r) {
+		http.Error(w, why.Error(), http.StatusServiceUnavailable)
+		return
+	}
 	p.Render(w, http.StatusServiceUnavailable, "unavailable", struct{ Title, Reason string }{"Waiting for " + waitingFor, why.Error()})
 }
+
+// FromBrowser reports whether a request is a browser's, or an open page's for its update.
+func FromBrowser(r *http.Request) bool { return strings.Contains(r.Header.Get("Accept"), "text/html") }
