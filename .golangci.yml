@@ -107,6 +107,7 @@ linters:
             - github.com/bobbin/bobbin/internal/filetree
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
+            - github.com/bobbin/bobbin/internal/plaintext
             - github.com/bobbin/bobbin/internal/retry
             - github.com/bobbin/bobbin/internal/tempfile
             - github.com/bobbin/bobbin/internal/units

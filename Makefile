@@ -44,7 +44,7 @@ test-dist:
 	scripts/test-dist.sh
 
 test-browser:
-	go test -tags browser -count 1 -parallel 4 ./internal/testing/pages
+	go test -tags browser -count 1 -parallel 4 ./internal/testing/pages $(if $(SCREENSHOTS),-screenshots "$(abspath $(SCREENSHOTS))")
 
 # Runs PyTorch and Dask on the embedded cluster and on that of yarn-up. The first run installs them.
 test-examples:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the conformance suite and the commands' scripts on each release of Hadoop that is named, and
-# prints a verdict for each last.
+# Runs the conformance suite, the commands' scripts and the pages' tests on each release of Hadoop that
+# is named, and prints a verdict for each last.
 set -uo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -12,7 +12,7 @@ for HADOOP_VERSION in "$@"; do
   export HADOOP_VERSION
   echo "=== Hadoop $HADOOP_VERSION"
   if testdata/yarn/cluster.sh up >/dev/null &&
-    go test -tags yarn -count 1 -p 1 -timeout 40m -run YARN ./internal/testing/conformance ./internal/cli ./internal/logs; then
+    go test -tags yarn -count 1 -p 1 -timeout 40m -run YARN ./internal/testing/conformance ./internal/cli ./internal/logs ./internal/testing/pages; then
     verdicts+=("Hadoop $HADOOP_VERSION: passed")
   else
     verdicts+=("Hadoop $HADOOP_VERSION: FAILED") status=1

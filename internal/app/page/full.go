@@ -42,6 +42,7 @@ func newFullPage(ctx context.Context, app Owned) *fullPage {
 	p := &fullPage{taker: &snapshotTaker{Owned: app}, logs: app.Logs, master: app.Master}
 	p.snapshots.ctx, p.listed.ctx, p.failures.ctx, p.failedTasks.ctx, p.taskLists.ctx, p.tasks.ctx = ctx, ctx, ctx, ctx, ctx, ctx
 	p.snapshots.isFinal = func(s *snapshot) bool { return s.Ended && s.Missing == "" && s.Now.Sub(s.Finished) > settledAfter }
+	p.snapshots.isPassing = func(s *snapshot) bool { return s.HasNoMaster }
 	p.failures.isFinal = quotes.areFinal
 	p.failedTasks.isFinal = failedTasks.areFinal
 	return p

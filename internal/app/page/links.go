@@ -106,12 +106,12 @@ func withOffset(link, key string, offset int64) string {
 }
 
 // span leads to the end of a part of a log.
-func (l links) span(container, file string, of span) string {
+func (l links) span(container, file string, of logs.Span) string {
 	link := l.Log(container, file)
-	if of.Start != wholeLog.Start {
+	if of.Start != logs.WholeLog.Start {
 		link = withOffset(link, startKey, of.Start)
 	}
-	if of.End != wholeLog.End {
+	if of.End != logs.WholeLog.End {
 		link = withOffset(link, endKey, of.End)
 	}
 	return link

@@ -49,10 +49,10 @@ func (p *fullPage) findLogs(ctx context.Context, id string) (logs.Container, err
 // logView is what log.html shows.
 type logView struct {
 	subpage
-	excerpt
+	logs.Excerpt
 	Container string
 	// Of is the part of the file that the page is about, which is all of it unless it is one task's.
-	Of span
+	Of logs.Span
 	// Following means that the page shows the end of a log that may grow. Otherwise AtEnd says where to open it.
 	Following, AtEnd bool
 	// A link is empty if it would lead nowhere new.
@@ -76,7 +76,7 @@ type wantedLog struct {
 	container logs.Container
 	file      logs.File
 	// of is as it was asked for, and link leads to the end of that.
-	of   span
+	of   logs.Span
 	link string
 	// doubt says why the log may be incomplete.
 	doubt error
@@ -89,12 +89,12 @@ func (p *fullPage) openLog(ctx context.Context, r request) (log wantedLog, err e
 			id, name = r.get(stream), stream
 		}
 	}
-	start, badStart := r.offset(startKey, wholeLog.Start)
-	end, badEnd := r.offset(endKey, wholeLog.End)
+	start, badStart := r.offset(startKey, logs.WholeLog.Start)
+	end, badEnd := r.offset(endKey, logs.WholeLog.End)
 	if err := cmp.Or(badStart, badEnd); err != nil {
 		return log, err
 	}
-	log.of = span{start, end}
+	log.of = logs.Span{Start: start, End: end}
 	log.link = r.links.span(id, name, log.of)
 	if log.container, err = p.findLogs(r.ctx, id); err != nil {
 		return log, err
@@ -115,7 +115,7 @@ func (p *fullPage) showLog(r request) error {
 		return p.downloadLog(r)
 	}
 	from, badFrom := r.offset(fromKey, -1)
-	before, badBefore := r.offset(beforeKey, wholeLog.End)
+	before, badBefore := r.offset(beforeKey, logs.WholeLog.End)
 	if err := cmp.Or(badFrom, badBefore); err != nil {
 		return err
 	}
@@ -125,18 +125,18 @@ func (p *fullPage) showLog(r request) error {
 	}
 	view := logView{
 		subpage:   subpage{Title: log.file.Name + " of " + cmp.Or(log.container.Name, log.container.ID.String()), Links: r.links, Missing: textOf(log.doubt)},
-		Container: log.container.ID.String(), Of: log.of.within(log.file), AtEnd: from < 0, Download: log.link + "&" + downloadKey,
+		Container: log.container.ID.String(), Of: log.of.Within(log.file), AtEnd: from < 0, Download: log.link + "&" + downloadKey,
 	}
 	if from >= 0 {
-		view.excerpt, err = readFrom(r.ctx, log.file, view.Of, from, logWindow)
+		view.Excerpt, err = log.file.From(r.ctx, view.Of, from, logWindow)
 	} else {
-		view.excerpt, err = readBefore(r.ctx, log.file, view.Of, before, logWindow)
+		view.Excerpt, err = log.file.Before(r.ctx, view.Of, before, logWindow)
 	}
 	if err != nil {
 		return err
 	}
-	mayGrow := !log.container.Ended && log.of.End == wholeLog.End
-	view.Following = mayGrow && from < 0 && before == wholeLog.End
+	mayGrow := !log.container.Ended && log.of.End == logs.WholeLog.End
+	view.Following = mayGrow && from < 0 && before == logs.WholeLog.End
 	view.addLinks(log.link, mayGrow)
 	templates.Render(r.w, http.StatusOK, "log.html", view)
 	return nil
@@ -146,7 +146,7 @@ func (p *fullPage) showLog(r request) error {
 func (v logView) From() int64   { return v.Start - v.Of.Start }
 func (v logView) To() int64     { return v.End - v.Of.Start }
 func (v logView) Size() int64   { return v.Of.End - v.Of.Start }
-func (v logView) IsWhole() bool { return v.span == v.Of }
+func (v logView) IsWhole() bool { return v.Span == v.Of }
 
 func (v *logView) addLinks(toEnd string, mayGrow bool) {
 	if v.Start > v.Of.Start && (v.Gap == nil || v.Gap.From > v.Of.Start) {

@@ -146,7 +146,7 @@ func (t *snapshotTaker) fromHistory(ctx context.Context, silence error) (*snapsh
 // explainAbsence says in whole sentences why the application has no master that answers.
 func (t *snapshotTaker) explainAbsence(ctx context.Context) []string {
 	if t.Report.State == records.ApplicationRunning {
-		return []string{fmt.Sprintf("That of attempt %d does not answer.", t.Report.Attempt.Number)}
+		return []string{fmt.Sprintf("Attempt %d does not answer, so what follows is from the logs.", t.Report.Attempt.Number)}
 	}
 	explanation, _ := t.RM.Explain(ctx, t.Report.ID) // The page says that it waits, even if it cannot say why.
 	return explanation.Reasons

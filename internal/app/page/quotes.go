@@ -28,7 +28,7 @@ type quote struct {
 	Link string
 
 	container string
-	of        span
+	of        logs.Span
 }
 
 // quotes is what is shown of a container's or a task's output. Empty logs are left out.
@@ -43,17 +43,17 @@ type quotes struct {
 func (q quotes) areFinal() bool { return q.final }
 
 // readQuotes quotes a part of each of stderr and stdout.
-func readQuotes(ctx context.Context, container logs.Container, files []logs.File, stderr, stdout span) (q quotes, _ error) {
+func readQuotes(ctx context.Context, container logs.Container, files []logs.File, stderr, stdout logs.Span) (q quotes, _ error) {
 	for _, wanted := range []struct {
 		name string
-		of   span
+		of   logs.Span
 	}{{logs.Stderr, stderr}, {logs.Stdout, stdout}} {
 		file, err := logs.FindFile(files, wanted.name)
-		of := wanted.of.within(file)
+		of := wanted.of.Within(file)
 		if err != nil || of.Start == of.End || slices.ContainsFunc(q.Of, func(other quote) bool { return other.File == file.Name }) {
 			continue
 		}
-		end, err := readBefore(ctx, file, of, of.End, quotedBytes)
+		end, err := file.Before(ctx, of, of.End, quotedBytes)
 		if err != nil {
 			return q, err
 		}
@@ -111,15 +111,15 @@ func (p *fullPage) quoteFailure(patience context.Context, failed api.Container, 
 		if doubt != nil && len(files) == 0 {
 			return quotes{}, doubt
 		}
-		stderr, stdout := wholeLog, wholeLog
+		stderr, stdout := logs.WholeLog, logs.WholeLog
 		if key.generation >= 0 {
 			if stderr.End, err = endOfGeneration(ctx, files, key.generation); err != nil {
 				return quotes{}, err
 			}
 		}
-		ranOn := stderr != wholeLog
+		ranOn := stderr != logs.WholeLog
 		if ranOn {
-			stdout = span{} // Nothing in that marks the generations.
+			stdout = logs.Span{} // Nothing in that marks the generations.
 		}
 		q, err := readQuotes(ctx, container, files, stderr, stdout)
 		if ranOn && len(q.Of) == 0 {
@@ -151,18 +151,18 @@ func endOfGeneration(ctx context.Context, files []logs.File, generation int) (in
 		return 0, err
 	}
 	for from := int64(0); from < file.Size; {
-		e, err := readFrom(ctx, file, wholeLog.within(file), from, searchWindow)
+		e, err := file.From(ctx, logs.WholeLog.Within(file), from, searchWindow)
 		if err != nil {
 			return 0, err
 		}
-		for _, match := range generationNote.FindAllSubmatchIndex(e.data, -1) {
-			if number, _ := strconv.Atoi(string(e.data[match[2]:match[3]])); number > generation {
+		for _, match := range generationNote.FindAllSubmatchIndex(e.Data, -1) {
+			if number, _ := strconv.Atoi(string(e.Data[match[2]:match[3]])); number > generation {
 				return e.Start + int64(match[0]), nil
 			}
 		}
 		from = e.End
 	}
-	return wholeLog.End, nil
+	return logs.WholeLog.End, nil
 }
 
 // searchWindow is how much of a log is searched at a time.

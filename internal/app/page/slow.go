@@ -31,6 +31,8 @@ type slowReads[Key comparable, Answer any] struct {
 	ctx context.Context
 	// isFinal, if set, reports whether an answer will not change.
 	isFinal func(Answer) bool
+	// isPassing, if set, reports whether an answer tells of a fault, and so should be kept no longer than an error.
+	isPassing func(Answer) bool
 
 	mu    sync.Mutex
 	reads map[Key]*slowRead[Answer]
@@ -102,7 +104,8 @@ func (s *slowReads[Key, Answer]) begin(key Key, read func(context.Context) (Answ
 
 func (s *slowReads[Key, Answer]) lifeOf(r *slowRead[Answer], took time.Duration) time.Duration {
 	switch {
-	case r.err != nil: // It lasts until the page's next update, and so that a cluster which is back shows soon.
+	case r.err != nil || s.isPassing != nil && s.isPassing(r.answer):
+		// The page's next update must find it, and the end of the fault should show soon after.
 		return min(max(leastKept, took), 2*layout.UpdateInterval)
 	case s.isFinal != nil && s.isFinal(r.answer):
 		return keptForGood

@@ -39,11 +39,11 @@ func (p *fullPage) readTasks(ctx context.Context, wanted listing.Selection, ende
 
 // outputOf returns where a run's output is in one of its worker's logs. That of a run which has not
 // ended goes to the end of the file.
-func outputOf(run index.Run, in index.Span) span {
+func outputOf(run index.Run, in index.Span) logs.Span {
 	if run.Exit == nil {
-		return span{in.Offset, wholeLog.End}
+		return logs.Span{Start: in.Offset, End: logs.WholeLog.End}
 	}
-	return span{in.Offset, in.Offset + in.Length}
+	return logs.Span{Start: in.Offset, End: in.Offset + in.Length}
 }
 
 func (p *fullPage) quoteTask(ctx context.Context, task *listing.Task) quotes {

@@ -144,9 +144,11 @@ func TestTheReleasesJournalIsTakenUpWithItsContainersAndTasks(t *testing.T) {
 	step := s.BeginStep()
 	s.Commit(step)
 	shown := readJSON[struct{ Master api.Status }](t, "running/status.json").Master.Services
+	// The release showed none of these.
 	for i := range shown {
-		shown[i].SpecRevision = 1 // The release showed none.
+		shown[i].SpecRevision, shown[i].HasReadyCheck = 1, shown[i].Name == "web"
 	}
+	shown[0].Tasks.FirstFailed = []int{1}
 	assert.Equal(t, shown, step.Status.Services)
 	assert.Empty(t, step.Launches)
 	assert.Empty(t, step.Stops)

@@ -36,6 +36,21 @@ func TestSummaryNamesTheFailedTasks(t *testing.T) {
 	assert.Regexp(t, `^500 of 1000 tasks failed: 0, 2, .*, 98 and 450 more$`, summary(func(n int) bool { return n%2 == 0 }))
 }
 
+func TestProgressHasTheLowestTasksThatFailedInAnyOrder(t *testing.T) {
+	tm := newTeam(t, spec.Tasks{Count: 100}, 2, func(_ *member, task int) (time.Duration, int) {
+		if task == 1 {
+			return time.Hour, 1
+		}
+		return time.Second, task % 2
+	})
+	tm.finish()
+	var want []int
+	for task := 1; len(want) < api.KeptFailures; task += 2 {
+		want = append(want, task)
+	}
+	assert.Equal(t, want, tm.q.Progress().FirstFailed)
+}
+
 func storedVersion1(t *testing.T) journal.Entries {
 	data, err := os.ReadFile("testdata/journal-v1.json")
 	require.NoError(t, err)
@@ -47,7 +62,7 @@ func storedVersion1(t *testing.T) journal.Entries {
 func TestStoredVersion1(t *testing.T) {
 	s := newQueue(t, 6, 1, storedVersion1(t))
 	started := time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
-	assert.Equal(t, api.TaskProgress{Total: 6, Waiting: 2, Running: 1, Succeeded: 2, Failed: 1, Started: started}, s.Progress())
+	assert.Equal(t, api.TaskProgress{Total: 6, Waiting: 2, Running: 1, Succeeded: 2, Failed: 1, FirstFailed: []int{1}, Started: started}, s.Progress())
 	assert.Equal(t, []string{"container_1_0001_01_000002"}, s.Workers())
 
 	var ran []int

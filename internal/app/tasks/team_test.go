@@ -273,6 +273,7 @@ func TestAStragglerGetsOneCopyAndIsStopped(t *testing.T) {
 	assert.Len(t, tm.members, 2, "one idle worker is enough for one copy")
 	assert.Equal(t, (slowFactor+1)*time.Second, tm.finish())
 	assert.Equal(t, map[int]int{0: 1, 1: 2, 2: 1, 3: 1}, tm.runs)
+	assert.Equal(t, []int{1, 0}, []int{tm.q.Progress().Copies, tm.q.Progress().Copying})
 }
 
 func TestNoCopyIsMadeUnlessAskedForOrWhileTasksWait(t *testing.T) {

@@ -129,7 +129,7 @@ function showEnd(app) {
   showState((reported ? app.finalStatus : app.state).toLowerCase());
   main.classList.add("ended");
   const cause = reported ? (lines.findLast((line) => line.startsWith("Cause: ")) ?? "") : lines[0];
-  document.getElementById("cause").replaceChildren(cause, " ", link("YARN's page has the details.", here));
+  document.getElementById("cause").replaceChildren(cause.replace(/([^.])$/, "$1."), " ", link("YARN's page has the details.", here));
   say();
 }
 
