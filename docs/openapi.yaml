@@ -2321,6 +2321,7 @@ components:
         failures: {type: array, items: {$ref: "#/components/schemas/Instance"}, description: "The latest, oldest first."}
         endedGenerations: {type: array, items: {$ref: "#/components/schemas/EndedGeneration"}, description: "The latest, oldest first."}
         blacklisted: {type: array, items: {type: string}}
+        mayLackEnded: {type: boolean, description: The list of containers may no longer have all that have ended.}
         results: {type: string, description: The spec's folder for results.}
     EndedGeneration:
       description: One run of a gang that was cut short.

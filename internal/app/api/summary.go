@@ -11,16 +11,16 @@ func (r Rollout) Summary() string {
 	return fmt.Sprintf("Rollout %d (%s, revision %d to %d) %s", r.Number, r.Kind, r.From, r.To, states[r.State])
 }
 
-// DescribeCause reads like "Cause: command, exit status 3. A command failed, timed out or failed its
-// checks." It is empty for a success, and quotes nothing that a user or a container wrote.
+// DescribeCause reads like "Cause: memory, exit status -104. A container passed its memory limit." It is
+// empty for a success, and quotes nothing that a user or a container wrote.
 func (o Outcome) DescribeCause() string {
 	meaning, known := map[Cause]string{
-		CauseCommand:      "A command failed, timed out or failed its checks",
+		CauseCommand:      "The fault is the application's own, such as a command that failed",
 		CauseMemory:       "A container passed its memory limit",
 		CauseDeadline:     "The application reached its deadline",
 		CauseKilled:       "Someone ended the application, or stopped part of it",
 		CauseNeverGranted: "The cluster refused containers, or did not grant them in time",
-		CauseCluster:      "Containers or masters were lost more often than is allowed",
+		CauseCluster:      "The fault is the cluster's, such as containers or masters that it lost",
 	}[o.Cause]
 	switch {
 	case !known:

@@ -75,6 +75,8 @@ type Status struct {
 	// EndedGenerations holds the latest of all gangs that restart together, oldest first.
 	EndedGenerations []EndedGeneration `json:"endedGenerations,omitempty"`
 	Blacklisted      []string          `json:"blacklisted"`
+	// MayLackEnded means that the list of containers may no longer have all that have ended.
+	MayLackEnded bool `json:"mayLackEnded,omitempty"`
 	// Results is the spec's folder for results, if it has one.
 	Results string `json:"results,omitempty"`
 }

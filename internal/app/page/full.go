@@ -1,13 +1,14 @@
 package page
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/web/layout"
 	"github.com/bobbin/bobbin/records"
@@ -123,6 +124,9 @@ func (p *fullPage) showStatus(r request) error {
 			failed.Quotes = p.quoteFailure(soon, failed.Container, taken).brief(r.links)
 		}
 	}
+	if master := taken.masterAt(taken.Finished); master != "" && taken.failedByItself() {
+		view.MasterQuotes = new(p.quoteFailure(soon, api.Container{ID: master}, taken).linked(r.links))
+	}
 	for i := range view.Tasks {
 		p.addFailedTasks(soon, &view.Tasks[i], taken, r.links)
 	}
@@ -159,8 +163,9 @@ func (p *fullPage) showSpec(r request) error {
 	if err != nil {
 		return err
 	}
-	var indented bytes.Buffer
-	if err := json.Indent(&indented, spec, "", "  "); err != nil {
+	// Unlike encoding/json, this also undoes escapes that JSON does not need, such as that of "<".
+	indented := jsontext.Value(spec)
+	if err := indented.Format(jsontext.WithIndent("  ")); err != nil {
 		return err
 	}
 	templates.Render(r.w, http.StatusOK, "text.html", textView{subpage: subpage{Title: "Spec", Links: r.links}, Text: indented.String()})

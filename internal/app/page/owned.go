@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/api"
@@ -127,7 +128,7 @@ func (t *snapshotTaker) fromHistory(ctx context.Context, silence error) (*snapsh
 			s.containers = append(s.containers, c)
 		}
 	}
-	s.containers = byInstance(s.containers)
+	s.containers, s.MayLackEnded = byInstance(s.containers), false
 	s.ID, s.Name, s.Progress = report.ID.String(), cmp.Or(report.Name, s.Name, report.ID.String()), report.Progress
 	s.Attempt, s.Started = cmp.Or(int(report.Attempt.Number), s.Attempt), cmp.Or(report.Started, s.Started)
 	switch {
@@ -137,8 +138,11 @@ func (t *snapshotTaker) fromHistory(ctx context.Context, silence error) (*snapsh
 			s.Outcome = new(ending.Explain(report).Outcome())
 		}
 		s.end(report.Finished)
-	case s.Outcome == nil && !errors.Is(silence, client.ErrNoAPI):
+	case s.Outcome != nil, errors.Is(silence, client.ErrOwnMaster):
+	case silence == nil, errors.Is(silence, client.ErrNoMaster), errors.Is(silence, client.ErrEnded), errors.Is(silence, context.DeadlineExceeded):
 		s.HasNoMaster, s.Absence = true, t.explainAbsence(ctx)
+	default: // Waiting will not mend this, as when the application is another user's.
+		s.Missing = strings.TrimSpace("This page has only what the logs tell: " + silence.Error() + "\n" + s.Missing)
 	}
 	return s, nil
 }

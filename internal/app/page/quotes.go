@@ -12,12 +12,17 @@ import (
 	"github.com/bobbin/bobbin/internal/logs"
 )
 
-// A quote has up to quotedLines of a log's last quotedBytes, and briefLines on the application's page.
+// A quote has up to quotedLines of a log's last quotedBytes. On the application's page it has only
+// briefLines, and of those briefCharacters.
 const (
-	quotedBytes = 16 << 10
-	quotedLines = 40
-	briefLines  = 5
+	quotedBytes     = 16 << 10
+	quotedLines     = 40
+	briefLines      = 5
+	briefCharacters = 1000
 )
+
+// lineEnds makes a line of each state of a progress bar, as a browser would.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // A quote is the last lines of what a container, or one task in it, wrote to one log.
 type quote struct {
@@ -57,7 +62,7 @@ func readQuotes(ctx context.Context, container logs.Container, files []logs.File
 		if err != nil {
 			return q, err
 		}
-		found := quote{File: file.Name, Text: end.Text(), Cut: end.Start > of.Start, container: container.ID.String(), of: wanted.of}
+		found := quote{File: file.Name, Text: lineEnds.Replace(end.Text()), Cut: end.Start > of.Start, container: container.ID.String(), of: wanted.of}
 		q.Of = append(q.Of, found.last(quotedLines))
 	}
 	if len(q.Of) == 0 {
@@ -67,7 +72,7 @@ func readQuotes(ctx context.Context, container logs.Container, files []logs.File
 }
 
 func (q quote) last(count int) quote {
-	lines := strings.Split(strings.TrimRight(q.Text, "\r\n"), "\n")
+	lines := strings.Split(strings.TrimRight(q.Text, "\n"), "\n")
 	q.Text, q.Cut = strings.Join(lines[max(0, len(lines)-count):], "\n"), q.Cut || len(lines) > count
 	return q
 }
@@ -86,6 +91,9 @@ func (q quotes) brief(to links) quotes {
 	q = q.linked(to)
 	for i := range q.Of {
 		q.Of[i] = q.Of[i].last(briefLines)
+		if text := []rune(q.Of[i].Text); len(text) > briefCharacters {
+			q.Of[i].Text, q.Of[i].Cut = string(text[len(text)-briefCharacters:]), true
+		}
 	}
 	return q
 }

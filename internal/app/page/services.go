@@ -69,19 +69,24 @@ func (v *appView) addServices() map[string]int {
 
 func (v *appView) newServiceRow(s api.ServiceStatus, colour int) serviceRow {
 	row := serviceRow{ServiceStatus: s, Word: string(s.State), Colour: colour}
-	if !v.Ended {
-		row.division = divide(counted(s.Succeeded, "succeeded"), counted(s.Failed, "failed"), counted(s.Ready, "running"), counted(s.Running-s.Ready, "unready"),
-			counted(s.Starting, "starting"), counted(s.Held, "held"), counted(s.Pending, "pending"), counted(s.Waiting, "waiting"))
+	unstarted := s.Held + s.Pending + s.Waiting
+	// An instance that has been stopped is in none of the counts.
+	stopped := max(s.Instances-s.Succeeded-s.Failed-unstarted, s.Running+s.Starting)
+	switch wasCutShort := s.State == api.ServiceFinished && s.Tasks == nil && (stopped > 0 || s.Instances == 0); {
+	case v.Outcome != nil && wasCutShort, v.Ended && (s.State == api.ServiceStarting || s.State == api.ServiceRunning || s.State == api.ServiceIdle):
+		row.Word = "stopped"
+	case v.Ended && s.State == api.ServiceWaiting:
+		row.Word = "unstarted"
+	case s.State == api.ServiceFailed && s.Generation != nil && *s.Generation > 0:
+		row.Generation = new(*s.Generation - 1) // The number goes up as a generation ends, and the next never ran.
+	}
+	if v.Ended {
+		row.division = divide(counted(s.Succeeded, "succeeded"), counted(s.Failed, "failed"), counted(stopped, "stopped"), counted(unstarted, "unstarted"))
 		return row
 	}
-	row.division = divide(counted(s.Succeeded, "succeeded"), counted(s.Failed, "failed"),
-		counted(s.Running+s.Starting, "stopped"), counted(s.Held+s.Pending+s.Waiting, "unstarted"))
-	switch s.State {
-	case api.ServiceWaiting:
-		row.Word = "unstarted"
-	case api.ServiceStarting, api.ServiceRunning, api.ServiceIdle:
-		row.Word = "stopped"
-	}
+	row.division = divide(counted(s.Succeeded, "succeeded"), counted(s.Failed, "failed"), counted(s.Ready, "running"), counted(s.Running-s.Ready, "unready"),
+		counted(s.Starting, "starting"), counted(s.Held, "held"), counted(s.Pending, "pending"), counted(s.Waiting, "waiting"),
+		counted(stopped-s.Running-s.Starting, "stopped"))
 	return row
 }
 
@@ -134,12 +139,15 @@ func (v *appView) newTaskRow(service api.ServiceStatus) taskRow {
 	finished := []layout.StateCount{counted(tasks.Resumed, "resumed"), counted(tasks.Succeeded-tasks.Resumed, "succeeded"), counted(tasks.Failed, "failed")}
 	if !v.Live {
 		row.Open, row.Copying = false, 0
-		row.division = divide(append(finished, counted(tasks.Total-row.Done, "unfinished"))...)
+		row.division = divide(append(finished, counted(tasks.Total-row.Done, "not done"))...)
 		return row
 	}
 	row.division = divide(append(finished, counted(tasks.Running, "running"), counted(tasks.Waiting, "waiting"))...)
 	if row.Done > tasks.Resumed && row.Done < tasks.Total && !tasks.Open && !tasks.Started.IsZero() && v.Now.After(tasks.Started) {
 		row.Rate = float64(row.Done-tasks.Resumed) / v.Now.Sub(tasks.Started).Seconds()
+	}
+	// Once none waits, the end depends on the slowest that runs, of which the rate says nothing.
+	if row.Rate > 0 && tasks.Waiting > 0 {
 		row.Remaining = layout.Duration(time.Duration(float64(tasks.Total-row.Done) / row.Rate * float64(time.Second)))
 	}
 	return row

@@ -121,3 +121,11 @@ func (s *snapshot) When(happened time.Time) string {
 	}
 	return layout.Elapsed(happened, s.Now) + " ago"
 }
+
+// failedByItself reports whether the application has failed, and its diagnostics blame no service. The cause
+// is then in the output of the master, or of its script.
+func (s *snapshot) failedByItself() bool {
+	return s.Ended && s.Outcome.Status == api.Failed && !slices.ContainsFunc(s.Services, func(service api.ServiceStatus) bool {
+		return strings.HasPrefix(s.Outcome.Diagnostics, "Service "+service.Name+" failed")
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,8 +18,9 @@ import (
 
 const (
 	healthPath = "/healthz"
-	// viewerGrace is how long after a page the master expects a browser to ask for the next.
-	viewerGrace = layout.UpdateInterval + 500*time.Millisecond
+	// A browser that has had a page should ask for the next within viewerGrace, or slowViewerGrace on a busy machine.
+	viewerGrace     = layout.UpdateInterval + 500*time.Millisecond
+	slowViewerGrace = 5 * time.Second
 )
 
 // Tracked is a master as its own tracking page sees it.
@@ -36,15 +38,17 @@ type Tracking struct {
 	master    Tracked
 	cluster   *url.URL
 	snapshots layout.Cache[*snapshot]
-	// viewerDue is by when the browser that was last shown a running application should have asked again.
-	viewerDue atomic.Pointer[time.Time]
+	// lastViewed is when a browser last asked, and was not shown the end. endShown is closed once one has been.
+	lastViewed   atomic.Pointer[time.Time]
+	endShown     chan struct{}
+	noteEndShown func()
 }
 
 // NewTracking takes the address of the cluster's own page if the cluster has no web proxy. An open page
 // goes there when its master has gone.
 func NewTracking(master Tracked, cluster *url.URL) *Tracking {
-	t := &Tracking{Router: web.NewRouter(), master: master, cluster: cluster}
-	t.snapshots.Read = t.takeSnapshot
+	t := &Tracking{Router: web.NewRouter(), master: master, cluster: cluster, endShown: make(chan struct{})}
+	t.snapshots.Read, t.noteEndShown = t.takeSnapshot, sync.OnceFunc(func() { close(t.endShown) })
 	t.Handle("/", web.Public(t.showStatus)).Methods(http.MethodGet)
 	t.Handle("/metrics", metricsHandler(master.Status)).Methods(http.MethodGet)
 	t.Handle(healthPath, metrics.Health(func(ctx context.Context) error {
@@ -65,8 +69,12 @@ func (t *Tracking) takeSnapshot(ctx context.Context) (*snapshot, error) {
 
 func (t *Tracking) showStatus(w http.ResponseWriter, r *http.Request) {
 	taken, err := t.snapshots.Get(r.Context())
-	if (err != nil || !taken.Ended) && layout.FromBrowser(r) {
-		t.viewerDue.Store(new(time.Now().Add(viewerGrace)))
+	switch {
+	case !layout.FromBrowser(r):
+	case err == nil && taken.Ended:
+		defer t.noteEndShown()
+	default:
+		t.lastViewed.Store(new(time.Now()))
 	}
 	if err != nil {
 		templates.Unavailable(w, r, "the master", err)
@@ -87,7 +95,13 @@ func (t *Tracking) AwaitViewers() {
 		return
 	}
 	t.snapshots.Expire()
-	if due := t.viewerDue.Load(); due != nil {
-		time.Sleep(time.Until(*due))
+	viewed := t.lastViewed.Load()
+	if viewed == nil {
+		return
+	}
+	time.Sleep(time.Until(viewed.Add(viewerGrace))) // There is no telling how many pages are open.
+	select {
+	case <-t.endShown:
+	case <-time.After(time.Until(viewed.Add(slowViewerGrace))):
 	}
 }

@@ -33,12 +33,12 @@ type appView struct {
 	Filter             filter
 	Timeline           timeline
 	Containers         table[api.Container]
-	// MayLackEnded means that the master may have forgotten some containers that have ended.
-	MayLackEnded bool
 
 	// The full page adds these.
-	MasterLog string
-	Keys      *table[string]
+	MasterLog, MasterPage string
+	// MasterQuotes is set if the application has failed, and nothing else has.
+	MasterQuotes *quotes
+	Keys         *table[string]
 }
 
 // A table is the rows that are on this page, and the way to the rest.
@@ -71,7 +71,6 @@ func newAppView(s *snapshot, query url.Values, private bool) appView {
 	chosen := view.Filter.apply(s.containers)
 	view.Timeline = newTimeline(chosen, colours, s.Started, s.lastMoment(), s.Ended)
 	view.Containers, view.Endpoints = paginate(chosen, view.Links.kept, "containers"), paginate(s.endpoints, view.Links.kept, "endpoints")
-	view.MayLackEnded = (s.Live || !private) && slices.ContainsFunc(s.containers, func(c api.Container) bool { return !c.State.Active() })
 	view.Waits = paginate(s.waits, view.Links.kept, "waits")
 	view.Waits.Rows = slices.Clone(view.Waits.Rows)
 	for i := range view.Waits.Rows {
@@ -85,7 +84,7 @@ func newAppView(s *snapshot, query url.Values, private bool) appView {
 		view.Generations = append(view.Generations, ended)
 	}
 	if master := s.masterAt(s.Finished); private && master != "" {
-		view.MasterLog = view.Links.Log(master, "")
+		view.MasterLog, view.MasterPage = view.Links.Log(master, ""), view.Links.Container(master)
 	}
 	return view
 }
@@ -102,15 +101,16 @@ func (s *snapshot) state() string {
 	return "running"
 }
 
-// aboutLiveCheck matches what an agent says of a check, which names its path or command from the spec.
-var aboutLiveCheck = regexp.MustCompile(`(` + api.LiveCheckFailed + `)[^\n]*`)
+// aboutContainer matches what an agent says of a check, and a node of a container that it has ended or could
+// not start. Either may name a path or a command from the spec.
+var aboutContainer = regexp.MustCompile(`(` + api.LiveCheckFailed + `|ended with exit -\d+(?: \([^)]*\))?)[^\n]*`)
 
 // fit returns as much of a master's explanation as this page may show.
 func (v *appView) fit(explanation string) string {
 	if v.Private {
 		return explanation
 	}
-	return aboutLiveCheck.ReplaceAllString(explanation, "$1")
+	return aboutContainer.ReplaceAllString(explanation, "$1")
 }
 
 func (v *appView) newFailure(failed api.Container) failure {
@@ -145,4 +145,9 @@ func whatHappened(failed api.Container) string {
 		return "ended with " + records.ExitStatus(*failed.ExitStatus).String()
 	}
 	return ""
+}
+
+// HasLogs is false for a container whose command never started, as when its node could not fetch its files.
+func (appView) HasLogs(c api.Container) bool {
+	return !c.Started.IsZero() && (c.ExitStatus == nil || *c.ExitStatus != int(records.ExitUnknown))
 }

@@ -25,6 +25,7 @@ func (r *Reconciler) Status() api.Status {
 		Requests:         r.requestCounts.view(),
 		Failures:         r.failures.list(),
 		EndedGenerations: r.endedGenerations.list(),
+		MayLackEnded:     r.events.firstKept() > 1,
 		Results:          r.spec.Results,
 		Blacklisted:      slices.AppendSeq([]string{}, maps.Keys(r.nodes.blacklisted)),
 	}

@@ -83,17 +83,23 @@ func (s *Server) Serve(ctx context.Context, control, tracking net.Listener) erro
 	<-s.ended.Done()
 	serving.Go(func() error {
 		ownPage.AwaitViewers()
-		_ = pageServer.Close() // Its readers poll, and have nothing to lose.
+		shutDownServer(pageServer)
+		_ = pageServer.Close() // This ends the calls that Shutdown has lost sight of.
 		return nil
 	})
 	s.awaitFollowers()
-	draining, cancel := context.WithTimeout(context.Background(), drainTime)
-	defer cancel()
-	if controlServer.Shutdown(draining) != nil {
-		_ = controlServer.Close()
-	}
+	shutDownServer(controlServer)
 	if err := serving.Wait(); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
+}
+
+// shutDownServer lets the replies that are in flight finish, for up to drainTime.
+func shutDownServer(server *web.Server) {
+	draining, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	if server.Shutdown(draining) != nil {
+		_ = server.Close()
+	}
 }

@@ -26,6 +26,7 @@ func TestPagesOnTheEmbeddedCluster(t *testing.T) {
 		"a rotated log":                  aRotatedLogSaysWhatIsGone,
 		"no master yet":                  thePageWaitsForItsFirstMaster,
 		"never granted":                  aFailureWithNoContainerHasNoLogLink,
+		"a master's script":              aFailedScriptLeadsToItsOutput,
 		"a rollout":                      aRolloutIsShownAsItProceeds,
 		"a gang":                         aGangShowsTheMemberAtFault,
 		"a straggler":                    speculativeRunsAreShown,
@@ -201,4 +202,23 @@ services:
 	b.followLink("#rows", "5")
 	b.awaitText("exit 0")
 	assert.Len(t, b.listed("#runs td:last-child"), 2)
+}
+
+func aFailedScriptLeadsToItsOutput(t *testing.T, s site) {
+	a := s.submit(t, `
+services: {web: {SMALL, instances: 2, stop: {grace: 1s}, script: sleep 600}}
+master: {script: 'AWAIT(fail); printf "\rstep %d" $(seq 3000) >&2; echo >&2; echo "<boom>" >&2; exit 5'}
+`)
+	b := a.fullPage()
+	b.awaitText("2 running")
+	b.followLink("header", "Spec")
+	b.awaitText("<boom>")
+	b.followLink("header", "Back to the application")
+	a.open("fail")
+	b.awaitText("step 3000 <boom>")
+	assert.Len(t, strings.Split(b.listed("#master pre")[0], "\n"), 40)
+	assert.Contains(t, b.text("#services"), "web stopped 2 stopped")
+	b.followLink("header", "The master's container")
+	b.awaitText("master.log")
+	assert.NotContains(t, b.text("#summary"), "succeeded")
 }

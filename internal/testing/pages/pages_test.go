@@ -127,7 +127,8 @@ func TestAMasterWaitsOnlyForBrowsersThatHaveYetToSeeTheEnd(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			app := newFakeApp(24, 4)
 			page, began := tracking(app), time.Now()
-			fetch(page, "/", func(r *http.Request) { r.Header.Set("Accept", accept) })
+			asks := func(r *http.Request) { r.Header.Set("Accept", accept) }
+			fetch(page, "/", asks)
 			page.AwaitViewers()
 			assert.Zero(t, time.Since(began), "the next attempt has the last word")
 
@@ -135,13 +136,24 @@ func TestAMasterWaitsOnlyForBrowsersThatHaveYetToSeeTheEnd(t *testing.T) {
 			var waiting sync.WaitGroup
 			waiting.Go(page.AwaitViewers)
 			synctest.Wait()
-			last := fetch(page, "/").Body.String()
+			last := fetch(page, "/", asks).Body.String()
 			assert.Contains(t, last, "Cause: memory.")
 			assert.NotContains(t, last, `class="state running"`)
 			waiting.Wait()
 			assert.Equal(t, want, time.Since(began))
 		})
 	}
+}
+
+func TestAMasterGivesUpOnABrowserThatHasGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		app := newFakeApp(24, 4)
+		page, began := tracking(app), time.Now()
+		fetch(page, "/", func(r *http.Request) { r.Header.Set("Accept", "text/html") })
+		app.ended = true
+		page.AwaitViewers()
+		assert.Equal(t, 5*time.Second, time.Since(began))
+	})
 }
 
 func TestTrackingRoutesKeepToTheOpenAPIFile(t *testing.T) {
