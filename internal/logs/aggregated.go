@@ -258,6 +258,19 @@ func (g *aggregated) containers(ctx context.Context, report records.ApplicationR
 	return grants, nil
 }
 
+// masters returns those of the containers found so far that have uploaded a container list, oldest first.
+func (g *aggregated) masters() (ids []records.ContainerID) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for id, logs := range g.logs {
+		if logs.hasList {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, records.ContainerID.Compare)
+	return ids
+}
+
 // reportFromLogs makes up a report for an application that the resource manager has forgotten, as its
 // error says. That error is returned if the user has no aggregated logs of the application either.
 func (g *aggregated) reportFromLogs(ctx context.Context, forgotten error) (records.ApplicationReport, error) {

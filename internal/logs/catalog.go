@@ -98,6 +98,9 @@ func (c *catalog) refresh(ctx context.Context, report records.ApplicationReport,
 	}
 	if c.unlisted = nil; thorough && !c.keepsLists() {
 		c.unlisted = c.addAggregated(ctx, report)
+		if report.Attempt.IsZero() {
+			c.addForgottenMasters(ctx, report)
+		}
 	}
 	defer clear(c.changed)
 	return slices.SortedFunc(maps.Values(c.changed), func(a, b *Container) int { return a.ID.Compare(b.ID) }), ctx.Err()
@@ -177,6 +180,21 @@ func (c *catalog) addMasters(ctx context.Context, report records.ApplicationRepo
 		}
 	}
 	return nil
+}
+
+// addForgottenMasters is for an application of which only the aggregated logs are left. It knows the masters
+// by their lists, which have the other containers' names and exits.
+func (c *catalog) addForgottenMasters(ctx context.Context, report records.ApplicationReport) {
+	for _, id := range c.app.aggregated.masters() {
+		master := c.containers[id]
+		if master == nil || master.Master {
+			continue
+		}
+		master.Name, master.Master = "master", true
+		file := &listFile{master: master, registered: true}
+		file.err = c.readList(ctx, report, file)
+		file.closed, c.lists = file.err == nil, append(c.lists, file)
+	}
 }
 
 func (c *catalog) readList(ctx context.Context, report records.ApplicationReport, file *listFile) error {

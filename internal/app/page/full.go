@@ -114,10 +114,8 @@ func (p *fullPage) showStatus(r request) error {
 	soon, cancel := context.WithTimeout(r.ctx, quotePatience)
 	defer cancel()
 	if taken.Live {
-		// A master that has gone since the snapshot is told of by the next.
-		if keys, err := p.master.Keys(soon, ""); err == nil {
-			view.Keys = new(paginate(keys, r.links.kept, "store"))
-		}
+		keys, err := p.master.Keys(soon, "")
+		view.Keys, view.KeysUnread = new(paginate(keys, r.links.kept, "store")), err != nil
 	}
 	for i := range view.Failures[:min(len(view.Failures), quotedFailures)] {
 		if failed := &view.Failures[i]; failed.ID != "" {

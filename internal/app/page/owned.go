@@ -78,19 +78,16 @@ func (t *snapshotTaker) take(ctx context.Context) (taken *snapshot, err error) {
 }
 
 func (t *snapshotTaker) refreshReport(ctx context.Context) error {
+	if t.Report.State.Ended() {
+		return nil // Nothing in it will change, and the cluster may forget it.
+	}
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	report, err := t.Logs.Report(ctx)
-	switch {
-	case err != nil:
-		return err
-	case report.Started.IsZero() && t.Report.State.Ended(): // The cluster has forgotten what it has told us.
-		return nil
-	case !report.State.Ended() && report.FinalStatus != records.Undefined: // The master has reported, and has yet to exit.
-		report.State, report.Finished = records.ApplicationFinished, time.Now()
+	if err == nil {
+		t.Report = report
 	}
-	t.Report = report
-	return nil
+	return err
 }
 
 func (t *snapshotTaker) refreshAttempts(ctx context.Context) {
@@ -113,6 +110,9 @@ func (t *snapshotTaker) refreshAttempts(ctx context.Context) {
 // fromHistory takes why the master has not answered, if it was asked.
 func (t *snapshotTaker) fromHistory(ctx context.Context, silence error) (*snapshot, error) {
 	report := t.Report
+	if !report.State.Ended() && report.FinalStatus != records.Undefined { // The master has reported, and has yet to exit.
+		report.State, report.Finished = records.ApplicationFinished, time.Now()
+	}
 	account, err := t.Read(ctx, report)
 	if err != nil {
 		return nil, err
@@ -133,8 +133,12 @@ func (t *snapshotTaker) fromHistory(ctx context.Context, silence error) (*snapsh
 	s.Attempt, s.Started = cmp.Or(int(report.Attempt.Number), s.Attempt), cmp.Or(report.Started, s.Started)
 	switch {
 	case report.State.Ended():
-		// Only the master's own word is left of an application that the cluster has forgotten.
-		if !report.Started.IsZero() || s.Outcome == nil {
+		switch {
+		case t.Report.Finished.IsZero() && s.Outcome != nil:
+			// The master's own word stands until the cluster has the end, and once it has forgotten it.
+		case report.Started.IsZero():
+			s.Outcome = &api.Outcome{Status: "ended", Diagnostics: "The cluster has forgotten how it ended, and its logs do not say."}
+		default:
 			s.Outcome = new(ending.Explain(report).Outcome())
 		}
 		s.end(report.Finished)

@@ -38,6 +38,7 @@ type appView struct {
 	MasterLog, MasterPage string
 	// MasterQuotes is set if the application has failed, and nothing else has.
 	MasterQuotes *quotes
+	KeysUnread   bool
 	Keys         *table[string]
 }
 

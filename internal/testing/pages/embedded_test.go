@@ -20,7 +20,7 @@ func TestPagesOnTheEmbeddedCluster(t *testing.T) {
 	s = append(s, "BOBBIN_CLUSTER="+address)
 	for name, story := range map[string]func(*testing.T, site){
 		"a master's death and a failure": openPagesFollowAMasterToItsEnd,
-		"a kill":                         anOpenPageTellsOfAKill,
+		"a kill":                         func(t *testing.T, s site) { anOpenPageTellsOfAKill(t, s) },
 		"tasks":                          func(t *testing.T, s site) { failedTasksBeforeAndAfterTheEnd(t, s, address) },
 		"a long log":                     aLongLogIsFollowedAndWithinReach,
 		"a rotated log":                  aRotatedLogSaysWhatIsGone,

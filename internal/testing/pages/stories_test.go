@@ -69,8 +69,8 @@ func openPagesFollowAMasterToItsEnd(t *testing.T, s site) {
 	full.awaitText("registered: attempt=1")
 }
 
-// anOpenPageTellsOfAKill is for an end of which the master is not told.
-func anOpenPageTellsOfAKill(t *testing.T, s site) {
+// anOpenPageTellsOfAKill is for an end of which the master is not told. It returns the application's id.
+func anOpenPageTellsOfAKill(t *testing.T, s site) string {
 	a := s.submit(t, "services: {idle: {SMALL, script: sleep 600}}")
 	b := a.trackingPage()
 	b.awaitText("1 running")
@@ -80,6 +80,7 @@ func anOpenPageTellsOfAKill(t *testing.T, s site) {
 	assert.NotContains(t, b.text("body"), "running")
 	assert.Contains(t, b.text("body"), "bobbin ui "+a.id)
 	b.inspect("killed")
+	return a.id
 }
 
 // submitTasks runs 2,000 tasks, of which 3 fail, after a service that prints 1 MB. The last task waits for its gate.
