@@ -23,22 +23,13 @@ import (
 
 var allStates = append(slices.Clone(client.ActiveStates), records.ApplicationFinished, records.ApplicationFailed, records.ApplicationKilled)
 
-// stateOf describes an application in one word: its result if it has one, and otherwise its
-// state.
-func stateOf(app records.ApplicationReport) string {
-	if app.State == records.ApplicationFinished && app.FinalStatus != records.Undefined {
-		return strings.ToLower(string(app.FinalStatus))
-	}
-	return strings.ToLower(string(app.State))
-}
-
 func succeeded(app records.ApplicationReport) bool {
 	return app.State == records.ApplicationFinished && app.FinalStatus == records.Succeeded
 }
 
 // outcome is the sentence that reports an application's end.
 func outcome(app records.ApplicationReport) string {
-	verb := stateOf(app)
+	verb := ending.StateOf(app)
 	if verb == "killed" {
 		verb = "was killed"
 	}
@@ -100,7 +91,7 @@ func (c *cli) lsCommand() *cobra.Command {
 			return c.print(orEmpty(apps), func(w io.Writer) {
 				row(w, "ID", "NAME", "USER", "QUEUE", "STATE", "PROGRESS", "CONTAINERS", "TIME")
 				for _, app := range apps {
-					row(w, app.ID, app.Name, app.User, app.Queue, stateOf(app), units.Percent(app.Progress),
+					row(w, app.ID, app.Name, app.User, app.Queue, ending.StateOf(app), units.Percent(app.Progress),
 						max(app.Containers, 0), runTime(app.Started, app.Finished))
 				}
 			})
@@ -143,7 +134,7 @@ func statesToFetch(words []string, all bool) ([]records.ApplicationState, error)
 
 func inStates(app records.ApplicationReport, words []string) bool {
 	return len(words) == 0 || slices.ContainsFunc(words, func(word string) bool {
-		return strings.EqualFold(word, stateOf(app)) || strings.EqualFold(word, string(app.State))
+		return strings.EqualFold(word, ending.StateOf(app)) || strings.EqualFold(word, string(app.State))
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -70,7 +71,7 @@ func (c *cli) recentApplications(ctx context.Context) ([]cobra.Completion, error
 	apps, err := c.listApplications(ctx, records.ApplicationFilter{})
 	var suggestions []cobra.Completion
 	for _, app := range apps[:min(most, len(apps))] {
-		suggestions = append(suggestions, cobra.CompletionWithDesc(app.ID.String(), plaintext.OneLine(app.Name)+", "+stateOf(app)))
+		suggestions = append(suggestions, cobra.CompletionWithDesc(app.ID.String(), plaintext.OneLine(app.Name)+", "+ending.StateOf(app)))
 	}
 	if err != nil {
 		return nil, err
@@ -92,7 +93,7 @@ func usableNames(apps []records.ApplicationReport, user string, most int) (sugge
 		meant := all[app.Name] == 1 || (running[app.Name] == 1 && !app.State.Ended())
 		// A shell's completion cannot carry a tab or a line break.
 		if meant && app.Name == plaintext.OneLine(app.Name) && len(suggestions) < most {
-			suggestions = append(suggestions, cobra.CompletionWithDesc(app.Name, app.ID.String()+", "+stateOf(app)))
+			suggestions = append(suggestions, cobra.CompletionWithDesc(app.Name, app.ID.String()+", "+ending.StateOf(app)))
 		}
 	}
 	return suggestions

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
@@ -55,7 +56,7 @@ func ambiguous(name string, matches []records.ApplicationReport) error {
 	var list strings.Builder
 	table := tabwriter.NewWriter(&list, 0, 0, 2, ' ', 0)
 	for _, app := range matches[:min(len(matches), listedMatches)] {
-		fmt.Fprintf(table, "\n  %s\t%s\tstarted %s", app.ID, stateOf(app), app.Started.Local().Format(time.DateTime))
+		fmt.Fprintf(table, "\n  %s\t%s\tstarted %s", app.ID, ending.StateOf(app), app.Started.Local().Format(time.DateTime))
 	}
 	table.Flush()
 	if more := len(matches) - listedMatches; more > 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/embedded/rundir"
 	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -33,12 +34,12 @@ func (c *cli) start(ctx context.Context, rm *rmclient.Client, j *job) (once.Resu
 // describeEarlier says that --once has found an application, and started none.
 func describeEarlier(found once.Result) string {
 	app := *found.Earlier
-	how := "is " + stateOf(app)
+	how := "is " + ending.StateOf(app)
 	switch {
 	case found.Forgotten:
 		how = "succeeded, though the cluster no longer knows it"
 	case app.State.Ended():
-		how = "has ended as " + stateOf(app)
+		how = "has ended as " + ending.StateOf(app)
 	}
 	return fmt.Sprintf("Nothing was submitted: %s (%s) has this key, and %s.", app.ID, plaintext.OneLine(app.Name), how)
 }

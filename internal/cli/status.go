@@ -138,7 +138,7 @@ func printReport(w io.Writer, report ending.Report) {
 	}
 	field("ID", app.ID.String())
 	field("Name", app.Name)
-	field("State", stateOf(app))
+	field("State", ending.StateOf(app))
 	field("Cause", string(report.Cause))
 	if report.ExitStatus != nil {
 		field("Exit status", fmt.Sprint(*report.ExitStatus))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
+	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/retry"
@@ -131,7 +132,7 @@ func (v *progressView) lines(ctx context.Context, report records.ApplicationRepo
 	defer cancel()
 	atCluster := func() (explanation, error) { return explainAtCluster(ctx, v.rm, report.ID) }
 	if report.State != records.ApplicationRunning {
-		line := fmt.Sprintf("Waiting for the master (%s)", stateOf(report))
+		line := fmt.Sprintf("Waiting for the master (%s)", ending.StateOf(report))
 		if reason := strings.TrimSpace(report.Diagnostics); reason != "" {
 			return []string{line + ":", "  " + plaintext.OneLine(reason)}
 		}

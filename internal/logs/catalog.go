@@ -169,7 +169,7 @@ func (c *catalog) addMasters(ctx context.Context, report records.ApplicationRepo
 		}
 		master := c.note(attempt.Master)
 		if !master.Master {
-			master.Name, master.Master, master.launch, master.Started = "master", true, maybeLaunched, attempt.Started
+			master.Name, master.Master, master.launch, master.Started = MasterName, true, maybeLaunched, attempt.Started
 			c.lists = append(c.lists, &listFile{master: master})
 		}
 		if masterNeverRan.MatchString(attempt.Diagnostics) {
@@ -190,7 +190,7 @@ func (c *catalog) addForgottenMasters(ctx context.Context, report records.Applic
 		if master == nil || master.Master {
 			continue
 		}
-		master.Name, master.Master = "master", true
+		master.Name, master.Master = MasterName, true
 		file := &listFile{master: master, registered: true}
 		file.err = c.readList(ctx, report, file)
 		file.closed, c.lists = file.err == nil, append(c.lists, file)

@@ -56,7 +56,7 @@ func (f File) Before(ctx context.Context, of Span, end, limit int64) (Excerpt, e
 
 var errAtGap = errors.New("a stretch has been rotated away")
 
-// From returns up to limit bytes of a Span, from the first that is left at or after an offset.
+// From returns up to limit bytes of a span, from the first that is left at or after an offset.
 func (f File) From(ctx context.Context, of Span, start, limit int64) (Excerpt, error) {
 	start = min(max(start, of.Start), of.End)
 	var read bytes.Buffer

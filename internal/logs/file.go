@@ -46,14 +46,18 @@ func (a *Application) openFiles(ctx context.Context, report records.ApplicationR
 		}}
 		if log := a.openRotated(report, container, node, listed.Name, container.Ended || report.State.Ended()); log.rotated {
 			doubt = errors.Join(doubt, log.findEnd(ctx))
-			file.Size, file.copy = log.size, func(ctx context.Context, w io.Writer, offset int64) error {
-				_, err := log.copy(ctx, w, offset, log.size)
-				return err
-			}
+			file = log.file()
 		}
 		files = append(files, file)
 	}
 	return files, cmp.Or(doubt, a.doubt(&container))
+}
+
+func (l *rotatedLog) file() File {
+	return File{LogFile: records.LogFile{Name: l.name, Size: l.size}, copy: func(ctx context.Context, w io.Writer, offset int64) error {
+		_, err := l.copy(ctx, w, offset, l.size)
+		return err
+	}}
 }
 
 // FindFile returns the file with a name. For a stdout or stderr that is empty, it returns the file that

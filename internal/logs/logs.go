@@ -48,10 +48,13 @@ type Cluster struct {
 	Subfolders SubfolderFinder
 }
 
+// MasterName is what each attempt's own container is called.
+const MasterName = "master"
+
 // Container is what is known of one of an application's containers.
 type Container struct {
 	records.Container
-	// Name is the launch's. A master is called "master".
+	// Name is the launch's. A master has MasterName.
 	Name   string
 	Master bool
 	Ended  bool

@@ -3,9 +3,7 @@ package logs
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/bobbin/bobbin/records"
 )
@@ -66,7 +64,11 @@ func (l *rotatedLog) tailOffset(ctx context.Context, lines int) (int64, error) {
 	for window := int64(firstTailWindow); ; window *= 8 {
 		from := max(0, l.size-window)
 		starts := lineStarts{keep: lines, position: from, atStart: from == 0}
-		if err := l.copyPastGaps(ctx, &starts, from, func(gap *Gap) { starts.position, starts.atStart = gap.To, true }); err != nil {
+		err := l.file().CopyRange(ctx, &starts, from, l.size, func(gap *Gap) error {
+			starts.position, starts.atStart = gap.To, true
+			return nil
+		})
+		if err != nil {
 			return 0, err
 		}
 		if len(starts.offsets) == lines {
@@ -75,19 +77,6 @@ func (l *rotatedLog) tailOffset(ctx context.Context, lines int) (int64, error) {
 		if from == 0 || len(l.pieces) == 0 || from < l.pieces[0].start {
 			return 0, nil
 		}
-	}
-}
-
-// copyPastGaps writes what is left of the log from offset on, and tells passed of each gap.
-func (l *rotatedLog) copyPastGaps(ctx context.Context, w io.Writer, offset int64, passed func(*Gap)) error {
-	for until := l.size; ; {
-		_, err := l.copy(ctx, w, offset, until)
-		gap, is := errors.AsType[*Gap](err)
-		if !is {
-			return err
-		}
-		offset = gap.To
-		passed(gap)
 	}
 }
 

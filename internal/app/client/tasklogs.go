@@ -43,7 +43,7 @@ func (l *TaskLogs) Close() {
 // Containers lists the master, and the services' containers that have been launched.
 func (l *TaskLogs) Containers(ctx context.Context) ([]logs.Container, error) {
 	listed, err := l.client.Containers(ctx, "", true)
-	containers := []logs.Container{{Name: "master", Master: true}}
+	containers := []logs.Container{{Name: logs.MasterName, Master: true}}
 	for _, view := range listed {
 		if view.Service == "" || view.State == api.ContainerHeld {
 			continue

@@ -98,13 +98,17 @@ func DescribeCause(app records.ApplicationReport) string {
 	return Explain(app).Outcome().DescribeCause()
 }
 
+// StateOf describes an application in one word: its result if it has one, and otherwise its state.
+func StateOf(app records.ApplicationReport) string {
+	if app.State == records.ApplicationFinished && app.FinalStatus != records.Undefined && app.FinalStatus != "" {
+		return strings.ToLower(string(app.FinalStatus))
+	}
+	return strings.ToLower(string(app.State))
+}
+
 // Outcome returns the report of an application that has ended in the form of a master's own.
 func (r Report) Outcome() api.Outcome {
-	status := string(r.State)
-	if r.State == records.ApplicationFinished && r.FinalStatus != records.Undefined && r.FinalStatus != "" {
-		status = string(r.FinalStatus)
-	}
-	return api.Outcome{Status: api.FinalStatus(strings.ToLower(status)), Diagnostics: r.BriefDiagnostics(), Cause: r.Cause, ExitStatus: r.ExitStatus}
+	return api.Outcome{Status: api.FinalStatus(StateOf(r.ApplicationReport)), Diagnostics: r.BriefDiagnostics(), Cause: r.Cause, ExitStatus: r.ExitStatus}
 }
 
 // BriefDiagnostics leaves out the pages that YARN adds to the news of a master's death.

@@ -16,12 +16,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-const (
-	// Ended is the state of a container whose exit nobody recorded.
-	Ended api.ContainerState = "ended"
-	// MasterName is what each attempt's own container is called.
-	MasterName = "master"
-)
+// Ended is the state of a container whose exit nobody recorded.
+const Ended api.ContainerState = "ended"
 
 // Containers holds the containers of any master, running or ended, and the masters' own. Each source of
 // news replaces what the one before it said.
@@ -89,11 +85,11 @@ func (rows Containers) endWith(app records.ApplicationReport, whole bool) {
 		switch {
 		case r.ExitStatus != nil || !r.Ended.IsZero():
 			continue
-		case r.Name == MasterName && app.Finished.IsZero(): // The cluster has forgotten how it ended.
+		case r.Name == logs.MasterName && app.Finished.IsZero(): // The cluster has forgotten how it ended.
 			continue
-		case r.Name == MasterName && app.State == records.ApplicationFinished:
+		case r.Name == logs.MasterName && app.State == records.ApplicationFinished:
 			r.State = api.ContainerSucceeded // It did its own job, whatever result it reported.
-		case r.Name == MasterName:
+		case r.Name == logs.MasterName:
 			r.State = api.ContainerStopped
 		case whole && r.Name != "":
 			r.State, r.ExitStatus = api.ContainerStopped, new(int(records.ExitApplicationFinished))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/logs"
 )
 
 // Status returns the one that the latest master left as it ended. If that master runs, was killed before
@@ -37,7 +38,7 @@ func (a *Account) count() (status api.Status) {
 	}
 	seen := map[string]bool{}
 	for _, c := range slices.Backward(a.Containers.Sorted()) {
-		if c.Name == MasterName {
+		if c.Name == logs.MasterName {
 			continue
 		}
 		if c.State == api.ContainerFailed {

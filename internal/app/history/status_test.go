@@ -30,7 +30,7 @@ func accountOf(containers ...exited) *Account {
 }
 
 func TestWithNoLastStatusEachInstanceCountsByItsLatestContainer(t *testing.T) {
-	status := accountOf(exited{MasterName, 137}, exited{"web_0", 1}, exited{"web_0", 0}, exited{"web_1", 2}, exited{"request_1_0", 0}).Status()
+	status := accountOf(exited{logs.MasterName, 137}, exited{"web_0", 1}, exited{"web_0", 0}, exited{"web_1", 2}, exited{"request_1_0", 0}).Status()
 	assert.Equal(t, []api.ServiceStatus{{Name: "web", Counts: api.Counts{Succeeded: 1, Failed: 1}}}, status.Services)
 	assert.Equal(t, api.Counts{Succeeded: 1}, status.Requests)
 	require.Len(t, status.Failures, 2)

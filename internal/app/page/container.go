@@ -53,7 +53,7 @@ func (p *fullPage) showContainer(r request) error {
 	case unlisted == nil && shown.State == "": // The master has forgotten it, or it is a master's own.
 		shown = history.FromLogs(container)
 	}
-	if shown.Name == history.MasterName && shown.State == api.ContainerSucceeded {
+	if shown.Name == logs.MasterName && shown.State == api.ContainerSucceeded {
 		shown.State = history.Ended // It has reported a result, which need not be a success.
 	}
 	view := containerView{subpage: subpage{Title: shown.Name, Links: r.links}, Container: shown}

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/ending"
 	"github.com/bobbin/bobbin/internal/app/history"
+	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -102,7 +103,7 @@ func (t *snapshotTaker) refreshAttempts(ctx context.Context) {
 	known.of, known.in, known.masters, known.failed = t.Report.Attempt, t.Report.State, nil, t.FailedAttempts(ctx, t.Report, 1)
 	for _, attempt := range attempts {
 		if !attempt.Master.ID.IsZero() {
-			known.masters = append(known.masters, api.Container{ID: attempt.Master.ID.String(), Name: history.MasterName, Started: attempt.Started})
+			known.masters = append(known.masters, api.Container{ID: attempt.Master.ID.String(), Name: logs.MasterName, Started: attempt.Started})
 		}
 	}
 }
@@ -122,7 +123,7 @@ func (t *snapshotTaker) fromHistory(ctx context.Context, silence error) (*snapsh
 		s.Missing = "This page may be incomplete: " + account.Missing.Error()
 	}
 	for _, c := range account.Containers.Sorted() {
-		if c.Name == history.MasterName {
+		if c.Name == logs.MasterName {
 			s.masters = append(s.masters, c)
 		} else {
 			s.containers = append(s.containers, c)

@@ -37,13 +37,9 @@ func (p *fullPage) readTasks(ctx context.Context, wanted listing.Selection, ende
 	return list.Runs(), textOf(lacking), nil
 }
 
-// outputOf returns where a run's output is in one of its worker's logs. That of a run which has not
-// ended goes to the end of the file.
+// outputOf returns where a run's output is in one of its worker's logs.
 func outputOf(run index.Run, in index.Span) logs.Span {
-	if run.Exit == nil {
-		return logs.Span{Start: in.Offset, End: logs.WholeLog.End}
-	}
-	return logs.Span{Start: in.Offset, End: in.Offset + in.Length}
+	return logs.Span{Start: in.Offset, End: run.EndOf(in)}
 }
 
 func (p *fullPage) quoteTask(ctx context.Context, task *listing.Task) quotes {

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/journal"
@@ -33,10 +32,5 @@ func (l *latest[T]) takeChanges() []journal.Change {
 }
 
 func (l *latest[T]) restore(saved journal.Entries) error {
-	if data := saved[l.key]; data != nil {
-		if err := json.Unmarshal(data, &l.kept); err != nil {
-			return fmt.Errorf("journal entry %s: %w", l.key, err)
-		}
-	}
-	return nil
+	return saved.Restore(l.key, func(_ string, data json.RawMessage) error { return json.Unmarshal(data, &l.kept) })
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/jsonlines"
@@ -45,6 +46,14 @@ type Run struct {
 type Span struct {
 	Offset int64 `json:"offset,omitempty"`
 	Length int64 `json:"length,omitempty"`
+}
+
+// EndOf returns where one of the run's spans ends. For a run that has not ended, that is the end of the file.
+func (r Run) EndOf(span Span) int64 {
+	if r.Exit == nil {
+		return math.MaxInt64
+	}
+	return span.Offset + span.Length
 }
 
 // Succeeded reports whether the run ended with exit code 0.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 
 	"github.com/bobbin/bobbin/internal/app/tasks/index"
 	"github.com/bobbin/bobbin/internal/logs"
@@ -76,16 +75,8 @@ type logCopies struct {
 	problems []error
 }
 
-// endOf returns where a task's span ends. For a task that has not ended, that is the end of the file.
-func endOf(task *Task, span index.Span) int64 {
-	if task.Exit == nil {
-		return math.MaxInt64
-	}
-	return span.Offset + span.Length
-}
-
 func (c *logCopies) want(task *Task, name string, span index.Span) {
-	key, end := logFile{task.Container, name}, endOf(task, span)
+	key, end := logFile{task.Container, name}, task.EndOf(span)
 	if p := c.parts[key]; end == span.Offset {
 		return
 	} else if p == nil {
@@ -109,7 +100,7 @@ func (c *logCopies) output(ctx context.Context, task *Task) (*Output, error) {
 }
 
 func (c *logCopies) open(ctx context.Context, task *Task, name string, span index.Span) (*io.SectionReader, error) {
-	p, end := c.parts[logFile{task.Container, name}], endOf(task, span)
+	p, end := c.parts[logFile{task.Container, name}], task.EndOf(span)
 	if end == span.Offset {
 		return c.spool.section(0, 0)
 	}
