@@ -6,7 +6,8 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// Headroom is how much more the application could be granted, as of the last heartbeat.
+// Headroom is how much more the application could be granted, as of the last heartbeat. YARN's
+// Capacity scheduler works it out as it schedules, so there it can be zero until the first request.
 func (m *Master) Headroom() records.Resource {
 	m.mu.Lock()
 	defer m.mu.Unlock()

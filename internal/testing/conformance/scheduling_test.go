@@ -140,6 +140,8 @@ func priorityOrRefusal(s *testEnv) {
 
 func standing(s *testEnv) {
 	m := s.master()
+	// The Capacity scheduler works out no headroom until someone in the queue wants a container.
+	s.grant(m, small)
 	m.SetTrackingURL("http://localhost:1/moved")
 	s.eventually(func(t *assert.CollectT) {
 		assert.Equal(t, len(s.hosts()), m.NodeCount())
