@@ -7,7 +7,7 @@ CLUSTER := testdata/yarn/cluster.sh
 SKEIN := internal/testing/skein
 
 .PHONY: build test lint soak bench bench-hdfs dist test-dist test-browser test-examples yarn-up yarn-down test-yarn test-yarn-secure test-yarn-matrix bench-yarn bench-yarn-services
-.PHONY: test-skein test-skein-yarn test-skein-java bench-skein
+.PHONY: test-skein test-skein-yarn test-skein-java bench-skein bench-scale
 
 build:
 	scripts/build.sh "$(VERSION)" bin/bobbin
@@ -83,6 +83,10 @@ test-yarn-matrix:
 # BENCH passes flags, as in BENCH="-parts containers -repeats 1".
 bench-yarn: build
 	internal/testing/yarnbench/bench.sh bin/bobbin $(BENCH)
+
+# BENCH passes flags, as in BENCH="-intervals 100 -repeats 1". It starts its own resource manager.
+bench-scale:
+	@internal/testing/scalebench/bench.sh $(BENCH)
 
 # BENCH passes flags, as in BENCH="--repeats 1". It starts its own cluster.
 bench-skein: build

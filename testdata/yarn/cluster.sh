@@ -59,6 +59,7 @@ check_variants() {
     [[ $known == *" $v "* ]] || die "unknown variant $v; choose from$known"
   done
   if has integrity || has privacy; then variants+=" secure"; fi
+  if has large; then variants+=" nohdfs"; fi
   if has ha; then variants+=" recovery"; fi
   if has nonexclusive; then variants+=" labels"; fi
   if has distributed; then variants+=" opportunistic"; fi

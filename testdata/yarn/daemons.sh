@@ -40,12 +40,13 @@ ours() { [[ $(readlink "/proc/$1/cwd" 2>/dev/null)/ == "$(readlink -f "$dir")"/*
 alive() { [[ -f $dir/pids/$1 ]] && ours "$(<"$dir/pids/$1")"; }
 
 start_daemon() {
-  local n=${1: -1} options=() runner=() host
+  local n=${1: -1} options=() runner=() heap=() host
   case $1 in
     kdc) spawn kdc "${realm_env[@]}" krb5kdc -n ;;
     rm[12])
       if has ha; then options=(-D "yarn.resourcemanager.ha.id=$1"); fi
-      spawn "$1" "${java_command[@]}" "-Djdk.net.hosts.file=$conf/rm-hosts" -Dsun.net.inetaddr{,.negative}.ttl=0 \
+      if has large; then heap=(-Xmx2g); fi
+      spawn "$1" "${java_command[@]}" "${heap[@]}" "-Djdk.net.hosts.file=$conf/rm-hosts" -Dsun.net.inetaddr{,.negative}.ttl=0 \
         $hadoop.yarn.server.resourcemanager.ResourceManager "${options[@]}"
       ;;
     nm[12])
@@ -88,7 +89,11 @@ ready() {
   local n=${1: -1}
   case $1 in
     kdc) listening 127.0.0.1 88 ;;
-    rm[12]) listening 127.0.0.1 $((23 + 10 * n)) && web $((28 + 10 * n)) /ws/v1/cluster/info >/dev/null ;;
+    rm[12])
+      listening 127.0.0.1 $((23 + 10 * n)) && web $((28 + 10 * n)) /ws/v1/cluster/info >/dev/null || return
+      # An RM that is alone opens its other ports a little later, and the clients' last.
+      has ha || listening 127.0.0.1 32
+      ;;
     nm[12]) [[ $(either_rm '/ws/v1/cluster/nodes?states=RUNNING') == *":$(port $((50 + n)))\""* ]] && listening "127.0.0.$n" $((70 + n)) ;;
     *) hdfs_daemon_ready "$1" ;;
   esac
@@ -117,6 +122,7 @@ activate() {
 start_everything() {
   if has secure; then start_realm; fi
   start_daemon rm1
+  if has large; then await_daemon rm1 && return; fi
   if has ha; then start_daemon rm2; fi
   start_daemon nm1
   start_daemon nm2

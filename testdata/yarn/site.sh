@@ -1,6 +1,6 @@
 # Writes the cluster's Hadoop configuration. Sourced by cluster.sh.
 
-known_variants+=(fair recovery ha vmem rollover resources labels nonexclusive opportunistic amrmproxy distributed named attributes)
+known_variants+=(fair recovery ha vmem rollover resources labels nonexclusive opportunistic amrmproxy distributed named attributes large)
 
 # port OFFSET. A cluster uses the hundred ports from $base.
 port() { echo $((base + $1)); }
@@ -39,6 +39,7 @@ write_site() {
   capacity_scheduler | to_xml >"$conf/capacity-scheduler.xml"
   if has resources; then echo yarn.resource-types=yarn.io/gpu | to_xml >"$conf/resource-types.xml"; fi
   cp "$here/fair-scheduler.xml" "$here/log4j.properties" "$conf/"
+  if has large; then sed -i s/=INFO,/=ERROR,/ "$conf/log4j.properties"; fi
   # The JVMs resolve names from these files alone, and so never ask DNS. The RMs have their own, so
   # that a test can take a name away from them. JDK 8 ignores both.
   echo "127.0.0.1 $(node_host 1) localhost $(hostname)" | tee "$conf/rm-hosts" >"$conf/hosts"
@@ -121,6 +122,8 @@ capacity_scheduler() {
   if has resources; then
     echo yarn.scheduler.capacity.resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator
   fi
+  # By default a node's heartbeat places one container that names no host, which would hold any master to a container a second for each node.
+  if has large; then echo yarn.scheduler.capacity.per-node-heartbeat.maximum-offswitch-assignments=20; fi
   # By default everyone administers every queue, and so may kill any application.
   if has secure; then echo yarn.scheduler.capacity.root.acl_administer_queue=hadoop; fi
   if has labels; then

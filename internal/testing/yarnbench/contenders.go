@@ -17,23 +17,13 @@ const runLimit = 20 * time.Minute
 //go:embed skein_run.py
 var skeinScript string
 
-// A contender runs `true` in n containers of 128 MiB, under a master of 512 MiB.
-type contender struct {
-	name    string
-	command func(n int) []string
+// The next three return commands that run `true` in n containers of 128 MiB, under a master of 512 MiB.
+
+func (b *bench) bobbinContainers(n int) []string {
+	return b.bobbinRun("-n", strconv.Itoa(n), "--", "true")
 }
 
-func (b *bench) contenders() []contender {
-	return []contender{
-		{"Bobbin", func(n int) []string { return b.bobbinRun("-n", strconv.Itoa(n), "--", "true") }},
-		{"DistributedShell", b.distributedShell},
-		{"Skein", func(n int) []string { return []string{b.python, "-c", skeinScript, strconv.Itoa(n)} }},
-	}
-}
-
-func (b *bench) bobbinRun(args ...string) []string {
-	return append([]string{b.bobbin, "run", "--cluster", "yarn", "--quiet", "--memory", "128MiB", "--master-memory", "512MiB"}, args...)
-}
+func (b *bench) skein(n int) []string { return []string{b.python, "-c", skeinScript, strconv.Itoa(n)} }
 
 func (b *bench) distributedShell(n int) []string {
 	return []string{
@@ -41,6 +31,10 @@ func (b *bench) distributedShell(n int) []string {
 		"-jar", b.shellJar, "-shell_command", "true", "-num_containers", strconv.Itoa(n),
 		"-container_memory", "128", "-master_memory", "512", "-timeout", strconv.FormatInt(runLimit.Milliseconds(), 10),
 	}
+}
+
+func (b *bench) bobbinRun(args ...string) []string {
+	return append([]string{b.bobbin, "run", "--cluster", "yarn", "--quiet", "--memory", "128MiB", "--master-memory", "512MiB"}, args...)
 }
 
 // execute runs a command that must succeed, and returns its standard output.

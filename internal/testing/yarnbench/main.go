@@ -1,6 +1,6 @@
 // Command yarnbench measures Bobbin on one Hadoop cluster beside two other application masters,
-// DistributedShell and Skein. It prints Markdown tables, and fails if a target is missed. Run it
-// with make bench-yarn, whose bench.sh starts the cluster and fetches the other two.
+// DistributedShell and Skein. It prints Markdown tables and then its verdict, and fails if a target is
+// missed. Run it with make bench-yarn, whose bench.sh starts the cluster and fetches the other two.
 package main
 
 import (
@@ -16,27 +16,29 @@ import (
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/testing/figures"
 )
 
 type bench struct {
 	bobbin, python, clusterDir string
 	shellJar, shellClasspath   string
-	repeats, containers, tasks int
+	repeats, largeRepeats      int
+	containers, tasks          int
 
 	rm           conf.ResourceManager
 	web          *httpapi.Client
 	countersRead time.Time
-	missed       []string
+	report       figures.Report
 }
 
 func main() {
-	b := &bench{web: httpapi.NewClient(httpapi.ClientOptions{})}
+	b := &bench{clusterDir: os.Getenv("YARN_DIR"), web: httpapi.NewClient(httpapi.ClientOptions{}), report: figures.Report{Out: os.Stdout}}
 	flag.StringVar(&b.bobbin, "bobbin", "", "the bobbin binary")
 	flag.StringVar(&b.python, "python", "", "a Python that has Skein")
-	flag.StringVar(&b.clusterDir, "cluster-dir", "", "the test cluster's folder")
 	flag.StringVar(&b.shellJar, "shell-jar", "", "DistributedShell's jar")
 	flag.StringVar(&b.shellClasspath, "shell-classpath", "", "the configuration and jars that DistributedShell runs on")
 	flag.IntVar(&b.repeats, "repeats", 5, "how many short runs a median is taken of")
+	flag.IntVar(&b.largeRepeats, "large-repeats", 3, "how many of the large runs a median is taken of")
 	flag.IntVar(&b.containers, "containers", 200, "containers in the large run")
 	flag.IntVar(&b.tasks, "tasks", 1000, "tasks in the task runs")
 	parts := flag.String("parts", "containers,tasks,heartbeats", "the tables to measure")
@@ -48,11 +50,14 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	if !b.report.Verdict() {
+		os.Exit(1)
+	}
 }
 
 func (b *bench) run(ctx context.Context, parts []string) error {
-	if min(b.repeats, b.containers, b.tasks) < 1 {
-		return errors.New("-repeats, -containers and -tasks must be positive")
+	if min(b.repeats, b.largeRepeats, b.containers, b.tasks) < 1 {
+		return errors.New("-repeats, -large-repeats, -containers and -tasks must be positive")
 	}
 	site, err := conf.Load("")
 	if err != nil {
@@ -74,9 +79,6 @@ func (b *bench) run(ctx context.Context, parts []string) error {
 		if err := tables[part](ctx); err != nil {
 			return fmt.Errorf("measure %s: %w", part, err)
 		}
-	}
-	if b.missed != nil {
-		return fmt.Errorf("targets missed: %s", strings.Join(b.missed, "; "))
 	}
 	return nil
 }

@@ -9,9 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/bobbin/bobbin/internal/proctree"
+	"github.com/bobbin/bobbin/internal/testing/figures"
 )
 
 const (
@@ -20,18 +19,10 @@ const (
 	treeInterval = time.Second
 )
 
-// usage is what a master's container consumed, in all its processes.
-type usage struct {
-	// peakBytes is resident memory, as YARN counts it. privateBytes leaves out
-	// the pages of program files, which processes share and the kernel can drop.
-	peakBytes, privateBytes uint64
-	cpuSeconds              float64
-}
-
-// watchMaster samples the next master to start until ctx ends. The kernel
+// watchMaster samples every process in the next master's container until ctx ends. The kernel
 // keeps the peak and the CPU time itself, so only the last sampleInterval is missed.
-func (b *bench) watchMaster(ctx context.Context) (usage, error) {
-	seen := make(map[int]usage)
+func (b *bench) watchMaster(ctx context.Context) (figures.Usage, error) {
+	seen := make(map[int]figures.Usage)
 	var pids []int
 	var treeRead time.Time
 	for ticker := time.NewTicker(sampleInterval); ctx.Err() == nil; <-ticker.C {
@@ -40,7 +31,7 @@ func (b *bench) watchMaster(ctx context.Context) (usage, error) {
 		} else if time.Since(treeRead) > treeInterval {
 			tree, err := proctree.Read()
 			if err != nil {
-				return usage{}, err
+				return figures.Usage{}, err
 			}
 			pids, treeRead = pids[:1], time.Now()
 			for _, process := range tree.Descendants(pids[0]) {
@@ -48,18 +39,18 @@ func (b *bench) watchMaster(ctx context.Context) (usage, error) {
 			}
 		}
 		for _, pid := range pids {
-			if now, err := usageOf(pid); err == nil { // else it has ended
-				seen[pid] = usage{max(now.peakBytes, seen[pid].peakBytes), max(now.privateBytes, seen[pid].privateBytes), now.cpuSeconds}
+			if now, err := figures.UsageOf(pid); err == nil { // else it has ended
+				seen[pid] = figures.Usage{PeakMiB: max(now.PeakMiB, seen[pid].PeakMiB), PrivateMiB: max(now.PrivateMiB, seen[pid].PrivateMiB), CPUSeconds: now.CPUSeconds}
 			}
 		}
 	}
-	var total usage
+	var total figures.Usage
 	for _, process := range seen {
-		total.peakBytes += process.peakBytes
-		total.privateBytes += process.privateBytes
-		total.cpuSeconds += process.cpuSeconds
+		total.PeakMiB += process.PeakMiB
+		total.PrivateMiB += process.PrivateMiB
+		total.CPUSeconds += process.CPUSeconds
 	}
-	if total.peakBytes == 0 {
+	if total.PeakMiB == 0 {
 		return total, errors.New("the master's process was never seen")
 	}
 	return total, nil
@@ -71,20 +62,10 @@ func (b *bench) masterPIDs() (pids []int) {
 	for _, file := range files {
 		text, _ := os.ReadFile(file) // a file that has just gone gives no number
 		if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
-			if _, err := usageOf(pid); err == nil {
+			if _, err := figures.UsageOf(pid); err == nil {
 				pids = append(pids, pid)
 			}
 		}
 	}
 	return pids
-}
-
-func usageOf(pid int) (usage, error) {
-	proc, err := procfs.NewProc(pid)
-	if err != nil {
-		return usage{}, err
-	}
-	stat, statErr := proc.Stat()
-	status, statusErr := proc.NewStatus()
-	return usage{status.VmHWM, status.RssAnon, stat.CPUTime()}, errors.Join(statErr, statusErr)
 }
