@@ -70,6 +70,10 @@ type Application struct {
 	// Args and Env arrive unchanged. Nodes may log them, so ship secrets as Files.
 	Args []string
 	Env  map[string]string
+	// WithoutShell saves the 6 MiB of the shell that stays beside a master on YARN. That shell ends what
+	// the master leaves running, keeps its output whole if a process opens /dev/stdout, and shows the
+	// logs that it writes in subfolders. Set it for a master that needs none of that.
+	WithoutShell bool
 	// Files are shipped for the master and its containers.
 	Files []File
 	// FileSystems lists hdfs:// URLs that containers will use. On a secure cluster they get a token
@@ -256,7 +260,7 @@ func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *st
 	if err == nil {
 		err = submitOrWithdraw(ctx, rm, records.Submission{
 			ID: id, Name: app.Name, Type: app.Type, Queue: app.Queue, Tags: app.Tags, Label: app.Label, Priority: app.Priority,
-			Resource: app.Resource, Launch: launch, MaxAttempts: app.MaxAttempts,
+			Resource: app.Resource, Launch: launch, WithoutShell: app.WithoutShell, MaxAttempts: app.MaxAttempts,
 			KeepContainers: app.KeepContainers, View: app.View, Modify: app.Modify,
 			AttemptWindowMillis: inWhole(app.AttemptWindow, time.Millisecond), LifetimeSeconds: inWhole(app.Lifetime, time.Second),
 			RolledLogs: app.rolledLogs(),

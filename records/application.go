@@ -16,6 +16,8 @@ type Submission struct {
 	// Resource and Launch describe the master's container.
 	Resource Resource `json:"resource"`
 	Launch   Launch   `json:"launch,omitzero"`
+	// WithoutShell is as in am.Application. The embedded cluster has no use for it, and is not sent it.
+	WithoutShell bool `json:"-"`
 	// Unmanaged means that the submitter is the master, and none is launched.
 	Unmanaged bool `json:"unmanaged,omitempty"`
 	// MaxAttempts is how many masters may fail. Zero leaves it to the cluster.

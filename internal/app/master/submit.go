@@ -122,7 +122,7 @@ func prepare(s *spec.Spec) (prepared, error) {
 	app := am.Application{
 		Name: s.Name, Queue: s.Queue, Tags: s.Tags, Label: s.NodeLabel, FileSystems: s.FileSystems,
 		Resource:    s.Master.Resources.Resource(),
-		MaxAttempts: s.MaxAttempts, KeepContainers: true,
+		MaxAttempts: s.MaxAttempts, KeepContainers: true, WithoutShell: s.Master.Script == "",
 		Args:  []string{"master"},
 		Env:   map[string]string{},
 		Files: []am.File{{Name: api.SpecFile, Content: encoded}},

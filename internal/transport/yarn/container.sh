@@ -4,6 +4,7 @@
 #   logs, locale       the log folder, and "=" followed by the node's LC_ALL if it has one
 #   copy_limit         the size, in KiB, up to which a container gets its own copy of a file or folder
 #   filter_limit       how many seconds the filters of the command's output have to finish
+#   without_shell      true if the command is to take this shell's place, once the working folder is made
 #   prepare            a function that makes the working folder and writes the secrets
 #   configure          a function that exports the launch's variables
 #   note_success       a function that notes, in the log folder $1, that the command succeeded
@@ -133,6 +134,21 @@ clear_last_run && { echo $mark >mark && prepare && remove_links && cd "$work"; }
 trap - EXIT
 unset OLDPWD
 
+become_command='
+  export JVM_PID=$BASHPID
+  if [[ $locale ]]; then LC_ALL=${locale#=}; else unset LC_ALL; fi
+  configure
+  exec 2>&6 6>&-
+  exec -- "$@"'
+
+# Docker's first process has to stay, since it gets no signal that it has no handler for.
+if $without_shell && (($$ != 1)); then
+  { exec >>"$logs/stdout" 6>>"$logs/stderr"; } 2>&9 || exit 126
+  exec 9>&-
+  trap - QUIT
+  eval "$become_command"
+fi
+
 # Bash cannot make a bare pipe, but it can open the other end of one that it reads. Descriptors 4
 # and 6 are the command's stdout and stderr. Descriptor 7 carries the complaints of the two cats
 # that copy them to the log files, and ends when both have ended.
@@ -159,12 +175,7 @@ exec {ready}<&-
 run='
   ((stopped)) && exit 143
   ulimit -Sx $mark
-  exec >&4 4>&- 7<&- 9>&-
-  export JVM_PID=$BASHPID
-  if [[ $locale ]]; then LC_ALL=${locale#=}; else unset LC_ALL; fi
-  configure
-  exec 2>&6 6>&-
-  exec -- "$@"'
+  exec >&4 4>&- 7<&- 9>&-'$become_command
 stopped= group_got_term=
 trap : ${signals/TERM/}
 trap 'stopped=1 group_got_term=1' TERM

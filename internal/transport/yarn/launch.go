@@ -25,6 +25,11 @@ var filterLimit = records.FilterLimit
 // encodeLaunch builds the message that makes a node run exactly what the launch says. shell.go
 // explains how the launch gets there, and container.sh what runs it.
 func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
+	return encodeLaunchOf(launch, false)
+}
+
+// encodeLaunchOf is encodeLaunch for a master, which may ask to run without the shell beside it.
+func encodeLaunchOf(launch records.Launch, withoutShell bool) (*pb.ContainerLaunchContext, error) {
 	if err := launch.Validate(); err != nil {
 		return nil, err
 	}
@@ -40,7 +45,7 @@ func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
 		}
 		argv = slices.Concat([]string{"/usr/bin/env", "--"}, assignments, argv)
 	}
-	script := fmt.Sprintf("copy_limit=%d filter_limit=%d\n", records.CopyLimit>>10, int(filterLimit.Seconds())) +
+	script := fmt.Sprintf("copy_limit=%d filter_limit=%d without_shell=%t\n", records.CopyLimit>>10, int(filterLimit.Seconds()), withoutShell) +
 		function("note_success", []string{"echo " + word(successNote) + ` >>"$1"/` + successLog}) +
 		function("prepare", append(placing, writeSecrets(launch.Secrets)...)) +
 		function("configure", exports) +

@@ -51,6 +51,7 @@ func awkwardLaunch() (launch records.Launch, output string) {
 type fakeNode struct {
 	*testing.T
 	container, secondContainer, cache, logs, localDirs string
+	withoutShell                                       bool
 }
 
 func newFakeNode(t *testing.T) fakeNode {
@@ -58,7 +59,7 @@ func newFakeNode(t *testing.T) fakeNode {
 	require.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(root) })
 	first, second := root+"/1/usercache/alice/appcache/app", root+"/2/usercache/alice/appcache/app"
-	n := fakeNode{t, first + "/c", second + "/c", second + "/filecache", root + "/logs", first + "," + second}
+	n := fakeNode{t, first + "/c", second + "/c", second + "/filecache", root + "/logs", first + "," + second, false}
 	for _, folder := range []string{n.container + "/tmp", n.secondContainer, n.cache, n.logs} {
 		require.NoError(t, os.MkdirAll(folder, 0o700))
 	}
@@ -68,7 +69,7 @@ func newFakeNode(t *testing.T) fakeNode {
 // run builds and runs the script that a node manager would. A file that is not in the cache is made
 // there, and holds its URL's path.
 func (n fakeNode) run(launch records.Launch) error {
-	encoded, err := encodeLaunch(launch)
+	encoded, err := encodeLaunchOf(launch, n.withoutShell)
 	require.NoError(n, err)
 	expand := strings.NewReplacer("<LOG_DIR>", n.logs, "<CPS>", ":", "<ADD_OPENS>", "", "{{", "$", "}}", "").Replace
 
@@ -285,4 +286,19 @@ func TestWorkersGetNothingOfTheMasters(t *testing.T) {
 	file, err := workerCredentials(masters.Marshal())
 	require.NoError(t, err)
 	assert.Equal(t, shared.Marshal(), file)
+}
+
+func TestAMasterCanTakeTheShellsPlace(t *testing.T) {
+	node := newFakeNode(t)
+	node.withoutShell = true
+	launch, output := awkwardLaunch()
+	require.NoError(t, node.run(launch))
+	assert.Equal(t, output, node.log("stdout"))
+
+	node = newFakeNode(t)
+	node.withoutShell = true
+	err := node.run(bashLaunch(`echo $PPID ${PWD##*/} /proc/$$/fd/?; trap -p QUIT; echo oops >&2; exit 3`))
+	assert.EqualError(t, err, "exit status 3")
+	assert.Regexp(t, fmt.Sprintf(`^%d work \S+/0 \S+/1 \S+/2 \S+/3\n$`, os.Getpid()), node.log("stdout"), "the last descriptor is that of the listing")
+	assert.Equal(t, "oops\n", node.log("stderr"))
 }
