@@ -23,7 +23,7 @@ const commandService = "main"
 
 // job is what run and submit start.
 type job struct {
-	spec *spec.Spec
+	specFile
 	// program, if set, is the user's own master. The spec then has no services.
 	program string
 	args    []string
@@ -113,7 +113,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 // master with no services.
 func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) {
 	own, passed := splitAtDash(cmd, args)
-	j := &job{spec: spec.New(), binary: f.binary, fromFile: len(own) == 1}
+	j := &job{specFile: specFile{spec: spec.New()}, binary: f.binary, fromFile: len(own) == 1}
 	var err error
 	switch {
 	case len(own) > 0 && len(passed) > 0 && len(f.files) > 0:
@@ -128,7 +128,7 @@ func (c *cli) job(cmd *cobra.Command, f *jobFlags, args []string) (*job, error) 
 		return nil, usagef("give a spec or a command, not both")
 	case len(own) == 1:
 		if err = refuseFlags(cmd, "applies to a command after \"--\", not to a spec", slices.Concat(containerFlags, contentFlags)); err == nil {
-			j.spec, err = unlessEnded(cmd.Context(), "while reading the spec", func() (*spec.Spec, error) {
+			j.specFile, err = unlessEnded(cmd.Context(), "while reading the spec", func() (specFile, error) {
 				return c.loadSpec(own[0], f.vars)
 			})
 		}

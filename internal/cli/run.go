@@ -48,6 +48,7 @@ logs are kept for 7 days if it fails or leaves output that was not shown.`,
 			if err != nil {
 				return err
 			}
+			c.printWarnings(j.unexpanded)
 			if flags.instances == 0 {
 				return usagef("with --instances 0 nothing would run or end; to start with none, use submit and then scale")
 			}

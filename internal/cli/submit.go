@@ -35,6 +35,7 @@ With nothing to run, start an empty master, which lives until it is shut down.`,
 			if err != nil {
 				return err
 			}
+			c.printWarnings(j.unexpanded)
 			rm, err := c.connect()
 			if err != nil {
 				return err

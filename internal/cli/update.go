@@ -13,7 +13,6 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/app/master"
-	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/internal/transport/site"
 )
@@ -70,7 +69,7 @@ new, and replace the instances that must be, a few at a time. Other services are
 			if err != nil {
 				return err
 			}
-			return c.update(ctx, args[0], j.spec, dryRun, flags)
+			return c.update(ctx, args[0], j.specFile, dryRun, flags)
 		},
 	}
 	cmd.Flags().SortFlags = false
@@ -88,7 +87,7 @@ new, and replace the instances that must be, a few at a time. Other services are
 	return c.withRolloutFlags(cmd, &flags)
 }
 
-func (c *cli) update(ctx context.Context, name string, s *spec.Spec, dryRun bool, flags rolloutFlags) error {
+func (c *cli) update(ctx context.Context, name string, file specFile, dryRun bool, flags rolloutFlags) error {
 	app, err := c.master(ctx, name)
 	if err != nil {
 		return err
@@ -98,9 +97,12 @@ func (c *cli) update(ctx context.Context, name string, s *spec.Spec, dryRun bool
 		return err
 	}
 	defer area.Close()
-	update, err := master.PrepareUpdate(ctx, app, area, s)
+	update, err := master.PrepareUpdate(ctx, app, area, file.spec)
 	if err != nil {
 		return explainEnd(ctx, err, "while comparing; nothing has changed")
+	}
+	if !update.SkeinRules() {
+		c.printWarnings(file.unexpanded)
 	}
 	if len(update.Kept) > 0 {
 		fmt.Fprintf(c.stderr, "The application keeps its own %s.\n", strings.Join(update.Kept, ", "))

@@ -30,7 +30,9 @@ func (c *cli) validateCommand() *cobra.Command {
 		ValidArgsFunction: completeSpec,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cluster := c.chosenSite()
-			s, err := c.readSpec(args[0], vars, cluster)
+			file, err := c.readSpec(args[0], vars, cluster)
+			s := file.spec
+			c.printWarnings(file.unexpanded)
 			if err == nil {
 				err = c.checkAsSubmitWould(cmd.Context(), s)
 			}
@@ -107,34 +109,42 @@ func withoutPipedTables(s *spec.Spec) *spec.Spec {
 	return &result
 }
 
-// loadSpec is readSpec for a spec that is to run, and so refuses one that the chosen cluster cannot run.
-func (c *cli) loadSpec(path string, varFlags []string) (*spec.Spec, error) {
-	cluster := c.chosenSite()
-	s, err := c.readSpec(path, varFlags, cluster)
-	if err != nil {
-		return nil, err
-	}
-	return s, cluster.checkRuntimes(s)
+// specFile is a spec as it was read from a file.
+type specFile struct {
+	spec *spec.Spec
+	// unexpanded has the warnings that a $NAME in env stays text. Whether they hold depends on the application.
+	unexpanded []yamlfile.Problem
 }
 
-// readSpec reads the spec or Yarnfile at path, or on standard input for "-", and prints its warnings.
-func (c *cli) readSpec(path string, varFlags []string, cluster chosenSite) (*spec.Spec, error) {
+// loadSpec is readSpec for a spec that is to run, and so refuses one that the chosen cluster cannot run.
+func (c *cli) loadSpec(path string, varFlags []string) (specFile, error) {
+	cluster := c.chosenSite()
+	file, err := c.readSpec(path, varFlags, cluster)
+	if err != nil {
+		return file, err
+	}
+	return file, cluster.checkRuntimes(file.spec)
+}
+
+// readSpec reads the spec or Yarnfile at path, or on standard input for "-", and prints those of its
+// warnings that hold for any application.
+func (c *cli) readSpec(path string, varFlags []string, cluster chosenSite) (file specFile, err error) {
 	vars, err := assignments("var", varFlags)
 	if err != nil {
-		return nil, err
+		return file, err
 	}
-	var s *spec.Spec
 	var warnings []yamlfile.Problem
 	if path == "-" {
-		s, warnings, err = specfile.Parse(c.stdin, specfile.Options{Name: "stdin", Vars: vars, Site: cluster})
+		file.spec, warnings, err = specfile.Parse(c.stdin, specfile.Options{Name: "stdin", Vars: vars, Site: cluster})
 	} else {
-		s, warnings, err = specfile.Load(path, specfile.Options{Vars: vars, Site: cluster})
+		file.spec, warnings, err = specfile.Load(path, specfile.Options{Vars: vars, Site: cluster})
 	}
+	file.unexpanded, warnings = specfile.SplitUnexpanded(warnings)
 	c.printWarnings(warnings)
 	if pathErr, unreadable := errors.AsType[*fs.PathError](err); unreadable {
-		return nil, usagef("cannot read the spec %s: %w", path, pathErr.Err)
+		return file, usagef("cannot read the spec %s: %w", path, pathErr.Err)
 	}
-	return s, err
+	return file, err
 }
 
 func (c *cli) printWarnings(warnings []yamlfile.Problem) {

@@ -70,6 +70,9 @@ func PrepareUpdate(ctx context.Context, master *client.Client, area *staging.Are
 	return u, u.matchFiles(ctx, filesOf(s), current)
 }
 
+// SkeinRules reports whether the application came through Skein's driver. The new spec then follows Skein's rules too.
+func (u *Update) SkeinRules() bool { return u.spec.SkeinRules }
+
 // DryRun returns what Begin would change.
 func (u *Update) DryRun(ctx context.Context) (api.Plan, error) { return u.send(ctx, true) }
 

@@ -92,9 +92,12 @@ def test_update_rollback_and_shutdown(bobbin, client, running, containers, tmp_p
     with running(application) as app:
         containers.find(app, "main_0")
         application.services["main"].env["MODE"] = "new $SKEIN_CONTAINER_ID"
+        application.services["main"].env["COPY"] = "$MODE"
         application.to_file(str(tmp_path / "new.yaml"))
-        bobbin("update", app.id, tmp_path / "new.yaml")
-        assert containers.find(app, "main_1").env["MODE"] == "new main_1"
+        # Only Skein's rules expand $MODE, so a warning that it stays text would be false.
+        assert "warning" not in run(bobbin.path, "update", app.id, tmp_path / "new.yaml").stderr
+        env = containers.find(app, "main_1").env
+        assert (env["MODE"], env["COPY"]) == ("new main_1", "new main_1")
         bobbin("rollback", app.id)
         assert containers.find(app, "main_2").env["MODE"] == "old"
         assert states(app, "main") == {"main_0": "KILLED", "main_1": "KILLED", "main_2": "RUNNING"}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/yamlfile"
@@ -58,10 +59,25 @@ func (r *reader) envValue(v yamlfile.Value, text string) (string, bool) {
 func (r *reader) warnOfUnexpanded(v yamlfile.Value, text string, env spec.Env) {
 	for _, match := range likelyReference.FindAllStringSubmatch(text, -1) {
 		if _, inEnv := env[match[1]]; !spec.CanReferTo(match[1]) && (inEnv || oftenMeant.MatchString(match[1])) {
-			r.Warn(v, "$%s stays text, since not every container has that variable; to expand it, export this in the script", match[1])
+			r.Warn(v, "$%s %s", match[1], staysText)
 			return
 		}
 	}
+}
+
+const staysText = "stays text, since not every container has that variable; to expand it, export this in the script"
+
+// SplitUnexpanded separates, from Parse's other warnings, those that a $NAME in env stays text. They do not
+// hold for an application that follows Skein's rules, under which every variable is expanded.
+func SplitUnexpanded(warnings []yamlfile.Problem) (unexpanded, others []yamlfile.Problem) {
+	for _, warning := range warnings {
+		if strings.HasSuffix(warning.Message, staysText) {
+			unexpanded = append(unexpanded, warning)
+		} else {
+			others = append(others, warning)
+		}
+	}
+	return unexpanded, others
 }
 
 // EnvWarnings points out each reference to a variable of ports or gangs that its container will not have.
