@@ -19,7 +19,7 @@ for platform in "$@"; do
 		cp "$work/for-nodes" "$work/$name/bobbin-linux"
 	fi
 	wheel=$("$work/wheel" "$version" "$platform" "$folder" "$work/$name"/*)
-	cp -R LICENSE README.md docs examples "$work/$name/"
+	cp -R LICENSE README.md CHANGELOG.md docs examples "$work/$name/"
 	tar -C "$work" -czf "$folder/$name.tar.gz" "$name"
 	built+=("$name.tar.gz" ${wheel:+"$wheel"})
 done

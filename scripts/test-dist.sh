@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Checks that the committed tree works outside this checkout: from an archive,
-# from a wheel, from a clone, and as a library of another module.
+# from a wheel, from a clone, through "go install", and as a library of another module.
 set -euo pipefail
-module=github.com/bobbin/bobbin
+module=github.com/bobbin/bobbin version=v0.0.0-check
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 git clone --quiet "file://$PWD" "$work/clone"
@@ -10,6 +10,7 @@ git clone --quiet "file://$PWD" "$work/clone"
 # A user with no cluster of their own. Go's caches stay where they are.
 eval "$(go env | grep -E '^GO(CACHE|MODCACHE|PATH|ENV)=' | sed 's/^/export /')"
 export HOME=$work/home XDG_CONFIG_HOME=$work/home/config XDG_CACHE_HOME=$work/home/cache
+export GIT_CONFIG_GLOBAL=$work/gitconfig
 unset BOBBIN_CLUSTER
 
 says_hello() {
@@ -23,12 +24,12 @@ cd "$work/clone"
 says_hello go run ./cmd/bobbin
 
 echo "from an archive"
-scripts/dist.sh v0.0.0-check "$work/dist" "$(go env GOOS)/$(go env GOARCH)"
+scripts/dist.sh "$version" "$work/dist" "$(go env GOOS)/$(go env GOARCH)"
 cd "$work/dist"
 shasum -a 256 -c SHA256SUMS
 tar -xzf ./*.tar.gz
 cd ./*/
-grep -F v0.0.0-check <<<"$(./bobbin version)"
+grep -F "$version" <<<"$(./bobbin version)"
 grep -F CGO_ENABLED=0 <<<"$(go version -m ./bobbin)"
 says_hello ./bobbin
 bobbin=$PWD/bobbin
@@ -40,11 +41,23 @@ python3 -m venv "$work/venv"
 cmp "$bobbin" "$work/venv/bin/bobbin"
 PATH=$work/venv/bin:/usr/bin:/bin says_hello bobbin
 
+echo "through go install"
+git -C "$work/clone" tag "$version"
+git config --global "url.file://$work/clone.insteadOf" "https://$module"
+# The made-up version must not stay in the real module cache, so that only serves the dependencies.
+GOPROXY=file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)
+export GOPROXY GOMODCACHE=$work/modules GOPRIVATE=$module
+# These are the settings of build.sh, so that what it has compiled need not be compiled again.
+export CGO_ENABLED=0 GOFLAGS="-modcacherw -trimpath -tags=noasm"
+GOBIN=$work/installed go install "$module/cmd/bobbin@$version"
+grep -F "$version" <<<"$("$work/installed/bobbin" version)"
+says_hello "$work/installed/bobbin"
+
 echo "from another module"
 cp -R "$work/clone/examples/master" "$work/user"
 cd "$work/user"
 go mod init example.com/user
-go mod edit -require "$module@v0.0.0" -replace "$module=$work/clone"
-go test -mod=mod ./...
-go build -mod=mod -o master .
+go get -t . "$module/am@$version"
+go test ./...
+go build -o master .
 grep -F 'hello from worker 2' <<<"$("$bobbin" run --master ./master)"
