@@ -19,9 +19,14 @@ says_hello() {
 	[ "$(grep -c 'hello from greet' <<<"$output")" = 3 ] || { echo "unexpected output: $output" >&2; return 1; }
 }
 
+# Runs go with the settings of build.sh, so that the steps share what is compiled. Modules stay writable for the clean-up.
+cached_go() {
+	CGO_ENABLED=0 GOFLAGS="$(go env GOFLAGS) -trimpath -tags=noasm -modcacherw" go "$@"
+}
+
 echo "from a clone"
 cd "$work/clone"
-says_hello go run ./cmd/bobbin
+says_hello cached_go run ./cmd/bobbin
 
 echo "from an archive"
 scripts/dist.sh "$version" "$work/dist" "$(go env GOOS)/$(go env GOARCH)"
@@ -44,12 +49,10 @@ PATH=$work/venv/bin:/usr/bin:/bin says_hello bobbin
 echo "through go install"
 git -C "$work/clone" tag "$version"
 git config --global "url.file://$work/clone.insteadOf" "https://$module"
-# The made-up version must not stay in the real module cache, so that only serves the dependencies.
+# The made-up version must stay out of the real module cache, which here only supplies the dependencies.
 GOPROXY=file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)
 export GOPROXY GOMODCACHE=$work/modules GOPRIVATE=$module
-# These are the settings of build.sh, so that what it has compiled need not be compiled again.
-export CGO_ENABLED=0 GOFLAGS="-modcacherw -trimpath -tags=noasm"
-GOBIN=$work/installed go install "$module/cmd/bobbin@$version"
+GOBIN=$work/installed cached_go install "$module/cmd/bobbin@$version"
 grep -F "$version" <<<"$("$work/installed/bobbin" version)"
 says_hello "$work/installed/bobbin"
 
@@ -57,7 +60,7 @@ echo "from another module"
 cp -R "$work/clone/examples/master" "$work/user"
 cd "$work/user"
 go mod init example.com/user
-go get -t . "$module/am@$version"
-go test ./...
-go build -o master .
+cached_go get -t . "$module/am@$version"
+cached_go test ./...
+cached_go build -o master .
 grep -F 'hello from worker 2' <<<"$("$bobbin" run --master ./master)"
