@@ -253,14 +253,14 @@ func (app Application) submit(ctx context.Context, rm *rmclient.Client, area *st
 	if err != nil {
 		return none, err
 	}
-	launch, err := app.launch(ctx, area, manifest)
+	launch, contents, err := app.launch(ctx, area, manifest)
 	if err == nil && app.BeforeSubmit != nil {
 		err = app.BeforeSubmit(ctx, id)
 	}
 	if err == nil {
 		err = submitOrWithdraw(ctx, rm, records.Submission{
 			ID: id, Name: app.Name, Type: app.Type, Queue: app.Queue, Tags: app.Tags, Label: app.Label, Priority: app.Priority,
-			Resource: app.Resource, Launch: launch, WithoutShell: app.WithoutShell, MaxAttempts: app.MaxAttempts,
+			Resource: app.Resource, Launch: launch, Contents: contents, WithoutShell: app.WithoutShell, MaxAttempts: app.MaxAttempts,
 			KeepContainers: app.KeepContainers, View: app.View, Modify: app.Modify,
 			AttemptWindowMillis: inWhole(app.AttemptWindow, time.Millisecond), LifetimeSeconds: inWhole(app.Lifetime, time.Second),
 			RolledLogs: app.rolledLogs(),
@@ -296,25 +296,30 @@ func (app Application) stage(ctx context.Context, area *staging.Area, id records
 	return manifest, err
 }
 
-func (app Application) launch(ctx context.Context, area *staging.Area, manifest *staging.Manifest) (records.Launch, error) {
+// launch also returns, by URL, the contents of those of its files that are in memory.
+func (app Application) launch(ctx context.Context, area *staging.Area, manifest *staging.Manifest) (_ records.Launch, contents map[string][]byte, _ error) {
 	// This rewrites the manifest, so it comes before that file is described.
 	credentials, err := area.MasterCredentials(ctx, manifest, app.FileSystems)
 	if err != nil {
-		return records.Launch{}, err
+		return records.Launch{}, nil, err
 	}
-	files, err := area.Folder(manifest.Application).MasterFiles(ctx, manifest)
+	files, contents, err := area.Folder(manifest.Application).MasterFiles(ctx, manifest)
 	if err != nil {
-		return records.Launch{}, err
+		return records.Launch{}, nil, err
 	}
 	for _, file := range app.Files {
-		if !file.WorkersOnly {
-			files = append(files, manifest.Files[file.Name])
+		if file.WorkersOnly {
+			continue
+		}
+		staged := manifest.Files[file.Name]
+		if files = append(files, staged); file.Source == "" && file.Reader == nil {
+			contents[staged.URL] = file.Content
 		}
 	}
 	return records.Launch{
 		Name: "master", Command: append([]string{manifest.Program.Name}, app.Args...), Env: app.Env,
 		Path: []string{staging.Dir}, Files: files, Credentials: credentials,
-	}, nil
+	}, contents, nil
 }
 
 // submitOrWithdraw starts an application. If the call ends without a clear answer, the application

@@ -16,8 +16,10 @@ type Submission struct {
 	// Resource and Launch describe the master's container.
 	Resource Resource `json:"resource"`
 	Launch   Launch   `json:"launch,omitzero"`
-	// WithoutShell is as in am.Application. The embedded cluster has no use for it, and is not sent it.
-	WithoutShell bool `json:"-"`
+	// WithoutShell is as in am.Application. Contents may hold the bytes of the launch's files, by URL,
+	// which spares the node fetching those that are small. Only YARN has a use for the two.
+	WithoutShell bool              `json:"-"`
+	Contents     map[string][]byte `json:"-"`
 	// Unmanaged means that the submitter is the master, and none is launched.
 	Unmanaged bool `json:"unmanaged,omitempty"`
 	// MaxAttempts is how many masters may fail. Zero leaves it to the cluster.

@@ -172,12 +172,16 @@ func (m *Manifest) OpenFolder() (*Folder, error) {
 	return &Folder{files: files, path: name, ownsFiles: true}, nil
 }
 
-// MasterFiles returns the files that give a master the program and the manifest, both in Dir. Put
-// Dir in the launch's Path as well.
-func (f *Folder) MasterFiles(ctx context.Context, m *Manifest) ([]records.LaunchFile, error) {
+// MasterFiles returns the files that give a master the program and the manifest, both in Dir, and the
+// manifest's content by its URL. Put Dir in the launch's Path as well.
+func (f *Folder) MasterFiles(ctx context.Context, m *Manifest) (files []records.LaunchFile, contents map[string][]byte, err error) {
 	manifest, err := describe(ctx, f.files, f.join(manifestName))
+	if err != nil {
+		return nil, nil, err
+	}
 	manifest.Name = path.Join(Dir, manifestName)
-	return []records.LaunchFile{manifest, m.Program}, err
+	encoded, err := json.Marshal(m)
+	return []records.LaunchFile{manifest, m.Program}, map[string][]byte{manifest.URL: encoded}, err
 }
 
 // ForWorkers returns the manifest for any container but the master's. It says only how to find the master.

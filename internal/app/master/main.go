@@ -28,6 +28,7 @@ import (
 // Main runs the master in the container that the cluster launched for it. It
 // logs to stderr. If the spec has a master.script, that gets stdout and stderr, and the log goes to master.log.
 func Main(ctx context.Context) error {
+	footprint.UnmapProgram() // Every package of the program has been initialised, and a master uses few of them.
 	manifest, err := staging.Current()
 	if err != nil {
 		return err
@@ -62,8 +63,11 @@ func Main(ctx context.Context) error {
 	defer folder.Close()
 	config := Config{
 		Spec: s, Manifest: manifest, Folder: folder, JournalFolder: folder, Container: container, Host: os.Getenv("NM_HOST"),
-		Connect: func(ctx context.Context, options am.Options) (Cluster, error) { return am.Connect(ctx, options) },
-		Logger:  hclog.New(&hclog.LoggerOptions{Name: "master", Output: log, Level: hclog.LevelFromString(s.Master.LogLevel)}),
+		Connect: func(ctx context.Context, options am.Options) (Cluster, error) {
+			defer footprint.UnmapProgram() // So much for the code that reads the settings, logs in and registers.
+			return am.Connect(ctx, options)
+		},
+		Logger: hclog.New(&hclog.LoggerOptions{Name: "master", Output: log, Level: hclog.LevelFromString(s.Master.LogLevel)}),
 	}
 	if config.Logs, err = logReader(manifest, config.Logger); err != nil {
 		return err

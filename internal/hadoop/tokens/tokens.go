@@ -29,6 +29,9 @@ const (
 // It also starts the alias of any other token or secret of Bobbin's that no worker may have.
 const MasterOnly = "bobbin.master"
 
+// LaunchScript is the alias of the secret in which a container's own launch travels.
+const LaunchScript = "bobbin.launch"
+
 // webKeys starts the aliases of the keys and passwords with which a master serves its page over
 // TLS. A node unpacks them for any container that has them.
 const webKeys = "yarn.application.am."
@@ -123,7 +126,7 @@ func (c Credentials) ForWorkers() Credentials {
 		return t.Kind == KindMaster || strings.HasPrefix(t.Alias, MasterOnly)
 	})
 	c.Secrets = slices.DeleteFunc(slices.Clone(c.Secrets), func(s Secret) bool {
-		return strings.HasPrefix(s.Alias, MasterOnly) || strings.HasPrefix(s.Alias, webKeys)
+		return strings.HasPrefix(s.Alias, MasterOnly) || strings.HasPrefix(s.Alias, webKeys) || s.Alias == LaunchScript
 	})
 	return c
 }

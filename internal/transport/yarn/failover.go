@@ -15,7 +15,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -119,18 +118,4 @@ func (f *failover) close() error {
 		errs = append(errs, client.Close())
 	}
 	return errors.Join(errs...)
-}
-
-// poll calls check until it reports true or fails, to wait for a change that YARN does not announce.
-// The pause is a tenth of the time waited so far, from 20 ms to half a second. So a short wait ends
-// promptly, and a long one costs the resource manager two calls a second.
-func poll(ctx context.Context, check func() (done bool, err error)) error {
-	for began := time.Now(); ; {
-		if done, err := check(); done || err != nil {
-			return err
-		}
-		if err := clock.Sleep(ctx, min(max(time.Since(began)/10, 20*time.Millisecond), 500*time.Millisecond)); err != nil {
-			return err
-		}
-	}
 }

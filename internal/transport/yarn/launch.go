@@ -22,18 +22,26 @@ import (
 // filterLimit is how long the filters of a command's output have to finish. Only tests change it.
 var filterLimit = records.FilterLimit
 
-// encodeLaunch builds the message that makes a node run exactly what the launch says. shell.go
-// explains how the launch gets there, and container.sh what runs it.
-func encodeLaunch(launch records.Launch) (*pb.ContainerLaunchContext, error) {
-	return encodeLaunchOf(launch, false)
+// maxWrittenBytes bounds the files that travel in a master's launch. Escapes can make them four times as
+// large, and a resource manager may keep the launch in ZooKeeper, which takes 1 MiB.
+const maxWrittenBytes = 64 << 10
+
+// encodeLaunch is encodeLaunchOf for any container but a master's.
+func encodeLaunch(launch records.Launch) (_ *pb.ContainerLaunchContext, err error) {
+	if launch.Credentials, err = workerCredentials(launch.Credentials); err != nil {
+		return nil, err
+	}
+	return encodeLaunchOf(records.Submission{Launch: launch})
 }
 
-// encodeLaunchOf is encodeLaunch for a master, which may ask to run without the shell beside it.
-func encodeLaunchOf(launch records.Launch, withoutShell bool) (*pb.ContainerLaunchContext, error) {
+// encodeLaunchOf builds the message that makes a node run exactly what a submission's launch says.
+// shell.go explains how the launch gets there, and container.sh what runs it.
+func encodeLaunchOf(submission records.Submission) (*pb.ContainerLaunchContext, error) {
+	launch := submission.Launch
 	if err := launch.Validate(); err != nil {
 		return nil, err
 	}
-	resources, placing, err := placeFiles(launch)
+	resources, placing, err := placeFiles(launch, submission.Contents)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +53,7 @@ func encodeLaunchOf(launch records.Launch, withoutShell bool) (*pb.ContainerLaun
 		}
 		argv = slices.Concat([]string{"/usr/bin/env", "--"}, assignments, argv)
 	}
-	script := fmt.Sprintf("copy_limit=%d filter_limit=%d without_shell=%t\n", records.CopyLimit>>10, int(filterLimit.Seconds()), withoutShell) +
+	script := fmt.Sprintf("copy_limit=%d filter_limit=%d without_shell=%t\n", records.CopyLimit>>10, int(filterLimit.Seconds()), submission.WithoutShell) +
 		function("note_success", []string{"echo " + word(successNote) + ` >>"$1"/` + successLog}) +
 		function("prepare", append(placing, writeSecrets(launch.Secrets)...)) +
 		function("configure", exports) +
@@ -67,13 +75,12 @@ func encodeUpgrade(launch records.Launch) (encoded *pb.ContainerLaunchContext, t
 	if encoded, err = encodeLaunch(launch); err != nil {
 		return nil, nil, err
 	}
-	tokenFile, err = workerCredentials(encoded.Tokens)
-	encoded.Tokens, encoded.Command = nil, []string{upgradeBootstrap}
-	return encoded, tokenFile, err
+	tokenFile, encoded.Tokens, encoded.Command = encoded.Tokens, nil, []string{upgradeBootstrap}
+	return encoded, tokenFile, nil
 }
 
-// withScript adds the script to a token file. A master passes on its own file, so the master's
-// script is taken out.
+// withScript adds the script to a token file. A submitter that runs in a container may pass on its
+// own file, so any script in that is taken out.
 func withScript(file []byte, script string) ([]byte, error) {
 	var credentials tokens.Credentials
 	if len(file) > 0 {
@@ -82,8 +89,8 @@ func withScript(file []byte, script string) ([]byte, error) {
 			return nil, fmt.Errorf("%w: the container's credentials: %w", records.ErrInvalid, err)
 		}
 	}
-	others := slices.DeleteFunc(credentials.Secrets, func(secret tokens.Secret) bool { return secret.Alias == scriptAlias })
-	credentials.Secrets = append(others, tokens.Secret{Alias: scriptAlias, Value: []byte("\x00" + scriptMarker + "\n" + script + "\x00")})
+	others := slices.DeleteFunc(credentials.Secrets, func(secret tokens.Secret) bool { return secret.Alias == tokens.LaunchScript })
+	credentials.Secrets = append(others, tokens.Secret{Alias: tokens.LaunchScript, Value: []byte("\x00" + scriptMarker + "\n" + script + "\x00")})
 	return credentials.Marshal(), nil
 }
 
@@ -137,7 +144,10 @@ func writeSecrets(secrets map[string][]byte) []string {
 // placeFiles returns the files for the node to fetch, and the steps that make the working folder of
 // them. The node links each under a plain name of ours, outside that folder. It would mangle many
 // names, and silently drop all but the first link to one source.
-func placeFiles(launch records.Launch) (resources []*pb.StringLocalResourceMap, steps []string, err error) {
+//
+// A file whose content is at hand is written by the script, while there is room. A node that has
+// nothing to fetch starts no localizer, which on most sites is a JVM.
+func placeFiles(launch records.Launch, contents map[string][]byte) (resources []*pb.StringLocalResourceMap, steps []string, err error) {
 	type source struct {
 		url     string
 		archive bool
@@ -150,7 +160,18 @@ func placeFiles(launch records.Launch) (resources []*pb.StringLocalResourceMap, 
 	}
 	var chooseDisk []string
 	var largestArchive int64
+	var written []string
+	room := maxWrittenBytes
 	for _, file := range launch.Files {
+		if folder := path.Dir(file.Name); folder != "." {
+			folders[`"$work"/`+word(folder)] = true
+		}
+		if content, known := contents[file.URL]; known && !file.Archive && len(content) <= room {
+			room -= len(content)
+			written = append(written, `"$work"/`+word(file.Name))
+			steps = append(steps, printCommand(content)+" >"+written[len(written)-1])
+			continue
+		}
 		link, repeated := links[source{file.URL, file.Archive}]
 		if !repeated {
 			link = linkName(file)
@@ -164,10 +185,10 @@ func placeFiles(launch records.Launch) (resources []*pb.StringLocalResourceMap, 
 		if file.Archive && file.Size >= largestArchive {
 			chooseDisk, largestArchive = []string{"work_beside " + link}, file.Size
 		}
-		if folder := path.Dir(file.Name); folder != "." {
-			folders[`"$work"/`+word(folder)] = true
-		}
 		steps = append(steps, fmt.Sprintf("place %s %s %d", link, word(file.Name), max(file.Size+1023, 0)>>10))
+	}
+	if written != nil {
+		steps = append(steps, "chmod 500 "+strings.Join(written, " ")) // as a node leaves what it has fetched
 	}
 	makeFolders := "mkdir -p -m 700 " + strings.Join(slices.Sorted(maps.Keys(folders)), " ")
 	return resources, slices.Concat(chooseDisk, []string{makeFolders}, steps), nil

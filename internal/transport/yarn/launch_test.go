@@ -51,6 +51,7 @@ func awkwardLaunch() (launch records.Launch, output string) {
 type fakeNode struct {
 	*testing.T
 	container, secondContainer, cache, logs, localDirs string
+	contents                                           map[string][]byte
 	withoutShell                                       bool
 }
 
@@ -59,7 +60,7 @@ func newFakeNode(t *testing.T) fakeNode {
 	require.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(root) })
 	first, second := root+"/1/usercache/alice/appcache/app", root+"/2/usercache/alice/appcache/app"
-	n := fakeNode{t, first + "/c", second + "/c", second + "/filecache", root + "/logs", first + "," + second, false}
+	n := fakeNode{t, first + "/c", second + "/c", second + "/filecache", root + "/logs", first + "," + second, nil, false}
 	for _, folder := range []string{n.container + "/tmp", n.secondContainer, n.cache, n.logs} {
 		require.NoError(t, os.MkdirAll(folder, 0o700))
 	}
@@ -69,7 +70,7 @@ func newFakeNode(t *testing.T) fakeNode {
 // run builds and runs the script that a node manager would. A file that is not in the cache is made
 // there, and holds its URL's path.
 func (n fakeNode) run(launch records.Launch) error {
-	encoded, err := encodeLaunchOf(launch, n.withoutShell)
+	encoded, err := encodeLaunchOf(records.Submission{Launch: launch, WithoutShell: n.withoutShell, Contents: n.contents})
 	require.NoError(n, err)
 	expand := strings.NewReplacer("<LOG_DIR>", n.logs, "<CPS>", ":", "<ADD_OPENS>", "", "{{", "$", "}}", "").Replace
 
@@ -301,4 +302,36 @@ func TestAMasterCanTakeTheShellsPlace(t *testing.T) {
 	assert.EqualError(t, err, "exit status 3")
 	assert.Regexp(t, fmt.Sprintf(`^%d work \S+/0 \S+/1 \S+/2 \S+/3\n$`, os.Getpid()), node.log("stdout"), "the last descriptor is that of the listing")
 	assert.Equal(t, "oops\n", node.log("stderr"))
+}
+
+func TestAMastersSmallFilesTravelInItsLaunch(t *testing.T) {
+	node, launch := newFakeNode(t), bashLaunch("true")
+	small := []byte("\x00\xff %s \\n '$(id)' {{x}}\n")
+	node.contents = map[string][]byte{"file:///small": small, "file:///large": make([]byte, maxWrittenBytes)}
+	for _, name := range awkwardNames {
+		launch.Files = append(launch.Files, records.LaunchFile{Name: name, URL: "file:///small"})
+	}
+	launch.Files = append(launch.Files, records.LaunchFile{Name: "large", URL: "file:///large"})
+	require.NoError(t, node.run(launch))
+
+	assert.NoFileExists(t, node.cache+"/small")
+	assert.FileExists(t, node.cache+"/large", "it no longer fits, and so is fetched")
+	for _, name := range awkwardNames {
+		file := filepath.Join(node.container, "work", name)
+		content, err := os.ReadFile(file)
+		require.NoError(t, err)
+		assert.Equal(t, small, content, name)
+		info, err := os.Stat(file)
+		require.NoError(t, err)
+		assert.EqualValues(t, 0o500, info.Mode(), name)
+	}
+}
+
+func TestWorkersTokensHoldNothingOfTheMastersLaunch(t *testing.T) {
+	encoded, err := encodeLaunchOf(records.Submission{Launch: bashLaunch("true")})
+	require.NoError(t, err)
+	credentials, err := tokens.Parse(encoded.Tokens)
+	require.NoError(t, err)
+	require.NotEmpty(t, credentials.Secrets)
+	assert.Empty(t, credentials.ForWorkers().Secrets)
 }

@@ -156,10 +156,6 @@ func encodeStart(start transport.Start) (*pb.StartContainerRequest, error) {
 		return nil, fmt.Errorf("%w: %s has no token", records.ErrInvalidContainer, start.Container.ID)
 	}
 	launch, err := encodeLaunch(start.Launch)
-	if err != nil {
-		return nil, err
-	}
-	launch.Tokens, err = workerCredentials(launch.Tokens)
 	return &pb.StartContainerRequest{ContainerLaunchContext: launch, ContainerToken: encodeToken(start.Container.Token)}, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
@@ -111,7 +112,8 @@ func (r *rm) Application(ctx context.Context, id records.ApplicationID) (records
 }
 
 func (r *rm) AwaitChange(ctx context.Context, known records.ApplicationReport) (now records.ApplicationReport, err error) {
-	err = poll(ctx, func() (bool, error) {
+	pace := progressPace{first: known.Progress, latest: known.Progress}
+	err = pollPaced(ctx, func(waited time.Duration) time.Duration { return pace.pause(waited, now.Progress) }, func() (bool, error) {
 		now, err = r.Application(ctx, known.ID)
 		return now.State != known.State || now.Attempt != known.Attempt ||
 			now.Host != known.Host || now.Port != known.Port || now.Diagnostics != known.Diagnostics, err

@@ -238,7 +238,7 @@ func (s *service) killMasterHalfWay(t *testing.T) {
 	life, _ := workers.FirstToEnd()
 	require.True(t, life.End.After(s.note.End), "the container got the first token")
 	require.Len(t, workers.Secrets, 1)
-	assert.Equal(t, scriptAlias, workers.Secrets[0].Alias)
+	assert.Equal(t, tokens.LaunchScript, workers.Secrets[0].Alias)
 
 	sleepUntil(t, killed.Add(lapse+time.Second))
 	require.True(t, time.Now().Before(life.End), "the machine is too slow for this test")

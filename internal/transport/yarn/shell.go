@@ -19,8 +19,6 @@ import (
 // secret key in the container's token file, and COMMAND is a constant that finds it there.
 
 const (
-	// scriptAlias is the script's key in the token file.
-	scriptAlias = "bobbin.launch"
 	// scriptMarker starts the script. With a NUL byte on each side, bash can find the script without
 	// parsing the file.
 	scriptMarker = "#bobbin-launch"

@@ -56,7 +56,7 @@ func (r *rm) submitRequest(ctx context.Context, submission records.Submission) (
 		launch.Tokens = submission.Launch.Credentials
 	}
 	if !submission.Unmanaged {
-		if launch, err = encodeLaunchOf(submission.Launch, submission.WithoutShell); err != nil {
+		if launch, err = encodeLaunchOf(submission); err != nil {
 			return nil, err
 		}
 		if launch.Tokens, err = r.withDelegation(ctx, launch.Tokens); err != nil {
