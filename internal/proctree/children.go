@@ -23,6 +23,16 @@ type childLists struct {
 	byThread map[string]*os.File
 }
 
+// Descendants lists the processes below pid, parents before their children. Its cost does not grow with
+// the number of other processes on the machine, as that of Read does. It fails where there is no /proc.
+func Descendants(pid int) ([]Process, error) {
+	if !kernelListsChildren() {
+		tree, err := Read()
+		return tree.Descendants(pid), err
+	}
+	return withDescendants(childrenOf(pid)), nil
+}
+
 func childrenOf(pid int) []int {
 	lists := childLists{pid: pid}
 	defer lists.closeAllBut(nil)

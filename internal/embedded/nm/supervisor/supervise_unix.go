@@ -243,7 +243,8 @@ func (t *processTree) reap() bool {
 // signal sends sig to each process. It takes care to send TERM only once, because many programs
 // take a second TERM as an order to skip their clean-up.
 func (t *processTree) signal(sig syscall.Signal) {
-	table, err := proctree.Read()
+	// An application's supervisors all stop at once, so none may read the others' processes too.
+	below, err := proctree.Descendants(os.Getpid())
 	// The process group is signalled in one call, as on YARN. Then no member can see another exit
 	// before it has the signal itself, and a process forked since the listing is included. That is
 	// safe only until the leader is reaped, because the group's id can then be reused.
@@ -251,7 +252,7 @@ func (t *processTree) signal(sig syscall.Signal) {
 	if toGroup {
 		_ = syscall.Kill(-t.leader, sig) // fails only if the group has ended
 	}
-	for _, process := range table.Descendants(os.Getpid()) {
+	for _, process := range below {
 		if !toGroup || process.Group != t.leader {
 			_ = syscall.Kill(process.PID, sig) // fails only if the process has ended
 		}
