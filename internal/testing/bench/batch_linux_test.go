@@ -86,18 +86,23 @@ func BenchmarkSpeculation(b *testing.B) {
 	assert.LessOrEqual(b, over, float64(mostOver))
 }
 
-// openQueue starts a cluster and an application, and returns a client that calls the routes as any program would.
+// openQueue starts a cluster and an application, and returns a client of its master.
 func (c *commandLine) openQueue(specText string) (app string, master *client.Client) {
 	var cluster struct{ URL string }
 	require.NoError(c.b, json.NewDecoder(c.start("cluster", "--json", "--listen", "127.0.0.1:0")).Decode(&cluster))
 	app = c.submit(c.writeSpec(specText))
+	return app, c.connect(app)
+}
+
+// connect returns a client that calls the present master's routes as any program would.
+func (c *commandLine) connect(app string) *client.Client {
 	var access struct{ Address, Certificate, Credential string }
 	require.NoError(c.b, json.Unmarshal([]byte(c.run("access", app)), &access))
-	master = client.NewClient(func(context.Context) (client.Endpoint, error) {
+	master := client.NewClient(func(context.Context) (client.Endpoint, error) {
 		return client.Endpoint{Address: access.Address, Secret: access.Credential, Certificate: []byte(access.Certificate)}, nil
 	}, client.Options{})
 	c.b.Cleanup(master.Close)
-	return app, master
+	return master
 }
 
 // BenchmarkEnqueueLatency adds a task every 13 ms to four warm workers. Each prints the time, so the

@@ -33,10 +33,14 @@ type commandLine struct {
 	env          []string
 }
 
+func newCommandLine(b *testing.B, binary string) *commandLine {
+	home := b.TempDir()
+	return &commandLine{b: b, home: home, binary: binary, env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home}}
+}
+
 // build makes the binary as a release does.
 func build(b *testing.B) *commandLine {
-	home := b.TempDir()
-	c := &commandLine{b: b, home: home, binary: filepath.Join(home, "bobbin"), env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home}}
+	c := newCommandLine(b, filepath.Join(b.TempDir(), "bobbin"))
 	script := exec.CommandContext(b.Context(), "scripts/build.sh", "bench", c.binary)
 	script.Dir = "../../.."
 	output, err := script.CombinedOutput()
@@ -51,12 +55,21 @@ func (c *commandLine) command(args ...string) *exec.Cmd {
 }
 
 func (c *commandLine) run(args ...string) string {
+	output, err := c.try(args...)
+	require.NoError(c.b, err)
+	return output
+}
+
+// try is run for any goroutine.
+func (c *commandLine) try(args ...string) (string, error) {
 	var stderr strings.Builder
 	cmd := c.command(args...)
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
-	require.NoError(c.b, err, "bobbin %v: %s", args, &stderr)
-	return strings.TrimSpace(string(output))
+	if err != nil {
+		return "", fmt.Errorf("bobbin %v: %w: %s", args, err, &stderr)
+	}
+	return strings.TrimSpace(string(output)), nil
 }
 
 // start runs a command until the benchmark ends, and returns its output.
