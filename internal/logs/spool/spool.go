@@ -17,6 +17,9 @@ const (
 	// A queue of up to smallQueue bytes stays in memory in any case, so that thousands of short
 	// lines do not take a file each.
 	smallQueue = 4 << 10
+	// A queue of more than largeQueue bytes goes to a file in any case. Growing a slice to the whole of
+	// sharedMemory would take several times as much, in copies that wait for the garbage collector.
+	largeQueue = 1 << 20
 )
 
 // A Budget is the memory that some queues share. The zero value is ready for use. Neither it nor its
@@ -40,7 +43,8 @@ type Queue struct {
 func (q *Queue) Len() int64 { return q.end - q.start }
 
 func (q *Queue) Write(data []byte) (int, error) {
-	if q.file == nil && (len(q.memory)+len(data) <= smallQueue || q.budget.used+len(data) <= sharedMemory) {
+	size := len(q.memory) + len(data)
+	if q.file == nil && (size <= smallQueue || size <= largeQueue && q.budget.used+len(data) <= sharedMemory) {
 		q.memory = append(q.memory, data...)
 		q.budget.used += len(data)
 	} else if err := q.writeToFile(data); err != nil {

@@ -46,3 +46,21 @@ func TestQueuesKeepTheirOrderWithinTheBudget(t *testing.T) {
 	}
 	assert.Zero(t, budget.used)
 }
+
+func TestWhichQueuesGoToFiles(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	var budget Budget
+	spills := func(size int) bool {
+		q := budget.NewQueue()
+		t.Cleanup(q.Close)
+		_, err := q.Write(make([]byte, size))
+		require.NoError(t, err)
+		return q.file != nil
+	}
+	assert.True(t, spills(largeQueue+1), "a large queue, though the budget has room")
+	for range sharedMemory / largeQueue {
+		assert.False(t, spills(largeQueue), "within the budget")
+	}
+	assert.True(t, spills(smallQueue+1), "beyond the budget")
+	assert.False(t, spills(smallQueue), "a small queue, though the budget is used up")
+}
