@@ -1,23 +1,17 @@
 package bench
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/internal/app/api"
-	"github.com/bobbin/bobbin/internal/app/client"
 	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/proctree"
 )
@@ -169,91 +163,4 @@ func runApplications(c *commandLine, count int) measurement {
 		require.ElementsMatch(c.b, strings.Fields(numberLines(5)), strings.Fields(c.run("logs", app, "work")))
 	}
 	return cluster.finish(result)
-}
-
-// printFromInstances has four instances share the output.
-func printFromInstances(c *commandLine, megabytes int) measurement {
-	return printLines(c, megabytes, 4, "-n", "4")
-}
-
-// printFromTasks has two workers run a task for each megabyte. Their output has to be sorted into runs.
-func printFromTasks(c *commandLine, megabytes int) measurement {
-	return printLines(c, megabytes, megabytes, "-n", "2", "--tasks", strconv.Itoa(megabytes))
-}
-
-// printLines has each of some writers print lines of 100 bytes that hold the writer's number and their own.
-// It compares every byte. The cluster is a private one, and so counts towards the memory of `run`.
-func printLines(c *commandLine, megabytes, writers int, flags ...string) measurement {
-	const lineBytes, digits = 100, 8
-	lines, padding := megabytes*1_000_000/lineBytes/writers, strings.Repeat("x", lineBytes-2*digits-1)
-	script := filepath.Join(c.home, "print.awk")
-	program := `BEGIN { for (i = 0; i < %d; i++) printf "%%08d%%08d%s\n", writer, i }`
-	require.NoError(c.b, os.WriteFile(script, fmt.Appendf(nil, program, lines, padding), 0o600))
-	run := c.startRun(privateCluster, append(flags, "--", "sh", "-c", `exec awk -v writer=${BOBBIN_TASK:-$BOBBIN_INDEX} -f "$0"`, script)...)
-	next := make([]int, writers)
-	for run.stdout.Scan() {
-		line := run.stdout.Bytes()
-		numbers, padded := bytes.CutSuffix(line, []byte(padding))
-		both, err := strconv.ParseUint(string(numbers), 10, 64)
-		writer, number := int(both/1e8), int(both%1e8)
-		if err != nil || !padded || len(numbers) != 2*digits || writer >= writers || number != next[writer] {
-			require.FailNow(c.b, "a line is damaged or out of order", "%q", line)
-		}
-		next[writer]++
-	}
-	result := run.wait(0)
-	require.Equal(c.b, slices.Repeat([]int{lines}, writers), next, "lines from each writer")
-	return result
-}
-
-const lastingSpec = `
-max_attempts: 2
-services: {s: {instances: 4, resources: {memory: 128}, command: [sleep, "3600"]}}`
-
-// recoverMaster puts each of count keys with a call of its own. Each stays a record of the journal, since none
-// replaces another. The time runs from the master's KILL until `bobbin kv ls` has printed all keys and values.
-func recoverMaster(c *commandLine, count int) measurement {
-	const callers = 16
-	cluster := c.serveCluster()
-	app := c.submit(c.writeSpec(lastingSpec))
-	c.run("endpoints", app, "--wait")
-	keyOf := func(i int) string { return fmt.Sprintf("key-%08d", i) }
-	valueOf := func(i int) string { return fmt.Sprintf("value-%026d", i) }
-	master := c.connect(app)
-	var team errgroup.Group
-	team.SetLimit(callers)
-	for i := range count {
-		team.Go(func() error { return master.Put(c.b.Context(), keyOf(i), []byte(valueOf(i))) })
-	}
-	require.NoError(c.b, team.Wait())
-	before, first := c.runningContainers(master), mastersBelow(cluster.pid)
-	require.Len(c.b, before, 4)
-	require.Len(c.b, first, 1)
-
-	began := time.Now()
-	require.NoError(c.b, syscall.Kill(first[0], syscall.SIGKILL))
-	printed := c.run("kv", "ls", app, "--values", "--json")
-	result := measurement{elapsed: time.Since(began)}
-
-	second := mastersBelow(cluster.pid)
-	require.Len(c.b, second, 1)
-	require.NotEqual(c.b, first, second)
-	result.masters = peakMemory(second[0])
-	var listed []api.Entry
-	require.NoError(c.b, json.Unmarshal([]byte(printed), &listed))
-	require.Equal(c.b, count, len(listed), "keys")
-	for i, entry := range listed {
-		require.Equal(c.b, keyOf(i)+valueOf(i), entry.Key+string(entry.Bytes()))
-	}
-	require.Equal(c.b, before, c.runningContainers(c.connect(app)))
-	return cluster.finish(result)
-}
-
-func (c *commandLine) runningContainers(master *client.Client) (ids []string) {
-	containers, err := master.Containers(c.b.Context(), "", false)
-	require.NoError(c.b, err)
-	for _, container := range containers {
-		ids = append(ids, container.ID)
-	}
-	return ids
 }
