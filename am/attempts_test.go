@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -212,82 +211,4 @@ func TestARequestToShutDownStandsUntilAMasterFinishes(t *testing.T) {
 		<-masters
 		assert.ErrorIs(t, am.RequestShutdown(ctx, client, deaf, records.FinishRequest{}), records.ErrInvalid)
 	})
-}
-
-// runEachOnce is a master that runs tasks until each has succeeded, keeping count in the store.
-func runEachOnce(ctx context.Context, tasks int) error {
-	var mu sync.Mutex
-	var master *am.Master
-	done := make(chan struct{}, tasks)
-	request := func(tag string) { master.Request(records.Request{Resource: small.Resource, Tag: tag}) }
-	mu.Lock()
-	master, err := am.Connect(ctx, am.Options{Callbacks: am.Callbacks{
-		Allocated: func(c *am.Container) { c.Launch(records.Launch{Name: c.Tag, Command: []string{"work"}}) },
-		Completed: func(exit callbacks.Exit) {
-			mu.Lock()
-			defer mu.Unlock()
-			if exit.Status != records.ExitSuccess {
-				request(exit.Container.Tag)
-			} else if master.Store().Put(ctx, exit.Container.Tag, nil) == nil {
-				done <- struct{}{}
-			}
-		},
-	}})
-	if err != nil {
-		return err
-	}
-	defer master.Close()
-	adopted := map[string]bool{}
-	for _, c := range master.Adopted() {
-		adopted[c.Tag] = true
-	}
-	for task := range tasks {
-		tag := fmt.Sprint(task)
-		if _, finished := master.Store().Get(tag); !finished && !adopted[tag] {
-			request(tag)
-		}
-	}
-	mu.Unlock()
-	for len(master.Store().Keys("")) < tasks {
-		select {
-		case <-done:
-		case <-master.Done():
-			return master.Err()
-		}
-	}
-	return master.Finish(ctx, records.Succeeded, "")
-}
-
-func TestChaosCrashesMastersAndLosesNoContainer(t *testing.T) {
-	t.Parallel()
-	const tasks = 12
-	crashes := 0
-	am.ForSeeds(t, 25, func(seed uint64) {
-		synctest.Test(t, func(t *testing.T) {
-			var mu sync.Mutex
-			runs := map[string]int{}
-			cluster := amtest.Start(t, amtest.Options{Run: func(ctx context.Context, c amtest.Container) records.ExitStatus {
-				select {
-				case <-time.After(time.Duration(c.ID.Sequence()%7) * 300 * time.Millisecond):
-				case <-ctx.Done():
-				}
-				mu.Lock()
-				defer mu.Unlock()
-				runs[c.Launch.Name]++
-				return 0
-			}})
-			cluster.StartChaos(amtest.Chaos{Seed: seed, NoShutdown: true})
-			id := cluster.Submit(keeping, func(ctx context.Context) error { return runEachOnce(ctx, tasks) })
-			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
-			defer cancel()
-			report, err := cluster.Client().Wait(ctx, id)
-			require.NoError(t, err)
-			assert.Equal(t, records.Succeeded, report.FinalStatus, report.Diagnostics)
-			mu.Lock()
-			defer mu.Unlock()
-			assert.Len(t, runs, tasks)
-			crashes += int(report.Attempt.Number) - 1
-		})
-	})
-	assert.Positive(t, crashes)
 }

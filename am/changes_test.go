@@ -2,11 +2,8 @@ package am_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -220,62 +217,4 @@ func TestEndingSettlesChangesAndGraces(t *testing.T) {
 		}
 		assert.Empty(t, cluster.Running())
 	})
-}
-
-func TestChangesUnderChaos(t *testing.T) {
-	var upgrades atomic.Int64
-	for seed := range uint64(20) {
-		synctest.Test(t, func(t *testing.T) {
-			cluster := amtest.Start(t, amtest.Options{})
-			var reported, asked atomic.Int64
-			master := cluster.Master(am.Options{Callbacks: am.Callbacks{Changed: func(_ *am.Container, change am.Change, _ error) {
-				if change != am.ChangeUpgrade {
-					reported.Add(1)
-				}
-			}}})
-			stop := cluster.StartChaos(amtest.Chaos{Seed: seed, NoShutdown: true})
-			var users sync.WaitGroup
-			for user := range uint64(6) {
-				users.Go(func() {
-					container := await(t, &master.Request(small).Future)
-					container.Launch(command("0"))
-					changeAtRandom(t, cluster, container, rand.New(rand.NewPCG(seed, user)), &asked, &upgrades)
-					container.StopWithin(time.Second)
-					await(t, container.Exit())
-				})
-			}
-			users.Wait()
-			stop()
-			require.NoError(t, master.Finish(t.Context(), records.Succeeded, ""))
-			assert.Equal(t, asked.Load(), reported.Load(), "seed %d", seed)
-		})
-	}
-	assert.Greater(t, upgrades.Load(), int64(50))
-}
-
-// changeAtRandom checks that a container runs the last launch whose commit worked.
-func changeAtRandom(t *testing.T, cluster *amtest.Cluster, container *am.Container, random *rand.Rand, asked, upgrades *atomic.Int64) {
-	want := command("0")
-	for i := range 8 {
-		next := command(fmt.Sprint(i + 1))
-		container.Upgrade(next)
-		if random.IntN(2) == 0 {
-			asked.Add(1)
-			container.Restart()
-		}
-		time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
-		asked.Add(1)
-		if err := failureOf(t, container.Commit()); err == nil {
-			want = next
-			upgrades.Add(1)
-		} else if !errors.Is(err, records.ErrNotUpgraded) {
-			assert.ErrorIs(t, err, am.ErrEnded)
-			return
-		}
-		for _, runs := range cluster.Running() {
-			if runs.ID == container.ID {
-				assert.Equal(t, want, runs.Launch)
-			}
-		}
-	}
 }

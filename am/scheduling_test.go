@@ -3,9 +3,7 @@ package am_test
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -225,54 +223,4 @@ func TestAHigherPriorityIsServedFirst(t *testing.T) {
 		cluster.Grant(1)
 		assert.NoError(t, failureOf(t, &urgent.Future))
 	})
-}
-
-// TestSchedulingUnderChaos is TestChaos for constraints and updates. amtest fails it on a leak.
-func TestSchedulingUnderChaos(t *testing.T) {
-	t.Parallel()
-	am.ForSeeds(t, 15, func(seed uint64) {
-		synctest.Test(t, func(t *testing.T) {
-			cluster := amtest.Start(t, amtest.Options{})
-			calm := cluster.StartChaos(amtest.Chaos{Seed: seed, NoShutdown: true})
-			master := cluster.Master(am.Options{})
-			var users sync.WaitGroup
-			for user := range uint64(5) {
-				random := rand.New(rand.NewPCG(seed, user))
-				users.Go(func() {
-					for range 3 {
-						changeOneContainer(t, master, random)
-					}
-				})
-			}
-			users.Wait()
-			calm()
-			time.Sleep(5 * time.Second)
-			require.NoError(t, master.Finish(t.Context(), records.Succeeded, ""))
-		})
-	})
-}
-
-func changeOneContainer(t *testing.T, master *am.Master, random *rand.Rand) {
-	c, err := outcome(t, &master.Request([]records.Request{guaranteed, opportunistic, apart}[random.IntN(3)]).Future)
-	if !assert.NoError(t, err) {
-		return
-	}
-	c.Launch(someJob)
-	for i := 0; i < 4 && err == nil; i++ {
-		switch size := 100 + random.Int64N(3000); {
-		case !c.Guaranteed():
-			err = failureOf(t, c.Promote())
-			assert.True(t, err != nil || c.Guaranteed())
-		case size < 800:
-			err = failureOf(t, c.Demote())
-			assert.True(t, err != nil || !c.Guaranteed())
-		default:
-			err = failureOf(t, c.Resize(ofMemory(size)))
-			assert.True(t, err != nil || c.Size().MemoryMiB >= size)
-		}
-	}
-	if err != nil {
-		assert.ErrorIs(t, err, am.ErrEnded)
-	}
-	assert.NoError(t, failureOf(t, c.Release()))
 }

@@ -2,12 +2,11 @@ package am
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,54 +16,44 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-var (
-	soakFor  = flag.Duration("soak", 0, "run each seeded test on fresh seeds for this long")
-	onlySeed = flag.Uint64("seed", 0, "run the seeded tests on this seed alone")
-)
-
-// ForSeeds runs seeds 1 to count, unless -seed or -soak choose others.
-func ForSeeds(t *testing.T, count uint64, run func(seed uint64)) {
-	first, began := uint64(1), time.Now()
-	switch {
-	case *onlySeed != 0:
-		first, count = *onlySeed, 1
-	case *soakFor > 0:
-		first, count = uint64(began.UnixNano()), 0
-	}
-	seed := first
-	for ; seed-first < count || time.Since(began) < *soakFor; seed++ {
-		if run(seed); t.Failed() {
-			t.Fatalf("to replay: go test ./am -run %s -seed %d", t.Name(), seed)
-		}
-	}
-	t.Logf("%d seeds from %d", seed-first, first)
-}
-
 const simulationSteps = 450
 
-func simulate(t *testing.T, seed uint64, tamper func(*records.AllocateRequest)) ([]string, error) {
-	s, err := newSimulation(seed)
-	require.NoError(t, err)
-	s.tamper = tamper
-	err = s.run(simulationSteps)
-	return s.trace, err
+func simulate(t *testing.T, seed uint64, overYARN bool, tamper func(*records.AllocateRequest)) (trace []string, failure error) {
+	synctest.Test(t, func(t *testing.T) {
+		s, err := newSimulation(seed, overYARN)
+		require.NoError(t, err)
+		s.tamper = tamper
+		failure = s.run(simulationSteps)
+		if trace = s.trace; overYARN {
+			assert.NoError(t, s.polled.stop())
+		}
+	})
+	return trace, failure
 }
 
 func TestSimulation(t *testing.T) {
 	t.Parallel()
-	ForSeeds(t, 300, func(seed uint64) {
-		_, err := simulate(t, seed, nil)
-		assert.NoError(t, err)
-	})
+	for name, count := range map[string]uint64{"direct": 300, "yarn": 15} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ForSeeds(t, count, func(seed uint64) {
+				_, err := simulate(t, seed, name == "yarn", nil)
+				assert.NoError(t, err)
+			})
+		})
+	}
 }
 
+// Over YARN, only the seeds that update no container are sure to. Two new tokens for one node reach
+// it in one call or in two, as the goroutines happen to run.
 func TestASeedReplaysExactly(t *testing.T) {
-	for seed := range uint64(10) {
-		first, _ := simulate(t, seed, nil)
-		second, _ := simulate(t, seed, nil)
+	ForSeeds(t, 10, func(seed uint64) {
+		overYARN := seed%3 == 0
+		first, _ := simulate(t, seed, overYARN, nil)
+		second, _ := simulate(t, seed, overYARN, nil)
 		require.Greater(t, len(first), 50)
-		require.Equal(t, first, second)
-	}
+		assert.Equal(t, first, second)
+	})
 }
 
 func TestTheSimulationCatchesDefects(t *testing.T) {
@@ -91,7 +80,7 @@ func TestTheSimulationCatchesDefects(t *testing.T) {
 	} {
 		var errs []error
 		for seed := range uint64(20) {
-			_, err := simulate(t, seed, tamper)
+			_, err := simulate(t, seed, false, tamper)
 			errs = append(errs, err)
 		}
 		assert.ErrorContains(t, errors.Join(errs...), complaint)

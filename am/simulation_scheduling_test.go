@@ -54,6 +54,9 @@ func (s *simulation) changeAtRandom(c *Container) {
 }
 
 func (s *simulation) moveTokenCall(faulty bool) {
+	if s.polled != nil {
+		return // The master makes these calls itself.
+	}
 	for _, update := range s.ledger.updates.forNodes {
 		s.tokenCalls = append(s.tokenCalls, &tokenCall{nodeUpdate: update})
 	}
@@ -88,6 +91,9 @@ func (s *simulation) moveScheduling() (bool, error) {
 	case len(l.updates.paused)+len(l.placements.paused) > 0:
 		s.runCluster(time.Second)
 		return true, s.moveHeartbeat(false)
+	case s.polled != nil && s.polled.callsNodes():
+		s.runCluster(30 * time.Second)
+		return true, nil
 	}
 	return false, nil
 }

@@ -18,6 +18,8 @@ type simulation struct {
 	now    time.Time
 	core   *rm.Core
 	ledger *ledger
+	// polled is set if the heartbeats come from a real master, through the YARN transport.
+	polled *polledMaster
 	// tamper, if set, spoils each heartbeat, to prove that the checks notice.
 	tamper func(*records.AllocateRequest)
 
@@ -54,8 +56,9 @@ var simulatedNodes = []rm.NodeSpec{
 	{Name: "c", Rack: "/right", Capacity: records.Resource{MemoryMiB: 4096, VCores: 8, Named: map[string]int64{"gpu": 2}}},
 }
 
-func newSimulation(seed uint64) (*simulation, error) {
-	s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1_700_000_000, 0), onNodes: map[records.ContainerID]*records.ExitStatus{}}
+// newSimulation must be called in a bubble, where time starts at the same instant in every run.
+func newSimulation(seed uint64, overYARN bool) (*simulation, error) {
+	s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), now: time.Now(), onNodes: map[records.ContainerID]*records.ExitStatus{}}
 	s.core = rm.NewCore(rm.Config{Key: []byte("simulation"), MasterExpiry: 10_000 * time.Hour}, s.now)
 	for _, node := range simulatedNodes {
 		if _, err := s.core.AddNode(node); err != nil {
@@ -63,17 +66,21 @@ func newSimulation(seed uint64) (*simulation, error) {
 		}
 	}
 	s.schedules = seed%3 != 0
+	var lacking rm.Feature
 	if seed%15 == 1 {
-		s.core.TurnOff(pick(s, []rm.Feature{rm.PlacementConstraints, rm.OpportunisticContainers, rm.Resizing}))
+		lacking = pick(s, []rm.Feature{rm.PlacementConstraints, rm.OpportunisticContainers, rm.Resizing})
+		s.core.TurnOff(lacking)
 	}
 	id, _ := s.core.NewApplication()
 	if err := s.core.Submit(records.Submission{ID: id, Unmanaged: true, KeepContainers: seed%2 == 0}, ""); err != nil {
 		return nil, err
 	}
 	s.core.Flush()
-	attempt, _, err := s.core.MasterToken(id)
+	attempt, token, err := s.core.MasterToken(id)
 	if err != nil {
 		return nil, err
+	} else if overYARN {
+		return s, s.poll(attempt, token, lacking)
 	}
 	registration, err := s.core.Register(attempt, records.RegisterRequest{})
 	s.ledger = newLedger(attempt, s.watch.handler(&s.trace))
@@ -168,6 +175,8 @@ func (s *simulation) actAsOwner() {
 // moveHeartbeat takes the heartbeat one leg further: built, applied, answered.
 func (s *simulation) moveHeartbeat(lose bool) error {
 	switch reply := s.reply; {
+	case s.polled != nil:
+		s.polled.moveHeartbeat(lose)
 	case s.request == nil:
 		request := s.ledger.heartbeat()
 		if s.request = &request; s.tamper != nil {
@@ -175,14 +184,7 @@ func (s *simulation) moveHeartbeat(lose bool) error {
 		}
 		s.trace = append(s.trace, fmt.Sprint(request))
 	case reply == nil:
-		if s.request != s.applied { // A repeat only fetches the same reply.
-			s.checkUpdates()
-		}
-		response, err := s.core.Allocate(s.ledger.attempt, *s.request)
-		if err == nil {
-			s.applied = s.request
-		}
-		s.reply = &heartbeatReply{response, err}
+		s.applyHeartbeat()
 	case lose:
 		s.reply = nil
 	default:
@@ -190,6 +192,17 @@ func (s *simulation) moveHeartbeat(lose bool) error {
 		return s.receive(reply)
 	}
 	return nil
+}
+
+func (s *simulation) applyHeartbeat() {
+	if s.request != s.applied { // A repeat only fetches the same reply.
+		s.checkUpdates()
+	}
+	response, err := s.core.Allocate(s.ledger.attempt, *s.request)
+	if err == nil {
+		s.applied = s.request
+	}
+	s.reply = &heartbeatReply{response, err}
 }
 
 func (s *simulation) receive(reply *heartbeatReply) error {
@@ -225,6 +238,9 @@ func (s *simulation) moveNodeCall(faulty bool) {
 	} else if s.ledger.launchAnswered(s.now, call.container, call.err) {
 		s.nodeCalls = append(s.nodeCalls, &nodeCall{container: call.container, stop: true})
 	}
+	if s.polled != nil {
+		s.polled.expectNews()
+	}
 }
 
 func (s *simulation) applyOnNode(call *nodeCall) error {
@@ -255,7 +271,7 @@ func (s *simulation) injectFault() {
 	if held := s.ledger.sortedContainers(); len(held) > 0 {
 		victim = pick(s, held).ID
 	}
-	switch roll := s.random.IntN(24); {
+	switch roll := s.random.IntN(26); {
 	case roll < 8:
 		s.exit(victim, records.ExitStatus(s.random.IntN(2)))
 	case roll < 10:
@@ -275,6 +291,10 @@ func (s *simulation) injectFault() {
 		s.core.RollTokens()
 	case roll < 20:
 		s.runCluster(11 * time.Minute)
+	case roll < 21:
+		s.core.WithdrawPreemption(victim)
+	case roll < 22:
+		s.core.Evict(victim)
 	default:
 		s.core.Inject(func(f *rm.Faults) {
 			*f = rm.Faults{
@@ -287,7 +307,9 @@ func (s *simulation) injectFault() {
 }
 
 func (s *simulation) runCluster(elapsed time.Duration) {
-	s.now = s.now.Add(elapsed)
+	if s.now = s.now.Add(elapsed); s.polled != nil {
+		s.polled.pass(elapsed, nil)
+	}
 	s.core.Advance(s.now)
 	for _, stop := range s.core.Flush().Stop {
 		s.exit(stop.Status.ID, stop.Status.ExitStatus)
@@ -301,6 +323,8 @@ func (s *simulation) rest() error {
 		s.runCluster(0)
 		var err error
 		switch {
+		case len(s.watch.problems) > 0:
+			return nil // The caller reports them.
 		case turn > 10_000:
 			return errors.New("never came to rest")
 		case len(s.nodeCalls) > 0:
@@ -324,12 +348,15 @@ func (s *simulation) rest() error {
 
 func (s *simulation) checkSurvivors() {
 	for _, c := range s.unchecked {
-		status := records.ContainerStatus{State: records.ContainerRunning}
-		if exit := s.onNodes[c.ID]; exit != nil {
-			status = records.ContainerStatus{State: records.ContainerComplete, ExitStatus: *exit}
-		}
 		_, err := s.core.Reach(string(c.Node))
-		s.ledger.survivorChecked(s.now, c, status, err)
+		s.ledger.survivorChecked(s.now, c, s.statusOnNode(c.ID), err)
 	}
 	s.unchecked = nil
+}
+
+func (s *simulation) statusOnNode(id records.ContainerID) records.ContainerStatus {
+	if exit := s.onNodes[id]; exit != nil {
+		return records.ContainerStatus{ID: id, State: records.ContainerComplete, ExitStatus: *exit}
+	}
+	return records.ContainerStatus{ID: id, State: records.ContainerRunning}
 }
