@@ -20,7 +20,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var soak = flag.Duration("soak", 0, "repeat TestChaos with fresh seeds for this long")
+var (
+	soak       = flag.Duration("soak", 0, "repeat TestChaos with fresh seeds for this long")
+	freshSeeds = flag.Int("seeds", 0, "run TestChaos on this many fresh seeds")
+	firstSeed  = flag.Uint64("seed", 1, "run TestChaos on this seed first")
+)
 
 // chaosScript is run for each task or instance. It notes its run, checks that it is on its own, and
 // prints its rows in one of the ways that are easy to get wrong. With tasks, some fail at first.
@@ -45,6 +49,8 @@ type chaos struct {
 	// With tasks, count is of those, and otherwise of instances.
 	count, kills int
 	tasks        bool
+	// staged adds a second stage, which must run once, after every run of the first.
+	staged bool
 	// spared is how many runs end before the first kill.
 	spared int
 	// cutShort, if set, returns the instances that the cluster stopped half-way. They may run twice.
@@ -54,9 +60,13 @@ type chaos struct {
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	env, began := serveCluster(t), time.Now()
-	for seed := uint64(1); seed == 1 || time.Since(began) < *soak; seed = rand.Uint64() {
+	count := 0
+	for seed := *firstSeed; !t.Failed() && (count <= *freshSeeds || time.Since(began) < *soak); seed, count = rand.Uint64(), count+1 {
 		t.Run(fmt.Sprint("tasks, seed ", seed), func(t *testing.T) { chaos{env: env, count: 600, kills: 6, tasks: true}.run(t, seed) })
-		t.Run(fmt.Sprint("instances, seed ", seed), func(t *testing.T) { chaos{env: env, count: 150, kills: 6}.run(t, seed) })
+		t.Run(fmt.Sprint("instances, seed ", seed), func(t *testing.T) { chaos{env: env, count: 150, kills: 6, staged: true}.run(t, seed) })
+	}
+	if !t.Failed() {
+		t.Logf("the command's TestChaos passed %d seeds in %s", count, time.Since(began).Round(time.Second))
 	}
 }
 
@@ -69,9 +79,13 @@ func (c chaos) run(t *testing.T, seed uint64) {
 	if c.tasks {
 		size = fmt.Sprint("instances: 4, tasks: ", c.count)
 	}
+	var stage string
+	if c.staged {
+		stage = fmt.Sprintf(`, last: {after: [work], resources: {memory: 128}, env: {DIR: %q}, script: 'grep -c "" "$DIR/runs" >>"$DIR/last"'}`, dir)
+	}
 	// The containers are large enough that only some run at once.
 	text := fmt.Sprintf("max_attempts: %d\nmaster: {env: {DIR: %[2]q}}\n"+
-		"services: {work: {%s, resources: {memory: 2048}, files: [data], env: {DIR: %[2]q}, script: %[4]q}}", c.kills+1, dir, size, chaosScript)
+		"services: {work: {%s, resources: {memory: 2048}, files: [data], env: {DIR: %[2]q}, script: %[4]q}%s}", c.kills+1, dir, size, chaosScript, stage)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "app.yaml"), []byte(text), 0o644))
 
 	var stdout, stderr bytes.Buffer
@@ -99,6 +113,11 @@ func (c chaos) run(t *testing.T, seed uint64) {
 	}
 	assert.ElementsMatch(t, wantRows, rows)
 	assert.ElementsMatch(t, wantRuns, runs)
+	if c.staged {
+		seen, err := os.ReadFile(filepath.Join(dir, "last"))
+		assert.NoError(t, err)
+		assert.Equal(t, fmt.Sprintln(len(wantRuns)), string(seen))
+	}
 }
 
 // withoutRepeat removes one of a line that is there more than once.
