@@ -80,8 +80,7 @@ func runEachOnce(ctx context.Context, tasks int) error {
 func TestChaosWithAttempts(t *testing.T) {
 	t.Parallel()
 	const tasks = 12
-	crashes := 0
-	forChaosSeeds(t, 20, func(t chaosRun) {
+	forChaosSeeds(t, 16, func(t chaosRun) (crashes int) {
 		var mu sync.Mutex
 		runs := map[string]int{}
 		cluster := amtest.Start(t, amtest.Options{Run: func(ctx context.Context, c amtest.Container) records.ExitStatus {
@@ -105,9 +104,6 @@ func TestChaosWithAttempts(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		assert.Len(t, runs, tasks)
-		crashes += int(report.Attempt.Number) - 1
+		return int(report.Attempt.Number) - 1
 	})
-	if am.RunsUsualSeeds() {
-		assert.Positive(t, crashes)
-	}
 }

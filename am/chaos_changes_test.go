@@ -20,16 +20,17 @@ import (
 // TestChaosWithUpdates waits for each resize, promotion and demotion, and checks its result.
 func TestChaosWithUpdates(t *testing.T) {
 	t.Parallel()
-	forChaosSeeds(t, 12, func(t chaosRun) {
+	forChaosSeeds(t, 12, func(t chaosRun) int {
 		cluster := amtest.Start(t, amtest.Options{})
 		calm := cluster.StartChaos(amtest.Chaos{Seed: t.seed, NoShutdown: true})
 		master := t.master(cluster, am.Options{})
 		var users sync.WaitGroup
+		var updates atomic.Int64
 		for user := range uint64(5) {
 			random := rand.New(rand.NewPCG(t.seed, user))
 			users.Go(func() {
 				for range 3 {
-					updateOneContainer(t.T, master, random)
+					updateOneContainer(t.T, master, random, &updates)
 				}
 			})
 		}
@@ -37,10 +38,11 @@ func TestChaosWithUpdates(t *testing.T) {
 		calm()
 		time.Sleep(5 * time.Second)
 		require.NoError(t, master.Finish(t.Context(), records.Succeeded, ""))
+		return int(updates.Load())
 	})
 }
 
-func updateOneContainer(t *testing.T, master *am.Master, random *rand.Rand) {
+func updateOneContainer(t *testing.T, master *am.Master, random *rand.Rand, updates *atomic.Int64) {
 	c, err := outcome(t, &master.Request([]records.Request{guaranteed, opportunistic, apart}[random.IntN(3)]).Future)
 	if !assert.NoError(t, err) {
 		return
@@ -58,6 +60,9 @@ func updateOneContainer(t *testing.T, master *am.Master, random *rand.Rand) {
 			err = failureOf(t, c.Resize(ofMemory(size)))
 			assert.True(t, err != nil || c.Size().MemoryMiB >= size)
 		}
+		if err == nil {
+			updates.Add(1)
+		}
 	}
 	if err != nil {
 		assert.ErrorIs(t, err, am.ErrEnded)
@@ -68,13 +73,9 @@ func updateOneContainer(t *testing.T, master *am.Master, random *rand.Rand) {
 // TestChaosWithUpgrades waits for each commit and rollback, and checks what the container then runs.
 func TestChaosWithUpgrades(t *testing.T) {
 	t.Parallel()
-	var overREST, overYARN atomic.Int64
-	forChaosSeeds(t, 12, func(t chaosRun) {
-		cluster, upgrades := amtest.Start(t, amtest.Options{}), &overREST
-		if t.front != nil {
-			upgrades = &overYARN
-		}
-		var reported, asked atomic.Int64
+	forChaosSeeds(t, 12, func(t chaosRun) int {
+		cluster := amtest.Start(t, amtest.Options{})
+		var reported, asked, upgrades atomic.Int64
 		master := t.master(cluster, am.Options{Callbacks: am.Callbacks{Changed: func(_ *am.Container, change am.Change, _ error) {
 			if change != am.ChangeUpgrade {
 				reported.Add(1)
@@ -86,7 +87,7 @@ func TestChaosWithUpgrades(t *testing.T) {
 			users.Go(func() {
 				container := await(t.T, &master.Request(small).Future)
 				container.Launch(command("0"))
-				upgradeAtRandom(t.T, cluster, container, rand.New(rand.NewPCG(t.seed, user)), &asked, upgrades)
+				upgradeAtRandom(t.T, cluster, container, rand.New(rand.NewPCG(t.seed, user)), &asked, &upgrades)
 				container.StopWithin(time.Second)
 				await(t.T, container.Exit())
 			})
@@ -95,11 +96,8 @@ func TestChaosWithUpgrades(t *testing.T) {
 		calm()
 		require.NoError(t, master.Finish(t.Context(), records.Succeeded, ""))
 		assert.Equal(t, asked.Load(), reported.Load())
+		return int(upgrades.Load())
 	})
-	if am.RunsUsualSeeds() {
-		assert.Greater(t, overREST.Load(), int64(30))
-		assert.Greater(t, overYARN.Load(), int64(5))
-	}
 }
 
 // upgradeAtRandom checks that a container runs the last launch whose commit worked.

@@ -72,7 +72,7 @@ func runBriefly(ctx context.Context, c amtest.Container) records.ExitStatus {
 	return 0
 }
 
-func runUnderChaos(t chaosRun) {
+func runUnderChaos(t chaosRun) (grants int) {
 	cluster, seen := amtest.Start(t, amtest.Options{Run: runBriefly}), &tally{}
 	calm := cluster.StartChaos(amtest.Chaos{Seed: t.seed, NoShutdown: t.seed%4 != 0})
 	master := t.master(cluster, am.Options{Callbacks: seen.callbacks(t.T)})
@@ -95,7 +95,7 @@ func runUnderChaos(t chaosRun) {
 	calm()
 	<-time.After(5 * time.Second)
 	if errors.Is(master.Err(), am.ErrShutdown) {
-		return
+		return len(seen.granted)
 	}
 	assert.Zero(t, cluster.Pending())
 	checkBlacklist(t.T, master, seen)
@@ -106,6 +106,7 @@ func runUnderChaos(t chaosRun) {
 	for id, count := range seen.granted {
 		assert.Equal(t, 1, count, id)
 	}
+	return len(seen.granted)
 }
 
 // checkBlacklist asks for a container on each node that chaos may have blacklisted. Exactly those

@@ -30,26 +30,37 @@ type chaosRun struct {
 	front *yarnfront.Front
 }
 
-// forChaosSeeds runs each seed in a bubble: count of them over REST, and half as many over the YARN transport.
-func forChaosSeeds(t *testing.T, count uint64, run func(chaosRun)) {
-	t.Run("rest", func(t *testing.T) {
-		am.ForSeeds(t, count, func(seed uint64) {
-			synctest.Test(t, func(t *testing.T) { run(chaosRun{T: t, seed: seed}) })
+// forChaosSeeds runs each seed in a bubble: count of them over REST, and half as many over the YARN
+// transport. A run returns how often it reached what it is about, so that a test cannot pass by never doing so.
+func forChaosSeeds(t *testing.T, count uint64, run func(chaosRun) (reached int)) {
+	for name, count := range map[string]uint64{"rest": count, "yarn": count / 2} {
+		t.Run(name, func(t *testing.T) {
+			seeds, reached := 0, 0
+			am.ForSeeds(t, count, func(seed uint64) {
+				seeds++
+				synctest.Test(t, func(t *testing.T) {
+					r := chaosRun{T: t, seed: seed}
+					if name == "yarn" {
+						r.front = lossyFront(seed)
+					}
+					reached += run(r)
+				})
+			})
+			assert.True(t, seeds < 4 || reached >= seeds, "%d seeds reached their subject only %d times", seeds, reached)
 		})
-	})
-	t.Run("yarn", func(t *testing.T) {
-		am.ForSeeds(t, count/2, func(seed uint64) {
-			// The front's own client repeats most calls to nodes, which would hide the replies that chaos drops.
-			var mu sync.Mutex
-			random := rand.New(rand.NewPCG(seed, 100))
-			front := &yarnfront.Front{LoseNodeReply: func() bool {
-				mu.Lock()
-				defer mu.Unlock()
-				return random.IntN(15) == 0
-			}}
-			synctest.Test(t, func(t *testing.T) { run(chaosRun{t, seed, front}) })
-		})
-	})
+	}
+}
+
+// lossyFront loses some of the nodes' replies. The front's own client repeats most calls to nodes,
+// which hides the replies that chaos drops.
+func lossyFront(seed uint64) *yarnfront.Front {
+	var mu sync.Mutex
+	random := rand.New(rand.NewPCG(seed, 100))
+	return &yarnfront.Front{LoseNodeReply: func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return random.IntN(15) == 0
+	}}
 }
 
 // asYARN returns the options with which an attempt reaches the cluster through the front.

@@ -35,6 +35,3 @@ func ForSeeds(t *testing.T, count uint64, run func(seed uint64)) {
 		}
 	}
 }
-
-// RunsUsualSeeds reports whether no flag has chosen the seeds, so that a test can count on what they reach.
-func RunsUsualSeeds() bool { return *onlySeed == 0 && *freshSeeds == 0 && *soakFor == 0 }

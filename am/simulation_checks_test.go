@@ -87,6 +87,11 @@ func TestTheSimulationCatchesDefects(t *testing.T) {
 	}
 }
 
+func TestTheSimulationCatchesDefectsOverYARN(t *testing.T) {
+	_, err := simulate(t, 3, true, func(r *records.AllocateRequest) { r.Release = nil })
+	assert.ErrorContains(t, err, "the resource manager holds")
+}
+
 // watch is what a program that uses the master would know: what its futures and callbacks have said
 // so far.
 type watch struct {

@@ -64,6 +64,7 @@ func (s *simulation) poll(attempt records.AttemptID, token records.Token, lackin
 	p.lock()
 	s.polled, s.ledger = p, p.master.ledger
 	s.ledger.notify = s.watch.handler(&s.trace)
+	s.ledger.notify.Error, s.ledger.notify.Shutdown = func(error) {}, func() {} // pass reports the master's end.
 	return nil
 }
 
@@ -82,6 +83,7 @@ func (p *polledMaster) unlock() {
 // pass lets the master run for a while, or until the channel is signalled. It then checks that the
 // master is not late with a heartbeat.
 func (p *polledMaster) pass(longest time.Duration, until chan struct{}) {
+	mustSend, due := p.request == nil, p.nextDue()
 	p.unlock()
 	select {
 	case <-time.After(longest):
@@ -91,14 +93,21 @@ func (p *polledMaster) pass(longest time.Duration, until chan struct{}) {
 	if p.waiting != nil && time.Since(p.arrived) >= callTimeout {
 		p.hangUp()
 	}
-	due := p.master.options.Heartbeat
-	if !p.ledger.unsent.empty() {
-		due = pollGap
-	} else if p.ledger.pending > 0 {
-		due = slowestAwaitedPoll
+	if mustSend && !p.lacksFeature && !p.now.Before(due) {
+		p.watch.expect(p.request != nil && !p.firstTry.After(due), "no heartbeat came within %s of the last", due.Sub(p.answered))
 	}
-	p.watch.expect(p.request != nil || p.lacksFeature || time.Since(p.answered) < due, "no heartbeat has come for %s, and one was due in %s", time.Since(p.answered), due)
 	p.watch.expect(p.ledger.closed == nil, "the master has ended: %v", p.ledger.closed)
+}
+
+// nextDue returns when the next heartbeat must have been sent, if none is under way.
+func (p *polledMaster) nextDue() time.Time {
+	pause := p.master.options.Heartbeat
+	if !p.ledger.unsent.empty() {
+		pause = pollGap
+	} else if p.ledger.pending > 0 {
+		pause = slowestAwaitedPoll
+	}
+	return p.now.Add(max(0, p.answered.Add(pause).Sub(p.now)))
 }
 
 // expectNews is dropped if the loop is busy. The loop would later find two signals, and pick one at random.
@@ -130,6 +139,8 @@ func (p *polledMaster) moveHeartbeat(lose bool) {
 	default:
 		p.waiting <- *p.reply
 		p.waiting, p.request, p.reply, p.answered = nil, nil, nil, time.Now()
+		p.unlock() // The master takes in the reply.
+		p.lock()
 	}
 }
 

@@ -89,7 +89,7 @@ func fromContainer(c records.Container) *pb.Container {
 		c.Token.Service = fmt.Sprintf(tokenService, c.ID, c.Version, c.Opportunistic)
 	}
 	return &pb.Container{
-		Id: fromContainerID(c.ID), NodeId: fromNodeID(c.Node), NodeHttpAddress: new(c.Node.Host() + ":8042"),
+		Id: fromContainerID(c.ID), NodeId: fromNodeID(c.Node), NodeHttpAddress: new(c.Node.Host() + ":" + nodeWebPort),
 		Resource: fromResource(c.Resource), Priority: &pb.Priority{Priority: new(int32(c.Priority))}, ContainerToken: fromToken(c.Token),
 		ExecutionType: executionType(c), AllocationRequestId: &c.RequestID, Version: &c.Version, AllocationTags: c.AllocationTags,
 	}

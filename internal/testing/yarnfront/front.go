@@ -2,14 +2,17 @@
 // seeded tests can run the YARN transport under the embedded cluster's faults. It serves the calls of
 // Hadoop's RPC that a master makes, in memory, and works under testing/synctest.
 //
-// It checks no login, and serves no web service, so a master meets what it would behind a firewall.
+// It checks no login. The resource manager's web service is out of reach, and the nodes' know no container.
 // It is no model of Hadoop: the conformance suite is what holds the transport to the real thing.
 package yarnfront
 
 import (
+	"bufio"
 	"context"
 	"errors"
+	"io"
 	"net"
+	"net/http"
 	"strings"
 	"sync"
 	"syscall"
@@ -22,8 +25,8 @@ import (
 	"github.com/bobbin/bobbin/rmclient"
 )
 
-// These are Hadoop's default ports. The front refuses any other, such as those of the web services.
-const schedulerPort, clientPort, nodePort = "8030", "8032", "8041"
+// These are Hadoop's default ports. The front refuses any other.
+const schedulerPort, clientPort, nodePort, nodeWebPort = "8030", "8032", "8041", "8042"
 
 // A Front lasts for all the attempts of an application. The zero value works.
 type Front struct {
@@ -75,6 +78,8 @@ func (s server) dial(_ context.Context, network, address string) (net.Conn, erro
 		methods = s.clientProtocol()
 	case nodePort:
 		methods = node{s, records.NodeID(address)}.containerProtocol()
+	case nodeWebPort:
+		return answerNotFound(), nil
 	default:
 		return nil, &net.OpError{Op: "dial", Net: network, Err: syscall.ECONNREFUSED}
 	}
@@ -92,6 +97,18 @@ func (s server) dial(_ context.Context, network, address string) (net.Conn, erro
 			call.Reply(response)
 		}
 	}), nil
+}
+
+// answerNotFound returns a connection that answers one HTTP request.
+func answerNotFound() net.Conn {
+	client, server := net.Pipe()
+	go func() {
+		defer server.Close()
+		if _, err := http.ReadRequest(bufio.NewReader(server)); err == nil {
+			_, _ = io.WriteString(server, "HTTP/1.0 404 Not Found\r\n\r\n") // The client may have gone.
+		}
+	}()
+	return client
 }
 
 // A method answers one kind of call.
