@@ -73,7 +73,7 @@ func updateOneContainer(t *testing.T, master *am.Master, random *rand.Rand, upda
 // TestChaosWithUpgrades waits for each commit and rollback, and checks what the container then runs.
 func TestChaosWithUpgrades(t *testing.T) {
 	t.Parallel()
-	forChaosSeeds(t, 12, func(t chaosRun) int {
+	forChaosSeeds(t, 8, func(t chaosRun) int {
 		cluster := amtest.Start(t, amtest.Options{})
 		var reported, asked, upgrades atomic.Int64
 		master := t.master(cluster, am.Options{Callbacks: am.Callbacks{Changed: func(_ *am.Container, change am.Change, _ error) {

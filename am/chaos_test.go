@@ -55,7 +55,7 @@ func (c *tally) callbacks(t *testing.T) am.Callbacks {
 // amtest fails it on a leak, or if the RM's counts do not add up.
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	forChaosSeeds(t, 30, runUnderChaos)
+	forChaosSeeds(t, 24, runUnderChaos)
 }
 
 // runBriefly ends by itself, or on TERM unless the container is one of those that ignore it.

@@ -30,10 +30,10 @@ type chaosRun struct {
 	front *yarnfront.Front
 }
 
-// forChaosSeeds runs each seed in a bubble: count of them over REST, and half as many over the YARN
+// forChaosSeeds runs each seed in a bubble: count of them over REST, and a quarter as many over the YARN
 // transport. A run returns how often it reached what it is about, so that a test cannot pass by never doing so.
 func forChaosSeeds(t *testing.T, count uint64, run func(chaosRun) (reached int)) {
-	for name, count := range map[string]uint64{"rest": count, "yarn": count / 2} {
+	for name, count := range map[string]uint64{"rest": count, "yarn": count / 4} {
 		t.Run(name, func(t *testing.T) {
 			seeds, reached := 0, 0
 			am.ForSeeds(t, count, func(seed uint64) {

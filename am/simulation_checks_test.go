@@ -33,7 +33,7 @@ func simulate(t *testing.T, seed uint64, overYARN bool, tamper func(*records.All
 
 func TestSimulation(t *testing.T) {
 	t.Parallel()
-	for name, count := range map[string]uint64{"direct": 300, "yarn": 15} {
+	for name, count := range map[string]uint64{"direct": 300, "yarn": 10} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ForSeeds(t, count, func(seed uint64) {

@@ -30,6 +30,8 @@ type polledMaster struct {
 	turn   sync.Mutex
 	master *Master
 	stop   func() error
+	// started is closed once master is set, which can be after its first heartbeat has been sent.
+	started chan struct{}
 	// lacksFeature means that the transport refuses some heartbeats itself, so that they never arrive.
 	lacksFeature bool
 
@@ -42,7 +44,7 @@ type polledMaster struct {
 
 // poll registers a master, and returns with the locks held. It must be called in a bubble.
 func (s *simulation) poll(attempt records.AttemptID, token records.Token, lacking rm.Feature) error {
-	p := &polledMaster{simulation: s, lacksFeature: lacking != "", arrival: make(chan struct{}, 1), answered: time.Now()}
+	p := &polledMaster{simulation: s, lacksFeature: lacking != "", started: make(chan struct{}), arrival: make(chan struct{}, 1), answered: time.Now()}
 	ctx, cancel := context.WithCancel(context.Background())
 	front := &yarnfront.Front{Fair: lacking == rm.Resizing, NoOpportunistic: lacking == rm.OpportunisticContainers}
 	options := front.Serve(ctx, yarnfront.Backend{Attempt: attempt, Master: simulatedRM{p: p, attempt: attempt}, NM: simulatedNM{p: p}})
@@ -61,6 +63,7 @@ func (s *simulation) poll(attempt records.AttemptID, token records.Token, lackin
 		cancel()
 		return errors.Join(p.master.Close(), client.Close())
 	}
+	close(p.started)
 	p.lock()
 	s.polled, s.ledger = p, p.master.ledger
 	s.ledger.notify = s.watch.handler(&s.trace)
@@ -137,9 +140,10 @@ func (p *polledMaster) moveHeartbeat(lose bool) {
 	case lose:
 		p.hangUp()
 	default:
-		p.waiting <- *p.reply
+		waiting, reply := p.waiting, *p.reply
 		p.waiting, p.request, p.reply, p.answered = nil, nil, nil, time.Now()
-		p.unlock() // The master takes in the reply.
+		p.unlock() // This can signal the loop, which must not be running yet.
+		waiting <- reply
 		p.lock()
 	}
 }
@@ -187,8 +191,11 @@ func (r simulatedRM) Allocate(ctx context.Context, request records.AllocateReque
 }
 
 func (p *polledMaster) heartbeatArrived(request records.AllocateRequest) <-chan heartbeatReply {
+	<-p.started
 	p.turn.Lock()
 	defer p.turn.Unlock()
+	p.master.mu.Lock() // The callbacks add to the trace too.
+	defer p.master.mu.Unlock()
 	if p.tamper != nil {
 		p.tamper(&request)
 	}
