@@ -188,9 +188,10 @@ func disturb(c *am.Container, random *rand.Rand) (futures []*am.Future[struct{}]
 		futures = append(futures, changes[random.IntN(len(changes))]())
 	}
 	<-time.After(time.Duration(random.IntN(3)) * 50 * time.Millisecond)
-	if plan == 1 || plan == 2 {
+	switch plan {
+	case 1, 2:
 		futures = append(futures, c.Stop())
-	} else if plan == 4 {
+	case 4:
 		futures = append(futures, c.StopWithin(150*time.Millisecond))
 	}
 	if plan == 0 || plan == 2 || plan == 3 {
