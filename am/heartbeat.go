@@ -122,7 +122,7 @@ func (m *Master) expectNews() {
 func (m *Master) heartbeats(ctx context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	var lastSent time.Time
+	var lastSent, lastAnswered time.Time
 	lastActivity := time.Now()
 	for {
 		select {
@@ -136,7 +136,7 @@ func (m *Master) heartbeats(ctx context.Context) error {
 			continue
 		case <-m.loop.changed:
 			lastActivity = time.Now()
-			if !m.cluster.PushesNews && clock.Sleep(ctx, time.Until(lastSent.Add(pollGap))) != nil {
+			if !m.cluster.PushesNews && clock.Sleep(ctx, time.Until(m.earliestHeartbeat(lastSent, lastAnswered))) != nil {
 				return nil
 			}
 		case <-timer.C:
@@ -149,12 +149,25 @@ func (m *Master) heartbeats(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if hadNews {
-			lastActivity = time.Now()
+		if lastAnswered = time.Now(); hadNews {
+			lastActivity = lastAnswered
 		}
 		signal(m.loop.answered)
 		timer.Reset(m.pause(time.Since(lastActivity)))
 	}
+}
+
+// earliestHeartbeat returns when a master that polls may send the changes that are waiting.
+func (m *Master) earliestHeartbeat(lastSent, lastAnswered time.Time) time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch m.ledger.stream.next {
+	case noCounts:
+		return lastSent.Add(busiestPoll)
+	case noReleases: // The callbacks get a moment to make the requests that the last grants call for.
+		return lastAnswered.Add(pollGap)
+	}
+	return lastSent.Add(pollGap)
 }
 
 // pause returns how long to wait for the next heartbeat, given how long nothing has happened.

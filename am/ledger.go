@@ -71,6 +71,7 @@ type ledger struct {
 	responseID int32
 	unsent     changes
 	inFlight   changes
+	stream     grantStream
 	// groupLimit is how many groups one heartbeat may carry. It is lowered during the search for a
 	// group that makes the resource manager reject heartbeats.
 	groupLimit int

@@ -63,6 +63,9 @@ func (l *ledger) takeGroups() []*requestGroup {
 // would then refuse them as repeats.
 func (l *ledger) takeTurn() (groups []*requestGroup, withUpdates bool) {
 	withUpdates = len(l.unsent.updates) > 0
+	if l.stream.next == noCounts {
+		return nil, withUpdates
+	}
 	mustChoose := withUpdates && len(l.unsent.groups) > 0 && l.unsent.groups[0].kind == constrainedGroup
 	if mustChoose {
 		withUpdates = !l.updates.wentLast
@@ -78,9 +81,13 @@ func (l *ledger) takeTurn() (groups []*requestGroup, withUpdates bool) {
 // heartbeat again.
 func (l *ledger) heartbeat() records.AllocateRequest {
 	groups, withUpdates := l.takeTurn()
+	var releases []records.ContainerID
+	if l.stream.next != noReleases {
+		releases = takeFront(&l.unsent.releases, releasesPerHeartbeat)
+	}
 	l.inFlight = changes{
 		groups:       groups,
-		releases:     takeFront(&l.unsent.releases, releasesPerHeartbeat),
+		releases:     releases,
 		blacklist:    sortedSet(l.unsent.blacklist),
 		nodeFailures: l.unsent.nodeFailures,
 		trackingURL:  l.unsent.trackingURL,
@@ -156,6 +163,7 @@ func (l *ledger) accepted(now time.Time, response records.AllocateResponse) {
 	l.updatesHeard(now, updated, response)
 	l.reviewMissing(now)
 	l.preemptionHeard(response.Preemption)
+	l.stream.heard(len(response.Granted), l.pending)
 }
 
 func largerOfEach(a, b records.Resource) records.Resource {
@@ -230,7 +238,7 @@ func (l *ledger) takeBackInFlight() {
 	l.unsent.trackingURL = l.unsent.trackingURL || l.inFlight.trackingURL
 	l.takeBackBatches()
 	l.takeBackUpdates(l.inFlight.updates)
-	l.inFlight = changes{}
+	l.inFlight, l.stream.next = changes{}, anyChange
 }
 
 // registered queues everything that a restarted resource manager must be told again, since it knows

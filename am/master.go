@@ -120,6 +120,9 @@ func start(ctx context.Context, rm *rmclient.Client, attempt records.AttemptID, 
 	}
 	m.ledger.owner, queue.life = m, cmp.Or(hooks.life, queue.life)
 	m.ledger.records.kept = hooks.folder != nil && hooks.shipped.KeepContainers && !options.NoStore
+	if !m.cluster.PushesNews {
+		m.ledger.stream.least = grantsInStream
+	}
 	life := m.loop.prepare()
 	if err := m.open(ctx, rm); err != nil {
 		m.loop.cancel()

@@ -105,7 +105,9 @@ func (p *polledMaster) pass(longest time.Duration, until chan struct{}) {
 // nextDue returns when the next heartbeat must have been sent, if none is under way.
 func (p *polledMaster) nextDue() time.Time {
 	pause := p.master.options.Heartbeat
-	if !p.ledger.unsent.empty() {
+	if !p.ledger.unsent.empty() && p.ledger.stream.next == noCounts {
+		pause = busiestPoll
+	} else if !p.ledger.unsent.empty() {
 		pause = pollGap
 	} else if p.ledger.pending > 0 {
 		pause = slowestAwaitedPoll

@@ -92,6 +92,8 @@ func compareMessage(t *testing.T, ours, theirs protoreflect.MessageDescriptor) (
 		assert.Equal(t, spelling(their), spelling(our), name)
 		assert.Equal(t, their.IsList(), our.IsList(), name)
 		switch {
+		case our.Name() == "allocated_containers" && our.Kind() == protoreflect.BytesKind:
+			assert.Equal(t, "Container", ourName(their.Message()), name)
 		case !assert.Equal(t, their.Kind(), our.Kind(), name):
 		case our.Kind() == protoreflect.MessageKind:
 			assert.Equal(t, ourName(their.Message()), ourName(our.Message()), name)

@@ -1722,7 +1722,7 @@ type AllocateResponse struct {
 	state                          protoimpl.MessageState       `protogen:"open.v1"`
 	AMCommand                      *AMCommand                   `protobuf:"varint,1,opt,name=a_m_command,json=aMCommand,enum=bobbin.hadoop.AMCommand" json:"a_m_command,omitempty"`
 	ResponseId                     *int32                       `protobuf:"varint,2,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
-	AllocatedContainers            []*Container                 `protobuf:"bytes,3,rep,name=allocated_containers,json=allocatedContainers" json:"allocated_containers,omitempty"`
+	AllocatedContainers            [][]byte                     `protobuf:"bytes,3,rep,name=allocated_containers,json=allocatedContainers" json:"allocated_containers,omitempty"`
 	CompletedContainerStatuses     []*ContainerStatus           `protobuf:"bytes,4,rep,name=completed_container_statuses,json=completedContainerStatuses" json:"completed_container_statuses,omitempty"`
 	Limit                          *Resource                    `protobuf:"bytes,5,opt,name=limit" json:"limit,omitempty"`
 	UpdatedNodes                   []*NodeReport                `protobuf:"bytes,6,rep,name=updated_nodes,json=updatedNodes" json:"updated_nodes,omitempty"`
@@ -1782,7 +1782,7 @@ func (x *AllocateResponse) GetResponseId() int32 {
 	return 0
 }
 
-func (x *AllocateResponse) GetAllocatedContainers() []*Container {
+func (x *AllocateResponse) GetAllocatedContainers() [][]byte {
 	if x != nil {
 		return x.AllocatedContainers
 	}
@@ -2073,12 +2073,12 @@ const file_bobbin_master_proto_rawDesc = "" +
 	"\tcontainer\x18\x02 \x03(\v2\".bobbin.hadoop.PreemptionContainerR\tcontainer\"\xa4\x01\n" +
 	"\x11PreemptionMessage\x12P\n" +
 	"\x0fstrict_contract\x18\x01 \x01(\v2'.bobbin.hadoop.StrictPreemptionContractR\x0estrictContract\x12=\n" +
-	"\bcontract\x18\x02 \x01(\v2!.bobbin.hadoop.PreemptionContractR\bcontract\"\xc9\a\n" +
+	"\bcontract\x18\x02 \x01(\v2!.bobbin.hadoop.PreemptionContractR\bcontract\"\xaf\a\n" +
 	"\x10AllocateResponse\x128\n" +
 	"\va_m_command\x18\x01 \x01(\x0e2\x18.bobbin.hadoop.AMCommandR\taMCommand\x12\x1f\n" +
 	"\vresponse_id\x18\x02 \x01(\x05R\n" +
-	"responseId\x12K\n" +
-	"\x14allocated_containers\x18\x03 \x03(\v2\x18.bobbin.hadoop.ContainerR\x13allocatedContainers\x12`\n" +
+	"responseId\x121\n" +
+	"\x14allocated_containers\x18\x03 \x03(\fR\x13allocatedContainers\x12`\n" +
 	"\x1ccompleted_container_statuses\x18\x04 \x03(\v2\x1e.bobbin.hadoop.ContainerStatusR\x1acompletedContainerStatuses\x12-\n" +
 	"\x05limit\x18\x05 \x01(\v2\x17.bobbin.hadoop.ResourceR\x05limit\x12>\n" +
 	"\rupdated_nodes\x18\x06 \x03(\v2\x19.bobbin.hadoop.NodeReportR\fupdatedNodes\x12*\n" +
@@ -2215,23 +2215,22 @@ var file_bobbin_master_proto_depIdxs = []int32{
 	25, // 39: bobbin.hadoop.PreemptionMessage.strict_contract:type_name -> bobbin.hadoop.StrictPreemptionContract
 	26, // 40: bobbin.hadoop.PreemptionMessage.contract:type_name -> bobbin.hadoop.PreemptionContract
 	4,  // 41: bobbin.hadoop.AllocateResponse.a_m_command:type_name -> bobbin.hadoop.AMCommand
-	34, // 42: bobbin.hadoop.AllocateResponse.allocated_containers:type_name -> bobbin.hadoop.Container
-	38, // 43: bobbin.hadoop.AllocateResponse.completed_container_statuses:type_name -> bobbin.hadoop.ContainerStatus
-	33, // 44: bobbin.hadoop.AllocateResponse.limit:type_name -> bobbin.hadoop.Resource
-	39, // 45: bobbin.hadoop.AllocateResponse.updated_nodes:type_name -> bobbin.hadoop.NodeReport
-	27, // 46: bobbin.hadoop.AllocateResponse.preempt:type_name -> bobbin.hadoop.PreemptionMessage
-	7,  // 47: bobbin.hadoop.AllocateResponse.nm_tokens:type_name -> bobbin.hadoop.NMToken
-	32, // 48: bobbin.hadoop.AllocateResponse.am_rm_token:type_name -> bobbin.hadoop.Token
-	20, // 49: bobbin.hadoop.AllocateResponse.update_errors:type_name -> bobbin.hadoop.UpdateContainerError
-	21, // 50: bobbin.hadoop.AllocateResponse.updated_containers:type_name -> bobbin.hadoop.UpdatedContainer
-	34, // 51: bobbin.hadoop.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
-	18, // 52: bobbin.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> bobbin.hadoop.RejectedSchedulingRequest
-	40, // 53: bobbin.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	38, // 42: bobbin.hadoop.AllocateResponse.completed_container_statuses:type_name -> bobbin.hadoop.ContainerStatus
+	33, // 43: bobbin.hadoop.AllocateResponse.limit:type_name -> bobbin.hadoop.Resource
+	39, // 44: bobbin.hadoop.AllocateResponse.updated_nodes:type_name -> bobbin.hadoop.NodeReport
+	27, // 45: bobbin.hadoop.AllocateResponse.preempt:type_name -> bobbin.hadoop.PreemptionMessage
+	7,  // 46: bobbin.hadoop.AllocateResponse.nm_tokens:type_name -> bobbin.hadoop.NMToken
+	32, // 47: bobbin.hadoop.AllocateResponse.am_rm_token:type_name -> bobbin.hadoop.Token
+	20, // 48: bobbin.hadoop.AllocateResponse.update_errors:type_name -> bobbin.hadoop.UpdateContainerError
+	21, // 49: bobbin.hadoop.AllocateResponse.updated_containers:type_name -> bobbin.hadoop.UpdatedContainer
+	34, // 50: bobbin.hadoop.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
+	18, // 51: bobbin.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> bobbin.hadoop.RejectedSchedulingRequest
+	40, // 52: bobbin.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_master_proto_init() }

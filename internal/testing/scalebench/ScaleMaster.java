@@ -18,7 +18,7 @@ import org.apache.hadoop.yarn.util.Records;
  * <p>Usage: ScaleMaster CONTAINERS HEARTBEAT_MILLISECONDS
  */
 public class ScaleMaster extends AMRMClientAsync.AbstractCallbackHandler {
-  static final int MOST_WAITING = 10_000, CANCEL_EVERY = 5_000, KINDS = 12;
+  static final int MOST_WAITING = 2_000, CANCEL_EVERY = 5_000, KINDS = 12;
 
   // Each kind of request has one id, its index here, which costs the client far less than an id for each request.
   final List<ArrayDeque<ContainerRequest>> waiting = new ArrayList<>();

@@ -2,7 +2,7 @@
 // Hadoop's resource manager and simulated nodes. It prints Markdown tables and then its verdict, and
 // fails if a target is missed. Run it with make bench-scale, whose bench.sh builds both masters.
 //
-// Each master keeps up to 10,000 requests waiting, of twelve kinds in turn: four sizes at three
+// Each master keeps up to 2,000 requests waiting, of twelve kinds in turn: four sizes at three
 // priorities. It releases each container as it arrives. After every 5,000 it cancels all that wait of one
 // kind, and asks for others. It is done when it has heard of the end of the last container.
 package main

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/records"
 )
@@ -196,4 +198,9 @@ func fromPreemption(preemption records.Preemption) *pb.PreemptionMessage {
 		StrictContract: &pb.StrictPreemptionContract{Container: each(preemption.Strict, named)},
 		Contract:       &pb.PreemptionContract{Container: each(preemption.Negotiable, named)},
 	}
+}
+
+func fromGrant(container records.Container) []byte {
+	encoded, _ := proto.Marshal(fromContainer(container)) // No field is required, so it always encodes.
+	return encoded
 }

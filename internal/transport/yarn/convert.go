@@ -222,9 +222,13 @@ var (
 		`Error file: prelaunch\.err\.|Last \d+ bytes of prelaunch\.err :`)
 )
 
+// releasedByMaster is all that is said of a released container. A large application has so many that
+// searching each would be a sixth of its master's work.
+const releasedByMaster = "Container released by application"
+
 func decodeContainerDiagnostics(text string) string {
-	if text = decodeText(text); text == "" {
-		return ""
+	if text = decodeText(text); text == "" || text == releasedByMaster {
+		return text
 	}
 	text = withoutFetchTrace(ofLastRun(text))
 	return strings.Join(strings.Fields(boilerplate.ReplaceAllString(quotedOutput.ReplaceAllString(text, ""), " ")), " ")

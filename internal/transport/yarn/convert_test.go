@@ -154,7 +154,8 @@ func FuzzRepliesDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var allocation pb.AllocateResponse
 		if proto.Unmarshal(data, &allocation) == nil {
-			assert.Len(t, decodeAllocate(&allocation).Granted, len(allocation.AllocatedContainers))
+			decoded, _ := decodeAllocate(&allocation) // A damaged grant is an error, and must be no panic.
+			assert.Len(t, decoded.Granted, len(allocation.AllocatedContainers))
 		}
 		var report pb.GetApplicationReportResponse
 		if proto.Unmarshal(data, &report) == nil {

@@ -71,7 +71,10 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 	if encoded.AMCommand != nil && *encoded.AMCommand == pb.AMCommand_AM_RESYNC {
 		return records.AllocateResponse{}, records.ErrNotRegistered
 	}
-	response := decodeAllocate(&encoded)
+	response, err := decodeAllocate(&encoded)
+	if err != nil {
+		return records.AllocateResponse{}, err
+	}
 	response.Preemption.Withdrawn = m.notices.withdrawn(time.Now(), response)
 	response.RefusedUpdates = append(response.RefusedUpdates, refused...)
 	m.rm.labels.markKnown(response.UpdatedNodes)
@@ -143,13 +146,14 @@ func encodeAsk(ask records.Ask) *pb.ResourceRequest {
 	return encoded
 }
 
-func decodeAllocate(response *pb.AllocateResponse) records.AllocateResponse {
+func decodeAllocate(response *pb.AllocateResponse) (records.AllocateResponse, error) {
+	granted, err := decodeGrants(response.AllocatedContainers)
 	idOf := func(container *pb.PreemptionContainer) records.ContainerID {
 		return decodeContainerID(container.GetId())
 	}
 	return records.AllocateResponse{
 		ResponseID:     response.GetResponseId(),
-		Granted:        each(response.AllocatedContainers, decodeContainer),
+		Granted:        granted,
 		Completed:      each(response.CompletedContainerStatuses, decodeStatus),
 		Updated:        each(response.UpdatedContainers, decodeUpdated),
 		RefusedUpdates: each(response.UpdateErrors, decodeRefusedUpdate),
@@ -165,7 +169,7 @@ func decodeAllocate(response *pb.AllocateResponse) records.AllocateResponse {
 		Headroom:  decodeResource(response.Limit),
 		NodeCount: int(response.GetNumClusterNodes()),
 		Shutdown:  response.GetAMCommand() == pb.AMCommand_AM_SHUTDOWN,
-	}
+	}, err
 }
 
 func (m *master) AwaitNews(context.Context) (bool, error) { return false, errors.ErrUnsupported }

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	mostWaiting = 10_000
+	mostWaiting = 2_000
 	cancelEvery = 5_000
 )
 
