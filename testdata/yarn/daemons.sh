@@ -40,13 +40,13 @@ ours() { [[ $(readlink "/proc/$1/cwd" 2>/dev/null)/ == "$(readlink -f "$dir")"/*
 alive() { [[ -f $dir/pids/$1 ]] && ours "$(<"$dir/pids/$1")"; }
 
 start_daemon() {
-  local n=${1: -1} options=() runner=() heap=() host
+  local n=${1: -1} options=() runner=() tuning=() host
   case $1 in
     kdc) spawn kdc "${realm_env[@]}" krb5kdc -n ;;
     rm[12])
       if has ha; then options=(-D "yarn.resourcemanager.ha.id=$1"); fi
-      if has large; then heap=(-Xmx2g); fi
-      spawn "$1" "${java_command[@]}" "${heap[@]}" "-Djdk.net.hosts.file=$conf/rm-hosts" -Dsun.net.inetaddr{,.negative}.ttl=0 \
+      if has large; then tuning=(-Xmx2g -XX:TieredStopAtLevel=4); fi
+      spawn "$1" "${java_command[@]}" "${tuning[@]}" "-Djdk.net.hosts.file=$conf/rm-hosts" -Dsun.net.inetaddr{,.negative}.ttl=0 \
         $hadoop.yarn.server.resourcemanager.ResourceManager "${options[@]}"
       ;;
     nm[12])

@@ -91,7 +91,7 @@ func readFrame(r io.Reader) ([]byte, error) {
 	var frame []byte
 	for size := int(announced); len(frame) < size; {
 		have := len(frame)
-		more := min(size-have, max(have, 64<<10))
+		more := min(size-have, max(15*have, 64<<10))
 		frame = slices.Grow(frame, more)[:have+more]
 		if _, err := io.ReadFull(r, frame[have:]); err != nil {
 			return nil, err

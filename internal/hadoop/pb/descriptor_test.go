@@ -77,6 +77,9 @@ var newerFields = map[protoreflect.Name]bool{
 // Releases before 3.4 lack the last value of these.
 var newerValues = map[protoreflect.Name]bool{"StorageType": true, "CipherSuite": true}
 
+// These fields are bytes here, and hold these messages.
+var leftEncoded = map[protoreflect.Name]string{"allocated_containers": "Container", "completed_container_statuses": "ContainerStatus"}
+
 func compareMessage(t *testing.T, ours, theirs protoreflect.MessageDescriptor) (fields int) {
 	spelling := func(field protoreflect.FieldDescriptor) string {
 		return strings.ToLower(strings.ReplaceAll(string(field.Name()), "_", ""))
@@ -92,8 +95,8 @@ func compareMessage(t *testing.T, ours, theirs protoreflect.MessageDescriptor) (
 		assert.Equal(t, spelling(their), spelling(our), name)
 		assert.Equal(t, their.IsList(), our.IsList(), name)
 		switch {
-		case our.Name() == "allocated_containers" && our.Kind() == protoreflect.BytesKind:
-			assert.Equal(t, "Container", ourName(their.Message()), name)
+		case leftEncoded[our.Name()] != "" && our.Kind() == protoreflect.BytesKind:
+			assert.Equal(t, leftEncoded[our.Name()], ourName(their.Message()), name)
 		case !assert.Equal(t, their.Kind(), our.Kind(), name):
 		case our.Kind() == protoreflect.MessageKind:
 			assert.Equal(t, ourName(their.Message()), ourName(our.Message()), name)

@@ -13,6 +13,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"os/signal"
 	"slices"
@@ -100,7 +101,8 @@ func (b *bench) java(interval string) []string {
 	return []string{"java", "-Xmx512m", "-cp", b.javaClasspath, "ScaleMaster", strconv.Itoa(b.containers), interval}
 }
 
-// bestInterval runs Java's master once at each heartbeat interval, and returns that of the highest rate.
+// bestInterval runs Java's master once at each heartbeat interval, and returns the one that suits it best.
+// The resource manager's speed makes several rates alike, and of those it takes the one with the least CPU time.
 func (b *bench) bestInterval(ctx context.Context) (best string, _ error) {
 	intervals := strings.Split(b.intervals, ",")
 	if len(intervals) == 1 {
@@ -113,8 +115,13 @@ func (b *bench) bestInterval(ctx context.Context) (best string, _ error) {
 		if err != nil {
 			return "", fmt.Errorf("run Java at %s ms: %w", interval, err)
 		}
-		if runs = append(runs, []result{r}); r.rate > highest {
-			best, highest = interval, r.rate
+		runs, highest = append(runs, []result{r}), max(highest, r.rate)
+	}
+	const alike = 0.95
+	leastCPU := math.Inf(1)
+	for i, run := range runs {
+		if r := run[0]; r.rate >= alike*highest && r.master.CPUSeconds < leastCPU {
+			best, leastCPU = intervals[i], r.master.CPUSeconds
 		}
 	}
 	b.report.Heading("Java, by heartbeat interval in ms", intervals...)

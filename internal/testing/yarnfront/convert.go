@@ -200,7 +200,9 @@ func fromPreemption(preemption records.Preemption) *pb.PreemptionMessage {
 	}
 }
 
-func fromGrant(container records.Container) []byte {
-	encoded, _ := proto.Marshal(fromContainer(container)) // No field is required, so it always encodes.
-	return encoded
+func encoded[Message proto.Message](messages []Message) [][]byte {
+	return each(messages, func(message Message) []byte {
+		data, _ := proto.Marshal(message) // No field is required, so it always encodes.
+		return data
+	})
 }

@@ -80,6 +80,20 @@ func encodeContainerID(id records.ContainerID) *pb.ContainerId {
 	return &pb.ContainerId{AppAttemptId: encodeAttemptID(id.Attempt), Id: &id.Number}
 }
 
+// encodeContainerIDs shares an attempt among the ids that follow each other in it.
+func encodeContainerIDs(ids []records.ContainerID) []*pb.ContainerId {
+	encoded, messages := make([]*pb.ContainerId, len(ids)), make([]pb.ContainerId, len(ids))
+	var attempt *pb.ApplicationAttemptId
+	for i, id := range ids {
+		if i == 0 || id.Attempt != ids[i-1].Attempt {
+			attempt = encodeAttemptID(id.Attempt)
+		}
+		encoded[i] = &messages[i]
+		encoded[i].AppAttemptId, encoded[i].Id = attempt, &ids[i].Number
+	}
+	return encoded
+}
+
 func decodeContainerID(id *pb.ContainerId) records.ContainerID {
 	return records.ContainerID{Attempt: decodeAttemptID(id.GetAppAttemptId()), Number: id.GetId()}
 }
@@ -165,22 +179,27 @@ func decodeContainer(container *pb.Container) records.Container {
 }
 
 func decodeContainerState(state pb.ContainerState) records.ContainerState {
-	return records.ContainerState(strings.TrimPrefix(state.String(), "C_"))
+	return records.ContainerState(strings.TrimPrefix(pb.ContainerState_name[int32(state)], "C_"))
 }
 
 func decodeStatus(status *pb.ContainerStatus) records.ContainerStatus {
-	diagnostics := decodeContainerDiagnostics(status.GetDiagnostics())
-	exit := decodeExit(status.GetExitStatus(), diagnostics)
-	if exit == records.ExitUnknown && tokens.NodeWasRefused(diagnostics) {
-		diagnostics = tokens.NodeRefusal + "; submit it again, with a keytab if it must outlive them\n" + diagnostics
-	}
-	return records.ContainerStatus{
+	return explained(records.ContainerStatus{
 		ID:          decodeContainerID(status.GetContainerId()),
 		State:       decodeContainerState(status.GetState()),
-		ExitStatus:  exit,
-		Diagnostics: diagnostics,
+		ExitStatus:  records.ExitStatus(status.GetExitStatus()),
+		Diagnostics: status.GetDiagnostics(),
 		Fetching:    status.ContainerSubState != nil && *status.ContainerSubState == pb.ContainerSubState_CSS_SCHEDULED,
+	})
+}
+
+// explained takes a status as YARN gives it, and returns it with the true exit and with plain diagnostics.
+func explained(status records.ContainerStatus) records.ContainerStatus {
+	status.Diagnostics = decodeContainerDiagnostics(status.Diagnostics)
+	status.ExitStatus = decodeExit(int32(status.ExitStatus), status.Diagnostics)
+	if status.ExitStatus == records.ExitUnknown && tokens.NodeWasRefused(status.Diagnostics) {
+		status.Diagnostics = tokens.NodeRefusal + "; submit it again, with a keytab if it must outlive them\n" + status.Diagnostics
 	}
+	return status
 }
 
 // kills gives the status for each reason with which a node's diagnostics start when it kills a container.

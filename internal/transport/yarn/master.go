@@ -108,7 +108,7 @@ func encodeAllocate(request records.AllocateRequest, defaults defaultLabels) *pb
 	encoded := &pb.AllocateRequest{
 		ResponseId: &request.ResponseID,
 		Progress:   new(float32(request.Progress)),
-		Release:    each(request.Release, encodeContainerID),
+		Release:    encodeContainerIDs(request.Release),
 
 		UpdateRequests: each(request.Updates, encodeUpdate),
 		TrackingUrl:    optional(request.TrackingURL),
@@ -147,14 +147,15 @@ func encodeAsk(ask records.Ask) *pb.ResourceRequest {
 }
 
 func decodeAllocate(response *pb.AllocateResponse) (records.AllocateResponse, error) {
-	granted, err := decodeGrants(response.AllocatedContainers)
+	granted, grantErr := decodeGrants(response.AllocatedContainers)
+	completed, completionErr := decodeCompletions(response.CompletedContainerStatuses)
 	idOf := func(container *pb.PreemptionContainer) records.ContainerID {
 		return decodeContainerID(container.GetId())
 	}
 	return records.AllocateResponse{
 		ResponseID:     response.GetResponseId(),
 		Granted:        granted,
-		Completed:      each(response.CompletedContainerStatuses, decodeStatus),
+		Completed:      completed,
 		Updated:        each(response.UpdatedContainers, decodeUpdated),
 		RefusedUpdates: each(response.UpdateErrors, decodeRefusedUpdate),
 		Unplaced:       each(response.RejectedSchedulingRequests, decodeUnplaced),
@@ -169,7 +170,7 @@ func decodeAllocate(response *pb.AllocateResponse) (records.AllocateResponse, er
 		Headroom:  decodeResource(response.Limit),
 		NodeCount: int(response.GetNumClusterNodes()),
 		Shutdown:  response.GetAMCommand() == pb.AMCommand_AM_SHUTDOWN,
-	}, err
+	}, errors.Join(grantErr, completionErr)
 }
 
 func (m *master) AwaitNews(context.Context) (bool, error) { return false, errors.ErrUnsupported }

@@ -17,7 +17,7 @@ import (
 
 // fillAtRandom sets most of a message's fields, whichever they are, and adds some that a later Hadoop might.
 func fillAtRandom(random *rand.Rand, message protoreflect.Message) {
-	texts := []string{"", "N/A", "http://node:8042", "::1", "memory-mb", "vcores", "yarn.io/gpu", standInTag}
+	texts := []string{"", "N/A", "http://node:8042", "::1", "memory-mb", "vcores", "yarn.io/gpu", standInTag, "Container preempted"}
 	value := func(field protoreflect.FieldDescriptor, empty protoreflect.Value) protoreflect.Value {
 		number, text := random.Int64N(5)-1, texts[random.IntN(len(texts))]
 		switch field.Kind() {
@@ -48,18 +48,29 @@ func fillAtRandom(random *rand.Rand, message protoreflect.Message) {
 	message.SetUnknown(protowire.AppendFixed64(protowire.AppendTag(nil, 99, protowire.Fixed64Type), 7))
 }
 
-func TestGrantsDecodeAsOtherContainersDo(t *testing.T) {
+func TestIDsOfSeveralAttemptsEncodeTogether(t *testing.T) {
+	first, second := records.AttemptID{Number: 1}, records.AttemptID{Number: 2}
+	ids := []records.ContainerID{{Attempt: first, Number: 2}, {Attempt: first, Number: 3}, {Attempt: second, Number: 2}, {Attempt: first, Number: 4}}
+	assert.Equal(t, ids, each(encodeContainerIDs(ids), decodeContainerID))
+}
+
+func decodesAlike[Message proto.Message, Record any](t *testing.T, message Message, generated func(Message) Record, direct func([][]byte) ([]Record, error)) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
-		var container pb.Container
-		fillAtRandom(random, container.ProtoReflect())
-		encoded, err := proto.Marshal(&container)
+		proto.Reset(message)
+		fillAtRandom(random, message.ProtoReflect())
+		encoded, err := proto.Marshal(message)
 		require.NoError(t, err)
 
-		granted, err := decodeGrants([][]byte{encoded})
+		decoded, err := direct([][]byte{encoded})
 		require.NoError(t, err)
-		require.Equal(t, []records.Container{decodeContainer(&container)}, granted)
-		_, err = decodeGrants([][]byte{encoded[:len(encoded)-1], encoded})
+		require.Equal(t, []Record{generated(message)}, decoded)
+		_, err = direct([][]byte{encoded[:len(encoded)-1], encoded})
 		assert.ErrorIs(t, err, ipc.ErrProtocol)
 	}
+}
+
+func TestGrantsAndCompletionsDecodeAsWithTheGeneratedCode(t *testing.T) {
+	decodesAlike(t, new(pb.Container), decodeContainer, decodeGrants)
+	decodesAlike(t, new(pb.ContainerStatus), decodeStatus, decodeCompletions)
 }

@@ -12,9 +12,10 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-// decodeGrants is decodeContainer for containers that are still encoded, with the field numbers of
-// records.proto. The generated code makes forty allocations for each, which would be nearly half of a
-// busy master's work.
+// This file reads the two lists that make up nearly all of a busy master's replies, with the field numbers
+// of records.proto. The generated code makes fifty allocations for a container's grant and end.
+
+// decodeGrants is decodeContainer for containers that are still encoded.
 func decodeGrants(encoded [][]byte) (_ []records.Container, err error) {
 	granted := each(encoded, func(data []byte) (c records.Container) {
 		for f := (fields{rest: data, err: &err}); f.next(); {
@@ -49,16 +50,50 @@ func decodeGrants(encoded [][]byte) (_ []records.Container, err error) {
 	return granted, err
 }
 
-func readContainerID(id fields) records.ContainerID {
-	decoded := records.ContainerID{Number: id.find(3).integer}
-	attempt := id.find(2).message()
-	if number := int32(attempt.find(2).integer); number > 0 {
-		application := attempt.find(1).message()
-		decoded.Attempt = records.AttemptID{Number: number, Application: records.ApplicationID{
-			Sequence: int32(application.find(1).integer), ClusterTime: application.find(2).integer,
-		}}
+// decodeCompletions is decodeStatus for statuses that are still encoded.
+func decodeCompletions(encoded [][]byte) (_ []records.ContainerStatus, err error) {
+	completed := each(encoded, func(data []byte) records.ContainerStatus {
+		status := records.ContainerStatus{State: records.ContainerNew, ExitStatus: records.ExitUnknown}
+		for f := (fields{rest: data, err: &err}); f.next(); {
+			switch f.number {
+			case 1:
+				status.ID = readContainerID(f.message())
+			case 2:
+				status.State = decodeContainerState(pb.ContainerState(f.integer))
+			case 3:
+				status.Diagnostics = string(f.bytes)
+			case 4:
+				status.ExitStatus = records.ExitStatus(int32(f.integer))
+			case 8:
+				status.Fetching = pb.ContainerSubState(f.integer) == pb.ContainerSubState_CSS_SCHEDULED
+			}
+		}
+		return explained(status)
+	})
+	return completed, err
+}
+
+func readContainerID(f fields) (id records.ContainerID) {
+	for f.next() {
+		switch f.number {
+		case 2:
+			id.Attempt = readAttemptID(f.message())
+		case 3:
+			id.Number = f.integer
+		}
 	}
-	return decoded
+	return id
+}
+
+func readAttemptID(f fields) records.AttemptID {
+	number := int32(f.find(2).integer)
+	if number <= 0 {
+		return records.AttemptID{}
+	}
+	application := f.find(1).message()
+	return records.AttemptID{Number: number, Application: records.ApplicationID{
+		Sequence: int32(application.find(1).integer), ClusterTime: application.find(2).integer,
+	}}
 }
 
 func readNodeID(id fields) records.NodeID {
@@ -137,7 +172,7 @@ func (f *fields) next() bool {
 		}
 	}
 	if size < 0 {
-		*f.err = fmt.Errorf("%w: a granted container: %w", ipc.ErrProtocol, protowire.ParseError(size))
+		*f.err = fmt.Errorf("%w: a container in a heartbeat's reply: %w", ipc.ErrProtocol, protowire.ParseError(size))
 		return false
 	}
 	f.rest = f.rest[size:]
