@@ -1,13 +1,18 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
-SOAK ?= 10m
+SIMULATION_SEEDS ?= 20000
+CHAOS_SEEDS ?= 750
+RECONCILER_SEEDS ?= 3000
+COMMAND_SEEDS ?= 20
+GROWTH ?= 100
+ROW ?= .*
 HADOOP_VERSIONS ?= 2.10.2 3.1.4 3.2.4 3.3.6 3.4.2
 TAGS := yarn,yarnsecure,yarnmatrix,browser,examples
 CLUSTER := testdata/yarn/cluster.sh
 SKEIN := internal/testing/skein
 
 .PHONY: build test lint soak bench bench-hdfs dist test-dist test-browser test-examples yarn-up yarn-down test-yarn test-yarn-secure test-yarn-matrix bench-yarn bench-yarn-services
-.PHONY: test-skein test-skein-yarn test-skein-java bench-skein bench-scale
+.PHONY: test-skein test-skein-yarn test-skein-java bench-skein bench-scale bench-growth
 
 build:
 	scripts/build.sh "$(VERSION)" bin/bobbin
@@ -25,13 +30,19 @@ bin/golangci-lint: tools/go.mod
 	go build -C tools -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 
 soak:
-	go test -race -v -timeout 0 -parallel 2 -run '^(TestSimulation|TestChaos)$$' ./am -soak $(SOAK)
-	go test -v -timeout 0 -run '^TestChaos$$' ./internal/cli -soak $(SOAK)
+	go test $(SOAK_FLAGS) -v -timeout 0 -run '^TestSimulation$$' ./am -seeds $(SIMULATION_SEEDS)
+	go test $(SOAK_FLAGS) -v -timeout 0 -run '^TestChaos' ./am -seeds $(CHAOS_SEEDS)
+	go test $(SOAK_FLAGS) -v -timeout 0 -run '^TestAnyEvents' ./internal/app/reconcile -rapid.seed 0 -rapid.checks $(RECONCILER_SEEDS)
+	go test -v -timeout 0 -run '^TestChaos$$' ./internal/cli -seeds $(COMMAND_SEEDS)
 
 # Needs GNU parallel.
 bench:
 	go test -p 1 -timeout 30m -run '^$$' -bench . -benchtime 1x ./...
 	@if $(CLUSTER) env >/dev/null 2>&1; then $(MAKE) bench-hdfs; else echo "Not run: make bench-hdfs, which needs make yarn-up"; fi
+
+# GROWTH is a percentage of the full sizes, and ROW picks rows, as in GROWTH=10 ROW='Output|Recovery'.
+bench-growth:
+	go test -timeout 2h -run '^$$' -bench 'Growth/^($(ROW))$$' -benchtime 1x ./internal/testing/bench -growth $(GROWTH)
 
 # Uses the cluster of yarn-up.
 bench-hdfs:
