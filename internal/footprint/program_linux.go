@@ -7,9 +7,9 @@ import (
 	"syscall"
 )
 
-// unmapProgram lets go of the pages of the program's file. Starting up touches most of them, and a node
+// UnmapProgram lets go of the pages of the program's file. Starting up touches most of them, and a node
 // counts them against the container. Those that are still needed come back from the kernel's cache.
-func unmapProgram() {
+func UnmapProgram() {
 	program, err := os.Executable()
 	if err != nil {
 		return

@@ -13,7 +13,7 @@ func TestTheProgramRunsOnWithFewerOfItsPages(t *testing.T) {
 	require.NoError(t, err)
 	before, err := self.NewStatus()
 	require.NoError(t, err)
-	unmapProgram()
+	UnmapProgram()
 	after, err := self.NewStatus()
 	require.NoError(t, err)
 	assert.Less(t, after.RssFile, before.RssFile)

@@ -2,5 +2,5 @@
 
 package footprint
 
-// unmapProgram does nothing, because only Linux limits a container's memory.
-func unmapProgram() {}
+// UnmapProgram does nothing, because only Linux limits a container's memory.
+func UnmapProgram() {}

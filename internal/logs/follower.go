@@ -60,15 +60,18 @@ func (s *stream) newFollower(container *Container, first bool) *follower {
 	return f
 }
 
-// schedule sets the time of a container's next poll. The more containers are followed, the longer
-// each waits.
+// schedule sets the time of a container's next poll.
 func (s *stream) schedule(f *follower) {
+	f.due = time.Now().Add(min(max(f.interval, s.crowded(f)), s.longestPause(f)))
+}
+
+// crowded returns a container's least interval. The more containers are followed, the longer each waits.
+func (s *stream) crowded(f *follower) time.Duration {
 	slowest := slowestSilentPoll
 	if f.hasWritten {
 		slowest = s.pace.longest
 	}
-	crowded := min(time.Duration(len(s.active))*s.pace.perContainer, slowest)
-	f.due = time.Now().Add(min(max(f.interval, crowded), s.longestPause(f)))
+	return min(time.Duration(len(s.active))*s.pace.perContainer, slowest)
 }
 
 // poll asks a container's node for its files.

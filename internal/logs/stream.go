@@ -146,6 +146,8 @@ type stream struct {
 	// endSeen is when the application was first seen to have ended.
 	endSeen    time.Time
 	roundBegan time.Time
+	// lastExit is when a round last found a container that had ended.
+	lastExit time.Time
 	// followed holds every container ever followed, and active those not yet done.
 	followed map[records.ContainerID]*follower
 	active   []*follower
@@ -338,14 +340,23 @@ func (s *stream) due(now time.Time) []*follower {
 		switch f.last = s.writesNoMore(f, now); {
 		case f.last && (!f.outage.ongoing() || !now.Before(f.due)):
 			finished = append(finished, f)
-		case !now.Before(f.due):
+		case !now.Before(f.due) && !s.yieldsToExits(f, now):
 			running = append(running, f)
 		}
+	}
+	if finished != nil {
+		s.lastExit = now
 	}
 	slices.SortStableFunc(running, func(a, b *follower) int { return a.due.Compare(b.due) })
 	due := append(finished, running[:min(len(running), pollsPerRound)]...)
 	slices.SortFunc(due, func(a, b *follower) int { return a.container.ID.Compare(b.container.ID) })
 	return due
+}
+
+// yieldsToExits reports whether a container that has yet to write can wait up to twice as long again. While
+// containers keep ending, their last polls load the nodes enough, and it will probably soon have its own.
+func (s *stream) yieldsToExits(f *follower, now time.Time) bool {
+	return !f.hasWritten && !s.closing() && now.Sub(s.lastExit) < 2*s.pace.longest && now.Sub(f.due) < 2*s.crowded(f)
 }
 
 // writesNoMore reports whether a poll that starts now is the last one needed.

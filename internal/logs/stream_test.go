@@ -262,6 +262,32 @@ func TestSilentContainersArePolledLessThanOneThatWrites(t *testing.T) {
 	})
 }
 
+func TestSilentContainersYieldToThoseThatEnd(t *testing.T) {
+	simulate(t, func(f *fake) {
+		f.site.Cluster = "yarn"
+		late := f.launch(2, "late", "n1")
+		var short []records.Container
+		for sequence := range int64(200) {
+			short = append(short, f.launch(3+sequence, "short", "n1"))
+		}
+		wait := f.stream(Options{Follow: true, Select: workers})
+		var before int
+		f.after(2*time.Second, func() { f.files[late.ID]["stdout"], before = "late\n", f.polls })
+		for _, c := range short[:20] {
+			f.after(time.Second, func() { f.exit(c, 0) })
+		}
+		f.after(0, func() { assert.Less(f, f.polls-before, 150, "180 silent containers were polled meanwhile") })
+		for _, c := range short[20:32] {
+			f.after(time.Second, func() { f.exit(c, 0) })
+		}
+		f.after(0, func() {
+			assert.Greater(f, f.polls-before, 200, "their turn has come, though containers are still ending")
+			f.end(records.ApplicationKilled)
+		})
+		assert.Equal(f, map[string]string{"late/stdout": "late\n"}, wait().text)
+	})
+}
+
 func TestAHungNodeDoesNotKeepHoldingUpTheOthers(t *testing.T) {
 	simulate(t, func(f *fake) {
 		f.launch(2, "cut-off", "dead")

@@ -12,12 +12,16 @@ import (
 	"hash"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"time"
 
 	"golang.org/x/crypto/blake2b"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/transport/site"
@@ -147,16 +151,39 @@ func newDigest() hash.Hash {
 	return digest
 }
 
+// digestProgram returns the digest of the digests of a program's parts. Every submit waits for it, and
+// so the parts are read on all processors at once.
+func digestProgram(file *os.File) (sum []byte, size int64, err error) {
+	const partSize = 2 << 20
+	info, err := file.Stat()
+	if err != nil {
+		return nil, 0, err
+	}
+	sums := make([][]byte, info.Size()/partSize+1)
+	var parts errgroup.Group
+	parts.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range sums {
+		parts.Go(func() error {
+			digest := newDigest()
+			_, err := io.Copy(digest, io.NewSectionReader(file, int64(i)*partSize, partSize))
+			sums[i] = digest.Sum(nil)
+			return err
+		})
+	}
+	err = parts.Wait()
+	whole := blake2b.Sum256(slices.Concat(sums...))
+	return whole[:], info.Size(), err
+}
+
 // cacheProgram uploads a program unless the cache has its content already. Nodes refuse a file
 // whose modification time has changed, so a cached program is never written or touched again. The
 // time of its last use is kept on its folder instead.
 func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.LaunchFile, error) {
-	digest := newDigest()
-	size, err := io.Copy(digest, file)
+	sum, size, err := digestProgram(file)
 	if err != nil {
 		return records.LaunchFile{}, err
 	}
-	dir := path.Join(a.programs(), hex.EncodeToString(digest.Sum(nil)))
+	dir := path.Join(a.programs(), hex.EncodeToString(sum))
 	info, err := a.files.Stat(ctx, dir)
 	if err == nil && time.Since(info.ModTime()) > touchAfter {
 		err = a.files.Touch(ctx, dir, time.Now())
@@ -174,7 +201,7 @@ func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.LaunchF
 		return records.LaunchFile{}, err
 	}
 	a.cfg.Logger.Info("uploading the program", "from", file.Name(), "to", filesystem.Address(a.files.URL(dir)))
-	return a.publishProgram(ctx, dir, file, digest.Sum(nil))
+	return a.publishProgram(ctx, dir, file, sum)
 }
 
 // publishProgram uploads a program to a temporary folder, and renames that folder into place. If
@@ -186,14 +213,12 @@ func (a *Area) publishProgram(ctx context.Context, dir string, file *os.File, su
 		return records.LaunchFile{}, err
 	}
 	defer a.discard(ctx, partial)
-	if _, err := file.Seek(0, io.SeekStart); err != nil {
+	if err := filesystem.Write(ctx, syncingFS{a.files}, path.Join(partial, programName), programMode, copyOf(io.NewSectionReader(file, 0, math.MaxInt64))); err != nil {
 		return records.LaunchFile{}, err
 	}
-	digest := newDigest()
-	if err := filesystem.Write(ctx, syncingFS{a.files}, path.Join(partial, programName), programMode, copyOf(io.TeeReader(file, digest))); err != nil {
+	if after, _, err := digestProgram(file); err != nil {
 		return records.LaunchFile{}, err
-	}
-	if !bytes.Equal(digest.Sum(nil), sum) {
+	} else if !bytes.Equal(after, sum) {
 		return records.LaunchFile{}, fmt.Errorf("%s changed while it was being uploaded", file.Name())
 	}
 	renameErr := a.files.Rename(ctx, partial, dir)

@@ -52,3 +52,21 @@ func TestACachedProgramThatWasCutShortIsReplaced(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "#!/bin/sh\nwork", content(t, second.Program))
 }
+
+func TestEveryPartOfAProgramCountsInItsDigest(t *testing.T) {
+	file, err := os.Create(t.TempDir() + "/program")
+	require.NoError(t, err)
+	defer file.Close()
+	const size = 4<<20 + 1
+	require.NoError(t, file.Truncate(size))
+	seen := map[string]bool{}
+	for _, offset := range []int64{0, 2<<20 - 1, 2 << 20, size - 2, size - 1} {
+		_, err := file.WriteAt([]byte{1}, offset)
+		require.NoError(t, err)
+		sum, length, err := digestProgram(file)
+		require.NoError(t, err)
+		assert.EqualValues(t, size, length)
+		assert.NotContains(t, seen, string(sum), offset)
+		seen[string(sum)] = true
+	}
+}

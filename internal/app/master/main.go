@@ -63,11 +63,8 @@ func Main(ctx context.Context) error {
 	defer folder.Close()
 	config := Config{
 		Spec: s, Manifest: manifest, Folder: folder, JournalFolder: folder, Container: container, Host: os.Getenv("NM_HOST"),
-		Connect: func(ctx context.Context, options am.Options) (Cluster, error) {
-			defer footprint.UnmapProgram() // So much for the code that reads the settings, logs in and registers.
-			return am.Connect(ctx, options)
-		},
-		Logger: hclog.New(&hclog.LoggerOptions{Name: "master", Output: log, Level: hclog.LevelFromString(s.Master.LogLevel)}),
+		Connect: func(ctx context.Context, options am.Options) (Cluster, error) { return am.Connect(ctx, options) },
+		Logger:  hclog.New(&hclog.LoggerOptions{Name: "master", Output: log, Level: hclog.LevelFromString(s.Master.LogLevel)}),
 	}
 	if config.Logs, err = logReader(manifest, config.Logger); err != nil {
 		return err

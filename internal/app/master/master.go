@@ -30,6 +30,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/app/tasks/enqueued"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
+	"github.com/bobbin/bobbin/internal/footprint"
 	"github.com/bobbin/bobbin/internal/journal/journalfile"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -219,7 +220,10 @@ func (a *attempt) startBackground(taskInputs map[string]*inputs.File) {
 	if a.skein != nil {
 		a.serveSkein()
 	}
-	a.background.Go(a.publishAddress)
+	a.background.Go(func() {
+		a.publishAddress()
+		footprint.UnmapProgram() // The code that reads the settings, registers and sets up the routes has run.
+	})
 	a.background.Go(a.removeFiles)
 	a.background.Go(a.cluster.watchNodes)
 	if a.Spec.Master.Script != "" {
