@@ -48,7 +48,12 @@ def test_an_applications_life_from_the_command_line(client, global_driver, conta
 @pytest.mark.bobbin
 def test_bobbin_serves_the_global_driver_until_interrupted(bobbin, app):
     record = Path(skein.properties.config_dir, "driver")
-    with subprocess.Popen([bobbin.path, "skein", "driver"], stdin=subprocess.DEVNULL) as driver:
+
+    def heed_interrupts():
+        # Tests that a shell has put in the background ignore them, and the driver would inherit that.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen([bobbin.path, "skein", "driver"], stdin=subprocess.DEVNULL, preexec_fn=heed_interrupts) as driver:
         try:
             until(lambda: record.exists() or driver.poll() is not None, "the driver's record")
             assert int(command("driver", "pid")) == driver.pid
