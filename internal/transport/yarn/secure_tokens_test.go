@@ -114,7 +114,9 @@ type note struct {
 
 func (c secureCluster) startService(t *testing.T, env ...string) *service {
 	s := &service{commandLine: commandLine{c, env}, copies: t.TempDir()}
-	spec := "max_attempts: 3\nservices:\n"
+	// The master has one too, since its spec and its manifest need no fetching.
+	require.NoError(t, os.WriteFile(filepath.Join(s.copies, "master.txt"), []byte("master"), 0o600))
+	spec := "max_attempts: 3\nmaster: {files: [master.txt]}\nservices:\n"
 	for _, name := range []string{"middle", "late"} {
 		require.NoError(t, os.WriteFile(filepath.Join(s.copies, name+".txt"), []byte(name), 0o600))
 		spec += fmt.Sprintf(`  %[1]s:
@@ -203,7 +205,7 @@ func (s *service) killMaster(t *testing.T, attempt int) {
 
 // forgetMastersFiles makes both nodes like one that has never run the application's master.
 func (s *service) forgetMastersFiles(t *testing.T) {
-	cached := s.onNodes(t, "local/usercache/*/appcache/%s/filecache/*/application.json")
+	cached := s.onNodes(t, "local/usercache/*/appcache/%s/filecache/*/*master.txt")
 	require.NotEmpty(t, cached)
 	for _, path := range cached {
 		require.NoError(t, os.Remove(path))
