@@ -12,7 +12,6 @@ import (
 	"hash"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -152,8 +151,8 @@ func newDigest() hash.Hash {
 }
 
 // digestProgram returns the digest of the digests of a program's parts. Every submit waits for it, and
-// so the parts are read on all processors at once.
-func digestProgram(file *os.File) (sum []byte, size int64, err error) {
+// so the parts are read on all processors at once. If there is an upload, they are read in order, and written to it.
+func digestProgram(file *os.File, upload io.Writer) (sum []byte, size int64, err error) {
 	const partSize = 2 << 20
 	info, err := file.Stat()
 	if err != nil {
@@ -161,11 +160,19 @@ func digestProgram(file *os.File) (sum []byte, size int64, err error) {
 	}
 	sums := make([][]byte, info.Size()/partSize+1)
 	var parts errgroup.Group
-	parts.SetLimit(runtime.GOMAXPROCS(0))
+	if upload == nil {
+		parts.SetLimit(runtime.GOMAXPROCS(0))
+	} else {
+		parts.SetLimit(1)
+	}
 	for i := range sums {
-		parts.Go(func() error {
-			digest := newDigest()
-			_, err := io.Copy(digest, io.NewSectionReader(file, int64(i)*partSize, partSize))
+		parts.Go(func() (err error) {
+			digest, part := newDigest(), io.NewSectionReader(file, int64(i)*partSize, partSize)
+			if upload == nil {
+				_, err = io.Copy(digest, part)
+			} else {
+				err = copyOf(io.TeeReader(part, digest))(upload)
+			}
 			sums[i] = digest.Sum(nil)
 			return err
 		})
@@ -179,7 +186,7 @@ func digestProgram(file *os.File) (sum []byte, size int64, err error) {
 // whose modification time has changed, so a cached program is never written or touched again. The
 // time of its last use is kept on its folder instead.
 func (a *Area) cacheProgram(ctx context.Context, file *os.File) (records.LaunchFile, error) {
-	sum, size, err := digestProgram(file)
+	sum, size, err := digestProgram(file, nil)
 	if err != nil {
 		return records.LaunchFile{}, err
 	}
@@ -213,12 +220,14 @@ func (a *Area) publishProgram(ctx context.Context, dir string, file *os.File, su
 		return records.LaunchFile{}, err
 	}
 	defer a.discard(ctx, partial)
-	if err := filesystem.Write(ctx, syncingFS{a.files}, path.Join(partial, programName), programMode, copyOf(io.NewSectionReader(file, 0, math.MaxInt64))); err != nil {
+	var uploaded []byte
+	if err := filesystem.Write(ctx, syncingFS{a.files}, path.Join(partial, programName), programMode, func(w io.Writer) (err error) {
+		uploaded, _, err = digestProgram(file, w)
+		return err
+	}); err != nil {
 		return records.LaunchFile{}, err
 	}
-	if after, _, err := digestProgram(file); err != nil {
-		return records.LaunchFile{}, err
-	} else if !bytes.Equal(after, sum) {
+	if !bytes.Equal(uploaded, sum) {
 		return records.LaunchFile{}, fmt.Errorf("%s changed while it was being uploaded", file.Name())
 	}
 	renameErr := a.files.Rename(ctx, partial, dir)

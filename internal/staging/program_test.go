@@ -1,6 +1,7 @@
 package staging
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -63,10 +64,18 @@ func TestEveryPartOfAProgramCountsInItsDigest(t *testing.T) {
 	for _, offset := range []int64{0, 2<<20 - 1, 2 << 20, size - 2, size - 1} {
 		_, err := file.WriteAt([]byte{1}, offset)
 		require.NoError(t, err)
-		sum, length, err := digestProgram(file)
+		sum, length, err := digestProgram(file, nil)
 		require.NoError(t, err)
 		assert.EqualValues(t, size, length)
 		assert.NotContains(t, seen, string(sum), offset)
 		seen[string(sum)] = true
+
+		var upload bytes.Buffer
+		uploaded, _, err := digestProgram(file, &upload)
+		require.NoError(t, err)
+		assert.Equal(t, sum, uploaded)
+		content, err := os.ReadFile(file.Name())
+		require.NoError(t, err)
+		assert.True(t, bytes.Equal(content, upload.Bytes()), "the upload differs from the file")
 	}
 }

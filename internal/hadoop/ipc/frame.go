@@ -78,7 +78,7 @@ func requestHeader(call int32, clientID []byte) *pb.RpcRequestHeader {
 }
 
 // readFrame grows its buffer only as bytes arrive, so that a peer cannot make it allocate much
-// memory just by announcing a large length.
+// memory just by announcing a large length. It grows sixteenfold, so that a reply of a megabyte is copied once.
 func readFrame(r io.Reader) ([]byte, error) {
 	var prefix [4]byte
 	if _, err := io.ReadFull(r, prefix[:]); err != nil {

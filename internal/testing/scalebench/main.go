@@ -20,8 +20,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bobbin/bobbin/internal/hadoop/conf"
-	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/testing/figures"
 )
 
@@ -31,14 +29,12 @@ type bench struct {
 	intervals                  string
 	nodes, containers, repeats int
 
-	rm      conf.ResourceManager
-	tracker string
-	web     *httpapi.Client
-	report  figures.Report
+	rm     figures.RM
+	report figures.Report
 }
 
 func main() {
-	b := &bench{web: httpapi.NewClient(httpapi.ClientOptions{}), report: figures.Report{Out: os.Stdout}}
+	b := &bench{report: figures.Report{Out: os.Stdout}}
 	flag.StringVar(&b.master, "master", "", "the program in the folder master")
 	flag.StringVar(&b.javaClasspath, "java-classpath", "", "the configuration, the jars and ScaleMaster's class")
 	flag.StringVar(&b.clusterScript, "cluster-script", "", "the test cluster's cluster.sh")
@@ -64,15 +60,11 @@ func (b *bench) run(ctx context.Context) error {
 	if min(b.nodes, b.containers, b.repeats) < 1 {
 		return errors.New("-nodes, -containers and -repeats must be positive")
 	}
-	site, err := conf.Load("")
+	rm, err := figures.FindRM()
 	if err != nil {
 		return err
 	}
-	managers, err := site.ResourceManagers()
-	if err != nil {
-		return err
-	}
-	b.rm, b.tracker = managers[0], site.Get("yarn.resourcemanager.resource-tracker.address", "")
+	b.rm = rm
 	interval, err := b.bestInterval(ctx)
 	if err != nil {
 		return err

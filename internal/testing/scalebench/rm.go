@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/clock"
-	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
 // settleLimit is how long the nodes have to register, and a master to give back what it holds.
@@ -49,7 +47,7 @@ func (s clusterState) containers() int {
 func (b *bench) await(ctx context.Context, wanted func(clusterState) bool) (clusterState, error) {
 	for deadline := time.Now().Add(settleLimit); ; {
 		var reply struct{ ClusterMetrics clusterState }
-		if err := b.get(ctx, "/ws/v1/cluster/metrics", &reply); err != nil || wanted(reply.ClusterMetrics) || time.Now().After(deadline) {
+		if err := b.rm.Get(ctx, "/ws/v1/cluster/metrics", &reply); err != nil || wanted(reply.ClusterMetrics) || time.Now().After(deadline) {
 			return reply.ClusterMetrics, err
 		}
 		if err := clock.Sleep(ctx, 250*time.Millisecond); err != nil {
@@ -80,7 +78,7 @@ func (b *bench) counters(ctx context.Context) (granted, heartbeats float64, err 
 			AggregateContainersAllocated, AllocateNumOps float64
 		}
 	}
-	if err := b.get(ctx, "/jmx?qry=Hadoop:service=ResourceManager,*", &reply); err != nil {
+	if err := b.rm.Get(ctx, "/jmx?qry=Hadoop:service=ResourceManager,*", &reply); err != nil {
 		return 0, 0, err
 	}
 	for _, bean := range reply.Beans {
@@ -95,8 +93,4 @@ func (b *bench) counters(ctx context.Context) (granted, heartbeats float64, err 
 		return 0, 0, errors.New("the resource manager has counted no grants or no heartbeats")
 	}
 	return granted, heartbeats, nil
-}
-
-func (b *bench) get(ctx context.Context, path string, out any) error {
-	return b.web.Do(ctx, httpapi.Call{Method: http.MethodGet, URL: b.rm.Web + path, Header: http.Header{"Accept": {"application/json"}}, Out: out})
 }

@@ -37,7 +37,7 @@ func (b *bench) measure(ctx context.Context, command []string) (result, error) {
 	nodesGone := make(chan struct{})
 	go func() {
 		defer close(nodesGone)
-		stop(simulateNodes(ctx, b.tracker, b.nodes))
+		stop(simulateNodes(ctx, b.rm.Site.Get("yarn.resourcemanager.resource-tracker.address", ""), b.nodes))
 	}()
 	defer func() {
 		stop(nil)

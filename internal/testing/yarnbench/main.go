@@ -14,8 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/hadoop/conf"
-	"github.com/bobbin/bobbin/internal/httpapi"
 	"github.com/bobbin/bobbin/internal/testing/figures"
 )
 
@@ -25,14 +23,13 @@ type bench struct {
 	repeats, largeRepeats      int
 	containers, tasks          int
 
-	rm           conf.ResourceManager
-	web          *httpapi.Client
+	rm           figures.RM
 	countersRead time.Time
 	report       figures.Report
 }
 
 func main() {
-	b := &bench{clusterDir: os.Getenv("YARN_DIR"), web: httpapi.NewClient(httpapi.ClientOptions{}), report: figures.Report{Out: os.Stdout}}
+	b := &bench{clusterDir: os.Getenv("YARN_DIR"), report: figures.Report{Out: os.Stdout}}
 	flag.StringVar(&b.bobbin, "bobbin", "", "the bobbin binary")
 	flag.StringVar(&b.python, "python", "", "a Python that has Skein")
 	flag.StringVar(&b.shellJar, "shell-jar", "", "DistributedShell's jar")
@@ -59,15 +56,11 @@ func (b *bench) run(ctx context.Context, parts []string) error {
 	if min(b.repeats, b.largeRepeats, b.containers, b.tasks) < 1 {
 		return errors.New("-repeats, -large-repeats, -containers and -tasks must be positive")
 	}
-	site, err := conf.Load("")
+	rm, err := figures.FindRM()
 	if err != nil {
 		return err
 	}
-	managers, err := site.ResourceManagers()
-	if err != nil {
-		return err
-	}
-	b.rm = managers[0]
+	b.rm = rm
 	if _, err := b.time(ctx, b.bobbinRun("--", "true")); err != nil {
 		return fmt.Errorf("cache our binary on the cluster: %w", err)
 	}

@@ -4,19 +4,13 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/clock"
-	"github.com/bobbin/bobbin/internal/httpapi"
 )
 
 // metricsCache is how long the resource manager caches its counters, plus a margin.
 const metricsCache = 10*time.Second + 200*time.Millisecond
-
-func (b *bench) get(ctx context.Context, path string, out any) error {
-	return b.web.Do(ctx, httpapi.Call{Method: http.MethodGet, URL: b.rm.Web + path, Header: http.Header{"Accept": {"application/json"}}, Out: out})
-}
 
 // heartbeats returns the resource manager's own count of allocate calls, first
 // waiting until that is sure to be fresh.
@@ -31,7 +25,7 @@ func (b *bench) heartbeats(ctx context.Context) (float64, error) {
 	var reply struct {
 		Beans []struct{ AllocateNumOps float64 }
 	}
-	err = b.get(ctx, "/jmx?qry=Hadoop:service=ResourceManager,name=RpcDetailedActivityForPort"+port, &reply)
+	err = b.rm.Get(ctx, "/jmx?qry=Hadoop:service=ResourceManager,name=RpcDetailedActivityForPort"+port, &reply)
 	b.countersRead = time.Now()
 	if err != nil {
 		return 0, err
@@ -51,7 +45,7 @@ func (b *bench) awaitIdle(ctx context.Context) error {
 		var reply struct {
 			ClusterMetrics struct{ ContainersAllocated int }
 		}
-		if err := b.get(ctx, "/ws/v1/cluster/metrics", &reply); err != nil {
+		if err := b.rm.Get(ctx, "/ws/v1/cluster/metrics", &reply); err != nil {
 			return err
 		}
 		idle := reply.ClusterMetrics.ContainersAllocated == 0 && len(b.masterPIDs()) == 0

@@ -156,7 +156,10 @@ func encodeStart(start transport.Start) (*pb.StartContainerRequest, error) {
 		return nil, fmt.Errorf("%w: %s has no token", records.ErrInvalidContainer, start.Container.ID)
 	}
 	launch, err := encodeLaunch(start.Launch)
-	return &pb.StartContainerRequest{ContainerLaunchContext: launch, ContainerToken: encodeToken(start.Container.Token)}, err
+	if err != nil {
+		return nil, err
+	}
+	return &pb.StartContainerRequest{ContainerLaunchContext: launch, ContainerToken: encodeToken(start.Container.Token)}, nil
 }
 
 // recordFailures puts each of a node's exceptions at its container's place in errs.
