@@ -3,10 +3,14 @@ package figures
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/httpapi"
 )
+
+// MetricsCache is how long the resource manager caches its counters, plus a margin.
+const MetricsCache = 10*time.Second + 200*time.Millisecond
 
 // RM is the resource manager that a benchmark reads its counters from.
 type RM struct {

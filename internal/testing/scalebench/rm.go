@@ -66,7 +66,7 @@ func (b *bench) awaitNodes(ctx context.Context) error {
 }
 
 // counters returns how many containers the resource manager has granted, and how many heartbeats it has
-// answered. It caches them from the first reading on, so they can be read only once.
+// answered. They can be as old as figures.MetricsCache.
 func (b *bench) counters(ctx context.Context) (granted, heartbeats float64, err error) {
 	_, port, err := net.SplitHostPort(b.rm.Scheduler)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/clock"
 	"github.com/bobbin/bobbin/internal/testing/figures"
 )
 
@@ -89,6 +90,10 @@ func (b *bench) runMaster(ctx context.Context, command []string, rmPID int) (r r
 		return r, err
 	}
 	r.leaked = float64(left.containers())
+	// After a short run, the counters would still be those of the application's start.
+	if err := clock.Sleep(ctx, time.Until(began.Add(figures.MetricsCache))); err != nil {
+		return r, err
+	}
 	r.surplus, r.heartbeats, err = b.counters(ctx)
 	r.surplus -= float64(received)
 	return r, err

@@ -132,7 +132,7 @@ func (b *bench) heartbeatTable(ctx context.Context) (err error) {
 		return err
 	}
 	return errors.Join(
-		clock.Sleep(ctx, metricsCache), // for start-up to pass
+		clock.Sleep(ctx, figures.MetricsCache), // for start-up to pass
 		rate("Idle"),
 		rate("Waiting for room, first 10 s", "request", app, "--memory", "8GiB", "--count", "3"),
 		rate("Waiting for room, afterwards"),

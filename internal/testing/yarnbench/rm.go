@@ -7,15 +7,13 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/testing/figures"
 )
-
-// metricsCache is how long the resource manager caches its counters, plus a margin.
-const metricsCache = 10*time.Second + 200*time.Millisecond
 
 // heartbeats returns the resource manager's own count of allocate calls, first
 // waiting until that is sure to be fresh.
 func (b *bench) heartbeats(ctx context.Context) (float64, error) {
-	if err := clock.Sleep(ctx, time.Until(b.countersRead.Add(metricsCache))); err != nil {
+	if err := clock.Sleep(ctx, time.Until(b.countersRead.Add(figures.MetricsCache))); err != nil {
 		return 0, err
 	}
 	_, port, err := net.SplitHostPort(b.rm.Scheduler)
