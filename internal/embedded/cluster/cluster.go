@@ -34,6 +34,10 @@ import (
 // shutdownGrace is how long a closing cluster lets waiting clients read that their applications have ended.
 const shutdownGrace = time.Second
 
+// finishGrace is how long a closing cluster lets a master that has unregistered go on. Its result can be
+// seen before it has read the reply, so stopping it at once would make its last call fail.
+const finishGrace = 5 * time.Second
+
 // Node describes one logical node.
 type Node = rm.NodeSpec
 
@@ -232,7 +236,12 @@ func (c *Cluster) serve(listener net.Listener, options Options) {
 		}
 	})
 	c.onClose(func() {
-		c.RM.Close() // This comes first, so that clients can still learn why their applications ended.
+		if !options.NoProcesses {
+			ctx, cancel := context.WithTimeout(context.Background(), finishGrace)
+			defer cancel()
+			c.RM.AwaitFinishedMasters(ctx)
+		}
+		c.RM.Close() // This comes before the server's end, so that clients can still learn why their applications ended.
 		if options.Served {
 			ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 			defer cancel()

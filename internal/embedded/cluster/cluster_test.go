@@ -169,6 +169,24 @@ func TestCloseEndsApplications(t *testing.T) {
 	assert.Contains(t, report.Diagnostics, "shut down")
 }
 
+func TestCloseLetsAMasterThatHasUnregisteredExitByItself(t *testing.T) {
+	c, client := start(t, Options{Dir: t.TempDir()})
+	dir := t.TempDir()
+	finished, tidied := filepath.Join(dir, "fifo"), filepath.Join(dir, "tidied")
+	require.NoError(t, exec.Command("mkfifo", finished).Run())
+	id := submit(t, client, 1, `: >"$1"; read line <"$1"; sleep 0.2; : >"$2"`, finished, tidied)
+	_, err := os.ReadFile(finished)
+	require.NoError(t, err)
+	attempt := records.AttemptID{Application: id, Number: 1}
+	_, err = c.RM.Register(attempt, records.RegisterRequest{})
+	require.NoError(t, err)
+	require.NoError(t, c.RM.Finish(attempt, records.FinishRequest{Status: records.Succeeded}))
+	require.NoError(t, os.WriteFile(finished, nil, 0))
+
+	require.NoError(t, c.Close())
+	assert.FileExists(t, tidied)
+}
+
 func TestStagedFilesGoWithTheCluster(t *testing.T) {
 	dir := t.TempDir()
 	stage := func(name string) string {

@@ -204,6 +204,7 @@ func (c *Core) expireMaster(app *application) {
 func (c *Core) masterExited(app *application, status records.ContainerStatus) {
 	app.attempt.master = nil
 	if app.ended() {
+		c.notify(app)
 		c.moveToHistory(app)
 		return
 	}
@@ -212,6 +213,21 @@ func (c *Core) masterExited(app *application, status records.ContainerStatus) {
 		reason += ": " + status.Diagnostics
 	}
 	c.failAttempt(app, usesAttempt(status.ExitStatus), reason)
+}
+
+// isFinishing reports whether the master has unregistered and still runs. A forgotten application is nil.
+func (app *application) isFinishing() bool {
+	return app != nil && app.attempt.unregistered && app.attempt.master != nil
+}
+
+// finishedMasters returns the applications whose masters have unregistered and still run.
+func (c *Core) finishedMasters() (ids []records.ApplicationID) {
+	for id, app := range c.apps {
+		if app.isFinishing() {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // usesAttempt reports whether a master's exit counts against the limit on attempts. As on YARN,

@@ -229,6 +229,13 @@ func (m *Manager) AwaitNews(ctx context.Context, id records.AttemptID) bool {
 	return m.await(ctx, m.news, id.Application, func(c *Core) bool { return c.HasNews(id) })
 }
 
+// AwaitFinishedMasters blocks until the masters that have unregistered have exited, or ctx ends.
+func (m *Manager) AwaitFinishedMasters(ctx context.Context) {
+	for _, id := range get(m, (*Core).finishedMasters) {
+		m.await(ctx, m.news, id, func(c *Core) bool { return !c.apps[id].isFinishing() })
+	}
+}
+
 // AwaitChange returns an application's report once changed accepts it, or once
 // ctx ends. changed runs under the lock.
 func (m *Manager) AwaitChange(ctx context.Context, id records.ApplicationID, changed func(records.ApplicationReport) bool) (records.ApplicationReport, error) {
