@@ -143,7 +143,8 @@ func decode(file io.Reader) (journal.Entries, error) {
 		return nil, err
 	}
 	var entries journal.Entries
-	for changes := (journal.Entries{}); lines.Next(&changes); clear(changes) {
+	// Each line gets a new map. One that had held the snapshot would stay that large, and as slow to go through.
+	for changes := journal.Entries(nil); lines.Next(&changes); changes = nil {
 		if entries == nil {
 			entries = make(journal.Entries, len(changes))
 		}
