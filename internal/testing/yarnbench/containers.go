@@ -12,7 +12,7 @@ const smallRun = 3
 
 type profile struct {
 	figures.Usage
-	seconds, heartbeats float64
+	heartbeatsPerSecond float64
 }
 
 func (b *bench) profile(ctx context.Context, command []string) (p profile, err error) {
@@ -33,66 +33,72 @@ func (b *bench) profile(ctx context.Context, command []string) (p profile, err e
 		return p, err
 	}
 	after, err := b.heartbeats(ctx)
-	p.seconds, p.heartbeats = seconds, after-before
+	p.heartbeatsPerSecond = (after - before) / seconds
 	return p, err
 }
 
+// A contender's figures are the median times of a few containers and of many, and a profile of many.
+type contender struct {
+	small, large float64
+	profile      profile
+}
+
 // containerTable runs a container for each task. The large runs come first, and an untimed one before
-// them, so that nobody is timed while the daemons' JIT compilers warm up.
-func (b *bench) containerTable(ctx context.Context) error {
+// them, so that nobody is timed while the daemons' JIT compilers warm up. Watching a master takes CPU time
+// from the nodes, so the runs that are profiled are not those that are timed.
+func (b *bench) containerTable(ctx context.Context) (err error) {
 	if _, err := b.time(ctx, b.bobbinContainers(b.containers)); err != nil {
 		return fmt.Errorf("warm up: %w", err)
 	}
-	var ours, shell []profile
-	var floor []float64
+	var ours, shell, skein contender
+	var ourErr, shellErr, skeinErr error
+	ours.profile, ourErr = b.profile(ctx, b.bobbinContainers(b.containers))
+	shell.profile, shellErr = b.profile(ctx, b.distributedShell(b.containers))
+	skein.profile, skeinErr = b.profile(ctx, b.skein(b.containers))
+	if err := errors.Join(ourErr, shellErr, skeinErr); err != nil {
+		return err
+	}
+	var ourTimes, floorTimes, shellTimes []float64
 	for range b.largeRepeats {
-		our, ourErr := b.profile(ctx, b.bobbinContainers(b.containers))
+		our, ourErr := b.time(ctx, b.bobbinContainers(b.containers))
 		bare, bareErr := b.floor(ctx, b.containers)
-		their, theirErr := b.profile(ctx, b.distributedShell(b.containers))
+		their, theirErr := b.time(ctx, b.distributedShell(b.containers))
 		if err := errors.Join(ourErr, bareErr, theirErr); err != nil {
 			return err
 		}
-		ours, floor, shell = append(ours, our), append(floor, bare), append(shell, their)
+		ourTimes, floorTimes, shellTimes = append(ourTimes, our), append(floorTimes, bare), append(shellTimes, their)
 	}
-	skein, err := b.profile(ctx, b.skein(b.containers))
-	if err != nil {
-		return fmt.Errorf("run Skein: %w", err)
+	ours.large, shell.large = figures.Median(ourTimes), figures.Median(shellTimes)
+	if skein.large, err = b.time(ctx, b.skein(b.containers)); err != nil {
+		return err
 	}
 	small, err := b.medians(ctx, b.bobbinContainers(smallRun), b.distributedShell(smallRun), b.skein(smallRun))
 	if err != nil {
 		return err
 	}
-	b.printBeside("DistributedShell", small[0], small[1], ours, shell, true)
-	b.printBeside("Skein", small[0], small[2], ours, []profile{skein}, false)
+	ours.small, shell.small, skein.small = small[0], small[1], small[2]
+	b.printBeside("DistributedShell", ours, shell, true)
+	b.printBeside("Skein", ours, skein, false)
 	b.report.Heading("Hadoop's share", "Bobbin", "Floor")
-	b.report.Print(fmt.Sprintf("%d containers, beside a bare launch", b.containers), "%.1f s", figures.Within(7),
-		medianOf(ours, func(p profile) float64 { return p.seconds }), figures.Median(floor))
+	b.report.Print(fmt.Sprintf("%d containers, beside a bare launch", b.containers), "%.1f s", figures.Within(7), ours.large, figures.Median(floorTimes))
 	return nil
 }
 
-func (b *bench) printBeside(peer string, ourSmall, theirSmall float64, ours, theirs []profile, withTargets bool) {
+func (b *bench) printBeside(peer string, ours, theirs contender, withTargets bool) {
 	times := func(factor float64) *figures.Target {
 		if !withTargets {
 			return nil
 		}
 		return figures.Times(factor)
 	}
-	large := func(name, format string, target *figures.Target, of func(profile) float64) {
-		b.report.Print(fmt.Sprintf("%d containers, %s", b.containers, name), format, target, medianOf(ours, of), medianOf(theirs, of))
+	large := func(name, format string, target *figures.Target, both ...float64) {
+		b.report.Print(fmt.Sprintf("%d containers, %s", b.containers, name), format, target, both...)
 	}
 	b.report.Heading("A container per task", "Bobbin", peer)
-	b.report.Print(fmt.Sprintf("%d containers, start to result", smallRun), "%.2f s", times(10), ourSmall, theirSmall)
-	large("start to result", "%.1f s", times(1.65), func(p profile) float64 { return p.seconds })
-	large("master's peak memory", "%.1f MiB", times(10), func(p profile) float64 { return p.PeakMiB })
-	large("of which not program files", "%.1f MiB", nil, func(p profile) float64 { return p.PrivateMiB })
-	large("master's CPU time", "%.2f s", times(30), func(p profile) float64 { return p.CPUSeconds })
-	large("heartbeats a second", "%.1f", nil, func(p profile) float64 { return p.heartbeats / p.seconds })
-}
-
-func medianOf(runs []profile, of func(profile) float64) float64 {
-	values := make([]float64, len(runs))
-	for i, run := range runs {
-		values[i] = of(run)
-	}
-	return figures.Median(values)
+	b.report.Print(fmt.Sprintf("%d containers, start to result", smallRun), "%.2f s", times(10), ours.small, theirs.small)
+	large("start to result", "%.1f s", times(1.65), ours.large, theirs.large)
+	large("master's peak memory", "%.1f MiB", times(10), ours.profile.PeakMiB, theirs.profile.PeakMiB)
+	large("of which not program files", "%.1f MiB", nil, ours.profile.PrivateMiB, theirs.profile.PrivateMiB)
+	large("master's CPU time", "%.2f s", times(30), ours.profile.CPUSeconds, theirs.profile.CPUSeconds)
+	large("heartbeats a second", "%.1f", nil, ours.profile.heartbeatsPerSecond, theirs.profile.heartbeatsPerSecond)
 }
