@@ -23,13 +23,8 @@ type lineCutter struct {
 
 func (c *lineCutter) Write(p []byte) (int, error) {
 	whole := bytes.LastIndexByte(p, '\n') + 1
-	if whole > 0 {
-		if _, err := c.held.Write(p[:whole]); err != nil {
-			return 0, err
-		}
-		if err := c.flush(); err != nil {
-			return 0, err
-		}
+	if err := c.emitLines(p[:whole]); err != nil {
+		return 0, err
 	}
 	if _, err := c.held.Write(p[whole:]); err != nil {
 		return 0, err
@@ -38,6 +33,29 @@ func (c *lineCutter) Write(p []byte) (int, error) {
 		return len(p), c.emitDownTo(MaxChunk)
 	}
 	return len(p), nil
+}
+
+// emitLines emits the line that is held, which the first of these ends, and then the others. It copies them
+// only if they are too many for a chunk, since a copy of all the output would keep the garbage collector behind.
+func (c *lineCutter) emitLines(lines []byte) error {
+	copied := 0
+	if len(lines) > MaxChunk {
+		copied = len(lines)
+	} else if c.held.Len() > 0 {
+		copied = bytes.IndexByte(lines, '\n') + 1
+	}
+	if copied > 0 {
+		if _, err := c.held.Write(lines[:copied]); err != nil {
+			return err
+		}
+		if err := c.flush(); err != nil {
+			return err
+		}
+	}
+	if copied == len(lines) {
+		return nil
+	}
+	return c.emit(lines[copied:], false)
 }
 
 // flush emits all that is held.
