@@ -39,6 +39,7 @@ linters:
             - github.com/bobbin/bobbin/internal/filetree
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
+            - github.com/bobbin/bobbin/internal/lazyregexp
             - github.com/bobbin/bobbin/internal/proctree
             - github.com/bobbin/bobbin/internal/retry
             - github.com/bobbin/bobbin/internal/scriptfile
@@ -60,6 +61,7 @@ linters:
             - github.com/bobbin/bobbin/internal/clock
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
+            - github.com/bobbin/bobbin/internal/lazyregexp
             - github.com/bobbin/bobbin/internal/retry
             - github.com/bobbin/bobbin/internal/units
             - github.com/bobbin/bobbin/internal/yamlfile
@@ -77,6 +79,7 @@ linters:
             - github.com/bobbin/bobbin/internal/clock
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
+            - github.com/bobbin/bobbin/internal/lazyregexp
             - github.com/bobbin/bobbin/internal/retry
             - github.com/bobbin/bobbin/internal/units
             - github.com/bobbin/bobbin/internal/xmlfile
@@ -107,6 +110,7 @@ linters:
             - github.com/bobbin/bobbin/internal/filetree
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
+            - github.com/bobbin/bobbin/internal/lazyregexp
             - github.com/bobbin/bobbin/internal/plaintext
             - github.com/bobbin/bobbin/internal/retry
             - github.com/bobbin/bobbin/internal/tempfile
@@ -126,6 +130,7 @@ linters:
             - github.com/bobbin/bobbin/internal/clock
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
+            - github.com/bobbin/bobbin/internal/lazyregexp
             - github.com/bobbin/bobbin/internal/plaintext
             - github.com/bobbin/bobbin/internal/retry
             - github.com/bobbin/bobbin/internal/units
@@ -165,6 +170,7 @@ linters:
             - github.com/bobbin/bobbin/internal/clock
             - github.com/bobbin/bobbin/internal/httpapi
             - github.com/bobbin/bobbin/internal/jsonlines
+            - github.com/bobbin/bobbin/internal/lazyregexp
             - github.com/bobbin/bobbin/internal/retry
             - github.com/bobbin/bobbin/internal/units
             - github.com/bobbin/bobbin/internal/yamlfile
@@ -241,6 +247,7 @@ linters:
             - github.com/bobbin/bobbin/internal/app/spec$
             - github.com/bobbin/bobbin/internal/app/tasks$
             - github.com/bobbin/bobbin/internal/jsonlines
+            - github.com/bobbin/bobbin/internal/lazyregexp
             - github.com/bobbin/bobbin/internal/units
     nolintlint:
       require-explanation: true

@@ -3,11 +3,11 @@ package am
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -28,7 +28,7 @@ type oversized struct {
 }
 
 // configuredMaximum finds the limit of the cluster's configuration in YARN's refusal of a size.
-var configuredMaximum = regexp.MustCompile(`configured maximum allocation=<memory:(\d+), vCores:(\d+)`)
+var configuredMaximum = lazyregexp.New(`configured maximum allocation=<memory:(\d+), vCores:(\d+)`)
 
 // nodesMayMend reports whether an error is a refusal of a size that a larger node might end. Both
 // clusters refuse sizes and labels with one kind of error, so the words have to decide.
@@ -36,7 +36,7 @@ func nodesMayMend(refusal error, size records.Resource) bool {
 	if refusal == nil || !strings.Contains(refusal.Error(), "maximum allowed allocation") {
 		return false
 	}
-	limit := configuredMaximum.FindStringSubmatch(refusal.Error())
+	limit := configuredMaximum().FindStringSubmatch(refusal.Error())
 	if limit == nil {
 		return true
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bobbin/bobbin/internal/app/ending"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/logs"
 	"github.com/bobbin/bobbin/internal/plaintext"
 	"github.com/bobbin/bobbin/internal/staging"
@@ -144,13 +144,13 @@ func (c *cli) reportEnd(ctx context.Context, rm *rmclient.Client, app records.Ap
 	return errReported
 }
 
-var containerIDPattern = regexp.MustCompile(`container_(e\d+_)?\d+_\d+_\d+_\d+`)
+var containerIDPattern = lazyregexp.New(`container_(e\d+_)?\d+_\d+_\d+_\d+`)
 
 // showFailedStderr prints the last lines of stderr from the container that an application's
 // diagnostics name, or else from its failed master. The diagnostics do not quote stderr
 // themselves, because anyone can read them.
 func (c *cli) showFailedStderr(ctx context.Context, rm *rmclient.Client, app records.ApplicationReport, screen *console) error {
-	failed, err := records.ParseContainerID(containerIDPattern.FindString(app.Diagnostics))
+	failed, err := records.ParseContainerID(containerIDPattern().FindString(app.Diagnostics))
 	if err != nil {
 		if app.State != records.ApplicationFailed {
 			return nil // The master ended the application for a reason that names no container.

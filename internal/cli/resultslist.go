@@ -6,7 +6,6 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/results"
 )
 
@@ -166,13 +166,13 @@ func resultsAsCSV(out *bufio.Writer, reader *results.Reader, services []string) 
 }
 
 var (
-	startsFormula = regexp.MustCompile(`^([\t\r]|\s*[-+=@＝＋－＠])`)
-	plainNumber   = regexp.MustCompile(`^[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?$`)
+	startsFormula = lazyregexp.New(`^([\t\r]|\s*[-+=@＝＋－＠])`)
+	plainNumber   = lazyregexp.New(`^[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?$`)
 )
 
 // asCell puts an apostrophe before text that a spreadsheet would take for a formula.
 func asCell(text string) string {
-	if startsFormula.MatchString(text) && !plainNumber.MatchString(text) {
+	if startsFormula().MatchString(text) && !plainNumber().MatchString(text) {
 		return "'" + text
 	}
 	return text

@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/logs/containerlist"
 	"github.com/bobbin/bobbin/records"
 )
@@ -20,7 +20,7 @@ const mastersPause = 5 * time.Second
 
 // masterNeverRan matches what YARN says of an attempt whose node refused the launch or could not be
 // reached, or could not fetch the master's files.
-var masterNeverRan = regexp.MustCompile(`^Error launching appattempt_|^AM Container for \S+ exited with +exitCode: -1000`)
+var masterNeverRan = lazyregexp.New(`^Error launching appattempt_|^AM Container for \S+ exited with +exitCode: -1000`)
 
 // A catalog gathers an application's containers from three sources, because no one source has them
 // all. The resource manager forgets those that have ended, only Bobbin's masters write a
@@ -172,7 +172,7 @@ func (c *catalog) addMasters(ctx context.Context, report records.ApplicationRepo
 			master.Name, master.Master, master.launch, master.Started = MasterName, true, maybeLaunched, attempt.Started
 			c.lists = append(c.lists, &listFile{master: master})
 		}
-		if masterNeverRan.MatchString(attempt.Diagnostics) {
+		if masterNeverRan().MatchString(attempt.Diagnostics) {
 			master.launch = notLaunched
 		}
 		if i < len(attempts)-1 {

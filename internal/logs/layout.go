@@ -2,12 +2,12 @@ package logs
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -82,11 +82,11 @@ func (f format) folders(c conf.Conf, user string, id records.ApplicationID) []st
 }
 
 // An upload is called HOST_PORT, with _MILLISECONDS added if it may be one of several.
-var uploadName = regexp.MustCompile(`^(.+)_(\d{1,5})(_\d{6,})?$`)
+var uploadName = lazyregexp.New(`^(.+)_(\d{1,5})(_\d{6,})?$`)
 
 // uploadedAt returns the time in an upload's name, or the zero time if it has none.
 func uploadedAt(upload string) time.Time {
-	match := uploadName.FindStringSubmatch(upload)
+	match := uploadName().FindStringSubmatch(upload)
 	if match == nil || match[3] == "" {
 		return time.Time{}
 	}
@@ -100,7 +100,7 @@ func uploader(node records.NodeID) string { return strings.ReplaceAll(string(nod
 // nodeOf returns the node that made an upload. It is empty for a file of another kind, such as an
 // archive of many uploads.
 func nodeOf(upload string) records.NodeID {
-	if match := uploadName.FindStringSubmatch(upload); match != nil {
+	if match := uploadName().FindStringSubmatch(upload); match != nil {
 		return records.NodeID(match[1] + ":" + match[2])
 	}
 	return ""

@@ -2,9 +2,10 @@
 package plaintext
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // Printable replaces control characters. On a shared cluster, names and diagnostics are written
@@ -25,7 +26,7 @@ func OneLine(text string) string {
 
 // escape matches the three forms of ECMA-48: a colour or a movement, a title or a link, and a choice of
 // character set. None goes past the end of a line, so a stray escape cannot hide what follows it.
-var escape = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])`)
+var escape = lazyregexp.New(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~])`)
 
 // WithoutEscapes removes the codes with which programs colour their output and move the cursor.
-func WithoutEscapes(text string) string { return escape.ReplaceAllLiteralString(text, "") }
+func WithoutEscapes(text string) string { return escape().ReplaceAllLiteralString(text, "") }

@@ -11,13 +11,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/transport/site"
 	"github.com/bobbin/bobbin/records"
 )
@@ -36,14 +36,14 @@ type File struct {
 }
 
 var (
-	urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
+	urlScheme = lazyregexp.New(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
 	// unsafeCharacter matches the characters that Hadoop's paths or a node's shell commands might
 	// misread.
-	unsafeCharacter = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+	unsafeCharacter = lazyregexp.New(`[^A-Za-z0-9._-]`)
 )
 
 // isRemote reports whether nodes read the file from where it already is.
-func (f File) isRemote() bool { return urlScheme.MatchString(f.Source) && !IsDownload(f.Source) }
+func (f File) isRemote() bool { return urlScheme().MatchString(f.Source) && !IsDownload(f.Source) }
 
 // IsDownload reports whether a source is one that the submitter downloads and then uploads. Nodes
 // could fetch it themselves, but cannot tell whether it has changed between their fetches.
@@ -76,7 +76,7 @@ func (f File) check() error {
 	case f.Visibility == records.VisibilityPublic && !f.isRemote():
 		return errors.New("an uploaded file cannot be public, since the staging folder is private: give a URL")
 	}
-	if f.Source != "" && !urlScheme.MatchString(f.Source) {
+	if f.Source != "" && !urlScheme().MatchString(f.Source) {
 		info, err := os.Stat(f.Source)
 		if err != nil || info.IsDir() {
 			return err
@@ -196,7 +196,7 @@ func fetch(ctx context.Context, source string, save func(body io.Reader) error) 
 // stagedName returns the path of a shipped file. A long name loses its start, so that it keeps
 // its suffix.
 func (f *Folder) stagedName(prefix, base string) string {
-	base = unsafeCharacter.ReplaceAllString(base, "_")
+	base = unsafeCharacter().ReplaceAllString(base, "_")
 	return f.join(prefix + base[max(0, len(base)-100):])
 }
 

@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/jsonlines"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -212,14 +212,14 @@ func (f *Folder) KeyOf(m *Manifest) *KeyFolder {
 	return area.Key(m.KeyName)
 }
 
-var keyNamePattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var keyNamePattern = lazyregexp.New(`^[0-9a-f]{64}$`)
 
 // SweepKeys removes some of the keys that have passed KeyLifetime, unless their application still
 // has its staging folder, and so may be running.
 func (a *Area) SweepKeys(ctx context.Context) error {
 	entries, err := a.list(ctx, a.keys())
 	entries = slices.DeleteFunc(entries, func(e fs.FileInfo) bool {
-		return !keyNamePattern.MatchString(e.Name()) || time.Since(e.ModTime()) < KeyLifetime
+		return !keyNamePattern().MatchString(e.Name()) || time.Since(e.ModTime()) < KeyLifetime
 	})
 	for _, entry := range entries[:min(len(entries), sweepBatch)] {
 		err = errors.Join(err, a.sweepKey(ctx, a.Key(entry.Name())))

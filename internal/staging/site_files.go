@@ -17,7 +17,7 @@ import (
 // if the default filesystem is this machine's.
 func Locate(cfg site.Config, name string) (string, error) {
 	hadoop := conf.Conf(cfg.HadoopConf)
-	if urlScheme.MatchString(name) || filesystem.DefaultIsLocal(hadoop) {
+	if urlScheme().MatchString(name) || filesystem.DefaultIsLocal(hadoop) {
 		return name, nil
 	}
 	if !path.IsAbs(name) {

@@ -170,7 +170,7 @@ func (a *Area) stageFiles(ctx context.Context, group *errgroup.Group, folder *Fo
 
 // commandName is what a program is called in containers.
 func commandName(program string) string {
-	name := unsafeCharacter.ReplaceAllString(filepath.Base(program), "_")
+	name := unsafeCharacter().ReplaceAllString(filepath.Base(program), "_")
 	if name == manifestName || strings.Trim(name, ".") == "" {
 		return programName
 	}

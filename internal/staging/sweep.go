@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -97,7 +97,7 @@ func (a *Area) sameCluster(m *Manifest) bool {
 func (a *Area) sweepPrograms(ctx context.Context) error {
 	entries, err := a.list(ctx, a.programs())
 	entries = slices.DeleteFunc(entries, func(e fs.FileInfo) bool {
-		return !e.IsDir() || !cacheName.MatchString(e.Name()) || isFresh(e)
+		return !e.IsDir() || !cacheName().MatchString(e.Name()) || isFresh(e)
 	})
 	if err != nil || len(entries) == 0 {
 		return err
@@ -121,7 +121,7 @@ func (a *Area) sweepPrograms(ctx context.Context) error {
 
 // cacheName matches the folders that the cache makes. The root is the user's choice, so its
 // programs folder may hold their own things too.
-var cacheName = regexp.MustCompile(`^([0-9a-f]{64}|` + partialPrefix + `[A-Z2-7]{26,})$`)
+var cacheName = lazyregexp.New(`^([0-9a-f]{64}|` + partialPrefix + `[A-Z2-7]{26,})$`)
 
 // isExpiredProgram checks that a folder holds nothing but a program, and last of all that no submit
 // has used it since it was listed.

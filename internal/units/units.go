@@ -6,17 +6,18 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // maxMiB is the largest size that every part of YARN can hold.
 const maxMiB = math.MaxInt32
 
 var (
-	memoryPattern = regexp.MustCompile(`^(\d+(?:\.\d*)?(?:e[+-]?\d+)?)? ?(b|[kmgtp]i?b?)?$`)
+	memoryPattern = lazyregexp.New(`^(\d+(?:\.\d*)?(?:e[+-]?\d+)?)? ?(b|[kmgtp]i?b?)?$`)
 	mibPerUnit    = map[byte]float64{'b': 1.0 / (1 << 20), 'k': 1.0 / (1 << 10), 'm': 1, 'g': 1 << 10, 't': 1 << 20, 'p': 1 << 30}
 )
 
@@ -35,7 +36,7 @@ func ParseBytes(text string) (int64, error) {
 
 func parseSize(text string) (mib float64, err error) {
 	compact := strings.ToLower(strings.Join(strings.Fields(text), " "))
-	match := memoryPattern.FindStringSubmatch(compact)
+	match := memoryPattern().FindStringSubmatch(compact)
 	if match == nil || compact == "" {
 		return 0, fmt.Errorf("%.40q is not a size; write one such as 512 MiB or 1.5 GiB", text)
 	}

@@ -4,11 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // parse turns YAML or JSON into the tree of its one document. If it cannot, it
@@ -46,19 +47,19 @@ func (r *Reader) parse(data []byte) (root *yaml.Node) {
 }
 
 // versionLine matches a file up to its "%YAML 1.2", which only comments and other directives may precede.
-var versionLine = regexp.MustCompile(`\A((?:[ \t]*(?:#[^\r\n]*)?[\r\n]|%TAG[^\r\n]*[\r\n])*)%(YAML[ \t]+1\.\d+\b)`)
+var versionLine = lazyregexp.New(`\A((?:[ \t]*(?:#[^\r\n]*)?[\r\n]|%TAG[^\r\n]*[\r\n])*)%(YAML[ \t]+1\.\d+\b)`)
 
 // withoutVersion turns that directive into a comment, so that every line keeps its number. The library
 // accepts only version 1.1, but the versions differ in the types of plain values, and here the key
 // decides the type.
-func withoutVersion(data []byte) []byte { return versionLine.ReplaceAll(data, []byte("${1}#${2}")) }
+func withoutVersion(data []byte) []byte { return versionLine().ReplaceAll(data, []byte("${1}#${2}")) }
 
-var escapePattern = regexp.MustCompile(`(?i)\\\\|\\ud[89ab]..\\ud[c-f]..`)
+var escapePattern = lazyregexp.New(`(?i)\\\\|\\ud[89ab]..\\ud[c-f]..`)
 
 // joinSurrogates replaces each surrogate pair, such as the \ud83d\ude00 that Python
 // writes for an emoji, with its character. It is the one JSON escape that YAML lacks.
 func joinSurrogates(data []byte) []byte {
-	return escapePattern.ReplaceAllFunc(data, func(escape []byte) []byte {
+	return escapePattern().ReplaceAllFunc(data, func(escape []byte) []byte {
 		var char string
 		if string(escape) == `\\` || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &char) != nil {
 			return escape

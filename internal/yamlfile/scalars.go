@@ -3,12 +3,13 @@ package yamlfile
 import (
 	"encoding"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // Text returns a single value as it was written, so that 007 stays "007". It
@@ -76,10 +77,10 @@ func (r *Reader) Unmarshaled(into encoding.TextUnmarshaler) func(Value) {
 	return r.Parsed(func(text string) error { return into.UnmarshalText([]byte(text)) })
 }
 
-var wholeNumberPattern = regexp.MustCompile(`^[+-]?\d+(_\d+)*$`)
+var wholeNumberPattern = lazyregexp.New(`^[+-]?\d+(_\d+)*$`)
 
 // IsWholeNumber reports whether text is digits, with an optional sign and "_" between groups.
-func IsWholeNumber(text string) bool { return wholeNumberPattern.MatchString(text) }
+func IsWholeNumber(text string) bool { return wholeNumberPattern().MatchString(text) }
 
 // Integer returns a function that reads a whole number.
 func Integer[T int | int64](r *Reader, into *T) func(Value) {

@@ -8,12 +8,12 @@ package ending
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -61,17 +61,17 @@ func defaultCause(status api.FinalStatus) api.Cause {
 }
 
 var (
-	causeLine = regexp.MustCompile(`\n?Cause: (command|memory|killed|never_granted|cluster)(?:, exit status (-?\d+))?\.$`)
+	causeLine = lazyregexp.New(`\n?Cause: (command|memory|killed|never_granted|cluster)(?:, exit status (-?\d+))?\.$`)
 
 	// In each of these, the first wording is YARN's and the second the embedded cluster's. Neither
 	// cluster lets the reason that a user gives for a kill stand at the start in these words.
-	lifetimeEnded = regexp.MustCompile(`^(Attempt recovered after RM restart)*(Application is killed by ResourceManager as it has exceeded the lifetime|killed because its lifetime ended)`)
-	masterFailed  = regexp.MustCompile(`^(Application \S+ failed \d+ times|Unmanaged application \S+ failed|attempt \d+ of \d+)`)
-	masterExit    = regexp.MustCompile(`(?:exited with +exitCode:|ended before it unregistered: exit) (-?\d+)`)
+	lifetimeEnded = lazyregexp.New(`^(Attempt recovered after RM restart)*(Application is killed by ResourceManager as it has exceeded the lifetime|killed because its lifetime ended)`)
+	masterFailed  = lazyregexp.New(`^(Application \S+ failed \d+ times|Unmanaged application \S+ failed|attempt \d+ of \d+)`)
+	masterExit    = lazyregexp.New(`(?:exited with +exitCode:|ended before it unregistered: exit) (-?\d+)`)
 
-	clusterStopped = regexp.MustCompile(`^the cluster (was shut down|stopped) while the application was running`)
+	clusterStopped = lazyregexp.New(`^the cluster (was shut down|stopped) while the application was running`)
 	// overMemory is how a YARN node explains its kill of a master that then exits with a code of its own.
-	overMemory = regexp.MustCompile(`Diagnostics: (?:\[[^\]]*\])?Container \[pid=[^\]]*\] is running .*?beyond (?:the ')?((?i)physical|virtual)'? memory limit`)
+	overMemory = lazyregexp.New(`Diagnostics: (?:\[[^\]]*\])?Container \[pid=[^\]]*\] is running .*?beyond (?:the ')?((?i)physical|virtual)'? memory limit`)
 )
 
 // Explain adds the cause to a report.
@@ -81,11 +81,11 @@ func Explain(app records.ApplicationReport) Report {
 	case !app.State.Ended():
 	case app.State == records.ApplicationFinished:
 		report.explainResult()
-	case clusterStopped.MatchString(app.Diagnostics):
+	case clusterStopped().MatchString(app.Diagnostics):
 		report.Cause = api.CauseCluster
 	case app.State == records.ApplicationFailed:
 		report.explainFailure()
-	case lifetimeEnded.MatchString(app.Diagnostics):
+	case lifetimeEnded().MatchString(app.Diagnostics):
 		report.Cause = api.CauseDeadline
 	default:
 		report.Cause = api.CauseKilled
@@ -123,7 +123,7 @@ func (r Report) BriefDiagnostics() string {
 // explainResult handles an end that the master reported.
 func (r *Report) explainResult() {
 	r.Cause = defaultCause(api.FinalStatus(strings.ToLower(string(r.FinalStatus))))
-	line := causeLine.FindStringSubmatch(r.Diagnostics)
+	line := causeLine().FindStringSubmatch(r.Diagnostics)
 	if r.Cause == "" || line == nil {
 		return
 	}
@@ -140,7 +140,7 @@ func (r *Report) explainFailure() {
 		r.ExitStatus = new(int(exit))
 	}
 	switch {
-	case exit == records.ExitUnknown && !masterFailed.MatchString(r.Diagnostics):
+	case exit == records.ExitUnknown && !masterFailed().MatchString(r.Diagnostics):
 		r.Cause = api.CauseNeverGranted
 	case exit == records.ExitPhysicalMemory || exit == records.ExitVirtualMemory:
 		r.Cause = api.CauseMemory
@@ -154,12 +154,12 @@ func (r *Report) explainFailure() {
 // MasterExit finds the master's exit status in the diagnostics of an attempt, or of a failed
 // application. That is the only place where either cluster reports it.
 func MasterExit(diagnostics string) records.ExitStatus {
-	if match := overMemory.FindStringSubmatch(diagnostics); match != nil && strings.EqualFold(match[1], "virtual") {
+	if match := overMemory().FindStringSubmatch(diagnostics); match != nil && strings.EqualFold(match[1], "virtual") {
 		return records.ExitVirtualMemory
 	} else if match != nil {
 		return records.ExitPhysicalMemory
 	}
-	if match := masterExit.FindStringSubmatch(diagnostics); match != nil {
+	if match := masterExit().FindStringSubmatch(diagnostics); match != nil {
 		if code, err := strconv.Atoi(match[1]); err == nil {
 			return records.ExitStatus(code)
 		}

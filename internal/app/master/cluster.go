@@ -2,7 +2,6 @@ package master
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/state"
 	"github.com/bobbin/bobbin/internal/clock"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/retry"
 	"github.com/bobbin/bobbin/operations"
 	"github.com/bobbin/bobbin/records"
@@ -164,7 +164,7 @@ func (d *clusterDriver) completed(exit callbacks.Exit) {
 }
 
 // hdfsAway matches what a YARN node reports when it could not fetch a file because HDFS was away.
-var hdfsAway = regexp.MustCompile(`BlockMissingException|StandbyException|SafeModeException|RetriableException|failed on (connection|socket timeout) exception`)
+var hdfsAway = lazyregexp.New(`BlockMissingException|StandbyException|SafeModeException|RetriableException|failed on (connection|socket timeout) exception`)
 
 // hdfsOutage is a run of containers that could not start for that reason. A node waits only
 // seconds for HDFS, and then reports the same status as for a file that does not exist.
@@ -173,7 +173,7 @@ type hdfsOutage struct{ first, last time.Time }
 // caused reports whether an exit is such a one. A run that outlasts retry.Outage no longer counts,
 // since a block may be lost for good.
 func (o *hdfsOutage) caused(exit callbacks.Exit, now time.Time) bool {
-	if exit.Status != records.ExitUnknown || !hdfsAway.MatchString(exit.Diagnostics) {
+	if exit.Status != records.ExitUnknown || !hdfsAway().MatchString(exit.Diagnostics) {
 		return false
 	}
 	if now.Sub(o.last) > retry.Outage {

@@ -1,21 +1,21 @@
 package master
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/bobbin/bobbin/internal/app/skein"
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/app/tasks/inputs"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/staging"
 	"github.com/bobbin/bobbin/rmclient"
 )
 
 // namesProgram matches a script or an argument that names our program.
-var namesProgram = regexp.MustCompile(`(^|[^\w.-])(bobbin|skein)(\s|$)`)
+var namesProgram = lazyregexp.New(`(^|[^\w.-])(bobbin|skein)(\s|$)`)
 
 func callsProgram(script string, command ...string) bool {
-	return namesProgram.MatchString(script) || slices.ContainsFunc(command, namesProgram.MatchString)
+	return namesProgram().MatchString(script) || slices.ContainsFunc(command, namesProgram().MatchString)
 }
 
 // copiesOf counts how many of our program may run at once in a service's container.

@@ -3,12 +3,12 @@ package page
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/logs"
 )
 
@@ -163,7 +163,7 @@ func endOfGeneration(ctx context.Context, files []logs.File, generation int) (in
 		if err != nil {
 			return 0, err
 		}
-		for _, match := range generationNote.FindAllSubmatchIndex(e.Data, -1) {
+		for _, match := range generationNote().FindAllSubmatchIndex(e.Data, -1) {
 			if number, _ := strconv.Atoi(string(e.Data[match[2]:match[3]])); number > generation {
 				return e.Start + int64(match[0]), nil
 			}
@@ -176,4 +176,4 @@ func endOfGeneration(ctx context.Context, files []logs.File, generation int) (in
 // searchWindow is how much of a log is searched at a time.
 const searchWindow = 8 << 20
 
-var generationNote = regexp.MustCompile("bobbin: " + strings.Replace(api.GenerationStarts, "%d", `(\d+)`, 1) + "\n")
+var generationNote = lazyregexp.New("bobbin: " + strings.Replace(api.GenerationStarts, "%d", `(\d+)`, 1) + "\n")

@@ -3,11 +3,11 @@ package page
 import (
 	"cmp"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/api"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/web/layout"
 	"github.com/bobbin/bobbin/records"
 )
@@ -104,14 +104,14 @@ func (s *snapshot) state() string {
 
 // aboutContainer matches what an agent says of a check, and a node of a container that it has ended or could
 // not start. Either may name a path or a command from the spec.
-var aboutContainer = regexp.MustCompile(`(` + api.LiveCheckFailed + `|ended with exit -\d+(?: \([^)]*\))?)[^\n]*`)
+var aboutContainer = lazyregexp.New(`(` + api.LiveCheckFailed + `|ended with exit -\d+(?: \([^)]*\))?)[^\n]*`)
 
 // fit returns as much of a master's explanation as this page may show.
 func (v *appView) fit(explanation string) string {
 	if v.Private {
 		return explanation
 	}
-	return aboutContainer.ReplaceAllString(explanation, "$1")
+	return aboutContainer().ReplaceAllString(explanation, "$1")
 }
 
 func (v *appView) newFailure(failed api.Container) failure {

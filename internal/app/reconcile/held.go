@@ -1,17 +1,17 @@
 package reconcile
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
 // launchName matches the names that a user may give to a launch. They go in paths and in tables.
-var launchName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+var launchName = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 // Launch runs a command in a container that an ad-hoc request holds. The command is not journalled:
 // only the attempt that was granted a container can launch it.
@@ -73,7 +73,7 @@ func (c *container) isOrphan() bool {
 func (r *Reconciler) checkName(name string) error {
 	service := name[:max(0, strings.LastIndexByte(name, '_'))]
 	switch {
-	case !launchName.MatchString(name):
+	case !launchName().MatchString(name):
 		return records.Refusal(records.ErrInvalid,
 			"a name has up to 64 letters, digits, dots, dashes and underscores, and begins with a letter or digit; %.80q does not", name)
 	case r.spec.Services[name] != nil || r.spec.Services[service] != nil:

@@ -3,13 +3,13 @@ package reconcile
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -109,15 +109,15 @@ func checkRequest(request api.Request, limit records.Resource) error {
 }
 
 var (
-	uploadID  = regexp.MustCompile(`^[A-Za-z0-9]{0,64}$`)
-	hasScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:/`)
+	uploadID  = lazyregexp.New(`^[A-Za-z0-9]{0,64}$`)
+	hasScheme = lazyregexp.New(`^[A-Za-z][A-Za-z0-9+.-]*:/`)
 )
 
 func checkFiles(request api.Request) error {
 	if len(request.Files) > api.MaxRequestFiles {
 		return fmt.Errorf("%d files are over the limit of %d; ship their folder instead", len(request.Files), api.MaxRequestFiles)
 	}
-	if !uploadID.MatchString(request.Upload) {
+	if !uploadID().MatchString(request.Upload) {
 		return fmt.Errorf("upload takes up to 64 letters and digits, not %.80q", request.Upload)
 	}
 	visibilities := []records.Visibility{"", records.VisibilityApplication, records.VisibilityPrivate, records.VisibilityPublic}
@@ -125,7 +125,7 @@ func checkFiles(request api.Request) error {
 		switch {
 		case strings.ContainsAny(file.Name, `/\`) || strings.HasPrefix(file.Name, ".bobbin"):
 			return fmt.Errorf(`%.80q cannot name a file, since it has a slash or starts with ".bobbin"`, file.Name)
-		case !hasScheme.MatchString(file.URL):
+		case !hasScheme().MatchString(file.URL):
 			return fmt.Errorf("the file %.80q needs a URL that nodes can read", file.Name)
 		case file.Size < 0 || file.Modified.IsZero():
 			return fmt.Errorf("the file %.80q needs its size and the time at which it was modified", file.Name)

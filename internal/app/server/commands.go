@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 
 	"github.com/gorilla/mux"
@@ -13,13 +12,14 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/reconcile"
 	"github.com/bobbin/bobbin/internal/app/state"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/web"
 	"github.com/bobbin/bobbin/records"
 )
 
 const maxIdempotencyKey = 128
 
-var visibleASCII = regexp.MustCompile(`^[!-~]*$`)
+var visibleASCII = lazyregexp.New(`^[!-~]*$`)
 
 // command serves a POST. It calls apply under the state's lock, at most once for an idempotency
 // key, and sends the answer once the changes are durable.
@@ -61,7 +61,7 @@ func once[Body any](s *Server, limit int64, apply func(parts state.Parts, r *htt
 
 func idempotencyKey(r *http.Request) (string, error) {
 	key := r.Header.Get(api.IdempotencyHeader)
-	if len(key) > maxIdempotencyKey || !visibleASCII.MatchString(key) {
+	if len(key) > maxIdempotencyKey || !visibleASCII().MatchString(key) {
 		return "", records.Refusal(records.ErrInvalid, "%s takes up to %d ASCII characters, with no spaces", api.IdempotencyHeader, maxIdempotencyKey)
 	}
 	return key, nil

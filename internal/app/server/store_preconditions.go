@@ -2,7 +2,6 @@ package server
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/bobbin/bobbin/internal/app/api"
 	"github.com/bobbin/bobbin/internal/app/kv"
 	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/web"
 )
 
@@ -20,8 +20,8 @@ const (
 
 // A conditional header holds "*", or a list of tags, each in quotes and perhaps marked as weak.
 var (
-	oneTag  = regexp.MustCompile(`(?:W/)?"[^"]*"`)
-	tagList = regexp.MustCompile(`^[ \t,]*(?:` + oneTag.String() + `[ \t]*(?:,[ \t,]*|$))+$`)
+	oneTag  = lazyregexp.New(`(?:W/)?"[^"]*"`)
+	tagList = lazyregexp.New(`^[ \t,]*(?:` + oneTag().String() + `[ \t]*(?:,[ \t,]*|$))+$`)
 )
 
 // entityTag is a key's ETag: the revision of its last put.
@@ -47,8 +47,8 @@ func readTags(header http.Header, name string) ([]string, error) {
 		return nil, nil
 	case list == "*":
 		return []string{list}, nil
-	case tagList.MatchString(list):
-		return oneTag.FindAllString(list, -1), nil
+	case tagList().MatchString(list):
+		return oneTag().FindAllString(list, -1), nil
 	default:
 		return nil, httpapi.BadRequestf(`%s takes * or revisions in double quotes, such as "7", not: %.40s`, name, list)
 	}

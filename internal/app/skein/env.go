@@ -2,22 +2,22 @@ package skein
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // Skein hands a spec's env to YARN, which has a shell expand it. Here a reference to any variable is
 // expanded too, but no value is ever read as code: quotes, backquotes and $(…) stay text.
 
 // reference matches $NAME, ${NAME}, YARN's {{NAME}}, its two placeholders, and an escaped dollar sign.
-var reference = regexp.MustCompile(`\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}|\{\{([A-Za-z_]\w*)\}\}|<LOG_DIR>|<CPS>|\\\$`)
+var reference = lazyregexp.New(`\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}|\{\{([A-Za-z_]\w*)\}\}|<LOG_DIR>|<CPS>|\\\$`)
 
 func parseValue(written string) (value spec.Value) {
 	end := 0
-	for _, at := range reference.FindAllStringIndex(written, -1) {
+	for _, at := range reference().FindAllStringIndex(written, -1) {
 		var part spec.Part
 		switch match := written[at[0]:at[1]]; match {
 		case `\$`:

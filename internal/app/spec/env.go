@@ -2,9 +2,10 @@ package spec
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // Env holds variables by name. A value may refer, as $NAME or ${NAME}, to one of the variables that
@@ -78,13 +79,13 @@ type Value []Part
 type Part struct{ Text, Variable string }
 
 // dollarName matches what may be a reference, with all the dollar signs before it.
-var dollarName = regexp.MustCompile(`(\$+)(?:(\w+)|\{(\w+)\})`)
+var dollarName = lazyregexp.New(`(\$+)(?:(\w+)|\{(\w+)\})`)
 
 // ParseValue splits a value as it is written in an Env.
 func ParseValue(written string) Value {
 	var value Value
 	end := 0
-	for _, at := range dollarName.FindAllStringSubmatchIndex(written, -1) {
+	for _, at := range dollarName().FindAllStringSubmatchIndex(written, -1) {
 		dollars, rest := at[3]-at[2], written[at[3]:at[1]]
 		name := strings.Trim(rest, "{}")
 		if !CanReferTo(name) {
@@ -122,7 +123,7 @@ func (v Value) Joined() Value {
 	return joined
 }
 
-var startsWithWord = regexp.MustCompile(`^\w`)
+var startsWithWord = lazyregexp.New(`^\w`)
 
 // String writes the value so that ParseValue gives the same text and references.
 func (v Value) String() string {
@@ -132,11 +133,11 @@ func (v Value) String() string {
 		isLast := i == len(v)-1
 		switch {
 		case part.Variable == "":
-			written.WriteString(dollarName.ReplaceAllStringFunc(part.Text, doubleDollars))
+			written.WriteString(dollarName().ReplaceAllStringFunc(part.Text, doubleDollars))
 			if !isLast { // Its last dollar signs come before a reference.
 				written.WriteString(part.Text[len(strings.TrimRight(part.Text, "$")):])
 			}
-		case !isLast && startsWithWord.MatchString(v[i+1].Text):
+		case !isLast && startsWithWord().MatchString(v[i+1].Text):
 			written.WriteString("${" + part.Variable + "}")
 		default:
 			written.WriteString(part.Text)

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/units"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 	"github.com/bobbin/bobbin/records"
@@ -110,13 +110,13 @@ func ofEveryResource(percent float64) map[string]float64 {
 const spellings = `write "1024 mb, 2 vcores", "memory-mb=1024, vcores=2", "50%" or "50% memory, 25% cpu"`
 
 var (
-	percentPattern = regexp.MustCompile(`^(\d+(?:\.\d*)?) ?%$`)
+	percentPattern = lazyregexp.New(`^(\d+(?:\.\d*)?) ?%$`)
 	// A term of the spellings without "=" is a number, perhaps a percent sign, and a word.
-	termPattern = regexp.MustCompile(`^(\d+(?:\.\d*)?) ?(%?) ?([a-z]+)[ ,]*`)
+	termPattern = lazyregexp.New(`^(\d+(?:\.\d*)?) ?(%?) ?([a-z]+)[ ,]*`)
 )
 
 func parsePercent(text string) (float64, error) {
-	match := percentPattern.FindStringSubmatch(text)
+	match := percentPattern().FindStringSubmatch(text)
 	if match == nil {
 		return 0, fmt.Errorf("%.40q is not a percentage", text)
 	}
@@ -133,7 +133,7 @@ func parseDigits(text string, most float64) float64 {
 func (r *allocationReader) parseUnitAmounts(at place, text string) (amounts, error) {
 	given := amounts{whole: map[string]int64{}, percents: map[string]float64{}}
 	for rest := text; rest != ""; {
-		term := termPattern.FindStringSubmatch(rest)
+		term := termPattern().FindStringSubmatch(rest)
 		if term == nil || (term[2] == "%") != strings.Contains(text, "%") {
 			return given, errors.New(spellings)
 		}
@@ -199,7 +199,7 @@ func parseNamedAmounts(text string) (amounts, error) {
 	return given, nil
 }
 
-var resourceNamePattern = regexp.MustCompile(`^[A-Za-z0-9][\w./-]*$`)
+var resourceNamePattern = lazyregexp.New(`^[A-Za-z0-9][\w./-]*$`)
 
 // resourceName converts Hadoop's name for a resource. A site declares its other resources in
 // another file, so any is accepted that does not look like a mistake for one of the usual two.
@@ -212,7 +212,7 @@ func resourceName(written string) (string, error) {
 		return vcores, nil
 	case meant != "":
 		return "", fmt.Errorf("write %q for %q", meant, written)
-	case !resourceNamePattern.MatchString(written):
+	case !resourceNamePattern().MatchString(written):
 		return "", fmt.Errorf("%.40q is not the name of a resource; %s", written, spellings)
 	}
 	return written, nil

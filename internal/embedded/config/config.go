@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
@@ -48,7 +48,7 @@ func Load(path string) (File, error) {
 }
 
 // startsAsXML does not match "<<", with which YAML merges keys.
-var startsAsXML = regexp.MustCompile(`\A\s*<[^<]`)
+var startsAsXML = lazyregexp.New(`\A\s*<[^<]`)
 
 // Parse reads a config in YAML or JSON, or an allocation file. The content decides which, since
 // amtest has no file name. For a bad config the error is a yamlfile.Problems, which calls the file name.
@@ -58,7 +58,7 @@ func Parse(source io.Reader, name string) (File, error) {
 		return File{}, err
 	}
 	// The YAML reader refuses a file that is too large, of whatever kind.
-	if len(text) <= yamlfile.MaxBytes && startsAsXML.Match(text) {
+	if len(text) <= yamlfile.MaxBytes && startsAsXML().Match(text) {
 		return parseAllocations(text, name)
 	}
 	file, err := parseYAML(text, name)
@@ -72,16 +72,16 @@ func Parse(source io.Reader, name string) (File, error) {
 
 var (
 	// Ambari and other managers show the Capacity scheduler's settings as properties or JSON.
-	capacityProperty = regexp.MustCompile(`(?m)^[^#\n]*yarn\.scheduler\.capacity\.`)
-	xmlOnALine       = regexp.MustCompile(`(?m)^[ \t]*<(\?xml|allocations)\b`)
+	capacityProperty = lazyregexp.New(`(?m)^[^#\n]*yarn\.scheduler\.capacity\.`)
+	xmlOnALine       = lazyregexp.New(`(?m)^[ \t]*<(\?xml|allocations)\b`)
 )
 
 // notYAML says what a text that failed as YAML really is, if it can tell.
 func notYAML(text []byte) (line int, what string) {
-	if capacityProperty.Match(text) {
+	if capacityProperty().Match(text) {
 		return 0, capacityFile
 	}
-	if at := xmlOnALine.FindIndex(text); at != nil {
+	if at := xmlOnALine().FindIndex(text); at != nil {
 		return 1 + bytes.Count(text[:at[0]], []byte("\n")), "XML starts here, but other text comes before it; remove that, or put it between <!-- and -->"
 	}
 	return 0, ""

@@ -5,12 +5,12 @@ import (
 	"container/list"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/embedded/scheduler"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/transport/rest/wire"
 	"github.com/bobbin/bobbin/records"
 )
@@ -30,7 +30,7 @@ const maxAttributes = 64
 // the compiled pattern take 200 KB in every process.
 const maxHostName = 253
 
-var hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+var hostName = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 
 // NodeSpec describes a node to add.
 type NodeSpec = wire.NodeSpec
@@ -121,7 +121,7 @@ func (c *Core) completeNode(spec NodeSpec) (NodeSpec, error) {
 func (c *Core) checkNode(spec NodeSpec) error {
 	amounts := append(slices.Collect(maps.Values(spec.Capacity.Named)), spec.Capacity.MemoryMiB, int64(spec.Capacity.VCores))
 	switch known := c.nodeNamed[spec.Name]; {
-	case len(spec.Name) > maxHostName || !hostName.MatchString(spec.Name):
+	case len(spec.Name) > maxHostName || !hostName().MatchString(spec.Name):
 		return records.Refusal(records.ErrInvalid, "%.100q cannot name a node: use letters, digits, dots, dashes and underscores", spec.Name)
 	case known != nil && known.excluded:
 		return records.Refusal(records.ErrInvalid, "the node %s is excluded: include it first", spec.Name)

@@ -5,9 +5,10 @@ package conf
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // Conf maps each property's name to its value, with variables already expanded. Read it through its
@@ -39,13 +40,13 @@ func (c Conf) Bool(key string, fallback bool) bool {
 	return fallback
 }
 
-var hexadecimal = regexp.MustCompile(`^(-?)0[xX]([0-9a-fA-F]+)$`)
+var hexadecimal = lazyregexp.New(`^(-?)0[xX]([0-9a-fA-F]+)$`)
 
 // Int returns a whole-number property, which is decimal or starts with 0x, or fallback if it is
 // unset or not a number.
 func (c Conf) Int(key string, fallback int64) int64 {
 	digits, base := c.Get(key, ""), 10
-	if match := hexadecimal.FindStringSubmatch(digits); match != nil {
+	if match := hexadecimal().FindStringSubmatch(digits); match != nil {
 		digits, base = match[1]+match[2], 16
 	}
 	if n, err := strconv.ParseInt(digits, base, 64); err == nil {

@@ -3,8 +3,9 @@ package conf
 import (
 	"os"
 	"os/user"
-	"regexp"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 )
 
 // variable matches an innermost reference, so that ${a.${b}} resolves b first.
-var variable = regexp.MustCompile(`\$\{([^}$ ]+)\}`)
+var variable = lazyregexp.New(`\$\{([^}$ ]+)\}`)
 
 func expandAll(raw map[string]string) Conf {
 	expanded := make(Conf, len(raw))
@@ -36,7 +37,7 @@ func expandAll(raw map[string]string) Conf {
 func expand(key string, raw map[string]string) string {
 	result := raw[key]
 	for range maxSubstitutions {
-		match := variable.FindStringSubmatchIndex(result)
+		match := variable().FindStringSubmatchIndex(result)
 		if match == nil {
 			return result
 		}

@@ -2,9 +2,10 @@ package conf
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 var (
@@ -12,10 +13,10 @@ var (
 		"yarn.", "dfs.", "ipc.", "hadoop.rpc.", "hadoop.security.", "hadoop.kms.",
 		"fs.defaultFS", "fs.viewfs.", trustStoreKey, "bobbin.",
 	}
-	credentialWords = regexp.MustCompile(`(?i)password|secret|credential|zk-auth`)
+	credentialWords = lazyregexp.New(`(?i)password|secret|credential|zk-auth`)
 	// urlPassword matches a URL up to the end of its password. The keys of object stores have slashes
 	// in them, so only a port's digits show that a slash has begun the path.
-	urlPassword = regexp.MustCompile(`(://[^/:@\s\[]*):(?:\d*[^\d/@\s,;][^@\s,;]*|\d*)@`)
+	urlPassword = lazyregexp.New(`(://[^/:@\s\[]*):(?:\d*[^\d/@\s,;][^@\s,;]*|\d*)@`)
 )
 
 // Portable returns the properties that a container needs to reach the cluster. It leaves out other
@@ -36,8 +37,8 @@ func (c Conf) isPortable(key string) bool {
 		return true
 	}
 	wanted := slices.ContainsFunc(portablePrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-	return wanted && !credentialWords.MatchString(key)
+	return wanted && !credentialWords().MatchString(key)
 }
 
 // WithoutPasswords returns a text without the password of any URL in it.
-func WithoutPasswords(value string) string { return urlPassword.ReplaceAllString(value, "$1@") }
+func WithoutPasswords(value string) string { return urlPassword().ReplaceAllString(value, "$1@") }

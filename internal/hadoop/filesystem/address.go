@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/hadoop/conf"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // A place has two spellings. Its address is what people write, in flags, specs and Hadoop's
@@ -128,11 +128,11 @@ func authorityOf(place *url.URL) string {
 	return place.Host
 }
 
-var addressParts = regexp.MustCompile(`(?s)^(?:([A-Za-z][A-Za-z0-9+.-]*):)?(?://(?:([^/]*)@)?([^/]*))?(.*)$`)
+var addressParts = lazyregexp.New(`(?s)^(?:([A-Za-z][A-Za-z0-9+.-]*):)?(?://(?:([^/]*)@)?([^/]*))?(.*)$`)
 
 // parseAddress splits an address, and drops its password, so that nothing can show or send it.
 func parseAddress(address string) (*url.URL, error) {
-	parts := addressParts.FindStringSubmatch(address)
+	parts := addressParts().FindStringSubmatch(address)
 	place := &url.URL{Scheme: strings.ToLower(parts[1]), Host: parts[3], Path: parts[4]}
 	if name, _, _ := strings.Cut(parts[2], ":"); name != "" {
 		place.User = url.User(name)

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // A regexLink is a linkRegex: it takes the paths that match a pattern, and its target may use the
@@ -50,11 +52,11 @@ func (r regexLink) match(name string) (matched *link, rest string, err error) {
 	return &link{key: r.key, target: target}, name[matches[len(matches)-1][1]:], nil
 }
 
-var groupReference = regexp.MustCompile(`\$(?:\{\w+\}|\w+)`)
+var groupReference = lazyregexp.New(`\$(?:\{\w+\}|\w+)`)
 
 // fillGroups replaces each $1, $name or ${name} whose group took part in the match.
 func fillGroups(target string, pattern *regexp.Regexp, name string, match []int) string {
-	return groupReference.ReplaceAllStringFunc(target, func(reference string) string {
+	return groupReference().ReplaceAllStringFunc(target, func(reference string) string {
 		label := strings.Trim(reference, "${}")
 		group, err := strconv.Atoi(label)
 		if err != nil {
@@ -68,7 +70,7 @@ func fillGroups(target string, pattern *regexp.Regexp, name string, match []int)
 }
 
 // javaReplacement matches the parts of a replacement that Java and Go write differently.
-var javaReplacement = regexp.MustCompile(`\\.|\$\d`)
+var javaReplacement = lazyregexp.New(`\\.|\$\d`)
 
 // intercept applies the only interceptor that Hadoop has: replaceresolveddstpath:PATTERN:REPLACEMENT.
 func intercept(interceptor, target string) (string, error) {
@@ -80,7 +82,7 @@ func intercept(interceptor, target string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return pattern.ReplaceAllString(target, javaReplacement.ReplaceAllStringFunc(parts[2], func(part string) string {
+	return pattern.ReplaceAllString(target, javaReplacement().ReplaceAllStringFunc(parts[2], func(part string) string {
 		if part[0] == '$' {
 			return "${" + part[1:] + "}"
 		}

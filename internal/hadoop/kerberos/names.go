@@ -5,12 +5,14 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // A rule is DEFAULT, or RULE:[components:format](filter)s/from/to/g/L with all after ] optional.
 var (
-	rulePattern   = regexp.MustCompile(`DEFAULT|RULE:\[(\d+):([^\]]*)\](?:\(([^)]*)\))?(?:s/([^/]*)/([^/]*)/(g)?)?/?(L)?`)
-	numberPattern = regexp.MustCompile(`\$(\d+)`)
+	rulePattern   = lazyregexp.New(`DEFAULT|RULE:\[(\d+):([^\]]*)\](?:\(([^)]*)\))?(?:s/([^/]*)/([^/]*)/(g)?)?/?(L)?`)
+	numberPattern = lazyregexp.New(`\$(\d+)`)
 )
 
 // ShortName maps a principal to a user name by the rules of hadoop.security.auth_to_local. If none
@@ -18,7 +20,7 @@ var (
 func ShortName(principal, defaultRealm, rules string) (string, error) {
 	name, realm, _ := strings.Cut(principal, "@")
 	parts := append([]string{realm}, strings.Split(name, "/")...)
-	for _, rule := range rulePattern.FindAllStringSubmatch(rules, -1) {
+	for _, rule := range rulePattern().FindAllStringSubmatch(rules, -1) {
 		if rule[0] == "DEFAULT" {
 			if realm == defaultRealm {
 				break
@@ -42,7 +44,7 @@ func applyRule(rule, parts []string) (string, error) {
 	if count != strconv.Itoa(len(parts)-1) {
 		return "", nil
 	}
-	name := numberPattern.ReplaceAllStringFunc(format, func(reference string) string {
+	name := numberPattern().ReplaceAllStringFunc(format, func(reference string) string {
 		if index, err := strconv.Atoi(reference[1:]); err == nil && index < len(parts) {
 			return parts[index]
 		}
@@ -58,7 +60,7 @@ func applyRule(rule, parts []string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		to = numberPattern.ReplaceAllString(to, "$${$1}") // Java reads $1x as group 1 and then x
+		to = numberPattern().ReplaceAllString(to, "$${$1}") // Java reads $1x as group 1 and then x
 		if everywhere {
 			name = pattern.ReplaceAllString(name, to)
 		} else if match := pattern.FindStringSubmatchIndex(name); match != nil {

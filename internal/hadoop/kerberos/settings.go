@@ -8,12 +8,12 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/hadoop/kerberos/profile"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 const systemSettings = "/etc/krb5.conf"
@@ -121,11 +121,11 @@ func (s settings) realmsBetween(from, to string) []string {
 	return between
 }
 
-var parameter = regexp.MustCompile(`%\{[^}]*\}`)
+var parameter = lazyregexp.New(`%\{[^}]*\}`)
 
 // path returns a setting of libdefaults that names a file, with parameters such as %{uid} filled in.
 func (s settings) path(name, fallback string) (path string, err error) {
-	path = parameter.ReplaceAllStringFunc(cmp.Or(s.value("libdefaults", name), fallback), func(reference string) string {
+	path = parameter().ReplaceAllStringFunc(cmp.Or(s.value("libdefaults", name), fallback), func(reference string) string {
 		value, failure := parameterValue(reference)
 		if failure != nil {
 			err = fmt.Errorf("%s in krb5.conf: %w", name, failure)

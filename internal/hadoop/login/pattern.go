@@ -4,6 +4,8 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // matchesPrincipal reports whether a server's name fits one of Hadoop's patterns. A server does not
@@ -14,22 +16,22 @@ func matchesPrincipal(pattern, name, defaultRealm string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	nameOnly, err := compileGlob(realmOfPattern.ReplaceAllString(pattern, ""))
+	nameOnly, err := compileGlob(realmOfPattern().ReplaceAllString(pattern, ""))
 	return whole.MatchString(name+"@"+defaultRealm) || err == nil && nameOnly.MatchString(name), nil
 }
 
 // realmOfPattern matches from an @ to the end of its alternative.
-var realmOfPattern = regexp.MustCompile(`\\?@([^{},]|\{[^{}]*\})*`)
+var realmOfPattern = lazyregexp.New(`\\?@([^{},]|\{[^{}]*\})*`)
 
 // globPart matches an escaped character, a whole set in brackets, or any one character.
-var globPart = regexp.MustCompile(`(?s)\\.|\[(\\.|[^\]\\])+\]|.`)
+var globPart = lazyregexp.New(`(?s)\\.|\[(\\.|[^\]\\])+\]|.`)
 
 // compileGlob reads Hadoop's glob syntax: * and ?, which match a slash too; [a-z], [!a-z] and
 // [^a-z]; {one,other}, which may nest; and \ before a character that means itself.
 func compileGlob(glob string) (*regexp.Regexp, error) {
 	var expression strings.Builder
 	depth := 0
-	for _, part := range globPart.FindAllString(glob, -1) {
+	for _, part := range globPart().FindAllString(glob, -1) {
 		switch {
 		case part == `\` || part == "[":
 			return nil, errors.New("nothing completes its " + part)

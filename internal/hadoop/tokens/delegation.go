@@ -1,12 +1,12 @@
 package tokens
 
 import (
-	"regexp"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/bobbin/bobbin/internal/hadoop/writable"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // Delegation is what a delegation token says of itself. None of it is secret.
@@ -84,18 +84,18 @@ func (t Token) Ended(now time.Time) string {
 	return ""
 }
 
-var endedPattern = regexp.MustCompile(`the (\w+_TOKEN|kms-dt) ended at [\dT:-]+Z`)
+var endedPattern = lazyregexp.New(`the (\w+_TOKEN|kms-dt) ended at [\dT:-]+Z`)
 
 // FindEnded returns the words of Token.Ended in a text, or "". YARN's diagnostics quote the end of a
 // failed master's stderr, and may be all that is left of it: without tokens, no log is aggregated.
-func FindEnded(text string) string { return endedPattern.FindString(text) }
+func FindEnded(text string) string { return endedPattern().FindString(text) }
 
 // refusal matches a server's words for a token that has ended, before and after it has forgotten it.
-var refusal = regexp.MustCompile(`(?i)token\b.*(has expired|is expired|can't be found in cache)`)
+var refusal = lazyregexp.New(`(?i)token\b.*(has expired|is expired|can't be found in cache)`)
 
 // NodeRefusal says in plain words what NodeWasRefused finds.
 const NodeRefusal = "its node could not fetch its files, because the application's HDFS tokens have ended or were cancelled"
 
 // NodeWasRefused reports whether the diagnostics of a container that never started say that its
 // node could not fetch its files, because a token had ended.
-func NodeWasRefused(diagnostics string) bool { return refusal.MatchString(diagnostics) }
+func NodeWasRefused(diagnostics string) bool { return refusal().MatchString(diagnostics) }

@@ -6,9 +6,9 @@ import (
 	"html"
 	"io"
 	"net/url"
-	"regexp"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -19,7 +19,7 @@ const storedSlash = "%2F"
 // LogName returns the name by which a file in a log folder is shown, such as gc/0.log for gc%2F0.log.
 func LogName(stored string) string { return strings.ReplaceAll(stored, storedSlash, "/") }
 
-var pageEntry = regexp.MustCompile(`>([^<>]+) : Total file length is \d+ bytes`)
+var pageEntry = lazyregexp.New(`>([^<>]+) : Total file length is \d+ bytes`)
 
 // Entries names all that is in a container's log folder, subfolders included. Only the node's page for
 // people shows those, and it does not tell them from files. User is the application's owner.
@@ -32,7 +32,7 @@ func (c Client) Entries(ctx context.Context, container records.Container, user s
 	page, err := io.ReadAll(io.LimitReader(body, maxListing))
 	local, _, _ := strings.Cut(string(page), "Aggregated Logs:")
 	var names []string
-	for _, match := range pageEntry.FindAllStringSubmatch(local, -1) {
+	for _, match := range pageEntry().FindAllStringSubmatch(local, -1) {
 		names = append(names, LogName(html.UnescapeString(match[1])))
 	}
 	return names, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -204,18 +205,18 @@ func explained(status records.ContainerStatus) records.ContainerStatus {
 
 // kills gives the status for each reason with which a node's diagnostics start when it kills a container.
 var kills = []struct {
-	reason *regexp.Regexp
+	reason func() *regexp.Regexp
 	status records.ExitStatus
 }{
-	{regexp.MustCompile(`^Container \[pid=[^\]]*\] is running .*?beyond (the 'VIRTUAL' memory limit|virtual memory limits)`), records.ExitVirtualMemory},
-	{regexp.MustCompile(`^Container \[pid=[^\]]*\] is running .*?beyond (the 'PHYSICAL' memory limit|physical memory limits)`), records.ExitPhysicalMemory},
-	{regexp.MustCompile(`^Container \[pid=[^\]]*\] is logging beyond`), records.ExitExcessLogs},
-	{regexp.MustCompile(`^Container killed by the ApplicationMaster`), records.ExitStopped},
-	{regexp.MustCompile(`^Container Killed by ResourceManager`), records.ExitKilledByRM},
-	{regexp.MustCompile(`^Container killed on application-finish event: Application killed on shutdown`), records.ExitAborted},
-	{regexp.MustCompile(`^Container killed on application-finish event`), records.ExitApplicationFinished},
-	{regexp.MustCompile(`^Container Killed to make room`), records.ExitKilledByNode},
-	{regexp.MustCompile(`^Container preempted`), records.ExitPreempted},
+	{lazyregexp.New(`^Container \[pid=[^\]]*\] is running .*?beyond (the 'VIRTUAL' memory limit|virtual memory limits)`), records.ExitVirtualMemory},
+	{lazyregexp.New(`^Container \[pid=[^\]]*\] is running .*?beyond (the 'PHYSICAL' memory limit|physical memory limits)`), records.ExitPhysicalMemory},
+	{lazyregexp.New(`^Container \[pid=[^\]]*\] is logging beyond`), records.ExitExcessLogs},
+	{lazyregexp.New(`^Container killed by the ApplicationMaster`), records.ExitStopped},
+	{lazyregexp.New(`^Container Killed by ResourceManager`), records.ExitKilledByRM},
+	{lazyregexp.New(`^Container killed on application-finish event: Application killed on shutdown`), records.ExitAborted},
+	{lazyregexp.New(`^Container killed on application-finish event`), records.ExitApplicationFinished},
+	{lazyregexp.New(`^Container Killed to make room`), records.ExitKilledByNode},
+	{lazyregexp.New(`^Container preempted`), records.ExitPreempted},
 }
 
 // decodeExit restores the status of a container that its node killed. If the command catches the
@@ -223,7 +224,7 @@ var kills = []struct {
 func decodeExit(status int32, diagnostics string) records.ExitStatus {
 	for _, kill := range kills {
 		// A node that shuts down says that the application has ended, though it goes on elsewhere.
-		if (status >= 0 || status == int32(records.ExitApplicationFinished)) && kill.reason.MatchString(diagnostics) {
+		if (status >= 0 || status == int32(records.ExitApplicationFinished)) && kill.reason().MatchString(diagnostics) {
 			return kill.status
 		}
 	}
@@ -234,10 +235,10 @@ var (
 	// quotedOutput matches where a node's diagnostics quote the container's stderr, or the command
 	// lines of its processes. That part is removed, because masters pass diagnostics on to places
 	// that anyone can read. The embedded cluster's diagnostics hold neither.
-	quotedOutput = regexp.MustCompile(`(?s)(Error files: |Last \d+ bytes of stderr|Dump of the process-tree).*`)
+	quotedOutput = lazyregexp.New(`(?s)(Error files: |Last \d+ bytes of stderr|Dump of the process-tree).*`)
 	// boilerplate matches phrases that add nothing to the exit status, or to what the launch script
 	// printed.
-	boilerplate = regexp.MustCompile(`\[\d{4}-\d\d-\d\d [\d:.]+\]|Exception from container-launch\.\nContainer id: \S+\nExit code: \d+|` +
+	boilerplate = lazyregexp.New(`\[\d{4}-\d\d-\d\d [\d:.]+\]|Exception from container-launch\.\nContainer id: \S+\nExit code: \d+|` +
 		`Error file: prelaunch\.err\.|Last \d+ bytes of prelaunch\.err :`)
 )
 
@@ -250,7 +251,7 @@ func decodeContainerDiagnostics(text string) string {
 		return text
 	}
 	text = withoutFetchTrace(ofLastRun(text))
-	return strings.Join(strings.Fields(boilerplate.ReplaceAllString(quotedOutput.ReplaceAllString(text, ""), " ")), " ")
+	return strings.Join(strings.Fields(boilerplate().ReplaceAllString(quotedOutput().ReplaceAllString(text, ""), " ")), " ")
 }
 
 func decodeNode(node *pb.NodeReport) records.Node {
@@ -271,7 +272,7 @@ func decodeNode(node *pb.NodeReport) records.Node {
 
 // staleDiagnostics matches what YARN noted of a passing fault. It puts the note of a restart in front
 // of a master's last words, and shows that of a refused request only if the master left none.
-var staleDiagnostics = regexp.MustCompile(`^(Attempt recovered after RM restart)+|(?s)^Invalid resource request!.*`)
+var staleDiagnostics = lazyregexp.New(`^(Attempt recovered after RM restart)+|(?s)^Invalid resource request!.*`)
 
 func decodeApplication(report *pb.ApplicationReport) records.ApplicationReport {
 	state := records.ApplicationState(report.GetYarnApplicationState().String())
@@ -308,7 +309,7 @@ func decodeApplication(report *pb.ApplicationReport) records.ApplicationReport {
 		VCoreSeconds:    max(report.GetAppResourceUsage().GetVcoreSeconds(), 0),
 	}
 	if state == records.ApplicationFinished {
-		application.Diagnostics = staleDiagnostics.ReplaceAllString(application.Diagnostics, "")
+		application.Diagnostics = staleDiagnostics().ReplaceAllString(application.Diagnostics, "")
 	}
 	if report != nil && report.LogAggregationStatus != nil {
 		application.LogAggregation = strings.TrimPrefix(report.GetLogAggregationStatus().String(), "LOG_")

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/filesystem"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/hadoop/tokens"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -58,7 +58,7 @@ func encodeLaunchOf(submission records.Submission) (*pb.ContainerLaunchContext, 
 		function("prepare", append(placing, writeSecrets(launch.Secrets)...)) +
 		function("configure", exports) +
 		"set -- " + strings.Join(each(argv, word), " ") + "\n" +
-		containerScript
+		containerScript()
 	tokenFile, err := withScript(launch.Credentials, script)
 	if err != nil {
 		return nil, err
@@ -96,9 +96,9 @@ func withScript(file []byte, script string) ([]byte, error) {
 
 var (
 	// readByNode matches the variables that choose a container's runtime, timeline flow and FPGA.
-	readByNode = regexp.MustCompile(`^(YARN_CONTAINER_\w*|TIMELINE_FLOW_\w*_TAG|REQUESTED_FPGA_IP_ID)$`)
+	readByNode = lazyregexp.New(`^(YARN_CONTAINER_\w*|TIMELINE_FLOW_\w*_TAG|REQUESTED_FPGA_IP_ID)$`)
 	// setByNode matches the variables that a launch cannot change.
-	setByNode = regexp.MustCompile(`^(CONTAINER_ID|NM_(HOST|PORT|HTTP_PORT)|(LOCAL|LOCAL_USER|LOG)_DIRS|USER|LOGNAME|PWD|JVM_PID|HADOOP_TOKEN_FILE_LOCATION)$`)
+	setByNode = lazyregexp.New(`^(CONTAINER_ID|NM_(HOST|PORT|HTTP_PORT)|(LOCAL|LOCAL_USER|LOG)_DIRS|USER|LOGNAME|PWD|JVM_PID|HADOOP_TOKEN_FILE_LOCATION)$`)
 )
 
 // sortVariables returns the variables that the node must see, the steps that export the others, and
@@ -110,8 +110,8 @@ func sortVariables(launch records.Launch) (forNode []*pb.StringStringMap, export
 	}
 	for _, name := range slices.Sorted(maps.Keys(launch.Env)) {
 		switch value := launch.Env[name]; {
-		case setByNode.MatchString(name), name == records.SecretsVariable && len(launch.Secrets) > 0:
-		case readByNode.MatchString(name):
+		case setByNode().MatchString(name), name == records.SecretsVariable && len(launch.Secrets) > 0:
+		case readByNode().MatchString(name):
 			forNode = append(forNode, &pb.StringStringMap{Key: &name, Value: new(exportedValue(value))})
 		case exportable(name):
 			exports = append(exports, "export "+name+"="+word(value))

@@ -1,9 +1,10 @@
 package yarn
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // A node answers a signal or a restart before it acts, and reports on neither. All that tells what it
@@ -22,7 +23,7 @@ const (
 	entryFailedExit   = "Container exited with a non-zero exit code "
 )
 
-var entryDate = regexp.MustCompile(`\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}\]`)
+var entryDate = lazyregexp.New(`\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}\]`)
 
 // The date tells an entry from an earlier one with the same text.
 type entry struct{ date, text string }
@@ -32,8 +33,8 @@ type history []entry
 
 func parseHistory(diagnostics string) history {
 	var entries history
-	dates := entryDate.FindAllString(diagnostics, -1)
-	for i, text := range entryDate.Split(diagnostics, -1)[1:] {
+	dates := entryDate().FindAllString(diagnostics, -1)
+	for i, text := range entryDate().Split(diagnostics, -1)[1:] {
 		entries = append(entries, entry{dates[i], text})
 	}
 	return entries
@@ -73,12 +74,12 @@ func (h history) rolledBack() string {
 }
 
 // signalEntry matches the whole of an entry about a signal.
-var signalEntry = regexp.MustCompile(entryDate.String() + entrySignal + `[^\n]*\n`)
+var signalEntry = lazyregexp.New(entryDate().String() + entrySignal + `[^\n]*\n`)
 
 // ofLastRun leaves out of a container's diagnostics the signals, and what concerns its earlier runs. What
 // is left starts with the reason for its end, as it does for a container that ran once.
 func ofLastRun(diagnostics string) string {
-	diagnostics = signalEntry.ReplaceAllString(diagnostics, "")
+	diagnostics = signalEntry().ReplaceAllString(diagnostics, "")
 	entries := parseHistory(diagnostics)
 	changes := []string{entryRestart, entryUpgrade, entryRollback, entryAutoRollback, entryFetchFailed}
 	if entries.last(append(changes, entryRetryable)...).date == "" {

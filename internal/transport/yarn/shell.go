@@ -6,6 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // A node manager starts a container by pasting text, unescaped, into a bash script:
@@ -39,7 +42,9 @@ const (
 //go:embed container.sh
 var commentedScript string
 
-var containerScript = regexp.MustCompile(`(?m)^ *(#.*)?\n`).ReplaceAllString(commentedScript, "")
+var containerScript = sync.OnceValue(func() string {
+	return regexp.MustCompile(`(?m)^ *(#.*)?\n`).ReplaceAllString(commentedScript, "")
+})
 
 // isPlain reports whether text means itself to YARN, and to bash between quotes of either kind.
 func isPlain(text string) bool {
@@ -81,15 +86,15 @@ func exportedValue(text string) string {
 }
 
 var (
-	shellName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	shellName = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// Bash refuses to set these, changes them, or changes its ways when it sees them.
-	shellOwnName = regexp.MustCompile(`^(_|BASH.*|COMP_WORDBREAKS|DIRSTACK|EPOCH(REALTIME|SECONDS)|E?UID|FUNCNAME|GROUPS|HISTCMD|IFS|LINENO|` +
+	shellOwnName = lazyregexp.New(`^(_|BASH.*|COMP_WORDBREAKS|DIRSTACK|EPOCH(REALTIME|SECONDS)|E?UID|FUNCNAME|GROUPS|HISTCMD|IFS|LINENO|` +
 		`OLDPWD|OPT(ERR|IND)|PIPESTATUS|POSIXLY_CORRECT|PPID|PS[0-4]|S?RANDOM|SECONDS|SHELLOPTS|SHLVL)$`)
 )
 
 // exportable reports whether a variable comes through bash unchanged.
 func exportable(name string) bool {
-	return shellName.MatchString(name) && !shellOwnName.MatchString(name)
+	return shellName().MatchString(name) && !shellOwnName().MatchString(name)
 }
 
 // function returns the definition of a bash function that runs steps until one fails.

@@ -3,13 +3,13 @@ package yarn
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -109,7 +109,7 @@ func (s *support) screen(request records.AllocateRequest) (_ records.AllocateReq
 // acted on a part of it, in words that refusedProbe matches.
 var (
 	opportunisticProbe = records.Ask{Location: records.AnyLocation, Opportunistic: true, Resource: records.Resource{MemoryMiB: -1, VCores: 1}}
-	refusedProbe       = regexp.MustCompile(`(<memory:|requestedMemory=)-1\b`)
+	refusedProbe       = lazyregexp.New(`(<memory:|requestedMemory=)-1\b`)
 )
 
 // allocateSupported sends as much of a heartbeat as the cluster supports, and returns its own
@@ -138,7 +138,7 @@ func (m *master) allocateSupported(ctx context.Context, whole records.AllocateRe
 			encoded.Ask = slices.Insert(encoded.Ask, 0, encodeAsk(opportunisticProbe))
 		}
 		err = m.allocateConstrained(ctx, encoded, response)
-		if !probes || !errors.Is(err, records.ErrInvalidResource) || !refusedProbe.MatchString(err.Error()) {
+		if !probes || !errors.Is(err, records.ErrInvalidResource) || !refusedProbe().MatchString(err.Error()) {
 			return refused, err
 		}
 		s.lacksOpportunistic = true

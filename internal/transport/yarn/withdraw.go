@@ -2,16 +2,16 @@ package yarn
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // changedAsk matches the refusal of an ask with constraints that differs from the one which the
 // scheduler holds under the same id.
-var changedAsk = regexp.MustCompile(`(?s)Invalid updated SchedulingRequest.*?allocationReqId=(\d+)`)
+var changedAsk = lazyregexp.New(`(?s)Invalid updated SchedulingRequest.*?allocationReqId=(\d+)`)
 
 // allocateConstrained is allocate for a heartbeat that may repeat an ask with constraints, as it must
 // to withdraw one. Hadoop 3.2 compares the repeat, as it was sent, with its own encoding of the first,
@@ -41,7 +41,7 @@ func indexOfChanged(asks []*pb.SchedulingRequest, err error) int {
 	if err == nil {
 		return -1
 	}
-	named := changedAsk.FindStringSubmatch(err.Error())
+	named := changedAsk().FindStringSubmatch(err.Error())
 	return slices.IndexFunc(asks, func(ask *pb.SchedulingRequest) bool {
 		return named != nil && named[1] == strconv.FormatInt(ask.GetAllocationRequestId(), 10)
 	})

@@ -15,7 +15,7 @@ import (
 
 // ResolveResults makes a local folder for results absolute, starting from dir. It leaves a URL as it is.
 func ResolveResults(folder, dir string) string {
-	if urlPattern.MatchString(folder) {
+	if urlPattern().MatchString(folder) {
 		return folder
 	}
 	return absolutePath(folder, dir)

@@ -70,7 +70,7 @@ func check(s *spec.Spec) yamlfile.Problems {
 	c.label("queue", s.Queue)
 	c.tags(s.Tags)
 	for i, system := range s.FileSystems {
-		if !urlPattern.MatchString(system) {
+		if !urlPattern().MatchString(system) {
 			c.fail(fmt.Sprintf("file_systems[%d]", i), "expected a URL such as hdfs://namenode:8020, found %q", system)
 		}
 	}

@@ -35,7 +35,7 @@ func (r *reader) code(read func(yamlfile.Value)) func(yamlfile.Value) {
 func (r *reader) failAsCode(v yamlfile.Value, name string) {
 	// The prefix keeps a variable called "path" or "home" from replacing PATH or HOME.
 	envName := "VAR_" + strings.Map(func(char rune) rune {
-		if !envNamePattern.MatchString("_" + string(char)) {
+		if !envNamePattern().MatchString("_" + string(char)) {
 			return '_'
 		}
 		return unicode.ToUpper(char)

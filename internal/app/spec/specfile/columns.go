@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // This file checks a service against the columns of its table. Only a shell puts a column's value in
 // place of its name, so anywhere else every task would run with the same wrong text.
 
 // placeholder matches $name and ${name}, and also {name} and ${{ name }}, which other tools fill in.
-var placeholder = regexp.MustCompile(`\$(\w+)|\$?\{+ *(\w+) *\}+`)
+var placeholder = lazyregexp.New(`\$(\w+)|\$?\{+ *(\w+) *\}+`)
 
 // CheckColumns reports, as a yamlfile.Problems, where a service is at odds with its table's variables.
 func CheckColumns(name string, s *spec.Service, columns []string) error {
@@ -23,7 +24,7 @@ func CheckColumns(name string, s *spec.Service, columns []string) error {
 		if slices.Contains(columns, variable) {
 			c.fail(key+".env."+variable, "the table has a column of this name too; rename one of them")
 		}
-		for _, match := range likelyReference.FindAllStringSubmatch(s.Env[variable], -1) {
+		for _, match := range likelyReference().FindAllStringSubmatch(s.Env[variable], -1) {
 			if slices.Contains(columns, match[1]) {
 				c.fail(key+".env."+variable, "$%s would stay text, since no column is expanded here; export %s in the script instead", match[1], variable)
 				break
@@ -48,7 +49,7 @@ func (c *checker) unexpandedColumns(key, arg string, columns []string) {
 	if strings.ContainsAny(strings.NewReplacer("{ ", "", " }", "").Replace(arg), " \t\n") {
 		return
 	}
-	for _, match := range placeholder.FindAllStringSubmatch(arg, -1) {
+	for _, match := range placeholder().FindAllStringSubmatch(arg, -1) {
 		if column := match[1] + match[2]; slices.Contains(columns, column) {
 			c.fail(key, `%s would stay text, since no shell reads the arguments; use one, as in sh -c './train "$%s"', or a script`, match[0], column)
 			return
@@ -60,7 +61,7 @@ func (c *checker) unexpandedColumns(key, arg string, columns []string) {
 // column that the code does not read.
 func (c *checker) misspeltColumns(key, code string, env spec.Env, columns []string) {
 	read := map[string]bool{}
-	for _, match := range likelyReference.FindAllStringSubmatch(code, -1) {
+	for _, match := range likelyReference().FindAllStringSubmatch(code, -1) {
 		read[match[1]] = true
 	}
 	for _, name := range slices.Sorted(maps.Keys(read)) {

@@ -3,24 +3,24 @@ package specfile
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 var (
-	envNamePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	envNamePattern = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// needsText matches the variables that a node reads before the container exists, and those that
 	// bash, which expands references, will not set.
-	needsText = regexp.MustCompile(`^(YARN_CONTAINER_\w*|TIMELINE_FLOW_\w*_TAG|REQUESTED_FPGA_IP_ID|` +
+	needsText = lazyregexp.New(`^(YARN_CONTAINER_\w*|TIMELINE_FLOW_\w*_TAG|REQUESTED_FPGA_IP_ID|` +
 		`_|BASH(OPTS|PID|_VERSINFO)|E?UID|GROUPS|LINENO|PPID|S?RANDOM|SECONDS|SHELLOPTS|SHLVL)$`)
 	// likelyReference matches a name after a dollar sign, and oftenMeant those of them that are hardly
 	// ever part of a password.
-	likelyReference = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
-	oftenMeant      = regexp.MustCompile(`^(\w+_HOME|\w*PATH|(HADOOP|BOBBIN)_\w+|LANG|TZ|TMPDIR)$`)
+	likelyReference = lazyregexp.New(`\$\{?([A-Za-z_]\w*)`)
+	oftenMeant      = lazyregexp.New(`^(\w+_HOME|\w*PATH|(HADOOP|BOBBIN)_\w+|LANG|TZ|TMPDIR)$`)
 )
 
 func (r *reader) env(into *spec.Env) func(yamlfile.Value) {
@@ -57,8 +57,8 @@ func (r *reader) envValue(v yamlfile.Value, text string) (string, bool) {
 // warnOfUnexpanded points out the first $NAME that stays text though it is probably meant to be
 // expanded, as YARN would for Skein.
 func (r *reader) warnOfUnexpanded(v yamlfile.Value, text string, env spec.Env) {
-	for _, match := range likelyReference.FindAllStringSubmatch(text, -1) {
-		if _, inEnv := env[match[1]]; !spec.CanReferTo(match[1]) && (inEnv || oftenMeant.MatchString(match[1])) {
+	for _, match := range likelyReference().FindAllStringSubmatch(text, -1) {
+		if _, inEnv := env[match[1]]; !spec.CanReferTo(match[1]) && (inEnv || oftenMeant().MatchString(match[1])) {
 			r.Warn(v, "$%s %s", match[1], staysText)
 			return
 		}
@@ -102,9 +102,9 @@ func (c *checker) env(key string, env spec.Env) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		value := spec.ParseValue(env[name])
 		switch {
-		case !envNamePattern.MatchString(name):
+		case !envNamePattern().MatchString(name):
 			c.fail(key+"."+name, `a variable's name is letters, digits and "_", and starts with no digit`)
-		case !value.IsText() && needsText.MatchString(name):
+		case !value.IsText() && needsText().MatchString(name):
 			c.fail(key+"."+name, "this variable cannot refer to another; for a $ that is text, write $$")
 		}
 		c.argument(key+"."+name, name+"="+value.Expand(nil))

@@ -3,12 +3,12 @@ package specfile
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
@@ -53,7 +53,7 @@ func (r *reader) readDependent(written dependentKeys, s *spec.Service) {
 func (r *reader) check(v yamlfile.Value, check *spec.Check) *spec.Check {
 	r.Object(v, yamlfile.Fields{
 		"port": func(v yamlfile.Value) {
-			if text, readable := r.Text(v); portName.MatchString(text) {
+			if text, readable := r.Text(v); portName().MatchString(text) {
 				check.Port.Name = text
 			} else if readable {
 				yamlfile.Integer(r.Reader, &check.Port.Number)(v)
@@ -111,7 +111,7 @@ func (r *reader) gang(v yamlfile.Value) spec.Gang {
 	return spec.NoGang
 }
 
-var portName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+var portName = lazyregexp.New(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 
 func (c *checker) operating(key string, s *spec.Service) {
 	if !slices.Contains([]spec.Restart{spec.RestartOnFailure, spec.RestartAlways, spec.RestartNever}, s.Restart) {
@@ -177,7 +177,7 @@ func (c *checker) ports(key string, names []string) {
 	byVariable := map[string]string{}
 	for i, name := range names {
 		variable := spec.PortVariable(name)
-		if !portName.MatchString(name) {
+		if !portName().MatchString(name) {
 			c.fail(fmt.Sprintf("%s[%d]", key, i), `expected a name such as http, of up to 64 letters, digits, "_" and "-", found %.70q; `+
 				"each instance is given a free port, in a variable such as %s", name, spec.PortVariable("http"))
 		} else if other, taken := byVariable[variable]; taken {

@@ -4,20 +4,20 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
 	"github.com/bobbin/bobbin/internal/archive"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 // urlPattern requires a scheme of two letters or more, so that C:/data counts as a path.
-var urlPattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+:/`)
+var urlPattern = lazyregexp.New(`^[a-zA-Z][a-zA-Z0-9+.-]+:/`)
 
 // isLocal reports whether the file is on the submitter's machine.
-func isLocal(f spec.File) bool { return !urlPattern.MatchString(f.Source) }
+func isLocal(f spec.File) bool { return !urlPattern().MatchString(f.Source) }
 
 // ResolveFile fills in the file's defaults and makes a local source absolute,
 // starting from dir. As in Skein, a file: URL names a local file, and has no escapes.

@@ -3,11 +3,11 @@ package specfile
 import (
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/scriptfile"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
@@ -62,11 +62,11 @@ func ScriptWarnings(s *spec.Spec) (warnings []string) {
 }
 
 // runsFile matches ./NAME where a command starts, and NAME after a shell or "source".
-var runsFile = regexp.MustCompile(`(?m)(?:(?:^|[;&|(]|\b(?:exec|then|do|else|time) |sh -c )[ \t]*\./|\b(?:(?:ba|da|k|z)?sh|source) +(?:\./)?)([^\s;&|()<>]+)`)
+var runsFile = lazyregexp.New(`(?m)(?:(?:^|[;&|(]|\b(?:exec|then|do|else|time) |sh -c )[ \t]*\./|\b(?:(?:ba|da|k|z)?sh|source) +(?:\./)?)([^\s;&|()<>]+)`)
 
 func namesRunBy(code string) map[string]bool {
 	names := map[string]bool{}
-	for _, match := range runsFile.FindAllStringSubmatch(code, -1) {
+	for _, match := range runsFile().FindAllStringSubmatch(code, -1) {
 		names[match[1]] = true
 	}
 	return names

@@ -2,11 +2,11 @@ package specfile
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
@@ -33,16 +33,16 @@ func (c *checker) security(s spec.Security) {
 }
 
 // usesSkein matches Skein's command, and Python that imports its library.
-var usesSkein = regexp.MustCompile(`(?m)(?:^|[\s;&|("'` + "`" + `])(?:(?:[\w.$/-]*/)?skein +(?:kv|application|container)\b|import +skein\b|from +skein\b|-m +skein\b)`)
+var usesSkein = lazyregexp.New(`(?m)(?:^|[\s;&|("'` + "`" + `])(?:(?:[\w.$/-]*/)?skein +(?:kv|application|container)\b|import +skein\b|from +skein\b|-m +skein\b)`)
 
 // SkeinSuggestion returns advice for a spec that seems to use Skein and does not ask for its protocol, or nothing.
 func SkeinSuggestion(s *spec.Spec) string {
 	var users []string
-	if usesSkein.MatchString(s.Master.Script) {
+	if usesSkein().MatchString(s.Master.Script) {
 		users = append(users, "master.script")
 	}
 	for _, name := range s.ServiceNames() {
-		if service := s.Services[name]; slices.ContainsFunc([]string{service.Script, strings.Join(service.Command, " ")}, usesSkein.MatchString) {
+		if service := s.Services[name]; slices.ContainsFunc([]string{service.Script, strings.Join(service.Command, " ")}, usesSkein().MatchString) {
 			users = append(users, "services."+name)
 		}
 	}

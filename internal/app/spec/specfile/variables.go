@@ -1,25 +1,24 @@
 package specfile
 
 import (
-	"regexp"
-
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
 // variablePattern matches ${{ name }} and its escape, $${{. No shell accepts
 // that syntax, so it cannot clash with the variables of a script.
-var variablePattern = regexp.MustCompile(`\$\$\{\{|\$\{\{\s*([^{}\s]*)\s*\}\}`)
+var variablePattern = lazyregexp.New(`\$\$\{\{|\$\{\{\s*([^{}\s]*)\s*\}\}`)
 
 // fillVariables replaces each ${{ name }} in the text of v. It runs after the YAML
 // is parsed, so that a variable's value cannot change the document's structure.
 func (r *reader) fillVariables(v yamlfile.Value, text string) (filled string, complete bool) {
 	complete = true
 	refused := map[string]bool{}
-	filled = variablePattern.ReplaceAllStringFunc(text, func(reference string) string {
+	filled = variablePattern().ReplaceAllStringFunc(text, func(reference string) string {
 		if reference == "$${{" {
 			return "${{"
 		}
-		name := variablePattern.FindStringSubmatch(reference)[1]
+		name := variablePattern().FindStringSubmatch(reference)[1]
 		replacement, given := r.opts.Vars[name]
 		switch {
 		case !given:

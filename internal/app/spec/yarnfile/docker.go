@@ -78,7 +78,7 @@ func (d *draft) mount(name string, destination field) {
 	if len(d.script.mounts) == 0 {
 		d.script.mounts = []string{insideImage}
 	}
-	folder, target := d.expand(field{path.Dir(destination.text), destination.at}, inFile), d.expand(destination, inFile)
+	folder, target := d.expand(field{path.Dir(destination.text), destination.at}, inFile()), d.expand(destination, inFile())
 	d.script.mounts = append(d.script.mounts,
 		"command -p mkdir -p "+word(folder)+` && command -p ln -sfT "$PWD"/`+quote(name)+" "+word(target)+" || exit")
 }

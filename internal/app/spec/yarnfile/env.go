@@ -37,14 +37,14 @@ func (d *draft) envValue(name string) (value spec.Value, isKey bool) {
 		return value, value != nil
 	}
 	d.resolved[name], d.origins[d.key+".env."+name] = nil, f.at
-	value = d.expand(f, inEnv)
+	value = d.expand(f, inEnv())
 	needsScript := slices.ContainsFunc(value, func(part spec.Part) bool {
 		return part.Variable != "" && (!spec.CanReferTo(part.Variable) || d.script.exported[part.Variable])
 	})
 	switch {
 	case !value.IsText() && strings.HasPrefix(name, "YARN_CONTAINER_"):
 		d.fail(f.at, "a node reads this before the container exists, so it can have only the variables that all instances share, such as ${SERVICE_NAME}")
-	case needsScript && shellName.MatchString(name): // The spec's checks refuse any other name.
+	case needsScript && shellName().MatchString(name): // The spec's checks refuse any other name.
 		d.script.export(name, value)
 	default:
 		d.out.Env[name] = value.String()

@@ -101,7 +101,7 @@ func (d *draft) generate(f file) []fragment {
 	}
 	values := make([]property, 0, len(properties))
 	for _, name := range properties.names() {
-		p := property{name, d.expand(properties[name], inFile)}
+		p := property{name, d.expand(properties[name], inFile())}
 		if strings.HasSuffix(f.kind, "XML") && strings.ContainsFunc(name+p.value.Expand(nil), isNotXML) {
 			d.fail(properties[name].at, "this has a control character, which XML cannot hold")
 		}
@@ -124,12 +124,12 @@ func (d *draft) template(f file) []fragment {
 	default:
 		content.text = d.withProperties(content.text, f.properties)
 	}
-	return []fragment{{value: d.expand(content, inFile)}}
+	return []fragment{{value: d.expand(content, inFile())}}
 }
 
 // withProperties fills in an inline template's references to its own other properties.
 func (t *translator) withProperties(content string, properties fields) string {
-	return propertyPattern.ReplaceAllStringFunc(content, func(match string) string {
+	return propertyPattern().ReplaceAllStringFunc(content, func(match string) string {
 		name := strings.Trim(match, "${}")
 		if f, found := properties[name]; found && name != "content" && t.Spend(len(f.text)) {
 			return f.text

@@ -2,12 +2,12 @@ package yarnfile
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // This file lays out the files that are written from properties. Every value in them is a string, as in Hadoop.
@@ -89,13 +89,13 @@ func quotedText(text string) string {
 }
 
 var (
-	plainKey  = regexp.MustCompile(`^[A-Za-z_][\w./-]*$`)
-	yamlWords = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+	plainKey  = lazyregexp.New(`^[A-Za-z_][\w./-]*$`)
+	yamlWords = lazyregexp.New(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
 )
 
 // yamlKey quotes any name that YAML might take for something other than text.
 func yamlKey(name string) string {
-	if plainKey.MatchString(name) && !yamlWords.MatchString(name) {
+	if plainKey().MatchString(name) && !yamlWords().MatchString(name) {
 		return name
 	}
 	return `"` + quotedText(name) + `"`

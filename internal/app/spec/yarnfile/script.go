@@ -2,11 +2,11 @@ package yarnfile
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // This file writes a component's script: the steps that Hadoop's master would have taken for each
@@ -39,14 +39,14 @@ func (s *script) export(name string, value spec.Value) {
 }
 
 // plainVariable matches the variables whose values no format needs to escape.
-var plainVariable = regexp.MustCompile(`^(BOBBIN_INDEX|CONTAINER_ID|peer_\d+)$`)
+var plainVariable = lazyregexp.New(`^(BOBBIN_INDEX|CONTAINER_ID|peer_\d+)$`)
 
 // write adds the step that writes a file. The file can be run, as those that a node fetches can.
 func (s *script) write(name string, content []fragment) {
 	var all spec.Value
 	for _, f := range content {
 		for _, part := range f.value {
-			if part.Variable != "" && f.escape != "" && !plainVariable.MatchString(part.Variable) {
+			if part.Variable != "" && f.escape != "" && !plainVariable().MatchString(part.Variable) {
 				s.escapes, part.Text = true, fmt.Sprintf(`$(escape %s "$%s")`, quote(f.escape), part.Variable)
 			}
 			all = append(all, part)
@@ -66,7 +66,7 @@ const escapeFunction = `escape() {
 }`
 
 // secondReading matches the backslashes that Hadoop's node takes off a command before bash runs it.
-var secondReading = regexp.MustCompile("\\\\[$\"`]")
+var secondReading = lazyregexp.New("\\\\[$\"`]")
 
 // launchCommand fills in the command's variables. Hadoop does that to its text, and so even within quotes.
 func (d *draft) launchCommand() {
@@ -76,10 +76,10 @@ func (d *draft) launchCommand() {
 		d.require(written.at, "the command to run, since the image's own is not used")
 	case written.text == "":
 		d.require(written.at, "the command to run")
-	case secondReading.MatchString(written.text):
+	case secondReading().MatchString(written.text):
 		d.warn(written.at, `bash reads this once, where YARN reads it twice; remove any \ that was there only to get a $ or a quote past the first reading`)
 	}
-	value := d.expand(written, inCommand)
+	value := d.expand(written, inCommand())
 	d.script.command = value.Expand(nil)
 	// In single quotes, after a backslash and in some here-documents, bash would leave a reference as text.
 	if !value.IsText() && (strings.ContainsAny(d.script.command, `'\`) || strings.Contains(d.script.command, "<<")) {
@@ -123,14 +123,14 @@ func (d *draft) finishScript() {
 	}
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:@%+,-]+$`)
+var plainWord = lazyregexp.New(`^[\w./:@%+,-]+$`)
 
 // A spec's reader would change or question a bare carriage return, so the script spells it out.
 var withinQuotes = strings.NewReplacer("'", `'\''`, "\r", `'$'\r''`)
 
 // quote returns the word that bash reads as just this text.
 func quote(text string) string {
-	if plainWord.MatchString(text) {
+	if plainWord().MatchString(text) {
 		return text
 	}
 	return "'" + withinQuotes.Replace(text) + "'"

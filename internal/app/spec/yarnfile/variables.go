@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/internal/yamlfile"
 )
 
@@ -26,19 +27,19 @@ const (
 
 // Each of these matches what has a meaning in one kind of text.
 var (
-	inFile    = regexp.MustCompile(masterMarkers)
-	inCommand = regexp.MustCompile(masterMarkers + nodeMarkers)
-	inEnv     = regexp.MustCompile(masterMarkers + nodeMarkers + shellMarkers)
+	inFile    = lazyregexp.New(masterMarkers)
+	inCommand = lazyregexp.New(masterMarkers + nodeMarkers)
+	inEnv     = lazyregexp.New(masterMarkers + nodeMarkers + shellMarkers)
 )
 
 var (
-	propertyPattern = regexp.MustCompile(masterMarkers + `|\{\{[^{}\s]+\}\}`)
-	shellName       = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	propertyPattern = lazyregexp.New(masterMarkers + `|\{\{[^{}\s]+\}\}`)
+	shellName       = lazyregexp.New(`^[A-Za-z_]\w*$`)
 	// shellOperation matches the inside of ${NAME:-default} and the like.
-	shellOperation = regexp.MustCompile(`^[#!]|^\w+[-:=+?#%/^,\[]`)
-	peerVariable   = regexp.MustCompile(`^(.+)-(\d+)_(HOST|IP)$`)
+	shellOperation = lazyregexp.New(`^[#!]|^\w+[-:=+?#%/^,\[]`)
+	peerVariable   = lazyregexp.New(`^(.+)-(\d+)_(HOST|IP)$`)
 	// registryName matches the start of INSTANCE.SERVICE.USER.DOMAIN.
-	registryName = regexp.MustCompile(`([\w-]+)-\d+\.([\w-]+)\.`)
+	registryName = lazyregexp.New(`([\w-]+)-\d+\.([\w-]+)\.`)
 )
 
 func literal(text string) spec.Value { return spec.Value{{Text: text}} }
@@ -52,14 +53,14 @@ func (d *draft) expand(f field, markers *regexp.Regexp) (value spec.Value) {
 	}
 	end := 0
 	for _, at := range markers.FindAllStringIndex(f.text, -1) {
-		meaning := d.meaningOf(f.text[at[0]:at[1]], f.at, markers == inEnv)
+		meaning := d.meaningOf(f.text[at[0]:at[1]], f.at, markers == inEnv())
 		if !d.Spend(len(meaning.Expand(nil))) {
 			return nil
 		}
 		value, end = append(append(value, literal(f.text[end:at[0]])...), meaning...), at[1]
 	}
 	value = append(value, literal(f.text[end:])...).Joined()
-	for _, match := range registryName.FindAllStringSubmatch(value.Expand(nil), -1) {
+	for _, match := range registryName().FindAllStringSubmatch(value.Expand(nil), -1) {
 		if strings.EqualFold(match[2], d.service.name.text) && d.peer(match[1]) != nil {
 			d.fail(f.at, "%s", noRegistryDNS)
 		}
@@ -90,9 +91,9 @@ func (d *draft) meaningOf(marker string, at yamlfile.Value, isEnv bool) spec.Val
 	switch {
 	case name == "WORK_DIR":
 		return reference("PWD")
-	case shellName.MatchString(name) && (isEnv || marker[0] == '{'):
+	case shellName().MatchString(name) && (isEnv || marker[0] == '{'):
 		return reference(name)
-	case isEnv && (marker == "$(" || marker == "`" || marker == "${" || shellOperation.MatchString(name)):
+	case isEnv && (marker == "$(" || marker == "`" || marker == "${" || shellOperation().MatchString(name)):
 		d.fail(at, `a value may refer to variables, but %.40q is shell code; export this in launch_command, or put a \ before it to keep it as text`, marker)
 	}
 	return literal(marker)
@@ -155,7 +156,7 @@ func (d *draft) peer(name string) *draft {
 // peerAddress stands for ${WEB-0_HOST} and ${WEB-0_IP}. Each instance of web puts its own in the store
 // before its command starts, and this component's script reads it from there.
 func (d *draft) peerAddress(name string, at yamlfile.Value) (value spec.Value, known bool) {
-	match := peerVariable.FindStringSubmatch(name)
+	match := peerVariable().FindStringSubmatch(name)
 	if match == nil || d.peer(match[1]) == nil {
 		return nil, false
 	}

@@ -1,22 +1,22 @@
 package inputs
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/bobbin/bobbin/internal/app/spec"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // This file makes variables of a table's columns.
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
+var notInName = lazyregexp.New(`[^A-Za-z0-9_]+`)
 
 // variableOf returns the variable for a column: "learning rate" gives learning_rate. It returns nothing
 // for a name that a shell could not use, or that would lose a letter.
 func variableOf(name string) string {
-	words := slices.DeleteFunc(notInName.Split(name, -1), func(word string) bool { return word == "" })
+	words := slices.DeleteFunc(notInName().Split(name, -1), func(word string) bool { return word == "" })
 	isForeign := func(char rune) bool {
 		return char > unicode.MaxASCII && unicode.In(char, unicode.Letter, unicode.Number, unicode.Mark)
 	}

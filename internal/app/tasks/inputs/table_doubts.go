@@ -3,11 +3,12 @@ package inputs
 import (
 	"math"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // This file looks for rows that fit a table but are probably not what their place makes them: data or a
@@ -15,14 +16,14 @@ import (
 // guess. Each is an error that says how to make the file plain.
 
 var (
-	numberPattern = regexp.MustCompile(`^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?%?$`)
-	digits        = regexp.MustCompile(`\d+`)
+	numberPattern = lazyregexp.New(`^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?%?$`)
+	digits        = lazyregexp.New(`\d+`)
 	// insteadOfNumber matches the words that a sweep has among its numbers.
-	insteadOfNumber = regexp.MustCompile(`^(?i:none|null|nil|nan|n/?a|-?inf(inity)?|auto|default|all|full|max|unlimited|off|true|false|#.*)$`)
+	insteadOfNumber = lazyregexp.New(`^(?i:none|null|nil|nan|n/?a|-?inf(inity)?|auto|default|all|full|max|unlimited|off|true|false|#.*)$`)
 	// sentence matches what is too long, or has the wrong marks, to be the name of a column.
-	sentence   = regexp.MustCompile("^(#+ |```)|: |(\\S+\\s+){4}\\S")
-	ruledLine  = regexp.MustCompile(`^[\s|,;:+]*[-=]{3}[-=\s|,;:+]*$`)
-	totalLabel = regexp.MustCompile(`^(?i:(grand |sub-? ?)?total(s|e|es)?|sum(me|ma)?|gesamt(summe|ergebnis)?|totaal|итого|合计|合計)\s*:?$`)
+	sentence   = lazyregexp.New("^(#+ |```)|: |(\\S+\\s+){4}\\S")
+	ruledLine  = lazyregexp.New(`^[\s|,;:+]*[-=]{3}[-=\s|,;:+]*$`)
+	totalLabel = lazyregexp.New(`^(?i:(grand |sub-? ?)?total(s|e|es)?|sum(me|ma)?|gesamt(summe|ergebnis)?|totaal|итого|合计|合計)\s*:?$`)
 )
 
 // checkHeader reports a header that may be something else.
@@ -31,7 +32,7 @@ func (l layout) checkHeader() error {
 	isPlainlyHeader := l.hasNumbersUnderNames()
 	for i, c := range l.header.cells {
 		name := c.trimmed()
-		if numberPattern.MatchString(name) || !isPlainlyHeader && resemblesValues(l.header, l.below, i) {
+		if numberPattern().MatchString(name) || !isPlainlyHeader && resemblesValues(l.header, l.below, i) {
 			return faultAt(l.header.line, "%.40q looks like a value, so the table seems to have no header; add a first row that names the columns%s",
 				name, l.ifOneColumn())
 		}
@@ -41,9 +42,9 @@ func (l layout) checkHeader() error {
 		title := l.titles[len(l.titles)-1]
 		return faultAt(title.line, "this may be a title, or the header of one column whose values hold %q; "+
 			"remove the title, or put those values in double quotes", l.separator)
-	case l.header.filled() == 1 && sentence.MatchString(l.header.first()):
+	case l.header.filled() == 1 && sentence().MatchString(l.header.first()):
 		return faultAt(l.header.line, "%.40q looks like a title, which a table of one column cannot have; remove it, or shorten the column's name", l.header.first())
-	case len(l.below) > 0 && ruledLine.MatchString(l.below[0].text):
+	case len(l.below) > 0 && ruledLine().MatchString(l.below[0].text):
 		return faultAt(l.below[0].line, "this row only underlines the header; remove it")
 	case l.hasSecondHeader():
 		return faultAt(l.below[0].line, "this row looks like a header or units, but line %d was taken as the header; "+
@@ -67,11 +68,11 @@ func resemblesValues(header row, below []row, column int) bool {
 	if name == "" {
 		return false
 	}
-	pattern, suffix := digits.ReplaceAllString(name, "0"), path.Ext(name)
+	pattern, suffix := digits().ReplaceAllString(name, "0"), path.Ext(name)
 	folder, _, inFolder := strings.Cut(name, "/")
 	return slices.ContainsFunc(below, func(r row) bool {
 		value := r.at(column).trimmed()
-		return digits.ReplaceAllString(value, "0") == pattern || len(suffix) > 1 && path.Ext(value) == suffix ||
+		return digits().ReplaceAllString(value, "0") == pattern || len(suffix) > 1 && path.Ext(value) == suffix ||
 			inFolder && strings.HasPrefix(value, folder+"/")
 	})
 }
@@ -98,12 +99,12 @@ func (l layout) titleMayBeHeader() bool {
 	}
 	title := l.titles[len(l.titles)-1]
 	standsApart := l.header.afterGap && !l.header.isProse()
-	return len(title.cells) == 1 && !standsApart && variableOf(title.first()) != "" && !sentence.MatchString(title.first())
+	return len(title.cells) == 1 && !standsApart && variableOf(title.first()) != "" && !sentence().MatchString(title.first())
 }
 
 func (l layout) hasNumbersUnderNames() bool {
 	for i, c := range l.header.cells {
-		if !c.isEmpty() && !insteadOfNumber.MatchString(c.trimmed()) && allMatch(l.below, i, numberPattern.MatchString) {
+		if !c.isEmpty() && !insteadOfNumber().MatchString(c.trimmed()) && allMatch(l.below, i, numberPattern().MatchString) {
 			return l.header.isNames()
 		}
 	}
@@ -129,16 +130,16 @@ func (l layout) hasSecondHeader() bool {
 		return false
 	}
 	second, rest := l.below[0], l.below[1:]
-	isTyped := numberPattern.MatchString
+	isTyped := numberPattern().MatchString
 	if l.header.filled() == 1 && strings.Contains(l.header.first(), " ") {
-		isTyped = func(value string) bool { return numberPattern.MatchString(value) || strings.ContainsAny(value, "./") }
+		isTyped = func(value string) bool { return numberPattern().MatchString(value) || strings.ContainsAny(value, "./") }
 	}
 	overNumbers, overText := 0, 0
 	for i, c := range second.cells {
 		value := c.trimmed()
 		switch {
 		case value == "":
-		case isTyped(value) || insteadOfNumber.MatchString(value) || resemblesValues(second, rest, i):
+		case isTyped(value) || insteadOfNumber().MatchString(value) || resemblesValues(second, rest, i):
 			return false
 		case allMatch(rest, i, isTyped) && !strings.ContainsFunc(value, unicode.IsDigit):
 			overNumbers++
@@ -181,7 +182,7 @@ func (t *totals) add(r row) error {
 	}
 	const advice = "remove it or, if it is a task, make it the first row"
 	label := r.first()
-	isLabelled := t.rows > 0 && totalLabel.MatchString(label)
+	isLabelled := t.rows > 0 && totalLabel().MatchString(label)
 	// A sweep may well have the value "sum" or "total", so a word in lower case needs more to go on.
 	isCapital := isLabelled && label != strings.ToLower(label)
 	switch t.lastFault = nil; {
@@ -189,7 +190,7 @@ func (t *totals) add(r row) error {
 		return faultAt(r.line, "this row looks like a total; "+advice)
 	case isCapital && !strings.EqualFold(label, "sum") || isLabelled && (hasGap || hasSum) || hasGap && hasSum && t.rows > 2:
 		t.lastFault = faultAt(r.line, "this row looks like a total; "+advice)
-	case hasGap && r.filled() == 1 && r.afterGap && !numberPattern.MatchString(label):
+	case hasGap && r.filled() == 1 && r.afterGap && !numberPattern().MatchString(label):
 		t.lastFault = faultAt(r.line, "this row looks like a note below the table; "+advice)
 	}
 	t.rows++

@@ -4,9 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // This file finds a table's separator and header, from the start of its text. Every later row is checked
@@ -21,8 +22,8 @@ const (
 
 var (
 	// separatorLine is how a file tells Excel its separator.
-	separatorLine = regexp.MustCompile(`^"?(?i:sep)=([\t -/:-@|~^])"?[,;\t ]*(?:\r|\n|$)`)
-	decimalComma  = regexp.MustCompile(`^\s*[-+]?\d[\d. \x{a0}\x{202f}]*,\d+([eE][-+]?\d+)?\s*%?\s*$`)
+	separatorLine = lazyregexp.New(`^"?(?i:sep)=([\t -/:-@|~^])"?[,;\t ]*(?:\r|\n|$)`)
+	decimalComma  = lazyregexp.New(`^\s*[-+]?\d[\d. \x{a0}\x{202f}]*,\d+([eE][-+]?\d+)?\s*%?\s*$`)
 )
 
 // A layout is one way to read the start of a table.
@@ -37,7 +38,7 @@ type layout struct {
 
 // findLayout chooses among the separators. Whole says that start is all of the text.
 func findLayout(start []byte, whole bool) (layout, error) {
-	candidates, declared := separators, separatorLine.FindSubmatch(start)
+	candidates, declared := separators, separatorLine().FindSubmatch(start)
 	if declared != nil {
 		candidates = string(declared[1])
 	}
@@ -145,7 +146,7 @@ func (l layout) splitsValues() bool {
 	}
 	rows := append([]row{l.header}, l.below...)
 	switch {
-	case !slices.ContainsFunc(rows, func(r row) bool { return len(r.cells) > 1 && !decimalComma.MatchString(r.text) }):
+	case !slices.ContainsFunc(rows, func(r row) bool { return len(r.cells) > 1 && !decimalComma().MatchString(r.text) }):
 		return true
 	case l.separator == '\t' || l.hasNumbersUnderNames():
 		return false

@@ -1,11 +1,11 @@
 package yarnjson
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/httpapi"
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
 )
 
@@ -22,8 +22,8 @@ var (
 		"CONTAINER_ID", "NM_HOST", "NM_PORT", "NM_HTTP_PORT", "LOCAL_DIRS", "LOCAL_USER_DIRS", "LOG_DIRS",
 		"USER", "LOGNAME", "HOME", "PWD", "HADOOP_TOKEN_FILE_LOCATION",
 	}
-	variableName      = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	variableReference = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
+	variableName      = lazyregexp.New(`^[A-Za-z_]\w*$`)
+	variableReference = lazyregexp.New(`\$\{?([A-Za-z_]\w*)`)
 )
 
 // shellLaunch runs commands as YARN's launch script does, because YARN's clients rely on the
@@ -36,7 +36,7 @@ func shellLaunch(commands []string, environment []entry[string]) (records.Launch
 	}
 	exports := exporter{values: map[string]string{}}
 	for _, variable := range environment {
-		if !variableName.MatchString(variable.Key) {
+		if !variableName().MatchString(variable.Key) {
 			return records.Launch{}, httpapi.BadRequestf("%.100q cannot name an environment variable", variable.Key)
 		}
 		if !slices.Contains(nodeVariables, variable.Key) {
@@ -71,7 +71,7 @@ func (e *exporter) write(name string) {
 		return
 	}
 	delete(e.values, name)
-	for _, reference := range variableReference.FindAllStringSubmatch(value, -1) {
+	for _, reference := range variableReference().FindAllStringSubmatch(value, -1) {
 		e.write(reference[1])
 	}
 	e.lines.WriteString("export " + name + `="` + value + "\"\n")

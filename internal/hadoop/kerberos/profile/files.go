@@ -8,10 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 // These bound one profile, with all that it includes.
@@ -109,7 +110,7 @@ func (l *loader) readFile(path string, root *node) error {
 }
 
 // includable leaves out hidden files, and the copies that editors and package managers keep.
-var includable = regexp.MustCompile(`^([\w-]+|[^.].*\.conf)$`)
+var includable = lazyregexp.New(`^([\w-]+|[^.].*\.conf)$`)
 
 func (l *loader) readFolder(path string, root *node) error {
 	entries, err := os.ReadDir(path)
@@ -117,7 +118,7 @@ func (l *loader) readFolder(path string, root *node) error {
 		return l.noteIfAbsent(path, err)
 	}
 	for _, entry := range entries {
-		if includable.MatchString(entry.Name()) {
+		if includable().MatchString(entry.Name()) {
 			if err := l.include(filepath.Join(path, entry.Name()), root); err != nil {
 				return err
 			}

@@ -3,14 +3,15 @@ package profile
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
 
 const blanks = " \t\r\n\v\f"
 
 // A directive counts only at the very start of a line.
-var directive = regexp.MustCompile(`^(include|includedir|module)\s+(.*?)\s*$`)
+var directive = lazyregexp.New(`^(include|includedir|module)\s+(.*?)\s*$`)
 
 // parse adds one file's text to root. Its errors do not quote the file, which could be a keytab
 // that was named by mistake.
@@ -22,7 +23,7 @@ func (l *loader) parse(name, text string, root *node) error {
 			p, started = parser{root: root}, true
 		}
 		var err error
-		switch words := directive.FindStringSubmatch(line); {
+		switch words := directive().FindStringSubmatch(line); {
 		case words != nil && words[1] != "module":
 			err = l.follow(words[1], words[2], root)
 		case words != nil && !started:
