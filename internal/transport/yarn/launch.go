@@ -129,16 +129,17 @@ func sortVariables(launch records.Launch) (forNode []*pb.StringStringMap, export
 	return forNode, exports, assignments
 }
 
-// writeSecrets returns the step, if any, that writes the secrets beside the working folder.
+// writeSecrets returns the steps, if any, that write the secrets beside the working folder. They keep the
+// node's umask in a file meanwhile, since a subshell would cost every container a process.
 func writeSecrets(secrets map[string][]byte) []string {
 	if len(secrets) == 0 {
 		return nil
 	}
-	steps := []string{"umask 077"}
+	steps := []string{"umask -p >restore-umask", "umask 077"}
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
 		steps = append(steps, printCommand(secrets[name])+" >secrets/"+name)
 	}
-	return []string{"(" + strings.Join(steps, " && ") + ")"}
+	return append(steps, ". ./restore-umask")
 }
 
 // placeFiles returns the files for the node to fetch, and the steps that make the working folder of

@@ -58,6 +58,7 @@ func isPlainByte(b byte) bool {
 // escape writes every doubtful byte in hex, as both $'…' and printf read it.
 func escape(text string) string {
 	var escaped strings.Builder
+	escaped.Grow(len(text))
 	for i := range len(text) {
 		if isPlainByte(text[i]) {
 			escaped.WriteByte(text[i])
