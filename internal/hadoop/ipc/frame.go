@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 )
@@ -100,16 +101,26 @@ func readFrame(r io.Reader) ([]byte, error) {
 	return frame, nil
 }
 
+// Undecoded, as a call's response, gets the reply's bytes as they came, for a caller that reads them itself.
+type Undecoded = wrapperspb.BytesValue
+
 // decodeNext reads one length-prefixed message, and returns what follows it.
 func decodeNext(data []byte, message proto.Message) ([]byte, error) {
 	encoded, size := protowire.ConsumeBytes(data)
 	if size < 0 {
 		return nil, fmt.Errorf("%w: %w", ErrProtocol, protowire.ParseError(size))
 	}
-	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(encoded, message); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrProtocol, err)
+	return data[size:], Decode(encoded, message)
+}
+
+// Decode fills in a message. Its error matches ErrProtocol.
+func Decode(encoded []byte, message proto.Message) error {
+	if undecoded, ok := message.(*Undecoded); ok {
+		undecoded.Value = encoded
+	} else if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(encoded, message); err != nil {
+		return fmt.Errorf("%w: %w", ErrProtocol, err)
 	}
-	return data[size:], nil
+	return nil
 }
 
 // reply is the answer to one call: an encoded body, or the exception it threw.

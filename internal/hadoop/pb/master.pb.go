@@ -7,11 +7,12 @@
 package pb
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -1722,8 +1723,8 @@ type AllocateResponse struct {
 	state                          protoimpl.MessageState       `protogen:"open.v1"`
 	AMCommand                      *AMCommand                   `protobuf:"varint,1,opt,name=a_m_command,json=aMCommand,enum=bobbin.hadoop.AMCommand" json:"a_m_command,omitempty"`
 	ResponseId                     *int32                       `protobuf:"varint,2,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
-	AllocatedContainers            [][]byte                     `protobuf:"bytes,3,rep,name=allocated_containers,json=allocatedContainers" json:"allocated_containers,omitempty"`
-	CompletedContainerStatuses     [][]byte                     `protobuf:"bytes,4,rep,name=completed_container_statuses,json=completedContainerStatuses" json:"completed_container_statuses,omitempty"`
+	AllocatedContainers            []*Container                 `protobuf:"bytes,3,rep,name=allocated_containers,json=allocatedContainers" json:"allocated_containers,omitempty"`
+	CompletedContainerStatuses     []*ContainerStatus           `protobuf:"bytes,4,rep,name=completed_container_statuses,json=completedContainerStatuses" json:"completed_container_statuses,omitempty"`
 	Limit                          *Resource                    `protobuf:"bytes,5,opt,name=limit" json:"limit,omitempty"`
 	UpdatedNodes                   []*NodeReport                `protobuf:"bytes,6,rep,name=updated_nodes,json=updatedNodes" json:"updated_nodes,omitempty"`
 	NumClusterNodes                *int32                       `protobuf:"varint,7,opt,name=num_cluster_nodes,json=numClusterNodes" json:"num_cluster_nodes,omitempty"`
@@ -1782,14 +1783,14 @@ func (x *AllocateResponse) GetResponseId() int32 {
 	return 0
 }
 
-func (x *AllocateResponse) GetAllocatedContainers() [][]byte {
+func (x *AllocateResponse) GetAllocatedContainers() []*Container {
 	if x != nil {
 		return x.AllocatedContainers
 	}
 	return nil
 }
 
-func (x *AllocateResponse) GetCompletedContainerStatuses() [][]byte {
+func (x *AllocateResponse) GetCompletedContainerStatuses() []*ContainerStatus {
 	if x != nil {
 		return x.CompletedContainerStatuses
 	}
@@ -2073,13 +2074,13 @@ const file_bobbin_master_proto_rawDesc = "" +
 	"\tcontainer\x18\x02 \x03(\v2\".bobbin.hadoop.PreemptionContainerR\tcontainer\"\xa4\x01\n" +
 	"\x11PreemptionMessage\x12P\n" +
 	"\x0fstrict_contract\x18\x01 \x01(\v2'.bobbin.hadoop.StrictPreemptionContractR\x0estrictContract\x12=\n" +
-	"\bcontract\x18\x02 \x01(\v2!.bobbin.hadoop.PreemptionContractR\bcontract\"\x8f\a\n" +
+	"\bcontract\x18\x02 \x01(\v2!.bobbin.hadoop.PreemptionContractR\bcontract\"\xc9\a\n" +
 	"\x10AllocateResponse\x128\n" +
 	"\va_m_command\x18\x01 \x01(\x0e2\x18.bobbin.hadoop.AMCommandR\taMCommand\x12\x1f\n" +
 	"\vresponse_id\x18\x02 \x01(\x05R\n" +
-	"responseId\x121\n" +
-	"\x14allocated_containers\x18\x03 \x03(\fR\x13allocatedContainers\x12@\n" +
-	"\x1ccompleted_container_statuses\x18\x04 \x03(\fR\x1acompletedContainerStatuses\x12-\n" +
+	"responseId\x12K\n" +
+	"\x14allocated_containers\x18\x03 \x03(\v2\x18.bobbin.hadoop.ContainerR\x13allocatedContainers\x12`\n" +
+	"\x1ccompleted_container_statuses\x18\x04 \x03(\v2\x1e.bobbin.hadoop.ContainerStatusR\x1acompletedContainerStatuses\x12-\n" +
 	"\x05limit\x18\x05 \x01(\v2\x17.bobbin.hadoop.ResourceR\x05limit\x12>\n" +
 	"\rupdated_nodes\x18\x06 \x03(\v2\x19.bobbin.hadoop.NodeReportR\fupdatedNodes\x12*\n" +
 	"\x11num_cluster_nodes\x18\a \x01(\x05R\x0fnumClusterNodes\x12:\n" +
@@ -2168,8 +2169,9 @@ var file_bobbin_master_proto_goTypes = []any{
 	(ExecutionType)(0),                              // 35: bobbin.hadoop.ExecutionType
 	(*Priority)(nil),                                // 36: bobbin.hadoop.Priority
 	(*ContainerId)(nil),                             // 37: bobbin.hadoop.ContainerId
-	(*NodeReport)(nil),                              // 38: bobbin.hadoop.NodeReport
-	(FinalApplicationStatus)(0),                     // 39: bobbin.hadoop.FinalApplicationStatus
+	(*ContainerStatus)(nil),                         // 38: bobbin.hadoop.ContainerStatus
+	(*NodeReport)(nil),                              // 39: bobbin.hadoop.NodeReport
+	(FinalApplicationStatus)(0),                     // 40: bobbin.hadoop.FinalApplicationStatus
 }
 var file_bobbin_master_proto_depIdxs = []int32{
 	31, // 0: bobbin.hadoop.NMToken.node_id:type_name -> bobbin.hadoop.NodeId
@@ -2214,21 +2216,23 @@ var file_bobbin_master_proto_depIdxs = []int32{
 	25, // 39: bobbin.hadoop.PreemptionMessage.strict_contract:type_name -> bobbin.hadoop.StrictPreemptionContract
 	26, // 40: bobbin.hadoop.PreemptionMessage.contract:type_name -> bobbin.hadoop.PreemptionContract
 	4,  // 41: bobbin.hadoop.AllocateResponse.a_m_command:type_name -> bobbin.hadoop.AMCommand
-	33, // 42: bobbin.hadoop.AllocateResponse.limit:type_name -> bobbin.hadoop.Resource
-	38, // 43: bobbin.hadoop.AllocateResponse.updated_nodes:type_name -> bobbin.hadoop.NodeReport
-	27, // 44: bobbin.hadoop.AllocateResponse.preempt:type_name -> bobbin.hadoop.PreemptionMessage
-	7,  // 45: bobbin.hadoop.AllocateResponse.nm_tokens:type_name -> bobbin.hadoop.NMToken
-	32, // 46: bobbin.hadoop.AllocateResponse.am_rm_token:type_name -> bobbin.hadoop.Token
-	20, // 47: bobbin.hadoop.AllocateResponse.update_errors:type_name -> bobbin.hadoop.UpdateContainerError
-	21, // 48: bobbin.hadoop.AllocateResponse.updated_containers:type_name -> bobbin.hadoop.UpdatedContainer
-	34, // 49: bobbin.hadoop.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
-	18, // 50: bobbin.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> bobbin.hadoop.RejectedSchedulingRequest
-	39, // 51: bobbin.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	34, // 42: bobbin.hadoop.AllocateResponse.allocated_containers:type_name -> bobbin.hadoop.Container
+	38, // 43: bobbin.hadoop.AllocateResponse.completed_container_statuses:type_name -> bobbin.hadoop.ContainerStatus
+	33, // 44: bobbin.hadoop.AllocateResponse.limit:type_name -> bobbin.hadoop.Resource
+	39, // 45: bobbin.hadoop.AllocateResponse.updated_nodes:type_name -> bobbin.hadoop.NodeReport
+	27, // 46: bobbin.hadoop.AllocateResponse.preempt:type_name -> bobbin.hadoop.PreemptionMessage
+	7,  // 47: bobbin.hadoop.AllocateResponse.nm_tokens:type_name -> bobbin.hadoop.NMToken
+	32, // 48: bobbin.hadoop.AllocateResponse.am_rm_token:type_name -> bobbin.hadoop.Token
+	20, // 49: bobbin.hadoop.AllocateResponse.update_errors:type_name -> bobbin.hadoop.UpdateContainerError
+	21, // 50: bobbin.hadoop.AllocateResponse.updated_containers:type_name -> bobbin.hadoop.UpdatedContainer
+	34, // 51: bobbin.hadoop.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.hadoop.Container
+	18, // 52: bobbin.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> bobbin.hadoop.RejectedSchedulingRequest
+	40, // 53: bobbin.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> bobbin.hadoop.FinalApplicationStatus
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_master_proto_init() }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/records"
 )
@@ -198,11 +196,4 @@ func fromPreemption(preemption records.Preemption) *pb.PreemptionMessage {
 		StrictContract: &pb.StrictPreemptionContract{Container: each(preemption.Strict, named)},
 		Contract:       &pb.PreemptionContract{Container: each(preemption.Negotiable, named)},
 	}
-}
-
-func encoded[Message proto.Message](messages []Message) [][]byte {
-	return each(messages, func(message Message) []byte {
-		data, _ := proto.Marshal(message) // No field is required, so it always encodes.
-		return data
-	})
 }

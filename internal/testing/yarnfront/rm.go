@@ -49,8 +49,8 @@ func (s server) allocate(request *pb.AllocateRequest) (proto.Message, error) {
 	})
 	encoded := &pb.AllocateResponse{
 		ResponseId: &response.ResponseID, Limit: fromResource(response.Headroom), NumClusterNodes: new(int32(response.NodeCount)),
-		AllocatedContainers: encoded(each(response.Granted, fromContainer)), ContainersFromPreviousAttempts: each(response.Previous, fromContainer),
-		CompletedContainerStatuses: encoded(each(response.Completed, fromStatus)), Preempt: fromPreemption(response.Preemption),
+		AllocatedContainers: each(response.Granted, fromContainer), ContainersFromPreviousAttempts: each(response.Previous, fromContainer),
+		CompletedContainerStatuses: each(response.Completed, fromStatus), Preempt: fromPreemption(response.Preemption),
 		UpdatedContainers: each(response.Updated, fromUpdated), UpdateErrors: each(response.RefusedUpdates, fromRefusedUpdate),
 		RejectedSchedulingRequests: each(response.Unplaced, fromUnplaced), UpdatedNodes: each(response.UpdatedNodes, fromNode),
 		NmTokens: s.passOn(response.NodeTokens), AmRmToken: fromToken(response.MasterToken),

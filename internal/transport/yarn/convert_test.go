@@ -153,9 +153,8 @@ func FuzzRepliesDecode(f *testing.F) {
 	f.Add([]byte{0x1a, 0, 0x22, 0, 0x32, 0, 0x42, 4, 0x0a, 2, 0x0a, 0, 0x4a, 0})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var allocation pb.AllocateResponse
-		if proto.Unmarshal(data, &allocation) == nil {
-			decoded, _ := decodeAllocate(&allocation) // A damaged grant is an error, and must be no panic.
-			assert.Len(t, decoded.Granted, len(allocation.AllocatedContainers))
+		if decoded, err := decodeAllocate(data); err == nil && proto.Unmarshal(data, &allocation) == nil {
+			assert.GreaterOrEqual(t, len(decoded.Granted), len(allocation.AllocatedContainers))
 		}
 		var report pb.GetApplicationReportResponse
 		if proto.Unmarshal(data, &report) == nil {

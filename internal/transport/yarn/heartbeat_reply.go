@@ -1,8 +1,12 @@
 package yarn
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
+	"maps"
 	"net"
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -15,69 +19,120 @@ import (
 // This file reads the two lists that make up nearly all of a busy master's replies, with the field numbers
 // of records.proto. The generated code makes fifty allocations for a container's grant and end.
 
-// decodeGrants is decodeContainer for containers that are still encoded.
-func decodeGrants(encoded [][]byte) (_ []records.Container, err error) {
-	granted := each(encoded, func(data []byte) (c records.Container) {
-		for f := (fields{rest: data, err: &err}); f.next(); {
-			switch f.number {
-			case 1:
-				c.ID = readContainerID(f.message())
-			case 2:
-				c.Node = readNodeID(f.message())
-			case 3:
-				c.NodeAddress = decodeWebAddress(string(f.bytes))
-			case 4:
-				c.Resource = readResource(f.message())
-			case 5:
-				c.Priority = int(int32(f.message().find(1).integer))
-			case 6:
-				c.Token = readToken(f.message())
-			case 7:
-				c.Opportunistic = pb.ExecutionType(f.integer) == pb.ExecutionType_OPPORTUNISTIC
-			case 8:
-				c.RequestID = max(f.integer, 0)
-			case 9:
-				c.Version = int32(f.integer)
-			case 10:
-				c.AllocationTags = append(c.AllocationTags, string(f.bytes))
-			}
+// These are the lists' numbers in an AllocateResponse.
+const grantsField, completionsField = 3, 4
+
+// readHeartbeatReply returns the two lists of an encoded reply, and decodes the rest of it into others.
+func readHeartbeatReply(encoded []byte, others *pb.AllocateResponse) (granted []records.Container, completed []records.ContainerStatus, err error) {
+	var grants, completions int
+	var rest []byte
+	reply := fields{rest: encoded, err: &err}
+	for f, from := reply, encoded; f.next(); from = f.rest {
+		switch f.number {
+		case grantsField:
+			grants++
+		case completionsField:
+			completions++
+		default:
+			rest = append(rest, from[:len(from)-len(f.rest)]...)
 		}
-		if c.AllocationTags != nil {
-			c.AllocationTags = decodeAllocationTags(c.AllocationTags)
+	}
+	granted, completed = slices.Grow(granted, grants), slices.Grow(completed, completions)
+	var r listReader
+	for f := reply; f.next(); {
+		switch f.number {
+		case grantsField:
+			granted = granted[:len(granted)+1]
+			r.readGrant(f.message(), &granted[len(granted)-1])
+		case completionsField:
+			completed = append(completed, r.readCompletion(f.message()))
 		}
-		return c
-	})
-	return granted, err
+	}
+	return granted, completed, cmp.Or(err, ipc.Decode(rest, others))
 }
 
-// decodeCompletions is decodeStatus for statuses that are still encoded.
-func decodeCompletions(encoded [][]byte) (_ []records.ContainerStatus, err error) {
-	completed := each(encoded, func(data []byte) records.ContainerStatus {
-		status := records.ContainerStatus{State: records.ContainerNew, ExitStatus: records.ExitUnknown}
-		for f := (fields{rest: data, err: &err}); f.next(); {
-			switch f.number {
-			case 1:
-				status.ID = readContainerID(f.message())
-			case 2:
-				status.State = decodeContainerState(pb.ContainerState(f.integer))
-			case 3:
-				status.Diagnostics = string(f.bytes)
-			case 4:
-				status.ExitStatus = records.ExitStatus(int32(f.integer))
-			case 8:
-				status.Fetching = pb.ContainerSubState(f.integer) == pb.ContainerSubState_CSS_SCHEDULED
-			}
-		}
-		return explained(status)
-	})
-	return completed, err
+// A listReader remembers the parts that a container mostly shares with the one before it. A resource
+// manager grants many on one node in a row.
+type listReader struct {
+	attempt                                       repeated[records.AttemptID]
+	node                                          repeated[records.NodeID]
+	resource                                      repeated[records.Resource]
+	address, tokenKind, tokenService, diagnostics repeated[string]
 }
 
-func readContainerID(f fields) (id records.ContainerID) {
+// repeated is the last value of a field. Its zero value stands for an empty field.
+type repeated[T any] struct {
+	encoded []byte
+	value   T
+}
+
+// read calls decode only if the present field differs from the last.
+func (last *repeated[T]) read(f *fields, decode func(fields) T) T {
+	if !bytes.Equal(f.bytes, last.encoded) {
+		last.encoded, last.value = f.bytes, decode(f.message())
+	}
+	return last.value
+}
+
+func readText(f fields) string { return string(f.rest) }
+
+// readGrant is decodeContainer for a container that is still encoded.
+func (r *listReader) readGrant(f fields, c *records.Container) {
+	for f.next() {
+		switch f.number {
+		case 1:
+			c.ID = r.readContainerID(f.message())
+		case 2:
+			c.Node = r.node.read(&f, readNodeID)
+		case 3:
+			c.NodeAddress = decodeWebAddress(r.address.read(&f, readText))
+		case 4:
+			c.Resource = r.resource.read(&f, readResource)
+			c.Resource.Named = maps.Clone(c.Resource.Named)
+		case 5:
+			c.Priority = int(int32(f.message().find(1).integer))
+		case 6:
+			r.readToken(f.message(), &c.Token)
+		case 7:
+			c.Opportunistic = pb.ExecutionType(f.integer) == pb.ExecutionType_OPPORTUNISTIC
+		case 8:
+			c.RequestID = max(f.integer, 0)
+		case 9:
+			c.Version = int32(f.integer)
+		case 10:
+			c.AllocationTags = append(c.AllocationTags, string(f.bytes))
+		}
+	}
+	if c.AllocationTags != nil {
+		c.AllocationTags = decodeAllocationTags(c.AllocationTags)
+	}
+}
+
+// readCompletion is decodeStatus for a status that is still encoded.
+func (r *listReader) readCompletion(f fields) records.ContainerStatus {
+	status := records.ContainerStatus{State: records.ContainerNew, ExitStatus: records.ExitUnknown}
+	for f.next() {
+		switch f.number {
+		case 1:
+			status.ID = r.readContainerID(f.message())
+		case 2:
+			status.State = decodeContainerState(pb.ContainerState(f.integer))
+		case 3:
+			status.Diagnostics = r.diagnostics.read(&f, readText)
+		case 4:
+			status.ExitStatus = records.ExitStatus(int32(f.integer))
+		case 8:
+			status.Fetching = pb.ContainerSubState(f.integer) == pb.ContainerSubState_CSS_SCHEDULED
+		}
+	}
+	return explained(status)
+}
+
+func (r *listReader) readContainerID(f fields) (id records.ContainerID) {
 	for f.next() {
 		switch f.number {
 		case 2:
-			id.Attempt = readAttemptID(f.message())
+			id.Attempt = r.attempt.read(&f, readAttemptID)
 		case 3:
 			id.Number = f.integer
 		}
@@ -125,20 +180,20 @@ func readResource(f fields) (resource records.Resource) {
 	return resource
 }
 
-func readToken(f fields) (token records.Token) {
+// readToken copies its bytes, or one container that is held would keep the whole reply in memory.
+func (r *listReader) readToken(f fields, token *records.Token) {
 	for f.next() {
 		switch f.number {
 		case 1:
-			token.Identifier = f.bytes
+			token.Identifier = bytes.Clone(f.bytes)
 		case 2:
-			token.Password = f.bytes
+			token.Password = bytes.Clone(f.bytes)
 		case 3:
-			token.Kind = string(f.bytes)
+			token.Kind = r.tokenKind.read(&f, readText)
 		case 4:
-			token.Service = string(f.bytes)
+			token.Service = r.tokenService.read(&f, readText)
 		}
 	}
-	return token
 }
 
 // fields steps through an encoded protobuf message.
@@ -166,13 +221,12 @@ func (f *fields) next() bool {
 			f.integer = int64(value)
 		case protowire.BytesType:
 			f.bytes, size = protowire.ConsumeBytes(f.rest)
-			f.bytes = f.bytes[:len(f.bytes):len(f.bytes)]
 		default:
 			size = protowire.ConsumeFieldValue(number, kind, f.rest)
 		}
 	}
 	if size < 0 {
-		*f.err = fmt.Errorf("%w: a container in a heartbeat's reply: %w", ipc.ErrProtocol, protowire.ParseError(size))
+		*f.err = fmt.Errorf("%w: a heartbeat's reply: %w", ipc.ErrProtocol, protowire.ParseError(size))
 		return false
 	}
 	f.rest = f.rest[size:]

@@ -2,6 +2,7 @@ package yarn
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -54,23 +55,35 @@ func TestIDsOfSeveralAttemptsEncodeTogether(t *testing.T) {
 	assert.Equal(t, ids, each(encodeContainerIDs(ids), decodeContainerID))
 }
 
-func decodesAlike[Message proto.Message, Record any](t *testing.T, message Message, generated func(Message) Record, direct func([][]byte) ([]Record, error)) {
+func TestGrantsAndCompletionsDecodeAsWithTheGeneratedCode(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 500 {
-		proto.Reset(message)
-		fillAtRandom(random, message.ProtoReflect())
-		encoded, err := proto.Marshal(message)
+	for range 300 {
+		reply := &pb.AllocateResponse{ResponseId: new(random.Int32()), NumClusterNodes: new(random.Int32())}
+		for range random.IntN(5) {
+			grant, status := new(pb.Container), new(pb.ContainerStatus)
+			fillAtRandom(random, grant.ProtoReflect())
+			fillAtRandom(random, status.ProtoReflect())
+			times := 1 + random.IntN(2)
+			reply.AllocatedContainers = append(reply.AllocatedContainers, slices.Repeat([]*pb.Container{grant}, times)...)
+			reply.CompletedContainerStatuses = append(reply.CompletedContainerStatuses, slices.Repeat([]*pb.ContainerStatus{status}, times)...)
+		}
+		encoded, err := proto.Marshal(reply)
 		require.NoError(t, err)
+		_, err = decodeAllocate(encoded[:len(encoded)-1])
+		require.ErrorIs(t, err, ipc.ErrProtocol)
 
-		decoded, err := direct([][]byte{encoded})
+		decoded, err := decodeAllocate(encoded)
 		require.NoError(t, err)
-		require.Equal(t, []Record{generated(message)}, decoded)
-		_, err = direct([][]byte{encoded[:len(encoded)-1], encoded})
-		assert.ErrorIs(t, err, ipc.ErrProtocol)
+		clear(encoded) // Nothing may refer to the reply.
+		require.Equal(t, records.AllocateResponse{
+			ResponseID: reply.GetResponseId(), NodeCount: int(reply.GetNumClusterNodes()),
+			Granted: each(reply.AllocatedContainers, decodeContainer), Completed: each(reply.CompletedContainerStatuses, decodeStatus),
+		}, decoded)
 	}
 }
 
-func TestGrantsAndCompletionsDecodeAsWithTheGeneratedCode(t *testing.T) {
-	decodesAlike(t, new(pb.Container), decodeContainer, decodeGrants)
-	decodesAlike(t, new(pb.ContainerStatus), decodeStatus, decodeCompletions)
+func TestADamagedGrantFailsTheWholeReply(t *testing.T) {
+	const cutShort = "\x0a\x05"
+	_, err := decodeAllocate(protowire.AppendString(protowire.AppendTag(nil, grantsField, protowire.BytesType), cutShort))
+	assert.ErrorIs(t, err, ipc.ErrProtocol)
 }

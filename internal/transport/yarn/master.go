@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/login"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/transport"
@@ -63,15 +64,12 @@ func (m *master) Register(ctx context.Context, request records.RegisterRequest) 
 }
 
 func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) (records.AllocateResponse, error) {
-	var encoded pb.AllocateResponse
+	var encoded ipc.Undecoded
 	refused, err := m.allocateSupported(ctx, request, &encoded)
 	if err != nil {
 		return records.AllocateResponse{}, err
 	}
-	if encoded.AMCommand != nil && *encoded.AMCommand == pb.AMCommand_AM_RESYNC {
-		return records.AllocateResponse{}, records.ErrNotRegistered
-	}
-	response, err := decodeAllocate(&encoded)
+	response, err := decodeAllocate(encoded.Value)
 	if err != nil {
 		return records.AllocateResponse{}, err
 	}
@@ -94,7 +92,7 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 // allocate sends a heartbeat. If the application ends during the call, a resource manager can throw
 // a NullPointerException. Asked again, it says that the attempt has ended, which is the more useful
 // error.
-func (m *master) allocate(ctx context.Context, request *pb.AllocateRequest, response *pb.AllocateResponse) error {
+func (m *master) allocate(ctx context.Context, request *pb.AllocateRequest, response *ipc.Undecoded) error {
 	err := m.route.call(ctx, "allocate", request, response)
 	if thrown, ok := errors.AsType[*records.ServerError](err); ok && thrown.Exception == "java.lang.NullPointerException" {
 		if again := m.route.call(ctx, "allocate", request, response); errors.Is(again, records.ErrAttemptEnded) {
@@ -146,9 +144,15 @@ func encodeAsk(ask records.Ask) *pb.ResourceRequest {
 	return encoded
 }
 
-func decodeAllocate(response *pb.AllocateResponse) (records.AllocateResponse, error) {
-	granted, grantErr := decodeGrants(response.AllocatedContainers)
-	completed, completionErr := decodeCompletions(response.CompletedContainerStatuses)
+func decodeAllocate(encoded []byte) (records.AllocateResponse, error) {
+	var response pb.AllocateResponse
+	granted, completed, err := readHeartbeatReply(encoded, &response)
+	if err != nil {
+		return records.AllocateResponse{}, err
+	}
+	if response.AMCommand != nil && *response.AMCommand == pb.AMCommand_AM_RESYNC {
+		return records.AllocateResponse{}, records.ErrNotRegistered
+	}
 	idOf := func(container *pb.PreemptionContainer) records.ContainerID {
 		return decodeContainerID(container.GetId())
 	}
@@ -170,7 +174,7 @@ func decodeAllocate(response *pb.AllocateResponse) (records.AllocateResponse, er
 		Headroom:  decodeResource(response.Limit),
 		NodeCount: int(response.GetNumClusterNodes()),
 		Shutdown:  response.GetAMCommand() == pb.AMCommand_AM_SHUTDOWN,
-	}, errors.Join(grantErr, completionErr)
+	}, nil
 }
 
 func (m *master) AwaitNews(context.Context) (bool, error) { return false, errors.ErrUnsupported }

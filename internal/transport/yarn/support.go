@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/lazyregexp"
 	"github.com/bobbin/bobbin/records"
@@ -114,7 +115,7 @@ var (
 
 // allocateSupported sends as much of a heartbeat as the cluster supports, and returns its own
 // refusals of the other updates.
-func (m *master) allocateSupported(ctx context.Context, whole records.AllocateRequest, response *pb.AllocateResponse) ([]records.RefusedUpdate, error) {
+func (m *master) allocateSupported(ctx context.Context, whole records.AllocateRequest, response *ipc.Undecoded) ([]records.RefusedUpdate, error) {
 	s := &m.support
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/pb"
 	"github.com/bobbin/bobbin/internal/lazyregexp"
 )
@@ -18,7 +19,7 @@ var changedAsk = lazyregexp.New(`(?s)Invalid updated SchedulingRequest.*?allocat
 // in which sets are in an order that can differ from one Java process to the next. So a refused ask is
 // sent again with its two targets the other way round. If that is refused too, it is left out: the
 // scheduler goes on with the ask that it holds, and the master gives back what it does not need.
-func (m *master) allocateConstrained(ctx context.Context, request *pb.AllocateRequest, response *pb.AllocateResponse) error {
+func (m *master) allocateConstrained(ctx context.Context, request *pb.AllocateRequest, response *ipc.Undecoded) error {
 	reversed := map[*pb.SchedulingRequest]bool{}
 	for {
 		err := m.allocate(ctx, request, response)
