@@ -138,12 +138,17 @@ func (l *ledger) close(cause error) bool {
 
 // containerSet is a set of ids, kept as bitmaps of 64. An attempt's ids are consecutive, so each
 // costs about a bit, and the master can afford to remember every container that ever ended.
-type containerSet map[records.ContainerID]uint64
+type containerSet map[bitmapKey]uint64
 
-func bitOf(id records.ContainerID) (word records.ContainerID, bit uint64) {
-	bit = 1 << (id.Number & 63)
-	id.Number >>= 6
-	return id, bit
+// A bitmapKey has no padding between its fields, and so is hashed in one step.
+type bitmapKey struct {
+	clusterTime, word    int64
+	application, attempt int32
+}
+
+func bitOf(id records.ContainerID) (word bitmapKey, bit uint64) {
+	application := id.Attempt.Application
+	return bitmapKey{application.ClusterTime, id.Number >> 6, application.Sequence, id.Attempt.Number}, 1 << (id.Number & 63)
 }
 
 func (s containerSet) add(id records.ContainerID) {

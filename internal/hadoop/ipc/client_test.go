@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -77,6 +79,22 @@ func TestCallsShareAConnectionAndFinishInAnyOrder(t *testing.T) {
 		callers.Wait()
 		assert.Equal(t, 50*time.Second, time.Since(began))
 		assert.EqualValues(t, 1, f.dials.Load())
+	})
+}
+
+func TestRepliesOfAnySizeAreWholeInRecycledMemory(t *testing.T) {
+	inBubble(t, func(t *testing.T, f *fixture) {
+		var kept pb.NodeId
+		for i, size := range []int{3 * firstRead, 2 * firstRead, 10, 20 * firstRead, firstRead + 1} {
+			host, earlier := strings.Repeat(strconv.Itoa(i), size), strings.Clone(kept.GetHost())
+			var reply Undecoded
+			require.NoError(t, f.Call(t.Context(), "echo", &pb.NodeId{Host: &host}, &reply))
+			require.Equal(t, earlier, kept.GetHost())
+			require.NoError(t, Decode(reply.Value, &kept))
+			Recycle(&reply)
+			require.Equal(t, host, kept.GetHost())
+			require.Empty(t, reply.Value)
+		}
 	})
 }
 

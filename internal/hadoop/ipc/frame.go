@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -78,6 +79,13 @@ func requestHeader(call int32, clientID []byte) *pb.RpcRequestHeader {
 	}
 }
 
+// firstRead is the most that readFrame allocates before any of a frame has come.
+const firstRead = 64 << 10
+
+// spareFrames holds the memory of large replies that have been read. A busy master's would otherwise be
+// a quarter of its garbage.
+var spareFrames sync.Pool
+
 // readFrame grows its buffer only as bytes arrive, so that a peer cannot make it allocate much
 // memory just by announcing a large length. It grows sixteenfold, so that a reply of a megabyte is copied once.
 func readFrame(r io.Reader) ([]byte, error) {
@@ -90,9 +98,14 @@ func readFrame(r io.Reader) ([]byte, error) {
 		return nil, fmt.Errorf("%w: the reply starts with %q, a length over the limit of %d; is this an RPC port?", ErrProtocol, prefix[:], maxFrame)
 	}
 	var frame []byte
+	if announced > firstRead {
+		if spare, found := spareFrames.Get().(*[]byte); found {
+			frame = (*spare)[:0]
+		}
+	}
 	for size := int(announced); len(frame) < size; {
 		have := len(frame)
-		more := min(size-have, max(15*have, 64<<10))
+		more := min(size-have, max(15*have, firstRead))
 		frame = slices.Grow(frame, more)[:have+more]
 		if _, err := io.ReadFull(r, frame[have:]); err != nil {
 			return nil, err
@@ -103,6 +116,14 @@ func readFrame(r io.Reader) ([]byte, error) {
 
 // Undecoded, as a call's response, gets the reply's bytes as they came, for a caller that reads them itself.
 type Undecoded = wrapperspb.BytesValue
+
+// Recycle empties a reply, and lets a later one have its memory. Nothing may still refer to its bytes.
+func Recycle(reply *Undecoded) {
+	spare := reply.Value
+	if reply.Value = nil; cap(spare) > firstRead {
+		spareFrames.Put(&spare)
+	}
+}
 
 // decodeNext reads one length-prefixed message, and returns what follows it.
 func decodeNext(data []byte, message proto.Message) ([]byte, error) {

@@ -70,7 +70,7 @@ func (m *master) Allocate(ctx context.Context, request records.AllocateRequest) 
 		return records.AllocateResponse{}, err
 	}
 	response, err := decodeAllocate(encoded.Value)
-	if err != nil {
+	if ipc.Recycle(&encoded); err != nil {
 		return records.AllocateResponse{}, err
 	}
 	response.Preemption.Withdrawn = m.notices.withdrawn(time.Now(), response)
