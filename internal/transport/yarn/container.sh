@@ -115,7 +115,8 @@ place() {
   elif [[ -d $1 ]]; then
     cp -al "$1/." "$work/$2" 2>/dev/null || { rm -rf "${work:?}/$2" && cp -RHp "$1" "$work/$2"; }
   else
-    cp -P "$1" "$work/$2"
+    # Both give the link a second name. ln starts in half the time, but cannot cross disks.
+    ln -P "$1" "$work/$2" 2>/dev/null || cp -P "$1" "$work/$2"
   fi
 }
 
