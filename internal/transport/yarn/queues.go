@@ -21,6 +21,11 @@ func (r *rm) queueInfo(ctx context.Context, name string) (*pb.QueueInfo, error) 
 
 func (r *rm) Queue(ctx context.Context, name string) (records.Queue, error) {
 	info, err := r.queueInfo(ctx, name)
+	if path, isFull := strings.CutPrefix(name, records.RootQueue+"."); err == nil && info == nil && isFull {
+		// The Capacity scheduler of older releases knows a queue only by the last part of its path.
+		info, err = r.queueInfo(ctx, records.RootQueue)
+		info = queueBelow(info, path)
+	}
 	if err == nil && info == nil {
 		err = records.Refusal(records.ErrNotFound, "the cluster has no queue %.100q", name)
 	}
@@ -28,6 +33,19 @@ func (r *rm) Queue(ctx context.Context, name string) (records.Queue, error) {
 		return records.Queue{}, err
 	}
 	return decodeQueueTree(info), nil
+}
+
+// queueBelow follows a path of names with dots between them, and returns nil if it leads nowhere.
+func queueBelow(queue *pb.QueueInfo, path string) *pb.QueueInfo {
+	for name := range strings.SplitSeq(path, ".") {
+		children := queue.GetChildQueues()
+		i := slices.IndexFunc(children, func(child *pb.QueueInfo) bool { return child.GetQueueName() == name })
+		if i < 0 {
+			return nil
+		}
+		queue = children[i]
+	}
+	return queue
 }
 
 func decodeQueueTree(info *pb.QueueInfo) records.Queue {
