@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -73,31 +74,39 @@ func updateOneContainer(t *testing.T, master *am.Master, random *rand.Rand, upda
 // TestChaosWithUpgrades waits for each commit and rollback, and checks what the container then runs.
 func TestChaosWithUpgrades(t *testing.T) {
 	t.Parallel()
-	forChaosSeeds(t, 8, func(t chaosRun) int {
-		cluster := amtest.Start(t, amtest.Options{})
-		var reported, asked, upgrades atomic.Int64
-		master := t.master(cluster, am.Options{Callbacks: am.Callbacks{Changed: func(_ *am.Container, change am.Change, _ error) {
-			if change != am.ChangeUpgrade {
-				reported.Add(1)
-			}
-		}}})
-		calm := cluster.StartChaos(amtest.Chaos{Seed: t.seed, NoShutdown: true})
-		var users sync.WaitGroup
-		for user := range uint64(6) {
-			users.Go(func() {
-				container := await(t.T, &master.Request(small).Future)
-				container.Launch(command("0"))
-				upgradeAtRandom(t.T, cluster, container, rand.New(rand.NewPCG(t.seed, user)), &asked, &upgrades)
-				container.StopWithin(time.Second)
-				await(t.T, container.Exit())
-			})
+	forChaosSeeds(t, 8, upgradeUnderChaos)
+}
+
+// With this seed an upgrade can still be waiting at a slow node when its connection breaks, and must not be made after its repeat.
+func TestAnUpgradeThatWaitsAtASlowNodeIsMadeOnce(t *testing.T) {
+	const seed = 1798761103047068865
+	synctest.Test(t, func(t *testing.T) { upgradeUnderChaos(chaosRun{T: t, seed: seed, front: lossyFront(seed)}) })
+}
+
+func upgradeUnderChaos(t chaosRun) int {
+	cluster := amtest.Start(t, amtest.Options{})
+	var reported, asked, upgrades atomic.Int64
+	master := t.master(cluster, am.Options{Callbacks: am.Callbacks{Changed: func(_ *am.Container, change am.Change, _ error) {
+		if change != am.ChangeUpgrade {
+			reported.Add(1)
 		}
-		users.Wait()
-		calm()
-		require.NoError(t, master.Finish(t.Context(), records.Succeeded, ""))
-		assert.Equal(t, asked.Load(), reported.Load())
-		return int(upgrades.Load())
-	})
+	}}})
+	calm := cluster.StartChaos(amtest.Chaos{Seed: t.seed, NoShutdown: true})
+	var users sync.WaitGroup
+	for user := range uint64(6) {
+		users.Go(func() {
+			container := await(t.T, &master.Request(small).Future)
+			container.Launch(command("0"))
+			upgradeAtRandom(t.T, cluster, container, rand.New(rand.NewPCG(t.seed, user)), &asked, &upgrades)
+			container.StopWithin(time.Second)
+			await(t.T, container.Exit())
+		})
+	}
+	users.Wait()
+	calm()
+	require.NoError(t, master.Finish(t.Context(), records.Succeeded, ""))
+	assert.Equal(t, asked.Load(), reported.Load())
+	return int(upgrades.Load())
 }
 
 // upgradeAtRandom checks that a container runs the last launch whose commit worked.

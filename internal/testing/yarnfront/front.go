@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"google.golang.org/protobuf/proto"
@@ -70,6 +71,7 @@ func (f *Front) Serve(ctx context.Context, backend Backend) rmclient.Options {
 
 func (s server) dial(_ context.Context, network, address string) (net.Conn, error) {
 	var methods map[string]method
+	var hungUp atomic.Bool
 	_, port, _ := net.SplitHostPort(address) // An address with no port is refused below.
 	switch port {
 	case schedulerPort:
@@ -77,7 +79,7 @@ func (s server) dial(_ context.Context, network, address string) (net.Conn, erro
 	case clientPort:
 		methods = s.clientProtocol()
 	case nodePort:
-		methods = node{s, records.NodeID(address)}.containerProtocol()
+		methods = node{s, records.NodeID(address), &hungUp}.containerProtocol()
 	case nodeWebPort:
 		return answerNotFound(), nil
 	default:
@@ -90,6 +92,7 @@ func (s server) dial(_ context.Context, network, address string) (net.Conn, erro
 		}
 		switch response, err := answer(call); {
 		case errors.Is(err, records.ErrUnavailable) || s.ctx.Err() != nil || port == nodePort && s.LoseNodeReply != nil && s.LoseNodeReply():
+			hungUp.Store(true)
 			call.HangUp(nil)
 		case err != nil:
 			call.Throw(exceptionFor(err))

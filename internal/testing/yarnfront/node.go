@@ -3,6 +3,7 @@ package yarnfront
 import (
 	"regexp"
 	"strconv"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 
@@ -15,6 +16,8 @@ import (
 type node struct {
 	server
 	id records.NodeID
+	// hungUp is set once the front has closed this connection.
+	hungUp *atomic.Bool
 }
 
 func (n node) containerProtocol() map[string]method {

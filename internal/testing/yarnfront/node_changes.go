@@ -79,6 +79,9 @@ func (n node) ifReady(id records.Container, begin func(*container) error) error 
 	statuses, errs, err := n.NM.Status(n.ctx, []records.Container{id})
 	if err != nil {
 		return err
+	} else if n.hungUp.Load() {
+		// A slow backend stands for a long queue of calls, in which Hadoop skips those whose connection has closed.
+		return records.ErrUnavailable
 	} else if errs[0] != nil {
 		return refuse("%s does not exist!", id.ID)
 	}
