@@ -150,11 +150,12 @@ func TestWebListsOfOneMayLackBrackets(t *testing.T) {
 // Any field of a reply may be absent, so no decoder may assume one.
 func FuzzRepliesDecode(f *testing.F) {
 	f.Add([]byte{})
+	f.Add([]byte{0x18, 1}) // a number where a grant belongs
 	f.Add([]byte{0x1a, 0, 0x22, 0, 0x32, 0, 0x42, 4, 0x0a, 2, 0x0a, 0, 0x4a, 0})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var allocation pb.AllocateResponse
 		if decoded, err := decodeAllocate(data); err == nil && proto.Unmarshal(data, &allocation) == nil {
-			assert.GreaterOrEqual(t, len(decoded.Granted), len(allocation.AllocatedContainers))
+			assert.Len(t, decoded.Granted, len(allocation.AllocatedContainers))
 		}
 		var report pb.GetApplicationReportResponse
 		if proto.Unmarshal(data, &report) == nil {

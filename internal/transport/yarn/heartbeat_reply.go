@@ -28,7 +28,7 @@ func readHeartbeatReply(encoded []byte, others *pb.AllocateResponse) (granted []
 	var rest []byte
 	reply := fields{rest: encoded, err: &err}
 	for f, from := reply, encoded; f.next(); from = f.rest {
-		switch f.number {
+		switch f.messageNumber() {
 		case grantsField:
 			grants++
 		case completionsField:
@@ -40,7 +40,7 @@ func readHeartbeatReply(encoded []byte, others *pb.AllocateResponse) (granted []
 	granted, completed = slices.Grow(granted, grants), slices.Grow(completed, completions)
 	var r listReader
 	for f := reply; f.next(); {
-		switch f.number {
+		switch f.messageNumber() {
 		case grantsField:
 			granted = granted[:len(granted)+1]
 			r.readGrant(f.message(), &granted[len(granted)-1])
@@ -231,6 +231,14 @@ func (f *fields) next() bool {
 	}
 	f.rest = f.rest[size:]
 	return true
+}
+
+// messageNumber is the present field's number, or 0 if its type is not that of a message.
+func (f *fields) messageNumber() protowire.Number {
+	if f.bytes == nil {
+		return 0
+	}
+	return f.number
 }
 
 // message returns the fields within the present one.
