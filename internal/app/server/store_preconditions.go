@@ -18,10 +18,12 @@ const (
 	ifNoneMatch = "If-None-Match"
 )
 
+const tagPattern = `(?:W/)?"[^"]*"`
+
 // A conditional header holds "*", or a list of tags, each in quotes and perhaps marked as weak.
 var (
-	oneTag  = lazyregexp.New(`(?:W/)?"[^"]*"`)
-	tagList = lazyregexp.New(`^[ \t,]*(?:` + oneTag().String() + `[ \t]*(?:,[ \t,]*|$))+$`)
+	oneTag  = lazyregexp.New(tagPattern)
+	tagList = lazyregexp.New(`^[ \t,]*(?:` + tagPattern + `[ \t]*(?:,[ \t,]*|$))+$`)
 )
 
 // entityTag is a key's ETag: the revision of its last put.

@@ -23,7 +23,9 @@ const (
 	entryFailedExit   = "Container exited with a non-zero exit code "
 )
 
-var entryDate = lazyregexp.New(`\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}\]`)
+const datePattern = `\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}\]`
+
+var entryDate = lazyregexp.New(datePattern)
 
 // The date tells an entry from an earlier one with the same text.
 type entry struct{ date, text string }
@@ -74,7 +76,7 @@ func (h history) rolledBack() string {
 }
 
 // signalEntry matches the whole of an entry about a signal.
-var signalEntry = lazyregexp.New(entryDate().String() + entrySignal + `[^\n]*\n`)
+var signalEntry = lazyregexp.New(datePattern + entrySignal + `[^\n]*\n`)
 
 // ofLastRun leaves out of a container's diagnostics the signals, and what concerns its earlier runs. What
 // is left starts with the reason for its end, as it does for a container that ran once.
