@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -82,9 +81,12 @@ func requestHeader(call int32, clientID []byte) *pb.RpcRequestHeader {
 // firstRead is the most that readFrame allocates before any of a frame has come.
 const firstRead = 64 << 10
 
-// spareFrames holds the memory of large replies that have been read. A busy master's would otherwise be
-// a quarter of its garbage.
-var spareFrames sync.Pool
+// spareFrame holds the memory of one large reply that has been read. A busy master's would otherwise be
+// a quarter of its garbage. A sync.Pool would lose it, as such a master collects garbage between any two.
+var spareFrame = make(chan []byte, 1)
+
+// largestSpare is the most memory that is kept in that way.
+const largestSpare = 4 << 20
 
 // readFrame grows its buffer only as bytes arrive, so that a peer cannot make it allocate much
 // memory just by announcing a large length. It grows sixteenfold, so that a reply of a megabyte is copied once.
@@ -99,8 +101,9 @@ func readFrame(r io.Reader) ([]byte, error) {
 	}
 	var frame []byte
 	if announced > firstRead {
-		if spare, found := spareFrames.Get().(*[]byte); found {
-			frame = (*spare)[:0]
+		select {
+		case frame = <-spareFrame:
+		default:
 		}
 	}
 	for size := int(announced); len(frame) < size; {
@@ -120,8 +123,11 @@ type Undecoded = wrapperspb.BytesValue
 // Recycle empties a reply, and lets a later one have its memory. Nothing may still refer to its bytes.
 func Recycle(reply *Undecoded) {
 	spare := reply.Value
-	if reply.Value = nil; cap(spare) > firstRead {
-		spareFrames.Put(&spare)
+	if reply.Value = nil; cap(spare) > firstRead && cap(spare) <= largestSpare {
+		select {
+		case spareFrame <- spare[:0]:
+		default:
+		}
 	}
 }
 
