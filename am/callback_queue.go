@@ -15,6 +15,9 @@ import (
 // stuckAfter is how long one callback may hold up a drain.
 const stuckAfter = time.Second
 
+// roomKept is the most calls that a queue keeps room for once it has made them.
+const roomKept = 8192
+
 // callbackQueue runs callbacks one at a time and in order, on a goroutine that exists only while
 // there are calls to make. It is safe for concurrent use.
 type callbackQueue struct {
@@ -25,9 +28,12 @@ type callbackQueue struct {
 	// only the last call is made.
 	life context.Context
 
-	mu      sync.Mutex
-	waiting []call
-	running bool
+	mu sync.Mutex
+	// New calls join waiting, while those of batch are made, of which taken have been. The two slices
+	// then change places, so that a busy master uses their memory again and again.
+	waiting, batch []call
+	taken          int
+	running        bool
 	// current names the callback that is running, and stuck means that a drain has given up on it.
 	current string
 	stuck   bool
@@ -135,11 +141,15 @@ func (q *callbackQueue) push(next call) {
 func (q *callbackQueue) pop() (next call, found bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.running = len(q.waiting) > 0; q.running {
-		next, q.waiting[0] = q.waiting[0], call{}
-		q.waiting = q.waiting[1:]
-	} else {
-		q.waiting = nil
+	if q.taken == len(q.batch) {
+		if cap(q.batch) > roomKept {
+			q.batch = nil
+		}
+		q.batch, q.waiting, q.taken = q.waiting, q.batch[:0], 0
+	}
+	if q.running = len(q.batch) > 0; q.running {
+		next, q.batch[q.taken] = q.batch[q.taken], call{}
+		q.taken++
 	}
 	q.setCurrent(next.name, false)
 	return next, q.running

@@ -20,15 +20,16 @@ import (
 	"github.com/bobbin/bobbin/records"
 )
 
-func ordered(c Callbacks) (queued Callbacks, drain func(context.Context)) {
+func ordered(c Callbacks) (queued notifier, drain func(context.Context)) {
 	queue := newCallbackQueue(c.Error, nil)
 	return c.queuedOn(queue), queue.drain
 }
 
 func TestEveryCallbackIsQueued(t *testing.T) {
 	queued, _ := ordered(Callbacks{})
-	for field, value := range reflect.ValueOf(queued).Fields() {
-		assert.False(t, value.IsNil(), field.Name)
+	for field := range reflect.TypeFor[Callbacks]().Fields() {
+		value := reflect.ValueOf(queued).FieldByName(field.Name)
+		assert.True(t, value.IsValid() && !value.IsNil(), field.Name)
 	}
 }
 
@@ -61,7 +62,7 @@ func TestAPanicIsReportedAndLosesNothing(t *testing.T) {
 	})
 	queued.Allocated(&Container{})
 	queued.Stopped(&Container{})
-	queued.Completed(callbacks.Exit{})
+	queued.Completed(&callbacks.Exit{})
 	drain(t.Context())
 
 	assert.Equal(t, 1, completed)
@@ -75,7 +76,7 @@ func TestAPanicIsReportedAndLosesNothing(t *testing.T) {
 
 func TestACallbackMayDrainItsOwnQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var queued Callbacks
+		var queued notifier
 		var drain func(context.Context)
 		returned := make(chan struct{})
 		queued, drain = ordered(Callbacks{Shutdown: func() { drain(t.Context()); close(returned) }})

@@ -54,20 +54,40 @@ type Callbacks struct {
 // Change names a change to a running container, for the Changed callback.
 type Change string
 
-// queuedOn returns callbacks that are all set and never block: each adds its call to the queue.
-func (c Callbacks) queuedOn(q *callbackQueue) Callbacks {
-	return Callbacks{
+// notifier is how the ledger calls back. None of its funcs blocks.
+type notifier struct {
+	Allocated, Adopted, Started, Stopped, PreemptionWithdrawn func(*Container)
+
+	Rejected func(records.Request, error)
+	Changed  func(*Container, Change, error)
+	// Completed takes the exit that the container's future has, since a copy for each would be an eighth
+	// of a busy master's garbage.
+	Completed         func(*callbacks.Exit)
+	NodesUpdated      func([]records.Node)
+	Preemption        func(c *Container, negotiable bool)
+	ShutdownRequested func(records.FinishRequest)
+	Shutdown          func()
+	Error             func(error)
+}
+
+// queuedOn returns funcs that are all set: each adds its call to the queue.
+func (c Callbacks) queuedOn(q *callbackQueue) notifier {
+	return notifier{
 		Allocated:           queued(q, "Allocated", c.Allocated),
 		Rejected:            queuedPair(q, "Rejected", c.Rejected),
 		Adopted:             queued(q, "Adopted", c.Adopted),
 		Started:             queued(q, "Started", c.Started),
 		Stopped:             queued(q, "Stopped", c.Stopped),
-		Completed:           queued(q, "Completed", c.Completed),
 		NodesUpdated:        queued(q, "NodesUpdated", c.NodesUpdated),
 		Preemption:          queuedPair(q, "Preemption", c.Preemption),
 		PreemptionWithdrawn: queued(q, "PreemptionWithdrawn", c.PreemptionWithdrawn),
 		ShutdownRequested:   queued(q, "ShutdownRequested", c.ShutdownRequested),
 		Error:               queued(q, "Error", q.onError),
+		Completed: func(exit *callbacks.Exit) {
+			if c.Completed != nil {
+				q.push(call{"Completed", func() { c.Completed(*exit) }})
+			}
+		},
 		Changed: func(container *Container, change Change, err error) {
 			if c.Changed != nil {
 				q.push(call{"Changed", func() { c.Changed(container, change, err) }})

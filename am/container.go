@@ -22,7 +22,7 @@ type Container struct {
 	stopAsked    bool
 	releaseAsked bool
 	notice       notice
-	grace        grace
+	grace        *grace // nil unless StopWithin is waiting for the command to end
 	changes      *changeQueue
 	name         string
 	startedAt    time.Time

@@ -11,8 +11,9 @@ type Future[T any] struct {
 	mu sync.Mutex
 	// done is made only when someone waits, because a channel takes more memory than all the rest
 	// of a pending request.
-	done  chan struct{}
-	value T
+	done chan struct{}
+	// value is nil until there is one, so that a running container keeps no room for its exit.
+	value *T
 	err   error
 }
 
@@ -36,7 +37,7 @@ func (f *Future[T]) Done() <-chan struct{} {
 // Wait returns the result, or the context's error if that comes first. Giving up the wait does not
 // cancel the request or the launch. A settled future returns its result even if the context has
 // ended.
-func (f *Future[T]) Wait(ctx context.Context) (T, error) {
+func (f *Future[T]) Wait(ctx context.Context) (value T, err error) {
 	select {
 	case <-f.Done():
 	case <-ctx.Done():
@@ -44,13 +45,19 @@ func (f *Future[T]) Wait(ctx context.Context) (T, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.done != alreadyDone {
-		return f.value, ctx.Err()
+		return value, ctx.Err()
 	}
-	return f.value, f.err
+	if f.value != nil {
+		value = *f.value
+	}
+	return value, f.err
 }
 
 // settle reports whether this call was the one that settled the future.
-func (f *Future[T]) settle(value T, err error) bool {
+func (f *Future[T]) settle(value T, err error) bool { return f.settleShared(&value, err) }
+
+// settleShared is settle for a value that others may read too, and that nobody changes any more.
+func (f *Future[T]) settleShared(value *T, err error) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.done == alreadyDone {
@@ -63,11 +70,8 @@ func (f *Future[T]) settle(value T, err error) bool {
 	return true
 }
 
-func (f *Future[T]) fail(err error) bool {
-	var none T
-	return f.settle(none, err)
-}
+func (f *Future[T]) fail(err error) bool { return f.settleShared(nil, err) }
 
 func settled[T any](value T, err error) *Future[T] {
-	return &Future[T]{done: alreadyDone, value: value, err: err}
+	return &Future[T]{done: alreadyDone, value: &value, err: err}
 }

@@ -12,7 +12,7 @@ import (
 
 // grace is the state of a container that has been given time to end. The Master's lock guards it.
 type grace struct {
-	// deadline is when the ordinary stop is due. It is zero if the container has no grace, or no more.
+	// deadline is when the ordinary stop is due.
 	deadline time.Time
 	// termSent means that the node has said that it sent TERM.
 	termSent bool
@@ -39,10 +39,10 @@ func (c *Container) StopWithin(period time.Duration) *Future[struct{}] {
 		m.ledger.stop(c)
 	case !c.stopAsked:
 		m.ledger.markLeaving(c)
-		c.stopAsked, c.grace.deadline = true, deadline
+		c.stopAsked, c.grace = true, &grace{deadline: deadline}
 		m.ledger.record(c)
 		c.resumeGrace()
-	case deadline.Before(c.grace.deadline):
+	case c.inGrace() && deadline.Before(c.grace.deadline):
 		c.grace.deadline = deadline
 		m.ledger.record(c)
 		c.awaitDeadline()
@@ -50,7 +50,7 @@ func (c *Container) StopWithin(period time.Duration) *Future[struct{}] {
 	return &c.stopped
 }
 
-func (c *Container) inGrace() bool { return !c.grace.deadline.IsZero() }
+func (c *Container) inGrace() bool { return c.grace != nil }
 
 // resumeGrace carries out the stop that c.grace describes, which may be an earlier attempt's. The
 // caller holds the lock, and the ledger is open.
@@ -76,10 +76,10 @@ func (c *Container) awaitDeadline() {
 }
 
 func (c *Container) endGrace() {
-	if c.grace.cancel != nil {
+	if c.inGrace() && c.grace.cancel != nil {
 		c.grace.cancel()
 	}
-	c.grace = grace{}
+	c.grace = nil
 }
 
 func (c *Container) sendTerm(ctx context.Context, granted records.Container) error {

@@ -17,8 +17,8 @@ type ledger struct {
 	// owner is put in each Pending and Container, whose methods need the Master. The ledger never
 	// calls it.
 	owner *Master
-	// notify queues the callbacks. Its funcs do not block.
-	notify Callbacks
+	// notify queues the callbacks.
+	notify notifier
 	// unlisted holds the starts and ends that the Master has yet to add to the container list.
 	unlisted []containerlist.Entry
 	records  containerRecords
@@ -77,7 +77,7 @@ type ledger struct {
 	groupLimit int
 }
 
-func newLedger(attempt records.AttemptID, notify Callbacks) *ledger {
+func newLedger(attempt records.AttemptID, notify notifier) *ledger {
 	return &ledger{
 		attempt:     attempt,
 		notify:      notify,

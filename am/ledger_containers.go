@@ -207,7 +207,7 @@ func (l *ledger) complete(now time.Time, status records.ContainerStatus) {
 	// Where records are kept, one with no record has been reported, or never went to a request.
 	if !l.ended.has(status.ID) && status.ID.Attempt != l.attempt && !l.records.kept {
 		exit := exitOf(records.Container{ID: status.ID}, status.ExitStatus, status.Diagnostics, false)
-		l.notify.Completed(exit)
+		l.notify.Completed(&exit)
 		l.unlisted = append(l.unlisted, containerlist.Entry{
 			Container: exit.Container, Finished: now, ExitStatus: new(status.ExitStatus), Diagnostics: status.Diagnostics,
 		})
@@ -246,8 +246,8 @@ func (l *ledger) end(now time.Time, c *Container, status records.ExitStatus, dia
 	if c.stopped.settle(struct{}{}, nil) && c.stopAsked {
 		l.notify.Stopped(c)
 	}
-	c.exit.settle(exit, nil)
-	l.notify.Completed(exit)
+	c.exit.settleShared(&exit, nil)
+	l.notify.Completed(&exit)
 }
 
 // isListed reports whether this attempt or an earlier one has put the container in its list.

@@ -31,7 +31,7 @@ func (c *changes) empty() bool {
 func takeFront[T any](queue *[]T, limit int) []T {
 	front := *queue
 	if len(front) <= limit {
-		*queue = nil
+		*queue = slices.Grow([]T(nil), len(front)) // A busy master has about as many again by the next heartbeat.
 		return front
 	}
 	*queue = front[limit:]

@@ -50,10 +50,11 @@ func (r *containerRecords) isMissing(id records.ContainerID) bool {
 }
 
 func (c *Container) record() containerRecord {
-	return containerRecord{
-		Container: c.Container, Name: c.name, Launched: c.launchAsked, Stopped: c.stopAsked, Released: c.releaseAsked,
-		StopBy: c.grace.deadline, TermSent: c.grace.termSent,
+	record := containerRecord{Container: c.Container, Name: c.name, Launched: c.launchAsked, Stopped: c.stopAsked, Released: c.releaseAsked}
+	if c.inGrace() {
+		record.StopBy, record.TermSent = c.grace.deadline, c.grace.termSent
 	}
+	return record
 }
 
 // record has the container's present state saved.
@@ -137,7 +138,9 @@ func (l *ledger) restore(container records.Container, record containerRecord) *C
 		l.markLeaving(c)
 	}
 	c.name, c.stopAsked, c.releaseAsked = record.Name, record.Stopped, record.Released
-	c.grace = grace{deadline: record.StopBy, termSent: record.TermSent}
+	if !record.StopBy.IsZero() {
+		c.grace = &grace{deadline: record.StopBy, termSent: record.TermSent}
+	}
 	if record.Launched {
 		c.markAdoptedRunning()
 	}

@@ -43,11 +43,12 @@ func endOf(id records.ContainerID, status records.ExitStatus) records.AllocateRe
 // peek reads a future without waiting: one that has not settled gives errPending.
 func peek[T any](f *Future[T]) (T, error) {
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.done != alreadyDone {
-		return f.value, errPending
+	done := f.done
+	f.mu.Unlock()
+	if done != alreadyDone {
+		return *new(T), errPending
 	}
-	return f.value, f.err
+	return f.Wait(context.Background())
 }
 
 var errPending = errors.New("not settled")
@@ -58,13 +59,13 @@ func errOf[T any](f *Future[T]) error {
 }
 
 // recordTo calls back at once, writing a line per event.
-func recordTo(events *[]string) Callbacks {
+func recordTo(events *[]string) notifier {
 	note := func(event string) func(*Container) {
 		return func(c *Container) { *events = append(*events, fmt.Sprint(event, " ", c.ID.Sequence())) }
 	}
-	return Callbacks{
+	return notifier{
 		Allocated: note("allocated"), Adopted: note("adopted"), Started: note("started"), Stopped: note("stopped"),
-		Completed: func(exit callbacks.Exit) {
+		Completed: func(exit *callbacks.Exit) {
 			note("completed, fault " + string(exit.Fault) + ",")(&Container{Container: exit.Container})
 		},
 		Rejected:            func(request records.Request, _ error) { *events = append(*events, "rejected "+request.Tag) },

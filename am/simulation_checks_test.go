@@ -124,7 +124,7 @@ func (w *watch) expect(holds bool, format string, args ...any) {
 	}
 }
 
-func (w *watch) handler(trace *[]string) Callbacks {
+func (w *watch) handler(trace *[]string) notifier {
 	w.containers, w.stages = map[records.ContainerID]*Container{}, map[records.ContainerID]int{}
 	reach := func(stage int) func(*Container) {
 		return func(c *Container) {
@@ -141,7 +141,7 @@ func (w *watch) handler(trace *[]string) Callbacks {
 		*trace = append(*trace, fmt.Sprint(change, c.ID, err))
 	}
 	handler.Allocated, handler.Started, handler.Stopped = reach(stageAllocated), reach(stageStarted), reach(stageStopped)
-	handler.Completed = func(exit callbacks.Exit) { reach(stageCompleted)(&Container{Container: exit.Container}) }
+	handler.Completed = func(exit *callbacks.Exit) { reach(stageCompleted)(&Container{Container: exit.Container}) }
 	handler.Adopted = func(c *Container) { w.expect(false, "adopted %s, which is this attempt's", c.ID) }
 	return handler
 }
